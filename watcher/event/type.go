@@ -1,0 +1,42 @@
+package event
+
+import "strings"
+
+// Type says what happened. Later releases add types, so receivers should pass over unknown ones.
+type Type string
+
+const typePrefix = "jobherald."
+
+// The verdicts. Every Job ends in exactly one.
+const (
+	JobSucceeded Type = typePrefix + "job.succeeded"
+	JobFailed    Type = typePrefix + "job.failed"
+	JobAborted   Type = typePrefix + "job.aborted"
+	JobLost      Type = typePrefix + "job.lost"
+)
+
+// The routine events of a Job's life.
+const (
+	JobStarted   Type = typePrefix + "job.started"
+	JobSuspended Type = typePrefix + "job.suspended"
+	JobResumed   Type = typePrefix + "job.resumed"
+	JobDeleted   Type = typePrefix + "job.deleted"
+)
+
+// CheckTest is what `jobherald check --send` posts. It is about no Job.
+const CheckTest Type = typePrefix + "check.test"
+
+// Types lists what the daemon can send.
+func Types() []Type {
+	return []Type{JobStarted, JobSuspended, JobResumed, JobSucceeded, JobFailed, JobAborted, JobLost, JobDeleted}
+}
+
+// IsVerdict reports whether t says how a Job ended.
+func (t Type) IsVerdict() bool {
+	return t == JobSucceeded || t == JobFailed || t == JobAborted || t == JobLost
+}
+
+// Short is t as the configuration spells it, such as "job.failed".
+func (t Type) Short() string {
+	return strings.TrimPrefix(string(t), typePrefix)
+}
