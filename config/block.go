@@ -1,0 +1,63 @@
+package config
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// Block holds one sink's own settings, as the file has them.
+type Block struct {
+	kind    string
+	section *section
+	decoded any
+
+	mu      sync.Mutex
+	secrets []string // longest first, so that one that holds another is masked whole
+}
+
+// Decode fills the struct that target points to, by its yaml tags, and keeps what is set
+// already as defaults. It expands ${VAR} and reports unknown keys and bad values.
+func (b *Block) Decode(target any) {
+	b.section.decode(target)
+	b.decoded = target
+}
+
+// Errorf reports a problem with key, such as "url" or "tls.caFile", and makes Load fail.
+// Say what to do about it, and leave secrets out. A key's second problem is dropped.
+func (b *Block) Errorf(key, format string, args ...any) {
+	b.section.errorf(key, format, args...)
+}
+
+// MarshalYAML shows what Decode filled in.
+func (b *Block) MarshalYAML() (any, error) {
+	if b.decoded == nil {
+		return struct{}{}, nil
+	}
+	return b.decoded, nil
+}
+
+// Redact masks every value that one of the block's SecretSources has given out.
+// It is the last guard, for text that a library or a server wrote.
+func (b *Block) Redact(text string) string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, secret := range b.secrets {
+		text = strings.ReplaceAll(text, secret, mask)
+	}
+	return text
+}
+
+func (b *Block) remember(secret string) {
+	const shortest = 6 // masking a shorter one would garble ordinary words
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	// The last word too, which in "Bearer abc" is what a server would echo.
+	for _, text := range []string{secret, secret[strings.LastIndexByte(secret, ' ')+1:]} {
+		if len(text) >= shortest && !slices.Contains(b.secrets, text) {
+			b.secrets = append(b.secrets, text)
+			slices.SortFunc(b.secrets, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
+		}
+	}
+}

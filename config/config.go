@@ -1,0 +1,92 @@
+// Package config reads and validates jobherald's configuration file.
+//
+// It knows no sink. Each sink's own settings stay in a [Block], which the sink's kind decodes.
+package config
+
+import (
+	"time"
+
+	"github.com/jobherald/jobherald/watcher/event"
+)
+
+// Config is the whole file, with defaults filled in. Encoded as YAML, it masks its secrets.
+type Config struct {
+	Cluster        string         `yaml:"cluster"`
+	Listen         string         `yaml:"listen"`
+	Instance       Instance       `yaml:"instance"`
+	LeaderElection LeaderElection `yaml:"leaderElection"`
+	Watch          Watch          `yaml:"watch"`
+	Sinks          []Sink         `yaml:"sinks"`
+}
+
+// Instance names the Lease and the saved state, which replicas share.
+type Instance struct {
+	// Namespace is empty for the daemon's own.
+	Namespace string `yaml:"namespace"`
+	Name      string `yaml:"name"`
+}
+
+// LeaderElection holds the Lease's timings.
+type LeaderElection struct {
+	LeaseDuration time.Duration `yaml:"leaseDuration"`
+	RenewDeadline time.Duration `yaml:"renewDeadline"`
+	RetryPeriod   time.Duration `yaml:"retryPeriod"`
+}
+
+// Watch says which Jobs are reported.
+type Watch struct {
+	// Namespaces is empty for all of them.
+	Namespaces         []string `yaml:"namespaces"`
+	ExcludeNamespaces  []string `yaml:"excludeNamespaces"`
+	Selector           string   `yaml:"selector"`
+	IncludeAnnotations []string `yaml:"includeAnnotations"`
+}
+
+// Sink is one destination.
+type Sink struct {
+	Name string `yaml:"name"`
+	// Events is empty for the kind's default.
+	Events   []event.Type  `yaml:"events"`
+	Match    Match         `yaml:"match,omitempty"`
+	RetryFor time.Duration `yaml:"retryFor"`
+	// Block holds the settings under the key that names the sink's kind.
+	Block *Block `yaml:"-"`
+}
+
+// Match narrows a sink to some Jobs. All that is given must hold.
+type Match struct {
+	Namespaces []string `yaml:"namespaces,omitempty"`
+	Selector   string   `yaml:"selector,omitempty"`
+}
+
+const (
+	defaultRetryFor = 24 * time.Hour
+	defaultSinkKind = "console"
+)
+
+func defaults() *Config {
+	return &Config{
+		Cluster:  "default",
+		Listen:   ":8080",
+		Instance: Instance{Name: "jobherald"},
+		LeaderElection: LeaderElection{
+			LeaseDuration: 15 * time.Second,
+			RenewDeadline: 10 * time.Second,
+			RetryPeriod:   time.Second,
+		},
+	}
+}
+
+// MarshalYAML shows the sink as the file would spell it.
+func (s Sink) MarshalYAML() (any, error) {
+	type plain Sink
+	shown := struct {
+		Sink plain             `yaml:",inline"`
+		Kind map[string]*Block `yaml:",inline"`
+	}{plain(s), map[string]*Block{s.Block.kind: s.Block}}
+	shown.Sink.Events = nil
+	for _, eventType := range s.Events {
+		shown.Sink.Events = append(shown.Sink.Events, event.Type(eventType.Short()))
+	}
+	return shown, nil
+}

@@ -1,0 +1,152 @@
+package config
+
+import (
+	"encoding"
+	"errors"
+	"fmt"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"gopkg.in/yaml.v3"
+)
+
+// The YAML library's own decoder cannot serve here: it knows no strict mode for a node, leaves
+// out the keys that would have been right, and quotes values, secrets among them, in its errors.
+
+// anchorPrefix marks top-level keys that only hold anchors, as in Compose files.
+const anchorPrefix = "x-"
+
+// decode fills the struct that target points to. Keys in others are left to the caller.
+func (s *section) decode(target any, others ...string) {
+	s.decodeStruct(reflect.ValueOf(target).Elem(), others)
+}
+
+func (s *section) decodeStruct(target reflect.Value, others []string) {
+	s.doc.learn(target.Type(), s.path, others...)
+	fields := fieldsOf(target.Type())
+	for _, e := range s.entries {
+		key := e.key.Value
+		field, known := fields[key]
+		switch {
+		case slices.Contains(others, key), s.path == "" && strings.HasPrefix(key, anchorPrefix):
+		case known:
+			s.decodeValue(key, e.value, target.FieldByIndex(field.Index))
+		default:
+			s.doc.unknown = append(s.doc.unknown, unknownKey{key, s.path, e.key.Line})
+		}
+	}
+}
+
+func fieldsOf(t reflect.Type) map[string]reflect.StructField {
+	fields := map[string]reflect.StructField{}
+	for field := range t.Fields() {
+		key, _, _ := strings.Cut(field.Tag.Get("yaml"), ",")
+		if key == "" {
+			key = strings.ToLower(field.Name)
+		}
+		if field.IsExported() && key != "-" {
+			fields[key] = field
+		}
+	}
+	return fields
+}
+
+// isSection reports whether a file spells a value of type t as keys of its own.
+func isSection(t reflect.Type) bool {
+	return t.Kind() == reflect.Struct && !reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.TextUnmarshaler]())
+}
+
+var commentedValue = regexp.MustCompile(`^[^#]*[:-]\s+#[^\s#]`)
+
+func (s *section) decodeValue(key string, node *yaml.Node, target reflect.Value) {
+	if isNull(node) {
+		isText := target.Kind() == reflect.String || target.Type() == reflect.TypeFor[Secret]()
+		if line := s.line(key); isText && line > 0 && line <= len(s.doc.lines) && commentedValue.MatchString(s.doc.lines[line-1]) {
+			s.errorf(key, hashAdvice)
+		}
+		return
+	}
+	switch {
+	case target.Kind() == reflect.Pointer:
+		target.Set(reflect.New(target.Type().Elem()))
+		s.decodeValue(key, node, target.Elem())
+	case isSection(target.Type()) && node == s.find(key).value:
+		s.child(key).decodeStruct(target, nil)
+	case isSection(target.Type()):
+		s.doc.section(node, join(s.path, key)+"[]", s.name(key)).decodeStruct(target, nil)
+	case target.Kind() == reflect.Slice:
+		s.decodeList(key, node, target)
+	case target.Kind() == reflect.Map:
+		s.doc.section(node, join(s.path, key), s.name(key)).decodeMap(target)
+	default:
+		if err := decodeScalar(node, target); err != nil {
+			s.errorAt(node.Line, key, err.Error())
+		}
+	}
+}
+
+// decodeList takes a lone value as a list of one.
+func (s *section) decodeList(key string, node *yaml.Node, target reflect.Value) {
+	items := node.Content
+	if node.Kind != yaml.SequenceNode {
+		items = []*yaml.Node{node}
+	}
+	target.SetZero()
+	for _, item := range items {
+		value, problems := reflect.New(target.Type().Elem()).Elem(), len(s.doc.problems)
+		s.decodeValue(key, resolve(item), value)
+		if !isNull(resolve(item)) && len(s.doc.problems) == problems {
+			target.Set(reflect.Append(target, value))
+		}
+	}
+}
+
+func (s *section) decodeMap(target reflect.Value) {
+	target.Set(reflect.MakeMap(target.Type()))
+	for _, e := range s.entries {
+		// A key is shown in messages, and a missing space after its colon puts the value in it.
+		if !plainKey.MatchString(e.key.Value) {
+			s.errorAt(e.key.Line, "", fmt.Sprintf("%s is no valid name; put a space after its colon", quoteKey(e.key.Value)))
+			continue
+		}
+		value := reflect.New(target.Type().Elem()).Elem()
+		s.decodeValue(e.key.Value, e.value, value)
+		target.SetMapIndex(reflect.ValueOf(e.key.Value).Convert(target.Type().Key()), value)
+	}
+}
+
+func decodeScalar(node *yaml.Node, target reflect.Value) error {
+	if node.Kind != yaml.ScalarNode {
+		return errors.New("must be a single value; put it in quotes if it holds a colon or brackets")
+	}
+	if !strings.HasPrefix(node.ShortTag(), "!!") {
+		return errors.New(`"!" starts a YAML tag; put the value in quotes`)
+	}
+	text, err := expand(node.Value)
+	if err != nil {
+		return err
+	}
+	if unmarshaler, ok := reflect.TypeAssert[encoding.TextUnmarshaler](target.Addr()); ok {
+		return unmarshaler.UnmarshalText([]byte(text))
+	}
+	text = strings.TrimSpace(text)
+	switch {
+	case target.Type() == reflect.TypeFor[time.Duration]():
+		duration, err := parseDuration(text)
+		if err != nil {
+			return fmt.Errorf("%q %w", node.Value, err)
+		}
+		target.SetInt(int64(duration))
+	case target.Kind() == reflect.String:
+		target.SetString(text)
+	case (&yaml.Node{Kind: yaml.ScalarNode, Value: text}).Decode(target.Addr().Interface()) != nil:
+		if target.Kind() == reflect.Bool {
+			return errors.New("must be true or false")
+		}
+		return fmt.Errorf("must be a number (%s)", target.Kind())
+	}
+	return nil
+}

@@ -1,0 +1,142 @@
+package config
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+	"gopkg.in/yaml.v3"
+)
+
+const (
+	maxFileBytes = 1 << 20
+	// maxExpandedBytes bounds a file with its aliases written out. Each node counts as nodeBytes more.
+	maxExpandedBytes = 8 << 20
+	nodeBytes        = 64
+)
+
+// read parses the file. A problem found here makes the rest unreadable, so it comes alone.
+func read(path string) (*document, error) {
+	doc := &document{path: path, root: &yaml.Node{Kind: yaml.MappingNode}}
+	if path == "" {
+		return doc, nil
+	}
+	raw, err := readAtMost(path, maxFileBytes)
+	if err != nil {
+		return nil, err
+	}
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), raw)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	doc.lines = strings.Split(string(text), "\n")
+	if line := doc.firstLine(func(s string) bool { return !utf8.ValidString(s) || strings.Contains(s, "\x00") }); line > 0 {
+		doc.report(line, "this is not UTF-8 text; save the file as UTF-8")
+	} else {
+		doc.parse(text)
+	}
+	return doc, doc.err()
+}
+
+func readAtMost(path string, limit int64) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, limit+1))
+	if err == nil && int64(len(data)) > limit {
+		err = fmt.Errorf("%s is too large: the limit is %d MiB", path, limit>>20)
+	}
+	return data, err
+}
+
+func (d *document) parse(text []byte) {
+	found := false
+	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
+		var node yaml.Node
+		if err := decoder.Decode(&node); errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			d.reportSyntax(err)
+			return
+		}
+		if len(node.Content) == 0 || isNull(node.Content[0]) {
+			continue
+		}
+		if found {
+			d.report(node.Line, `a second YAML document starts here; remove the "---" and keep all settings in one`)
+			return
+		}
+		d.root, found = node.Content[0], true
+	}
+	budget := maxExpandedBytes
+	if over := spend(d.root, &budget); over != nil {
+		d.report(over.Line, "the file is too large with its aliases (*name) written out; look for ones that repeat or contain each other")
+	}
+}
+
+// spend charges node and all it expands to, and returns the node at which the budget ran out.
+func spend(node *yaml.Node, budget *int) *yaml.Node {
+	if *budget -= nodeBytes + len(node.Value); *budget < 0 {
+		return node
+	}
+	if node.Kind == yaml.AliasNode {
+		return spend(node.Alias, budget)
+	}
+	for _, child := range node.Content {
+		if over := spend(child, budget); over != nil {
+			return over
+		}
+	}
+	return nil
+}
+
+var (
+	syntaxError   = regexp.MustCompile(`^yaml: (?:line (\d+): )?(.*)`)
+	unknownAnchor = regexp.MustCompile(`^unknown anchor '(.*)' referenced`)
+	tabIndent     = regexp.MustCompile(`^ *\t\s*\S`)
+	hashInFlow    = regexp.MustCompile(`^[^#]*[{\[][^#]*[:,\[]\s*#\S.*[}\]]`)
+)
+
+const hashAdvice = `"#" starts a comment, so the value is missing; put it in quotes, as in "#alerts"`
+
+// reportSyntax names the likely cause, which the parser's own message seldom does.
+func (d *document) reportSyntax(err error) {
+	line, message := 1, err.Error()
+	if parts := syntaxError.FindStringSubmatch(message); parts != nil {
+		line, _ = strconv.Atoi(parts[1])
+		line, message = max(line, 1), parts[2]
+	}
+	isJSON := strings.HasPrefix(strings.TrimSpace(strings.Join(d.lines, "")), "{")
+
+	if anchor := unknownAnchor.FindStringSubmatch(message); anchor != nil {
+		// The anchor's name stays out of the message: it may be a password that starts with a star.
+		line = d.firstLine(func(s string) bool { return strings.Contains(s, "*"+anchor[1]) })
+		d.report(line, `"*" starts an alias, and no anchor has this name; define the anchor above, or put the value in quotes`)
+	} else if at := d.firstLine(tabIndent.MatchString); at > 0 && !isJSON {
+		d.report(at, "this line is indented with a tab, which YAML forbids; indent with spaces")
+	} else if at := d.firstLine(hashInFlow.MatchString); at > 0 {
+		d.report(at, hashAdvice)
+	} else if at := d.firstLine(variableInFlow.MatchString); at > 0 {
+		d.report(at, `inside { } or [ ], a value with ${VAR} needs quotes, as in "${VAR}"`)
+	} else {
+		d.report(line, "not valid YAML: "+message+"; check the indentation and quotes from this line on")
+	}
+}
+
+var variableInFlow = regexp.MustCompile(`^[^#$]*[{\[](?:[^"'#]|"[^"]*"|'[^']*')*\$\{`)
+
+// firstLine returns the number of the first line that matches, or 0.
+func (d *document) firstLine(matches func(string) bool) int {
+	return slices.IndexFunc(d.lines, matches) + 1
+}

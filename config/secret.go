@@ -1,0 +1,124 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+const mask = "<secret>"
+
+// Secret is a setting that masks itself when it is printed, logged or encoded.
+// Only a [SecretSource] gives its value.
+type Secret struct {
+	// A pointer, because fmt prints unexported fields without calling their methods.
+	value *string
+}
+
+// UnmarshalText takes the value without the white space around it.
+func (s *Secret) UnmarshalText(text []byte) error {
+	value := strings.TrimSpace(string(text))
+	s.value = &value
+	return nil
+}
+
+// MarshalText gives the masked form.
+func (s Secret) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
+
+// String gives the masked form. Of a URL it keeps the scheme and host, which say where events go.
+func (s Secret) String() string {
+	if s.IsZero() {
+		return ""
+	}
+	// With an "@", a stray slash in a password would make part of it pass for the host.
+	if u, err := url.Parse(*s.value); err == nil && u.Scheme != "" && u.Host != "" && !strings.Contains(*s.value, "@") {
+		if origin := u.Scheme + "://" + u.Host; origin != *s.value {
+			return origin + "/" + mask
+		}
+		return *s.value
+	}
+	return mask
+}
+
+// IsZero reports whether the setting is absent or empty.
+func (s Secret) IsZero() bool { return s.value == nil || *s.value == "" }
+
+// SecretSource gives a secret's present value, from the config or from a file of its own.
+type SecretSource struct {
+	block  *Block
+	key    string
+	inline Secret
+	file   string
+}
+
+// Secret joins the setting key with its twin, key+"File", and returns nil if neither is set.
+// If check is not nil it vets the value now; its error must not quote the value.
+func (b *Block) Secret(key string, inline Secret, file string, check func(value string) error) *SecretSource {
+	if inline.value == nil && file == "" {
+		return nil
+	}
+	source := &SecretSource{block: b, key: key, inline: inline, file: file}
+	if file != "" {
+		source.key += "File"
+		if !inline.IsZero() {
+			b.Errorf(source.key, "%s is set too; keep one of the two", key)
+		}
+	}
+	value, err := source.read()
+	if err == nil && check != nil {
+		err = check(value)
+	}
+	if err != nil {
+		b.Errorf(source.key, "%v", err)
+	}
+	return source
+}
+
+// Value reads a file anew each time, so that a corrected or rotated secret needs no restart.
+// A nil source gives "".
+func (s *SecretSource) Value() (string, error) {
+	if s == nil {
+		return "", nil
+	}
+	value, err := s.read()
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", s.key, err)
+	}
+	return value, nil
+}
+
+func (s *SecretSource) read() (string, error) {
+	var value string
+	if s.file == "" {
+		value = *s.inline.value
+	} else {
+		text, err := readTextFile(s.file)
+		if err != nil {
+			return "", err
+		}
+		value = strings.TrimSpace(string(text))
+	}
+	if value == "" {
+		return "", errors.New("it is empty; give it a value or remove the key")
+	}
+	s.block.remember(value)
+	return value, nil
+}
+
+func readTextFile(path string) ([]byte, error) {
+	raw, err := readAtMost(path, maxFileBytes)
+	// What has no slash, or a colon or line break, may be the secret itself under the wrong key.
+	looksLikePath := strings.Contains(path, "/") && !strings.ContainsAny(path, ":\n") && !strings.HasPrefix(path, "whsec_")
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok && !looksLikePath {
+		return nil, fmt.Errorf("cannot read the file: %w; this key takes a path", pathErr.Err)
+	} else if err != nil {
+		return nil, err
+	}
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), raw)
+	return text, err
+}

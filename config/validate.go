@@ -1,0 +1,131 @@
+package config
+
+import (
+	"fmt"
+	"net"
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/jobherald/jobherald/watcher/event"
+)
+
+const dnsLabelAdvice = "use lower-case letters, digits and inner hyphens, 63 at most"
+
+func isDNSLabel(name string) bool { return len(validation.IsDNS1123Label(name)) == 0 }
+
+func (c *Config) validate(top *section) {
+	names := map[string]string{"cluster": c.Cluster, "instance.name": c.Instance.Name}
+	if c.Instance.Namespace != "" {
+		names["instance.namespace"] = c.Instance.Namespace
+	}
+	for key, name := range names {
+		if !isDNSLabel(name) {
+			top.errorf(key, "%q is not a DNS label; %s", name, dnsLabelAdvice)
+		}
+	}
+	_, port, err := net.SplitHostPort(c.Listen)
+	if _, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil {
+		top.errorf("listen", `%q is not an address; write it like ":8080" or "127.0.0.1:8080"`, c.Listen)
+	}
+	c.LeaderElection.validate(top.child("leaderElection"))
+	c.Watch.validate(top.child("watch"))
+}
+
+func (l LeaderElection) validate(s *section) {
+	switch {
+	case len(s.refused) > 0: // comparing with a default that stands in for a bad value would mislead
+	case l.RetryPeriod <= 0:
+		s.errorf("retryPeriod", "must be more than 0s")
+	case l.LeaseDuration%time.Second != 0:
+		s.errorf("leaseDuration", "must be whole seconds, which is all that a Lease holds")
+	case l.LeaseDuration <= l.RenewDeadline:
+		s.errorf("leaseDuration", "%s must be longer than renewDeadline (%s)", l.LeaseDuration, l.RenewDeadline)
+	case l.RenewDeadline <= l.RetryPeriod*6/5:
+		s.errorf("renewDeadline", "%s must be longer than 1.2 times retryPeriod (%s)", l.RenewDeadline, l.RetryPeriod)
+	}
+}
+
+func (w *Watch) validate(s *section) {
+	for _, name := range w.Namespaces {
+		advice := dnsLabelAdvice
+		if strings.ContainsAny(name, "*?") {
+			advice = "patterns do not work here: leave the list empty to watch all, and narrow with excludeNamespaces"
+		}
+		if !isDNSLabel(name) {
+			s.errorAt(s.itemLine("namespaces", name), "namespaces", fmt.Sprintf("%q is not a namespace; %s", name, advice))
+		}
+	}
+	w.Namespaces = slices.Compact(slices.Sorted(slices.Values(w.Namespaces)))
+	validatePatterns(s, "excludeNamespaces", w.ExcludeNamespaces)
+	validateSelector(s, w.Selector)
+	for _, key := range w.IncludeAnnotations {
+		if len(validation.IsQualifiedName(strings.ToLower(key))) > 0 {
+			s.errorAt(s.itemLine("includeAnnotations", key), "includeAnnotations",
+				fmt.Sprintf("%q is not an annotation key; list whole keys, such as example.com/ticket", key))
+		}
+	}
+}
+
+// A sink's name goes into metric labels and an annotation key.
+var sinkName = regexp.MustCompile(`^[A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?$`)
+
+func (k *Sink) validate(s *section) {
+	if k.Name == "" {
+		s.errorf("name", `every sink needs one; add a line such as "name: alerts"`)
+	} else if !sinkName.MatchString(k.Name) {
+		s.errorf("name", `%q is not valid; use letters and digits, with "-", "_" or "." between them, 63 at most`, k.Name)
+	}
+	if k.RetryFor <= 0 {
+		s.errorf("retryFor", "must be more than 0s")
+	}
+	for i, given := range k.Events {
+		var err error
+		if k.Events[i], err = parseEventType(given); err != nil {
+			s.errorAt(s.itemLine("events", string(given)), "events", err.Error())
+		}
+	}
+	validatePatterns(s.child("match"), "namespaces", k.Match.Namespaces)
+	validateSelector(s.child("match"), k.Match.Selector)
+}
+
+func parseEventType(given event.Type) (event.Type, error) {
+	var names []string
+	for _, known := range event.Types() {
+		if known.Short() == given.Short() {
+			return known, nil
+		}
+		names = append(names, known.Short())
+	}
+	// Every name starts with "job.", which would make all of them look close.
+	word := strings.TrimPrefix(given.Short(), "job.")
+	for _, name := range names {
+		if closest(word, []string{strings.TrimPrefix(name, "job.")}) != "" {
+			return given, fmt.Errorf("unknown event type %q; did you mean %q?", given, name)
+		}
+	}
+	return given, fmt.Errorf("unknown event type %q; the types are %s", given, strings.Join(names, ", "))
+}
+
+var namespacePattern = regexp.MustCompile(`^[a-z0-9*?\[\]^-]+$`)
+
+func validatePatterns(s *section, key string, patterns []string) {
+	for _, pattern := range patterns {
+		if _, err := path.Match(pattern, ""); err != nil || !namespacePattern.MatchString(pattern) {
+			s.errorAt(s.itemLine(key, pattern), key,
+				fmt.Sprintf(`%q can match no namespace; write a name, or a pattern such as "ci-*"`, pattern))
+		}
+	}
+}
+
+func validateSelector(s *section, selector string) {
+	if _, err := labels.Parse(selector); err != nil {
+		s.errorf("selector", `%q is not a label selector; write it like "team=billing,tier!=test" (%v)`, selector, err)
+	}
+}

@@ -1,0 +1,52 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"strconv"
+	"time"
+
+	"github.com/prometheus/common/model"
+)
+
+var variable = regexp.MustCompile(`\$\$\{|\$\{([A-Za-z_]\w*)\}|\$\{`)
+
+// expand replaces each ${VAR}. It runs on parsed values, so a variable cannot add YAML of its own.
+func expand(text string) (string, error) {
+	var problem error
+	expanded := variable.ReplaceAllStringFunc(text, func(match string) string {
+		switch match {
+		case "$${":
+			return "${"
+		case "${":
+			problem = errors.New(`write a variable as ${NAME}, or "$${" for a plain "${"`)
+			return ""
+		}
+		name := match[2 : len(match)-1]
+		value, set := os.LookupEnv(name)
+		if !set {
+			problem = fmt.Errorf("the environment variable %s is not set", name)
+		}
+		return value
+	})
+	return expanded, problem
+}
+
+// parseDuration takes Go's spelling, and Prometheus's for days and weeks.
+func parseDuration(text string) (time.Duration, error) {
+	if duration, err := time.ParseDuration(text); err == nil {
+		if duration < 0 {
+			return 0, errors.New("is a negative duration; remove the minus")
+		}
+		return duration, nil
+	}
+	if duration, err := model.ParseDuration(text); err == nil {
+		return time.Duration(duration), nil
+	}
+	if _, err := strconv.ParseFloat(text, 64); err == nil {
+		return 0, errors.New("is a duration without a unit; add s, m, h or d, as in 30s")
+	}
+	return 0, errors.New("is not a duration; write it like 30s, 5m, 1h30m or 1d")
+}
