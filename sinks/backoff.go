@@ -1,0 +1,63 @@
+package sinks
+
+import (
+	"math/rand/v2"
+	"time"
+)
+
+const (
+	firstBackoff  = 500 * time.Millisecond
+	maxBackoff    = 30 * time.Second
+	maxRetryAfter = time.Hour
+
+	// After this many failures in a row the sink is taken to be down, and one event at a time probes it.
+	downAfter = 3
+	// A new event may probe sooner: the failures could be the fault of the old ones.
+	freshProbeAfter = time.Second
+)
+
+// backoff doubles with each failure. Its jitter keeps retries from arriving in step.
+func backoff(failures int) time.Duration {
+	ceiling := min(firstBackoff<<min(failures-1, 16), maxBackoff)
+	return ceiling/2 + rand.N(ceiling/2)
+}
+
+// breaker slows a whole sink down, so that a long backlog does not hammer one that is down.
+type breaker struct {
+	failures   int // in a row
+	retriesAt  time.Time
+	freshAt    time.Time
+	retryAfter time.Time // what the destination asked for; no success lifts it
+}
+
+func (b *breaker) isDown() bool { return b.failures >= downAfter }
+
+func (b *breaker) answered() { *b = breaker{retryAfter: b.retryAfter} }
+
+// failed takes the failure of an attempt that began at the count failuresBefore.
+// Attempts that ran side by side count as one.
+func (b *breaker) failed(now time.Time, failuresBefore int, retryAfter time.Duration) {
+	b.retryAfter = later(b.retryAfter, now.Add(min(retryAfter, maxRetryAfter)))
+	if failuresBefore != b.failures {
+		return
+	}
+	if b.failures++; b.isDown() {
+		pause := backoff(b.failures - downAfter + 1)
+		b.retriesAt, b.freshAt = now.Add(pause), now.Add(min(pause, freshProbeAfter))
+	}
+}
+
+// turn returns the earliest time at which l may be tried.
+func (b *breaker) turn(l *lane) time.Time {
+	if l.failures == 0 {
+		return later(b.retryAfter, b.freshAt)
+	}
+	return later(b.retryAfter, later(b.retriesAt, l.retryAt))
+}
+
+func later(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
+}
