@@ -1,0 +1,121 @@
+// Package webhook posts each event as a structured CloudEvent, signed as Standard Webhooks describes.
+package webhook
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"time"
+
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/jobherald/jobherald/config"
+	"github.com/jobherald/jobherald/sinks"
+	"github.com/jobherald/jobherald/sinks/internal/httpsend"
+	"github.com/jobherald/jobherald/watcher/event"
+)
+
+// Kind is the sink that a config file names with the key "webhook".
+func Kind() sinks.Kind {
+	return sinks.Kind{Name: "webhook", New: newSink, Parallel: httpsend.Parallel}
+}
+
+type settings struct {
+	URL         config.Secret            `yaml:"url,omitempty"`
+	URLFile     string                   `yaml:"urlFile,omitempty"`
+	Secret      []config.Secret          `yaml:"secret,omitempty"`
+	SecretFile  []string                 `yaml:"secretFile,omitempty"`
+	Headers     map[string]config.Secret `yaml:"headers,omitempty"`
+	HeadersFile map[string]string        `yaml:"headersFile,omitempty"`
+	Timeout     time.Duration            `yaml:"timeout"`
+	TLS         config.TLS               `yaml:"tls,omitempty"`
+}
+
+type sink struct {
+	*httpsend.Client
+	url     *config.SecretSource
+	headers map[string]*config.SecretSource
+	signer  signer
+}
+
+func newSink(setup sinks.Setup) sinks.Sink {
+	block, cfg := setup.Block, &settings{Timeout: httpsend.DefaultTimeout}
+	block.Decode(cfg)
+	s := &sink{
+		Client:  httpsend.New(block, cfg.Timeout, cfg.TLS),
+		url:     block.Secret("url", cfg.URL, cfg.URLFile, httpsend.CheckURL),
+		headers: map[string]*config.SecretSource{},
+		signer:  newSigner(block, cfg),
+	}
+	if s.url == nil {
+		block.Errorf("url", "is missing; set url or urlFile")
+	}
+	for name, value := range cfg.Headers {
+		s.addHeader(block, name, value, "")
+	}
+	for name, file := range cfg.HeadersFile {
+		s.addHeader(block, name, config.Secret{}, file)
+	}
+	return s
+}
+
+var reservedHeaders = []string{"Content-Length", "Webhook-Id", "Webhook-Timestamp", "Webhook-Signature"}
+
+func (s *sink) addHeader(block *config.Block, name string, value config.Secret, file string) {
+	name = http.CanonicalHeaderKey(name)
+	source := block.Secret("headers", value, file, checkHeaderValue)
+	switch {
+	case !httpguts.ValidHeaderFieldName(name):
+		block.Errorf("headers", "%q is no header name", name)
+	case slices.Contains(reservedHeaders, name):
+		block.Errorf("headers", "jobherald sets %s itself; remove it", name)
+	case s.headers[name] != nil:
+		block.Errorf("headers", "%s is set twice; remove one", name)
+	case source == nil:
+		block.Errorf("headers", "%s has no value", name)
+	}
+	s.headers[name] = source
+}
+
+func checkHeaderValue(value string) error {
+	if !httpguts.ValidHeaderFieldValue(value) {
+		return errors.New("a value holds a line break or control character; make it one line")
+	}
+	return nil
+}
+
+func (s *sink) Send(ctx context.Context, delivery sinks.Delivery) error {
+	url, err := s.url.Value()
+	if err != nil {
+		return &sinks.Error{Class: sinks.FixSetup, Err: err}
+	}
+	header, err := s.header(delivery)
+	if err != nil {
+		return &sinks.Error{Class: sinks.FixSetup, Err: err}
+	}
+	answer, err := s.Post(ctx, url, header, delivery.Body)
+	if err != nil {
+		return err
+	}
+	if failure := answer.Failure(); failure != nil {
+		return failure
+	}
+	return nil
+}
+
+func (s *sink) header(delivery sinks.Delivery) (http.Header, error) {
+	header := http.Header{"Content-Type": {event.ContentType}}
+	for name, source := range s.headers {
+		value, err := source.Value()
+		if err == nil {
+			err = checkHeaderValue(value)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("header %s: %w", name, err)
+		}
+		header.Set(name, value)
+	}
+	return header, s.signer.sign(header, delivery, time.Now())
+}
