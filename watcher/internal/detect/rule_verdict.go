@@ -1,0 +1,51 @@
+package detect
+
+import (
+	"cmp"
+
+	"github.com/jobherald/jobherald/watcher/event"
+)
+
+var verdictTypes = map[event.Outcome]event.Type{
+	event.OutcomeSucceeded: event.JobSucceeded,
+	event.OutcomeFailed:    event.JobFailed,
+	event.OutcomeAborted:   event.JobAborted,
+	event.OutcomeUnknown:   event.JobLost,
+}
+
+// verdict reports how a Job ended, once.
+func verdict(known Entry, seen sighting) (Entry, *finding) {
+	ending := judge(seen)
+	if known.Verdict != nil || ending == nil {
+		return known, nil
+	}
+	known.Verdict = ending
+	// All four share one ID. A leader that dies right after sending a verdict may be followed by
+	// one that can only call the Job lost, and a receiver must take that for the repeat it is.
+	found := &finding{Condition: ending.Condition, eventType: verdictTypes[ending.Outcome], key: "verdict"}
+	if seen.record != nil {
+		found.evidence = event.EvidenceEvents
+	}
+	return known, found
+}
+
+// judge returns how the Job ended, or nil if it has not.
+func judge(seen sighting) *Ending {
+	job := seen.job
+	switch {
+	case seen.unwitnessed:
+		return cmp.Or(seen.record, &Ending{Outcome: event.OutcomeUnknown})
+	case job.Ending != nil && !deletedFirst(job):
+		return job.Ending
+	case seen.gone || !job.DeletedAt.IsZero():
+		// Waiting would not help: a Job that is being deleted may never finish, or fail for its lost Pods.
+		return &Ending{Condition{At: cmp.Or(job.DeletedAt, seen.now)}, event.OutcomeAborted}
+	}
+	return nil
+}
+
+// deletedFirst orders a deletion and an ending that are seen together. They are stamped by
+// different clocks, and a TTL deletes so soon after the end that skew could swap them.
+func deletedFirst(job Job) bool {
+	return !job.DeletedAt.IsZero() && !job.HasTTL && job.DeletedAt.Before(job.Ending.At)
+}

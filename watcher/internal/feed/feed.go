@@ -1,0 +1,194 @@
+// Package feed follows one kind of object: it lists, watches, resumes, and lists again when it must.
+//
+// An informer will not do. It cannot resume from a saved version, so it never sees
+// what came and went while no one was watching, and it keeps every object in memory.
+package feed
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apimachinery/pkg/watch"
+)
+
+const (
+	pageSize = 500
+	// The server sends a bookmark just before a watch ends. Short watches keep the version
+	// of a quiet namespace well inside the 75 seconds of history that a busy server has.
+	watchTime   = 20 * time.Second
+	requestTime = time.Minute
+
+	firstPause   = 100 * time.Millisecond
+	longestPause = 2 * time.Second
+	refusedPause = 10 * time.Second
+)
+
+// Page is part of a list.
+type Page[O metav1.Object] struct {
+	metav1.ListMeta
+	Items []O
+}
+
+// Source is one collection on the API server.
+type Source[O metav1.Object] struct {
+	List  func(context.Context, metav1.ListOptions) (Page[O], error)
+	Watch func(context.Context, metav1.ListOptions) (watch.Interface, error)
+}
+
+// Pages lists the collection as of one moment, holding one page at a time.
+func (s Source[O]) Pages(ctx context.Context, fieldSelector string) iter.Seq2[Page[O], error] {
+	return func(yield func(Page[O], error) bool) {
+		opts := metav1.ListOptions{Limit: pageSize, FieldSelector: fieldSelector}
+		for {
+			page, err := s.list(ctx, opts)
+			if !yield(page, err) || err != nil || page.Continue == "" {
+				return
+			}
+			opts.Continue = page.Continue
+		}
+	}
+}
+
+func (s Source[O]) list(ctx context.Context, opts metav1.ListOptions) (Page[O], error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTime)
+	defer cancel()
+	return s.List(ctx, opts)
+}
+
+// Handler takes what the feed sees, one call at a time.
+type Handler[O metav1.Object] interface {
+	// Listed takes the whole collection, in place of a history that cannot be had.
+	// It returns the list's version, from which the feed goes on.
+	Listed(ctx context.Context, pages iter.Seq2[Page[O], error]) (string, error)
+	// Resuming says that changes are about to be replayed, up to the server's present version.
+	Resuming(present string)
+	// Changed takes one change. In a bookmark, only the object's version is set.
+	Changed(change watch.EventType, object O)
+	// Health is given nil when a watch is open, and otherwise the error that the feed will retry.
+	Health(err error)
+}
+
+var errNoHistory = errors.New("the server does not have the history")
+
+// Run feeds handler the changes after version, or starts with a list if version is empty.
+// It returns when ctx ends.
+func Run[O metav1.Object](ctx context.Context, source Source[O], version string, handler Handler[O]) {
+	f := &feed[O]{source: source, handler: handler, version: version, pause: firstPause}
+	for {
+		resumed := f.version != ""
+		err := f.follow(ctx)
+		if ctx.Err() != nil {
+			return
+		}
+		if errors.Is(err, errNoHistory) || apierrors.IsResourceExpired(err) || apierrors.IsGone(err) {
+			if f.version = ""; resumed {
+				continue // until the list, a Job could come and go unseen
+			}
+		} else {
+			handler.Health(err)
+		}
+		if !sleep(ctx, wait.Jitter(f.pause, 0.5)) {
+			return
+		}
+		if apierrors.IsForbidden(err) {
+			f.pause = min(2*f.pause, refusedPause)
+		} else {
+			f.pause = min(2*f.pause, longestPause)
+		}
+	}
+}
+
+type feed[O metav1.Object] struct {
+	source  Source[O]
+	handler Handler[O]
+	version string
+	pause   time.Duration
+}
+
+// follow returns only with an error.
+func (f *feed[O]) follow(ctx context.Context) error {
+	if err := f.start(ctx); err != nil {
+		return err
+	}
+	for {
+		began := time.Now()
+		if err := f.watch(ctx); err != nil {
+			return err
+		}
+		// client-go hands out a watch that ends at once when the connection breaks.
+		if time.Since(began) < time.Second {
+			return errors.New("the API server closed the watch")
+		}
+		f.pause = firstPause
+	}
+}
+
+func (f *feed[O]) start(ctx context.Context) error {
+	if f.version == "" {
+		version, err := f.handler.Listed(ctx, f.source.Pages(ctx, ""))
+		if err == nil {
+			f.version = version
+		}
+		return err
+	}
+	page, err := f.source.list(ctx, metav1.ListOptions{Limit: 1})
+	if err != nil {
+		return err
+	}
+	// After etcd is restored from a backup, a watch from the future would stay silent without an error.
+	if order, err := resourceversion.CompareResourceVersion(page.ResourceVersion, f.version); err != nil || order < 0 {
+		return errNoHistory
+	}
+	f.handler.Resuming(page.ResourceVersion)
+	return nil
+}
+
+func (f *feed[O]) watch(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, 2*watchTime) // in case the server has silently gone
+	defer cancel()
+	stream, err := f.source.Watch(ctx, metav1.ListOptions{
+		ResourceVersion:     f.version,
+		AllowWatchBookmarks: true,
+		TimeoutSeconds:      new(int64(watchTime / time.Second)),
+	})
+	if err != nil {
+		return err
+	}
+	defer stream.Stop()
+	f.handler.Health(nil)
+	for {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case change, open := <-stream.ResultChan():
+			if !open {
+				return nil
+			}
+			if change.Type == watch.Error {
+				return apierrors.FromObject(change.Object)
+			}
+			object, ok := change.Object.(O)
+			if !ok {
+				return fmt.Errorf("the watch sent a %T", change.Object)
+			}
+			f.handler.Changed(change.Type, object)
+			f.version = object.GetResourceVersion()
+		}
+	}
+}
+
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
+}
