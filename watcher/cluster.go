@@ -1,0 +1,103 @@
+package watcher
+
+import (
+	"context"
+	"net/http"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	batchclient "k8s.io/client-go/kubernetes/typed/batch/v1"
+	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
+
+	"github.com/jobherald/jobherald/watcher/internal/feed"
+)
+
+// client-go's default of 5 requests a second would slow a list, or the load of a large backlog, to a crawl.
+// Each client has a limiter of its own, so the Lease never waits behind other requests.
+const (
+	clientQPS   = 100
+	clientBurst = 200
+)
+
+// cluster is the collections that the watcher reads, by namespace.
+type cluster struct {
+	config   *rest.Config
+	jobs     func(namespace string) feed.Source[*batchv1.Job]
+	cronJobs func(namespace string) feed.Source[*batchv1.CronJob]
+	events   func(namespace string) feed.Source[*corev1.Event]
+}
+
+func connect(base *rest.Config, onAnswer func()) (cluster, error) {
+	config := rest.CopyConfig(base)
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return answerSpy{next, onAnswer} })
+	config.QPS, config.Burst = clientQPS, clientBurst
+	batch, err := batchclient.NewForConfig(config)
+	if err != nil {
+		return cluster{}, err
+	}
+	core, err := coreclient.NewForConfig(config)
+	return cluster{
+		config: config,
+		jobs: func(namespace string) feed.Source[*batchv1.Job] {
+			client := batch.Jobs(namespace)
+			return feed.Source[*batchv1.Job]{Watch: client.Watch, List: paged(client.List,
+				func(l *batchv1.JobList) (metav1.ListMeta, []batchv1.Job) { return l.ListMeta, l.Items })}
+		},
+		cronJobs: func(namespace string) feed.Source[*batchv1.CronJob] {
+			client := batch.CronJobs(namespace)
+			return feed.Source[*batchv1.CronJob]{Watch: client.Watch, List: paged(client.List,
+				func(l *batchv1.CronJobList) (metav1.ListMeta, []batchv1.CronJob) { return l.ListMeta, l.Items })}
+		},
+		events: func(namespace string) feed.Source[*corev1.Event] {
+			client := core.Events(namespace)
+			return feed.Source[*corev1.Event]{Watch: client.Watch, List: paged(client.List,
+				func(l *corev1.EventList) (metav1.ListMeta, []corev1.Event) { return l.ListMeta, l.Items })}
+		},
+	}, err
+}
+
+type object interface {
+	batchv1.Job | batchv1.CronJob | corev1.Event
+}
+
+type pointerTo[T object] interface {
+	*T
+	metav1.Object
+}
+
+// paged turns a typed client's List into the feed's.
+func paged[T object, P pointerTo[T], L metav1.ListInterface](
+	list func(context.Context, metav1.ListOptions) (L, error), open func(L) (metav1.ListMeta, []T),
+) func(context.Context, metav1.ListOptions) (feed.Page[P], error) {
+	return func(ctx context.Context, opts metav1.ListOptions) (page feed.Page[P], err error) {
+		answer, err := list(ctx, opts)
+		if err != nil {
+			return page, err
+		}
+		meta, items := open(answer)
+		page.ListMeta = meta
+		for i := range items {
+			page.Items = append(page.Items, &items[i])
+		}
+		return page, nil
+	}
+}
+
+// answerSpy notes each answer that the API server itself, and no proxy before it, could have given.
+type answerSpy struct {
+	next     http.RoundTripper
+	onAnswer func()
+}
+
+func (s answerSpy) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := s.next.RoundTrip(request)
+	if err == nil && response.StatusCode < http.StatusInternalServerError {
+		s.onAnswer()
+	}
+	return response, err
+}
+
+// WrappedRoundTripper lets client-go reach the transport below, to cancel requests.
+func (s answerSpy) WrappedRoundTripper() http.RoundTripper { return s.next }

@@ -1,0 +1,93 @@
+package watcher
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"strings"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/rest"
+
+	"github.com/jobherald/jobherald/config"
+)
+
+// A request reaches the leader as an annotation on the Lease, which it reads at each renewal anyway.
+// So the daemon needs no port for it, RBAC guards it, and it waits if there is no leader.
+const (
+	requestPrefix   = "dead-letters.jobherald/" // and the sink's name
+	actionRedeliver = "redeliver"
+	actionDiscard   = "discard"
+
+	answerPollInterval = 500 * time.Millisecond
+)
+
+type request struct{ action, id string }
+
+func (r request) String() string { return r.action + ":" + r.id }
+
+func readRequests(lease *coordinationv1.Lease) map[string]request {
+	requests := map[string]request{}
+	for key, value := range lease.Annotations {
+		sink, isRequest := strings.CutPrefix(key, requestPrefix)
+		if action, id, ok := strings.Cut(value, ":"); isRequest && ok && (action == actionRedeliver || action == actionDiscard) {
+			requests[sink] = request{action, id}
+		}
+	}
+	return requests
+}
+
+// DeadLetterRequest asks the leader to queue some sinks' dead letters again, or to delete them.
+type DeadLetterRequest struct {
+	Sinks   []string
+	Discard bool
+}
+
+// ErrUnanswered means that a request was filed, and the wait for its result ended first.
+var ErrUnanswered = errors.New("no leader has answered yet; the request stands, and the next leader carries it out")
+
+// Ask files the request, waits until the leader has saved the result, and returns the number of dead letters by sink.
+func Ask(ctx context.Context, cluster *rest.Config, names config.Instance, ask DeadLetterRequest) (map[string]int, error) {
+	i, err := connectInstance(cluster, names, requestTime)
+	if err != nil {
+		return nil, err
+	}
+	r := request{actionRedeliver, rand.Text()}
+	if ask.Discard {
+		r.action = actionDiscard
+	}
+	if err := i.file(ctx, r, ask.Sinks); err != nil {
+		return nil, askLeader.explain(err, i.Namespace)
+	}
+	counts := map[string]int{}
+	err = wait.PollUntilContextCancel(ctx, answerPollInterval, false, func(ctx context.Context) (bool, error) {
+		state, err := i.load(ctx)
+		for sink, answer := range state.Watch.Answers {
+			if answer.Request == r.String() {
+				counts[sink] = answer.Count
+			}
+		}
+		return len(counts) == len(ask.Sinks), err
+	})
+	if err != nil && ctx.Err() != nil {
+		return nil, ErrUnanswered
+	}
+	return counts, err
+}
+
+func (i *instance) file(ctx context.Context, r request, sinks []string) error {
+	var patch metav1.PartialObjectMetadata
+	for _, sink := range sinks {
+		metav1.SetMetaDataAnnotation(&patch.ObjectMeta, requestPrefix+sink, r.String())
+	}
+	body, err := json.Marshal(patch)
+	if err == nil {
+		_, err = i.leases.Patch(ctx, i.Name, types.MergePatchType, body, metav1.PatchOptions{})
+	}
+	return err
+}
