@@ -1,0 +1,55 @@
+// Package cmd is jobherald's command line. It joins the watcher to the sinks.
+package cmd
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/jobherald/jobherald/sinks"
+	"github.com/jobherald/jobherald/sinks/console"
+	"github.com/jobherald/jobherald/sinks/nats"
+	"github.com/jobherald/jobherald/sinks/slack"
+	"github.com/jobherald/jobherald/sinks/webhook"
+)
+
+// Main runs the command line and exits. A build with sinks of its own passes their kinds,
+// which its config files can then name beside the built-in ones.
+func Main(kinds ...sinks.Kind) {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+
+	kinds = append([]sinks.Kind{console.Kind(), nats.Kind(), slack.Kind(), webhook.Kind()}, kinds...)
+	command, err := newRoot(kinds).ExecuteContextC(ctx)
+	if err != nil {
+		for line := range strings.Lines(err.Error()) {
+			fmt.Fprintln(os.Stderr, printable(strings.TrimSuffix(line, "\n")))
+		}
+	}
+	code, known := exitCodeOf(err)
+	if !known {
+		fmt.Fprintf(os.Stderr, "Run '%s --help' for usage.\n", command.CommandPath())
+	}
+	os.Exit(code)
+}
+
+func newRoot(kinds []sinks.Kind) *cobra.Command {
+	root := &cobra.Command{
+		Use:           "jobherald",
+		Short:         "Tell Slack, NATS and webhooks how Kubernetes Jobs end",
+		Version:       buildInfo().version,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	if strings.HasPrefix(filepath.Base(os.Args[0]), "kubectl-") {
+		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl jobherald"}
+	}
+	root.AddCommand(newRun(kinds), newWatch(), newCheck(kinds), newStatus(), newRedeliver(), newVersion())
+	return root
+}

@@ -1,0 +1,53 @@
+# Every key is optional. Outside "sinks", the values shown are the defaults unless a comment says otherwise.
+# Check a file, and try its sinks, with: jobherald check --config FILE --send
+
+cluster: prod     # a DNS label, named in every event; default: default
+listen: ":8080"   # /healthz, /readyz and /metrics
+
+# Names the Lease and the saved state. Replicas share it.
+instance:
+  namespace: ""   # empty: the daemon's own
+  name: jobherald
+
+leaderElection:
+  leaseDuration: 15s
+  renewDeadline: 10s
+  retryPeriod: 1s
+
+watch:
+  namespaces: []              # empty: all. With a list, Roles in those namespaces are enough
+  excludeNamespaces: [ci-*]   # default: none
+  selector: ""                # a label selector, such as team=billing
+  includeAnnotations: []      # the only annotations that leave the cluster
+
+# Without sinks, events are printed on standard output.
+# ${VAR} reads the environment. Each secret has a ...File twin, which is read again when it changes.
+sinks:
+  - name: alerts
+    events: [job.failed, job.lost]   # Slack's default: job.failed, job.aborted, job.lost
+    match:                           # all that is given must hold
+      namespaces: [billing, data-*]
+      selector: tier!=test
+    retryFor: 24h                    # after this, an event becomes a dead letter
+    slack:
+      token: ${SLACK_TOKEN}          # with channel; or webhookURL alone
+      channel: "#alerts"             # without the quotes, # starts a comment
+
+  - name: bus
+    nats:
+      url: nats://nats:4222
+      subjectPrefix: jobherald
+      jetstream: {stream: JOBS, create: true}   # leave out for core NATS
+      # credentialsFile: /etc/nats/jobherald.creds
+
+  - name: tracker
+    webhook:
+      url: https://tracker.example.com/events
+      secret: ${WEBHOOK_SECRET}      # whsec_...; a list while you rotate it
+      headers:
+        Authorization: Bearer ${TRACKER_TOKEN}
+      timeout: 15s
+      # tls: {caFile: /etc/tls/ca.crt, certFile: /etc/tls/tls.crt, keyFile: /etc/tls/tls.key}
+
+  - name: log
+    console: {format: json}          # or text

@@ -1,0 +1,56 @@
+# The rights of a jobherald that runs in the namespace "jobherald" and watches all namespaces.
+# With watch.namespaces, replace the ClusterRoleBinding with a RoleBinding in each of them.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: jobherald
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: jobherald
+  namespace: jobherald
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: jobherald-watch
+rules:
+  - apiGroups: [batch]
+    resources: [jobs, cronjobs]
+    verbs: [list, watch]
+  # For the verdicts of Jobs that vanish during an outage.
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [list]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: jobherald-watch
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: jobherald-watch}
+subjects:
+  - {kind: ServiceAccount, name: jobherald, namespace: jobherald}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: jobherald-state
+  namespace: jobherald
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get, create, update]
+  # This reaches every Secret in the namespace, so give jobherald one of its own.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [get, list, create, update, delete]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: jobherald-state
+  namespace: jobherald
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: jobherald-state}
+subjects:
+  - {kind: ServiceAccount, name: jobherald, namespace: jobherald}
