@@ -1,0 +1,125 @@
+// Demo runs the real daemon on a real local control plane, and shows what a webhook and NATS receive.
+package main
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"slices"
+	"syscall"
+
+	batchv1 "k8s.io/api/batch/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/jobherald/jobherald/test/internal/await"
+	"github.com/jobherald/jobherald/test/internal/broker"
+	"github.com/jobherald/jobherald/test/internal/cluster"
+	"github.com/jobherald/jobherald/test/internal/daemon"
+	"github.com/jobherald/jobherald/test/internal/jobs"
+	"github.com/jobherald/jobherald/test/internal/receiver"
+	"github.com/jobherald/jobherald/watcher/event"
+)
+
+const namespace = "default"
+
+// Each of the three Jobs starts and ends, and one is deleted.
+const expectedEvents = 7
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
+	err := demo(ctx)
+	if ctx.Err() != nil {
+		err = errors.New("interrupted")
+	}
+	stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "demo:", err)
+		os.Exit(1)
+	}
+	progress("Done. Everything has been stopped and removed")
+}
+
+func progress(step string) { fmt.Println("==>", step) }
+
+func demo(ctx context.Context) error {
+	c, err := cluster.Start(ctx, progress)
+	if err != nil {
+		return err
+	}
+	defer c.Stop()
+	fmt.Println("    The Job controller is the real one. No container runs: a small stand-in for the kubelet writes Pod statuses.")
+
+	progress("Starting a NATS server with JetStream, and a webhook receiver")
+	bus, hook := broker.New(filepath.Join(c.Dir, "nats")), receiver.Start()
+	defer hook.Close()
+	defer bus.Stop()
+	if err := bus.Start(); err != nil {
+		return err
+	}
+
+	d, err := startDaemon(ctx, c, hook.Sink("tracker"), bus.Sink("bus"))
+	if err != nil {
+		return err
+	}
+	defer d.Kill()
+	if err := d.AwaitReady(ctx); err != nil {
+		return err
+	}
+
+	progress("Running three Jobs: one succeeds, one fails, and one fails and is deleted the moment it ends")
+	for _, job := range []*batchv1.Job{
+		jobs.Real(namespace, "report", "0"), jobs.Real(namespace, "migrate", "3"), jobs.Real(namespace, "cleanup", "1", jobs.TTLZero),
+	} {
+		if _, err := c.BatchV1().Jobs(namespace).Create(ctx, job, metav1.CreateOptions{}); err != nil {
+			return err
+		}
+	}
+	var messages []broker.Message
+	err = d.Until(ctx, "the events", func() (err error) {
+		messages, err = bus.Read(ctx)
+		got := min(len(messages), len(hook.Arrivals()))
+		return errors.Join(err, await.That(got >= expectedEvents, "%d of %d have arrived", got, expectedEvents))
+	})
+	if err != nil {
+		return err
+	}
+	return errors.Join(show(hook.Arrivals(), messages), hook.Faults(), d.Terminate())
+}
+
+func startDaemon(ctx context.Context, c *cluster.Cluster, webhookSink, natsSink string) (*daemon.Daemon, error) {
+	progress("Building and starting jobherald")
+	binary, err := daemon.Install(ctx, c.Dir, "./cmd/jobherald")
+	if err != nil {
+		return nil, err
+	}
+	path := filepath.Join(c.Dir, "config.yaml")
+	config := fmt.Sprintf("cluster: demo\nlisten: 127.0.0.1:0\nsinks:\n- %s\n- %s\n", webhookSink, natsSink)
+	if err := os.WriteFile(path, []byte(config), 0o600); err != nil {
+		return nil, err
+	}
+	return daemon.Start(binary, c.AdminKubeconfig(), path)
+}
+
+func show(arrivals []receiver.Arrival, messages []broker.Message) error {
+	fmt.Println("\nThe webhook received, each with a valid signature:")
+	for _, arrival := range arrivals {
+		fmt.Printf("  %-13s  %s\n", arrival.Type.Short(), arrival.Data.Summary)
+	}
+	fmt.Println("\nA consumer of the NATS stream received:")
+	for _, message := range messages {
+		fmt.Println(" ", message.NATSSubject)
+	}
+	failure := slices.IndexFunc(arrivals, func(a receiver.Arrival) bool { return a.Type == event.JobFailed })
+	if failure < 0 {
+		return errors.New("no failure has arrived")
+	}
+	var indented bytes.Buffer
+	err := json.Indent(&indented, arrivals[failure].Body, "  ", "  ")
+	fmt.Printf("\nOne event in full:\n  %s\n\n", &indented)
+	return err
+}

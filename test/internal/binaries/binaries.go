@@ -1,0 +1,158 @@
+// Package binaries gets the programs of a Kubernetes control plane, once, into a cache.
+package binaries
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+
+	"k8s.io/apimachinery/pkg/util/version"
+
+	"github.com/jobherald/jobherald/test/internal/repo"
+)
+
+const (
+	kubernetesVersion = "1.34.3"
+	etcdVersion       = "3.6.17" // as test/tools/etcd pins it
+
+	// The tests need Jobs with a foreign managedBy, and this API server needs etcd's progress notifications.
+	oldestKubernetes = "1.32.0"
+	oldestEtcd       = "3.5.13"
+
+	apiServer         = "kube-apiserver"
+	controllerManager = "kube-controller-manager"
+)
+
+// Paths says where the programs are.
+type Paths struct{ Etcd, APIServer, ControllerManager string }
+
+type fetcher struct {
+	cache      string
+	releaseURL string
+	progress   func(string)
+}
+
+// Get takes each program from PATH if it is there and new enough, and otherwise fetches the pinned version.
+func Get(ctx context.Context, progress func(string)) (Paths, error) {
+	cache := os.Getenv("JOBHERALD_CACHE")
+	if cache == "" {
+		base, err := os.UserCacheDir()
+		if err != nil {
+			return Paths{}, fmt.Errorf("%w; set JOBHERALD_CACHE to a folder for the control plane's programs", err)
+		}
+		cache = filepath.Join(base, "jobherald")
+	}
+	cache, err := filepath.Abs(cache)
+	if err == nil {
+		err = os.MkdirAll(cache, 0o750)
+	}
+	if err != nil {
+		return Paths{}, err
+	}
+	f := fetcher{cache, "https://dl.k8s.io/release", progress}
+	dir, err := f.kubernetes(ctx)
+	if err != nil {
+		return Paths{}, err
+	}
+	etcd, err := f.etcd(ctx)
+	return Paths{etcd, filepath.Join(dir, apiServer), filepath.Join(dir, controllerManager)}, err
+}
+
+// kubernetes returns the folder that holds both programs.
+func (f fetcher) kubernetes(ctx context.Context) (string, error) {
+	if path := onPath(ctx, apiServer, oldestKubernetes); path != "" && exists(filepath.Join(filepath.Dir(path), controllerManager)) {
+		return filepath.Dir(path), nil
+	}
+	return f.cached("kubernetes-"+kubernetesVersion, func(dir string) error {
+		condaErr := f.fromConda(ctx, dir)
+		if condaErr == nil {
+			return nil
+		}
+		if err := f.fromRelease(ctx, dir); err != nil {
+			return fmt.Errorf("cannot get Kubernetes %s; put %s and %s on PATH, or install micromamba:\n%w",
+				kubernetesVersion, apiServer, controllerManager, errors.Join(condaErr, err))
+		}
+		return nil
+	})
+}
+
+// etcd is built from source, because the packaged builds are too old for this API server.
+func (f fetcher) etcd(ctx context.Context) (string, error) {
+	if path := onPath(ctx, "etcd", oldestEtcd); path != "" {
+		return path, nil
+	}
+	dir, err := f.cached("etcd-"+etcdVersion, func(dir string) error {
+		f.progress("Building etcd " + etcdVersion + " (once; this takes a few minutes)")
+		return run(ctx, "go", "build", "-C", repo.Path("test", "tools", "etcd"), "-o", filepath.Join(dir, "etcd"), "go.etcd.io/etcd/server/v3")
+	})
+	return filepath.Join(dir, "etcd"), err
+}
+
+// cached fills the named folder aside and then moves it into place, so that it is whole or absent.
+func (f fetcher) cached(name string, fill func(dir string) error) (string, error) {
+	dir := filepath.Join(f.cache, name)
+	if exists(dir) {
+		return dir, nil
+	}
+	scratch, err := os.MkdirTemp(f.cache, "partial-")
+	if err != nil {
+		return "", err
+	}
+	defer os.RemoveAll(scratch)
+	if err := fill(scratch); err != nil {
+		return "", err
+	}
+	if err := os.Rename(scratch, dir); err != nil && !exists(dir) { // another process may have been faster
+		return "", err
+	}
+	return dir, nil
+}
+
+func (f fetcher) fromConda(ctx context.Context, dir string) error {
+	for _, tool := range []string{"micromamba", "conda"} {
+		if _, err := exec.LookPath(tool); err != nil {
+			continue
+		}
+		f.progress("Fetching Kubernetes " + kubernetesVersion + " from conda-forge (once)")
+		prefix := filepath.Join(dir, "env")
+		err := run(ctx, tool, "create", "--yes", "--quiet", "--prefix", prefix,
+			"--override-channels", "--channel", "conda-forge", "kubernetes-server="+kubernetesVersion)
+		for _, name := range []string{apiServer, controllerManager} {
+			if err == nil {
+				err = os.Rename(filepath.Join(prefix, "bin", name), filepath.Join(dir, name))
+			}
+		}
+		return errors.Join(err, os.RemoveAll(prefix))
+	}
+	return errors.New("neither micromamba nor conda is on PATH")
+}
+
+var versionNumber = regexp.MustCompile(`\d+\.\d+\.\d+`)
+
+func onPath(ctx context.Context, name, oldest string) string {
+	path, err := exec.LookPath(name)
+	if err != nil {
+		return ""
+	}
+	output, _ := exec.CommandContext(ctx, path, "--version").Output()
+	if found, err := version.ParseGeneric(versionNumber.FindString(string(output))); err != nil || found.LessThan(version.MustParseGeneric(oldest)) {
+		return ""
+	}
+	return path
+}
+
+func run(ctx context.Context, program string, args ...string) error {
+	if output, err := exec.CommandContext(ctx, program, args...).CombinedOutput(); err != nil {
+		return fmt.Errorf("%s: %w\n%s", program, err, output)
+	}
+	return nil
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}

@@ -1,0 +1,63 @@
+package binaries
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+)
+
+// fromRelease downloads the official builds, which exist only for Linux.
+func (f fetcher) fromRelease(ctx context.Context, dir string) error {
+	for _, name := range []string{apiServer, controllerManager} {
+		f.progress("Downloading " + name + " " + kubernetesVersion + " (once)")
+		url := fmt.Sprintf("%s/v%s/bin/%s/%s/%s", f.releaseURL, kubernetesVersion, runtime.GOOS, runtime.GOARCH, name)
+		if err := downloadChecked(ctx, url, filepath.Join(dir, name)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func downloadChecked(ctx context.Context, url, path string) error {
+	var published strings.Builder
+	if err := download(ctx, url+".sha256", &published); err != nil {
+		return err
+	}
+	file, err := os.OpenFile(path, os.O_CREATE|os.O_WRONLY|os.O_TRUNC, 0o700)
+	if err != nil {
+		return err
+	}
+	hash := sha256.New()
+	if err := errors.Join(download(ctx, url, io.MultiWriter(file, hash)), file.Close()); err != nil {
+		return err
+	}
+	if !strings.HasPrefix(published.String(), hex.EncodeToString(hash.Sum(nil))) {
+		return fmt.Errorf("%s does not match its published checksum", url)
+	}
+	return nil
+}
+
+func download(ctx context.Context, url string, to io.Writer) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	if err != nil {
+		return err
+	}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return fmt.Errorf("%s: %s", url, response.Status)
+	}
+	_, err = io.Copy(to, response.Body)
+	return err
+}

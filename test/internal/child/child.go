@@ -1,0 +1,111 @@
+// Package child runs programs that must not outlive their parent.
+package child
+
+import (
+	"bytes"
+	"context"
+	"math/rand/v2"
+	"net"
+	"os"
+	"os/exec"
+	"strconv"
+	"sync"
+)
+
+// Process is a running program, and all that it has printed.
+type Process struct {
+	Stdout, Stderr Buffer
+	command        *exec.Cmd
+	exited         chan struct{}
+}
+
+// Start runs the program with env added to this process's environment.
+func Start(env []string, program string, args ...string) (*Process, error) {
+	p := &Process{command: exec.CommandContext(context.Background(), program, args...), exited: make(chan struct{})}
+	p.command.Env = append(os.Environ(), env...)
+	p.command.Dir = os.TempDir() // nothing may depend on running in the checkout
+	p.command.Stdout, p.command.Stderr, p.command.SysProcAttr = &p.Stdout, &p.Stderr, attributes()
+	if err := p.command.Start(); err != nil {
+		return nil, err
+	}
+	go func() {
+		_ = p.command.Wait() // Wait below gives the exit code
+		close(p.exited)
+	}()
+	return p, nil
+}
+
+// Signal does nothing to a process that has exited.
+func (p *Process) Signal(signal os.Signal) { _ = p.command.Process.Signal(signal) }
+
+// Exited is closed when the process has ended.
+func (p *Process) Exited() <-chan struct{} { return p.exited }
+
+// Wait returns the exit code, which is -1 after a fatal signal.
+func (p *Process) Wait() int {
+	<-p.exited
+	return p.command.ProcessState.ExitCode()
+}
+
+// Kill is kill -9, and returns when the process is gone.
+func (p *Process) Kill() {
+	p.Signal(os.Kill)
+	p.Wait()
+}
+
+// While returns a context that also ends when the process does.
+func (p *Process) While(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(ctx)
+	go func() {
+		defer cancel()
+		select {
+		case <-p.exited:
+		case <-ctx.Done():
+		}
+	}()
+	return ctx, cancel
+}
+
+// Buffer can be read while it is written.
+type Buffer struct {
+	mu   sync.Mutex
+	data bytes.Buffer
+}
+
+func (b *Buffer) Write(data []byte) (int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.data.Write(data)
+}
+
+func (b *Buffer) String() string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.data.String()
+}
+
+// Tail returns the last few kilobytes.
+func (b *Buffer) Tail() string {
+	text := b.String()
+	return text[max(len(text)-6000, 0):]
+}
+
+var givenPorts sync.Map
+
+// FreePort returns a loopback port below the ephemeral range, so that
+// no outgoing connection takes it while its server is down for a restart.
+func FreePort() int {
+	for {
+		port := 20000 + rand.N(12000)
+		if _, given := givenPorts.LoadOrStore(port, true); given {
+			continue
+		}
+		if listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", Address(port)); err == nil {
+			listener.Close()
+			return port
+		}
+	}
+}
+
+// Address is the port on the loopback interface.
+func Address(port int) string { return "127.0.0.1:" + strconv.Itoa(port) }

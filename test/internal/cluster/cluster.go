@@ -1,0 +1,146 @@
+// Package cluster runs a real, throwaway Kubernetes control plane on the loopback interface.
+package cluster
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+	"k8s.io/client-go/util/cert"
+
+	"github.com/jobherald/jobherald/test/internal/await"
+	"github.com/jobherald/jobherald/test/internal/binaries"
+	"github.com/jobherald/jobherald/test/internal/child"
+)
+
+// Cluster is etcd, kube-apiserver and kube-controller-manager, with a stand-in for the kubelet.
+type Cluster struct {
+	// Interface and Config have every right.
+	kubernetes.Interface
+	Config *rest.Config
+	// Dir is deleted by Stop.
+	Dir string
+
+	programs           binaries.Paths
+	etcdURL            string
+	port               int
+	etcd, api, manager *child.Process
+	stopKubelet        func()
+}
+
+// Start returns when the API server is ready. It tells progress of each slow step.
+func Start(ctx context.Context, progress func(string)) (*Cluster, error) {
+	programs, err := binaries.Get(ctx, progress)
+	if err != nil {
+		return nil, err
+	}
+	dir, err := os.MkdirTemp("", "jobherald-cluster-")
+	if err != nil {
+		return nil, err
+	}
+	c := &Cluster{Dir: dir, programs: programs, port: child.FreePort(), etcdURL: "http://" + child.Address(child.FreePort())}
+	progress("Starting etcd, kube-apiserver and kube-controller-manager")
+	for _, step := range []func(context.Context) error{c.makeCredentials, c.startEtcd, c.StartAPIServer, c.startManager, c.startKubelet} {
+		if err := step(ctx); err != nil {
+			c.Stop()
+			return nil, err
+		}
+	}
+	return c, nil
+}
+
+// Stop ends every process, and deletes the cluster's files.
+func (c *Cluster) Stop() {
+	if c.stopKubelet != nil {
+		c.stopKubelet()
+	}
+	for _, process := range []*child.Process{c.manager, c.api, c.etcd} {
+		if process != nil {
+			process.Kill()
+		}
+	}
+	_ = os.RemoveAll(c.Dir)
+}
+
+func (c *Cluster) file(name string) string { return filepath.Join(c.Dir, name) }
+
+func (c *Cluster) makeCredentials(context.Context) error {
+	certificate, key, err := cert.GenerateSelfSignedCertKey("127.0.0.1", nil, nil)
+	if err != nil {
+		return err
+	}
+	c.Config = &rest.Config{
+		Host: "https://" + child.Address(c.port), BearerToken: rand.Text(), TLSClientConfig: rest.TLSClientConfig{CAData: certificate},
+		QPS: -1, WarningHandler: rest.NoWarnings{},
+	}
+	c.Interface, err = kubernetes.NewForConfig(c.Config)
+	return errors.Join(err,
+		os.WriteFile(c.file("tls.crt"), certificate, 0o600),
+		os.WriteFile(c.file("tls.key"), key, 0o600),
+		os.WriteFile(c.file("tokens"), []byte(c.Config.BearerToken+",admin,admin,system:masters\n"), 0o600),
+		WriteKubeconfig(c.AdminKubeconfig(), c.Config, ""),
+	)
+}
+
+// AdminKubeconfig is the path of a kubeconfig with every right.
+func (c *Cluster) AdminKubeconfig() string { return c.file("admin.kubeconfig") }
+
+// WriteKubeconfig saves config, with namespace as its default.
+func WriteKubeconfig(path string, config *rest.Config, namespace string) error {
+	const name = "local"
+	return clientcmd.WriteToFile(clientcmdapi.Config{
+		CurrentContext: name,
+		Contexts:       map[string]*clientcmdapi.Context{name: {Cluster: name, AuthInfo: name, Namespace: namespace}},
+		Clusters:       map[string]*clientcmdapi.Cluster{name: {Server: config.Host, CertificateAuthorityData: config.CAData}},
+		AuthInfos:      map[string]*clientcmdapi.AuthInfo{name: {Token: config.BearerToken}},
+	}, path)
+}
+
+func (c *Cluster) startEtcd(context.Context) (err error) {
+	peerURL := "http://" + child.Address(child.FreePort())
+	c.etcd, err = child.Start(nil, c.programs.Etcd,
+		"--data-dir", c.file("etcd"), "--unsafe-no-fsync", "--log-level", "error",
+		"--listen-client-urls", c.etcdURL, "--advertise-client-urls", c.etcdURL,
+		"--listen-peer-urls", peerURL, "--initial-advertise-peer-urls", peerURL, "--initial-cluster", "default="+peerURL)
+	return err
+}
+
+// StartAPIServer undoes StopAPIServer. The new server has none of the watch history.
+func (c *Cluster) StartAPIServer(ctx context.Context) (err error) {
+	c.api, err = child.Start(nil, c.programs.APIServer,
+		"--etcd-servers", c.etcdURL, "--bind-address", "127.0.0.1", "--secure-port", strconv.Itoa(c.port),
+		"--advertise-address", "127.0.0.1", "--endpoint-reconciler-type", "none", "--service-cluster-ip-range", "192.0.2.0/24",
+		"--tls-cert-file", c.file("tls.crt"), "--tls-private-key-file", c.file("tls.key"), "--cert-dir", c.Dir,
+		"--token-auth-file", c.file("tokens"), "--authorization-mode", "RBAC", "--disable-admission-plugins", "ServiceAccount",
+		"--service-account-key-file", c.file("tls.key"), "--service-account-signing-key-file", c.file("tls.key"),
+		"--service-account-issuer", "https://kubernetes.default.svc")
+	if err != nil {
+		return err
+	}
+	ctx, cancel := c.api.While(ctx)
+	defer cancel()
+	err = await.Until(ctx, "kube-apiserver", func() error { return c.Discovery().RESTClient().Get().AbsPath("/readyz").Do(ctx).Error() })
+	if err != nil {
+		return fmt.Errorf("%w\netcd:\n%s\nkube-apiserver:\n%s", err, c.etcd.Stderr.Tail(), c.api.Stderr.Tail())
+	}
+	return nil
+}
+
+// StopAPIServer kills the API server. etcd keeps the objects.
+func (c *Cluster) StopAPIServer() { c.api.Kill() }
+
+func (c *Cluster) startManager(context.Context) (err error) {
+	c.manager, err = child.Start(nil, c.programs.ControllerManager,
+		"--kubeconfig", c.AdminKubeconfig(), "--leader-elect=false", "--secure-port", "0",
+		"--controllers", "job,cronjob,ttl-after-finished,garbagecollector,namespace,resourcequota",
+		"--kube-api-qps", "500", "--kube-api-burst", "1000")
+	return err
+}

@@ -1,0 +1,91 @@
+// Package jobs makes Jobs for tests: ones that the real Job controller runs, and
+// ones with a foreign managedBy, whose status a test writes itself.
+package jobs
+
+import (
+	"time"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/jobherald/jobherald/test/internal/cluster"
+)
+
+// Option changes a Job before it is created.
+type Option func(*batchv1.Job)
+
+// Real returns a Job without retries, whose Pods end as exitCodes says; see [cluster.ExitCodes].
+func Real(namespace, name, exitCodes string, options ...Option) *batchv1.Job {
+	job := &batchv1.Job{
+		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name},
+		Spec: batchv1.JobSpec{
+			BackoffLimit: new(int32(0)),
+			Template: corev1.PodTemplateSpec{
+				ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{cluster.ExitCodes: exitCodes}},
+				Spec: corev1.PodSpec{
+					RestartPolicy: corev1.RestartPolicyNever,
+					Containers:    []corev1.Container{{Name: "main", Image: "never-pulled"}},
+				},
+			},
+		},
+	}
+	for _, option := range options {
+		option(job)
+	}
+	return job
+}
+
+// Foreign returns a Job that the Job controller leaves alone.
+func Foreign(namespace, name string, options ...Option) *batchv1.Job {
+	job := Real(namespace, name, cluster.Runs, options...)
+	job.Spec.ManagedBy = new("example.com/test")
+	return job
+}
+
+// TTLZero has the Job deleted the moment it ends.
+func TTLZero(job *batchv1.Job) { job.Spec.TTLSecondsAfterFinished = new(int32(0)) }
+
+// Labelled adds a label.
+func Labelled(key, value string) Option {
+	return func(job *batchv1.Job) { metav1.SetMetaDataLabel(&job.ObjectMeta, key, value) }
+}
+
+// Annotated adds an annotation.
+func Annotated(key, value string) Option {
+	return func(job *batchv1.Job) { metav1.SetMetaDataAnnotation(&job.ObjectMeta, key, value) }
+}
+
+// Started gives the status a start time, if it has none.
+func Started(at time.Time) Option {
+	return func(job *batchv1.Job) {
+		if job.Status.StartTime == nil {
+			job.Status.StartTime = &metav1.Time{Time: at}
+		}
+	}
+}
+
+// Succeeded gives the status that the API server demands of a complete Job.
+func Succeeded(at time.Time) Option {
+	return func(job *batchv1.Job) {
+		end(job, at, batchv1.JobReasonCompletionsReached, "", batchv1.JobSuccessCriteriaMet, batchv1.JobComplete)
+		job.Status.Succeeded, job.Status.CompletionTime = 1, &metav1.Time{Time: at}
+	}
+}
+
+// Failed gives the status that the API server demands of a failed Job.
+func Failed(at time.Time, message string) Option {
+	return func(job *batchv1.Job) {
+		end(job, at, batchv1.JobReasonBackoffLimitExceeded, message, batchv1.JobFailureTarget, batchv1.JobFailed)
+		job.Status.Failed = 1
+	}
+}
+
+func end(job *batchv1.Job, at time.Time, reason, message string, types ...batchv1.JobConditionType) {
+	Started(at)(job)
+	for _, conditionType := range types {
+		job.Status.Conditions = append(job.Status.Conditions, batchv1.JobCondition{
+			Type: conditionType, Status: corev1.ConditionTrue, LastTransitionTime: metav1.Time{Time: at}, Reason: reason, Message: message,
+		})
+	}
+}
