@@ -25,8 +25,7 @@ func Main(kinds ...sinks.Kind) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 
-	kinds = append([]sinks.Kind{console.Kind(), nats.Kind(), slack.Kind(), webhook.Kind()}, kinds...)
-	command, err := newRoot(kinds).ExecuteContextC(ctx)
+	command, err := newRoot(append(builtInKinds(), kinds...)).ExecuteContextC(ctx)
 	if err != nil {
 		for line := range strings.Lines(err.Error()) {
 			fmt.Fprintln(os.Stderr, printable(strings.TrimSuffix(line, "\n")))
@@ -37,6 +36,10 @@ func Main(kinds ...sinks.Kind) {
 		fmt.Fprintf(os.Stderr, "Run '%s --help' for usage.\n", command.CommandPath())
 	}
 	os.Exit(code)
+}
+
+func builtInKinds() []sinks.Kind {
+	return []sinks.Kind{console.Kind(), nats.Kind(), slack.Kind(), webhook.Kind()}
 }
 
 func newRoot(kinds []sinks.Kind) *cobra.Command {

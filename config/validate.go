@@ -64,6 +64,9 @@ func (w *Watch) validate(s *section) {
 	}
 	w.Namespaces = slices.Compact(slices.Sorted(slices.Values(w.Namespaces)))
 	validatePatterns(s, "excludeNamespaces", w.ExcludeNamespaces)
+	if len(w.Namespaces) > 0 && !slices.ContainsFunc(w.Namespaces, func(name string) bool { return !matchesAny(w.ExcludeNamespaces, name) }) {
+		s.errorf("excludeNamespaces", "it covers all of watch.namespaces, which leaves nothing to watch")
+	}
 	validateSelector(s, w.Selector)
 	for _, key := range w.IncludeAnnotations {
 		if len(validation.IsQualifiedName(strings.ToLower(key))) > 0 {
@@ -122,6 +125,13 @@ func validatePatterns(s *section, key string, patterns []string) {
 				fmt.Sprintf(`%q can match no namespace; write a name, or a pattern such as "ci-*"`, pattern))
 		}
 	}
+}
+
+func matchesAny(patterns []string, namespace string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		matches, _ := path.Match(pattern, namespace)
+		return matches
+	})
 }
 
 func validateSelector(s *section, selector string) {
