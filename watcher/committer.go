@@ -103,8 +103,8 @@ func (c *committer) claim(ctx context.Context) error {
 }
 
 func (c *committer) commit(ctx context.Context) error {
-	if ctx.Err() != nil {
-		return nil
+	if err := ctx.Err(); err != nil {
+		return c.failed(ctx, err)
 	}
 	c.triedAt = time.Now()
 	now := c.progress() // before the snapshot, so that a change in between is saved again, not missed

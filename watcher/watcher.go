@@ -92,7 +92,7 @@ func Run(ctx context.Context, opts Options, outbox Outbox) error {
 		opts.Log.Info("campaigning", "lease", instance.Namespace+"/"+instance.Name, "identity", identity)
 		err = election.Run(ctx, func(term context.Context) error { return r.lead(term, ctx.Done()) })
 	}
-	if ctx.Err() != nil {
+	if errors.Is(err, context.Canceled) { // told to stop during the checks
 		return nil
 	}
 	return instance.explainState(err)
