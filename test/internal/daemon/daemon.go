@@ -24,11 +24,17 @@ import (
 // Install runs `go install` on a main package of the checkout, into dir, and returns the binary.
 // It has the race detector if the caller has.
 func Install(ctx context.Context, dir, mainPackage string) (string, error) {
-	args := []string{"install"}
-	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		args = append(args, "-race")
-	}
-	command := exec.CommandContext(ctx, "go", append(args, mainPackage)...)
+	info, ok := debug.ReadBuildInfo()
+	return install(ctx, dir, mainPackage, ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}))
+}
+
+// InstallForLoad never has the race detector, which would be what a test under load measures.
+func InstallForLoad(ctx context.Context, dir string) (string, error) {
+	return install(ctx, dir, "./cmd/jobherald", false)
+}
+
+func install(ctx context.Context, dir, mainPackage string, race bool) (string, error) {
+	command := exec.CommandContext(ctx, "go", "install", "-race="+strconv.FormatBool(race), mainPackage)
 	command.Dir, command.Env = repo.Path(), append(os.Environ(), "GOBIN="+dir)
 	if output, err := command.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("go install: %w\n%s", err, output)
