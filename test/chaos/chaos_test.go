@@ -1,0 +1,55 @@
+package main
+
+import (
+	"testing"
+	"time"
+
+	"github.com/jobherald/jobherald/watcher/event"
+)
+
+func runLogged(t *testing.T, opts options) result {
+	t.Helper()
+	r, err := run(t.Context(), opts, func(string) {})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Log(r)
+	return r
+}
+
+func TestShortForm(t *testing.T) {
+	if err := runLogged(t, options{seed: 1, jobs: 600, kills: 3, handovers: 3}).check(); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestWithoutTheLedgerEventsAreLost(t *testing.T) {
+	if r := runLogged(t, options{seed: 1, jobs: 100, kills: 1, noLedger: true}); r.webhook.lost == 0 || r.check() == nil {
+		t.Error("the run passed, so it proves nothing about the ledger")
+	}
+}
+
+func TestCountTellsLostWrongAndRepeatedApart(t *testing.T) {
+	ended := time.Unix(1000, 0)
+	arrival := func(uid, id string, eventType event.Type, at time.Time) event.Event {
+		return event.New(uid+id, eventType, at, event.Data{Job: &event.Job{UID: uid}})
+	}
+	started, failed := arrival("a", "1", event.JobStarted, ended), arrival("a", "2", event.JobFailed, ended)
+	truths := []truth{{"a", []event.Type{event.JobStarted, event.JobFailed}, ended}}
+	for name, c := range map[string]struct {
+		arrived []event.Event
+		want    tally
+	}{
+		"repeat":         {[]event.Event{started, failed, started}, tally{repeated: 1}},
+		"missing":        {[]event.Event{started}, tally{lost: 1}},
+		"out of order":   {[]event.Event{failed, started}, tally{lost: 1, wrong: 1}},
+		"second verdict": {[]event.Event{started, failed, arrival("a", "2", event.JobLost, ended)}, tally{wrong: 1}},
+		"another ID":     {[]event.Event{started, failed, arrival("a", "3", event.JobFailed, ended)}, tally{wrong: 1}},
+		"another time":   {[]event.Event{started, arrival("a", "2", event.JobFailed, ended.Add(time.Second))}, tally{lost: 1, wrong: 1}},
+		"another Job":    {[]event.Event{started, failed, arrival("b", "2", event.JobFailed, ended)}, tally{wrong: 1}},
+	} {
+		if c.want.expected = 2; count(truths, c.arrived) != c.want {
+			t.Errorf("%s: got %+v, want %+v", name, count(truths, c.arrived), c.want)
+		}
+	}
+}
