@@ -4,6 +4,8 @@
 package config
 
 import (
+	"path"
+	"slices"
 	"time"
 
 	"github.com/jobherald/jobherald/watcher/event"
@@ -37,7 +39,7 @@ type LeaderElection struct {
 type Watch struct {
 	// Namespaces is empty for all of them.
 	Namespaces         []string `yaml:"namespaces"`
-	ExcludeNamespaces  []string `yaml:"excludeNamespaces"`
+	ExcludeNamespaces  Patterns `yaml:"excludeNamespaces"`
 	Selector           string   `yaml:"selector"`
 	IncludeAnnotations []string `yaml:"includeAnnotations"`
 }
@@ -55,8 +57,19 @@ type Sink struct {
 
 // Match narrows a sink to some Jobs. All that is given must hold.
 type Match struct {
-	Namespaces []string `yaml:"namespaces,omitempty"`
+	Namespaces Patterns `yaml:"namespaces,omitempty"`
 	Selector   string   `yaml:"selector,omitempty"`
+}
+
+// Patterns are namespaces, each a name or a pattern such as "ci-*".
+type Patterns []string
+
+// Match reports whether any of them covers the namespace.
+func (p Patterns) Match(namespace string) bool {
+	return slices.ContainsFunc(p, func(pattern string) bool {
+		matches, _ := path.Match(pattern, namespace) // Load refuses a malformed one
+		return matches
+	})
 }
 
 const (

@@ -64,7 +64,7 @@ func (w *Watch) validate(s *section) {
 	}
 	w.Namespaces = slices.Compact(slices.Sorted(slices.Values(w.Namespaces)))
 	validatePatterns(s, "excludeNamespaces", w.ExcludeNamespaces)
-	if len(w.Namespaces) > 0 && !slices.ContainsFunc(w.Namespaces, func(name string) bool { return !matchesAny(w.ExcludeNamespaces, name) }) {
+	if len(w.Namespaces) > 0 && !slices.ContainsFunc(w.Namespaces, func(name string) bool { return !w.ExcludeNamespaces.Match(name) }) {
 		s.errorf("excludeNamespaces", "it covers all of watch.namespaces, which leaves nothing to watch")
 	}
 	validateSelector(s, w.Selector)
@@ -118,20 +118,13 @@ func parseEventType(given event.Type) (event.Type, error) {
 
 var namespacePattern = regexp.MustCompile(`^[a-z0-9*?\[\]^-]+$`)
 
-func validatePatterns(s *section, key string, patterns []string) {
+func validatePatterns(s *section, key string, patterns Patterns) {
 	for _, pattern := range patterns {
 		if _, err := path.Match(pattern, ""); err != nil || !namespacePattern.MatchString(pattern) {
 			s.errorAt(s.itemLine(key, pattern), key,
 				fmt.Sprintf(`%q can match no namespace; write a name, or a pattern such as "ci-*"`, pattern))
 		}
 	}
-}
-
-func matchesAny(patterns []string, namespace string) bool {
-	return slices.ContainsFunc(patterns, func(pattern string) bool {
-		matches, _ := path.Match(pattern, namespace)
-		return matches
-	})
 }
 
 func validateSelector(s *section, selector string) {

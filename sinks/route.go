@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 
@@ -45,10 +44,7 @@ func (r *route) wants(e event.Event) bool {
 	if e.Data.Job != nil {
 		job = *e.Data.Job
 	}
-	inNamespaces := len(r.Match.Namespaces) == 0 || slices.ContainsFunc(r.Match.Namespaces, func(pattern string) bool {
-		matches, _ := path.Match(pattern, job.Namespace)
-		return matches
-	})
+	inNamespaces := len(r.Match.Namespaces) == 0 || r.Match.Namespaces.Match(job.Namespace)
 	return inNamespaces && slices.Contains(r.Events, e.Type) && r.selector.Matches(labels.Set(job.Labels))
 }
 

@@ -3,11 +3,12 @@ package detect
 import (
 	"encoding/json"
 	"maps"
-	"path"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
+
+	"github.com/jobherald/jobherald/config"
 )
 
 // Scope says which Jobs are reported. The nil Scope covers none.
@@ -19,9 +20,9 @@ type Scope struct {
 }
 
 type scopeSpec struct {
-	Namespaces []string `json:"namespaces,omitempty"`
-	Exclude    []string `json:"exclude,omitempty"`
-	Selector   string   `json:"selector,omitempty"`
+	Namespaces []string        `json:"namespaces,omitempty"`
+	Exclude    config.Patterns `json:"exclude,omitempty"`
+	Selector   string          `json:"selector,omitempty"`
 }
 
 // NewScope covers the namespaces, or all if there are none, less the patterns in exclude.
@@ -46,19 +47,12 @@ func (s *Scope) Watches() []string {
 	if len(s.spec.Namespaces) == 0 {
 		return []string{""}
 	}
-	return slices.DeleteFunc(slices.Clone(s.spec.Namespaces), s.excludes)
-}
-
-func (s *Scope) excludes(namespace string) bool {
-	return slices.ContainsFunc(s.spec.Exclude, func(pattern string) bool {
-		matches, _ := path.Match(pattern, namespace)
-		return matches
-	})
+	return slices.DeleteFunc(slices.Clone(s.spec.Namespaces), s.spec.Exclude.Match)
 }
 
 func (s *Scope) covers(job Job) bool {
 	return s != nil && (len(s.spec.Namespaces) == 0 || slices.Contains(s.spec.Namespaces, job.Namespace)) &&
-		!s.excludes(job.Namespace) && s.selector.Matches(labels.Set(job.Labels))
+		!s.spec.Exclude.Match(job.Namespace) && s.selector.Matches(labels.Set(job.Labels))
 }
 
 func (s *Scope) equals(other *Scope) bool {
