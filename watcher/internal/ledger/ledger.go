@@ -79,12 +79,14 @@ func New(store Store, writer string) *Ledger { return &Ledger{store: store, writ
 // Load reads the whole state, and writes nothing. It also reports whether
 // another replica has written since this Ledger last read or wrote.
 func (l *Ledger) Load(ctx context.Context) (state State, foreign bool, err error) {
+	// Kept across attempts, or a reader of a large state might never catch up with a busy leader.
+	fetched := map[string][]byte{}
 	for {
 		h, err := l.readHead(ctx)
 		if err != nil {
 			return State{}, false, err
 		}
-		state, err := l.readState(ctx, h)
+		state, err := l.readState(ctx, h, fetched)
 		if errors.Is(err, ErrNotFound) {
 			// A commit in the meantime may have replaced the chunk.
 			if again, err := l.readHead(ctx); err != nil {
@@ -122,18 +124,24 @@ func (l *Ledger) readHead(ctx context.Context) (head, error) {
 	return decodeHead(record)
 }
 
-func (l *Ledger) readState(ctx context.Context, h head) (State, error) {
+func (l *Ledger) readState(ctx context.Context, h head, fetched map[string][]byte) (State, error) {
+	for _, name := range h.chunks() {
+		if _, found := fetched[name]; found {
+			continue
+		}
+		chunk, err := l.store.Chunk(ctx, name)
+		if errors.Is(err, ErrNotFound) {
+			return State{}, damaged("chunk %s: %w", name, ErrNotFound)
+		} else if err != nil {
+			return State{}, fmt.Errorf("chunk %s: %w", name, err)
+		}
+		fetched[name] = chunk.Data[keyChunk]
+	}
 	var parts [][]byte
 	for i, p := range h.Parts {
 		packed := slices.Clone(p.inline)
 		for _, name := range p.Chunks {
-			chunk, err := l.store.Chunk(ctx, name)
-			if errors.Is(err, ErrNotFound) {
-				return State{}, damaged("chunk %s: %w", name, ErrNotFound)
-			} else if err != nil {
-				return State{}, fmt.Errorf("chunk %s: %w", name, err)
-			}
-			packed = append(packed, chunk.Data[keyChunk]...)
+			packed = append(packed, fetched[name]...)
 		}
 		raw, err := p.unpack(packed)
 		if err != nil {

@@ -160,24 +160,31 @@ func TestLoadTellsWhetherAnotherReplicaHasWritten(t *testing.T) {
 	}
 }
 
-// racing is a store in which a commit lands just before the first chunk is read.
+// racing is a store in which a commit lands before every third read of a chunk.
 type racing struct {
 	*ledgertest.Memory
+	reads  int
 	commit func()
 }
 
 func (r *racing) Chunk(ctx context.Context, name string) (ledger.Record, error) {
-	r.commit()
-	r.commit = func() {}
+	if r.reads++; r.reads > 50 {
+		return ledger.Record{}, errors.New("the reader does not catch up")
+	} else if r.reads%3 == 0 {
+		r.commit()
+	}
 	return r.Memory.Chunk(ctx, name)
 }
 
-func TestACommitDuringALoadIsNotTakenForDamage(t *testing.T) {
-	store, next := ledgertest.NewMemory(), noise(2, chunkSize)
+func TestALoadCatchesUpWithABusyLeader(t *testing.T) {
+	store, pages := &racing{Memory: ledgertest.NewMemory()}, []*page{noise(1, chunkSize), noise(2, chunkSize), noise(3, chunkSize), nil}
 	l := open(t, store, "a")
-	commit(t, l, noise(1, chunkSize))
-	if !holds(t, &racing{store, func() { commit(t, l, next) }}, next) {
-		t.Error("the load did not give the new state")
+	store.commit = func() {
+		pages[3] = noise(byte(10+store.reads), chunkSize)
+		commit(t, l, pages...)
+	}
+	if store.commit(); !holds(t, store, pages...) {
+		t.Error("the load did not give the latest state")
 	}
 }
 
