@@ -22,6 +22,11 @@ const (
 	commitBytesPerSecond = 256 << 10
 
 	checkInterval = 50 * time.Millisecond
+
+	// flushTime, with the drain before it and the release after it, fits a Pod's default 30 seconds to stop.
+	flushTime     = 7 * time.Second
+	flushAttempts = 3
+	flushPause    = 500 * time.Millisecond
 )
 
 // committer saves the state behind the flow of events, and never holds that flow up.
@@ -119,6 +124,23 @@ func (c *committer) commit(ctx context.Context) error {
 		c.failing = false
 		c.log.Info("the saved state has caught up")
 	}
+	return nil
+}
+
+// flush is the last commit. It has few retries, because no one leads while it waits.
+func (c *committer) flush(term context.Context) error {
+	ctx, cancel := context.WithTimeout(term, flushTime)
+	defer cancel()
+	for attempt := range flushAttempts {
+		select {
+		case <-ctx.Done():
+		case <-time.After(time.Duration(attempt) * flushPause):
+		}
+		if err := c.commit(within{ctx, term}); err != nil || !c.failing {
+			return err
+		}
+	}
+	c.log.Error("stopping with the state unsaved; the next leader goes back to the last commit")
 	return nil
 }
 

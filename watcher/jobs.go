@@ -21,6 +21,8 @@ type jobFeed struct {
 	namespace string
 	settled   func()
 	failure   string // what the log last said of this watch; empty while it works
+	// recordsSoughtAt is when the search of Events began that has not yet succeeded.
+	recordsSoughtAt time.Time
 }
 
 func (f *jobFeed) Changed(change k8swatch.EventType, object *batchv1.Job) {
@@ -61,11 +63,11 @@ func (f *jobFeed) Listed(ctx context.Context, pages iter.Seq2[feed.Page[*batchv1
 		return "", err
 	}
 	f.update(func(known *detect.Known) ([]event.Event, bool) {
-		hadHistory := known.Cursors[f.namespace].Version != ""
+		isRecovery := !known.Cursors[f.namespace].NeedsBaseline()
 		events := listing.Finish(version, records, time.Now())
-		if hadHistory {
+		if isRecovery {
 			f.metrics.relists.Inc()
-			f.log.Warn("the watch history was gone; recovered from a list of Jobs",
+			f.log.Warn("there was no watch history to resume from; recovered from a list of Jobs",
 				"namespace", displayName(f.namespace), "events", len(events), "vanished", len(unexplained))
 		}
 		return events, true
@@ -73,33 +75,11 @@ func (f *jobFeed) Listed(ctx context.Context, pages iter.Seq2[feed.Page[*batchv1
 	return version, nil
 }
 
-// readRecords looks for the endings of vanished Jobs in the Events, which outlive them by about an hour.
-// It lists each namespace once, because the server scans all of its Events for any query.
-func (f *jobFeed) readRecords(ctx context.Context, jobs []detect.Job) (map[string]*detect.Ending, error) {
-	records, namespaces := map[string]*detect.Ending{}, map[string]bool{}
-	for _, job := range jobs {
-		records[job.UID], namespaces[job.Namespace] = nil, true
-	}
-	for namespace := range namespaces {
-		for page, err := range f.cluster.events(namespace).Pages(ctx, "involvedObject.kind=Job") {
-			if apierrors.IsForbidden(err) {
-				f.warnings.once("events", "cannot read Events, so Jobs that vanish during an outage are reported as lost",
-					"err", readEvents.explain(err, namespace))
-			} else if err != nil {
-				return nil, err
-			}
-			for _, e := range page.Items {
-				if found, wanted := records[string(e.InvolvedObject.UID)]; wanted && found == nil {
-					records[string(e.InvolvedObject.UID)] = detect.ReadRecord(e)
-				}
-			}
-		}
-	}
-	return records, nil
-}
-
 func (f *jobFeed) Health(err error) {
-	defer f.settled()
+	// After any other failure a baseline may be missing, and what happens before it would pass for history.
+	if err == nil || apierrors.IsForbidden(err) {
+		defer f.settled()
+	}
 	failure := ""
 	if err != nil {
 		failure = "failed: " + string(apierrors.ReasonForError(err))

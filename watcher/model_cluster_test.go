@@ -27,7 +27,7 @@ type history struct {
 	records   []*corev1.Event
 	forgotten int           // no watch can start before this version
 	changed   chan struct{} // closed at each change
-	failList  func() bool
+	failList  func(resource string) bool
 }
 
 const firstVersion = 2
@@ -66,7 +66,7 @@ func (h *history) cluster() cluster {
 			return feed.Source[*corev1.Event]{List: func(context.Context, metav1.ListOptions) (feed.Page[*corev1.Event], error) {
 				h.mu.Lock()
 				defer h.mu.Unlock()
-				if h.failList() {
+				if h.failList("events") {
 					return feed.Page[*corev1.Event]{}, errors.New("the list broke off")
 				}
 				return feed.Page[*corev1.Event]{Items: slices.Clone(h.records)}, nil
@@ -84,10 +84,14 @@ func (h *history) jobSource(namespace string) feed.Source[*batchv1.Job] {
 			time.Sleep(20 * time.Millisecond) // so that changes and crashes fall between pages
 			h.mu.Lock()
 			defer h.mu.Unlock()
+			if h.failList("jobs") {
+				if opts.Continue != "" {
+					return feed.Page[*batchv1.Job]{}, apierrors.NewResourceExpired("the list is too old")
+				}
+				return feed.Page[*batchv1.Job]{}, apierrors.NewTooManyRequests("busy", 1)
+			}
 			if opts.Continue == "" {
 				rest.ResourceVersion, rest.Items = strconv.Itoa(h.version()), slices.DeleteFunc(slices.Collect(maps.Values(h.jobs)), hidden)
-			} else if h.failList() {
-				return feed.Page[*batchv1.Job]{}, apierrors.NewResourceExpired("the list is too old")
 			}
 			page := rest
 			if len(page.Items) > pageSize {

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -56,6 +57,7 @@ type model struct {
 
 	replica  *replica
 	replicas int
+	ready    atomic.Bool
 	stop     func(clean bool) // nil while there is no leader
 
 	mu     sync.Mutex
@@ -67,7 +69,7 @@ func newModel(t *testing.T, seed uint64) *model {
 	t.Helper()
 	m := &model{T: t, random: rand.New(rand.NewPCG(seed, 0)), gentle: seed%4 == 0, store: ledgertest.NewMemory()}
 	m.clock = time.Now().AddDate(m.random.IntN(21)-10, 0, 0)
-	m.history = &history{jobs: map[string]*batchv1.Job{}, changed: make(chan struct{}), failList: func() bool { return m.chance(10) }}
+	m.history = &history{jobs: map[string]*batchv1.Job{}, changed: make(chan struct{}), failList: func(string) bool { return m.chance(10) }}
 	m.sinks = [...]*modelSink{{model: m}, {model: m}}
 	m.store.BeforeWrite = func() ledgertest.Fate {
 		switch {
@@ -201,7 +203,7 @@ func (m *model) newReplica() *replica {
 	log := slog.New(slog.DiscardHandler)
 	m.replicas++
 	return &replica{
-		watch:  &watch{config: cfg, scope: scope, cluster: m.history.cluster(), log: log, warnings: &warnings{log: log}, metrics: newMetrics(nil), ready: func() {}},
+		watch:  &watch{config: cfg, scope: scope, cluster: m.history.cluster(), log: log, warnings: &warnings{log: log}, metrics: newMetrics(nil), ready: func() { m.ready.Store(true) }},
 		outbox: modelOutbox{dispatcher}, ledger: ledger.New(m.store, fmt.Sprint("replica-", m.replicas)),
 	}
 }

@@ -6,13 +6,9 @@ import (
 	"fmt"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/jobherald/jobherald/watcher/internal/ledger"
 )
-
-// finalCommitTime, with the drain before it and the release after it, fits a Pod's default 30 seconds to stop.
-const finalCommitTime = 8 * time.Second
 
 // replica is one daemon, which leads for any number of terms.
 type replica struct {
@@ -91,9 +87,7 @@ func (r *replica) serve(term context.Context, shutdown <-chan struct{}, saved le
 	if err != nil || term.Err() != nil {
 		return err
 	}
-	final, cancel := context.WithTimeout(term, finalCommitTime)
-	defer cancel()
-	return c.commit(final)
+	return c.flush(term)
 }
 
 // within is a context derived from a term, whose Err still asks the term, and so the clock.

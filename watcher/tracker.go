@@ -3,11 +3,15 @@ package watcher
 import (
 	"context"
 	"sync"
+	"time"
 
 	"github.com/jobherald/jobherald/watcher/event"
 	"github.com/jobherald/jobherald/watcher/internal/detect"
 	"github.com/jobherald/jobherald/watcher/internal/feed"
 )
+
+// cronJobsWait keeps a slow list of CronJobs from using up the Jobs' history.
+const cronJobsWait = 5 * time.Second
 
 // tracker joins the feeds to the rules for one term.
 //
@@ -29,7 +33,7 @@ func (w *watch) newTracker(known detect.Known, accept func(Notice)) *tracker {
 	return &tracker{watch: w, accept: accept, known: known}
 }
 
-// run follows every namespace until ctx ends. It calls settled when each is watched or has failed once.
+// run follows every namespace until ctx ends. It calls settled when each is watched, or forbidden.
 func (t *tracker) run(ctx context.Context, settled func()) {
 	var running, settling sync.WaitGroup
 	for namespace, cursor := range t.known.Clone().Cursors {
@@ -43,7 +47,10 @@ func (t *tracker) run(ctx context.Context, settled func()) {
 		})
 		running.Go(func() {
 			defer done()
-			<-cronJobsKnown // they may say that their Jobs are to be ignored
+			select {
+			case <-cronJobsKnown: // they may say that their Jobs are to be ignored
+			case <-time.After(cronJobsWait):
+			}
 			feed.Run(ctx, t.cluster.jobs(namespace), cursor.Version, &jobFeed{tracker: t, namespace: namespace, settled: done})
 		})
 	}

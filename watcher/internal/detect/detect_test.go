@@ -129,6 +129,9 @@ func TestConditionShapesOfKubernetes128To137(t *testing.T) {
 	counters := func(succeeded, failed int32) change {
 		return func(job *batchv1.Job) { job.Status.Succeeded, job.Status.Failed = succeeded, failed }
 	}
+	ttl := func(seconds int32) change {
+		return func(job *batchv1.Job) { job.Spec.TTLSecondsAfterFinished = &seconds }
+	}
 	clearStart := func(job *batchv1.Job) { job.Status.StartTime = nil }
 	for name, c := range map[string]struct {
 		steps []change
@@ -160,7 +163,8 @@ func TestConditionShapesOfKubernetes128To137(t *testing.T) {
 		},
 		"deleted, then failed":         {[]change{deletedAt(3), failedAt(4)}, "aborted@3"},
 		"the same, seen at once":       {[]change{all(deletedAt(3), failedAt(4))}, "aborted@3"},
-		"a TTL with the clocks skewed": {[]change{all(deletedAt(3), completeAt(4), func(job *batchv1.Job) { job.Spec.TTLSecondsAfterFinished = new(int32(0)) })}, "succeeded@4"},
+		"a TTL with the clocks skewed": {[]change{all(deletedAt(3), completeAt(4), ttl(0))}, "succeeded@4"},
+		"a TTL that was not the cause": {[]change{all(deletedAt(3), failedAt(4), ttl(3600))}, "aborted@3"},
 	} {
 		w, job := newWorld(), newJob("a")
 		events := w.observe(watch.Added, job)

@@ -2,7 +2,7 @@ package detect
 
 import (
 	"maps"
-	"strconv"
+	"strings"
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
@@ -49,15 +49,12 @@ func (k *Known) ListedCronJobs(namespace string, listed map[string]CronJob, now 
 	}
 }
 
-func (k *Known) ignores(job Job) bool {
-	ignored, _ := strconv.ParseBool(k.ignoreValue(job))
-	return ignored
-}
+func (k *Known) ignores(job Job) bool { return strings.EqualFold(k.ignoreValue(job), "true") }
 
 // BadIgnore returns the ignore annotation of a Job in scope if it is neither true nor false.
 func (k *Known) BadIgnore(job Job) string {
 	value := k.ignoreValue(job)
-	if _, err := strconv.ParseBool(value); value == "" || err == nil || !k.Scope.covers(job) {
+	if k.ignores(job) || strings.EqualFold(value, "false") || !k.Scope.covers(job) {
 		return ""
 	}
 	return value

@@ -43,7 +43,7 @@ type Job struct {
 	StartedAt time.Time `json:"startedAt,omitzero"`
 	DeletedAt time.Time `json:"deletedAt,omitzero"`
 
-	HasTTL      bool   `json:"hasTTL,omitempty"`
+	TTLSeconds  *int32 `json:"ttlSeconds,omitempty"`
 	SpecSuspend bool   `json:"specSuspend,omitempty"`
 	Completions *int32 `json:"completions,omitempty"`
 	Active      int32  `json:"active,omitempty"`
@@ -75,7 +75,7 @@ func Trim(in *batchv1.Job, include []string) Job {
 		UID: string(in.UID), Namespace: in.Namespace, Name: in.Name, Version: in.ResourceVersion, Generation: in.Generation,
 		Ignore:    clip(cmp.Or(in.Annotations[IgnoreAnnotation], in.Spec.Template.Annotations[IgnoreAnnotation]), maxNameBytes),
 		CreatedAt: timeOf(&in.CreationTimestamp), StartedAt: timeOf(in.Status.StartTime), DeletedAt: timeOf(in.DeletionTimestamp),
-		HasTTL: in.Spec.TTLSecondsAfterFinished != nil, SpecSuspend: in.Spec.Suspend != nil && *in.Spec.Suspend,
+		TTLSeconds: in.Spec.TTLSecondsAfterFinished, SpecSuspend: in.Spec.Suspend != nil && *in.Spec.Suspend,
 		Completions: in.Spec.Completions, Active: in.Status.Active, Succeeded: in.Status.Succeeded, Failed: in.Status.Failed,
 	}
 	if owner := metav1.GetControllerOfNoCopy(in); owner != nil {

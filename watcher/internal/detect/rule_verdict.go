@@ -2,6 +2,7 @@ package detect
 
 import (
 	"cmp"
+	"time"
 
 	"github.com/jobherald/jobherald/watcher/event"
 )
@@ -45,7 +46,9 @@ func judge(seen sighting) *Ending {
 }
 
 // deletedFirst orders a deletion and an ending that are seen together. They are stamped by
-// different clocks, and a TTL deletes so soon after the end that skew could swap them.
+// different clocks, and a short TTL deletes so soon after the end that skew could swap them.
 func deletedFirst(job Job) bool {
-	return !job.DeletedAt.IsZero() && !job.HasTTL && job.DeletedAt.Before(job.Ending.At)
+	const skew = time.Minute
+	byTTL := job.TTLSeconds != nil && job.DeletedAt.Add(skew).After(job.Ending.At.Add(time.Duration(*job.TTLSeconds)*time.Second))
+	return !job.DeletedAt.IsZero() && !byTTL && job.DeletedAt.Before(job.Ending.At)
 }

@@ -72,6 +72,11 @@ func (e EarlierScope) isPassed(version string) bool {
 	return e.Until != "" && !isAfter(e.Until, version)
 }
 
+// NeedsBaseline reports whether the watch is a new one, with no past to recover.
+func (c Cursor) NeedsBaseline() bool {
+	return slices.ContainsFunc(c.Earlier, func(e EarlierScope) bool { return e.Scope == nil })
+}
+
 func (c Cursor) wasOutOfScope(job Job) bool {
 	return slices.ContainsFunc(c.Earlier, func(e EarlierScope) bool {
 		return (e.Until == "" || !isAfter(job.Version, e.Until)) && !e.Scope.covers(job)

@@ -1,0 +1,125 @@
+package watcher
+
+import (
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/jobherald/jobherald/watcher/internal/ledger/ledgertest"
+)
+
+// These are single faults that a real API server cannot be made to show, on the model's cluster and clock.
+
+func scenario(t *testing.T, play func(*model)) {
+	t.Helper()
+	synctest.Test(t, func(t *testing.T) {
+		m := newModel(t, 0)
+		defer m.resign(false)
+		play(m)
+	})
+}
+
+func (m *model) newJob() *life {
+	m.createJob(nil)
+	return m.lives[len(m.lives)-1]
+}
+
+func (m *model) failLists(of string) {
+	m.history.edit(func() { m.history.failList = func(resource string) bool { return resource == of } })
+}
+
+// wantTold lets a minute pass, and checks all that the first sink then has.
+func (m *model) wantTold(want string) {
+	m.Helper()
+	time.Sleep(time.Minute)
+	synctest.Wait()
+	var told []string
+	for _, e := range m.sinks[0].arrived {
+		told = append(told, e.Type.Short())
+	}
+	if got := strings.Join(told, " "); got != want {
+		m.Errorf("the sink has %q, want %q", got, want)
+	}
+}
+
+func TestADaemonIsNotReadyBeforeItHasABaseline(t *testing.T) {
+	scenario(t, func(m *model) {
+		m.failLists("jobs")
+		m.lead(true)
+		time.Sleep(time.Minute)
+		readyTooSoon := m.ready.Load()
+		m.failLists("")
+		time.Sleep(time.Minute)
+		if readyTooSoon || !m.ready.Load() {
+			t.Errorf("ready while the list failed: %t; after it: %t", readyTooSoon, m.ready.Load())
+		}
+	})
+}
+
+func TestEventsThatCannotBeListedDoNotStopTheRecovery(t *testing.T) {
+	scenario(t, func(m *model) {
+		vanishes := m.newJob()
+		m.lead(true)
+		m.wantTold("")
+		m.resign(true)
+		m.deleteJob(vanishes)
+		m.history.forgotten = m.history.version()
+		m.failLists("events")
+		m.lead(true)
+		m.wantTold("job.lost job.deleted")
+	})
+}
+
+func TestTheLastCommitIsRetried(t *testing.T) {
+	scenario(t, func(m *model) {
+		m.lead(true)
+		m.wantTold("")
+		m.deleteJob(m.newJob())
+		synctest.Wait()
+		refusals := 1
+		m.store.BeforeWrite = func() ledgertest.Fate {
+			if refusals--; refusals >= 0 {
+				return ledgertest.IsRefused
+			}
+			return ledgertest.Succeeds
+		}
+		m.wantToldAcrossRestart(true)
+	})
+}
+
+func TestAReplicaThatLeadsAgainGoesOnFromWhatItCouldNotSave(t *testing.T) {
+	scenario(t, func(m *model) {
+		m.lead(true)
+		m.wantTold("")
+		m.store.BeforeWrite = func() ledgertest.Fate { return ledgertest.IsRefused }
+		m.deleteJob(m.newJob())
+		m.wantToldAcrossRestart(false)
+	})
+}
+
+// wantToldAcrossRestart ends the term by a shutdown or by a lost Lease, and checks that an abort is told once.
+func (m *model) wantToldAcrossRestart(shutdown bool) {
+	m.Helper()
+	if !shutdown {
+		time.Sleep(time.Second)
+	}
+	m.resign(shutdown)
+	m.lead(shutdown)
+	m.wantTold("job.aborted job.deleted")
+}
+
+func TestACursorFromTheFutureGivesWayToAList(t *testing.T) {
+	scenario(t, func(m *model) {
+		job := m.newJob()
+		m.flip(job)
+		m.flip(job)
+		m.lead(true)
+		m.wantTold("")
+		m.resign(true)
+		m.history.changes = m.history.changes[:1] // etcd is restored from a backup
+		m.deleteJob(job)
+		m.lead(true)
+		m.wantTold("job.lost job.deleted")
+	})
+}
