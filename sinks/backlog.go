@@ -13,6 +13,8 @@ import (
 const (
 	maxBacklogEvents = 60_000
 	maxBacklogBytes  = 96 << 20
+	// Dead letters cannot take this much room from pending events, or a sink that works could get none.
+	reservedForPending = 1000
 )
 
 // item is one event that one sink has not taken. It is held encoded, which is far smaller.
@@ -92,7 +94,7 @@ func (b *backlog) overflow() *item {
 		return nil
 	}
 	for r := range ranks {
-		if it := b.first(r); it != nil {
+		if it := b.first(r); it != nil && (r != pendingRoutine || b.dead() == 0 || b.pending() > reservedForPending) {
 			return it
 		}
 	}

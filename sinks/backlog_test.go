@@ -35,6 +35,16 @@ func TestAtTheLimitRoutineEventsGoFirstAndOtherSinksLoseNothing(t *testing.T) {
 	b.wantBacklog(1, 1, 0, 0)
 }
 
+func TestDeadLettersAtTheLimitDoNotStarveASinkThatWorks(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newBench(t, "name: a")
+		dead := `{"deadFor":"rejected","event":{"id":"dead","type":"jobherald.job.failed"}}`
+		b.must(b.Restore([][]byte{[]byte(`{"sink":"a","events":[` + strings.Repeat(dead+",", limit-1) + dead + `]}`)}))
+		b.run().accept("a", event.JobStarted)
+		b.wantTaken(0, "a-started")
+	})
+}
+
 func TestLargeEventsMeetALimitInBytes(t *testing.T) {
 	b, bulk := newBench(t, "name: a"), strings.Repeat("x", 1<<20-1000)
 	for i := range 100 {

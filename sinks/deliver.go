@@ -144,14 +144,14 @@ func (q *queue) failed(a attempt, failure *Error) {
 	q.reportFailure(now, failure)
 
 	// Events expire only at a failure, so that time without a daemon costs none of them.
-	// While the sink is down, one event's failure speaks for the rest.
+	// While the sink fails for several Jobs, one event's failure speaks for the rest.
 	expired := func(it *item) bool { return it != nil && it.isPending() && now.Sub(it.queuedAt) >= q.route.RetryFor }
 	reason := fmt.Sprintf("not delivered within %s: %v", q.route.RetryFor, failure)
 	if expired(a.item) {
 		q.bury(a.item, causeExpired, reason)
 		a.lane.failures, a.lane.retryAt = 0, time.Time{}
 	}
-	for q.breaker.isDown() && expired(q.backlog.oldestPending()) {
+	for isDown := q.breaker.isDown() && len(q.lanes.bySubject) > 1; isDown && expired(q.backlog.oldestPending()); {
 		q.bury(q.backlog.oldestPending(), causeExpired, reason)
 	}
 }
@@ -166,44 +166,6 @@ func (q *queue) reportFailure(now time.Time, failure *Error) {
 		q.log.Error("sink needs its setup fixed; its events are kept and retried", "err", failure, "pending", q.backlog.pending())
 	} else {
 		q.log.Warn("sink is failing; its events are kept and retried", "err", failure, "pending", q.backlog.pending())
-	}
-}
-
-// drain waits until what is pending now has been settled, or the sink gets no further.
-func (q *queue) drain(ctx context.Context) {
-	began := time.Now()
-	q.await(ctx, func() bool {
-		oldest := q.backlog.oldestPending()
-		ready, _ := q.next(time.Now())
-		stalled := ready == nil && q.inFlight == 0
-		// A further probe of a sink that is down could hang, and hold up the handover.
-		q.stopped = q.stopped || q.breaker.isDown()
-		return stalled || oldest == nil || oldest.queuedAt.After(began)
-	})
-}
-
-// stop begins no further attempt, and waits for the answers to those that have begun.
-func (q *queue) stop(ctx context.Context) {
-	q.await(ctx, func() bool {
-		q.stopped = true
-		return q.inFlight == 0
-	})
-}
-
-// await calls done under the lock after each change, until it holds or ctx ends.
-func (q *queue) await(ctx context.Context, done func() bool) {
-	for {
-		q.mu.Lock()
-		finished, changed := done(), q.nextChange()
-		q.mu.Unlock()
-		if finished {
-			return
-		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-changed:
-		}
 	}
 }
 

@@ -144,6 +144,26 @@ func TestAfterRetryForEventsBecomeDeadLettersThatKeepTheirOrder(t *testing.T) {
 	})
 }
 
+func TestAVerdictBehindAnEventThatExpiresGetsItsOwnAttempt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newBench(t, "name: a, retryFor: 1h").run()
+		b.sinks[0].failFor("a-started", errDown)
+		b.accept("a", event.JobStarted, event.JobFailed)
+		time.Sleep(2 * time.Hour)
+		b.wantTaken(0, "a-failed")
+	})
+}
+
+func TestALongBacklogExpiresWithoutAnAttemptForEachEvent(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newBench(t, "name: a, retryFor: 1m").run()
+		b.sinks[0].fail(errDown)
+		b.acceptMany("job", 1000, event.JobFailed)
+		time.Sleep(2 * time.Minute)
+		b.wantBacklog(0, 0, 1000, 0)
+	})
+}
+
 func TestTimeWithoutADaemonExpiresNothing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		before, after := newBench(t, "name: a"), newBench(t, "name: a")
@@ -186,13 +206,30 @@ func TestDrainWaitsForASlowSinkButNotForOneThatIsDown(t *testing.T) {
 	})
 }
 
-func TestDrainGivesUpOnASinkThatHangs(t *testing.T) {
+func TestWhileDrainWaitsForASinkThatHangsTheOthersGoOn(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		b := newBench(t, "name: a").run()
+		b := newBench(t, "name: hangs", "name: healthy").run()
 		b.sinks[0].set(hang)
 		b.accept("a", event.JobFailed)
+		time.AfterFunc(13*time.Second, func() { b.accept("late", event.JobFailed) })
 		b.Drain(t.Context())
-		b.wantBacklog(0, 1, 0, 0)
+		b.wantBacklog(0, 2, 0, 0)
+		b.wantTaken(1, "a-failed", "late-failed")
+	})
+}
+
+func TestDrainBarelyWaitsForTheProbeOfASinkThatIsDown(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newBench(t, "name: a").run()
+		b.sinks[0].fail(errDown)
+		b.accept("a", event.JobFailed)
+		time.Sleep(time.Minute)
+		b.sinks[0].set(hang)
+		time.Sleep(time.Minute)
+		began := time.Now()
+		if b.Drain(t.Context()); time.Since(began) != time.Second {
+			t.Errorf("Drain took %s", time.Since(began))
+		}
 	})
 }
 

@@ -12,11 +12,6 @@ import (
 	"time"
 )
 
-const (
-	drainTime  = 10 * time.Second // for what was accepted before Drain
-	answerTime = 5 * time.Second  // after that, for the requests already made
-)
-
 // Dispatcher gives each sink a queue of its own, so that a slow or dead one delays no other.
 type Dispatcher struct {
 	log     *slog.Logger
@@ -47,18 +42,6 @@ func (d *Dispatcher) Accept(delivery Delivery) {
 // stands for a Lease can stop it even before that context's own timer has fired.
 func (d *Dispatcher) Run(ctx context.Context) {
 	d.eachQueue(func(q *queue) { q.run(ctx) })
-}
-
-// Drain gives working sinks a few seconds to take what has been accepted, and then stops Run from
-// making further attempts. It does not wait for a failing sink: Undelivered holds what is left.
-func (d *Dispatcher) Drain(ctx context.Context) {
-	draining, cancel := context.WithTimeout(ctx, drainTime)
-	defer cancel()
-	d.eachQueue(func(q *queue) { q.drain(draining) })
-
-	answering, cancel := context.WithTimeout(ctx, answerTime)
-	defer cancel()
-	d.eachQueue(func(q *queue) { q.stop(answering) })
 }
 
 // Changes grows each time that what Undelivered would return changes.
