@@ -72,6 +72,9 @@ func (f *scopeFlags) apply(watch *config.Watch) error {
 	if f.all {
 		watch.Namespaces = nil
 	} else if f.namespace != "" {
+		if watch.ExcludeNamespaces.Match(string(f.namespace)) {
+			return fmt.Errorf("watch.excludeNamespaces covers -n %s, which leaves nothing to watch", f.namespace)
+		}
 		watch.Namespaces = []string{string(f.namespace)}
 	}
 	return nil

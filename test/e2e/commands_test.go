@@ -82,6 +82,7 @@ func TestUsageAndConfigErrorsExitWith2(t *testing.T) {
 		e.wantResult(e.exec(command, "--config", bad), 2, bad+`:1: unknown key "clustr"`, bad+":4: retryFor")
 		e.wantResult(e.exec(command, "--config", bad+".missing"), 2, "no such file")
 	}
+	e.wantResult(e.exec("run", "-n", "ci", "--config", e.writeFile("watch: {excludeNamespaces: ci}")), 2, "nothing to watch")
 	e.wantResult(e.exec("wach"), 2, "Did you mean this?", "watch")
 	e.wantResult(e.exec("check"), 2, "--config")
 	e.wantResult(e.exec("watch", "-o", "yaml"), 2, "text, json")
