@@ -123,3 +123,19 @@ func TestACursorFromTheFutureGivesWayToAList(t *testing.T) {
 		m.wantTold("job.lost job.deleted")
 	})
 }
+
+func TestAReplicaThatLeadsAgainAfterAnotherGoesOnFromTheSavedState(t *testing.T) {
+	scenario(t, func(m *model) {
+		m.lead(true)
+		m.wantTold("")
+		first := m.replica
+		m.resign(false)
+		m.deleteJob(m.newJob())
+		m.lead(true)
+		m.wantTold("job.aborted job.deleted")
+		m.resign(true)
+		m.replica = first
+		m.lead(false)
+		m.wantTold("job.aborted job.deleted")
+	})
+}

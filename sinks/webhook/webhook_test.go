@@ -204,6 +204,18 @@ func TestMutualTLSWithFilesThatChange(t *testing.T) {
 	sink.WantDelivered(testkit.Sample("a"))
 }
 
+func TestASecretThatALibrarysErrorQuotesIsMasked(t *testing.T) {
+	e := startEndpoint(t)
+	e.inject(func(w http.ResponseWriter, r *http.Request, _ []byte) bool {
+		if conn, _, err := http.NewResponseController(w).Hijack(); err == nil {
+			fmt.Fprintf(conn, "%s\r\n", r.Header.Get("Authorization")) // no HTTP, so net/http quotes it
+			conn.Close()
+		}
+		return true
+	})
+	e.sink(t, "headers: {Authorization: Bearer hidden-token}").WantFailure(testkit.Sample("a"), sinks.TryLater, `"<secret>"`)
+}
+
 func TestBadSettings(t *testing.T) {
 	testkit.WantRefused(t, webhook.Kind(), map[string]string{
 		`{}`:                                                  "webhook.url: is missing",

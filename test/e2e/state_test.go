@@ -5,17 +5,21 @@ import (
 	"compress/gzip"
 	"crypto/rand"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"os"
 	"reflect"
+	"regexp"
 	"strings"
 	"sync/atomic"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
 
+	"github.com/jobherald/jobherald/test/internal/await"
 	"github.com/jobherald/jobherald/test/internal/cluster"
 	"github.com/jobherald/jobherald/test/internal/daemon"
 	"github.com/jobherald/jobherald/test/internal/jobs"
@@ -211,6 +215,17 @@ func (e *env) useFixtureNamespace() {
 	e.must(err)
 	e.must(e.account.Grant(e.ctx, cluster.WatchRole, e.namespace))
 	e.watchNamespaces(e.namespace)
+}
+
+func TestAQuietNamespacesCursorKeepsUpWithTheCluster(t *testing.T) {
+	e := newEnv(t)
+	e.start()
+	elsewhere := e.create(jobs.Foreign(e.newNamespace("busy"), "unwatched"))
+	e.until("the saved cursor", func() error {
+		saved := regexp.MustCompile(`"cursors":\{"[^"]+":\{"version":"(\d+)"`).FindStringSubmatch(e.savedText())[1]
+		order, err := resourceversion.CompareResourceVersion(saved, elsewhere.ResourceVersion)
+		return errors.Join(err, await.That(order >= 0, "it stands at %s", saved))
+	})
 }
 
 func TestEventsFlowWhileTheStateCannotBeWritten(t *testing.T) {
