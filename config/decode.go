@@ -27,6 +27,7 @@ func (s *section) decode(target any, others ...string) {
 func (s *section) decodeStruct(target reflect.Value, others []string) {
 	s.doc.learn(target.Type(), s.path, others...)
 	fields := fieldsOf(target.Type())
+	s.checkShape("; the keys here are " + strings.Join(s.doc.known[s.path], ", "))
 	for _, e := range s.entries {
 		key := e.key.Value
 		field, known := fields[key]
@@ -77,6 +78,8 @@ func (s *section) decodeValue(key string, node *yaml.Node, target reflect.Value)
 		s.child(key).decodeStruct(target, nil)
 	case isSection(target.Type()):
 		s.doc.section(node, join(s.path, key)+"[]", s.name(key)).decodeStruct(target, nil)
+	case key == "selector" && node.Kind != yaml.ScalarNode:
+		s.errorf(key, `must be one line, as for kubectl -l, such as "team=billing,tier!=test"`)
 	case target.Kind() == reflect.Slice:
 		s.decodeList(key, node, target)
 	case target.Kind() == reflect.Map:
@@ -93,6 +96,10 @@ func (s *section) decodeList(key string, node *yaml.Node, target reflect.Value) 
 	items := node.Content
 	if node.Kind != yaml.SequenceNode {
 		items = []*yaml.Node{node}
+		if target.Type().Elem().Kind() == reflect.String && strings.Contains(node.Value, ",") {
+			s.errorf(key, "put a list in brackets, as in [a, b]")
+			return
+		}
 	}
 	target.SetZero()
 	for _, item := range items {
@@ -105,6 +112,7 @@ func (s *section) decodeList(key string, node *yaml.Node, target reflect.Value) 
 }
 
 func (s *section) decodeMap(target reflect.Value) {
+	s.checkShape("")
 	target.Set(reflect.MakeMap(target.Type()))
 	for _, e := range s.entries {
 		// A key is shown in messages, and a missing space after its colon puts the value in it.
@@ -113,14 +121,19 @@ func (s *section) decodeMap(target reflect.Value) {
 			continue
 		}
 		value := reflect.New(target.Type().Elem()).Elem()
-		s.decodeValue(e.key.Value, e.value, value)
-		target.SetMapIndex(reflect.ValueOf(e.key.Value).Convert(target.Type().Key()), value)
+		if s.decodeValue(e.key.Value, e.value, value); !s.refused[e.key.Value] {
+			target.SetMapIndex(reflect.ValueOf(e.key.Value).Convert(target.Type().Key()), value)
+		}
 	}
 }
 
 func decodeScalar(node *yaml.Node, target reflect.Value) error {
 	if node.Kind != yaml.ScalarNode {
 		return errors.New("must be a single value; put it in quotes if it holds a colon or brackets")
+	}
+	// Masked wherever it is shown, this slip would be hard to find.
+	if target.Type() == reflect.TypeFor[Secret]() && bareVariable.MatchString(node.Value) {
+		return errors.New("a variable needs braces, as in ${NAME}; a secret that really ends like $NAME goes in a file")
 	}
 	if !strings.HasPrefix(node.ShortTag(), "!!") {
 		return errors.New(`"!" starts a YAML tag; put the value in quotes`)

@@ -102,10 +102,12 @@ func spend(node *yaml.Node, budget *int) *yaml.Node {
 }
 
 var (
-	syntaxError   = regexp.MustCompile(`^yaml: (?:line (\d+): )?(.*)`)
-	unknownAnchor = regexp.MustCompile(`^unknown anchor '(.*)' referenced`)
-	tabIndent     = regexp.MustCompile(`^ *\t\s*\S`)
-	hashInFlow    = regexp.MustCompile(`^[^#]*[{\[][^#]*[:,\[]\s*#\S.*[}\]]`)
+	syntaxError     = regexp.MustCompile(`^yaml: (?:line (\d+): )?(.*)`)
+	unknownAnchor   = regexp.MustCompile(`^unknown anchor '(.*)' referenced`)
+	tabIndent       = regexp.MustCompile(`^ *\t\s*\S`)
+	variableInFlow  = regexp.MustCompile(`^[^#$]*[{\[](?:[^"'#]|"[^"]*"|'[^']*')*\$\{`)
+	noSpaceAfterKey = regexp.MustCompile(`^[ -]*[A-Za-z]+:[^\s/]`)
+	hashInFlow      = regexp.MustCompile(`^[^#]*[{\[][^#]*[:,\[]\s*#\S.*[}\]]`)
 )
 
 const hashAdvice = `"#" starts a comment, so the value is missing; put it in quotes, as in "#alerts"`
@@ -129,12 +131,12 @@ func (d *document) reportSyntax(err error) {
 		d.report(at, hashAdvice)
 	} else if at := d.firstLine(variableInFlow.MatchString); at > 0 {
 		d.report(at, `inside { } or [ ], a value with ${VAR} needs quotes, as in "${VAR}"`)
+	} else if at := d.firstLine(noSpaceAfterKey.MatchString); at > 0 {
+		d.report(at, "put a plain space after the colon")
 	} else {
-		d.report(line, "not valid YAML: "+message+"; check the indentation and quotes from this line on")
+		d.report(line, "not valid YAML: "+message+"; check the indentation and quotes around this line")
 	}
 }
-
-var variableInFlow = regexp.MustCompile(`^[^#$]*[{\[](?:[^"'#]|"[^"]*"|'[^']*')*\$\{`)
 
 // firstLine returns the number of the first line that matches, or 0.
 func (d *document) firstLine(matches func(string) bool) int {

@@ -15,6 +15,8 @@ type section struct {
 	start   int
 	entries []entry
 	byKey   map[string]int
+	// misshapen means that the file has a list or a plain value here.
+	misshapen bool
 	// refused holds the keys already reported, so that one mistake gives one message.
 	refused  map[string]bool
 	children map[string]*section
@@ -36,7 +38,7 @@ func (s *section) collect(node *yaml.Node) {
 		return
 	}
 	if node.Kind != yaml.MappingNode {
-		s.errorf("", `must hold "key: value" settings, with a space after each colon`)
+		s.misshapen = true
 		return
 	}
 	var merged []*yaml.Node
@@ -60,6 +62,12 @@ func (s *section) collect(node *yaml.Node) {
 	}
 	for _, node := range merged {
 		s.collect(resolve(node))
+	}
+}
+
+func (s *section) checkShape(advice string) {
+	if s.misshapen {
+		s.errorf("", `must hold "key: value" settings, with a space after each colon%s`, advice)
 	}
 }
 

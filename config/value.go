@@ -11,7 +11,10 @@ import (
 	"github.com/prometheus/common/model"
 )
 
-var variable = regexp.MustCompile(`\$\$\{|\$\{([A-Za-z_]\w*)\}|\$\{`)
+var (
+	variable     = regexp.MustCompile(`\$\$\{|\$\{([A-Za-z_]\w*)\}|\$\{`)
+	bareVariable = regexp.MustCompile(`(^| )\$[A-Z_][A-Z0-9_]*$`)
+)
 
 // expand replaces each ${VAR}. It runs on parsed values, so a variable cannot add YAML of its own.
 func expand(text string) (string, error) {

@@ -226,6 +226,7 @@ func TestBadSettings(t *testing.T) {
 		`{url: "http://a", timeout: 0s}`:                      "must be more than 0s",
 		`{url: "http://a", headers: {Webhook-ID: a}}`:         "sets Webhook-Id itself",
 		`{url: "http://a", headers: {A: "hidden\nB: c"}}`:     "line break",
+		`{url: "http://a", headers: {A: "${NOT_SET}"}}`:       "NOT_SET is not set",
 		`{url: "http://a", headers: {A: }}`:                   "A has no value",
 		`{url: "http://a", headers: {Authorization:hidden}}`:  "put a space after its colon",
 		`{url: "http://a", tls: {certFile: /a}}`:              "certFile and keyFile go together",

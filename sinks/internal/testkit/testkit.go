@@ -62,8 +62,9 @@ func Load(t *testing.T, kind sinks.Kind, settings string) Sink {
 func WantRefused(t *testing.T, kind sinks.Kind, texts map[string]string) {
 	t.Helper()
 	for settings, want := range texts {
-		if _, err := load(t, kind, settings); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hidden") {
-			t.Errorf("%s: got %v, want %q and no secret", settings, err, want)
+		if _, err := load(t, kind, settings); err == nil || !strings.Contains(err.Error(), want) ||
+			strings.Contains(err.Error(), "\n") || strings.Contains(err.Error(), "hidden") {
+			t.Errorf("%s: got %v, want %q alone and no secret", settings, err, want)
 		}
 	}
 }
