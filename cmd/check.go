@@ -22,7 +22,7 @@ func newCheck(kinds []sinks.Kind) *cobra.Command {
 		Use:   "check --config FILE",
 		Short: "Validate a config file, and try its sinks",
 		Long:  "Validate a config file without a cluster, and print it with defaults filled in and secrets masked.",
-		Args:  cobra.NoArgs,
+		Args:  configIsAFlag,
 	}
 	configPath := command.Flags().String("config", "", "config file")
 	send := command.Flags().Bool("send", false, "post a test event to each sink")

@@ -105,6 +105,13 @@ func (f *instanceFlags) locate() (*rest.Config, config.Instance, error) {
 	}, err
 }
 
+func configIsAFlag(_ *cobra.Command, args []string) error {
+	if len(args) > 0 {
+		return fmt.Errorf("unexpected argument %q; a config file goes after --config", args[0])
+	}
+	return nil
+}
+
 // dnsLabel is a flag that holds a Kubernetes name.
 type dnsLabel string
 

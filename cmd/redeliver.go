@@ -60,8 +60,6 @@ func redeliver(ctx context.Context, flags redeliverFlags) error {
 		return nil
 	}
 
-	ctx, cancel := context.WithTimeout(ctx, flags.timeout)
-	defer cancel()
 	counts, err := watcher.Ask(ctx, cluster, instance, request)
 	if errors.Is(err, watcher.ErrUnanswered) {
 		return exitWith(exitTimeout, err)
@@ -79,7 +77,7 @@ func redeliver(ctx context.Context, flags redeliverFlags) error {
 }
 
 func (f redeliverFlags) request(all []sinks.Status) (watcher.DeadLetterRequest, error) {
-	request := watcher.DeadLetterRequest{Discard: f.discard}
+	request := watcher.DeadLetterRequest{Discard: f.discard, Wait: f.timeout}
 	for _, name := range f.sinks {
 		if !slices.ContainsFunc(all, func(sink sinks.Status) bool { return sink.Name == name }) {
 			return request, fmt.Errorf("this instance has no sink named %q; `jobherald status` lists them", name)

@@ -6,11 +6,13 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"strings"
 	"sync"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
+	"github.com/jobherald/jobherald/config"
 	"github.com/jobherald/jobherald/sinks"
 	"github.com/jobherald/jobherald/watcher"
 )
@@ -21,7 +23,7 @@ func newRun(kinds []sinks.Kind) *cobra.Command {
 		Use:   "run",
 		Short: "Run the daemon",
 		Long:  "Run the daemon. Without a config file it watches all namespaces and prints events on standard output.",
-		Args:  cobra.NoArgs,
+		Args:  configIsAFlag,
 	}
 	configPath := command.Flags().String("config", "", "config file")
 	scope.register(command, "watch only this namespace, and keep the Lease and saved state there unless instance.namespace is set")
@@ -57,6 +59,7 @@ func run(ctx context.Context, configPath string, scope scopeFlags, kinds []sinks
 	}
 	defer server.Close()
 	log.Info("listening", "address", address, "version", buildInfo().version)
+	logConfig(log, cfg)
 
 	var background sync.WaitGroup
 	defer background.Wait()
@@ -66,6 +69,16 @@ func run(ctx context.Context, configPath string, scope scopeFlags, kinds []sinks
 
 	opts := watcher.Options{Cluster: cluster, Config: cfg, Log: log, Metrics: server.metrics, Ready: func() { server.ready.Store(true) }}
 	return fromWatcher(watcher.Run(ctx, opts, outbox{dispatcher}))
+}
+
+// logConfig shows a mistyped namespace or selector, which would otherwise show only as silence.
+func logConfig(log *slog.Logger, cfg *config.Config) {
+	var names []string
+	for _, sink := range cfg.Sinks {
+		names = append(names, sink.Name)
+	}
+	log.Info("configured", "cluster", cfg.Cluster, "namespaces", cmp.Or(strings.Join(cfg.Watch.Namespaces, ","), "(all)"),
+		"excludeNamespaces", strings.Join(cfg.Watch.ExcludeNamespaces, ","), "selector", cfg.Watch.Selector, "sinks", strings.Join(names, ","))
 }
 
 // outbox joins the watcher to the dispatcher, which do not know each other.

@@ -38,9 +38,10 @@ metadata:
   name: jobherald-state
   namespace: jobherald
 rules:
+  # patch is for `jobherald redeliver`, run in the daemon's Pod.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    verbs: [get, create, update]
+    verbs: [get, create, update, patch]
   # This reaches every Secret in the namespace, so give jobherald one of its own.
   - apiGroups: [""]
     resources: [secrets]

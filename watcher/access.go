@@ -96,6 +96,9 @@ func (i *instance) check(ctx context.Context) error {
 		_, err = i.leases.Update(ctx, lease, metav1.UpdateOptions{DryRun: dryRun})
 	}
 	// These answers come after the request has been allowed.
+	if apierrors.IsForbidden(err) {
+		return fmt.Errorf("%w, or set instance.namespace to one that has such a Role", holdLease.explain(err, i.Namespace))
+	}
 	if err != nil && !apierrors.IsAlreadyExists(err) && !apierrors.IsConflict(err) && !apierrors.IsInvalid(err) {
 		return holdLease.explain(err, i.Namespace)
 	}

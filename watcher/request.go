@@ -46,6 +46,8 @@ func readRequests(lease *coordinationv1.Lease) map[string]request {
 type DeadLetterRequest struct {
 	Sinks   []string
 	Discard bool
+	// Wait bounds the wait for the result, once the request is filed.
+	Wait time.Duration
 }
 
 // ErrUnanswered means that a request was filed, and the wait for its result ended first.
@@ -64,8 +66,11 @@ func Ask(ctx context.Context, cluster *rest.Config, names config.Instance, ask D
 	if err := i.file(ctx, r, ask.Sinks); err != nil {
 		return nil, askLeader.explain(err, i.Namespace)
 	}
+	// The requests stay outside this deadline: one that it cut short would look like trouble with the cluster.
+	waiting, cancel := context.WithTimeout(ctx, ask.Wait)
+	defer cancel()
 	counts := map[string]int{}
-	err = wait.PollUntilContextCancel(ctx, answerPollInterval, false, func(ctx context.Context) (bool, error) {
+	err = wait.PollUntilContextCancel(waiting, answerPollInterval, false, func(context.Context) (bool, error) {
 		state, err := i.load(ctx)
 		for sink, answer := range state.Watch.Answers {
 			if answer.Request == r.String() {
@@ -74,7 +79,7 @@ func Ask(ctx context.Context, cluster *rest.Config, names config.Instance, ask D
 		}
 		return len(counts) == len(ask.Sinks), err
 	})
-	if err != nil && ctx.Err() != nil {
+	if err != nil && waiting.Err() != nil {
 		return nil, ErrUnanswered
 	}
 	return counts, err

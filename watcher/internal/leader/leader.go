@@ -64,7 +64,12 @@ func (e *Election) campaign(ctx context.Context) (wonAt time.Time, err error) {
 	defer stop()
 	// client-go stretches a candidate's period by its jitter. Undone here, the period is an upper bound.
 	period := time.Duration(float64(e.Timing.RetryPeriod) / (1 + leaderelection.JitterFactor))
+	var following string
 	err = e.elect(ctx, period, func(holder string, writtenAt time.Time) {
+		if holder != following && holder != e.Identity && holder != "" {
+			following = holder
+			e.Log.Info("following; this replica takes over if the leader falls silent", "leader", holder, "after", e.Timing.LeaseDuration.String())
+		}
 		if holder == e.Identity && !writtenAt.IsZero() {
 			wonAt = writtenAt
 			stop()
