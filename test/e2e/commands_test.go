@@ -80,6 +80,7 @@ func TestUsageAndConfigErrorsExitWith2(t *testing.T) {
 	bad := e.writeFile("clustr: prod\nsinks:\n- name: a\n  retryFor: soon\n  console:\n")
 	for _, command := range []string{"check", "run"} {
 		e.wantResult(e.exec(command, "--config", bad), 2, bad+`:1: unknown key "clustr"`, bad+":4: retryFor")
+		e.wantResult(e.exec(command, bad), 2, "goes after --config")
 		e.wantResult(e.exec(command, "--config", bad+".missing"), 2, "no such file")
 	}
 	e.wantResult(e.exec("run", "-n", "ci", "--config", e.writeFile("watch: {excludeNamespaces: ci}")), 2, "nothing to watch")

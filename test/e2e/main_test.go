@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"log"
 	"os"
-	"path/filepath"
 	"testing"
 
 	"github.com/go-logr/logr"
@@ -41,7 +40,11 @@ func run(m *testing.M) (code int, err error) {
 	if binary, err = daemon.Install(ctx, shared.Dir, "./cmd/jobherald"); err != nil {
 		return 0, err
 	}
-	if loadBinary, err = daemon.InstallForLoad(ctx, filepath.Join(shared.Dir, "load")); err != nil {
+	dir, err := os.MkdirTemp(shared.Dir, "load")
+	if err != nil {
+		return 0, err
+	}
+	if loadBinary, err = daemon.InstallForLoad(ctx, dir); err != nil {
 		return 0, err
 	}
 	return m.Run(), nil

@@ -1,7 +1,9 @@
 package e2e
 
 import (
+	"bytes"
 	"encoding/pem"
+	"fmt"
 	"log"
 	"log/slog"
 	"net/http"
@@ -9,7 +11,9 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 
@@ -22,6 +26,8 @@ import (
 type apiProxy struct {
 	mu       sync.Mutex
 	requests []string
+	// years is added to every time in Jobs and Events, as if the cluster's clock were that far off the daemon's.
+	years int
 }
 
 // throughProxy sends the next daemons through a proxy. If drop says so, a request goes no further.
@@ -39,9 +45,15 @@ func (e *env) throughProxy(drop func(request string) bool) *apiProxy {
 		request := r.Method + " " + r.URL.Path
 		p.mu.Lock()
 		p.requests = append(p.requests, request)
+		years := p.years
 		p.mu.Unlock()
 		if drop != nil && drop(request) {
 			panic(http.ErrAbortHandler)
+		}
+		if years != 0 && (strings.HasSuffix(request, "/jobs") || strings.HasSuffix(request, "/events")) {
+			r.Header.Set("Accept", "application/json")
+			r.Header.Del("Accept-Encoding")
+			w = &skewedWriter{ResponseWriter: w, years: years}
 		}
 		forward.ServeHTTP(w, r)
 	}))
@@ -55,6 +67,34 @@ func (e *env) throughProxy(drop func(request string) bool) *apiProxy {
 	e.must(cluster.WriteKubeconfig(e.kubeconfig, config, e.account.Namespace))
 	return p
 }
+
+func (p *apiProxy) skewClock(years int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.years = years
+}
+
+// skewedWriter passes on whole lines, which is how the API server ends each object and list.
+type skewedWriter struct {
+	http.ResponseWriter
+	years   int
+	pending []byte
+}
+
+var timestampStart = regexp.MustCompile(`"\d{4}-\d\d-\d\dT`)
+
+func (w *skewedWriter) Write(data []byte) (int, error) {
+	w.pending = append(w.pending, data...)
+	whole := bytes.LastIndexByte(w.pending, '\n') + 1
+	_, err := w.ResponseWriter.Write(timestampStart.ReplaceAllFunc(w.pending[:whole], func(match []byte) []byte {
+		year, _ := strconv.Atoi(string(match[1:5]))
+		return fmt.Appendf(nil, `"%d%s`, year+w.years, match[5:])
+	}))
+	w.pending = w.pending[whole:]
+	return len(data), err
+}
+
+func (w *skewedWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 
 func quiet() *log.Logger { return slog.NewLogLogger(slog.DiscardHandler, slog.LevelError) }
 

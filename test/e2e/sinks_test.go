@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"bytes"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"net/http"
@@ -203,52 +202,4 @@ func TestABuildWithASinkOfItsOwn(t *testing.T) {
 		got, parseErr := receiver.Parse(body)
 		return errors.Join(readErr, parseErr, await.That(got.Type == event.JobFailed, "it holds %s", got.Type))
 	})
-}
-
-func TestNoSecretReachesALogErrorMetricOrTheSavedState(t *testing.T) {
-	e := newEnv(t)
-	planted := "planted" + strings.ToLower(rand.Text()) + "xxx" // a multiple of 4 long, so also base64
-	// This server refuses everything, and echoes the request as careless ones do.
-	echo := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		dump, _ := httputil.DumpRequest(r, true)
-		w.Header().Set("Location", r.URL.String())
-		http.Error(w, string(dump), http.StatusBadRequest)
-	}))
-	e.Cleanup(echo.Close)
-	const closed = "127.0.0.1:1"
-	e.variables, e.sinks = []string{"PLANTED=" + planted}, nil
-	for i, block := range []string{
-		`webhook: {url: "http://user:${PLANTED}@` + closed + `/${PLANTED}?key=${PLANTED}"}`,
-		`webhook: {url: "` + echo.URL + `/${PLANTED}", secret: "whsec_${PLANTED}", headers: {Authorization: "Bearer ${PLANTED}"}}`,
-		`slack: {webhookURL: "http://` + closed + `/services/${PLANTED}"}`,
-		`slack: {webhookURL: "` + echo.URL + `/services/${PLANTED}"}`,
-		`slack: {token: "xoxb-${PLANTED}", channel: "#a", apiURL: "` + echo.URL + `"}`,
-		`slack: {tokenFile: "` + e.writeFile(planted) + `", channel: "#a", apiURL: "http://` + closed + `"}`,
-		`nats: {url: "nats://user:${PLANTED}@` + closed + `"}`,
-		`nats: {url: "nats://` + closed + `", token: "${PLANTED}"}`,
-		`nats: {url: "nats://` + closed + `", user: me, password: "${PLANTED}"}`,
-	} {
-		e.sinks = append(e.sinks, fmt.Sprintf("{name: sink%d, events: [job.failed], %s}", i, block))
-	}
-	d := e.start()
-	e.foreign("any", failed())
-	e.awaitSaved(func(r statusReport) bool {
-		for _, sink := range r.Sinks {
-			if sink.LastError == "" && len(sink.DeadLetters) == 0 {
-				return false
-			}
-		}
-		return len(r.Sinks) == len(e.sinks)
-	})
-	metrics, err := d.Get(e.ctx, "/metrics")
-	e.must(err)
-	check := e.exec("check", "--config", e.writeConfig(), "--send")
-	e.wantResult(check, 1, "9 of 9 sinks")
-	for where, text := range map[string]string{
-		"the log": d.Stderr.String(), "the metrics": metrics, "check": check.stdout + check.stderr, "the saved state": e.savedText(),
-	} {
-		if strings.Contains(text, planted) {
-			e.Errorf("the secret is in %s:\n%s", where, text)
-		}
-	}
 }

@@ -87,7 +87,7 @@ func (f fetcher) etcd(ctx context.Context) (string, error) {
 	}
 	dir, err := f.cached("etcd-"+etcdVersion, func(dir string) error {
 		f.progress("Building etcd " + etcdVersion + " (once; this takes a few minutes)")
-		return run(ctx, "go", "build", "-C", repo.Path("test", "tools", "etcd"), "-o", filepath.Join(dir, "etcd"), "go.etcd.io/etcd/server/v3")
+		return run(ctx, dir, "go", "build", "-C", repo.Path("test", "tools", "etcd"), "-o", filepath.Join(dir, "etcd"), "go.etcd.io/etcd/server/v3")
 	})
 	return filepath.Join(dir, "etcd"), err
 }
@@ -119,7 +119,7 @@ func (f fetcher) fromConda(ctx context.Context, dir string) error {
 		}
 		f.progress("Fetching Kubernetes " + kubernetesVersion + " from conda-forge (once)")
 		prefix := filepath.Join(dir, "env")
-		err := run(ctx, tool, "create", "--yes", "--quiet", "--prefix", prefix,
+		err := run(ctx, dir, tool, "create", "--yes", "--quiet", "--prefix", prefix,
 			"--override-channels", "--channel", "conda-forge", "kubernetes-server="+kubernetesVersion)
 		for _, name := range []string{apiServer, controllerManager} {
 			if err == nil {
@@ -145,8 +145,11 @@ func onPath(ctx context.Context, name, oldest string) string {
 	return path
 }
 
-func run(ctx context.Context, program string, args ...string) error {
-	if output, err := exec.CommandContext(ctx, program, args...).CombinedOutput(); err != nil {
+// run has the program keep its temporary files in scratch, which is removed even after an interruption.
+func run(ctx context.Context, scratch, program string, args ...string) error {
+	command := exec.CommandContext(ctx, program, args...)
+	command.Env = append(os.Environ(), "TMPDIR="+scratch)
+	if output, err := command.CombinedOutput(); err != nil {
 		return fmt.Errorf("%s: %w\n%s", program, err, output)
 	}
 	return nil

@@ -39,6 +39,9 @@ func (b *Broker) Sink(name string) string {
 	return fmt.Sprintf("{name: %s, nats: {url: %q, jetstream: {stream: %s, create: true}}}", name, b.URL, streamName)
 }
 
+// RequireToken makes the next Start refuse clients without the token.
+func (b *Broker) RequireToken(token string) { b.options.Authorization = token }
+
 // Start returns when the server takes connections.
 func (b *Broker) Start() (err error) {
 	if b.server, err = server.NewServer(b.options.Clone()); err != nil {

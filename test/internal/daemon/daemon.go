@@ -35,7 +35,8 @@ func InstallForLoad(ctx context.Context, dir string) (string, error) {
 
 func install(ctx context.Context, dir, mainPackage string, race bool) (string, error) {
 	command := exec.CommandContext(ctx, "go", "install", "-race="+strconv.FormatBool(race), mainPackage)
-	command.Dir, command.Env = repo.Path(), append(os.Environ(), "GOBIN="+dir)
+	// An interrupted build leaves its scratch files, so they go where the caller cleans up.
+	command.Dir, command.Env = repo.Path(), append(os.Environ(), "GOBIN="+dir, "GOTMPDIR="+dir)
 	if output, err := command.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("go install: %w\n%s", err, output)
 	}

@@ -1,0 +1,87 @@
+package e2e
+
+import (
+	"crypto/rand"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/nats-io/nkeys"
+	"k8s.io/client-go/util/cert"
+)
+
+const credentials = `-----BEGIN NATS USER JWT-----
+%s
+------END NATS USER JWT------
+-----BEGIN USER NKEY SEED-----
+%s
+------END USER NKEY SEED------
+`
+
+func TestNoSecretReachesALogErrorMetricOrTheSavedState(t *testing.T) {
+	e := newEnv(t)
+	planted := "planted" + strings.ToLower(rand.Text()) + "xxx" // a multiple of 4 long, so also base64
+	// This server refuses everything, and echoes the request as careless ones do.
+	echo := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		dump, _ := httputil.DumpRequest(r, true)
+		w.Header().Set("Location", r.URL.String())
+		http.Error(w, string(dump), http.StatusBadRequest)
+	}))
+	e.Cleanup(echo.Close)
+	const closed = "127.0.0.1:1"
+	bus := e.newBroker()
+	bus.RequireToken("another")
+	e.must(bus.Start())
+	user, err := nkeys.CreateUser()
+	e.must(err)
+	seed, _ := user.Seed()
+	certificate, key, err := cert.GenerateSelfSignedCertKey("client", nil, nil)
+	e.must(err)
+	secrets, file := []string{planted, string(seed), strings.Split(string(key), "\n")[2]}, e.writeFile(planted)
+	e.variables, e.sinks = []string{"PLANTED=" + planted}, nil
+	for i, block := range []string{
+		`webhook: {url: "http://user:${PLANTED}@` + closed + `/${PLANTED}?key=${PLANTED}"}`,
+		`webhook: {url: "` + echo.URL + `/${PLANTED}", secret: "whsec_${PLANTED}", headers: {Authorization: "Bearer ${PLANTED}"}}`,
+		`slack: {webhookURL: "http://` + closed + `/services/${PLANTED}"}`,
+		`slack: {webhookURL: "` + echo.URL + `/services/${PLANTED}"}`,
+		`slack: {token: "xoxb-${PLANTED}", channel: "#a", apiURL: "` + echo.URL + `"}`,
+		`slack: {tokenFile: "` + file + `", channel: "#a", apiURL: "http://` + closed + `"}`,
+		`slack: {webhookURLFile: "` + e.writeFile(echo.URL+"/"+planted) + `"}`,
+		`webhook: {urlFile: "` + e.writeFile(echo.URL+"/"+planted) + `", secretFile: "` + e.writeFile("whsec_"+planted) + `", headersFile: {A: "` + file + `"}}`,
+		`webhook: {url: "https://` + closed + `", tls: {certFile: "` + e.writeFile(string(certificate)) + `", keyFile: "` + e.writeFile(string(key)) + `"}}`,
+		`nats: {url: "nats://user:${PLANTED}@` + closed + `"}`,
+		`nats: {url: "` + bus.URL + `", token: "${PLANTED}"}`,
+		`nats: {url: "` + bus.URL + `", tokenFile: "` + file + `"}`,
+		`nats: {url: "` + bus.URL + `", user: me, password: "${PLANTED}"}`,
+		`nats: {url: "` + bus.URL + `", user: me, passwordFile: "` + file + `"}`,
+		`nats: {url: "` + bus.URL + `", nkeyFile: "` + e.writeFile(string(seed)) + `"}`,
+		`nats: {url: "` + bus.URL + `", credentialsFile: "` + e.writeFile(fmt.Sprintf(credentials, planted, seed)) + `"}`,
+	} {
+		e.sinks = append(e.sinks, fmt.Sprintf("{name: sink%d, events: [job.failed], %s}", i, block))
+	}
+	d := e.start()
+	e.foreign("any", failed())
+	e.awaitSaved(func(r statusReport) bool {
+		for _, sink := range r.Sinks {
+			if sink.LastError == "" && len(sink.DeadLetters) == 0 {
+				return false
+			}
+		}
+		return len(r.Sinks) == len(e.sinks)
+	})
+	metrics, err := d.Get(e.ctx, "/metrics")
+	e.must(err)
+	check := e.exec("check", "--config", e.writeConfig(), "--send")
+	e.wantResult(check, 1, "16 of 16 sinks")
+	for where, text := range map[string]string{
+		"the log": d.Stderr.String(), "the metrics": metrics, "check": check.stdout + check.stderr, "the saved state": e.savedText(),
+	} {
+		if slices.ContainsFunc(secrets, func(secret string) bool { return strings.Contains(text, secret) }) {
+			e.Errorf("a secret is in %s:\n%s", where, text)
+		}
+	}
+}
