@@ -1,4 +1,6 @@
 GOLANGCI_LINT ?= golangci-lint
+# By default, shrinking one new input may take the whole minute.
+FUZZ = go test -run '^$$' -fuzztime 1m -fuzzminimizetime 20x -fuzz
 
 .PHONY: build demo test chaos fuzz lint
 
@@ -17,9 +19,9 @@ chaos:
 	go run ./test/chaos $(ARGS)
 
 fuzz:
-	go test -run '^$$' -fuzz FuzzLoad -fuzztime 1m ./watcher/internal/ledger
-	go test -run '^$$' -fuzz FuzzRestore -fuzztime 1m ./sinks
-	go test -run '^$$' -fuzz FuzzLoad -fuzztime 1m ./config
+	$(FUZZ) FuzzLoad ./watcher/internal/ledger
+	$(FUZZ) FuzzRestore ./sinks
+	$(FUZZ) FuzzLoad ./config
 
 lint:
 	$(GOLANGCI_LINT) run ./...
