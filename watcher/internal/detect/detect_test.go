@@ -162,7 +162,7 @@ func TestConditionShapesOfKubernetes128To137(t *testing.T) {
 			[]change{func(job *batchv1.Job) { job.Status.StartTime = &metav1.Time{Time: epoch.AddDate(9000, 0, 0)} }, failedAt(5)}, "failed@5",
 		},
 		"deleted, then failed":         {[]change{deletedAt(3), failedAt(4)}, "aborted@3"},
-		"the same, seen at once":       {[]change{all(deletedAt(3), failedAt(4))}, "aborted@3"},
+		"the same, seen at once":       {[]change{all(deletedAt(2), failedAt(4))}, "aborted@2"},
 		"a TTL with the clocks skewed": {[]change{all(deletedAt(3), completeAt(4), ttl(0))}, "succeeded@4"},
 		"a TTL that was not the cause": {[]change{all(deletedAt(3), failedAt(4), ttl(3600))}, "aborted@3"},
 	} {
