@@ -90,8 +90,8 @@ func isAfter(version, other string) bool {
 
 // Rescope puts scope in force. What it adds starts from a silent baseline, and what it no longer watches is forgotten.
 func (k *Known) Rescope(scope *Scope) {
-	before := k.Clone()
-	*k = before.Clone()
+	before := *k
+	*k = k.Clone() // which also makes the maps that a first start lacks
 	k.Scope, k.Cursors = scope, map[string]Cursor{}
 	for _, namespace := range scope.Watches() {
 		k.Cursors[namespace] = before.cursorFor(namespace, scope)
