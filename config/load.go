@@ -35,11 +35,10 @@ func Load(path string, kinds Kinds) (*Config, error) {
 
 func loadSinks(top *section, kinds Kinds) []Sink {
 	var sinks []Sink
-	namedAt := map[string]int{}
+	names, namedAt := slices.Sorted(maps.Keys(kinds)), map[string]int{}
 	for _, node := range sinkNodes(top) {
 		entry := top.doc.section(node, "sinks[]", "sink")
 		sink := Sink{RetryFor: defaultRetryFor}
-		names := slices.Sorted(maps.Keys(kinds))
 		entry.decode(&sink, names...)
 		sink.validate(entry)
 		if line, taken := namedAt[sink.Name]; taken && sink.Name != "" {

@@ -2,6 +2,7 @@ package watcher
 
 import (
 	"context"
+	"maps"
 	"sync"
 	"time"
 
@@ -36,7 +37,7 @@ func (w *watch) newTracker(known detect.Known, accept func(Notice)) *tracker {
 // run follows every namespace until ctx ends. It calls settled when each is watched, or forbidden.
 func (t *tracker) run(ctx context.Context, settled func()) {
 	var running, settling sync.WaitGroup
-	for namespace, cursor := range t.known.Clone().Cursors {
+	for namespace, cursor := range maps.Clone(t.known.Cursors) { // the feeds change the original
 		settling.Add(1)
 		done := sync.OnceFunc(settling.Done)
 		cronJobsKnown := make(chan struct{})
