@@ -144,15 +144,17 @@ func (q *queue) failed(a attempt, failure *Error) {
 	q.reportFailure(now, failure)
 
 	// Events expire only at a failure, so that time without a daemon costs none of them.
-	// While the sink fails for several Jobs, one event's failure speaks for the rest.
 	expired := func(it *item) bool { return it != nil && it.isPending() && now.Sub(it.queuedAt) >= q.route.RetryFor }
 	reason := fmt.Sprintf("not delivered within %s: %v", q.route.RetryFor, failure)
 	if expired(a.item) {
 		q.bury(a.item, causeExpired, reason)
 		a.lane.failures, a.lane.retryAt = 0, time.Time{}
 	}
-	for isDown := q.breaker.isDown() && len(q.lanes.bySubject) > 1; isDown && expired(q.backlog.oldestPending()); {
-		q.bury(q.backlog.oldestPending(), causeExpired, reason)
+	// While the sink fails for several Jobs, one event's failure speaks for the rest.
+	if q.breaker.isDown() && len(q.lanes.bySubject) > 1 {
+		for it := q.backlog.oldestPending(); expired(it); it = q.backlog.oldestPending() {
+			q.bury(it, causeExpired, reason)
+		}
 	}
 }
 

@@ -1,9 +1,6 @@
 package sinks
 
-import (
-	"errors"
-	"time"
-)
+import "time"
 
 // Class tells the dispatcher what to do about a failed Send.
 type Class int
@@ -46,10 +43,3 @@ func (e *Error) Error() string {
 }
 
 func (e *Error) Unwrap() error { return e.Err }
-
-func classified(err error) Error {
-	if known, ok := errors.AsType[*Error](err); ok {
-		return Error{Class: known.Class, RetryAfter: known.RetryAfter, Err: err}
-	}
-	return Error{Class: TryLater, Err: err}
-}

@@ -54,10 +54,12 @@ func (r *route) send(ctx context.Context, delivery Delivery) *Error {
 	if err == nil {
 		return nil
 	}
-	failure := classified(err)
 	text := r.Block.Redact(err.Error())
-	failure.Err = errors.New(strings.ToValidUTF8(text[:min(len(text), maxErrorBytes)], ""))
-	return &failure
+	failure := &Error{Class: TryLater, Err: errors.New(strings.ToValidUTF8(text[:min(len(text), maxErrorBytes)], ""))}
+	if known, ok := errors.AsType[*Error](err); ok {
+		failure.Class, failure.RetryAfter = known.Class, known.RetryAfter
+	}
+	return failure
 }
 
 // sendGuarded keeps an event that makes a sink panic from crashing every leader that loads it.
