@@ -35,15 +35,6 @@ type LeaderElection struct {
 	RetryPeriod   time.Duration `yaml:"retryPeriod"`
 }
 
-// Watch says which Jobs are reported.
-type Watch struct {
-	// Namespaces is empty for all of them.
-	Namespaces         []string `yaml:"namespaces"`
-	ExcludeNamespaces  Patterns `yaml:"excludeNamespaces"`
-	Selector           string   `yaml:"selector"`
-	IncludeAnnotations []string `yaml:"includeAnnotations"`
-}
-
 // Sink is one destination.
 type Sink struct {
 	Name string `yaml:"name"`
@@ -61,13 +52,13 @@ type Match struct {
 	Selector   string   `yaml:"selector,omitempty"`
 }
 
-// Patterns are namespaces, each a name or a pattern such as "ci-*".
+// Patterns are names of namespaces or containers, each whole or a pattern such as "ci-*".
 type Patterns []string
 
-// Match reports whether any of them covers the namespace.
-func (p Patterns) Match(namespace string) bool {
+// Match reports whether any of them covers the name.
+func (p Patterns) Match(name string) bool {
 	return slices.ContainsFunc(p, func(pattern string) bool {
-		matches, _ := path.Match(pattern, namespace) // Load refuses a malformed one
+		matches, _ := path.Match(pattern, name) // Load refuses a malformed one
 		return matches
 	})
 }
@@ -87,6 +78,7 @@ func defaults() *Config {
 			RenewDeadline: 10 * time.Second,
 			RetryPeriod:   time.Second,
 		},
+		Watch: Watch{}.WithDefaults(),
 	}
 }
 

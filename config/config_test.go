@@ -167,7 +167,8 @@ sinks:
 		`c.yaml:4: leaderElection.leaseDuration: "15" is a duration without a unit; add s, m, h or d, as in 30s`,
 		`c.yaml:9: events: unknown event type "job.faild"; did you mean "job.failed"?`,
 		`c.yaml:10: events: unknown event type "job.exploded"; the types are ` +
-			`job.started, job.suspended, job.resumed, job.succeeded, job.failed, job.aborted, job.lost, job.deleted`,
+			`job.started, job.suspended, job.resumed, job.succeeded, job.failed, job.aborted, job.lost, job.deleted, ` +
+			`job.retrying, job.progress, job.stuck, job.unstuck, job.overdue, cronjob.missed, cronjob.recovered`,
 		`c.yaml:11: retryFor: "two days" is not a duration; write it like 30s, 5m, 1h30m or 1d`,
 		`c.yaml:12: unknown key "channel" in an entry of "sinks"; it belongs under a sink's "chat", so check its indentation`,
 		`c.yaml:14: unknown key "events" under a sink's "chat"; it belongs in an entry of "sinks", so check its indentation`,
@@ -218,7 +219,7 @@ func TestEachMistakeGivesOneMessageThatNamesItsCause(t *testing.T) {
 		{"watch: {excludeNamespaces: 'a b'}", "can match no namespace"},
 		{"watch:\n  namespaces: a, b\n", "put a list in brackets"},
 		{"watch: {selector: {team: billing}}", `such as "team=billing`},
-		{"watch: all", "the keys here are excludeNamespaces, includeAnnotations"},
+		{"watch: all", "the keys here are excludeNamespaces, expectedDuration"},
 		{"cluster:prod\nwatch:\n", ":1: put a plain space after the colon"},
 		{"watch:\n  selector:\u00a0a\n  namespaces: a\n", ":2: put a plain space after the colon"},
 		{inChat("token: $TOKEN"), "a variable needs braces"},

@@ -5,7 +5,6 @@ import (
 	"net"
 	"path"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -49,30 +48,6 @@ func (l LeaderElection) validate(s *section) {
 		s.errorf("leaseDuration", "%s must be longer than renewDeadline (%s)", l.LeaseDuration, l.RenewDeadline)
 	case l.RenewDeadline <= l.RetryPeriod*6/5:
 		s.errorf("renewDeadline", "%s must be longer than 1.2 times retryPeriod (%s)", l.RenewDeadline, l.RetryPeriod)
-	}
-}
-
-func (w *Watch) validate(s *section) {
-	for _, name := range w.Namespaces {
-		advice := dnsLabelAdvice
-		if strings.ContainsAny(name, "*?") {
-			advice = "patterns do not work here: leave the list empty to watch all, and narrow with excludeNamespaces"
-		}
-		if !isDNSLabel(name) {
-			s.errorAt(s.itemLine("namespaces", name), "namespaces", fmt.Sprintf("%q is not a namespace; %s", name, advice))
-		}
-	}
-	w.Namespaces = slices.Compact(slices.Sorted(slices.Values(w.Namespaces)))
-	validatePatterns(s, "excludeNamespaces", w.ExcludeNamespaces)
-	if len(w.Namespaces) > 0 && !slices.ContainsFunc(w.Namespaces, func(name string) bool { return !w.ExcludeNamespaces.Match(name) }) {
-		s.errorf("excludeNamespaces", "it covers all of watch.namespaces, which leaves nothing to watch")
-	}
-	validateSelector(s, w.Selector)
-	for _, key := range w.IncludeAnnotations {
-		if len(validation.IsQualifiedName(strings.ToLower(key))) > 0 {
-			s.errorAt(s.itemLine("includeAnnotations", key), "includeAnnotations",
-				fmt.Sprintf("%q is not an annotation key; list whole keys, such as example.com/ticket", key))
-		}
 	}
 }
 

@@ -43,6 +43,8 @@ func (r *route) wants(e event.Event) bool {
 	var job event.Job
 	if e.Data.Job != nil {
 		job = *e.Data.Job
+	} else if cronJob := e.Data.CronJob; cronJob != nil {
+		job.Namespace, job.Labels = cronJob.Namespace, cronJob.Labels
 	}
 	inNamespaces := len(r.Match.Namespaces) == 0 || r.Match.Namespaces.Match(job.Namespace)
 	return inNamespaces && slices.Contains(r.Events, e.Type) && r.selector.Matches(labels.Set(job.Labels))

@@ -11,6 +11,7 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -40,6 +41,16 @@ type Options struct {
 // Notice is an event on its way out of the watcher.
 type Notice struct {
 	Event event.Event
+	Hints Hints
+}
+
+// Hints are a Job's wishes about where its events go. They come from annotations, so anyone
+// who can create a Job has written them, and they are no part of the event.
+type Hints struct {
+	Callback     string
+	SlackChannel string
+	SlackMention string
+	MuteUntil    time.Time
 }
 
 // Outbox delivers the leader's events, and hands over what it has yet to deliver.

@@ -21,6 +21,8 @@ func subject(prefix string, e event.Event) string {
 		if job.Owner != nil {
 			owner = job.Owner.Name
 		}
+	} else if cronJob := e.Data.CronJob; cronJob != nil {
+		namespace, owner = cronJob.Namespace, cronJob.Name
 	}
 	return strings.Join([]string{prefix, token(e.Data.Cluster), token(namespace), token(owner), token(name), e.Type.Short()}, ".")
 }

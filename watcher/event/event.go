@@ -7,14 +7,14 @@ import "time"
 // ContentType is the media type of an encoded Event.
 const ContentType = "application/cloudevents+json"
 
-// Event says that one thing happened to one Job.
+// Event says that one thing happened to one Job, or to one CronJob.
 type Event struct {
 	SpecVersion string `json:"specversion"`
 	// ID is opaque, and the same from every replica and on every redelivery.
 	ID     string `json:"id"`
 	Source string `json:"source"`
 	Type   Type   `json:"type"`
-	// Subject is the Job's "namespace/name".
+	// Subject is the Job's "namespace/name", or the CronJob's in an event about no Job.
 	Subject string `json:"subject,omitempty"`
 	// Time is when it happened, not when it was noticed.
 	Time            time.Time `json:"time"`
@@ -35,6 +35,8 @@ func New(id string, eventType Type, at time.Time, data Data) Event {
 	}
 	if data.Job != nil {
 		e.Subject = data.Job.Namespace + "/" + data.Job.Name
+	} else if data.CronJob != nil {
+		e.Subject = data.CronJob.Namespace + "/" + data.CronJob.Name
 	}
 	return e
 }
@@ -44,15 +46,21 @@ type Data struct {
 	Cluster string `json:"cluster"`
 	// Summary is one sentence for a person. Its wording may change between releases.
 	Summary string `json:"summary"`
-	// Reason and Message come from the Job condition behind the event.
+	// Reason and Message come from the Job condition behind the event, or say why a Job is stuck or a run was missed.
 	Reason  string `json:"reason,omitempty"`
 	Message string `json:"message,omitempty"`
 	// Evidence is set when a verdict was not read from the Job itself.
 	Evidence Evidence `json:"evidence,omitempty"`
 	// Truncated is set when text, labels or annotations were cut to keep the event small.
 	Truncated bool `json:"truncated,omitempty"`
-	// Job is nil only in a CheckTest event.
+	// Job is nil in the events about a CronJob, and in CheckTest.
 	Job *Job `json:"job,omitempty"`
+	// CronJob is set in the events about a CronJob, and in those about its runs.
+	CronJob *CronJob `json:"cronJob,omitempty"`
+	// Cause is set, where it is known, in JobFailed, JobRetrying and JobStuck.
+	Cause *Cause `json:"cause,omitempty"`
+	// Progress is set in JobProgress.
+	Progress *Progress `json:"progress,omitempty"`
 }
 
 // Job describes the Job as it was when the event happened.
@@ -76,6 +84,60 @@ type Job struct {
 	Active    int32 `json:"active"`
 	Succeeded int32 `json:"succeeded"`
 	Failed    int32 `json:"failed"`
+	// Restarts counts the containers that were restarted in place, over all of the Job's Pods.
+	Restarts int32 `json:"restarts"`
+}
+
+// CronJob describes a CronJob, and one of its runs.
+type CronJob struct {
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+	UID       string `json:"uid"`
+	// Labels is set in an event about no Job: the CronJob's own, and over them those that it gives its Jobs.
+	Labels   map[string]string `json:"labels,omitempty"`
+	Schedule string            `json:"schedule,omitempty"`
+	TimeZone string            `json:"timeZone,omitempty"`
+	// ScheduledAt is when the run was due. A manual run has no such time.
+	ScheduledAt time.Time `json:"scheduledAt,omitzero"`
+	Manual      bool      `json:"manual,omitempty"`
+	// ConsecutiveFailures counts the runs that have failed since the last success, this one included.
+	ConsecutiveFailures int `json:"consecutiveFailures"`
+	// RecoveredAfter is, in CronJobRecovered, how many runs had failed in a row. It is 0 after misses alone.
+	RecoveredAfter int `json:"recoveredAfter,omitempty"`
+}
+
+// Cause says why an attempt failed, or why a Job cannot move.
+type Cause struct {
+	// Reason is one word, Kubernetes's own where it has one, such as OOMKilled, Evicted or ImagePullBackOff.
+	Reason    string `json:"reason"`
+	Pod       string `json:"pod,omitempty"`
+	Container string `json:"container,omitempty"`
+	// Init is set if Container is an init container, which a native sidecar is too.
+	Init bool   `json:"init,omitempty"`
+	Node string `json:"node,omitempty"`
+	// ExitCode is nil unless the container ended by itself.
+	ExitCode *int32 `json:"exitCode,omitempty"`
+	// Signal names the signal that the exit code stands for, such as SIGKILL.
+	Signal string `json:"signal,omitempty"`
+	// MemoryLimit is the limit that an OOMKilled container had.
+	MemoryLimit string `json:"memoryLimit,omitempty"`
+	// FailedIndexes lists those of an Indexed Job, as in "1,3-5".
+	FailedIndexes string `json:"failedIndexes,omitempty"`
+	// Sidecars names the containers that keep the Pod alive after Container, the work, has ended.
+	Sidecars []string `json:"sidecars,omitempty"`
+	// Message is the container's termination message, or what Kubernetes said.
+	Message string `json:"message,omitempty"`
+	// LogTail is the end of the container's log. It needs watch.logLines.
+	LogTail string `json:"logTail,omitempty"`
+	// Hint is one sentence on what to do. Its wording may change between releases.
+	Hint string `json:"hint,omitempty"`
+}
+
+// Progress says how far a Job has come.
+type Progress struct {
+	Done  int64  `json:"done"`
+	Total int64  `json:"total"`
+	Note  string `json:"note,omitempty"`
 }
 
 // Owner is the object that controls a Job, such as a CronJob.

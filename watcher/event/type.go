@@ -21,6 +21,21 @@ const (
 	JobSuspended Type = typePrefix + "job.suspended"
 	JobResumed   Type = typePrefix + "job.resumed"
 	JobDeleted   Type = typePrefix + "job.deleted"
+	JobProgress  Type = typePrefix + "job.progress"
+)
+
+// The troubles of a Job that has no verdict yet.
+const (
+	JobRetrying Type = typePrefix + "job.retrying"
+	JobStuck    Type = typePrefix + "job.stuck"
+	JobUnstuck  Type = typePrefix + "job.unstuck"
+	JobOverdue  Type = typePrefix + "job.overdue"
+)
+
+// The events about a CronJob. They have no Job.
+const (
+	CronJobMissed    Type = typePrefix + "cronjob.missed"
+	CronJobRecovered Type = typePrefix + "cronjob.recovered"
 )
 
 // CheckTest is what `jobherald check --send` posts. It is about no Job.
@@ -28,7 +43,10 @@ const CheckTest Type = typePrefix + "check.test"
 
 // Types lists what the daemon can send.
 func Types() []Type {
-	return []Type{JobStarted, JobSuspended, JobResumed, JobSucceeded, JobFailed, JobAborted, JobLost, JobDeleted}
+	return []Type{
+		JobStarted, JobSuspended, JobResumed, JobSucceeded, JobFailed, JobAborted, JobLost, JobDeleted,
+		JobRetrying, JobProgress, JobStuck, JobUnstuck, JobOverdue, CronJobMissed, CronJobRecovered,
+	}
 }
 
 // IsVerdict reports whether t says how a Job ended.

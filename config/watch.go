@@ -1,0 +1,97 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+	"time"
+	_ "time/tzdata" // the image has no other source, and the CronJob controller does the same
+
+	"k8s.io/apimachinery/pkg/util/validation"
+)
+
+const maxLogLines = 200
+
+// Watch says which Jobs are reported, and what is said of them.
+type Watch struct {
+	// Namespaces is empty for all of them.
+	Namespaces         []string `yaml:"namespaces"`
+	ExcludeNamespaces  Patterns `yaml:"excludeNamespaces"`
+	Selector           string   `yaml:"selector"`
+	IncludeAnnotations []string `yaml:"includeAnnotations"`
+
+	StuckAfter  time.Duration `yaml:"stuckAfter"`
+	MissedAfter time.Duration `yaml:"missedAfter"`
+	// ExpectedDuration is 0 if only an annotation can make a Job overdue.
+	ExpectedDuration time.Duration `yaml:"expectedDuration"`
+	// TimeZone is the control plane's, for CronJobs that name none.
+	TimeZone string `yaml:"timeZone"`
+	// Sidecars are the names of containers that are not a Job's work.
+	Sidecars Patterns `yaml:"sidecars,flow"`
+
+	// LogLines is 0 if no log text may leave the cluster with a cause.
+	LogLines         int  `yaml:"logLines"`
+	ProgressFromLogs bool `yaml:"progressFromLogs"`
+}
+
+// WithDefaults fills in what is unset, for a Watch that does not come from [Load].
+func (w Watch) WithDefaults() Watch {
+	w.StuckAfter, w.MissedAfter = cmp.Or(w.StuckAfter, 5*time.Minute), cmp.Or(w.MissedAfter, 5*time.Minute)
+	w.TimeZone = cmp.Or(w.TimeZone, "UTC")
+	if len(w.Sidecars) == 0 {
+		w.Sidecars = Patterns{
+			"*sidecar*", "proxy", "*-proxy", "*sqlproxy", "envoy", "envoy-*", "consul-dataplane", "daprd", "vault-agent", "pgbouncer",
+			"fluent-bit", "fluentbit", "fluentd", "filebeat", "promtail", "otc-container", "otel-*", "jaeger-agent", "datadog-agent",
+		}
+	}
+	return w
+}
+
+func (w *Watch) validate(s *section) {
+	for _, name := range w.Namespaces {
+		advice := dnsLabelAdvice
+		if strings.ContainsAny(name, "*?") {
+			advice = "patterns do not work here: leave the list empty to watch all, and narrow with excludeNamespaces"
+		}
+		if !isDNSLabel(name) {
+			s.errorAt(s.itemLine("namespaces", name), "namespaces", fmt.Sprintf("%q is not a namespace; %s", name, advice))
+		}
+	}
+	w.Namespaces = slices.Compact(slices.Sorted(slices.Values(w.Namespaces)))
+	validatePatterns(s, "excludeNamespaces", w.ExcludeNamespaces)
+	if len(w.Namespaces) > 0 && !slices.ContainsFunc(w.Namespaces, func(name string) bool { return !w.ExcludeNamespaces.Match(name) }) {
+		s.errorf("excludeNamespaces", "it covers all of watch.namespaces, which leaves nothing to watch")
+	}
+	validateSelector(s, w.Selector)
+	for _, key := range w.IncludeAnnotations {
+		if len(validation.IsQualifiedName(strings.ToLower(key))) > 0 {
+			s.errorAt(s.itemLine("includeAnnotations", key), "includeAnnotations",
+				fmt.Sprintf("%q is not an annotation key; list whole keys, such as example.com/ticket", key))
+		}
+	}
+	w.validateRules(s)
+}
+
+func (w *Watch) validateRules(s *section) {
+	for key, wait := range map[string]time.Duration{"stuckAfter": w.StuckAfter, "missedAfter": w.MissedAfter} {
+		if wait <= 0 {
+			s.errorf(key, "must be more than 0s; to do without its event, leave that out of a sink's events")
+		}
+	}
+	// "Local" would be this process's zone, which says nothing of the control plane's.
+	if _, err := time.LoadLocation(w.TimeZone); err != nil || w.TimeZone == "Local" {
+		s.errorf("timeZone", "%q is not a time zone; write it like UTC or Europe/Berlin", w.TimeZone)
+	}
+	for _, pattern := range w.Sidecars {
+		if _, err := path.Match(pattern, ""); err != nil || !namespacePattern.MatchString(pattern) {
+			s.errorAt(s.itemLine("sidecars", pattern), "sidecars",
+				fmt.Sprintf(`%q can match no container; write a name, or a pattern such as "*-proxy"`, pattern))
+		}
+	}
+	if w.LogLines < 0 || w.LogLines > maxLogLines {
+		s.errorf("logLines", "must be from 0 to %d", maxLogLines)
+	}
+	*w = w.WithDefaults()
+}
