@@ -1,0 +1,120 @@
+// Package podlog reads a container's log within bounds.
+package podlog
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"io"
+	"iter"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/jobherald/jobherald/watcher/internal/scrub"
+)
+
+const (
+	maxTailBytes     = 4 << 10
+	maxTailLineBytes = 1 << 10
+	// A line is read further than it is kept, so that a credential is masked whole before the cut.
+	maxReadLineBytes = 8 << 10
+	maxFetchBytes    = 8 << 20
+)
+
+// Opener requests a Pod's log.
+type Opener func(ctx context.Context, namespace, pod string, opts *corev1.PodLogOptions) (io.ReadCloser, error)
+
+// Source is one run of one container.
+type Source struct {
+	Open                      Opener
+	Namespace, Pod, Container string
+	Previous                  bool
+}
+
+// Line is one line that the container printed, as it printed it.
+type Line struct {
+	At   time.Time
+	Text string
+	// Cut means that the line went on.
+	Cut bool
+}
+
+// Tail returns the last lines, fit to send.
+func (s Source) Tail(ctx context.Context, lines int) (string, error) {
+	var read []string
+	opts := corev1.PodLogOptions{TailLines: new(int64(lines)), LimitBytes: new(int64(maxFetchBytes))}
+	for line, err := range s.lines(ctx, opts, maxReadLineBytes) {
+		if err != nil {
+			return "", err
+		}
+		read = append(read[max(len(read)-lines+1, 0):], line.Text)
+	}
+	var kept []string
+	for line := range strings.SplitSeq(scrub.Output(strings.Join(read, "\n")), "\n") {
+		kept = append(kept, scrub.Head(line, maxTailLineBytes))
+	}
+	return scrub.Tail(strings.Join(kept[max(len(kept)-lines, 0):], "\n"), maxTailBytes), nil
+}
+
+// Follow yields the lines after since until the container ends. Without since, it starts backlog lines
+// from the end, or at the first if that is 0.
+func (s Source) Follow(ctx context.Context, since time.Time, backlog int64, maxLineBytes int) iter.Seq2[Line, error] {
+	opts := corev1.PodLogOptions{Follow: true}
+	if !since.IsZero() {
+		opts.SinceTime = &metav1.Time{Time: since}
+	} else if backlog > 0 {
+		opts.TailLines = &backlog
+	}
+	return func(yield func(Line, error) bool) {
+		for line, err := range s.lines(ctx, opts, maxLineBytes) {
+			if (err != nil || line.At.After(since)) && !yield(line, err) { // the server rounds since to a second
+				return
+			}
+		}
+	}
+}
+
+// ErrNoLog means that the kubelet answered with text of its own, as it does with status 200 once the container is gone.
+var ErrNoLog = errors.New("the node no longer has the log")
+
+func (s Source) lines(ctx context.Context, opts corev1.PodLogOptions, maxLineBytes int) iter.Seq2[Line, error] {
+	// The timestamps tell the container's lines from the kubelet's.
+	opts.Container, opts.Previous, opts.Timestamps = s.Container, s.Previous, true
+	return func(yield func(Line, error) bool) {
+		body, err := s.Open(ctx, s.Namespace, s.Pod, &opts)
+		if err != nil {
+			yield(Line{}, err)
+			return
+		}
+		defer body.Close()
+		reader := bufio.NewReaderSize(body, len(time.RFC3339Nano)+1+maxLineBytes)
+		for {
+			line, err := readLine(reader)
+			if errors.Is(err, io.EOF) || !yield(line, err) || err != nil {
+				return
+			}
+		}
+	}
+}
+
+func readLine(reader *bufio.Reader) (Line, error) {
+	start, more, err := reader.ReadLine()
+	if err != nil {
+		return Line{}, err
+	}
+	stamp, text, _ := strings.Cut(string(start), " ")
+	line := Line{Text: text, Cut: more}
+	if line.At, err = time.Parse(time.RFC3339Nano, stamp); err != nil {
+		return Line{}, ErrNoLog
+	}
+	for more && err == nil {
+		_, more, err = reader.ReadLine()
+	}
+	if errors.Is(err, io.EOF) {
+		err = nil
+	}
+	return line, err
+}
