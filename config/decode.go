@@ -148,7 +148,7 @@ func decodeScalar(node *yaml.Node, target reflect.Value) error {
 	text = strings.TrimSpace(text)
 	switch {
 	case target.Type() == reflect.TypeFor[time.Duration]():
-		duration, err := parseDuration(text)
+		duration, err := ParseDuration(text)
 		if err != nil {
 			return fmt.Errorf("%q %w", node.Value, err)
 		}

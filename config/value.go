@@ -37,8 +37,8 @@ func expand(text string) (string, error) {
 	return expanded, problem
 }
 
-// parseDuration takes Go's spelling, and Prometheus's for days and weeks.
-func parseDuration(text string) (time.Duration, error) {
+// ParseDuration takes Go's spelling, and Prometheus's for days and weeks. Annotations are read with it too.
+func ParseDuration(text string) (time.Duration, error) {
 	if duration, err := time.ParseDuration(text); err == nil {
 		if duration < 0 {
 			return 0, errors.New("is a negative duration; remove the minus")

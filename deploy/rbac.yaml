@@ -19,10 +19,20 @@ rules:
   - apiGroups: [batch]
     resources: [jobs, cronjobs]
     verbs: [list, watch]
-  # For the verdicts of Jobs that vanish during an outage.
+  # Pods give causes. Events tell why a Pod is not created or started, and how a Job ended that vanished during an outage.
   - apiGroups: [""]
-    resources: [events]
-    verbs: [list]
+    resources: [pods, events]
+    verbs: [list, watch]
+---
+# Bind this too only for watch.logLines or watch.progressFromLogs.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: jobherald-logs
+rules:
+  - apiGroups: [""]
+    resources: [pods/log]
+    verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -24,7 +24,9 @@ type right struct{ verbs, resource string }
 var (
 	readJobs     = right{"list,watch", "jobs.batch"}
 	readCronJobs = right{"list,watch", "cronjobs.batch"}
-	readEvents   = right{"list", "events"}
+	readPods     = right{"list,watch", "pods"}
+	readLogs     = right{"get", "pods/log"}
+	readEvents   = right{"list,watch", "events"}
 	holdLease    = right{"get,create,update", "leases.coordination.k8s.io"}
 	readLease    = right{"get", "leases.coordination.k8s.io"}
 	askLeader    = right{"patch", "leases.coordination.k8s.io"}

@@ -2,7 +2,9 @@ package watcher
 
 import (
 	"context"
+	"io"
 	"net/http"
+	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -12,6 +14,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/jobherald/jobherald/watcher/internal/feed"
+	"github.com/jobherald/jobherald/watcher/internal/podlog"
 )
 
 // client-go's default of 5 requests a second would slow a list, or the load of a large backlog, to a crawl.
@@ -21,12 +24,17 @@ const (
 	clientBurst = 200
 )
 
+// A watch on Events gets no bookmarks, so the next one may find its version compacted and need a list.
+const eventsWatchTime = 6 * time.Hour
+
 // cluster is the collections that the watcher reads, by namespace.
 type cluster struct {
 	config   *rest.Config
 	jobs     func(namespace string) feed.Source[*batchv1.Job]
 	cronJobs func(namespace string) feed.Source[*batchv1.CronJob]
+	pods     func(namespace string) feed.Source[*corev1.Pod]
 	events   func(namespace string) feed.Source[*corev1.Event]
+	logs     podlog.Opener
 }
 
 func connect(base *rest.Config, onAnswer func()) (cluster, error) {
@@ -50,16 +58,24 @@ func connect(base *rest.Config, onAnswer func()) (cluster, error) {
 			return feed.Source[*batchv1.CronJob]{Watch: client.Watch, List: paged(client.List,
 				func(l *batchv1.CronJobList) (metav1.ListMeta, []batchv1.CronJob) { return l.ListMeta, l.Items })}
 		},
+		pods: func(namespace string) feed.Source[*corev1.Pod] {
+			client := core.Pods(namespace)
+			return feed.Source[*corev1.Pod]{Watch: client.Watch, List: paged(client.List,
+				func(l *corev1.PodList) (metav1.ListMeta, []corev1.Pod) { return l.ListMeta, l.Items })}
+		},
+		logs: func(ctx context.Context, namespace, pod string, opts *corev1.PodLogOptions) (io.ReadCloser, error) {
+			return core.Pods(namespace).GetLogs(pod, opts).Stream(ctx)
+		},
 		events: func(namespace string) feed.Source[*corev1.Event] {
 			client := core.Events(namespace)
-			return feed.Source[*corev1.Event]{Watch: client.Watch, List: paged(client.List,
+			return feed.Source[*corev1.Event]{WatchTime: eventsWatchTime, Watch: client.Watch, List: paged(client.List,
 				func(l *corev1.EventList) (metav1.ListMeta, []corev1.Event) { return l.ListMeta, l.Items })}
 		},
 	}, err
 }
 
 type object interface {
-	batchv1.Job | batchv1.CronJob | corev1.Event
+	batchv1.Job | batchv1.CronJob | corev1.Pod | corev1.Event
 }
 
 type pointerTo[T object] interface {

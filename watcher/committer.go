@@ -6,7 +6,6 @@ import (
 	"maps"
 	"time"
 
-	"github.com/jobherald/jobherald/watcher/event"
 	"github.com/jobherald/jobherald/watcher/internal/detect"
 	"github.com/jobherald/jobherald/watcher/internal/ledger"
 )
@@ -180,7 +179,7 @@ func (c *committer) answerRequests() {
 			c.answers = map[string]ledger.Answer{}
 		}
 		c.answers[sink] = ledger.Answer{Request: r.String(), Count: act(sink)}
-		c.tracker.update(func(*detect.Known) ([]event.Event, bool) { return nil, true })
+		c.tracker.update(func(*detect.Known) ([]detect.Notice, bool) { return nil, true })
 		c.log.Info("handled a request about dead letters", "sink", sink, "action", r.action, "events", c.answers[sink].Count)
 	}
 }

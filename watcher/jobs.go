@@ -10,50 +10,47 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	k8swatch "k8s.io/apimachinery/pkg/watch"
 
-	"github.com/jobherald/jobherald/watcher/event"
 	"github.com/jobherald/jobherald/watcher/internal/detect"
 	"github.com/jobherald/jobherald/watcher/internal/feed"
 )
 
 // jobFeed handles the watch on one namespace's Jobs, or on all.
 type jobFeed struct {
-	*tracker
-	namespace string
-	settled   func()
-	failure   string // what the log last said of this watch; empty while it works
+	*follower
+	listed  func()
+	failure string // what the log last said of this watch; empty while it works
 	// recordsSoughtAt is when the search of Events began that has not yet succeeded.
 	recordsSoughtAt time.Time
 }
 
+func (f *jobFeed) trim(object *batchv1.Job) (job detect.Job, isWanted bool) {
+	return detect.Trim(object, f.config.Watch.IncludeAnnotations), true
+}
+
 func (f *jobFeed) Changed(change k8swatch.EventType, object *batchv1.Job) {
-	job := detect.Trim(object, f.config.Watch.IncludeAnnotations)
-	f.update(func(known *detect.Known) ([]event.Event, bool) {
-		f.warnOfBadIgnore(job)
+	job, _ := f.trim(object)
+	f.update(func(known *detect.Known) ([]detect.Notice, bool) {
+		f.warnOfBadWishes(job)
 		return known.Observe(f.namespace, change, job, time.Now()), change == k8swatch.Added && known.Reports(job)
 	})
 }
 
 func (f *jobFeed) Resuming(present string) {
-	f.update(func(known *detect.Known) ([]event.Event, bool) { return nil, known.Reached(f.namespace, present) })
+	f.update(func(known *detect.Known) ([]detect.Notice, bool) { return nil, known.Reached(f.namespace, present) })
 }
 
 func (f *jobFeed) Listed(ctx context.Context, pages iter.Seq2[feed.Page[*batchv1.Job], error]) (version string, err error) {
 	listing := f.known.BeginListing(f.namespace)
-	for page, err := range pages {
-		if err != nil {
-			return "", err
-		}
-		version = cmp.Or(version, page.ResourceVersion)
-		jobs := make([]detect.Job, len(page.Items))
-		for i, object := range page.Items {
-			jobs[i] = detect.Trim(object, f.config.Watch.IncludeAnnotations)
-		}
+	version, err = eachPage(pages, f.trim, func(jobs []detect.Job) {
 		f.locked(func() {
 			listing.Add(jobs)
 			for _, job := range jobs {
-				f.warnOfBadIgnore(job)
+				f.warnOfBadWishes(job)
 			}
 		})
+	})
+	if err != nil {
+		return "", err
 	}
 
 	var unexplained []detect.Job
@@ -62,7 +59,7 @@ func (f *jobFeed) Listed(ctx context.Context, pages iter.Seq2[feed.Page[*batchv1
 	if err != nil {
 		return "", err
 	}
-	f.update(func(known *detect.Known) ([]event.Event, bool) {
+	f.update(func(known *detect.Known) ([]detect.Notice, bool) {
 		isRecovery := !known.Cursors[f.namespace].NeedsBaseline()
 		events := listing.Finish(version, records, time.Now())
 		if isRecovery {
@@ -72,13 +69,16 @@ func (f *jobFeed) Listed(ctx context.Context, pages iter.Seq2[feed.Page[*batchv1
 		}
 		return events, true
 	})
+	f.listed()
 	return version, nil
 }
 
 func (f *jobFeed) Health(err error) {
 	// After any other failure a baseline may be missing, and what happens before it would pass for history.
-	if err == nil || apierrors.IsForbidden(err) {
-		defer f.settled()
+	if apierrors.IsForbidden(err) {
+		defer f.set(detect.Refused)
+	} else if err == nil {
+		defer f.settle()
 	}
 	failure := ""
 	if err != nil {
@@ -91,21 +91,23 @@ func (f *jobFeed) Health(err error) {
 	default:
 		f.log.Error("cannot watch Jobs; retrying", "namespace", displayName(f.namespace), "err", readJobs.explain(err, f.namespace))
 	}
+	if f.failure == "" && err != nil {
+		f.failingWatches.Add(1)
+	} else if f.failure != "" && err == nil {
+		f.failingWatches.Add(-1)
+	}
 	f.failure = failure
 }
 
-// warnOfBadIgnore speaks once for all the Jobs of an owner. The caller holds the lock.
-func (f *jobFeed) warnOfBadIgnore(job detect.Job) {
-	value := f.known.BadIgnore(job)
-	if value == "" || job.Ending != nil {
-		return
+// warnOfBadWishes speaks once for all the Jobs of an owner. The caller holds the lock.
+func (f *jobFeed) warnOfBadWishes(job detect.Job) {
+	for _, bad := range f.known.BadWishes(job) {
+		source := job.UID
+		if job.Owner != nil {
+			source = job.Owner.UID
+		}
+		f.warnings.once(source+bad.Problem+bad.Value, bad.Problem, "job", job.Namespace+"/"+job.Name, "value", bad.Value)
 	}
-	source := job.UID
-	if job.Owner != nil {
-		source = job.Owner.UID
-	}
-	f.warnings.once(source+value, detect.IgnoreAnnotation+` must be "true" or "false"; the Job is reported`,
-		"job", job.Namespace+"/"+job.Name, "value", value)
 }
 
 func displayName(namespace string) string { return cmp.Or(namespace, "(all)") }

@@ -12,6 +12,7 @@ type metrics struct {
 	relists, commitsOK, commitsFailed      prometheus.Counter
 	leader, lastContact                    prometheus.Gauge
 	ledgerFailing, ledgerBytes, lastCommit prometheus.Gauge
+	term                                   termCollector
 }
 
 func newMetrics(registry prometheus.Registerer) *metrics {
@@ -37,6 +38,9 @@ func newMetrics(registry prometheus.Registerer) *metrics {
 		ledgerBytes:   gauge("jobherald_ledger_size_bytes", "The saved state's size, compressed."),
 		lastCommit:    gauge("jobherald_ledger_last_commit_timestamp_seconds", "When this replica last saved the state."),
 	}
+	if registry != nil {
+		registry.MustRegister(&m.term)
+	}
 	for _, eventType := range event.Types() {
 		m.events.WithLabelValues(eventType.Short())
 	}
@@ -57,6 +61,7 @@ func (m *metrics) commitFailed() {
 
 func (m *metrics) resign() {
 	m.leader.Set(0)
+	m.term.tracker.Store(nil)
 	m.ledgerFailing.Set(0)
 	m.ledgerBytes.Set(0)
 }

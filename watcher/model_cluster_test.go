@@ -54,16 +54,21 @@ func (h *history) write(change k8swatch.EventType, job *batchv1.Job) (version in
 	return version
 }
 
+var errNotModelled = apierrors.NewForbidden(corev1.Resource("this"), "", errors.New("not in the model"))
+
+func forbidden[O metav1.Object](string) feed.Source[O] {
+	return feed.Source[O]{List: func(context.Context, metav1.ListOptions) (feed.Page[O], error) { return feed.Page[O]{}, errNotModelled }}
+}
+
 func (h *history) cluster() cluster {
 	return cluster{
-		jobs: h.jobSource,
-		cronJobs: func(string) feed.Source[*batchv1.CronJob] {
-			return feed.Source[*batchv1.CronJob]{List: func(context.Context, metav1.ListOptions) (feed.Page[*batchv1.CronJob], error) {
-				return feed.Page[*batchv1.CronJob]{}, apierrors.NewForbidden(batchv1.Resource("cronjobs"), "", errors.New("not in the model"))
-			}}
-		},
+		jobs:     h.jobSource,
+		cronJobs: forbidden[*batchv1.CronJob], pods: forbidden[*corev1.Pod],
 		events: func(string) feed.Source[*corev1.Event] {
-			return feed.Source[*corev1.Event]{List: func(context.Context, metav1.ListOptions) (feed.Page[*corev1.Event], error) {
+			return feed.Source[*corev1.Event]{List: func(_ context.Context, opts metav1.ListOptions) (feed.Page[*corev1.Event], error) {
+				if opts.FieldSelector == "type=Warning" {
+					return feed.Page[*corev1.Event]{}, errNotModelled
+				}
 				h.mu.Lock()
 				defer h.mu.Unlock()
 				if h.failList("events") {

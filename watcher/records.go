@@ -29,15 +29,14 @@ func (f *jobFeed) readRecords(ctx context.Context, jobs []detect.Job) (map[strin
 		records[job.UID], namespaces[job.Namespace] = nil, true
 	}
 	for namespace := range namespaces {
-		const message = "cannot read Events, so Jobs that vanished during an outage are reported as lost"
 		switch err := f.searchEvents(searching, namespace, records); {
 		case err == nil:
 		case apierrors.IsForbidden(err):
-			f.warnings.once("events", message, "err", readEvents.explain(err, namespace))
+			f.warnings.once(readEvents.resource, withoutEvents, "err", readEvents.explain(err, namespace))
 		case ctx.Err() != nil || time.Since(f.recordsSoughtAt) < recordsRetryTime:
 			return nil, fmt.Errorf("reading Events: %w", err)
 		default:
-			f.log.Warn(message, "namespace", namespace, "err", err)
+			f.log.Warn("cannot read Events, so Jobs that vanished during an outage are reported as lost", "namespace", namespace, "err", err)
 		}
 	}
 	f.recordsSoughtAt = time.Time{}
@@ -47,7 +46,7 @@ func (f *jobFeed) readRecords(ctx context.Context, jobs []detect.Job) (map[strin
 // searchEvents fills in the UIDs that records has. It lists the namespace once,
 // because the server scans all of its Events for any query.
 func (f *jobFeed) searchEvents(ctx context.Context, namespace string, records map[string]*detect.Ending) error {
-	for page, err := range f.cluster.events(namespace).Pages(ctx, "involvedObject.kind=Job") {
+	for page, err := range f.cluster.events(namespace).Where("involvedObject.kind=Job").Pages(ctx) {
 		if err != nil {
 			return err
 		}

@@ -60,6 +60,7 @@ func (r *replica) restore(term context.Context) (ledger.State, error) {
 
 func (r *replica) serve(term context.Context, shutdown <-chan struct{}, saved ledger.Watch) error {
 	c := &committer{replica: r, tracker: r.newTracker(saved.Known, r.outbox.Accept), answers: saved.Answers}
+	r.metrics.term.tracker.Store(c.tracker)
 	defer func() { r.unsaved = new(c.snapshot()) }()
 	if err := c.claim(term); err != nil {
 		return err

@@ -155,7 +155,7 @@ func TestDamagedOrNewerStateStopsTheDaemonAndIsLeftAlone(t *testing.T) {
 		spoil func(state []corev1.Secret) []corev1.Secret
 		says  string
 	}{
-		"newer":         {func(s []corev1.Secret) []corev1.Secret { s[0].Data["format"] = []byte("2"); return s }, "run the newer release again"},
+		"newer":         {func(s []corev1.Secret) []corev1.Secret { s[0].Data["format"] = []byte("99"); return s }, "run the newer release again"},
 		"emptied head":  {func(s []corev1.Secret) []corev1.Secret { s[0].Data = nil; return s }, "damaged"},
 		"flipped bit":   {func(s []corev1.Secret) []corev1.Secret { s[1].Data["gzip"][1000] ^= 1; return s }, "damaged"},
 		"missing chunk": {func(s []corev1.Secret) []corev1.Secret { return s[:len(s)-1] }, "damaged"},

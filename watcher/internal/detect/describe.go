@@ -2,44 +2,63 @@ package detect
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"strings"
 	"time"
 
 	"github.com/jobherald/jobherald/watcher/event"
+	"github.com/jobherald/jobherald/watcher/internal/scrub"
 )
 
-const maxSummaryCauseBytes = 300
+const (
+	maxSummaryCauseBytes = 300
+	maxEventBytes        = 64 << 10
+)
 
-// describe makes the event for a finding.
-func describe(cluster string, known Entry, found finding, now time.Time) event.Event {
-	job := known.Job
+// describe makes the event for a finding about a Job.
+func (k *Known) describe(found finding, seen sighting) Notice {
+	job := seen.job
 	data := event.Data{
-		Cluster: cluster, Reason: found.Reason, Message: found.Message, Evidence: found.evidence, Truncated: job.Truncated,
+		Cluster: k.cluster, Reason: found.Reason, Message: found.Message, Evidence: found.evidence, Truncated: job.Truncated,
 		Job: &event.Job{
 			Namespace: job.Namespace, Name: job.Name, UID: job.UID,
 			Labels: job.Labels, Annotations: job.Annotations, Owner: job.Owner,
 			Outcome: event.OutcomeUnfinished, CreatedAt: job.CreatedAt, StartedAt: job.StartedAt,
-			Completions: job.Completions, Active: job.Active, Succeeded: job.Succeeded, Failed: job.Failed,
+			Completions: job.Completions, Active: job.Active, Succeeded: job.Succeeded, Failed: job.Failed, Restarts: seen.work.Restarts,
 		},
+		CronJob: k.describeRun(job), Progress: found.progress,
 	}
-	if ending := known.Verdict; ending != nil {
+	if ending := found.verdict; ending != nil {
 		data.Job.Outcome, data.Job.FinishedAt = ending.Outcome, ending.At.UTC().Truncate(time.Second)
 		if !ending.At.IsZero() && !job.StartedAt.IsZero() {
 			data.Job.DurationSeconds = new(int64(max(ending.At.Sub(job.StartedAt), 0) / time.Second))
 		}
 	}
-	data.Summary = fmt.Sprintf("Job %s/%s %s", job.Namespace, job.Name, predicate(found, data.Job))
-	return event.New(job.UID+"_"+found.key, found.eventType, cmp.Or(found.At, now), data)
+	data.Summary = "Job " + job.Namespace + "/" + job.Name + " " + predicate(found, data.Job)
+	e := event.New(job.UID+"_"+found.key, found.eventType, cmp.Or(found.At, seen.now), data)
+	if found.explanation != nil {
+		e.Data.Cause = new(found.explanation.Cause)
+		shrinkToFit(&e)
+	}
+	return Notice{e, seen.wishes.hints()}
+}
+
+func because(text string) string {
+	if text = scrub.Line(text, maxSummaryCauseBytes); text == "" {
+		return ""
+	}
+	return ": " + text
 }
 
 func predicate(found finding, job *event.Job) string {
-	var after, why, source string
+	var after, source string
 	if job.DurationSeconds != nil {
 		after = " after " + (time.Duration(*job.DurationSeconds) * time.Second).String()
 	}
-	if cause := strings.Fields(cmp.Or(found.Message, found.Reason)); len(cause) > 0 {
-		why = ": " + clip(strings.Join(cause, " "), maxSummaryCauseBytes)
+	why := cmp.Or(found.Message, found.Reason)
+	if found.explanation != nil {
+		why = found.explanation.Sentence
 	}
 	if found.evidence == event.EvidenceEvents {
 		source = " (the Job is gone; this is from its Events)"
@@ -50,19 +69,41 @@ func predicate(found finding, job *event.Job) string {
 	case event.JobSucceeded:
 		return "succeeded" + after + source
 	case event.JobFailed:
-		return "failed" + after + why + source
+		return "failed" + after + because(why) + source
 	case event.JobAborted:
 		return "was deleted" + after + " without finishing"
 	case event.JobLost:
 		return "vanished while jobherald could not watch, and left no record of how it ended"
+	case event.JobRetrying, event.JobStuck, event.JobOverdue:
+		return "is " + strings.TrimPrefix(found.eventType.Short(), "job.") + because(why)
+	case event.JobUnstuck:
+		return "is moving again"
+	case event.JobProgress:
+		return fmt.Sprintf("is at %d of %d%s", found.progress.Done, found.progress.Total, because(found.progress.Note))
 	default:
 		return "was " + strings.TrimPrefix(found.eventType.Short(), "job.")
 	}
 }
 
-func later(a, b time.Time) time.Time {
-	if a.After(b) {
-		return a
+// shrinkToFit cuts an event's free text until it is within the limit. The labels stay, because routing depends on them.
+func shrinkToFit(e *event.Event) {
+	const roomForTheRest, worstEscape = 16 << 10, 6
+	data, cause := &e.Data, e.Data.Cause
+	size := len(data.Message) + len(cause.Message) + len(cause.LogTail) + len(cause.FailedIndexes) + len(cause.Hint)
+	for _, metadata := range [...]map[string]string{data.Job.Labels, data.Job.Annotations} {
+		for key, value := range metadata {
+			size += len(key) + len(value) + 1
+		}
 	}
-	return b
+	if worstEscape*size+roomForTheRest <= maxEventBytes {
+		return
+	}
+	for limit := maxMessageBytes; limit > 0; limit /= 2 {
+		if body, _ := json.Marshal(e); len(body) <= maxEventBytes {
+			return
+		}
+		data.Truncated, data.Message, cause.Hint = true, scrub.Head(data.Message, limit), scrub.Head(cause.Hint, limit)
+		cause.Message, cause.LogTail = scrub.Head(cause.Message, limit), scrub.Tail(cause.LogTail, limit)
+		cause.Sidecars = cause.Sidecars[:min(len(cause.Sidecars), limit)]
+	}
 }

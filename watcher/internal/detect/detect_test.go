@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
 
+	"github.com/jobherald/jobherald/config"
 	"github.com/jobherald/jobherald/watcher/event"
 	"github.com/jobherald/jobherald/watcher/internal/detect"
 )
@@ -80,7 +81,7 @@ type world struct {
 func newWorld() *world {
 	w := &world{}
 	scope, _ := detect.NewScope(nil, nil, "")
-	w.Rescope(scope)
+	w.Begin("prod", config.Watch{}, scope, now)
 	w.relist(nil)
 	return w
 }
@@ -97,12 +98,12 @@ func (w *world) trim(job *batchv1.Job) detect.Job {
 	return detect.Trim(job, []string{"shown", "large"})
 }
 
-func (w *world) observe(kind watch.EventType, job *batchv1.Job) []event.Event {
+func (w *world) observe(kind watch.EventType, job *batchv1.Job) []detect.Notice {
 	trimmed := w.trim(job)
 	return w.Observe("", kind, trimmed, now)
 }
 
-func (w *world) relist(records map[string]*detect.Ending, jobs ...*batchv1.Job) []event.Event {
+func (w *world) relist(records map[string]*detect.Ending, jobs ...*batchv1.Job) []detect.Notice {
 	listing := w.BeginListing("")
 	for _, job := range jobs {
 		listing.Add([]detect.Job{w.trim(job)})
@@ -112,7 +113,7 @@ func (w *world) relist(records map[string]*detect.Ending, jobs ...*batchv1.Job) 
 }
 
 // told writes events as "uid:type@seconds".
-func told(events []event.Event) string {
+func told(events []detect.Notice) string {
 	var words []string
 	for _, e := range events {
 		when := fmt.Sprint(e.Time.Sub(epoch).Seconds())
@@ -180,14 +181,13 @@ func TestConditionShapesOfKubernetes128To137(t *testing.T) {
 
 func TestTheWholeEvent(t *testing.T) {
 	w := newWorld()
-	w.Cluster = "prod"
 	job := newJob("u1", startedAt(1), failedAt(253), func(job *batchv1.Job) {
 		job.Name, job.Labels, job.Annotations = "invoices-1", map[string]string{"team": "billing"}, map[string]string{"shown": "yes", "private": "no"}
 		job.OwnerReferences = []metav1.OwnerReference{{Name: "other"}, {APIVersion: "batch/v1", Kind: "CronJob", Name: "invoices", UID: "u2", Controller: new(true)}}
 		job.Spec.Completions, job.Status.Failed = new(int32(1)), 2
 		job.Status.Conditions[0].Reason, job.Status.Conditions[0].Message = "BackoffLimitExceeded", "two\nlines"
 	})
-	got, _ := json.Marshal(w.observe(watch.Added, job)[1])
+	got, _ := json.Marshal(w.observe(watch.Added, job)[1].Event)
 	const want = `{"specversion":"1.0","id":"u1_verdict","source":"/clusters/prod","type":"jobherald.job.failed","subject":"ns/invoices-1",` +
 		`"time":"2026-01-01T00:04:13Z","datacontenttype":"application/json","data":{"cluster":"prod",` +
 		`"summary":"Job ns/invoices-1 failed after 4m12s: two lines","reason":"BackoffLimitExceeded","message":"two\nlines",` +
@@ -230,7 +230,7 @@ func TestNoJobMakesAnEventOver64KiB(t *testing.T) {
 		job.OwnerReferences = []metav1.OwnerReference{{APIVersion: huge, Kind: huge, Name: huge, UID: types.UID(huge), Controller: new(true)}}
 		job.Status.Conditions[0].Reason, job.Status.Conditions[0].Message = huge, huge
 	})
-	e := newWorld().observe(watch.Added, job)[0]
+	e := newWorld().observe(watch.Added, job)[0].Event
 	if body, _ := json.Marshal(e); len(body) > 64<<10 || !e.Data.Truncated {
 		t.Errorf("it has %d bytes, and truncated is %t", len(body), e.Data.Truncated)
 	}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -13,12 +14,16 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/jobherald/jobherald/watcher/event"
+	"github.com/jobherald/jobherald/watcher/internal/diagnose"
+	"github.com/jobherald/jobherald/watcher/internal/scrub"
 )
 
-// IgnoreAnnotation set to "true" keeps a Job out of all reports.
-const IgnoreAnnotation = "jobherald/ignore"
+const (
+	cronJobKind         = "CronJob"
+	manualRunAnnotation = "cronjob.kubernetes.io/instantiate"
+)
 
-// These bounds keep an event under 64 KiB even if JSON turns each byte of text into six.
+// These bounds keep an event without a cause under 64 KiB, even if JSON turns each byte of text into six.
 const (
 	maxNameBytes     = 253
 	maxMessageBytes  = 2048
@@ -36,8 +41,15 @@ type Job struct {
 	Annotations map[string]string `json:"annotations,omitempty"`
 	Truncated   bool              `json:"truncated,omitempty"`
 	Owner       *event.Owner      `json:"owner,omitempty"`
-	// Ignore is the annotation as written on the Job or its Pod template.
-	Ignore string `json:"ignore,omitempty"`
+	// Wishes are those of the Job and its Pod template.
+	*Wishes
+	// Containers names the template's, so that injected ones can be told from them.
+	Containers []string `json:"containers,omitempty"`
+	// Foreign means that another controller than Kubernetes's manages it, so it may have no Pods here.
+	Foreign bool `json:"foreign,omitempty"`
+	// ScheduledAt and Manual are set for a CronJob's run.
+	ScheduledAt time.Time `json:"scheduledAt,omitzero"`
+	Manual      bool      `json:"manual,omitempty"`
 
 	CreatedAt time.Time `json:"createdAt"`
 	StartedAt time.Time `json:"startedAt,omitzero"`
@@ -49,6 +61,8 @@ type Job struct {
 	Active      int32  `json:"active,omitempty"`
 	Succeeded   int32  `json:"succeeded,omitempty"`
 	Failed      int32  `json:"failed,omitempty"`
+
+	FailedIndexes string `json:"failedIndexes,omitempty"`
 
 	Suspended  bool      `json:"suspended,omitempty"`
 	Suspension Condition `json:"suspension,omitzero"`
@@ -73,12 +87,23 @@ type Ending struct {
 func Trim(in *batchv1.Job, include []string) Job {
 	job := Job{
 		UID: string(in.UID), Namespace: in.Namespace, Name: in.Name, Version: in.ResourceVersion, Generation: in.Generation,
-		Ignore:    clip(cmp.Or(in.Annotations[IgnoreAnnotation], in.Spec.Template.Annotations[IgnoreAnnotation]), maxNameBytes),
+		Wishes: readWishes(in.Annotations, in.Spec.Template.Annotations), Manual: in.Annotations[manualRunAnnotation] == "manual",
+		Foreign:   in.Spec.ManagedBy != nil && *in.Spec.ManagedBy != batchv1.JobControllerName,
 		CreatedAt: timeOf(&in.CreationTimestamp), StartedAt: timeOf(in.Status.StartTime), DeletedAt: timeOf(in.DeletionTimestamp),
 		TTLSeconds: in.Spec.TTLSecondsAfterFinished, SpecSuspend: in.Spec.Suspend != nil && *in.Spec.Suspend,
 		Completions: in.Spec.Completions, Active: in.Status.Active, Succeeded: in.Status.Succeeded, Failed: in.Status.Failed,
 	}
-	if owner := metav1.GetControllerOfNoCopy(in); owner != nil {
+	for i := range in.Spec.Template.Spec.Containers {
+		job.Containers = append(job.Containers, in.Spec.Template.Spec.Containers[i].Name)
+	}
+	if in.Status.FailedIndexes != nil {
+		job.FailedIndexes = job.clip(*in.Status.FailedIndexes, maxMessageBytes)
+	}
+	if text := in.Annotations[batchv1.CronJobScheduledTimestampAnnotation]; text != "" && !job.Manual {
+		scheduled, _ := time.Parse(time.RFC3339, text)
+		job.ScheduledAt = timeOf(&metav1.Time{Time: scheduled})
+	}
+	if owner := ownerOf(in); owner != nil {
 		job.Owner = &event.Owner{
 			APIVersion: job.clip(owner.APIVersion, maxNameBytes), Kind: job.clip(owner.Kind, maxNameBytes),
 			Name: job.clip(owner.Name, maxNameBytes), UID: job.clip(string(owner.UID), maxNameBytes),
@@ -89,6 +114,36 @@ func Trim(in *batchv1.Job, include []string) Job {
 	job.Annotations = job.pick(in.Annotations, include, &budget)
 	job.readConditions(in.Status)
 	return job
+}
+
+// ownerOf also takes a CronJob that is not marked as the controller, as older kubectls leave a manual run.
+func ownerOf(in *batchv1.Job) *metav1.OwnerReference {
+	if controller := metav1.GetControllerOfNoCopy(in); controller != nil || in.Annotations[manualRunAnnotation] == "" {
+		return controller
+	}
+	if i := slices.IndexFunc(in.OwnerReferences, func(o metav1.OwnerReference) bool { return o.Kind == cronJobKind }); i >= 0 {
+		return &in.OwnerReferences[i]
+	}
+	return nil
+}
+
+func (j *Job) isPaused() bool { return j.Suspended || j.SpecSuspend }
+
+// hasIndex reports whether a list such as "1,3-5" holds index.
+func hasIndex(list, index string) bool {
+	wanted, err := strconv.Atoi(index)
+	if err != nil {
+		return false
+	}
+	for span := range strings.SplitSeq(list, ",") {
+		from, to, _ := strings.Cut(span, "-")
+		first, err := strconv.Atoi(from)
+		last, _ := strconv.Atoi(cmp.Or(to, from))
+		if err == nil && first <= wanted && wanted <= last {
+			return true
+		}
+	}
+	return false
 }
 
 // readConditions passes over FailureTarget and SuccessCriteriaMet: Pods still run while they are set.
@@ -132,21 +187,7 @@ func (j *Job) pick(from map[string]string, keys []string, budget *int) map[strin
 
 func (j *Job) clip(text string, limit int) string {
 	j.Truncated = j.Truncated || len(text) > limit
-	return clip(text, limit)
+	return scrub.Head(text, limit)
 }
 
-func clip(text string, limit int) string {
-	if len(text) <= limit {
-		return text
-	}
-	const ellipsis = "…"
-	return strings.ToValidUTF8(text[:limit-len(ellipsis)], "") + ellipsis
-}
-
-// timeOf treats a year that JSON cannot hold as absent: one such Job would block every commit.
-func timeOf(t *metav1.Time) time.Time {
-	if t.IsZero() || t.UTC().Year() < 0 || t.UTC().Year() > 9999 {
-		return time.Time{}
-	}
-	return t.UTC()
-}
+var timeOf = diagnose.TimeOf

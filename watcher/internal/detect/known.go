@@ -7,7 +7,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/watch"
 
+	"github.com/jobherald/jobherald/config"
 	"github.com/jobherald/jobherald/watcher/event"
+	"github.com/jobherald/jobherald/watcher/internal/diagnose"
 )
 
 // lateCreation is how far a Job's creation time may lag behind that of Jobs stored before it,
@@ -16,24 +18,48 @@ const lateCreation = time.Minute
 
 // Known is all that the watcher remembers. Its size follows the Jobs in flight, not the history.
 type Known struct {
-	Cluster string `json:"-"`
 	// Scope is nil before the first start.
 	Scope *Scope `json:"scope"`
 	// Cursors has one entry for each watch, by namespace; "" is the watch on all.
 	Cursors map[string]Cursor `json:"cursors"`
-	// Roster holds, by UID, the Jobs with more to come: unfinished ones, and aborted ones that are still there.
+	// Roster holds, by UID, the Jobs with more to come: unfinished ones, aborted ones that are still there,
+	// and those whose verdict waits for its cause.
 	// It includes Jobs that are not reported, because a label or the config can change that at any time.
 	Roster map[string]Entry `json:"roster"`
+	// Work holds, by the Job's UID, what the Pods have shown of Jobs on the roster, and of new ones that are yet to be seen.
+	Work map[string]Work `json:"work,omitempty"`
 	// Finished holds, by UID, the finished Jobs that are too new for a list to tell from news by their age.
 	Finished map[string]Finished `json:"finished"`
-	// CronJobs holds, by UID, those whose annotations speak for their Jobs.
-	CronJobs map[string]CronJob `json:"cronJobs"`
+	CronJobs map[string]CronJob  `json:"cronJobs"`
+
+	term
 }
 
-// Cursor is how far one watch has come. Both of its marks are the server's: the leader's clock plays no part.
+// term is what each leader works out anew.
+type term struct {
+	cluster  string
+	settings config.Watch
+	feeds    map[string]feeds // by the watch's namespace
+	timers   timers
+	warnings map[string]diagnose.Warning // the latest, by the UID of what it is about
+	podJobs  map[string]string           // the Job's UID, by that of each Pod in Work
+	// vacated holds, by namespace and name, the UIDs of the roster's Jobs that are gone.
+	vacated map[[2]string]string
+	logs    logs
+}
+
+// Notice is an event, with the hints for the sinks that must stay out of it.
+type Notice struct {
+	event.Event
+	Hints Hints
+}
+
+// Cursor is how far one watch has come. Its marks are the server's: the leader's clock plays no part.
 type Cursor struct {
 	Version string    `json:"version"`
 	Newest  time.Time `json:"newest,omitzero"` // the latest creation time seen
+	// Pods is the version of the watch on the namespace's Pods.
+	Pods string `json:"pods,omitempty"`
 	// Earlier holds the scopes that were in force for changes that the watch has yet to pass.
 	Earlier []EarlierScope `json:"earlier,omitempty"`
 }
@@ -46,9 +72,37 @@ type Finished struct {
 	CreatedAt time.Time `json:"createdAt"`
 }
 
-// Clone returns a copy that later changes leave alone. The maps' values are never changed in place.
+// Begin makes what was saved, or the zero Known, ready for use.
+func (k *Known) Begin(cluster string, settings config.Watch, scope *Scope, now time.Time) {
+	k.rescope(scope)
+	k.term = term{
+		cluster: cluster, settings: settings.WithDefaults(), feeds: map[string]feeds{}, timers: timers{at: map[string]time.Time{}},
+		warnings: map[string]diagnose.Warning{}, podJobs: map[string]string{}, vacated: map[[2]string]string{}, logs: newLogs(),
+	}
+	for _, entry := range k.Roster {
+		if entry.Verdict == nil && entry.Job.Ending != nil {
+			entry.heldUntil = time.Time{}
+			k.file(entry, now)
+		}
+	}
+	for uid, work := range k.Work {
+		for _, pod := range work.Pods {
+			k.podJobs[pod.UID] = uid
+		}
+		if settings.LogLines == 0 {
+			work.dropLogText()
+		}
+	}
+}
+
+// Clone returns a copy of what is saved, which later changes leave alone.
 func (k *Known) Clone() Known {
-	return Known{k.Cluster, k.Scope, clone(k.Cursors), clone(k.Roster), clone(k.Finished), clone(k.CronJobs)}
+	work := make(map[string]Work, len(k.Work))
+	for uid, w := range k.Work {
+		work[uid] = w.clone()
+	}
+	// The other maps' values are never changed in place.
+	return Known{Scope: k.Scope, Cursors: clone(k.Cursors), Roster: clone(k.Roster), Work: work, Finished: clone(k.Finished), CronJobs: clone(k.CronJobs)}
 }
 
 func clone[V Cursor | Entry | Finished | CronJob](from map[string]V) map[string]V {
@@ -58,46 +112,85 @@ func clone[V Cursor | Entry | Finished | CronJob](from map[string]V) map[string]
 }
 
 // Observe takes a change from the watch on namespace.
-func (k *Known) Observe(namespace string, change watch.EventType, job Job, now time.Time) []event.Event {
+func (k *Known) Observe(namespace string, change watch.EventType, job Job, now time.Time) []Notice {
 	entry, rostered := k.Roster[job.UID]
 	seen := sighting{job: job, gone: change == watch.Deleted, now: now}
-	var events []event.Event
+	var notices []Notice
 	switch {
 	case rostered || change == watch.Added:
-		events = k.see(namespace, entry, seen)
+		notices = k.see(entry, seen)
 	case change == watch.Deleted:
 		// Off the roster, it has had its verdict or finished before the first start.
 		entry.Verdict = job.Ending
 		if entry.Verdict == nil {
 			entry.Verdict = &Ending{Outcome: event.OutcomeUnknown}
 		}
-		events = k.see(namespace, entry, seen)
+		notices = k.see(entry, seen)
 	}
 	k.advance(namespace, job.Version, job.CreatedAt)
-	return events
+	return notices
+}
+
+// recall runs the rules on a Job as it was last seen, if it is on the roster.
+func (k *Known) recall(uid string, now time.Time) []Notice {
+	entry, rostered := k.Roster[uid]
+	if !rostered {
+		return nil
+	}
+	return k.see(entry, sighting{job: entry.Job, gone: entry.Gone, recalled: true, now: now})
 }
 
 // see runs the rules and files the Job. The rules run for unreported Jobs too, and only their events are dropped.
-func (k *Known) see(namespace string, entry Entry, seen sighting) []event.Event {
-	job, cursor := seen.job, k.Cursors[namespace]
-	entry, events := apply(k.Cluster, entry, seen)
-	delete(k.Roster, job.UID)
+func (k *Known) see(entry Entry, seen sighting) (notices []Notice) {
+	job := seen.job
+	if uid := k.vacated[[2]string{job.Namespace, job.Name}]; uid != "" && uid != job.UID {
+		// The end of a Job comes before the start of the next that has its name.
+		notices = k.see(k.Roster[uid], sighting{job: k.Roster[uid].Job, gone: true, recalled: true, hurried: true, now: seen.now})
+	}
+	namespace := k.watchOf(job.Namespace)
+	seen.wishes, seen.work, seen.feeds, seen.settings, seen.warnings = k.wishesOf(job), k.Work[job.UID], k.feeds[namespace], &k.settings, k.warnings
+	seen.muted = seen.wishes.ignores() || !k.Scope.covers(job.Namespace, job.Labels) || !seen.recalled && k.Cursors[namespace].wasOutOfScope(job)
+
+	entry, result := apply(entry, seen)
+	k.file(entry, result.again)
+	k.orderLogs(entry, seen)
+	if seen.muted {
+		return notices
+	}
+	for _, found := range result.findings {
+		recovery := k.countRun(found, seen)
+		notices = append(notices, k.describe(found, seen))
+		notices = append(notices, recovery...)
+	}
+	return notices
+}
+
+func (k *Known) file(entry Entry, again time.Time) {
+	job := &entry.Job
+	name := [2]string{job.Namespace, job.Name}
+	k.timers.set(job.UID, again)
+	delete(k.vacated, name)
 	delete(k.Finished, job.UID)
-	switch {
-	case seen.gone:
-	case entry.Verdict == nil || entry.Verdict.Outcome == event.OutcomeAborted:
-		k.Roster[job.UID] = entry
-	case cursor.isRecent(job.CreatedAt):
+	if entry.Verdict != nil {
+		k.dropWork(job.UID)
+	}
+	if entry.Verdict == nil || entry.Verdict.Outcome == event.OutcomeAborted && !entry.Gone {
+		if k.Roster[job.UID] = entry; entry.Gone {
+			k.vacated[name] = job.UID
+		}
+		return
+	}
+	delete(k.Roster, job.UID)
+	if !entry.Gone && k.Cursors[k.watchOf(job.Namespace)].isRecent(job.CreatedAt) {
 		k.Finished[job.UID] = Finished{job.Namespace, job.CreatedAt}
 	}
-	if !k.Reports(job) || cursor.wasOutOfScope(job) {
-		return nil
-	}
-	return events
 }
 
 // Reports says whether the Job's events are sent.
-func (k *Known) Reports(job Job) bool { return k.Scope.covers(job) && !k.ignores(job) }
+func (k *Known) Reports(job Job) bool {
+	wishes := k.wishesOf(job)
+	return k.Scope.covers(job.Namespace, job.Labels) && !wishes.ignores()
+}
 
 func (k *Known) advance(namespace, version string, created time.Time) {
 	cursor := k.Cursors[namespace]
@@ -108,9 +201,22 @@ func (k *Known) advance(namespace, version string, created time.Time) {
 		maps.DeleteFunc(k.Finished, func(_ string, f Finished) bool {
 			return watches(namespace, f.Namespace) && !cursor.isRecent(f.CreatedAt)
 		})
+		for uid, work := range k.Work {
+			if _, rostered := k.Roster[uid]; !rostered && watches(namespace, work.Namespace) && !cursor.isRecent(work.CreatedAt) {
+				k.dropWork(uid)
+			}
+		}
 	}
 	k.Cursors[namespace] = cursor
 }
 
 // watches says whether the watch on one namespace sees the objects of another.
 func watches(watched, namespace string) bool { return watched == "" || watched == namespace }
+
+// watchOf names the watch that sees the objects of namespace.
+func (k *Known) watchOf(namespace string) string {
+	if _, own := k.Cursors[namespace]; own {
+		return namespace
+	}
+	return ""
+}

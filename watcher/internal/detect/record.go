@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/jobherald/jobherald/watcher/event"
+	"github.com/jobherald/jobherald/watcher/internal/scrub"
 )
 
 // ReadRecord returns the ending that a Kubernetes Event attests, or nil.
@@ -21,7 +22,7 @@ func ReadRecord(e *corev1.Event) *Ending {
 		return &Ending{Condition{At: at}, event.OutcomeSucceeded}
 	case batchv1.JobReasonBackoffLimitExceeded, batchv1.JobReasonDeadlineExceeded, batchv1.JobReasonPodFailurePolicy,
 		batchv1.JobReasonMaxFailedIndexesExceeded, batchv1.JobReasonFailedIndexes:
-		return &Ending{Condition{at, e.Reason, clip(e.Message, maxMessageBytes)}, event.OutcomeFailed}
+		return &Ending{Condition{at, e.Reason, scrub.Head(e.Message, maxMessageBytes)}, event.OutcomeFailed}
 	}
 	return nil
 }

@@ -5,8 +5,6 @@ import (
 	"maps"
 	"slices"
 	"time"
-
-	"github.com/jobherald/jobherald/watcher/event"
 )
 
 // Listing gathers a list of Jobs page by page. What is known changes only when the list is whole.
@@ -45,7 +43,7 @@ func (l *Listing) Add(page []Job) {
 func (l *Listing) Unexplained() []Job {
 	var jobs []Job
 	for _, entry := range l.vanished() {
-		if entry.Verdict == nil && l.known.Reports(entry.Job) {
+		if entry.Verdict == nil && entry.Job.Ending == nil && l.known.Reports(entry.Job) {
 			jobs = append(jobs, entry.Job)
 		}
 	}
@@ -64,51 +62,58 @@ func (l *Listing) vanished() []Entry {
 
 // Finish compares the list with the roster, moves the cursor to version, and returns what was missed.
 // records holds, by UID, the endings found in Events.
-func (l *Listing) Finish(version string, records map[string]*Ending, now time.Time) []event.Event {
+func (l *Listing) Finish(version string, records map[string]*Ending, now time.Time) []Notice {
 	k := l.known
 	k.Reached(l.namespace, version)
 	var stories []story
 	for _, entry := range l.vanished() {
-		seen := sighting{job: entry.Job, gone: true, unwitnessed: true, record: records[entry.Job.UID], now: now}
-		s := story{job: entry.Job, at: entry.Job.CreatedAt, events: k.see(l.namespace, entry, seen)}
-		if seen.record != nil {
-			s.at = seen.record.At
+		stories = append(stories, story{uid: entry.Job.UID, at: entry.Job.lastChange(), gone: true})
+		if record := records[entry.Job.UID]; record != nil {
+			stories[len(stories)-1].at = record.At
 		}
-		stories = append(stories, s)
+	}
+	for uid, job := range l.jobs {
+		stories = append(stories, story{uid: uid, at: job.lastChange()})
 	}
 	maps.DeleteFunc(k.Finished, func(_ string, f Finished) bool { return watches(l.namespace, f.Namespace) })
 	maps.Copy(k.Finished, l.finished)
-	for uid, job := range l.jobs {
-		if events := k.see(l.namespace, k.Roster[uid], sighting{job: job, now: now}); len(events) > 0 {
-			stories = append(stories, story{job: job, at: events[len(events)-1].Time, events: events, present: true})
+
+	// In time order, which a CronJob's streak depends on too.
+	slices.SortFunc(stories, story.compare)
+	var notices []Notice
+	for _, s := range stories {
+		entry := k.Roster[s.uid]
+		seen := sighting{job: l.jobs[s.uid], listed: true, now: now}
+		if s.gone {
+			seen.job, seen.gone, seen.unwitnessed, seen.record = entry.Job, true, entry.Job.Ending == nil, records[s.uid]
 		}
+		notices = append(notices, k.see(entry, seen)...)
 	}
 	k.advance(l.namespace, version, l.newest)
-	return inTimeOrder(stories)
+	return notices
 }
 
-// story is the events that one Job has missed.
+// story is a Job's place among those whose events were missed.
 type story struct {
-	job     Job
-	at      time.Time
-	present bool
-	events  []event.Event
+	uid  string
+	at   time.Time
+	gone bool
 }
 
-// inTimeOrder keeps each Job's events together, and a vanished Job's ahead of those of one that took its name.
-func inTimeOrder(stories []story) []event.Event {
-	slices.SortFunc(stories, func(a, b story) int {
-		if order := a.at.Compare(b.at); order != 0 || a.present == b.present {
-			return cmp.Or(order, cmp.Compare(a.job.UID, b.job.UID))
-		}
-		if b.present {
-			return -1
-		}
-		return 1
-	})
-	var events []event.Event
-	for _, s := range stories {
-		events = append(events, s.events...)
+// compare puts a vanished Job ahead of one that took its name within the same second.
+func (s story) compare(other story) int {
+	if order := s.at.Compare(other.at); order != 0 || s.gone == other.gone {
+		return cmp.Or(order, cmp.Compare(s.uid, other.uid))
 	}
-	return events
+	if s.gone {
+		return -1
+	}
+	return 1
+}
+
+func (j *Job) lastChange() time.Time {
+	if j.Ending != nil && !j.Ending.At.IsZero() {
+		return j.Ending.At
+	}
+	return later(later(j.CreatedAt, j.StartedAt), later(j.Suspension.At, j.DeletedAt))
 }

@@ -6,11 +6,11 @@ import (
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
-// deleted reports that the object is gone. The verdict rule has spoken by then.
-func deleted(known Entry, seen sighting) (Entry, *finding) {
-	if !seen.gone {
-		return known, nil
+// deleted reports that the object is gone. It waits with a verdict that waits for its cause.
+func deleted(known Entry, seen sighting) (Entry, outcome) {
+	if !seen.gone || known.Verdict == nil {
+		return known, outcome{}
 	}
 	at := later(cmp.Or(seen.job.DeletedAt, seen.now), known.Verdict.At)
-	return known, &finding{Condition: Condition{At: at}, eventType: event.JobDeleted, key: "deleted"}
+	return known, tell(finding{Condition: Condition{At: at}, eventType: event.JobDeleted, key: "deleted"})
 }

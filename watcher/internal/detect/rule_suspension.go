@@ -1,19 +1,20 @@
 package detect
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
 // suspension reports each flip of the Suspended condition.
-func suspension(known Entry, seen sighting) (Entry, *finding) {
+func suspension(known Entry, seen sighting) (Entry, outcome) {
 	job := seen.job
 	// A flip that is first seen along with the end is stale, and the generation in its ID has moved on.
 	if known.Verdict != nil || judge(seen) != nil || job.Suspended == known.Suspended {
-		return known, nil
+		return known, outcome{}
 	}
-	found := &finding{Condition: job.Suspension, eventType: event.JobResumed, key: fmt.Sprintf("resumed-%d", job.Generation)}
+	found := finding{Condition: job.Suspension, eventType: event.JobResumed, key: fmt.Sprintf("resumed-%d", job.Generation)}
 	if job.Suspended {
 		found.eventType, found.key = event.JobSuspended, fmt.Sprintf("suspended-%d", job.Generation)
 	}
@@ -21,6 +22,10 @@ func suspension(known Entry, seen sighting) (Entry, *finding) {
 	if job.Generation == known.FlippedAt {
 		found.key += "-" + job.Version
 	}
+	// From Kubernetes 1.36 a suspension clears the start time.
+	if start := cmp.Or(job.StartedAt, known.Job.StartedAt); job.Suspended && known.Started && !start.IsZero() {
+		known.RanFor += max(job.Suspension.At.Sub(start), 0)
+	}
 	known.Suspended, known.FlippedAt = job.Suspended, job.Generation
-	return known, found
+	return known, tell(found)
 }

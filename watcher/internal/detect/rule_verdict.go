@@ -15,19 +15,28 @@ var verdictTypes = map[event.Outcome]event.Type{
 }
 
 // verdict reports how a Job ended, once.
-func verdict(known Entry, seen sighting) (Entry, *finding) {
+func verdict(known Entry, seen sighting) (Entry, outcome) {
 	ending := judge(seen)
 	if known.Verdict != nil || ending == nil {
-		return known, nil
+		return known, outcome{}
 	}
-	known.Verdict = ending
 	// All four share one ID. A leader that dies right after sending a verdict may be followed by
 	// one that can only call the Job lost, and a receiver must take that for the repeat it is.
-	found := &finding{Condition: ending.Condition, eventType: verdictTypes[ending.Outcome], key: "verdict"}
+	found := finding{Condition: ending.Condition, eventType: verdictTypes[ending.Outcome], key: "verdict"}
 	if seen.record != nil {
 		found.evidence = event.EvidenceEvents
 	}
-	return known, found
+	if ending.Outcome == event.OutcomeFailed {
+		culprit := findCulprit(seen, ending)
+		if mayYetLearnMore(seen, culprit) {
+			if known.heldUntil = cmp.Or(known.heldUntil, seen.now.Add(causeWait)); seen.now.Before(known.heldUntil) {
+				return known, outcome{again: known.heldUntil}
+			}
+		}
+		found.explanation = explainFailure(seen, ending, culprit)
+	}
+	known.Verdict, known.Stuck = ending, nil
+	return known, tell(found)
 }
 
 // judge returns how the Job ended, or nil if it has not.

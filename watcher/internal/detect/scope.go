@@ -50,9 +50,9 @@ func (s *Scope) Watches() []string {
 	return slices.DeleteFunc(slices.Clone(s.spec.Namespaces), s.spec.Exclude.Match)
 }
 
-func (s *Scope) covers(job Job) bool {
-	return s != nil && (len(s.spec.Namespaces) == 0 || slices.Contains(s.spec.Namespaces, job.Namespace)) &&
-		!s.spec.Exclude.Match(job.Namespace) && s.selector.Matches(labels.Set(job.Labels))
+func (s *Scope) covers(namespace string, jobLabels labels.Set) bool {
+	return s != nil && (len(s.spec.Namespaces) == 0 || slices.Contains(s.spec.Namespaces, namespace)) &&
+		!s.spec.Exclude.Match(namespace) && s.selector.Matches(jobLabels)
 }
 
 func (s *Scope) equals(other *Scope) bool {
@@ -79,7 +79,7 @@ func (c Cursor) NeedsBaseline() bool {
 
 func (c Cursor) wasOutOfScope(job Job) bool {
 	return slices.ContainsFunc(c.Earlier, func(e EarlierScope) bool {
-		return (e.Until == "" || !isAfter(job.Version, e.Until)) && !e.Scope.covers(job)
+		return (e.Until == "" || !isAfter(job.Version, e.Until)) && !e.Scope.covers(job.Namespace, job.Labels)
 	})
 }
 
@@ -88,8 +88,8 @@ func isAfter(version, other string) bool {
 	return err == nil && order > 0
 }
 
-// Rescope puts scope in force. What it adds starts from a silent baseline, and what it no longer watches is forgotten.
-func (k *Known) Rescope(scope *Scope) {
+// rescope puts scope in force. What it adds starts from a silent baseline, and what it no longer watches is forgotten.
+func (k *Known) rescope(scope *Scope) {
 	before := *k
 	*k = k.Clone() // which also makes the maps that a first start lacks
 	k.Scope, k.Cursors = scope, map[string]Cursor{}
@@ -102,6 +102,7 @@ func (k *Known) Rescope(scope *Scope) {
 		return !own && !all
 	}
 	maps.DeleteFunc(k.Roster, func(_ string, e Entry) bool { return unwatched(e.Job.Namespace) })
+	maps.DeleteFunc(k.Work, func(_ string, w Work) bool { return unwatched(w.Namespace) })
 	maps.DeleteFunc(k.Finished, func(_ string, f Finished) bool { return unwatched(f.Namespace) })
 	maps.DeleteFunc(k.CronJobs, func(_ string, c CronJob) bool { return unwatched(c.Namespace) })
 }

@@ -5,6 +5,7 @@
 package feed
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,6 +25,8 @@ const (
 	// of a quiet namespace well inside the 75 seconds of history that a busy server has.
 	watchTime   = 20 * time.Second
 	requestTime = time.Minute
+	// Nothing marks the end of a replay, but it comes at once and without a pause.
+	replayPause = 200 * time.Millisecond
 
 	firstPause   = 100 * time.Millisecond
 	longestPause = 2 * time.Second
@@ -40,12 +43,28 @@ type Page[O metav1.Object] struct {
 type Source[O metav1.Object] struct {
 	List  func(context.Context, metav1.ListOptions) (Page[O], error)
 	Watch func(context.Context, metav1.ListOptions) (watch.Interface, error)
+	// WatchTime is how long each watch lasts, if the default will not do.
+	WatchTime time.Duration
+}
+
+// Where narrows the collection by a field selector.
+func (s Source[O]) Where(fields string) Source[O] {
+	list, watchAll := s.List, s.Watch
+	s.List = func(ctx context.Context, opts metav1.ListOptions) (Page[O], error) {
+		opts.FieldSelector = fields
+		return list(ctx, opts)
+	}
+	s.Watch = func(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error) {
+		opts.FieldSelector = fields
+		return watchAll(ctx, opts)
+	}
+	return s
 }
 
 // Pages lists the collection as of one moment, holding one page at a time.
-func (s Source[O]) Pages(ctx context.Context, fieldSelector string) iter.Seq2[Page[O], error] {
+func (s Source[O]) Pages(ctx context.Context) iter.Seq2[Page[O], error] {
 	return func(yield func(Page[O], error) bool) {
-		opts := metav1.ListOptions{Limit: pageSize, FieldSelector: fieldSelector}
+		opts := metav1.ListOptions{Limit: pageSize}
 		for {
 			page, err := s.list(ctx, opts)
 			if !yield(page, err) || err != nil || page.Continue == "" {
@@ -73,6 +92,8 @@ type Handler[O metav1.Object] interface {
 	Changed(change watch.EventType, object O)
 	// Health is given nil when a watch is open, and otherwise the error that the feed will retry.
 	Health(err error)
+	// Current says that the feed has caught up with the server, or is no longer sure to be.
+	Current(isCurrent bool)
 }
 
 var errNoHistory = errors.New("the server does not have the history")
@@ -87,6 +108,7 @@ func Run[O metav1.Object](ctx context.Context, source Source[O], version string,
 		if ctx.Err() != nil {
 			return
 		}
+		f.setCurrent(false)
 		if errors.Is(err, errNoHistory) || apierrors.IsResourceExpired(err) || apierrors.IsGone(err) {
 			if f.version = ""; resumed {
 				continue // until the list, a Job could come and go unseen
@@ -94,7 +116,7 @@ func Run[O metav1.Object](ctx context.Context, source Source[O], version string,
 		} else {
 			handler.Health(err)
 		}
-		if !sleep(ctx, wait.Jitter(f.pause, 0.5)) {
+		if !Sleep(ctx, wait.Jitter(f.pause, 0.5)) {
 			return
 		}
 		if apierrors.IsForbidden(err) {
@@ -110,6 +132,22 @@ type feed[O metav1.Object] struct {
 	handler Handler[O]
 	version string
 	pause   time.Duration
+	// present is the server's version when the feed last started.
+	present   string
+	isCurrent bool
+}
+
+func (f *feed[O]) setCurrent(isCurrent bool) {
+	if f.isCurrent != isCurrent {
+		f.isCurrent = isCurrent
+		f.handler.Current(isCurrent)
+	}
+}
+
+// isBehind reports whether version comes before other, or cannot be compared with it.
+func isBehind(version, other string) bool {
+	order, err := resourceversion.CompareResourceVersion(version, other)
+	return err != nil || order < 0
 }
 
 // follow returns only with an error.
@@ -132,9 +170,9 @@ func (f *feed[O]) follow(ctx context.Context) error {
 
 func (f *feed[O]) start(ctx context.Context) error {
 	if f.version == "" {
-		version, err := f.handler.Listed(ctx, f.source.Pages(ctx, ""))
+		version, err := f.handler.Listed(ctx, f.source.Pages(ctx))
 		if err == nil {
-			f.version = version
+			f.version, f.present = version, version
 		}
 		return err
 	}
@@ -143,20 +181,21 @@ func (f *feed[O]) start(ctx context.Context) error {
 		return err
 	}
 	// After etcd is restored from a backup, a watch from the future would stay silent without an error.
-	if order, err := resourceversion.CompareResourceVersion(page.ResourceVersion, f.version); err != nil || order < 0 {
+	if f.present = page.ResourceVersion; isBehind(f.present, f.version) {
 		return errNoHistory
 	}
-	f.handler.Resuming(page.ResourceVersion)
+	f.handler.Resuming(f.present)
 	return nil
 }
 
 func (f *feed[O]) watch(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, 2*watchTime) // in case the server has silently gone
+	lasts := cmp.Or(f.source.WatchTime, watchTime)
+	ctx, cancel := context.WithTimeout(ctx, lasts+watchTime) // in case the server has silently gone
 	defer cancel()
 	stream, err := f.source.Watch(ctx, metav1.ListOptions{
 		ResourceVersion:     f.version,
 		AllowWatchBookmarks: true,
-		TimeoutSeconds:      new(int64(watchTime / time.Second)),
+		TimeoutSeconds:      new(int64(lasts / time.Second)),
 	})
 	if err != nil {
 		return err
@@ -164,9 +203,17 @@ func (f *feed[O]) watch(ctx context.Context) error {
 	defer stream.Stop()
 	f.handler.Health(nil)
 	for {
+		var paused <-chan time.Time
+		if !f.isCurrent && isBehind(f.version, f.present) {
+			paused = time.After(replayPause)
+		} else {
+			f.setCurrent(true)
+		}
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
+		case <-paused:
+			f.setCurrent(true)
 		case change, open := <-stream.ResultChan():
 			if !open {
 				return nil
@@ -184,7 +231,8 @@ func (f *feed[O]) watch(ctx context.Context) error {
 	}
 }
 
-func sleep(ctx context.Context, d time.Duration) bool {
+// Sleep reports whether d passed before ctx ended.
+func Sleep(ctx context.Context, d time.Duration) bool {
 	select {
 	case <-ctx.Done():
 		return false

@@ -13,7 +13,8 @@ import (
 )
 
 // Format is the version of the saved state that this release writes. It must open all earlier ones.
-const Format = 1
+// Format 2 only adds to 1, but a release that passed over the additions would lose verdicts and callbacks.
+const Format = 2
 
 // The keys of the head's and the chunks' data. A part that rides in the head goes by its digest.
 const (

@@ -13,6 +13,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/jobherald/jobherald/config"
 	"github.com/jobherald/jobherald/watcher/internal/detect"
 	"github.com/jobherald/jobherald/watcher/internal/ledger"
 	"github.com/jobherald/jobherald/watcher/internal/ledger/ledgertest"
@@ -212,7 +213,7 @@ func TestALeaderDoesNotOverwriteANewerFormatThatAppearsUnderIt(t *testing.T) {
 	store := ledgertest.NewMemory()
 	l := open(t, store, "a")
 	commit(t, l)
-	store.HeadRecord = ledger.Record{Version: "newer", Data: map[string][]byte{"format": []byte("2")}}
+	store.HeadRecord = ledger.Record{Version: "newer", Data: map[string][]byte{"format": []byte("99")}}
 	if _, err := l.Commit(t.Context(), snapshot()); !errors.Is(err, ledger.ErrNewer) || store.HeadRecord.Version != "newer" {
 		t.Errorf("got %v, and version %s", err, store.HeadRecord.Version)
 	}
@@ -223,7 +224,7 @@ func FuzzLoad(f *testing.F) {
 	f.Add("1", `{"writer":"a","parts":[{"sha256":"DIGEST","bytes":999}]}`, []byte(`{"known":{"scope":{"selector":"a=b"},`+
 		`"cursors":{"a":{"version":"1","earlier":[{"scope":null}]}},"roster":{"u":{"job":{"uid":"u"},"verdict":{"outcome":"aborted"}}}}}`))
 	f.Add("1", `{"parts":[{"sha256":"DIGEST","bytes":2,"chunks":["c"]},{"bytes":-1,"chunks":["d"]}]}`, []byte(`{}`))
-	f.Add("2", ``, []byte(nil))
+	f.Add("99", ``, []byte(nil))
 	scope, _ := detect.NewScope(nil, nil, "")
 	f.Fuzz(func(t *testing.T, format, manifest string, part []byte) {
 		digest := func(data []byte) []byte { return fmt.Appendf(nil, "%x", sha256.Sum256(data)) }
@@ -247,7 +248,7 @@ func FuzzLoad(f *testing.F) {
 		}
 		// Whatever opens must be safe to recover from.
 		known := state.Watch.Known
-		known.Rescope(scope)
+		known.Begin("fuzz", config.Watch{}, scope, time.Now())
 		known.BeginListing("").Finish("9", nil, time.Now())
 		if known.Cursors[""].Version != "9" {
 			t.Error("the recovery did not move the cursor")
