@@ -1,4 +1,4 @@
-// Package binaries gets the programs of a Kubernetes control plane, once, into a cache.
+// Package binaries gets the programs that the tests run, once, into a cache.
 package binaries
 
 import (
@@ -9,6 +9,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/util/version"
 
@@ -36,13 +38,12 @@ type fetcher struct {
 	progress   func(string)
 }
 
-// Get takes each program from PATH if it is there and new enough, and otherwise fetches the pinned version.
-func Get(ctx context.Context, progress func(string)) (Paths, error) {
+func newFetcher(progress func(string)) (fetcher, error) {
 	cache := os.Getenv("JOBHERALD_CACHE")
 	if cache == "" {
 		base, err := os.UserCacheDir()
 		if err != nil {
-			return Paths{}, fmt.Errorf("%w; set JOBHERALD_CACHE to a folder for the control plane's programs", err)
+			return fetcher{}, fmt.Errorf("%w; set JOBHERALD_CACHE to a folder for the control plane's programs", err)
 		}
 		cache = filepath.Join(base, "jobherald")
 	}
@@ -50,10 +51,15 @@ func Get(ctx context.Context, progress func(string)) (Paths, error) {
 	if err == nil {
 		err = os.MkdirAll(cache, 0o750)
 	}
+	return fetcher{cache, "https://dl.k8s.io/release", progress}, err
+}
+
+// Get takes each program from PATH if it is there and new enough, and otherwise fetches the pinned version.
+func Get(ctx context.Context, progress func(string)) (Paths, error) {
+	f, err := newFetcher(progress)
 	if err != nil {
 		return Paths{}, err
 	}
-	f := fetcher{cache, "https://dl.k8s.io/release", progress}
 	dir, err := f.kubernetes(ctx)
 	if err != nil {
 		return Paths{}, err
@@ -64,17 +70,24 @@ func Get(ctx context.Context, progress func(string)) (Paths, error) {
 
 // kubernetes returns the folder that holds both programs.
 func (f fetcher) kubernetes(ctx context.Context) (string, error) {
-	if path := onPath(ctx, apiServer, oldestKubernetes); path != "" && exists(filepath.Join(filepath.Dir(path), controllerManager)) {
-		return filepath.Dir(path), nil
+	return f.kubernetesPrograms(ctx, "kubernetes", []string{"kubernetes-server"}, apiServer, controllerManager)
+}
+
+// kubernetesPrograms returns a folder that holds all of names. The first one's version stands for the rest.
+func (f fetcher) kubernetesPrograms(ctx context.Context, cacheName string, condaPackages []string, names ...string) (string, error) {
+	if path := onPath(ctx, names[0], oldestKubernetes); path != "" {
+		if dir := filepath.Dir(path); !slices.ContainsFunc(names, func(name string) bool { return !exists(filepath.Join(dir, name)) }) {
+			return dir, nil
+		}
 	}
-	return f.cached("kubernetes-"+kubernetesVersion, func(dir string) error {
-		condaErr := f.fromConda(ctx, dir)
+	return f.cached(cacheName+"-"+kubernetesVersion, func(dir string) error {
+		condaErr := f.fromConda(ctx, dir, condaPackages, kubernetesVersion, names...)
 		if condaErr == nil {
 			return nil
 		}
-		if err := f.fromRelease(ctx, dir); err != nil {
-			return fmt.Errorf("cannot get Kubernetes %s; put %s and %s on PATH, or install micromamba:\n%w",
-				kubernetesVersion, apiServer, controllerManager, errors.Join(condaErr, err))
+		if err := f.fromRelease(ctx, dir, names); err != nil {
+			return fmt.Errorf("cannot get Kubernetes %s; put %s in one folder on PATH, or install micromamba:\n%w",
+				kubernetesVersion, strings.Join(names, " and "), errors.Join(condaErr, err))
 		}
 		return nil
 	})
@@ -112,16 +125,19 @@ func (f fetcher) cached(name string, fill func(dir string) error) (string, error
 	return dir, nil
 }
 
-func (f fetcher) fromConda(ctx context.Context, dir string) error {
+func (f fetcher) fromConda(ctx context.Context, dir string, packages []string, version string, names ...string) error {
 	for _, tool := range []string{"micromamba", "conda"} {
 		if _, err := exec.LookPath(tool); err != nil {
 			continue
 		}
-		f.progress("Fetching Kubernetes " + kubernetesVersion + " from conda-forge (once)")
+		f.progress("Fetching " + strings.Join(names, ", ") + " " + version + " from conda-forge (once)")
 		prefix := filepath.Join(dir, "env")
-		err := run(ctx, dir, tool, "create", "--yes", "--quiet", "--prefix", prefix,
-			"--override-channels", "--channel", "conda-forge", "kubernetes-server="+kubernetesVersion)
-		for _, name := range []string{apiServer, controllerManager} {
+		args := []string{"create", "--yes", "--quiet", "--prefix", prefix, "--override-channels", "--channel", "conda-forge"}
+		for _, name := range packages {
+			args = append(args, name+"="+version)
+		}
+		err := run(ctx, dir, tool, args...)
+		for _, name := range names {
 			if err == nil {
 				err = os.Rename(filepath.Join(prefix, "bin", name), filepath.Join(dir, name))
 			}

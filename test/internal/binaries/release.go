@@ -15,8 +15,8 @@ import (
 )
 
 // fromRelease downloads the official builds, which exist only for Linux.
-func (f fetcher) fromRelease(ctx context.Context, dir string) error {
-	for _, name := range []string{apiServer, controllerManager} {
+func (f fetcher) fromRelease(ctx context.Context, dir string, names []string) error {
+	for _, name := range names {
 		f.progress("Downloading " + name + " " + kubernetesVersion + " (once)")
 		url := fmt.Sprintf("%s/v%s/bin/%s/%s/%s", f.releaseURL, kubernetesVersion, runtime.GOOS, runtime.GOARCH, name)
 		if err := downloadChecked(ctx, url, filepath.Join(dir, name)); err != nil {

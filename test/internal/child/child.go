@@ -21,10 +21,8 @@ type Process struct {
 
 // Start runs the program with env added to this process's environment.
 func Start(env []string, program string, args ...string) (*Process, error) {
-	p := &Process{command: exec.CommandContext(context.Background(), program, args...), exited: make(chan struct{})}
-	p.command.Env = append(os.Environ(), env...)
-	p.command.Dir = os.TempDir() // nothing may depend on running in the checkout
-	p.command.Stdout, p.command.Stderr, p.command.SysProcAttr = &p.Stdout, &p.Stderr, attributes()
+	p := &Process{command: newCommand(context.Background(), env, program, args), exited: make(chan struct{})}
+	p.command.Stdout, p.command.Stderr = &p.Stdout, &p.Stderr
 	if err := p.command.Start(); err != nil {
 		return nil, err
 	}
@@ -33,6 +31,13 @@ func Start(env []string, program string, args ...string) (*Process, error) {
 		close(p.exited)
 	}()
 	return p, nil
+}
+
+func newCommand(ctx context.Context, env []string, program string, args []string) *exec.Cmd {
+	command := exec.CommandContext(ctx, program, args...)
+	command.Env, command.SysProcAttr = append(os.Environ(), env...), attributes()
+	command.Dir = os.TempDir() // nothing may depend on running in the checkout
+	return command
 }
 
 // Signal does nothing to a process that has exited.

@@ -37,11 +37,18 @@ type Account struct {
 	Kubeconfig string
 }
 
-// NewNamespace creates a namespace whose name starts with prefix.
+// NewNamespace creates a namespace whose name starts with prefix. With a real node, it waits until Pods can run there.
 func (c *Cluster) NewNamespace(ctx context.Context, prefix string) (string, error) {
 	namespace, err := c.CoreV1().Namespaces().Create(ctx,
 		&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: prefix + "-"}}, metav1.CreateOptions{})
-	return namespace.Name, err
+	if err != nil || !c.hasNode() {
+		return namespace.Name, err
+	}
+	return namespace.Name, await.Until(ctx, "the default ServiceAccount and its CA bundle", func() error {
+		_, accountErr := c.CoreV1().ServiceAccounts(namespace.Name).Get(ctx, "default", metav1.GetOptions{})
+		_, bundleErr := c.CoreV1().ConfigMaps(namespace.Name).Get(ctx, "kube-root-ca.crt", metav1.GetOptions{})
+		return errors.Join(accountErr, bundleErr)
+	})
 }
 
 // NewAccount creates an account in a namespace of its own.

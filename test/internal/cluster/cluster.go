@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -21,7 +22,8 @@ import (
 	"github.com/jobherald/jobherald/test/internal/child"
 )
 
-// Cluster is etcd, kube-apiserver and kube-controller-manager, with a stand-in for the kubelet.
+// Cluster is etcd, kube-apiserver and kube-controller-manager, with a stand-in for the kubelet
+// or, from [StartWithNode], a real node.
 type Cluster struct {
 	// Interface and Config have every right.
 	kubernetes.Interface
@@ -29,26 +31,35 @@ type Cluster struct {
 	// Dir is deleted by Stop.
 	Dir string
 
-	programs           binaries.Paths
-	etcdURL            string
-	port               int
-	etcd, api, manager *child.Process
-	stopKubelet        func()
+	programs               binaries.Paths
+	etcdURL                string
+	port                   int
+	etcd, api, manager     *child.Process
+	stopKubelet            func()
+	apiFlags, managerFlags []string
+	node                   node
 }
 
 // Start returns when the API server is ready. It tells progress of each slow step.
 func Start(ctx context.Context, progress func(string)) (*Cluster, error) {
-	programs, err := binaries.Get(ctx, progress)
-	if err != nil {
+	c := &Cluster{
+		port:         child.FreePort(),
+		apiFlags:     []string{"--bind-address", "127.0.0.1", "--advertise-address", "127.0.0.1", "--disable-admission-plugins", "ServiceAccount"},
+		managerFlags: []string{"--controllers", "job,cronjob,ttl-after-finished,garbagecollector,namespace,resourcequota"},
+	}
+	return c.start(ctx, progress, c.makeCredentials, c.startEtcd, c.StartAPIServer, c.startManager, c.startKubelet)
+}
+
+func (c *Cluster) start(ctx context.Context, progress func(string), steps ...func(context.Context) error) (_ *Cluster, err error) {
+	if c.programs, err = binaries.Get(ctx, progress); err != nil {
 		return nil, err
 	}
-	dir, err := os.MkdirTemp("", "jobherald-cluster-")
-	if err != nil {
+	if c.Dir, err = os.MkdirTemp("", "jobherald-cluster-"); err != nil {
 		return nil, err
 	}
-	c := &Cluster{Dir: dir, programs: programs, port: child.FreePort(), etcdURL: "http://" + child.Address(child.FreePort())}
+	c.etcdURL = "http://" + child.Address(child.FreePort())
 	progress("Starting etcd, kube-apiserver and kube-controller-manager")
-	for _, step := range []func(context.Context) error{c.makeCredentials, c.startEtcd, c.StartAPIServer, c.startManager, c.startKubelet} {
+	for _, step := range steps {
 		if err := step(ctx); err != nil {
 			c.Stop()
 			return nil, err
@@ -62,7 +73,7 @@ func (c *Cluster) Stop() {
 	if c.stopKubelet != nil {
 		c.stopKubelet()
 	}
-	for _, process := range []*child.Process{c.manager, c.api, c.etcd} {
+	for _, process := range []*child.Process{c.node.kubelet, c.node.containerd, c.node.scheduler, c.manager, c.api, c.etcd} {
 		if process != nil {
 			process.Kill()
 		}
@@ -73,7 +84,7 @@ func (c *Cluster) Stop() {
 func (c *Cluster) file(name string) string { return filepath.Join(c.Dir, name) }
 
 func (c *Cluster) makeCredentials(context.Context) error {
-	certificate, key, err := cert.GenerateSelfSignedCertKey("127.0.0.1", nil, nil)
+	certificate, key, err := cert.GenerateSelfSignedCertKey("127.0.0.1", []net.IP{net.ParseIP(HostIP)}, nil)
 	if err != nil {
 		return err
 	}
@@ -115,13 +126,14 @@ func (c *Cluster) startEtcd(context.Context) (err error) {
 
 // StartAPIServer undoes StopAPIServer. The new server has none of the watch history.
 func (c *Cluster) StartAPIServer(ctx context.Context) (err error) {
-	c.api, err = child.Start(nil, c.programs.APIServer,
-		"--etcd-servers", c.etcdURL, "--bind-address", "127.0.0.1", "--secure-port", strconv.Itoa(c.port),
-		"--advertise-address", "127.0.0.1", "--endpoint-reconciler-type", "none", "--service-cluster-ip-range", "192.0.2.0/24",
+	c.api, err = child.Start(nil, c.programs.APIServer, append([]string{
+		"--etcd-servers", c.etcdURL, "--secure-port", strconv.Itoa(c.port),
+		"--endpoint-reconciler-type", "none", "--service-cluster-ip-range", "192.0.2.0/24",
 		"--tls-cert-file", c.file("tls.crt"), "--tls-private-key-file", c.file("tls.key"), "--cert-dir", c.Dir,
-		"--token-auth-file", c.file("tokens"), "--authorization-mode", "RBAC", "--disable-admission-plugins", "ServiceAccount",
+		"--token-auth-file", c.file("tokens"), "--authorization-mode", "RBAC",
 		"--service-account-key-file", c.file("tls.key"), "--service-account-signing-key-file", c.file("tls.key"),
-		"--service-account-issuer", "https://kubernetes.default.svc")
+		"--service-account-issuer", "https://kubernetes.default.svc",
+	}, c.apiFlags...)...)
 	if err != nil {
 		return err
 	}
@@ -138,9 +150,10 @@ func (c *Cluster) StartAPIServer(ctx context.Context) (err error) {
 func (c *Cluster) StopAPIServer() { c.api.Kill() }
 
 func (c *Cluster) startManager(context.Context) (err error) {
-	c.manager, err = child.Start(nil, c.programs.ControllerManager,
+	c.manager, err = child.Start(nil, c.programs.ControllerManager, append([]string{
 		"--kubeconfig", c.AdminKubeconfig(), "--leader-elect=false", "--secure-port", "0",
-		"--controllers", "job,cronjob,ttl-after-finished,garbagecollector,namespace,resourcequota",
-		"--kube-api-qps", "500", "--kube-api-burst", "1000")
+		"--kube-api-qps", "500", "--kube-api-burst", "1000",
+		"--root-ca-file", c.file("tls.crt"),
+	}, c.managerFlags...)...)
 	return err
 }
