@@ -3,18 +3,25 @@ package cmd
 import (
 	"errors"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	"github.com/jobherald/jobherald/watcher"
 )
 
 // The exit codes. Scripts depend on them.
 const (
-	exitFailed   = 1
-	exitUsage    = 2
-	exitTimeout  = 3
-	exitNotFound = 4
-	exitCluster  = 6
-	exitState    = 7
+	exitFailed      = 1
+	exitUsage       = 2
+	exitTimeout     = 3
+	exitNotFound    = 4
+	exitStuck       = 5
+	exitCluster     = 6
+	exitState       = 7
+	exitInterrupted = 130 // as a shell gives for SIGINT
 )
+
+// errSaid is for an exit code whose reason is already in the output.
+var errSaid = errors.New("")
 
 type exitError struct {
 	error
@@ -34,8 +41,10 @@ func fromWatcher(err error) error {
 	switch {
 	case errors.Is(err, watcher.ErrUnusableState):
 		return exitWith(exitState, err)
-	case errors.Is(err, watcher.ErrNoInstance):
+	case errors.Is(err, watcher.ErrNoInstance), errors.Is(err, watcher.ErrNotFound):
 		return exitWith(exitNotFound, err)
+	case apierrors.IsInvalid(err), apierrors.IsBadRequest(err): // the manifest is at fault
+		return exitWith(exitUsage, err)
 	}
 	return exitWith(exitCluster, err)
 }

@@ -22,10 +22,14 @@ var logLevels = map[string]slog.Level{"debug": slog.LevelDebug, "info": slog.Lev
 // newLogger writes to stderr, and takes in what client-go and other libraries log.
 func newLogger(format string, level slog.Level) *slog.Logger {
 	opts := &slog.HandlerOptions{Level: level}
-	log := slog.New(slog.NewJSONHandler(os.Stderr, opts))
 	if format == formatText || format == formatAuto && term.IsTerminal(int(os.Stderr.Fd())) {
-		log = slog.New(slog.NewTextHandler(os.Stderr, opts))
+		return useLogger(slog.NewTextHandler(os.Stderr, opts))
 	}
+	return useLogger(slog.NewJSONHandler(os.Stderr, opts))
+}
+
+func useLogger(handler slog.Handler) *slog.Logger {
+	log := slog.New(handler)
 	slog.SetDefault(log)
 	klog.SetSlogLogger(log)
 	return log

@@ -13,6 +13,7 @@ import (
 	"github.com/jobherald/jobherald/sinks"
 	"github.com/jobherald/jobherald/sinks/console"
 	"github.com/jobherald/jobherald/watcher"
+	"github.com/jobherald/jobherald/watcher/event"
 )
 
 func newWatch() *cobra.Command {
@@ -57,11 +58,7 @@ func watch(ctx context.Context, scope scopeFlags, format string) error {
 	var printErr error
 	opts := watcher.Options{Cluster: cluster, Config: cfg, Log: log, Ready: func() { fmt.Fprintf(os.Stderr, "Watching Jobs in %s.\n", where) }}
 	err = watcher.Follow(ctx, opts, func(notice watcher.Notice) {
-		body, err := json.Marshal(notice.Event)
-		if err == nil {
-			err = out.Send(ctx, sinks.Delivery{Event: notice.Event, Body: body})
-		}
-		if err != nil && ctx.Err() == nil {
+		if err := printEvent(ctx, out, notice.Event); err != nil && ctx.Err() == nil {
 			printErr = err
 			stop()
 		}
@@ -70,4 +67,12 @@ func watch(ctx context.Context, scope scopeFlags, format string) error {
 		return fromWatcher(err)
 	}
 	return exitWith(exitFailed, printErr)
+}
+
+func printEvent(ctx context.Context, out sinks.Sink, e event.Event) error {
+	body, err := json.Marshal(e)
+	if err != nil {
+		return err
+	}
+	return out.Send(ctx, sinks.Delivery{Event: e, Body: body})
 }

@@ -14,9 +14,6 @@ import (
 	"github.com/jobherald/jobherald/watcher/internal/feed"
 )
 
-// releaseDelay allows for a feed that took a slow replay for a finished one.
-const releaseDelay = 500 * time.Millisecond
-
 // follower is what the handlers of all feeds share.
 type follower struct {
 	*tracker
@@ -41,7 +38,7 @@ func (f *follower) await(ctx context.Context) {
 
 func (f *follower) set(state detect.FeedState) {
 	f.update(func(known *detect.Known) ([]detect.Notice, bool) {
-		known.SetFeed(f.namespace, f.kind, state, time.Now().Add(releaseDelay))
+		known.SetFeed(f.namespace, f.kind, state, time.Now())
 		return nil, false
 	})
 	f.settle()

@@ -60,7 +60,7 @@ func (f *jobFeed) Listed(ctx context.Context, pages iter.Seq2[feed.Page[*batchv1
 		return "", err
 	}
 	f.update(func(known *detect.Known) ([]detect.Notice, bool) {
-		isRecovery := !known.Cursors[f.namespace].NeedsBaseline()
+		isRecovery := known.Cursors[f.namespace].HasPast()
 		events := listing.Finish(version, records, time.Now())
 		if isRecovery {
 			f.metrics.relists.Inc()
@@ -80,23 +80,27 @@ func (f *jobFeed) Health(err error) {
 	} else if err == nil {
 		defer f.settle()
 	}
-	failure := ""
-	if err != nil {
-		failure = "failed: " + string(apierrors.ReasonForError(err))
-	}
-	switch {
-	case failure == f.failure:
-	case err == nil:
-		f.log.Info("watching Jobs again", "namespace", displayName(f.namespace))
-	default:
-		f.log.Error("cannot watch Jobs; retrying", "namespace", displayName(f.namespace), "err", readJobs.explain(err, f.namespace))
-	}
 	if f.failure == "" && err != nil {
 		f.failingWatches.Add(1)
 	} else if f.failure != "" && err == nil {
 		f.failingWatches.Add(-1)
 	}
-	f.failure = failure
+	f.failure = f.logHealth(f.namespace, f.failure, err)
+}
+
+// logHealth speaks when a watch on Jobs fails in another way than before, or works again. It returns the way.
+func (w *watch) logHealth(namespace, before string, err error) (failure string) {
+	if err != nil {
+		failure = "failed: " + string(apierrors.ReasonForError(err))
+	}
+	switch {
+	case failure == before:
+	case err == nil:
+		w.log.Info("watching Jobs again", "namespace", displayName(namespace))
+	default:
+		w.log.Error("cannot watch Jobs; retrying", "namespace", displayName(namespace), "err", readJobs.explain(err, namespace))
+	}
+	return failure
 }
 
 // warnOfBadWishes speaks once for all the Jobs of an owner. The caller holds the lock.

@@ -59,7 +59,9 @@ func (r *replica) restore(term context.Context) (ledger.State, error) {
 }
 
 func (r *replica) serve(term context.Context, shutdown <-chan struct{}, saved ledger.Watch) error {
-	c := &committer{replica: r, tracker: r.newTracker(saved.Known, r.outbox.Accept), answers: saved.Answers}
+	working, stopWork := context.WithCancel(term)
+	defer stopWork()
+	c := &committer{replica: r, tracker: r.newTracker(working, saved.Known, r.outbox.Accept), answers: saved.Answers}
 	r.metrics.term.tracker.Store(c.tracker)
 	defer func() { r.unsaved = new(c.snapshot()) }()
 	if err := c.claim(term); err != nil {
@@ -67,7 +69,6 @@ func (r *replica) serve(term context.Context, shutdown <-chan struct{}, saved le
 	}
 
 	var work sync.WaitGroup
-	working, stopWork := context.WithCancel(term)
 	settled, failed := make(chan struct{}), make(chan error, 1)
 	work.Go(func() { c.tracker.run(working, func() { close(settled) }) })
 	work.Go(func() { r.outbox.Run(within{working, term}) })

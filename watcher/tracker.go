@@ -35,16 +35,19 @@ type tracker struct {
 	urgent, all uint64
 }
 
-func (w *watch) newTracker(known detect.Known, accept func(Notice)) *tracker {
+// newTracker returns one that reads logs until ctx ends.
+func (w *watch) newTracker(ctx context.Context, known detect.Known, accept func(Notice)) *tracker {
 	known.Begin(w.config.Cluster, w.config.Watch, w.scope, time.Now())
-	return &tracker{watch: w, accept: accept, known: known, rescheduled: make(chan struct{}, 1)}
+	t := &tracker{watch: w, accept: accept, known: known, rescheduled: make(chan struct{}, 1)}
+	t.logs = newLogReader(ctx, t)
+	return t
 }
 
 // run follows every namespace until ctx ends. It calls settled when each is watched, or forbidden.
 func (t *tracker) run(ctx context.Context, settled func()) {
 	var running, settling sync.WaitGroup
-	t.logs = newLogReader(ctx, t)
-	cursors := maps.Clone(t.known.Cursors) // the feeds change the original
+	var cursors map[string]detect.Cursor
+	t.locked(func() { cursors = maps.Clone(t.known.Cursors) })
 	running.Go(func() { t.keepTime(ctx) })
 	for namespace, cursor := range cursors {
 		settling.Go(func() { t.startFeeds(ctx, &running, namespace, cursor) })

@@ -15,15 +15,24 @@ type warnings struct {
 	given map[string]bool
 }
 
+// suppress is for a warning that would be of no concern.
+func (w *warnings) suppress(key string) { w.isNew(key) }
+
 func (w *warnings) once(key, message string, args ...any) {
+	if w.isNew(key) {
+		w.log.Warn(message, args...)
+	}
+}
+
+func (w *warnings) isNew(key string) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.given[key] {
-		return
+		return false
 	}
 	if w.given == nil || len(w.given) == maxWarnings {
 		w.given = map[string]bool{}
 	}
 	w.given[key] = true
-	w.log.Warn(message, args...)
+	return true
 }

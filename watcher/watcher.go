@@ -118,7 +118,7 @@ func Follow(ctx context.Context, opts Options, accept func(Notice)) error {
 	if err := w.checkJobs(ctx); err != nil && ctx.Err() == nil {
 		return err
 	}
-	w.newTracker(detect.Known{}, accept).run(ctx, w.ready)
+	w.newTracker(ctx, detect.Known{}, accept).run(ctx, w.ready)
 	return nil
 }
 

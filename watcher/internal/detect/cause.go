@@ -45,14 +45,14 @@ func (w *Work) latest(suits func(*Failure) bool) *Failure {
 }
 
 // mayYetLearnMore reports whether a failed Job's cause is worth a wait.
-func mayYetLearnMore(seen sighting, culprit *Failure) bool {
+func mayYetLearnMore(seen sighting, culprit *Failure, foundEnded bool) bool {
 	switch pods := seen.feeds.states[Pods]; {
 	case seen.muted, seen.hurried, pods == Refused:
 		return false
 	case culprit != nil && seen.awaitsLog(culprit):
 		return true
-	case seen.listed && pods == Current:
-		return false // it failed a while ago, and recovered verdicts go out in time order
+	case foundEnded: // a while ago, so its Pods have no more to say than a list of them does
+		return pods == Behind && (culprit == nil || !seen.work.isSettled())
 	}
 	hadPods := !seen.job.Foreign && seen.job.Failed > 0
 	return !seen.work.isSettled() || len(seen.work.Failures) == 0 && hadPods

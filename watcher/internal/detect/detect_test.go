@@ -82,6 +82,7 @@ func newWorld() *world {
 	w := &world{}
 	scope, _ := detect.NewScope(nil, nil, "")
 	w.Begin("prod", config.Watch{}, scope, now)
+	w.SetFeed("", detect.Pods, detect.Refused, now)
 	w.relist(nil)
 	return w
 }
@@ -194,7 +195,8 @@ func TestTheWholeEvent(t *testing.T) {
 		`"job":{"namespace":"ns","name":"invoices-1","uid":"u1","labels":{"team":"billing"},"annotations":{"shown":"yes"},` +
 		`"owner":{"apiVersion":"batch/v1","kind":"CronJob","name":"invoices","uid":"u2"},"outcome":"failed",` +
 		`"createdAt":"2026-01-01T00:00:00Z","startedAt":"2026-01-01T00:00:01Z","finishedAt":"2026-01-01T00:04:13Z",` +
-		`"durationSeconds":252,"completions":1,"active":0,"succeeded":0,"failed":2,"restarts":0}}}`
+		`"durationSeconds":252,"completions":1,"active":0,"succeeded":0,"failed":2,"restarts":0},` +
+		`"cronJob":{"namespace":"ns","name":"invoices","uid":"u2","consecutiveFailures":1}}}`
 	if string(got) != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}

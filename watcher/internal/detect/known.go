@@ -46,6 +46,8 @@ type term struct {
 	// vacated holds, by namespace and name, the UIDs of the roster's Jobs that are gone.
 	vacated map[[2]string]string
 	logs    logs
+	// isAsked means that someone has asked about these very Jobs, so that no annotation can silence them.
+	isAsked bool
 }
 
 // Notice is an event, with the hints for the sinks that must stay out of it.

@@ -28,7 +28,7 @@ func verdict(known Entry, seen sighting) (Entry, outcome) {
 	}
 	if ending.Outcome == event.OutcomeFailed {
 		culprit := findCulprit(seen, ending)
-		if mayYetLearnMore(seen, culprit) {
+		if known.foundEnded = known.foundEnded || seen.listed; mayYetLearnMore(seen, culprit, known.foundEnded) {
 			if known.heldUntil = cmp.Or(known.heldUntil, seen.now.Add(causeWait)); seen.now.Before(known.heldUntil) {
 				return known, outcome{again: known.heldUntil}
 			}

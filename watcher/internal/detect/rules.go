@@ -30,6 +30,8 @@ type Entry struct {
 
 	// heldUntil is not saved: a new leader needs the time anew, to catch up with the Pods.
 	heldUntil time.Time
+	// foundEnded means that a list, and not the watch, showed its end.
+	foundEnded bool
 }
 
 // sighting is one look at a Job.

@@ -72,9 +72,9 @@ func (e EarlierScope) isPassed(version string) bool {
 	return e.Until != "" && !isAfter(e.Until, version)
 }
 
-// NeedsBaseline reports whether the watch is a new one, with no past to recover.
-func (c Cursor) NeedsBaseline() bool {
-	return slices.ContainsFunc(c.Earlier, func(e EarlierScope) bool { return e.Scope == nil })
+// HasPast reports whether the watch goes on from an earlier one, so that a list is a recovery.
+func (c Cursor) HasPast() bool {
+	return (c.Version != "" || len(c.Earlier) > 0) && !slices.ContainsFunc(c.Earlier, func(e EarlierScope) bool { return e.Scope == nil })
 }
 
 func (c Cursor) wasOutOfScope(job Job) bool {

@@ -6,6 +6,9 @@ import (
 	"time"
 )
 
+// ReleaseDelay holds timers a little longer, for a feed that took a slow replay for a finished one.
+const ReleaseDelay = 500 * time.Millisecond
+
 // Feed is one of the kinds of object that are watched in a namespace.
 type Feed int
 
@@ -58,8 +61,8 @@ func (s *sighting) waitFor(due time.Time) outcome {
 	return outcome{again: s.feeds.timer(due)}
 }
 
-// SetFeed records the state of a feed of the watch on namespace. Timers fire from releaseAt on, if no feed is then behind.
-func (k *Known) SetFeed(namespace string, feed Feed, state FeedState, releaseAt time.Time) {
+// SetFeed records the state of a feed of the watch on namespace. Timers fire once no feed is behind.
+func (k *Known) SetFeed(namespace string, feed Feed, state FeedState, now time.Time) {
 	f := k.feeds[namespace]
 	if f.states[feed] == state {
 		return
@@ -68,7 +71,12 @@ func (k *Known) SetFeed(namespace string, feed Feed, state FeedState, releaseAt 
 	if feed == Pods && state == Refused {
 		k.forgetPods(namespace)
 	}
-	if !slices.Contains(f.states[:], Behind) {
+	for uid, entry := range k.Roster {
+		if feed == Pods && !entry.heldUntil.IsZero() && watches(namespace, entry.Job.Namespace) {
+			k.timers.set(uid, now)
+		}
+	}
+	if releaseAt := now.Add(ReleaseDelay); !slices.Contains(f.states[:], Behind) {
 		f.releasedAt = releaseAt
 		for uid, entry := range k.Roster {
 			if watches(namespace, entry.Job.Namespace) {

@@ -76,7 +76,11 @@ func (w *Wishes) over(fallback *Wishes) (all Wishes) {
 
 func (k *Known) wishesOf(job Job) Wishes {
 	cronJob, _ := k.cronJobOf(job)
-	return job.over(cronJob.Wishes)
+	wishes := job.over(cronJob.Wishes)
+	if k.isAsked {
+		wishes.Ignore = ""
+	}
+	return wishes
 }
 
 func (w *Wishes) ignores() bool { return strings.EqualFold(w.Ignore, "true") }

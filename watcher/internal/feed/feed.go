@@ -20,11 +20,9 @@ import (
 )
 
 const (
-	pageSize = 500
 	// The server sends a bookmark just before a watch ends. Short watches keep the version
 	// of a quiet namespace well inside the 75 seconds of history that a busy server has.
-	watchTime   = 20 * time.Second
-	requestTime = time.Minute
+	watchTime = 20 * time.Second
 	// Nothing marks the end of a replay, but it comes at once and without a pause.
 	replayPause = 200 * time.Millisecond
 
@@ -32,54 +30,6 @@ const (
 	longestPause = 2 * time.Second
 	refusedPause = 10 * time.Second
 )
-
-// Page is part of a list.
-type Page[O metav1.Object] struct {
-	metav1.ListMeta
-	Items []O
-}
-
-// Source is one collection on the API server.
-type Source[O metav1.Object] struct {
-	List  func(context.Context, metav1.ListOptions) (Page[O], error)
-	Watch func(context.Context, metav1.ListOptions) (watch.Interface, error)
-	// WatchTime is how long each watch lasts, if the default will not do.
-	WatchTime time.Duration
-}
-
-// Where narrows the collection by a field selector.
-func (s Source[O]) Where(fields string) Source[O] {
-	list, watchAll := s.List, s.Watch
-	s.List = func(ctx context.Context, opts metav1.ListOptions) (Page[O], error) {
-		opts.FieldSelector = fields
-		return list(ctx, opts)
-	}
-	s.Watch = func(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error) {
-		opts.FieldSelector = fields
-		return watchAll(ctx, opts)
-	}
-	return s
-}
-
-// Pages lists the collection as of one moment, holding one page at a time.
-func (s Source[O]) Pages(ctx context.Context) iter.Seq2[Page[O], error] {
-	return func(yield func(Page[O], error) bool) {
-		opts := metav1.ListOptions{Limit: pageSize}
-		for {
-			page, err := s.list(ctx, opts)
-			if !yield(page, err) || err != nil || page.Continue == "" {
-				return
-			}
-			opts.Continue = page.Continue
-		}
-	}
-}
-
-func (s Source[O]) list(ctx context.Context, opts metav1.ListOptions) (Page[O], error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTime)
-	defer cancel()
-	return s.List(ctx, opts)
-}
 
 // Handler takes what the feed sees, one call at a time.
 type Handler[O metav1.Object] interface {
@@ -225,7 +175,9 @@ func (f *feed[O]) watch(ctx context.Context) error {
 			if !ok {
 				return fmt.Errorf("the watch sent a %T", change.Object)
 			}
-			f.handler.Changed(change.Type, object)
+			if f.source.keep == nil || change.Type == watch.Bookmark || f.source.keep(object) {
+				f.handler.Changed(change.Type, object)
+			}
 			f.version = object.GetResourceVersion()
 		}
 	}

@@ -1,0 +1,175 @@
+package watcher
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/jobherald/jobherald/watcher/internal/podlog"
+	"github.com/jobherald/jobherald/watcher/internal/scrub"
+)
+
+const (
+	maxOutputStreams   = 50
+	maxOutputLineBytes = 256 << 10
+	// After the verdicts, the streams are given up once none has moved for this long.
+	outputPatience = 3 * time.Second
+)
+
+// output streams what the containers of some Pods print.
+type output struct {
+	*watch
+	ctx      context.Context
+	print    func(pod, container, line string)
+	streams  *semaphore.Weighted
+	printing atomic.Int64
+
+	mu         sync.Mutex
+	containers map[[2]string]*followed // by Pod UID and name
+	open       int
+	moved      chan struct{}
+}
+
+// followed is one container, over all its restarts.
+type followed struct {
+	podlog.Source
+	// runs holds its newest status that the reader has not taken.
+	runs  chan containerRun
+	since time.Time
+}
+
+type containerRun struct {
+	restarts       int32
+	isRunning      bool
+	isLastToFollow bool
+}
+
+func newOutput(ctx context.Context, w *watch, printLine func(pod, container, line string)) *output {
+	return &output{
+		watch: w, ctx: ctx, print: printLine, streams: semaphore.NewWeighted(maxOutputStreams),
+		containers: map[[2]string]*followed{}, moved: make(chan struct{}, 1),
+	}
+}
+
+// follow takes a look at a Pod, and does not wait.
+func (o *output) follow(pod *corev1.Pod) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	hasEnded := pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+		if status.State.Waiting != nil && status.LastTerminationState.Terminated == nil {
+			continue
+		}
+		key := [2]string{string(pod.UID), status.Name}
+		c := o.containers[key]
+		if c == nil {
+			c = &followed{Source: podlog.Source{Open: o.cluster.logs, Namespace: pod.Namespace, Pod: pod.Name, Container: status.Name}, runs: make(chan containerRun, 1)}
+			o.containers[key] = c
+			o.open++
+			go o.stream(c)
+		}
+		select {
+		case <-c.runs:
+		default:
+		}
+		c.runs <- containerRun{status.RestartCount, status.State.Running != nil, hasEnded}
+	}
+}
+
+// stream reads again after each change and each break. Timestamps keep a line from being printed twice.
+func (o *output) stream(c *followed) {
+	defer func() {
+		o.mu.Lock()
+		defer o.mu.Unlock()
+		o.open--
+		o.noteMovement()
+	}()
+	var run containerRun
+	var again <-chan time.Time
+	for restarts := int32(0); ; restarts = run.restarts {
+		select {
+		case run = <-c.runs:
+		case <-again:
+		case <-o.ctx.Done():
+			return
+		}
+		if run.restarts > restarts {
+			_ = o.read(c, true) // the kubelet may have dropped it already
+		}
+		err := o.read(c, false)
+		if apierrors.IsForbidden(err) {
+			o.warnings.once(readLogs.resource, "cannot read the Job's output", "err", readLogs.explain(err, c.Namespace))
+		}
+		if apierrors.IsForbidden(err) || apierrors.IsNotFound(err) || run.isLastToFollow && err == nil {
+			return
+		}
+		if again = nil; err != nil || run.isRunning {
+			again = time.After(firstStreamPause)
+		}
+	}
+}
+
+func (o *output) read(c *followed, previous bool) error {
+	if err := o.streams.Acquire(o.ctx, 1); err != nil {
+		return err
+	}
+	defer o.streams.Release(1)
+	c.Previous = previous
+	for line, err := range c.Follow(o.ctx, c.since, 0, maxOutputLineBytes) {
+		if err != nil {
+			return err
+		}
+		if c.since = line.At; line.Cut {
+			line.Text += "…"
+		}
+		o.printing.Add(1)
+		for part := range strings.SplitSeq(scrub.Plain(line.Text), "\n") {
+			o.print(c.Pod, c.Container, part)
+		}
+		o.printing.Add(-1)
+		o.noteMovement()
+	}
+	return nil
+}
+
+func (o *output) noteMovement() {
+	select {
+	case o.moved <- struct{}{}:
+	default:
+	}
+}
+
+// finish waits for the last lines. Once watching is closed, the Pods have been listed.
+func (o *output) finish(watching <-chan struct{}) {
+	if o.print == nil {
+		return
+	}
+	select {
+	case <-watching:
+	case <-o.ctx.Done():
+	}
+	for {
+		o.mu.Lock()
+		open := o.open
+		o.mu.Unlock()
+		if open == 0 {
+			return
+		}
+		select {
+		case <-o.moved:
+		case <-time.After(outputPatience):
+			if o.printing.Load() == 0 { // a slow reader of the output is worth the wait
+				return
+			}
+		case <-o.ctx.Done():
+			return
+		}
+	}
+}
