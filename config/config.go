@@ -50,6 +50,7 @@ type Sink struct {
 type Match struct {
 	Namespaces Patterns `yaml:"namespaces,omitempty"`
 	Selector   string   `yaml:"selector,omitempty"`
+	Expr       Expr     `yaml:"expr,omitempty"`
 }
 
 // Patterns are names of namespaces or containers, each whole or a pattern such as "ci-*".
