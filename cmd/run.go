@@ -85,5 +85,5 @@ func logConfig(log *slog.Logger, cfg *config.Config) {
 type outbox struct{ *sinks.Dispatcher }
 
 func (o outbox) Accept(notice watcher.Notice) {
-	o.Dispatcher.Accept(sinks.Delivery{Event: notice.Event})
+	o.Dispatcher.Accept(sinks.Delivery{Event: notice.Event, Hints: sinks.Hints(notice.Hints)})
 }

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"gopkg.in/yaml.v3"
 )
 
 // Block holds one sink's own settings, as the file has them.
@@ -28,6 +30,19 @@ func (b *Block) Decode(target any) {
 // Say what to do about it, and leave secrets out. A key's second problem is dropped.
 func (b *Block) Errorf(key, format string, args ...any) {
 	b.section.errorf(key, format, args...)
+}
+
+// Equal reports whether two files give the same settings, comments and layout aside.
+func (b *Block) Equal(other *Block) bool {
+	return b.kind == other.kind && b.section.misshapen == other.section.misshapen &&
+		slices.EqualFunc(b.section.entries, other.section.entries, func(x, y entry) bool {
+			return sameNode(x.key, y.key) && sameNode(x.value, y.value)
+		})
+}
+
+func sameNode(a, b *yaml.Node) bool {
+	a, b = resolve(a), resolve(b)
+	return a.Kind == b.Kind && a.ShortTag() == b.ShortTag() && a.Value == b.Value && slices.EqualFunc(a.Content, b.Content, sameNode)
 }
 
 // MarshalYAML shows what Decode filled in.

@@ -2,11 +2,10 @@ package sinks
 
 import (
 	"cmp"
-	"container/list"
+	"iter"
 	"slices"
-	"time"
 
-	"github.com/jobherald/jobherald/watcher/event"
+	"github.com/jobherald/jobherald/sinks/internal/ability"
 )
 
 // Each sink's share of the saved state, dead letters included. The limits protect etcd.
@@ -17,110 +16,105 @@ const (
 	reservedForPending = 1000
 )
 
-// item is one event that one sink has not taken. It is held encoded, which is far smaller.
-type item struct {
-	id        string
-	eventType event.Type
-	subject   string
-	body      []byte
-	queuedAt  time.Time
-	deadFor   string // why it is a dead letter; empty while it is pending
-
-	seq   uint64
-	page  *page
-	place *list.Element // nil once it has left the backlog
-}
-
-func (it *item) isPending() bool { return it.place != nil && it.deadFor == "" }
-
-func bySeq(a, b *item) int { return cmp.Compare(a.seq, b.seq) }
-
-// rank is the order in which events are given up at the limit.
-type rank int
-
-const (
-	deadRoutine rank = iota
-	pendingRoutine
-	deadVerdict
-	pendingVerdict
-	ranks
-)
-
-func (it *item) rank() rank {
-	r := deadRoutine
-	if it.eventType.IsVerdict() {
-		r = deadVerdict
-	}
-	if it.deadFor == "" {
-		r++
-	}
-	return r
-}
-
-// backlog holds a sink's items twice: by rank for eviction, and in pages for saving.
+// backlog holds a sink's items twice: by destination and rank for eviction, and in pages for saving.
 type backlog struct {
-	ranked  [ranks]list.List // of *item, longest there first
-	pages   pages
-	bytes   int
-	lastSeq uint64
+	pools         map[string]*pool
+	parallel      int // for each destination
+	pages         pages
+	pending, dead int
+	bytes         int
+	lastSeq       uint64
 }
 
-func (b *backlog) add(it *item) {
+func newBacklog(parallel int) *backlog {
+	return &backlog{pools: map[string]*pool{}, parallel: parallel}
+}
+
+func (b *backlog) add(it *item, address ability.Address) {
+	p := b.pools[address.Pool]
+	if p == nil {
+		p = newPool(address.Pool, b.parallel)
+		b.pools[p.name] = p
+	}
 	b.lastSeq++
-	it.seq = b.lastSeq
-	it.place = b.ranked[it.rank()].PushBack(it)
-	b.bytes += len(it.body)
+	it.seq, it.to, it.lane = b.lastSeq, p.destination(address.Destination, b.lastSeq), cmp.Or(address.Lane, it.subject)
+	it.place = it.to.ranked[it.rank()].PushBack(it)
+	b.count(it, +1)
 	b.pages.add(it)
 }
 
 func (b *backlog) remove(it *item) {
-	b.ranked[it.rank()].Remove(it.place)
+	it.to.ranked[it.rank()].Remove(it.place)
 	it.place = nil
-	b.bytes -= len(it.body)
+	b.count(it, -1)
 	it.page.remove(it)
 }
 
 // update applies a change that may alter the item's rank, and puts it last in that rank.
 func (b *backlog) update(it *item, change func()) {
-	b.ranked[it.rank()].Remove(it.place)
+	it.to.ranked[it.rank()].Remove(it.place)
+	b.count(it, -1)
 	change()
-	it.place = b.ranked[it.rank()].PushBack(it)
+	it.place = it.to.ranked[it.rank()].PushBack(it)
+	b.count(it, +1)
 	it.page.frozen = nil
 }
 
+func (b *backlog) count(it *item, sign int) {
+	if it.deadFor == "" {
+		b.pending += sign
+	} else {
+		b.dead += sign
+	}
+	b.bytes += sign * it.size()
+	it.to.load += sign * it.load()
+	it.to.pool.load += sign * it.load()
+	it.to.weigh()
+}
+
+// release forgets a destination that is idle, and reports whether it did. A plain sink keeps its only one.
+func (b *backlog) release(d *destination) bool {
+	if d.load > 0 || d.inFlight > 0 || d.pool.name == "" {
+		return false
+	}
+	if delete(d.pool.destinations, d.name); len(d.pool.destinations) == 0 {
+		delete(b.pools, d.pool.name)
+	}
+	return true
+}
+
 // overflow returns the item to give up, or nil while the backlog is within its limits.
+// Whoever holds the most pays, so that a destination that is dead evicts nothing of another's.
 func (b *backlog) overflow() *item {
-	if b.pending()+b.dead() <= maxBacklogEvents && b.bytes <= maxBacklogBytes {
+	if b.pending+b.dead <= maxBacklogEvents && b.bytes <= maxBacklogBytes {
 		return nil
 	}
-	for r := range ranks {
-		if it := b.first(r); it != nil && (r != pendingRoutine || b.dead() == 0 || b.pending() > reservedForPending) {
-			return it
+	var fullest *pool
+	for _, p := range b.pools {
+		if fullest == nil || p.load > fullest.load {
+			fullest = p
 		}
 	}
-	return nil
+	return fullest.firstToLoseEvents.first().leastMissed()
 }
 
-func (b *backlog) first(r rank) *item {
-	if front := b.ranked[r].Front(); front != nil {
-		it, _ := front.Value.(*item)
-		return it
+func (b *backlog) destinations() iter.Seq[*destination] {
+	return func(yield func(*destination) bool) {
+		for _, p := range b.pools {
+			for _, d := range p.destinations {
+				if !yield(d) {
+					return
+				}
+			}
+		}
 	}
-	return nil
 }
 
-func (b *backlog) pending() int {
-	return b.ranked[pendingRoutine].Len() + b.ranked[pendingVerdict].Len()
-}
-
-func (b *backlog) dead() int { return b.ranked[deadRoutine].Len() + b.ranked[deadVerdict].Len() }
-
-func (b *backlog) oldestPending() *item {
-	routine, verdict := b.first(pendingRoutine), b.first(pendingVerdict)
-	if routine == nil || verdict != nil && verdict.queuedAt.Before(routine.queuedAt) {
-		return verdict
+func (b *backlog) oldestPending() (oldest *item) {
+	for d := range b.destinations() {
+		oldest = older(oldest, d.oldestPending())
 	}
-	return routine
+	return oldest
 }
 
 // filter returns the items that keep holds for, in the order they were accepted.
@@ -137,17 +131,17 @@ func (b *backlog) deadLetters() []*item {
 }
 
 // restore fills an empty backlog. Pages keep their bounds, so that they encode as they were saved.
-func (b *backlog) restore(saved [][]*item) {
+func (b *backlog) restore(saved [][]*item, address func(*item) ability.Address) {
 	for _, items := range saved {
 		b.pages = append(b.pages, &page{})
 		for _, it := range items {
-			b.add(it)
+			b.add(it, address(it))
 		}
 	}
 	// A redelivered event has waited less than the ones saved after it.
 	pending := b.filter((*item).isPending)
 	slices.SortStableFunc(pending, func(x, y *item) int { return x.queuedAt.Compare(y.queuedAt) })
 	for _, it := range pending {
-		b.ranked[it.rank()].MoveToBack(it.place)
+		it.to.ranked[it.rank()].MoveToBack(it.place)
 	}
 }

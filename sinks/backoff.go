@@ -10,7 +10,7 @@ const (
 	maxBackoff    = 30 * time.Second
 	maxRetryAfter = time.Hour
 
-	// After this many failures in a row the sink is taken to be down, and one event at a time probes it.
+	// After this many failures in a row the destination is taken to be down, and one event at a time probes it.
 	downAfter = 3
 	// A new event may probe sooner: the failures could be the fault of the old ones.
 	freshProbeAfter = time.Second
@@ -22,12 +22,12 @@ func backoff(failures int) time.Duration {
 	return ceiling/2 + rand.N(ceiling/2)
 }
 
-// breaker slows a whole sink down, so that a long backlog does not hammer one that is down.
+// breaker slows a whole destination down, so that a long backlog does not hammer one that is down.
 type breaker struct {
 	failures   int // in a row
 	retriesAt  time.Time
 	freshAt    time.Time
-	retryAfter time.Time // what the destination asked for; no success lifts it
+	retryAfter time.Time // what the destination or the sink asked for; no success lifts it
 }
 
 func (b *breaker) isDown() bool { return b.failures >= downAfter }

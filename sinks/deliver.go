@@ -2,29 +2,32 @@ package sinks
 
 import (
 	"context"
-	"encoding/json"
-	"fmt"
 	"sync"
 	"time"
 )
 
-// While a sink keeps failing in the same way, the log says so this often.
-const failureLogInterval = time.Minute
+// What a sink that takes batches is shown at once.
+const (
+	maxBatchEvents  = 500
+	maxBatchBytes   = 2 << 20
+	maxBatchPerLane = 25
+)
 
 // sending is the part of a queue's state that is never saved.
 type sending struct {
-	breaker  breaker
 	inFlight int
 	stopped  bool
 	changed  chan struct{} // closed when an event arrives or an attempt ends
-
-	loggedAt    time.Time
-	loggedClass Class
 }
 
+// attempt is one call of the sink.
 type attempt struct {
-	item           *item
-	lane           *lane
+	route          *route // a reload does not change it
+	to             *destination
+	items          []*item
+	bytes          int
+	lanes          []*lane
+	slots          *int // the pool's count that it is in
 	failuresBefore int
 }
 
@@ -33,9 +36,10 @@ func (q *queue) run(ctx context.Context) {
 	defer attempts.Wait()
 	for ctx.Err() == nil {
 		q.mu.Lock()
-		l, wait := q.next(time.Now())
-		if l != nil {
-			a := q.begin(l)
+		now := time.Now()
+		to, wait := q.next(now)
+		if to != nil {
+			a := q.begin(to, now)
 			attempts.Go(func() { q.try(ctx, a) })
 			q.mu.Unlock()
 			continue
@@ -50,125 +54,83 @@ func (q *queue) run(ctx context.Context) {
 	}
 }
 
-// next returns the lane to try now, or how long there will be none if nothing changes.
-func (q *queue) next(now time.Time) (*lane, time.Duration) {
+// next returns the destination to try now, or how long there will be none if nothing changes.
+func (q *queue) next(now time.Time) (*destination, time.Duration) {
 	wait := time.Hour
-	if q.stopped || q.inFlight >= q.route.parallel || q.inFlight > 0 && q.breaker.isDown() {
+	if q.stopped {
 		return nil, wait
 	}
-	// After a failure a new event goes first, so that events that always fail cannot starve the rest.
-	order := [...]*lane{q.lanes.retrying.first(), q.lanes.fresh.first()}
-	if q.breaker.failures > 0 {
-		order[0], order[1] = order[1], order[0]
-	}
-	for _, l := range order {
-		if l == nil {
-			continue
+	for _, p := range q.backlog.pools {
+		if to, turn := p.next(); to != nil {
+			if !turn.After(now) {
+				return to, 0
+			}
+			wait = min(wait, turn.Sub(now))
 		}
-		turn := q.breaker.turn(l)
-		if !turn.After(now) {
-			return l, 0
-		}
-		wait = min(wait, turn.Sub(now))
 	}
 	return nil, wait
 }
 
-func (q *queue) begin(l *lane) attempt {
+func (q *queue) begin(to *destination, now time.Time) *attempt {
+	a := &attempt{route: q.route, to: to, slots: &to.pool.sending, failuresBefore: to.breaker.failures}
+	if to.breaker.isDown() {
+		a.slots = &to.pool.probing
+	}
+	*a.slots++
+	to.inFlight++
 	q.inFlight++
-	q.lanes.change(l, func() { l.busy = true })
-	return attempt{item: l.items[0], lane: l, failuresBefore: q.breaker.failures}
+	a.route.attempts.Add(1)
+
+	first := to.nextLane(now)
+	if a.route.batcher == nil {
+		q.take(a, first, 1)
+		return a
+	}
+	for l := first; l != nil && len(a.items) < maxBatchEvents && a.bytes < maxBatchBytes; {
+		q.take(a, l, maxBatchPerLane)
+		// One retry takes the others along, so that their jitter does not break up what failed together.
+		l = to.fresh.first()
+		if retry := to.retrying.first(); retry != nil && (first.failures > 0 || !retry.retryAt.After(now)) {
+			l = retry
+		}
+	}
+	return a
 }
 
-func (q *queue) try(ctx context.Context, a attempt) {
-	var failure *Error
-	delivery := Delivery{Body: a.item.body}
-	if err := json.Unmarshal(delivery.Body, &delivery.Event); err != nil {
-		failure = &Error{Class: Rejected, Err: err}
-	} else if err := ctx.Err(); err != nil {
-		failure = &Error{Err: err}
-	} else {
-		failure = q.route.send(ctx, delivery)
+// take adds the lane's first events to the attempt.
+func (q *queue) take(a *attempt, l *lane, most int) {
+	q.lanes.change(l, func() { l.busy = true })
+	a.lanes = append(a.lanes, l)
+	for _, it := range l.items[:min(len(l.items), most)] {
+		if it.to != a.to {
+			break
+		}
+		a.items, a.bytes = append(a.items, it), a.bytes+it.size()
 	}
+}
+
+func (q *queue) try(ctx context.Context, a *attempt) {
+	results := a.route.attempt(ctx, a.items, q.memory)
+	a.route.attempts.Done()
 
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	switch {
-	case failure == nil:
-		q.delivered(a)
-	case ctx.Err() != nil: // cut short by us, which says nothing about the sink
-	case failure.Class == Rejected:
-		q.rejected(a, failure)
-	default:
-		q.failed(a, failure)
-	}
-	q.inFlight--
-	q.lanes.change(a.lane, func() { a.lane.busy = false })
-	q.notify()
-}
-
-func (q *queue) delivered(a attempt) {
-	q.metrics.attempts.WithLabelValues(resultDelivered).Inc()
-	q.metrics.latency.Observe(time.Since(a.item.queuedAt).Seconds())
-	q.log.Debug("event delivered", "id", a.item.id, "job", a.item.subject)
-	q.answered(a.lane)
-	if a.item.place != nil { // it may have been dropped on the way
-		q.remove(a.item)
-	}
-}
-
-func (q *queue) rejected(a attempt, failure *Error) {
-	q.metrics.attempts.WithLabelValues(Rejected.String()).Inc()
-	q.answered(a.lane)
-	if a.item.isPending() {
-		q.bury(a.item, causeRejected, "rejected: "+failure.Error())
-	}
-}
-
-func (q *queue) answered(l *lane) {
-	l.failures, l.retryAt = 0, time.Time{}
-	q.breaker.answered()
-	if q.standing.LastError != "" {
-		q.log.Info("sink works again", "pending", q.backlog.pending())
-		q.standing.LastError, q.loggedAt = "", time.Time{}
-		q.changes.Add(1)
-	}
-}
-
-func (q *queue) failed(a attempt, failure *Error) {
-	now := time.Now()
-	q.metrics.attempts.WithLabelValues(failure.Class.String()).Inc()
-	q.breaker.failed(now, a.failuresBefore, failure.RetryAfter)
-	a.lane.failures++
-	a.lane.retryAt = now.Add(backoff(a.lane.failures))
-	q.reportFailure(now, failure)
-
-	// Events expire only at a failure, so that time without a daemon costs none of them.
-	expired := func(it *item) bool { return it != nil && it.isPending() && now.Sub(it.queuedAt) >= q.route.RetryFor }
-	reason := fmt.Sprintf("not delivered within %s: %v", q.route.RetryFor, failure)
-	if expired(a.item) {
-		q.bury(a.item, causeExpired, reason)
-		a.lane.failures, a.lane.retryAt = 0, time.Time{}
-	}
-	// While the sink fails for several Jobs, one event's failure speaks for the rest.
-	if q.breaker.isDown() && len(q.lanes.bySubject) > 1 {
-		for it := q.backlog.oldestPending(); expired(it); it = q.backlog.oldestPending() {
-			q.bury(it, causeExpired, reason)
+	for i, result := range results {
+		// A failure that we caused by cutting the attempt short says nothing about the sink.
+		if result.failure == nil || ctx.Err() == nil {
+			q.settle(a, a.items[i], result)
 		}
 	}
-}
-
-func (q *queue) reportFailure(now time.Time, failure *Error) {
-	if failure.Class == q.loggedClass && now.Sub(q.loggedAt) < failureLogInterval {
-		return
+	*a.slots--
+	a.to.inFlight--
+	q.inFlight--
+	for _, l := range a.lanes {
+		q.lanes.change(l, func() { l.busy = false })
 	}
-	q.loggedAt, q.loggedClass, q.standing.LastError = now, failure.Class, failure.Error()
-	q.changes.Add(1)
-	if failure.Class == FixSetup {
-		q.log.Error("sink needs its setup fixed; its events are kept and retried", "err", failure, "pending", q.backlog.pending())
-	} else {
-		q.log.Warn("sink is failing; its events are kept and retried", "err", failure, "pending", q.backlog.pending())
-	}
+	a.to.schedule()
+	a.to.weigh()
+	q.release(a.to)
+	q.notify()
 }
 
 func (s *sending) nextChange() <-chan struct{} {

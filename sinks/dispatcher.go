@@ -3,45 +3,48 @@ package sinks
 import (
 	"context"
 	"encoding"
-	"encoding/json"
-	"log/slog"
 	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 )
 
 // Dispatcher gives each sink a queue of its own, so that a slow or dead one delays no other.
 type Dispatcher struct {
-	log     *slog.Logger
+	path    string
+	opts    Options
 	metrics *metrics
-	queues  []*queue
 	changes atomic.Uint64
 
-	mu      sync.Mutex
-	removed []*queue // hold the dead letters of sinks that have left the config
-}
+	reloading sync.Mutex
+	retiring  sync.WaitGroup // closes the sinks that a reload has replaced
 
-// Accept queues delivery.Event for each sink that wants it. It never waits for one.
-func (d *Dispatcher) Accept(delivery Delivery) {
-	e := delivery.Event
-	body, err := json.Marshal(e)
-	for _, q := range d.queues {
-		switch {
-		case !q.route.wants(e):
-		case err != nil:
-			q.dropped(e.ID, e.Type, e.Subject, "it cannot be encoded: "+err.Error())
-		default:
-			q.accept(&item{id: e.ID, eventType: e.Type, subject: e.Subject, body: body, queuedAt: time.Now()})
-		}
-	}
+	mu        sync.RWMutex // is taken before a queue's
+	queues    []*queue
+	removed   []*queue      // hold the dead letters of sinks that have left the config
+	installed chan struct{} // closed at the next reload
 }
 
 // Run delivers until ctx ends. It asks ctx.Err before each attempt, so a context that
 // stands for a Lease can stop it even before that context's own timer has fired.
 func (d *Dispatcher) Run(ctx context.Context) {
-	d.eachQueue(func(q *queue) { q.run(ctx) })
+	var running sync.WaitGroup
+	defer running.Wait()
+	for started := map[*queue]bool{}; ctx.Err() == nil; {
+		d.mu.RLock()
+		queues, installed := d.queues, d.installed
+		d.mu.RUnlock()
+		for _, q := range queues {
+			if !started[q] {
+				started[q] = true
+				running.Go(func() { q.run(ctx) })
+			}
+		}
+		select {
+		case <-ctx.Done():
+		case <-installed:
+		}
+	}
 }
 
 // Changes grows each time that what Undelivered would return changes.
@@ -63,6 +66,8 @@ func (d *Dispatcher) Restore(pages [][]byte) error {
 	if err != nil {
 		return err
 	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
 	for _, q := range d.queues {
 		q.restore(saved[q.name])
 		delete(saved, q.name)
@@ -73,14 +78,14 @@ func (d *Dispatcher) Restore(pages [][]byte) error {
 		q.restore(saved[name])
 		removed = append(removed, q)
 	}
-	d.mu.Lock()
-	defer d.mu.Unlock()
 	d.removed = removed
 	return nil
 }
 
 // Redeliver queues a sink's dead letters again, and returns their number.
 func (d *Dispatcher) Redeliver(sink string) int {
+	d.mu.RLock()
+	defer d.mu.RUnlock()
 	if q := named(d.queues, sink); q != nil {
 		return q.redeliver()
 	}
@@ -103,15 +108,24 @@ func named(queues []*queue, name string) *queue {
 }
 
 func (d *Dispatcher) allQueues() []*queue {
-	d.mu.Lock()
-	defer d.mu.Unlock()
+	d.mu.RLock()
+	defer d.mu.RUnlock()
 	return slices.Concat(d.queues, d.removed)
 }
 
-// eachQueue runs do for the configured sinks side by side, and waits for all.
+func (d *Dispatcher) routes() (routes []*route) {
+	d.mu.RLock()
+	defer d.mu.RUnlock()
+	for _, q := range d.queues {
+		routes = append(routes, q.route)
+	}
+	return routes
+}
+
+// eachQueue runs do for the sinks side by side, and waits for all.
 func (d *Dispatcher) eachQueue(do func(*queue)) {
 	var running sync.WaitGroup
-	for _, q := range d.queues {
+	for _, q := range d.allQueues() {
 		running.Go(func() { do(q) })
 	}
 	running.Wait()

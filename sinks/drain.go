@@ -29,9 +29,10 @@ func (q *queue) drain(ctx context.Context) (drained bool) {
 	began := time.Now()
 	q.await(ctx, drainTime, func() bool {
 		oldest := q.backlog.oldestPending()
-		ready, _ := q.next(time.Now())
 		drained = oldest == nil || oldest.queuedAt.After(began)
-		return drained || q.breaker.isDown() || ready == nil && q.inFlight == 0
+		return drained || !q.anyWorking(func(to *destination) bool {
+			return to.inFlight > 0 || !q.stopped && to.inLine.in != nil && !to.turn.After(time.Now())
+		})
 	})
 	return drained
 }
@@ -40,13 +41,23 @@ func (q *queue) drain(ctx context.Context) (drained bool) {
 func (q *queue) stop(ctx context.Context) {
 	q.mu.Lock()
 	wasStopped, patience := q.stopped, answerTime
-	if q.stopped = true; q.breaker.isDown() {
+	if q.stopped = true; !q.anyWorking(func(to *destination) bool { return to.inFlight > 0 }) {
 		patience = downAnswerTime
 	}
 	q.mu.Unlock()
 	if !wasStopped {
 		q.await(ctx, patience, func() bool { return q.inFlight == 0 })
 	}
+}
+
+// anyWorking reports whether holds is true of a destination that is not down.
+func (q *queue) anyWorking(holds func(*destination) bool) bool {
+	for to := range q.backlog.destinations() {
+		if !to.breaker.isDown() && holds(to) {
+			return true
+		}
+	}
+	return false
 }
 
 // await calls done under the lock after each change, until it holds or patience runs out.

@@ -30,7 +30,7 @@ func (c Class) String() string {
 // Error is a failed Send with its class. Its text goes into logs and the saved state.
 type Error struct {
 	Class Class
-	// RetryAfter, if the destination asked for it, holds back all of the sink's events.
+	// RetryAfter, if the destination asked for it, holds back all events for that destination.
 	RetryAfter time.Duration
 	Err        error
 }

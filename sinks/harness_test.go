@@ -31,6 +31,21 @@ type scripted struct {
 	answer   func(context.Context, event.Event) error
 	attempts []time.Time
 	taken    []string // IDs
+	closed   bool
+}
+
+func (s *scripted) Close() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.closed = true
+	return nil
+}
+
+func (s *scripted) isClosed() bool {
+	synctest.Wait()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.closed
 }
 
 func (s *scripted) Send(ctx context.Context, delivery sinks.Delivery) (err error) {
@@ -79,27 +94,41 @@ type bench struct {
 	testing.TB
 	*sinks.Dispatcher
 	sinks   []*scripted
+	path    string
 	config  *config.Config
 	metrics *prometheus.Registry
 	log     strings.Builder
 }
 
-// newBench takes each sink's entry without its kind, such as "name: a".
+// newBench takes each sink's entry, such as "name: a". Without a kind it is a plain scripted sink.
 func newBench(tb testing.TB, entries ...string) *bench {
 	tb.Helper()
-	b, path, text := &bench{TB: tb, metrics: prometheus.NewRegistry()}, filepath.Join(tb.TempDir(), "config.yaml"), "sinks:\n"
-	for _, entry := range entries {
-		text += "- {" + entry + ", scripted: {}}\n"
-	}
-	b.must(os.WriteFile(path, []byte(text), 0o600))
-	kind := sinks.Kind{Name: "scripted", Parallel: 4, New: func(sinks.Setup) sinks.Sink {
+	b := &bench{TB: tb, metrics: prometheus.NewRegistry(), path: filepath.Join(tb.TempDir(), "config.yaml")}
+	b.write(entries...)
+	script := func(setup sinks.Setup) *scripted {
+		setup.Block.Decode(&struct{ Version int }{})
 		b.sinks = append(b.sinks, &scripted{})
 		return b.sinks[len(b.sinks)-1]
-	}}
+	}
+	kinds := []sinks.Kind{
+		{Name: "scripted", Parallel: 4, New: func(setup sinks.Setup) sinks.Sink { return script(setup) }},
+		{Name: "addressed", Parallel: 4, New: func(setup sinks.Setup) sinks.Sink { return addressed{script(setup)} }},
+	}
 	var err error
-	b.config, b.Dispatcher, err = sinks.Load(path, sinks.Options{Kinds: []sinks.Kind{kind}, Metrics: b.metrics, Log: slog.New(slog.NewTextHandler(&b.log, nil))})
+	b.config, b.Dispatcher, err = sinks.Load(b.path, sinks.Options{Kinds: kinds, Metrics: b.metrics, Log: slog.New(slog.NewTextHandler(&b.log, nil))})
 	b.must(err)
 	return b
+}
+
+func (b *bench) write(entries ...string) {
+	text := "sinks:\n"
+	for _, entry := range entries {
+		if !strings.Contains(entry, "scripted:") && !strings.Contains(entry, "addressed:") {
+			entry += ", scripted: {}"
+		}
+		text += "- {" + entry + "}\n"
+	}
+	b.must(os.WriteFile(b.path, []byte(text), 0o600))
 }
 
 func (b *bench) must(err error) {
@@ -158,7 +187,7 @@ func (b *bench) wantTaken(sink int, want ...string) {
 	}
 }
 
-func (b *bench) wantBacklog(sink, pending, dead, dropped int) {
+func (b *bench) metricsOf(sink int) map[string]int {
 	b.Helper()
 	families, err := b.metrics.Gather()
 	b.must(err)
@@ -170,6 +199,12 @@ func (b *bench) wantBacklog(sink, pending, dead, dropped int) {
 			}
 		}
 	}
+	return sums
+}
+
+func (b *bench) wantBacklog(sink, pending, dead, dropped int) {
+	b.Helper()
+	sums := b.metricsOf(sink)
 	got := [...]int{sums["jobherald_queue_depth"], sums["jobherald_dead_letters"], sums["jobherald_dropped_total"]}
 	if want := [...]int{pending, dead, dropped}; got != want {
 		b.Errorf("sink %d has %v pending, dead and dropped events, want %v", sink, got, want)

@@ -1,40 +1,41 @@
 package sinks
 
 import (
-	"container/heap"
 	"slices"
 	"time"
 )
 
-// lane holds one Job's pending events, of which only the first may be sent. Lanes go by the
-// Job's name, so the last event of a Job also comes before the first of one that reuses it.
+// lane holds pending events that must keep their order. Unless the sink says otherwise, lanes go by
+// the Job's name, so the last event of a Job also comes before the first of one that reuses it.
 type lane struct {
-	subject  string
+	name     string
 	items    []*item
 	busy     bool
 	failures int
 	retryAt  time.Time
 
-	heap  *laneHeap // where it waits its turn; nil while it is busy
-	index int
+	// Unless it is busy, it waits its turn at the destination of its first event.
+	waitsAt *destination
+	seat    seat[lane]
 }
 
-// lanes decides which Job's turn it is.
-type lanes struct {
-	bySubject map[string]*lane
-	fresh     laneHeap // not yet tried, oldest event first
-	retrying  laneHeap // soonest retry first
+// goesBefore puts the soonest retry first, and among lanes not yet tried the oldest event.
+func (l *lane) goesBefore(other *lane) bool {
+	if !l.retryAt.Equal(other.retryAt) {
+		return l.retryAt.Before(other.retryAt)
+	}
+	return l.items[0].seq < other.items[0].seq
 }
 
-func newLanes() *lanes {
-	return &lanes{bySubject: map[string]*lane{}}
-}
+// lanes are a sink's, by name.
+type lanes map[string]*lane
 
-func (ls *lanes) add(it *item) {
-	l := ls.bySubject[it.subject]
+func (ls lanes) add(it *item) {
+	l := ls[it.lane]
 	if l == nil {
-		l = &lane{subject: it.subject}
-		ls.bySubject[it.subject] = l
+		l = &lane{name: it.lane}
+		l.seat.member = l
+		ls[it.lane] = l
 	}
 	ls.change(l, func() {
 		i, _ := slices.BinarySearchFunc(l.items, it, bySeq)
@@ -42,8 +43,8 @@ func (ls *lanes) add(it *item) {
 	})
 }
 
-func (ls *lanes) remove(it *item) {
-	l := ls.bySubject[it.subject]
+func (ls lanes) remove(it *item) {
+	l := ls[it.lane]
 	ls.change(l, func() {
 		i, _ := slices.BinarySearchFunc(l.items, it, bySeq)
 		l.items = slices.Delete(l.items, i, i+1)
@@ -51,57 +52,24 @@ func (ls *lanes) remove(it *item) {
 }
 
 // change applies edit, and files the lane where it then belongs.
-func (ls *lanes) change(l *lane, edit func()) {
-	if l.heap != nil {
-		heap.Remove(l.heap, l.index)
+func (ls lanes) change(l *lane, edit func()) {
+	if left := l.waitsAt; left != nil {
+		l.seat.leave()
+		l.waitsAt = nil
+		left.schedule()
 	}
 	edit()
 	switch {
 	case l.busy:
 	case len(l.items) == 0:
-		delete(ls.bySubject, l.subject)
-	case l.failures == 0:
-		heap.Push(&ls.fresh, l)
+		delete(ls, l.name)
 	default:
-		heap.Push(&ls.retrying, l)
+		l.waitsAt = l.items[0].to
+		if l.failures == 0 {
+			l.seat.join(&l.waitsAt.fresh)
+		} else {
+			l.seat.join(&l.waitsAt.retrying)
+		}
+		l.waitsAt.schedule()
 	}
-}
-
-// laneHeap implements heap.Interface.
-type laneHeap []*lane
-
-func (h *laneHeap) first() *lane {
-	if len(*h) == 0 {
-		return nil
-	}
-	return (*h)[0]
-}
-
-func (h *laneHeap) Len() int { return len(*h) }
-
-func (h *laneHeap) Less(i, j int) bool {
-	a, b := (*h)[i], (*h)[j]
-	if !a.retryAt.Equal(b.retryAt) {
-		return a.retryAt.Before(b.retryAt)
-	}
-	return a.items[0].seq < b.items[0].seq
-}
-
-func (h *laneHeap) Swap(i, j int) {
-	(*h)[i], (*h)[j] = (*h)[j], (*h)[i]
-	(*h)[i].index, (*h)[j].index = i, j
-}
-
-func (h *laneHeap) Push(x any) {
-	l, _ := x.(*lane)
-	l.heap, l.index = h, len(*h)
-	*h = append(*h, l)
-}
-
-func (h *laneHeap) Pop() any {
-	last := len(*h) - 1
-	l := (*h)[last]
-	l.heap = nil
-	*h = slices.Delete(*h, last, last+1)
-	return l
 }

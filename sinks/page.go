@@ -17,7 +17,7 @@ type page struct {
 type pages []*page
 
 func (ps *pages) add(it *item) {
-	if len(*ps) == 0 || (*ps)[len(*ps)-1].bytes+len(it.body) > maxPageBytes {
+	if len(*ps) == 0 || (*ps)[len(*ps)-1].bytes+it.size() > maxPageBytes {
 		ps.compact()
 		*ps = append(*ps, &page{})
 	}
@@ -27,14 +27,14 @@ func (ps *pages) add(it *item) {
 func (p *page) add(it *item) {
 	it.page = p
 	p.items = append(p.items, it)
-	p.bytes += len(it.body)
+	p.bytes += it.size()
 	p.frozen = nil
 }
 
 func (p *page) remove(it *item) {
 	i, _ := slices.BinarySearchFunc(p.items, it, bySeq)
 	p.items = slices.Delete(p.items, i, i+1)
-	p.bytes -= len(it.body)
+	p.bytes -= it.size()
 	p.frozen = nil
 }
 
@@ -62,7 +62,9 @@ func (ps *pages) freeze(sink string) []encoding.BinaryMarshaler {
 		if p.frozen == nil {
 			p.frozen = &savedPage{Sink: sink}
 			for _, it := range p.items {
-				p.frozen.Events = append(p.frozen.Events, savedEvent{QueuedAt: it.queuedAt.UTC(), DeadFor: it.deadFor, Event: it.body})
+				p.frozen.Events = append(p.frozen.Events, savedEvent{
+					QueuedAt: it.queuedAt.UTC(), DeadFor: it.deadFor, Hints: it.hints, FollowUp: it.followUp, Event: it.body,
+				})
 			}
 		}
 		frozen = append(frozen, p.frozen)

@@ -7,13 +7,14 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/jobherald/jobherald/sinks/internal/ability"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
-// queue is one sink's backlog. This file moves events in and out; deliver.go sends them.
+// queue is one sink's backlog. Events come in by accept.go, and deliver.go sends them.
 type queue struct {
 	name    string
-	route   *route // nil for a sink that has left the config
+	route   *route // nil for a sink that has left the config; changed under both locks
 	log     *slog.Logger
 	metrics sinkMetrics
 	changes *atomic.Uint64
@@ -25,30 +26,24 @@ type queue struct {
 // queueState is what a restore replaces.
 type queueState struct {
 	backlog      *backlog
-	lanes        *lanes
+	lanes        lanes
+	memory       *ability.Memory
 	standing     standing
 	standingPage *savedPage
 	sending
 }
 
 func (d *Dispatcher) newQueue(name string, r *route) *queue {
-	q := &queue{name: name, route: r, log: d.log.With("sink", name), metrics: d.metrics.of(name), changes: &d.changes}
+	q := &queue{name: name, route: r, log: d.opts.Log.With("sink", name), metrics: d.metrics.of(name), changes: &d.changes}
 	q.restore(savedSink{})
 	return q
 }
 
-func (q *queue) accept(it *item) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	q.backlog.add(it)
-	q.lanes.add(it)
-	for over := q.backlog.overflow(); over != nil; over = q.backlog.overflow() {
-		q.remove(over)
-		q.standing.Dropped++
-		q.dropped(over.id, over.eventType, over.subject, "the sink's backlog is full")
+func (q *queue) logAbout(to *destination) *slog.Logger {
+	if to.pool.name == "" {
+		return q.log
 	}
-	q.changes.Add(1)
-	q.notify()
+	return q.log.With("destination", to.pool.name)
 }
 
 func (q *queue) dropped(id string, eventType event.Type, subject, reason string) {
@@ -56,12 +51,23 @@ func (q *queue) dropped(id string, eventType event.Type, subject, reason string)
 	q.log.Error("event dropped", "id", id, "type", eventType.Short(), "job", subject, "reason", reason)
 }
 
+// remove passes over an item that is gone: it may be dropped while an attempt has it.
 func (q *queue) remove(it *item) {
+	if it.place == nil {
+		return
+	}
 	if it.isPending() {
 		q.lanes.remove(it)
 	}
 	q.backlog.remove(it)
+	q.release(it.to)
 	q.changes.Add(1)
+}
+
+func (q *queue) release(to *destination) {
+	if q.backlog.release(to) && to.pool.complaint.about == to {
+		q.withdrawComplaint(to.pool)
+	}
 }
 
 func (q *queue) bury(it *item, cause deadCause, reason string) {
@@ -99,27 +105,43 @@ func (q *queue) discard() int {
 func (q *queue) freeze() []encoding.BinaryMarshaler {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.standing.Removed && q.backlog.dead() == 0 {
+	if q.standing.Removed && q.backlog.dead == 0 {
 		return nil
 	}
 	if now := q.standing; q.standingPage == nil || *q.standingPage.Standing != now {
 		q.standingPage = &savedPage{Sink: q.name, Standing: &now}
 	}
-	return append([]encoding.BinaryMarshaler{q.standingPage}, q.backlog.pages.freeze(q.name)...)
+	frozen := append([]encoding.BinaryMarshaler{q.standingPage}, q.backlog.pages.freeze(q.name)...)
+	for _, notes := range q.memory.Shards() {
+		if len(*notes) > 0 {
+			frozen = append(frozen, notesPage{q.name, notes})
+		}
+	}
+	return frozen
 }
 
 func (q *queue) restore(saved savedSink) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.queueState = queueState{
-		backlog:  &backlog{},
-		lanes:    newLanes(),
-		standing: standing{Removed: q.route == nil, Dropped: saved.standing.Dropped},
+		backlog:  newBacklog(1),
+		lanes:    lanes{},
+		memory:   ability.NewMemory(saved.notes, func() { q.changes.Add(1) }),
+		standing: standing{Dropped: saved.standing.Dropped},
 	}
-	q.backlog.restore(saved.pages)
+	if q.route != nil {
+		q.backlog.parallel = q.route.parallel
+	}
+	q.backlog.restore(saved.pages, q.route.addressOf)
 	for _, it := range q.backlog.filter((*item).isPending) {
 		q.lanes.add(it)
-		if q.standing.Removed {
+	}
+	q.buryIfRemoved()
+}
+
+func (q *queue) buryIfRemoved() {
+	if q.standing.Removed = q.route == nil; q.standing.Removed {
+		for _, it := range q.backlog.filter((*item).isPending) {
 			q.bury(it, causeSinkRemoved, "the sink was removed from the config")
 		}
 	}

@@ -2,28 +2,45 @@ package sinks
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"slices"
-	"strings"
+	"sync"
+	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/jobherald/jobherald/config"
+	"github.com/jobherald/jobherald/sinks/internal/ability"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
-const maxErrorBytes = 500
-
-// route is a configured sink, and the rule for which events it gets.
+// route is a configured sink, and the rule for which events it gets. It never changes.
 type route struct {
 	config.Sink
-	sink     Sink
 	selector labels.Selector
-	parallel int
+	*instance
 }
 
-func newRoute(cfg *config.Sink, kind Kind, opts Options) *route {
+// instance is a sink at work. It outlasts a reload that leaves its settings alone.
+type instance struct {
+	sink     Sink
+	kind     string
+	block    *config.Block
+	parallel int
+
+	// Each is nil if the sink lacks the ability.
+	addresser ability.Addresser
+	follower  ability.Follower
+	batcher   ability.Batcher
+
+	attempts    sync.WaitGroup
+	maintenance sync.WaitGroup
+	maintained  atomic.Bool
+	// retired ends once a reload has replaced the sink and its last attempt is over.
+	retired context.Context
+	retire  context.CancelFunc
+}
+
+func newRoute(cfg *config.Sink, kind Kind, sink *instance) *route {
 	if len(cfg.Events) == 0 {
 		cfg.Events = kind.DefaultEvents
 	}
@@ -31,45 +48,61 @@ func newRoute(cfg *config.Sink, kind Kind, opts Options) *route {
 		cfg.Events = event.Types()
 	}
 	selector, _ := labels.Parse(cfg.Match.Selector) // config reports a bad one, and the route is not used
-	return &route{
-		Sink:     *cfg,
-		sink:     kind.New(Setup{Block: cfg.Block, RetryFor: cfg.RetryFor, Log: opts.Log.With("sink", cfg.Name), Stdout: opts.Stdout}),
-		selector: selector,
-		parallel: max(kind.Parallel, 1),
-	}
+	return &route{Sink: *cfg, selector: selector, instance: sink}
 }
 
-func (r *route) wants(e event.Event) bool {
-	var job event.Job
-	if e.Data.Job != nil {
-		job = *e.Data.Job
+func newInstance(cfg *config.Sink, kind Kind, opts Options) *instance {
+	sink := kind.New(Setup{Block: cfg.Block, RetryFor: cfg.RetryFor, Log: opts.Log.With("sink", cfg.Name), Stdout: opts.Stdout})
+	in := &instance{sink: sink, kind: kind.Name, block: cfg.Block, parallel: max(kind.Parallel, 1)}
+	in.addresser, _ = sink.(ability.Addresser)
+	in.follower, _ = sink.(ability.Follower)
+	in.batcher, _ = sink.(ability.Batcher)
+	in.retired, in.retire = context.WithCancel(context.Background())
+	return in
+}
+
+// filter returns why the sink's settings leave e out, or "" if they do not.
+func (r *route) filter(e *event.Event) (whyNot string, err error) {
+	var namespace string
+	var jobLabels labels.Set
+	if job := e.Data.Job; job != nil {
+		namespace, jobLabels = job.Namespace, job.Labels
 	} else if cronJob := e.Data.CronJob; cronJob != nil {
-		job.Namespace, job.Labels = cronJob.Namespace, cronJob.Labels
+		namespace, jobLabels = cronJob.Namespace, cronJob.Labels
 	}
-	inNamespaces := len(r.Match.Namespaces) == 0 || r.Match.Namespaces.Match(job.Namespace)
-	return inNamespaces && slices.Contains(r.Events, e.Type) && r.selector.Matches(labels.Set(job.Labels))
+	switch {
+	case !slices.Contains(r.Events, e.Type):
+		return "its events do not list this type", nil
+	case len(r.Match.Namespaces) > 0 && !r.Match.Namespaces.Match(namespace):
+		return "match.namespaces does not cover the namespace", nil
+	case !r.selector.Matches(jobLabels):
+		return "match.selector does not fit the labels", nil
+	}
+	holds, err := r.Match.Expr.Holds(e)
+	if err == nil && !holds {
+		return "match.expr is false", nil
+	}
+	return "", err
 }
 
-// send makes one attempt. The failure it returns is short, and safe to log and save.
-func (r *route) send(ctx context.Context, delivery Delivery) *Error {
-	err := r.sendGuarded(ctx, delivery)
-	if err == nil {
-		return nil
-	}
-	text := r.Block.Redact(err.Error())
-	failure := &Error{Class: TryLater, Err: errors.New(strings.ToValidUTF8(text[:min(len(text), maxErrorBytes)], ""))}
-	if known, ok := errors.AsType[*Error](err); ok {
-		failure.Class, failure.RetryAfter = known.Class, known.RetryAfter
-	}
-	return failure
+func (r *route) follows(eventType event.Type) bool {
+	return r.follower != nil && r.follower.Follows(eventType)
 }
 
-// sendGuarded keeps an event that makes a sink panic from crashing every leader that loads it.
-func (r *route) sendGuarded(ctx context.Context, delivery Delivery) (err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = &Error{Class: Rejected, Err: fmt.Errorf("the sink panicked: %v", cause)}
-		}
-	}()
-	return r.sink.Send(ctx, delivery)
+func (r *route) address(letter ability.Letter) (ability.Address, error) {
+	if r.addresser == nil {
+		return ability.Address{}, nil
+	}
+	return r.addresser.Address(letter)
+}
+
+// addressOf is for a saved event. One that the sink no longer has an address for is turned down when it is sent.
+func (r *route) addressOf(it *item) (address ability.Address) {
+	if r == nil || r.addresser == nil {
+		return address
+	}
+	if letter, err := it.letter(); err == nil {
+		address, _ = r.address(letter)
+	}
+	return address
 }

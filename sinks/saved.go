@@ -8,15 +8,17 @@ import (
 	"slices"
 	"time"
 
+	"github.com/jobherald/jobherald/sinks/internal/ability"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
 // savedPage is part of the saved state's format: every later release must read what it writes.
-// A sink has one page with its standing, then any number with events.
+// A sink has one page with its standing, then any number with events, and then any with notes.
 type savedPage struct {
-	Sink     string       `json:"sink"`
-	Standing *standing    `json:"standing,omitempty"`
-	Events   []savedEvent `json:"events,omitempty"`
+	Sink     string        `json:"sink"`
+	Standing *standing     `json:"standing,omitempty"`
+	Events   []savedEvent  `json:"events,omitempty"`
+	Notes    ability.Notes `json:"notes,omitempty"`
 }
 
 // standing is what `status` says of a sink beside its events.
@@ -29,14 +31,27 @@ type standing struct {
 type savedEvent struct {
 	QueuedAt time.Time       `json:"queuedAt"`
 	DeadFor  string          `json:"deadFor,omitempty"`
+	Hints    *savedHints     `json:"hints,omitempty"`
+	FollowUp bool            `json:"followUp,omitempty"`
 	Event    json.RawMessage `json:"event"`
 }
 
 func (p *savedPage) MarshalBinary() ([]byte, error) { return json.Marshal(p) }
 
+// notesPage equals the one handed out before for as long as its notes are unchanged.
+type notesPage struct {
+	sink  string
+	notes *ability.Notes
+}
+
+func (p notesPage) MarshalBinary() ([]byte, error) {
+	return json.Marshal(savedPage{Sink: p.sink, Notes: *p.notes})
+}
+
 type savedSink struct {
 	standing standing
 	pages    [][]*item
+	notes    []ability.Notes
 }
 
 func decodePages(pages [][]byte) (map[string]savedSink, error) {
@@ -68,14 +83,14 @@ func decodePage(data []byte, sinks map[string]savedSink) error {
 		}
 		items = append(items, &item{
 			id: e.ID, eventType: e.Type, subject: e.Subject,
-			body: saved.Event, queuedAt: saved.QueuedAt, deadFor: saved.DeadFor,
+			body: saved.Event, hints: saved.Hints, followUp: saved.FollowUp, queuedAt: saved.QueuedAt, deadFor: saved.DeadFor,
 		})
 	}
 	sink := sinks[page.Sink]
 	if page.Standing != nil {
 		sink.standing = *page.Standing
 	}
-	sink.pages = append(sink.pages, items)
+	sink.pages, sink.notes = append(sink.pages, items), append(sink.notes, page.Notes)
 	sinks[page.Sink] = sink
 	return nil
 }
@@ -111,10 +126,10 @@ func Inspect(pages [][]byte) ([]Status, error) {
 	statuses := []Status{}
 	for _, name := range slices.Sorted(maps.Keys(sinks)) {
 		saved := sinks[name]
-		var b backlog
-		b.restore(saved.pages)
+		b := newBacklog(1)
+		b.restore(saved.pages, func(*item) ability.Address { return ability.Address{} })
 		status := Status{
-			Name: name, Removed: saved.standing.Removed, Pending: b.pending(), DeadLetters: []DeadLetter{},
+			Name: name, Removed: saved.standing.Removed, Pending: b.pending, DeadLetters: []DeadLetter{},
 			Dropped: saved.standing.Dropped, LastError: saved.standing.LastError,
 		}
 		if oldest := b.oldestPending(); oldest != nil {

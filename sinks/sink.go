@@ -28,7 +28,17 @@ type Sink interface {
 type Delivery struct {
 	Event event.Event
 	// Body is Event as JSON: the same bytes for every sink and every attempt. Do not change it.
-	Body []byte
+	Body  []byte
+	Hints Hints
+}
+
+// Hints are a Job's wishes about where its events go. They come from annotations, so anyone who
+// can create a Job has written them: a sink checks one before it acts on it. They are saved with the event.
+type Hints struct {
+	Callback     string
+	SlackChannel string
+	SlackMention string
+	MuteUntil    time.Time
 }
 
 // Kind is a sort of sink that a config file can name.
@@ -36,7 +46,8 @@ type Kind struct {
 	// Name is the key that holds the sink's settings, such as "slack".
 	Name string
 	// New decodes setup.Block and reports problems through it. It must not use the network.
-	// If it reports a problem, its result is not used.
+	// If it reports a problem, its result is not used. A reload that changes the sink's settings
+	// calls it again, and closes the old sink once that has no attempt in flight.
 	New func(setup Setup) Sink
 	// DefaultEvents is what a sink gets if its config lists none. Empty means everything.
 	DefaultEvents []event.Type

@@ -11,6 +11,7 @@ import (
 	natsgo "github.com/nats-io/nats.go"
 
 	"github.com/jobherald/jobherald/sinks"
+	"github.com/jobherald/jobherald/sinks/internal/ability"
 	"github.com/jobherald/jobherald/sinks/internal/tlsfault"
 	"github.com/jobherald/jobherald/watcher/event"
 )
@@ -58,6 +59,11 @@ func (s *sink) Send(ctx context.Context, delivery sinks.Delivery) error {
 		err = conn.publishAndFlush(ctx, msg)
 	}
 	return s.classify(err)
+}
+
+// Preview names the subject.
+func (s *sink) Preview(letter ability.Letter, _ []event.Type) (ability.Preview, error) {
+	return ability.Preview{Where: subject(s.prefix, letter.Event)}, nil
 }
 
 // Maintain connects ahead of the first event and makes the stream, so that consumers can bind to it.

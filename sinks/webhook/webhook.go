@@ -25,6 +25,7 @@ func Kind() sinks.Kind {
 type settings struct {
 	URL         config.Secret            `yaml:"url,omitempty"`
 	URLFile     string                   `yaml:"urlFile,omitempty"`
+	Callbacks   []callbackSetting        `yaml:"callbacks,omitempty"`
 	Secret      []config.Secret          `yaml:"secret,omitempty"`
 	SecretFile  []string                 `yaml:"secretFile,omitempty"`
 	Headers     map[string]config.Secret `yaml:"headers,omitempty"`
@@ -49,14 +50,19 @@ func newSink(setup sinks.Setup) sinks.Sink {
 		headers: map[string]*config.SecretSource{},
 		signer:  newSigner(block, cfg),
 	}
-	if s.url == nil {
-		block.Errorf("url", "is missing; set url or urlFile")
-	}
 	for name, value := range cfg.Headers {
 		s.addHeader(block, name, value, "")
 	}
 	for name, file := range cfg.HeadersFile {
 		s.addHeader(block, name, config.Secret{}, file)
+	}
+	switch {
+	case len(cfg.Callbacks) > 0 && s.url != nil:
+		block.Errorf("callbacks", "url is set too; make a sink of each")
+	case len(cfg.Callbacks) > 0:
+		return newCallbackSink(s, block, cfg.Callbacks)
+	case s.url == nil:
+		block.Errorf("url", "is missing; set url or urlFile, or callbacks")
 	}
 	return s
 }
@@ -91,11 +97,7 @@ func (s *sink) Send(ctx context.Context, delivery sinks.Delivery) error {
 	if err != nil {
 		return &sinks.Error{Class: sinks.FixSetup, Err: err}
 	}
-	header, err := s.header(delivery)
-	if err != nil {
-		return &sinks.Error{Class: sinks.FixSetup, Err: err}
-	}
-	answer, err := s.Post(ctx, url, header, delivery.Body)
+	answer, err := s.post(ctx, url, delivery)
 	if err != nil {
 		return err
 	}
@@ -103,6 +105,14 @@ func (s *sink) Send(ctx context.Context, delivery sinks.Delivery) error {
 		return failure
 	}
 	return nil
+}
+
+func (s *sink) post(ctx context.Context, url string, delivery sinks.Delivery) (httpsend.Answer, error) {
+	header, err := s.header(delivery)
+	if err != nil {
+		return httpsend.Answer{}, &sinks.Error{Class: sinks.FixSetup, Err: err}
+	}
+	return s.Post(ctx, url, header, delivery.Body)
 }
 
 func (s *sink) header(delivery sinks.Delivery) (http.Header, error) {

@@ -142,3 +142,17 @@ func (id Identity) Serving(client Identity) *tls.Config {
 func (id Identity) Settings(server Identity) string {
 	return fmt.Sprintf("tls: {caFile: %q, certFile: %q, keyFile: %q}", server.CertFile, id.CertFile, id.KeyFile)
 }
+
+// Status is what `jobherald status` would say of the first sink.
+func Status(t *testing.T, dispatcher *sinks.Dispatcher) sinks.Status {
+	t.Helper()
+	var pages [][]byte
+	for _, page := range dispatcher.Undelivered() {
+		data, err := page.MarshalBinary()
+		Must(t, err)
+		pages = append(pages, data)
+	}
+	statuses, err := sinks.Inspect(pages)
+	Must(t, err)
+	return statuses[0]
+}

@@ -1,0 +1,121 @@
+package sinks_test
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/jobherald/jobherald/sinks"
+	"github.com/jobherald/jobherald/sinks/internal/ability"
+	"github.com/jobherald/jobherald/watcher/event"
+)
+
+const withDestinations = "name: a, addressed: {}"
+
+// addressed takes a callback for "POOL/DESTINATION".
+type addressed struct{ *scripted }
+
+func (addressed) Address(letter ability.Letter) (ability.Address, error) {
+	pool, destination, _ := strings.Cut(letter.Hints.Callback, "/")
+	return ability.Address{Pool: pool, Destination: destination}, nil
+}
+
+func (b *bench) acceptFor(callback, job string, eventType event.Type) {
+	b.Accept(sinks.Delivery{Event: sample(job, eventType), Hints: sinks.Hints{Callback: callback}})
+}
+
+func TestADeadDestinationDelaysNoOther(t *testing.T) {
+	for name, fault := range map[string]func(context.Context, event.Event) error{
+		"hangs":       hang,
+		"fails":       func(context.Context, event.Event) error { return errDown },
+		"Retry-After": func(context.Context, event.Event) error { return &sinks.Error{RetryAfter: time.Hour} },
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				b := newBench(t, withDestinations).run()
+				b.sinks[0].set(func(ctx context.Context, e event.Event) error {
+					if strings.HasPrefix(e.ID, "dead") {
+						return fault(ctx, e)
+					}
+					return nil
+				})
+				for i := range 100 {
+					b.acceptFor("ours/dead", fmt.Sprint("dead", i), event.JobFailed)
+					b.acceptFor(fmt.Sprint("theirs/", i), fmt.Sprint("dead-too", i), event.JobFailed)
+				}
+				time.Sleep(time.Minute)
+				b.acceptFor("ours/alive", "alive", event.JobStarted)
+				b.acceptFor("ours/alive", "alive", event.JobFailed)
+				b.wantTaken(0, "alive-started", "alive-failed")
+			})
+		})
+	}
+}
+
+func TestManyDeadDestinationsOfOnePoolAreNotHammered(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newBench(t, withDestinations).run()
+		b.sinks[0].fail(errDown)
+		for i := range 3000 {
+			b.acceptFor(fmt.Sprint("pool/", i), fmt.Sprint("job", i), event.JobFailed)
+		}
+		time.Sleep(time.Minute)
+		before, _ := b.sinks[0].seen()
+		time.Sleep(time.Minute)
+		if after, _ := b.sinks[0].seen(); len(after)-len(before) > 4*20*60 {
+			t.Errorf("%d attempts in a minute", len(after)-len(before))
+		}
+		if lines := strings.Count(b.log.String(), "sink is failing"); lines > 3 {
+			t.Errorf("%d complaints in two minutes", lines)
+		}
+
+		b.sinks[0].set(nil)
+		time.Sleep(31 * time.Second)
+		synctest.Wait()
+		b.wantBacklog(0, 0, 0, 0)
+		if left, lastError := b.metricsOf(0)["jobherald_destinations"], b.status(0).LastError; left != 0 || lastError != "" {
+			t.Errorf("%d idle destinations are kept, and the last error is %q", left, lastError)
+		}
+	})
+}
+
+func TestAtTheLimitWhoeverHoldsTheMostLosesEvents(t *testing.T) {
+	for name, flood := range map[string]func(int) string{
+		"one destination in the same pool":  func(int) string { return "ours/flood" },
+		"many destinations in another pool": func(i int) string { return fmt.Sprint("theirs/", i) },
+	} {
+		b := newBench(t, withDestinations)
+		b.acceptFor("ours/modest", "modest", event.JobStarted)
+		for i := range limit + 10 {
+			b.acceptFor(flood(i), fmt.Sprint("flood", i), event.JobFailed)
+		}
+		b.acceptFor("ours/modest", "modest", event.JobResumed)
+		b.wantBacklog(0, limit, 0, 12)
+		if strings.Contains(b.log.String(), "id=modest") {
+			t.Errorf("%s evicted another's events", name)
+		}
+	}
+}
+
+func TestHintsSurviveAChangeOfLeader(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		before, after := newBench(t, withDestinations), newBench(t, withDestinations)
+		before.acceptFor("pool/one", "one", event.JobFailed)
+		// JSON has no spelling for this time, and no annotation may keep the state from being saved.
+		before.Accept(sinks.Delivery{Event: sample("two", event.JobFailed), Hints: sinks.Hints{
+			Callback: "pool/two", SlackMention: strings.Repeat("U", 200_000), MuteUntil: time.Date(9999, 12, 31, 23, 0, 0, 0, time.FixedZone("", -24*3600)),
+		}})
+		after.must(after.Restore(before.saved()))
+		if got := after.metricsOf(0)["jobherald_destinations"]; got != 2 || !slices.EqualFunc(before.saved(), after.saved(), bytes.Equal) {
+			t.Errorf("%d destinations were restored, from:\n%s", got, before.saved())
+		}
+		if size := len(slices.Concat(after.saved()...)); size > 10_000 {
+			t.Errorf("two events take %d bytes", size)
+		}
+	})
+}
