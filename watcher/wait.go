@@ -70,7 +70,7 @@ func Wait(ctx context.Context, opts Options, task Task) error {
 	}
 	switch {
 	case len(jobs) == 0 && len(task.Names) == 0 && !task.ForDeletion:
-		return fmt.Errorf("a Job with the labels %s: %w", w.config.Watch.Selector, ErrNotFound)
+		return fmt.Errorf("%w: no Job has the labels %s", ErrNotFound, w.config.Watch.Selector)
 	case len(jobs) == 0:
 		return nil
 	case task.ForDeletion:
