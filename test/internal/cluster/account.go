@@ -25,6 +25,7 @@ import (
 const (
 	WatchRole = "jobherald-watch"
 	StateRole = "jobherald-state"
+	LogsRole  = "jobherald-logs"
 )
 
 const accountName = "jobherald"
