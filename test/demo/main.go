@@ -22,13 +22,12 @@ import (
 	"github.com/jobherald/jobherald/test/internal/daemon"
 	"github.com/jobherald/jobherald/test/internal/jobs"
 	"github.com/jobherald/jobherald/test/internal/receiver"
-	"github.com/jobherald/jobherald/watcher/event"
 )
 
 const namespace = "default"
 
-// Each of the three Jobs starts and ends, and one is deleted.
-const expectedEvents = 7
+// Each of the five Jobs starts, and then ends or is stuck. One is deleted.
+const expectedEvents = 11
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
@@ -52,7 +51,7 @@ func demo(ctx context.Context) error {
 		return err
 	}
 	defer c.Stop()
-	fmt.Println("    The Job controller is the real one. No container runs: a small stand-in for the kubelet writes Pod statuses.")
+	fmt.Println("    The Job controller is the real one. No container runs: a stand-in for the kubelet replays Pod statuses recorded from a real one.")
 
 	progress("Starting a NATS server with JetStream, and a webhook receiver")
 	bus, hook := broker.New(filepath.Join(c.Dir, "nats")), receiver.Start()
@@ -71,9 +70,10 @@ func demo(ctx context.Context) error {
 		return err
 	}
 
-	progress("Running three Jobs: one succeeds, one fails, and one fails and is deleted the moment it ends")
+	progress("Running five Jobs: a success, a failure, one that is deleted the moment it fails, one out of memory, and a hung sidecar")
 	for _, job := range []*batchv1.Job{
 		jobs.Real(namespace, "report", "0"), jobs.Real(namespace, "migrate", "3"), jobs.Real(namespace, "cleanup", "1", jobs.TTLZero),
+		jobs.Real(namespace, "export", "out-of-memory", jobs.MemoryLimit("512Mi")), jobs.Real(namespace, "backup", "hung-sidecar", jobs.Beside("istio-proxy")),
 	} {
 		if _, err := c.BatchV1().Jobs(namespace).Create(ctx, job, metav1.CreateOptions{}); err != nil {
 			return err
@@ -98,7 +98,7 @@ func startDaemon(ctx context.Context, c *cluster.Cluster, webhookSink, natsSink 
 		return nil, err
 	}
 	path := filepath.Join(c.Dir, "config.yaml")
-	config := fmt.Sprintf("cluster: demo\nlisten: 127.0.0.1:0\nsinks:\n- %s\n- %s\n", webhookSink, natsSink)
+	config := fmt.Sprintf("cluster: demo\nlisten: 127.0.0.1:0\nwatch: {stuckAfter: 3s}\nsinks:\n- %s\n- %s\n", webhookSink, natsSink)
 	if err := os.WriteFile(path, []byte(config), 0o600); err != nil {
 		return nil, err
 	}
@@ -109,14 +109,17 @@ func show(arrivals []receiver.Arrival, messages []broker.Message) error {
 	fmt.Println("\nThe webhook received, each with a valid signature:")
 	for _, arrival := range arrivals {
 		fmt.Printf("  %-13s  %s\n", arrival.Type.Short(), arrival.Data.Summary)
+		if cause := arrival.Data.Cause; cause != nil {
+			fmt.Printf("  %-13s  Hint: %s\n", "", cause.Hint)
+		}
 	}
 	fmt.Println("\nA consumer of the NATS stream received:")
 	for _, message := range messages {
 		fmt.Println(" ", message.NATSSubject)
 	}
-	failure := slices.IndexFunc(arrivals, func(a receiver.Arrival) bool { return a.Type == event.JobFailed })
+	failure := slices.IndexFunc(arrivals, func(a receiver.Arrival) bool { return a.Data.Cause != nil && a.Data.Cause.Reason == "OOMKilled" })
 	if failure < 0 {
-		return errors.New("no failure has arrived")
+		return errors.New("no event says that a Job ran out of memory")
 	}
 	var indented bytes.Buffer
 	err := json.Indent(&indented, arrivals[failure].Body, "  ", "  ")

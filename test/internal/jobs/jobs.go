@@ -7,6 +7,7 @@ import (
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/jobherald/jobherald/test/internal/cluster"
@@ -45,6 +46,21 @@ func Foreign(namespace, name string, options ...Option) *batchv1.Job {
 
 // TTLZero has the Job deleted the moment it ends.
 func TTLZero(job *batchv1.Job) { job.Spec.TTLSecondsAfterFinished = new(int32(0)) }
+
+// Beside adds a container.
+func Beside(name string) Option {
+	return func(job *batchv1.Job) {
+		pod := &job.Spec.Template.Spec
+		pod.Containers = append(pod.Containers, corev1.Container{Name: name, Image: "never-pulled"})
+	}
+}
+
+// MemoryLimit limits the first container.
+func MemoryLimit(limit string) Option {
+	return func(job *batchv1.Job) {
+		job.Spec.Template.Spec.Containers[0].Resources.Limits = corev1.ResourceList{corev1.ResourceMemory: resource.MustParse(limit)}
+	}
+}
 
 // Labelled adds a label.
 func Labelled(key, value string) Option {
