@@ -3,6 +3,7 @@ package e2e
 import (
 	"crypto/rand"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -10,6 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/sync/errgroup"
 	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/retry"
@@ -118,15 +120,22 @@ func (e *env) awaitJob(job *batchv1.Job, holds func(*batchv1.Job) bool) {
 // endPod makes the one Pod of a Job that runs for ever exit.
 func (e *env) endPod(job *batchv1.Job, exitCode int32) {
 	e.Helper()
-	e.until("a running Pod of "+job.Name, func() error {
+	e.must(e.cluster.EndPod(e.ctx, e.awaitPod(job, corev1.PodRunning), exitCode))
+}
+
+func (e *env) awaitPod(job *batchv1.Job, phase corev1.PodPhase) (pod *corev1.Pod) {
+	e.Helper()
+	e.until("a Pod of "+job.Name, func() error {
 		pods, err := e.cluster.CoreV1().Pods(job.Namespace).List(e.ctx, metav1.ListOptions{
-			LabelSelector: batchv1.ControllerUidLabel + "=" + string(job.UID), FieldSelector: "status.phase=Running",
+			LabelSelector: batchv1.ControllerUidLabel + "=" + string(job.UID), FieldSelector: "status.phase=" + string(phase),
 		})
 		if err != nil || len(pods.Items) == 0 {
 			return fmt.Errorf("there is none: %w", err)
 		}
-		return e.cluster.EndPod(e.ctx, &pods.Items[0], exitCode)
+		pod = &pods.Items[0]
+		return nil
 	})
+	return pod
 }
 
 // stories maps a Job's name to its events in order, such as "started failed deleted".
@@ -137,8 +146,9 @@ const markerPrefix = "marker-"
 func storiesOf(events []event.Event) stories {
 	told := stories{}
 	for _, e := range events {
-		if name := e.Data.Job.Name; !strings.HasPrefix(name, markerPrefix) {
-			told[name] = strings.TrimSpace(told[name] + " " + strings.TrimPrefix(e.Type.Short(), "job."))
+		// Whether a count of completions is seen before the verdict depends on how the Job controller batches its writes.
+		if name := path.Base(e.Subject); !strings.HasPrefix(name, markerPrefix) && e.Type != event.JobProgress {
+			told[name] = strings.TrimSpace(told[name] + " " + path.Ext(string(e.Type))[1:])
 		}
 	}
 	return told
@@ -165,7 +175,7 @@ func (e *env) settle(d *daemon.Daemon, namespace string, options ...jobs.Option)
 	name := markerPrefix + strings.ToLower(rand.Text())
 	e.create(jobs.Foreign(namespace, name, options...), succeeded())
 	e.must(d.Until(e.ctx, "the marker", func() error {
-		arrived := slices.ContainsFunc(e.hook.Events(), func(got event.Event) bool { return got.Data.Job.Name == name && got.Type.IsVerdict() })
+		arrived := slices.ContainsFunc(e.hook.Events(), func(got event.Event) bool { return path.Base(got.Subject) == name && got.Type.IsVerdict() })
 		return await.That(arrived, "it has not arrived")
 	}))
 	e.awaitMetric(d, `jobherald_queue_depth{sink="hook"}`, 0)
@@ -189,7 +199,7 @@ func (e *env) wantStories(events []event.Event, want stories) {
 func (e *env) verdictOf(job *batchv1.Job) event.Event {
 	e.Helper()
 	for _, got := range e.hook.Events() {
-		if got.Data.Job.UID == string(job.UID) && got.Type.IsVerdict() {
+		if got.Type.IsVerdict() && got.Data.Job.UID == string(job.UID) {
 			return got
 		}
 	}

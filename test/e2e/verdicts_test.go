@@ -29,7 +29,7 @@ func TestVerdictsOfJobsThatTheRealControllerRuns(t *testing.T) {
 	}{
 		{"succeeds", "0", "started succeeded", "CompletionsReached", nil},
 		{"fails", "3", "started failed", "BackoffLimitExceeded", nil},
-		{"retries", "1 0", "started succeeded", "CompletionsReached", []jobs.Option{retries}},
+		{"retries", "1 0", "started retrying succeeded", "CompletionsReached", []jobs.Option{retries}},
 		{"ttl-succeeds", "0", "started succeeded deleted", "CompletionsReached", []jobs.Option{jobs.TTLZero}},
 		{"ttl-fails", "4", "started failed deleted", "BackoffLimitExceeded", []jobs.Option{jobs.TTLZero}},
 		{"parallel", "0 0 1", "started failed", "BackoffLimitExceeded", []jobs.Option{func(job *batchv1.Job) {
