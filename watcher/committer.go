@@ -12,15 +12,15 @@ import (
 
 const (
 	commitInterval = time.Second
-	// A crash repeats what was delivered since the last commit, so a busy leader commits sooner.
-	busyInterval = 200 * time.Millisecond
-	busyChanges  = 16
+	// A crash repeats what was delivered since the last commit, so a busy leader commits as soon as it may.
+	busyChanges = 16
 	// A cursor that moved alone only shortens the replay after a crash.
 	cursorInterval = 30 * time.Second
-	// The interval stretches to keep the load on etcd under this, up to cursorInterval.
-	commitBytesPerSecond = 256 << 10
+	// The interval stretches to keep the load on etcd under these, up to cursorInterval.
+	commitWritesPerSecond = 3.8
+	commitBytesPerSecond  = 90 << 10
 
-	checkInterval = 50 * time.Millisecond
+	checkInterval = 25 * time.Millisecond
 
 	// flushTime, with the drain before it and the release after it, fits a Pod's default 30 seconds to stop.
 	flushTime     = 7 * time.Second
@@ -75,7 +75,7 @@ func (c *committer) isDue() bool {
 	case waited < c.minPause:
 		return false
 	case unsaved >= busyChanges:
-		return waited >= busyInterval
+		return true
 	case unsaved > 0 || c.failing:
 		return waited >= commitInterval
 	default:
@@ -112,8 +112,11 @@ func (c *committer) commit(ctx context.Context) error {
 	}
 	c.triedAt = time.Now()
 	now := c.progress() // before the snapshot, so that a change in between is saved again, not missed
-	written, err := c.ledger.Commit(ctx, c.snapshot())
-	c.minPause = min(time.Duration(written)*time.Second/commitBytesPerSecond, cursorInterval)
+	snapshot := c.snapshot()
+	snapshot.IsIdle = now.urgent == c.saved.urgent
+	cost, err := c.ledger.Commit(ctx, snapshot)
+	seconds := max(float64(cost.Writes)/commitWritesPerSecond, float64(cost.Bytes)/commitBytesPerSecond)
+	c.minPause = min(time.Duration(seconds*float64(time.Second)), cursorInterval)
 	if err != nil {
 		return c.failed(ctx, err)
 	}

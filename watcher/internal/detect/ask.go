@@ -35,8 +35,8 @@ func (k *Known) WhyUnreported(job Job, scope *Scope) string {
 
 // Glimpse says what an unfinished Job is doing now, with no grace period or throttle. Progress is nil if there is none.
 func (k *Known) Glimpse(uid string) (doing string, progress *event.Progress) {
-	entry, work := k.Roster[uid], k.Work[uid]
-	job := entry.Job
+	entry, _ := k.entry(uid)
+	job, work := entry.Job, k.workOf(uid)
 	if work.Printed != nil {
 		progress = new(work.Printed.Progress)
 	} else if job.Completions != nil && *job.Completions > 1 {

@@ -25,12 +25,12 @@ type Known struct {
 	// Roster holds, by UID, the Jobs with more to come: unfinished ones, aborted ones that are still there,
 	// and those whose verdict waits for its cause.
 	// It includes Jobs that are not reported, because a label or the config can change that at any time.
-	Roster map[string]Entry `json:"roster"`
+	Roster map[string]*Entry `json:"roster,omitempty"`
 	// Work holds, by the Job's UID, what the Pods have shown of Jobs on the roster, and of new ones that are yet to be seen.
-	Work map[string]Work `json:"work,omitempty"`
+	Work map[string]*Work `json:"work,omitempty"`
 	// Finished holds, by UID, the finished Jobs that are too new for a list to tell from news by their age.
-	Finished map[string]Finished `json:"finished"`
-	CronJobs map[string]CronJob  `json:"cronJobs"`
+	Finished map[string]Finished `json:"finished,omitempty"`
+	CronJobs map[string]CronJob  `json:"cronJobs,omitempty"`
 
 	term
 }
@@ -41,6 +41,8 @@ type term struct {
 	settings config.Watch
 	feeds    map[string]feeds // by the watch's namespace
 	timers   timers
+	// clones counts the calls of Clone, from 1. A Work that was made before the last is shared with a clone.
+	clones   uint64
 	warnings map[string]diagnose.Warning // the latest, by the UID of what it is about
 	podJobs  map[string]string           // the Job's UID, by that of each Pod in Work
 	// vacated holds, by namespace and name, the UIDs of the roster's Jobs that are gone.
@@ -78,44 +80,49 @@ type Finished struct {
 func (k *Known) Begin(cluster string, settings config.Watch, scope *Scope, now time.Time) {
 	k.rescope(scope)
 	k.term = term{
-		cluster: cluster, settings: settings.WithDefaults(), feeds: map[string]feeds{}, timers: timers{at: map[string]time.Time{}},
+		clones: 1, cluster: cluster, settings: settings.WithDefaults(), feeds: map[string]feeds{}, timers: timers{at: map[string]time.Time{}},
 		warnings: map[string]diagnose.Warning{}, podJobs: map[string]string{}, vacated: map[[2]string]string{}, logs: newLogs(),
 	}
 	for _, entry := range k.Roster {
 		if entry.Verdict == nil && entry.Job.Ending != nil {
-			entry.heldUntil = time.Time{}
-			k.file(entry, now)
+			k.file(*entry, now)
 		}
 	}
 	for uid, work := range k.Work {
 		for _, pod := range work.Pods {
 			k.podJobs[pod.UID] = uid
 		}
-		if settings.LogLines == 0 {
-			work.dropLogText()
+		if settings.LogLines == 0 && len(work.Failures) > 0 {
+			k.editWork(uid).dropLogText()
 		}
 	}
 }
 
-// Clone returns a copy of what is saved, which later changes leave alone.
+// Clone returns a copy of what is saved, which later changes leave alone. The copy shares the maps' values:
+// one that changes is replaced, so comparing two clones with == tells what has changed between them.
 func (k *Known) Clone() Known {
-	work := make(map[string]Work, len(k.Work))
-	for uid, w := range k.Work {
-		work[uid] = w.clone()
-	}
-	// The other maps' values are never changed in place.
-	return Known{Scope: k.Scope, Cursors: clone(k.Cursors), Roster: clone(k.Roster), Work: work, Finished: clone(k.Finished), CronJobs: clone(k.CronJobs)}
+	k.clones++
+	return Known{Scope: k.Scope, Cursors: clone(k.Cursors), Roster: clone(k.Roster), Work: clone(k.Work), Finished: clone(k.Finished), CronJobs: clone(k.CronJobs)}
 }
 
-func clone[V Cursor | Entry | Finished | CronJob](from map[string]V) map[string]V {
-	to := make(map[string]V, len(from))
-	maps.Copy(to, from)
-	return to
+func clone[V Cursor | *Entry | *Work | Finished | CronJob](from map[string]V) map[string]V {
+	if from == nil {
+		return map[string]V{}
+	}
+	return maps.Clone(from)
+}
+
+// entry returns a copy of what the roster has for a Job, which is the zero Entry if it has nothing.
+func (k *Known) entry(uid string) (Entry, bool) {
+	if entry := k.Roster[uid]; entry != nil {
+		return *entry, true
+	}
+	return Entry{}, false
 }
 
 // Observe takes a change from the watch on namespace.
 func (k *Known) Observe(namespace string, change watch.EventType, job Job, now time.Time) []Notice {
-	entry, rostered := k.Roster[job.UID]
+	entry, rostered := k.entry(job.UID)
 	seen := sighting{job: job, gone: change == watch.Deleted, now: now}
 	var notices []Notice
 	switch {
@@ -135,7 +142,7 @@ func (k *Known) Observe(namespace string, change watch.EventType, job Job, now t
 
 // recall runs the rules on a Job as it was last seen, if it is on the roster.
 func (k *Known) recall(uid string, now time.Time) []Notice {
-	entry, rostered := k.Roster[uid]
+	entry, rostered := k.entry(uid)
 	if !rostered {
 		return nil
 	}
@@ -147,10 +154,10 @@ func (k *Known) see(entry Entry, seen sighting) (notices []Notice) {
 	job := seen.job
 	if uid := k.vacated[[2]string{job.Namespace, job.Name}]; uid != "" && uid != job.UID {
 		// The end of a Job comes before the start of the next that has its name.
-		notices = k.see(k.Roster[uid], sighting{job: k.Roster[uid].Job, gone: true, recalled: true, hurried: true, now: seen.now})
+		notices = k.see(*k.Roster[uid], sighting{job: k.Roster[uid].Job, gone: true, recalled: true, hurried: true, now: seen.now})
 	}
 	namespace := k.watchOf(job.Namespace)
-	seen.wishes, seen.work, seen.feeds, seen.settings, seen.warnings = k.wishesOf(job), k.Work[job.UID], k.feeds[namespace], &k.settings, k.warnings
+	seen.wishes, seen.work, seen.feeds, seen.settings, seen.warnings = k.wishesOf(job), k.workOf(job.UID), k.feeds[namespace], &k.settings, k.warnings
 	seen.muted = seen.wishes.ignores() || !k.Scope.covers(job.Namespace, job.Labels) || !seen.recalled && k.Cursors[namespace].wasOutOfScope(job)
 
 	entry, result := apply(entry, seen)
@@ -177,7 +184,10 @@ func (k *Known) file(entry Entry, again time.Time) {
 		k.dropWork(job.UID)
 	}
 	if entry.Verdict == nil || entry.Verdict.Outcome == event.OutcomeAborted && !entry.Gone {
-		if k.Roster[job.UID] = entry; entry.Gone {
+		if before := k.Roster[job.UID]; before == nil || !before.equals(&entry) {
+			k.Roster[job.UID] = new(entry)
+		}
+		if entry.Gone {
 			k.vacated[name] = job.UID
 		}
 		return

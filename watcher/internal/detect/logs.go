@@ -83,8 +83,10 @@ func (s *sighting) logToFollow() Log {
 // ObserveLogTail takes the answer to an order. After a failed fetch, text is empty.
 func (k *Known) ObserveLogTail(log Log, text string, now time.Time) []Notice {
 	delete(k.logs.fetching, log.JobUID)
-	work := k.Work[log.JobUID]
-	if failure := work.latest(func(f *Failure) bool { return f.Key == log.failure }); failure != nil && failure.HasLog() {
+	if k.Work[log.JobUID] == nil {
+		return nil
+	}
+	if failure := k.editWork(log.JobUID).latest(func(f *Failure) bool { return f.Key == log.failure }); failure != nil && failure.HasLog() {
 		if failure.LogTried = failure.Restarted == log.Previous; text != "" {
 			failure.Cause.LogTail = text
 		}
@@ -98,8 +100,7 @@ func (k *Known) ObservePrinted(jobUID string, printed Printed, now time.Time) []
 	if !isTracked || work.Printed != nil && !printed.At.After(work.Printed.At) { // a stream that is opened again repeats lines
 		return nil
 	}
-	work.Printed = &printed
-	k.Work[jobUID] = work
+	k.editWork(jobUID).Printed = &printed
 	return k.recall(jobUID, now)
 }
 

@@ -44,10 +44,12 @@ func (k *Known) wantsPod(look diagnose.Look) bool {
 }
 
 func (k *Known) takePod(look diagnose.Look, change podChange) {
-	work := k.Work[look.JobUID]
-	work.Namespace, change.failedIndexes = look.Namespace, k.Roster[look.JobUID].Job.FailedIndexes
+	if entry := k.Roster[look.JobUID]; entry != nil {
+		look.JobUID, look.Namespace, change.failedIndexes = entry.Job.UID, entry.Job.Namespace, entry.Job.FailedIndexes // which shares the strings
+	}
+	work := k.editWork(look.JobUID)
+	work.Namespace = look.Namespace
 	work.observe(look, change)
-	k.Work[look.JobUID] = work
 	if change.gone || !look.EndedAt.IsZero() {
 		delete(k.podJobs, look.UID)
 	} else {
@@ -56,7 +58,10 @@ func (k *Known) takePod(look diagnose.Look, change podChange) {
 }
 
 func (k *Known) dropPods(jobUID string, isGone func(diagnose.Pod) bool) {
-	work := k.Work[jobUID]
+	if !slices.ContainsFunc(k.Work[jobUID].Pods, isGone) {
+		return
+	}
+	work := k.editWork(jobUID)
 	work.Pods = slices.DeleteFunc(work.Pods, func(pod diagnose.Pod) bool {
 		if !isGone(pod) {
 			return false
@@ -64,11 +69,10 @@ func (k *Known) dropPods(jobUID string, isGone func(diagnose.Pod) bool) {
 		delete(k.podJobs, pod.UID)
 		return true
 	})
-	k.Work[jobUID] = work
 }
 
 func (k *Known) dropWork(jobUID string) {
-	for _, pod := range k.Work[jobUID].Pods {
+	for _, pod := range k.workOf(jobUID).Pods {
 		delete(k.podJobs, pod.UID)
 	}
 	delete(k.Work, jobUID)
@@ -83,8 +87,8 @@ func (k *Known) forgetPods(namespace string) {
 	}
 	for uid, entry := range k.Roster {
 		if entry.Retrying != nil && watches(namespace, entry.Job.Namespace) {
-			entry.Retrying = nil // it counts by the Work's numbers
-			k.Roster[uid] = entry
+			k.Roster[uid] = new(*entry)
+			k.Roster[uid].Retrying = nil // it counts by the Work's numbers
 		}
 	}
 	k.advancePods(namespace, "")

@@ -11,14 +11,14 @@ import (
 type Listing struct {
 	known     *Known
 	namespace string
-	jobs      map[string]Job // those that the rules must see
+	jobs      map[string]*Job // those that the rules must see
 	finished  map[string]Finished
 	newest    time.Time
 }
 
 // BeginListing starts a list in place of the watch on namespace.
 func (k *Known) BeginListing(namespace string) *Listing {
-	return &Listing{known: k, namespace: namespace, jobs: map[string]Job{}, finished: map[string]Finished{}}
+	return &Listing{known: k, namespace: namespace, jobs: map[string]*Job{}, finished: map[string]Finished{}}
 }
 
 // Add takes one page, and lets go of the Jobs that finished long ago.
@@ -26,11 +26,13 @@ func (l *Listing) Add(page []Job) {
 	cursor := l.known.Cursors[l.namespace]
 	for _, job := range page {
 		l.newest = later(l.newest, job.CreatedAt)
-		_, rostered := l.known.Roster[job.UID]
+		before, rostered := l.known.Roster[job.UID]
 		_, told := l.known.Finished[job.UID]
 		isNews := job.Ending == nil || cursor.isRecent(job.CreatedAt) && !cursor.wasOutOfScope(job)
-		if rostered || isNews && !told {
-			l.jobs[job.UID] = job
+		if rostered && before.Job.Version == job.Version {
+			l.jobs[before.Job.UID] = &before.Job // a large roster that has not changed is not held twice
+		} else if rostered || isNews && !told {
+			l.jobs[job.UID] = new(job)
 		} else {
 			l.finished[job.UID] = Finished{job.Namespace, job.CreatedAt}
 		}
@@ -50,8 +52,8 @@ func (l *Listing) Unexplained() []Job {
 	return jobs
 }
 
-func (l *Listing) vanished() []Entry {
-	var entries []Entry
+func (l *Listing) vanished() []*Entry {
+	var entries []*Entry
 	for uid, entry := range l.known.Roster {
 		if _, listed := l.jobs[uid]; !listed && watches(l.namespace, entry.Job.Namespace) {
 			entries = append(entries, entry)
@@ -82,10 +84,13 @@ func (l *Listing) Finish(version string, records map[string]*Ending, now time.Ti
 	slices.SortFunc(stories, story.compare)
 	var notices []Notice
 	for _, s := range stories {
-		entry := k.Roster[s.uid]
-		seen := sighting{job: l.jobs[s.uid], listed: true, now: now}
+		entry, _ := k.entry(s.uid)
+		seen := sighting{listed: true, now: now}
 		if s.gone {
 			seen.job, seen.gone, seen.unwitnessed, seen.record = entry.Job, true, entry.Job.Ending == nil, records[s.uid]
+		} else {
+			seen.job = *l.jobs[s.uid]
+			delete(l.jobs, s.uid)
 		}
 		notices = append(notices, k.see(entry, seen)...)
 	}

@@ -24,6 +24,7 @@ func stuck(known Entry, seen sighting) (Entry, outcome) {
 	if known.Stuck != nil {
 		state = *known.Stuck
 	}
+	before := state
 	var result outcome
 	switch {
 	case seen.isOver(known):
@@ -34,7 +35,7 @@ func stuck(known Entry, seen sighting) (Entry, outcome) {
 	default:
 		result = seen.waitFor(seen.now)
 	}
-	if known.Stuck != nil || state != (Stuck{}) {
+	if state != before {
 		known.Stuck = new(state)
 	}
 	return known, result

@@ -13,7 +13,16 @@ import (
 
 // Entry is a Job as it was last seen, and what has been said of it.
 type Entry struct {
-	Job       Job  `json:"job"`
+	Job Job `json:"job"`
+	said
+}
+
+// equals spares the ledger a page for a look that changed nothing. A version stands for all of a Job.
+func (e *Entry) equals(other *Entry) bool {
+	return e.Job.Version == other.Job.Version && e.said == other.said
+}
+
+type said struct {
 	Started   bool `json:"started,omitempty"`
 	Suspended bool `json:"suspended,omitempty"`
 	// FlippedAt is the Job's generation at its last suspension or resumption.

@@ -101,8 +101,8 @@ func (k *Known) rescope(scope *Scope) {
 		_, all := k.Cursors[""]
 		return !own && !all
 	}
-	maps.DeleteFunc(k.Roster, func(_ string, e Entry) bool { return unwatched(e.Job.Namespace) })
-	maps.DeleteFunc(k.Work, func(_ string, w Work) bool { return unwatched(w.Namespace) })
+	maps.DeleteFunc(k.Roster, func(_ string, e *Entry) bool { return unwatched(e.Job.Namespace) })
+	maps.DeleteFunc(k.Work, func(_ string, w *Work) bool { return unwatched(w.Namespace) })
 	maps.DeleteFunc(k.Finished, func(_ string, f Finished) bool { return unwatched(f.Namespace) })
 	maps.DeleteFunc(k.CronJobs, func(_ string, c CronJob) bool { return unwatched(c.Namespace) })
 }

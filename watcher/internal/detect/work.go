@@ -28,6 +28,9 @@ type Work struct {
 	FinishedAt time.Time `json:"finishedAt,omitzero"`
 	// Printed is the newest progress line.
 	Printed *Printed `json:"printed,omitempty"`
+
+	// madeAt is the count of clones when this copy was made.
+	madeAt uint64
 }
 
 // Failure is a failed attempt, and what has followed it.
@@ -45,9 +48,23 @@ type Failure struct {
 
 func (f *Failure) isStop() bool { return f.Doing != "" }
 
-func (w Work) clone() Work {
-	w.Pods, w.Failures = slices.Clone(w.Pods), slices.Clone(w.Failures)
-	return w
+// workOf is for reading. It gives the zero Work for a Job that has none.
+func (k *Known) workOf(jobUID string) Work {
+	if work := k.Work[jobUID]; work != nil {
+		return *work
+	}
+	return Work{}
+}
+
+// editWork returns a Work that no clone shares. Copying at each change would be too slow for a Job with thousands of Pods.
+func (k *Known) editWork(jobUID string) *Work {
+	if work := k.Work[jobUID]; work != nil && work.madeAt == k.clones {
+		return work
+	}
+	work := k.workOf(jobUID)
+	work.Pods, work.Failures, work.madeAt = slices.Clone(work.Pods), slices.Clone(work.Failures), k.clones
+	k.Work[jobUID] = &work
+	return &work
 }
 
 func (w *Work) podIndex(uid string) int {

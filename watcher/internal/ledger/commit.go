@@ -39,37 +39,43 @@ func (l *Ledger) Claim(ctx context.Context) error {
 	return nil
 }
 
-// Commit replaces the saved state with snapshot, wholly or not at all, and returns how many bytes it wrote.
-func (l *Ledger) Commit(ctx context.Context, snapshot Snapshot) (int, error) {
+// Cost is what a commit asked of the API server.
+type Cost struct{ Writes, Bytes int }
+
+// Commit replaces the saved state with snapshot, wholly or not at all.
+func (l *Ledger) Commit(ctx context.Context, snapshot Snapshot) (cost Cost, err error) {
 	// After a failure, this keeps chunks from piling up behind a head that cannot be written.
-	if time.Since(l.claimedAt) > sweepInterval {
+	if l.claimedAt.IsZero() || time.Since(l.claimedAt) > sweepInterval && !snapshot.IsIdle {
+		cost = Cost{1, l.head.bytes()}
 		if err := l.Claim(ctx); err != nil {
-			return 0, err
+			return cost, err
 		}
 	}
 	claimedAt, before := l.claimedAt, l.head.chunks()
 	l.claimedAt = time.Time{}
 
-	parts, err := l.encode(snapshot)
+	sheets := l.binder.bind(&snapshot.Watch.Known)
+	parts, err := l.encode(snapshot.Watch, slices.Concat(sheets, snapshot.Backlog))
 	if err != nil {
-		return 0, err
+		return cost, err
 	}
-	written, err := l.place(ctx, parts)
-	if err != nil {
-		return written, err
+	if err := l.place(ctx, parts, &cost); err != nil {
+		return cost, err
 	}
-	if err := l.swap(ctx, func(h *head) { h.Parts, h.SavedAt = parts, time.Now().UTC() }); err != nil {
-		return written, err
+	err = l.swap(ctx, func(h *head) { h.Parts, h.Sheets, h.SavedAt = parts, len(sheets), time.Now().UTC() })
+	if cost.Writes, cost.Bytes = cost.Writes+1, cost.Bytes+l.head.bytes(); err != nil {
+		return cost, err
 	}
+	cost.Writes += len(without(before, l.head.chunks()))
 	if err := l.deleteUnused(ctx, before); err != nil {
-		return written, err
+		return cost, err
 	}
 	l.claimedAt = claimedAt
-	return written, nil
+	return cost, nil
 }
 
 // encode packs the parts that the head does not have yet, and takes the others from it.
-func (l *Ledger) encode(snapshot Snapshot) ([]part, error) {
+func (l *Ledger) encode(first Watch, pages []encoding.BinaryMarshaler) ([]part, error) {
 	saved := map[string]part{}
 	for _, p := range l.head.Parts {
 		if len(without(p.Chunks, l.missing)) == len(p.Chunks) {
@@ -80,15 +86,15 @@ func (l *Ledger) encode(snapshot Snapshot) ([]part, error) {
 		if p, found := saved[digest(raw)]; found || err != nil {
 			return p, err
 		}
-		return pack(raw)
+		return l.packer.pack(raw)
 	}
 
-	watch, err := packOnce(json.Marshal(snapshot.Watch))
+	watch, err := packOnce(json.Marshal(first))
 	if err != nil {
 		return nil, err
 	}
 	parts, digests := []part{watch}, map[encoding.BinaryMarshaler]string{}
-	for _, page := range snapshot.Backlog {
+	for _, page := range pages {
 		p, found := saved[l.digests[page]]
 		if !found {
 			if p, err = packOnce(page.MarshalBinary()); err != nil {
@@ -101,30 +107,30 @@ func (l *Ledger) encode(snapshot Snapshot) ([]part, error) {
 	return parts, nil
 }
 
-// place writes the parts that do not ride in the head to chunks, and returns the bytes that the commit writes.
-func (l *Ledger) place(ctx context.Context, parts []part) (int, error) {
-	written, room := 0, maxInlineBytes
+// place writes the parts that do not ride in the head to chunks.
+func (l *Ledger) place(ctx context.Context, parts []part, cost *Cost) error {
+	room := maxInlineBytes
 	for i := range parts {
 		p := &parts[i]
 		if len(p.Chunks) > 0 {
 			continue
 		}
-		written += p.Packed
 		unchanged := slices.ContainsFunc(l.head.Parts, func(old part) bool { return old.SHA256 == p.SHA256 })
 		if p.Packed <= tinyPartBytes || !unchanged && p.Packed <= room {
 			room -= p.Packed
 			continue
 		}
 		for piece := range slices.Chunk(p.inline, maxChunkBytes) {
+			cost.Writes, cost.Bytes = cost.Writes+1, cost.Bytes+len(piece)
 			name, err := l.store.AddChunk(ctx, Record{Data: map[string][]byte{keyChunk: piece}})
 			if err != nil {
-				return written, err
+				return err
 			}
 			p.Chunks = append(p.Chunks, name)
 		}
 		p.inline = nil
 	}
-	return written, nil
+	return nil
 }
 
 // swap writes the head with edit applied. A conflict is harmless if the head is still this replica's,

@@ -13,7 +13,6 @@ import (
 )
 
 // Format is the version of the saved state that this release writes. It must open all earlier ones.
-// Format 2 only adds to 1, but a release that passed over the additions would lose verdicts and callbacks.
 const Format = 2
 
 // The keys of the head's and the chunks' data. A part that rides in the head goes by its digest.
@@ -38,7 +37,7 @@ func damaged(format string, args ...any) error {
 	return fmt.Errorf("%w: %w", ErrDamaged, fmt.Errorf(format, args...))
 }
 
-// part is one piece of the state: the watcher's first, then the backlog's pages.
+// part is one piece of the state: the watcher's cursors, then the sheets of what it knows, then the backlog's pages.
 type part struct {
 	SHA256 string `json:"sha256"`
 	Bytes  int    `json:"bytes"`
@@ -54,11 +53,17 @@ func digest(data []byte) string {
 	return hex.EncodeToString(sum[:])
 }
 
-func pack(raw []byte) (part, error) {
+// packer keeps its compressor, which is most of a megabyte.
+type packer struct{ zipper *gzip.Writer }
+
+func (p *packer) pack(raw []byte) (part, error) {
 	var packed bytes.Buffer
-	zipper := gzip.NewWriter(&packed)
-	_, err := zipper.Write(raw)
-	err = errors.Join(err, zipper.Close())
+	if p.zipper == nil {
+		p.zipper = gzip.NewWriter(nil)
+	}
+	p.zipper.Reset(&packed)
+	_, err := p.zipper.Write(raw)
+	err = errors.Join(err, p.zipper.Close())
 	return part{SHA256: digest(raw), Bytes: len(raw), Packed: packed.Len(), inline: packed.Bytes()}, err
 }
 

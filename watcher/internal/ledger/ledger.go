@@ -6,8 +6,10 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"encoding"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -50,8 +52,20 @@ type head struct {
 	Sequence uint64    `json:"sequence"`
 	SavedAt  time.Time `json:"savedAt,omitzero"`
 	Parts    []part    `json:"parts"`
+	// Sheets is how many of the parts after the first hold what is known. Format 1 has all of that in the first.
+	Sheets int `json:"sheets,omitempty"`
 
 	version string
+}
+
+// bytes is about what a write of the head sends.
+func (h head) bytes() int {
+	const envelope, entry = 1000, 250
+	size := envelope
+	for _, p := range h.Parts {
+		size += entry + len(p.inline)
+	}
+	return size
 }
 
 func (h head) chunks() []string {
@@ -71,6 +85,8 @@ type Ledger struct {
 	claimedAt time.Time // zero until a claim, and again after any failure
 	missing   []string  // chunks that the head names and someone has deleted
 	digests   map[encoding.BinaryMarshaler]string
+	binder    binder
+	packer    packer
 }
 
 // New returns a Ledger that signs its commits as writer, which no other process may use.
@@ -86,7 +102,7 @@ func (l *Ledger) Load(ctx context.Context) (state State, foreign bool, err error
 		if err != nil {
 			return State{}, false, err
 		}
-		state, err := l.readState(ctx, h, fetched)
+		state, sheets, err := l.readState(ctx, h, fetched)
 		if errors.Is(err, ErrNotFound) {
 			// A commit in the meantime may have replaced the chunk.
 			if again, err := l.readHead(ctx); err != nil {
@@ -99,7 +115,7 @@ func (l *Ledger) Load(ctx context.Context) (state State, foreign bool, err error
 			return State{}, false, err
 		}
 		foreign := l.isForeign(h)
-		l.head, l.claimedAt, l.digests = h, time.Time{}, nil
+		l.head, l.claimedAt, l.digests, l.binder = h, time.Time{}, nil, sheets
 		return state, foreign, nil
 	}
 }
@@ -124,32 +140,47 @@ func (l *Ledger) readHead(ctx context.Context) (head, error) {
 	return decodeHead(record)
 }
 
-func (l *Ledger) readState(ctx context.Context, h head, fetched map[string][]byte) (State, error) {
+func (l *Ledger) fetchChunks(ctx context.Context, h head, fetched map[string][]byte) error {
 	for _, name := range h.chunks() {
 		if _, found := fetched[name]; found {
 			continue
 		}
 		chunk, err := l.store.Chunk(ctx, name)
 		if errors.Is(err, ErrNotFound) {
-			return State{}, damaged("chunk %s: %w", name, ErrNotFound)
+			return damaged("chunk %s: %w", name, ErrNotFound)
 		} else if err != nil {
-			return State{}, fmt.Errorf("chunk %s: %w", name, err)
+			return fmt.Errorf("chunk %s: %w", name, err)
 		}
 		fetched[name] = chunk.Data[keyChunk]
 	}
-	var parts [][]byte
+	return nil
+}
+
+func (l *Ledger) readState(ctx context.Context, h head, fetched map[string][]byte) (State, binder, error) {
+	if err := l.fetchChunks(ctx, h, fetched); err != nil {
+		return State{}, binder{}, err
+	}
+	state, sheets := State{SavedAt: h.SavedAt}, binder{}
 	for i, p := range h.Parts {
 		packed := slices.Clone(p.inline)
 		for _, name := range p.Chunks {
 			packed = append(packed, fetched[name]...)
 		}
 		raw, err := p.unpack(packed)
-		if err != nil {
-			return State{}, damaged("part %d of %d: %w", i+1, len(h.Parts), err)
+		switch {
+		case err != nil:
+		case i == 0:
+			err = cmp.Or(json.Unmarshal(raw, &state.Watch), checkWhole(&state.Watch.Known))
+		case i <= h.Sheets:
+			err = sheets.read(raw, &state.Watch.Known)
+		default:
+			state.Backlog = append(state.Backlog, raw)
 		}
-		parts = append(parts, raw)
+		if err != nil {
+			return State{}, binder{}, damaged("part %d of %d: %w", i+1, len(h.Parts), err)
+		}
 	}
-	return decodeState(parts, h.SavedAt)
+	return state, sheets, nil
 }
 
 // Size returns how many bytes the last head stands for, compressed.

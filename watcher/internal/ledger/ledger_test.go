@@ -57,9 +57,9 @@ func open(t *testing.T, store ledger.Store, writer string) *ledger.Ledger {
 
 func commit(t *testing.T, l *ledger.Ledger, pages ...*page) (written int) {
 	t.Helper()
-	written, err := l.Commit(t.Context(), snapshot(pages...))
+	cost, err := l.Commit(t.Context(), snapshot(pages...))
 	must(t, err)
-	return written
+	return cost.Bytes
 }
 
 func holds(t *testing.T, store ledger.Store, pages ...*page) bool {
@@ -101,7 +101,7 @@ func TestACommitWritesOnlyWhatHasChanged(t *testing.T) {
 	l := open(t, store, "b") // even for a new leader
 	must(t, l.Claim(t.Context()))
 	second := atWrite(store, 2, func() ledgertest.Fate { return ledgertest.Succeeds })
-	if written := commit(t, l, noise(1, chunkSize), noise(3, 100)); written > 1000 || *second {
+	if written := commit(t, l, noise(1, chunkSize), noise(3, 100)); written > 2000 || *second {
 		t.Errorf("it wrote %d bytes; more than one write: %t", written, *second)
 	}
 }

@@ -3,6 +3,7 @@ package ledger
 import (
 	"encoding"
 	"encoding/json"
+	"errors"
 	"time"
 
 	"github.com/jobherald/jobherald/watcher/internal/detect"
@@ -23,9 +24,12 @@ type Answer struct {
 
 // Snapshot is the state at one moment, ready to be committed.
 type Snapshot struct {
+	// Watch holds a clone of what is known.
 	Watch Watch
 	// Backlog's pages never change, and are told apart with ==, so that each is encoded once.
 	Backlog []encoding.BinaryMarshaler
+	// IsIdle means that no event is behind the commit, so that looking for stray and missing chunks can wait.
+	IsIdle bool
 }
 
 // State is what a commit left behind. The zero State is a first start.
@@ -37,24 +41,12 @@ type State struct {
 
 // State gives what committing and loading the snapshot would.
 func (s Snapshot) State() (State, error) {
-	state := State{Watch: s.Watch}
+	text, err := json.Marshal(s.Watch)
+	var state State
+	err = errors.Join(err, json.Unmarshal(text, &state.Watch))
 	for _, page := range s.Backlog {
-		data, err := page.MarshalBinary()
-		if err != nil {
-			return State{}, err
-		}
-		state.Backlog = append(state.Backlog, data)
+		data, pageErr := page.MarshalBinary()
+		state.Backlog, err = append(state.Backlog, data), errors.Join(err, pageErr)
 	}
-	return state, nil
-}
-
-func decodeState(parts [][]byte, savedAt time.Time) (State, error) {
-	if len(parts) == 0 {
-		return State{}, nil
-	}
-	state := State{Backlog: parts[1:], SavedAt: savedAt}
-	if err := json.Unmarshal(parts[0], &state.Watch); err != nil {
-		return State{}, damaged("its roster: %w", err)
-	}
-	return state, nil
+	return state, err
 }
