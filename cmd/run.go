@@ -53,7 +53,7 @@ func run(ctx context.Context, configPath string, scope scopeFlags, kinds []sinks
 	}
 	cfg.Instance.Namespace = cmp.Or(cfg.Instance.Namespace, namespace)
 
-	address, err := server.start(ctx, cfg.Listen, log)
+	address, err := server.start(ctx, cfg, log)
 	if err != nil {
 		return exitWith(exitUsage, err)
 	}

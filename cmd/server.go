@@ -7,17 +7,21 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"net/http/pprof"
 	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/jobherald/jobherald/config"
 )
 
 // server answers probes and scrapes.
 type server struct {
 	http.Server
+	routes  *http.ServeMux
 	metrics *prometheus.Registry
 	ready   atomic.Bool
 }
@@ -43,13 +47,18 @@ func newServer() *server {
 		}
 		fmt.Fprintln(w, "ok")
 	})
-	s.Handler, s.ReadHeaderTimeout = routes, 10*time.Second
+	s.routes, s.Handler, s.ReadHeaderTimeout = routes, routes, 10*time.Second
 	return s
 }
 
 // start serves until Close, and returns the address that it got.
-func (s *server) start(ctx context.Context, address string, log *slog.Logger) (string, error) {
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
+func (s *server) start(ctx context.Context, cfg *config.Config, log *slog.Logger) (string, error) {
+	if cfg.Pprof {
+		s.routes.HandleFunc("GET /debug/pprof/", pprof.Index)
+		s.routes.HandleFunc("GET /debug/pprof/profile", pprof.Profile)
+		s.routes.HandleFunc("GET /debug/pprof/trace", pprof.Trace)
+	}
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", cfg.Listen)
 	if err != nil {
 		return "", fmt.Errorf(`%w; choose another address with "listen" in the config file`, err)
 	}

@@ -18,7 +18,10 @@ type Config struct {
 	Instance       Instance       `yaml:"instance"`
 	LeaderElection LeaderElection `yaml:"leaderElection"`
 	Watch          Watch          `yaml:"watch"`
-	Sinks          []Sink         `yaml:"sinks"`
+	Heartbeat      Heartbeat      `yaml:"heartbeat"`
+	// Pprof serves Go's profiles beside the metrics.
+	Pprof bool   `yaml:"pprof"`
+	Sinks []Sink `yaml:"sinks"`
 }
 
 // Instance names the Lease and the saved state, which replicas share.
@@ -79,7 +82,8 @@ func defaults() *Config {
 			RenewDeadline: 10 * time.Second,
 			RetryPeriod:   time.Second,
 		},
-		Watch: Watch{}.WithDefaults(),
+		Watch:     Watch{}.WithDefaults(),
+		Heartbeat: Heartbeat{Interval: time.Minute},
 	}
 }
 

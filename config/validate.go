@@ -35,6 +35,7 @@ func (c *Config) validate(top *section) {
 	}
 	c.LeaderElection.validate(top.child("leaderElection"))
 	c.Watch.validate(top.child("watch"))
+	c.Heartbeat.validate(top.child("heartbeat"))
 }
 
 func (l LeaderElection) validate(s *section) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"sync/atomic"
 	"time"
 
 	"github.com/jobherald/jobherald/watcher/internal/detect"
@@ -37,14 +38,15 @@ type committer struct {
 	saved    progress
 	triedAt  time.Time
 	minPause time.Duration
-	failing  bool
+	failing  atomic.Bool
 }
 
 // progress counts changes, to tell whether there is something to save.
 type progress struct{ urgent, all uint64 }
 
 // run commits until ctx ends. It fails if the state is no longer this leader's to write.
-func (c *committer) run(ctx context.Context, settled <-chan struct{}) error {
+// It calls ready after the first commit that follows settled.
+func (c *committer) run(ctx context.Context, settled <-chan struct{}, ready func()) error {
 	ticker := time.NewTicker(checkInterval)
 	defer ticker.Stop()
 	for ctx.Err() == nil {
@@ -57,7 +59,7 @@ func (c *committer) run(ctx context.Context, settled <-chan struct{}) error {
 				return err
 			}
 			c.log.Info("watching Jobs")
-			c.ready()
+			ready()
 		case <-ticker.C:
 			if c.answerRequests(); c.isDue() {
 				if err := c.commit(ctx); err != nil {
@@ -76,7 +78,7 @@ func (c *committer) isDue() bool {
 		return false
 	case unsaved >= busyChanges:
 		return true
-	case unsaved > 0 || c.failing:
+	case unsaved > 0 || c.failing.Load():
 		return waited >= commitInterval
 	default:
 		return now.all != c.saved.all && waited >= cursorInterval
@@ -122,8 +124,7 @@ func (c *committer) commit(ctx context.Context) error {
 	}
 	c.saved = now
 	c.metrics.committed(c.ledger.Size())
-	if c.failing {
-		c.failing = false
+	if c.failing.Swap(false) {
 		c.log.Info("the saved state has caught up")
 	}
 	return nil
@@ -138,7 +139,7 @@ func (c *committer) flush(term context.Context) error {
 		case <-ctx.Done():
 		case <-time.After(time.Duration(attempt) * flushPause):
 		}
-		if err := c.commit(within{ctx, term}); err != nil || !c.failing {
+		if err := c.commit(within{ctx, term}); err != nil || !c.failing.Load() {
 			return err
 		}
 	}
@@ -156,8 +157,7 @@ func (c *committer) failed(ctx context.Context, err error) error {
 	}
 	c.minPause = max(c.minPause, commitInterval)
 	c.metrics.commitFailed()
-	if !c.failing {
-		c.failing = true
+	if !c.failing.Swap(true) {
 		c.log.Error("cannot save the state; events still flow, but a restart now would repeat or lose some",
 			"err", keepState.explain(err, c.config.Instance.Namespace))
 	}

@@ -8,7 +8,7 @@ import (
 )
 
 type metrics struct {
-	events                                 *prometheus.CounterVec
+	events, heartbeats                     *prometheus.CounterVec
 	relists, commitsOK, commitsFailed      prometheus.Counter
 	leader, lastContact                    prometheus.Gauge
 	ledgerFailing, ledgerBytes, lastCommit prometheus.Gauge
@@ -27,6 +27,9 @@ func newMetrics(registry prometheus.Registerer) *metrics {
 		events: with.NewCounterVec(prometheus.CounterOpts{
 			Name: "jobherald_events_total", Help: "Events detected.",
 		}, []string{"type"}),
+		heartbeats: with.NewCounterVec(prometheus.CounterOpts{
+			Name: "jobherald_heartbeats_total", Help: "Requests to the heartbeat's address.",
+		}, []string{"result"}),
 		relists: with.NewCounter(prometheus.CounterOpts{
 			Name: "jobherald_relists_total", Help: "Recoveries from a list, because the watch history was gone.",
 		}),
@@ -38,6 +41,8 @@ func newMetrics(registry prometheus.Registerer) *metrics {
 		ledgerBytes:   gauge("jobherald_ledger_size_bytes", "The saved state's size, compressed."),
 		lastCommit:    gauge("jobherald_ledger_last_commit_timestamp_seconds", "When this replica last saved the state."),
 	}
+	m.heartbeats.WithLabelValues("ok")
+	m.heartbeats.WithLabelValues("failed")
 	if registry != nil {
 		registry.MustRegister(&m.term)
 	}
@@ -57,6 +62,14 @@ func (m *metrics) committed(size int) {
 func (m *metrics) commitFailed() {
 	m.commitsFailed.Inc()
 	m.ledgerFailing.Set(1)
+}
+
+func (m *metrics) beat(err error) {
+	if err != nil {
+		m.heartbeats.WithLabelValues("failed").Inc()
+	} else {
+		m.heartbeats.WithLabelValues("ok").Inc()
+	}
 }
 
 func (m *metrics) resign() {

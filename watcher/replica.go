@@ -72,7 +72,12 @@ func (r *replica) serve(term context.Context, shutdown <-chan struct{}, saved le
 	settled, failed := make(chan struct{}), make(chan error, 1)
 	work.Go(func() { c.tracker.run(working, func() { close(settled) }) })
 	work.Go(func() { r.outbox.Run(within{working, term}) })
-	work.Go(func() { failed <- c.run(within{working, term}, settled) })
+	work.Go(func() {
+		failed <- c.run(within{working, term}, settled, func() {
+			r.ready()
+			work.Go(func() { c.beat(within{working, term}) })
+		})
+	})
 
 	var err error
 	select {

@@ -35,7 +35,9 @@ type env struct {
 	// The next daemon starts with these.
 	binary, kubeconfig string
 	watch, election    string
-	sinks, variables   []string
+	// more holds further top-level lines of the config.
+	more             string
+	sinks, variables []string
 }
 
 func newEnv(t *testing.T) *env {
@@ -113,8 +115,8 @@ func (e *env) writeFile(content string) string {
 
 func (e *env) writeConfig() string {
 	e.Helper()
-	return e.writeFile(fmt.Sprintf("cluster: test\nlisten: 127.0.0.1:0\nleaderElection: %s\nwatch: %s\nsinks:\n- %s\n",
-		cmp.Or(e.election, "{leaseDuration: 40s, renewDeadline: 30s}"), e.watch, strings.Join(e.sinks, "\n- ")))
+	return e.writeFile(fmt.Sprintf("cluster: test\nlisten: 127.0.0.1:0\nleaderElection: %s\nwatch: %s\nsinks:\n- %s\n%s",
+		cmp.Or(e.election, "{leaseDuration: 40s, renewDeadline: 30s}"), e.watch, strings.Join(e.sinks, "\n- "), e.more))
 }
 
 // launch starts a daemon, and start also waits until it is ready.
