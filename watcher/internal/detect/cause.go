@@ -16,7 +16,7 @@ import (
 const causeWait = 2 * time.Second
 
 // findCulprit returns the failure that best explains how the Job ended, or nil.
-func findCulprit(seen sighting, ending *Ending) *Failure {
+func findCulprit(seen *sighting, ending *Ending) *Failure {
 	isOwn := func(f *Failure) bool { return !f.isStop() }
 	preferences := []func(*Failure) bool{
 		func(f *Failure) bool { return isOwn(f) && strings.Contains(ending.Message, "/"+f.Cause.Pod+" ") }, // a podFailurePolicy names it
@@ -45,7 +45,7 @@ func (w *Work) latest(suits func(*Failure) bool) *Failure {
 }
 
 // mayYetLearnMore reports whether a failed Job's cause is worth a wait.
-func mayYetLearnMore(seen sighting, culprit *Failure, foundEnded bool) bool {
+func mayYetLearnMore(seen *sighting, culprit *Failure, foundEnded bool) bool {
 	switch pods := seen.feeds.states[Pods]; {
 	case seen.muted, seen.hurried, pods == Refused:
 		return false
@@ -59,7 +59,7 @@ func mayYetLearnMore(seen sighting, culprit *Failure, foundEnded bool) bool {
 }
 
 // explainFailure returns nil if nothing is known beyond the Job's condition.
-func explainFailure(seen sighting, ending *Ending, culprit *Failure) *diagnose.Explanation {
+func explainFailure(seen *sighting, ending *Ending, culprit *Failure) *diagnose.Explanation {
 	var explanation diagnose.Explanation
 	indexes := seen.job.FailedIndexes
 	switch {
@@ -83,7 +83,7 @@ func explainFailure(seen sighting, ending *Ending, culprit *Failure) *diagnose.E
 }
 
 // explainDeadline says what the Job was doing when its time ran out. The kill that follows is no part of it.
-func explainDeadline(seen sighting, stop *Failure) diagnose.Explanation {
+func explainDeadline(seen *sighting, stop *Failure) diagnose.Explanation {
 	const longer = "Raise activeDeadlineSeconds, or find out why the work is slow."
 	var cause event.Cause
 	var doing []string

@@ -2,7 +2,6 @@ package detect
 
 import (
 	"maps"
-	"slices"
 	"strings"
 	"time"
 
@@ -74,7 +73,7 @@ func TrimCronJob(in *batchv1.CronJob) CronJob {
 		Runs:      Runs{SucceededAt: timeOf(in.Status.LastSuccessfulTime)},
 		present: &present{
 			uid:       string(in.UID),
-			labels:    new(Job).pick(labels, slices.Sorted(maps.Keys(labels)), new(maxMetadataBytes)),
+			labels:    new(Job).pickAll(labels, new(maxMetadataBytes)),
 			wishes:    readWishes(template.Annotations, template.Spec.Template.Annotations, in.Annotations),
 			createdAt: timeOf(&in.CreationTimestamp), scheduledAt: timeOf(in.Status.LastScheduleTime), startingDeadline: spec.StartingDeadlineSeconds,
 		},

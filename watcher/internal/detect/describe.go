@@ -17,7 +17,7 @@ const (
 )
 
 // describe makes the event for a finding about a Job.
-func (k *Known) describe(found finding, seen sighting) Notice {
+func (k *Known) describe(found finding, seen *sighting) Notice {
 	job := seen.job
 	data := event.Data{
 		Cluster: k.cluster, Reason: found.Reason, Message: found.Message, Evidence: found.evidence, Truncated: job.Truncated,

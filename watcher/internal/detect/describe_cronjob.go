@@ -27,7 +27,7 @@ func (k *Known) describeRun(job Job) *event.CronJob {
 	return run
 }
 
-func (k *Known) describeRecovery(success finding, seen sighting, failures int) Notice {
+func (k *Known) describeRecovery(success finding, seen *sighting, failures int) Notice {
 	job, run := seen.job, k.describeRun(seen.job)
 	run.Labels, run.RecoveredAfter = job.Labels, failures
 	after := "a missed run"

@@ -110,7 +110,7 @@ func Trim(in *batchv1.Job, include []string) Job {
 		}
 	}
 	budget := maxMetadataBytes
-	job.Labels = job.pick(in.Labels, slices.Sorted(maps.Keys(in.Labels)), &budget)
+	job.Labels = job.pickAll(in.Labels, &budget)
 	job.Annotations = job.pick(in.Annotations, include, &budget)
 	job.readConditions(in.Status)
 	return job
@@ -163,6 +163,21 @@ func (j *Job) readConditions(status batchv1.JobStatus) {
 	}
 }
 
+// pickAll returns the map itself if it fits the budget, as it nearly always does.
+func (j *Job) pickAll(from map[string]string, budget *int) map[string]string {
+	size := 0
+	for key, value := range from {
+		size += pairSize(key, value)
+	}
+	if size == 0 || size > *budget {
+		return j.pick(from, slices.Sorted(maps.Keys(from)), budget)
+	}
+	*budget -= size
+	return from
+}
+
+func pairSize(key, value string) int { return encodedSize(key) + encodedSize(value) + len("[,]") }
+
 // pick copies the listed keys that fit the budget.
 func (j *Job) pick(from map[string]string, keys []string, budget *int) map[string]string {
 	var picked map[string]string
@@ -171,8 +186,8 @@ func (j *Job) pick(from map[string]string, keys []string, budget *int) map[strin
 		if !present {
 			continue
 		}
-		encoded, err := json.Marshal([2]string{key, value})
-		if err != nil || len(encoded) > *budget {
+		size := pairSize(key, value)
+		if size > *budget {
 			j.Truncated = true
 			continue
 		}
@@ -180,9 +195,20 @@ func (j *Job) pick(from map[string]string, keys []string, budget *int) map[strin
 			picked = map[string]string{}
 		}
 		picked[key] = value
-		*budget -= len(encoded)
+		*budget -= size
 	}
 	return picked
+}
+
+// encodedSize is the length of text in JSON.
+func encodedSize(text string) int {
+	for i := range len(text) {
+		if c := text[i]; c < ' ' || c > '~' || c == '"' || c == '\\' || c == '<' || c == '>' || c == '&' {
+			encoded, _ := json.Marshal(text)
+			return len(encoded)
+		}
+	}
+	return len(text) + len(`""`)
 }
 
 func (j *Job) clip(text string, limit int) string {

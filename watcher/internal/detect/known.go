@@ -123,7 +123,7 @@ func (k *Known) entry(uid string) (Entry, bool) {
 // Observe takes a change from the watch on namespace.
 func (k *Known) Observe(namespace string, change watch.EventType, job Job, now time.Time) []Notice {
 	entry, rostered := k.entry(job.UID)
-	seen := sighting{job: job, gone: change == watch.Deleted, now: now}
+	seen := &sighting{job: job, gone: change == watch.Deleted, now: now}
 	var notices []Notice
 	switch {
 	case rostered || change == watch.Added:
@@ -146,15 +146,15 @@ func (k *Known) recall(uid string, now time.Time) []Notice {
 	if !rostered {
 		return nil
 	}
-	return k.see(entry, sighting{job: entry.Job, gone: entry.Gone, recalled: true, now: now})
+	return k.see(entry, &sighting{job: entry.Job, gone: entry.Gone, recalled: true, now: now})
 }
 
 // see runs the rules and files the Job. The rules run for unreported Jobs too, and only their events are dropped.
-func (k *Known) see(entry Entry, seen sighting) (notices []Notice) {
+func (k *Known) see(entry Entry, seen *sighting) (notices []Notice) {
 	job := seen.job
 	if uid := k.vacated[[2]string{job.Namespace, job.Name}]; uid != "" && uid != job.UID {
 		// The end of a Job comes before the start of the next that has its name.
-		notices = k.see(*k.Roster[uid], sighting{job: k.Roster[uid].Job, gone: true, recalled: true, hurried: true, now: seen.now})
+		notices = k.see(*k.Roster[uid], &sighting{job: k.Roster[uid].Job, gone: true, recalled: true, hurried: true, now: seen.now})
 	}
 	namespace := k.watchOf(job.Namespace)
 	seen.wishes, seen.work, seen.feeds, seen.settings, seen.warnings = k.wishesOf(job), k.workOf(job.UID), k.feeds[namespace], &k.settings, k.warnings

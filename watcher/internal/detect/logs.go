@@ -44,7 +44,7 @@ func (s *sighting) awaitsLog(failure *Failure) bool {
 	return s.settings.LogLines > 0 && !failure.LogTried && failure.HasLog()
 }
 
-func (k *Known) orderLogs(entry Entry, seen sighting) {
+func (k *Known) orderLogs(entry Entry, seen *sighting) {
 	uid, isLive := seen.job.UID, entry.Verdict == nil && !seen.muted
 	if failure := seen.work.latest(seen.awaitsLog); failure != nil && isLive && !k.logs.fetching[uid] {
 		k.logs.fetching[uid] = true

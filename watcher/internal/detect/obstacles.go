@@ -33,7 +33,7 @@ type survey struct {
 	movesUnseen bool
 }
 
-func surveyObstacles(seen sighting, state *Stuck) survey {
+func surveyObstacles(seen *sighting, state *Stuck) survey {
 	s := survey{movesUnseen: seen.feeds.states[Pods] == Refused && seen.job.Active > 0}
 	grace := seen.wishes.stuckAfter(seen.settings)
 	consider := func(b blockage) {

@@ -85,7 +85,7 @@ func (l *Listing) Finish(version string, records map[string]*Ending, now time.Ti
 	var notices []Notice
 	for _, s := range stories {
 		entry, _ := k.entry(s.uid)
-		seen := sighting{listed: true, now: now}
+		seen := &sighting{listed: true, now: now}
 		if s.gone {
 			seen.job, seen.gone, seen.unwitnessed, seen.record = entry.Job, true, entry.Job.Ending == nil, records[s.uid]
 		} else {

@@ -4,7 +4,7 @@ import "github.com/jobherald/jobherald/watcher/event"
 
 // countRun adds a run's verdict to its CronJob's streak, and returns the recovery that it may be.
 // A run that was aborted or lost says nothing of the work, and leaves the streak alone.
-func (k *Known) countRun(found finding, seen sighting) []Notice {
+func (k *Known) countRun(found finding, seen *sighting) []Notice {
 	cronJob, isRun := k.cronJobOf(seen.job)
 	if !isRun || found.eventType != event.JobFailed && found.eventType != event.JobSucceeded {
 		return nil

@@ -28,7 +28,7 @@ type Retrying struct {
 }
 
 // retrying reports a failed attempt after which another has begun.
-func retrying(known Entry, seen sighting) (Entry, outcome) {
+func retrying(known Entry, seen *sighting) (Entry, outcome) {
 	var state Retrying
 	if known.Retrying != nil {
 		state = *known.Retrying
@@ -79,7 +79,7 @@ func (r *Retrying) pending(work Work) []*Failure {
 	return pending
 }
 
-func (r *Retrying) waitsFor(failure *Failure, seen sighting) (until time.Time, waits bool) {
+func (r *Retrying) waitsFor(failure *Failure, seen *sighting) (until time.Time, waits bool) {
 	switch turn := r.ToldAt.Add(retryInterval); {
 	case seen.muted || seen.hurried:
 		return time.Time{}, false

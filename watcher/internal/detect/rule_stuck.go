@@ -19,7 +19,7 @@ type Stuck struct {
 }
 
 // stuck reports a Job that has been unable to move for its grace period, and that it moves again.
-func stuck(known Entry, seen sighting) (Entry, outcome) {
+func stuck(known Entry, seen *sighting) (Entry, outcome) {
 	var state Stuck
 	if known.Stuck != nil {
 		state = *known.Stuck
@@ -41,7 +41,7 @@ func stuck(known Entry, seen sighting) (Entry, outcome) {
 	return known, result
 }
 
-func (s *Stuck) review(seen sighting) outcome {
+func (s *Stuck) review(seen *sighting) outcome {
 	if seen.muted {
 		return seen.waitFor(seen.now)
 	}

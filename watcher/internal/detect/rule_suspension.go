@@ -8,7 +8,7 @@ import (
 )
 
 // suspension reports each flip of the Suspended condition.
-func suspension(known Entry, seen sighting) (Entry, outcome) {
+func suspension(known Entry, seen *sighting) (Entry, outcome) {
 	job := seen.job
 	// A flip that is first seen along with the end is stale, and the generation in its ID has moved on.
 	if known.Verdict != nil || judge(seen) != nil || job.Suspended == known.Suspended {

@@ -15,7 +15,7 @@ var verdictTypes = map[event.Outcome]event.Type{
 }
 
 // verdict reports how a Job ended, once.
-func verdict(known Entry, seen sighting) (Entry, outcome) {
+func verdict(known Entry, seen *sighting) (Entry, outcome) {
 	ending := judge(seen)
 	if known.Verdict != nil || ending == nil {
 		return known, outcome{}
@@ -40,7 +40,7 @@ func verdict(known Entry, seen sighting) (Entry, outcome) {
 }
 
 // judge returns how the Job ended, or nil if it has not.
-func judge(seen sighting) *Ending {
+func judge(seen *sighting) *Ending {
 	job := seen.job
 	switch {
 	case seen.unwitnessed:

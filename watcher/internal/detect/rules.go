@@ -67,7 +67,7 @@ type sighting struct {
 }
 
 // isOver reports whether the Job has ended, though its verdict may be still to come.
-func (s *sighting) isOver(known Entry) bool { return known.Verdict != nil || judge(*s) != nil }
+func (s *sighting) isOver(known Entry) bool { return known.Verdict != nil || judge(s) != nil }
 
 // finding is what a rule has to say.
 type finding struct {
@@ -90,12 +90,12 @@ type outcome struct {
 func tell(found finding) outcome { return outcome{findings: []finding{found}} }
 
 // A rule compares what is known of a Job with what is seen. It changes nothing that known points to.
-type rule func(known Entry, seen sighting) (Entry, outcome)
+type rule func(known Entry, seen *sighting) (Entry, outcome)
 
 // rules stand in the order in which their events go out.
 var rules = []rule{suspension, started, retrying, stuck, overdue, progress, verdict, deleted}
 
-func apply(known Entry, seen sighting) (Entry, outcome) {
+func apply(known Entry, seen *sighting) (Entry, outcome) {
 	var all outcome
 	for _, rule := range rules {
 		var one outcome

@@ -63,7 +63,11 @@ func readWishes(sources ...map[string]string) *Wishes {
 }
 
 // over fills the gaps in w from fallback.
-func (w *Wishes) over(fallback *Wishes) (all Wishes) {
+func (w *Wishes) over(fallback *Wishes) Wishes {
+	if w == nil && fallback == nil {
+		return Wishes{}
+	}
+	var all Wishes
 	for _, source := range [...]*Wishes{w, fallback} {
 		if source != nil {
 			for i, field := range source.fields() {
