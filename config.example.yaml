@@ -19,6 +19,16 @@ watch:
   excludeNamespaces: [ci-*]   # default: none
   selector: ""                # a label selector, such as team=billing
   includeAnnotations: []      # the only annotations that leave the cluster
+  stuckAfter: 5m              # how long a Job may be unable to move
+  missedAfter: 5m             # how late a CronJob's run may be
+  expectedDuration: 0s        # 0s: a Job is overdue only by its own annotation
+  timeZone: UTC               # the control plane's, for CronJobs that name none
+  logLines: 0                 # lines of the failed container's log; off, because logs hold secrets
+  progressFromLogs: false     # lets Jobs print their progress
+  # sidecars: ["*-proxy"]     # names of containers that are not the work, in place of the default list
+
+# heartbeat: {url: "${HEARTBEAT_URL}", interval: 1m}   # requested by a healthy leader
+pprof: false                  # serves /debug/pprof/ on "listen"
 
 # Without sinks, events are printed on standard output.
 # ${VAR} reads the environment. Each secret has a ...File twin, which is read again when it changes.
