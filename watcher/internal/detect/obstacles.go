@@ -131,9 +131,14 @@ func (s *sighting) sidecarBlockage(pod *diagnose.Pod, grace time.Duration) (bloc
 			sidecars = append(sidecars, c.Name)
 		}
 	}
-	return blockage{diagnose.SidecarRunning, endedAt, endedAt.Add(min(grace, sidecarGrace)), func() diagnose.Explanation {
+	ripeAt := endedAt.Add(min(grace, sidecarGrace))
+	failure := s.work.latest(func(f *Failure) bool { return f.Cause.Pod == pod.Name && f.Cause.Container == work.Name })
+	if failure != nil && s.awaitsLog(failure) {
+		ripeAt = later(ripeAt, failure.SeenAt.Add(causeWait))
+	}
+	return blockage{diagnose.SidecarRunning, endedAt, ripeAt, func() diagnose.Explanation {
 		explanation := diagnose.ExplainSidecars(*pod, work, sidecars)
-		if failure := s.work.latest(func(f *Failure) bool { return f.Cause.Pod == pod.Name && f.Cause.Container == work.Name }); failure != nil {
+		if failure != nil {
 			explanation.Cause.LogTail = failure.Cause.LogTail
 		}
 		return explanation

@@ -161,6 +161,19 @@ func TestWhichContainersAreSidecars(t *testing.T) {
 	}
 }
 
+func TestAHungSidecarThatIsSeenLateWaitsForTheWorksLog(t *testing.T) {
+	l := newLive(t, config.Watch{LogLines: 5}, epoch)
+	job, exit := l.start("a"), l.exits("main", 3)
+	l.pass(time.Hour)
+	l.newPod(job, runs("mesh"), exit)
+	tails, _ := l.TakeLogOrders()
+	l.want("")
+	l.hear(l.ObserveLogTail(tails[0], "the last line", l.now))
+	if got := l.want("stuck:SidecarRunning").Data.Cause.LogTail; got != "the last line" {
+		t.Errorf("the tail is %q", got)
+	}
+}
+
 func TestAJobThatComesIntoScopeIsReportedStuck(t *testing.T) {
 	l := newLive(t, config.Watch{Selector: "team=a"}, epoch)
 	job := l.start("a")
