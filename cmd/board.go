@@ -127,7 +127,8 @@ func causeLines(data event.Data) (lines []string) {
 		add("message:", cause.Message)
 	}
 	add("hint:", cause.Hint)
-	if cause.Container != "" && (cause.ExitCode != nil || data.Job.Outcome == event.OutcomeFailed) {
+	// The Job controller deletes a Pod that it had to stop, and one that restarted in place.
+	if cause.ExitCode != nil && data.Job.Restarts == 0 {
 		add("log:", fmt.Sprintf("kubectl logs -n %s %s -c %s", data.Job.Namespace, cause.Pod, cause.Container))
 	}
 	return lines
@@ -196,7 +197,7 @@ func (b *board) close(cutShort error) error {
 		}
 	}
 	if code == 0 {
-		return nil
+		return exitWith(exitFailed, b.screen.writeErr)
 	}
 	return exitError{cmp.Or(errors.Join(append([]error{cutShort}, left...)...), errSaid), code}
 }

@@ -31,9 +31,10 @@ const (
 
 // screen prints lines. On a terminal it keeps status lines below them. Its owner's lock guards it.
 type screen struct {
-	isLive bool
-	status func() []string
-	shown  []string
+	isLive   bool
+	status   func() []string
+	shown    []string
+	writeErr error
 	// isColoured holds stdout and stderr if they may have colours.
 	isColoured map[*os.File]bool
 }
@@ -64,7 +65,9 @@ func (s *screen) print(to *os.File, c colour, line string) {
 // printText is for a line that is already free of escape codes.
 func (s *screen) printText(to *os.File, line string) {
 	s.draw(nil)
-	fmt.Fprintln(to, line)
+	if _, err := fmt.Fprintln(to, line); err != nil && to == os.Stdout {
+		s.writeErr = err
+	}
 }
 
 func (s *screen) keepDrawing(lock sync.Locker) {

@@ -77,7 +77,7 @@ func BenchmarkRulesAndDispatcher(b *testing.B) {
 	w := &watch{config: cfg, scope: scope, log: log, warnings: &warnings{log: log}, metrics: newMetrics(nil)}
 	t := w.newTracker(b.Context(), detect.Known{}, func(n Notice) { accepted++; modelOutbox{dispatcher}.Accept(n) })
 	t.known.Ask()
-	jobs, life := &jobFeed{follower: newFollower(t, "", detect.Jobs)}, aJobsLife(metav1.Now())
+	jobs, life := t.newJobFeed(""), aJobsLife(metav1.Now())
 	for kind := detect.Jobs; kind <= detect.Warnings; kind++ {
 		t.known.SetFeed("", kind, detect.Current, time.Now().Add(-time.Minute))
 	}

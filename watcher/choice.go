@@ -2,6 +2,7 @@ package watcher
 
 import (
 	"context"
+	"encoding/json"
 	"slices"
 	"strings"
 	"sync"
@@ -29,31 +30,36 @@ type choice struct {
 	uids map[types.UID]bool
 }
 
-// newChoice starts with jobs. If there are none, they are yet to be created.
-func newChoice(all *watch, namespaces []string, jobs []*batchv1.Job) *choice {
+// newChoice starts with jobs, and is ready for those that will be made from manifests.
+func newChoice(all *watch, namespaces []string, jobs []*batchv1.Job, manifests []Manifest) *choice {
 	c := &choice{watch: new(*all), uids: map[types.UID]bool{}}
 	c.scope, _ = detect.NewScope(namespaces, nil, "")
+	var owners []metav1.OwnerReference
 	for _, job := range jobs {
-		c.uids[job.UID] = true
-		if owner := metav1.GetControllerOfNoCopy(job); owner != nil {
-			c.uids[owner.UID] = true
-		}
+		c.uids[job.UID], owners = true, append(owners, job.OwnerReferences...)
 	}
-	if len(c.uids) == len(jobs) {
-		c.warnings.suppress(readCronJobs.resource) // none of them has an owner
+	for _, manifest := range manifests {
+		var object metav1.PartialObjectMetadata
+		_ = json.Unmarshal(manifest.JSON, &object) // the server has accepted it
+		owners = append(owners, object.OwnerReferences...)
+	}
+	if len(owners) == 0 {
+		c.warnings.suppress(readCronJobs.resource)
 	}
 	c.cluster.jobs = func(namespace string) feed.Source[*batchv1.Job] {
 		source := all.cluster.jobs(namespace)
 		if len(jobs) == 1 {
 			source = source.Where(nameIs(jobs[0].Name))
 		}
-		return onlyChosen(c, source, func(job *batchv1.Job) bool { return c.has(job.UID) })
+		return cutShort(source, c.isEmpty).Only(func(job *batchv1.Job) bool { return c.has(job.UID) })
 	}
 	c.cluster.cronJobs = func(namespace string) feed.Source[*batchv1.CronJob] {
-		return onlyChosen(c, all.cluster.cronJobs(namespace), func(cronJob *batchv1.CronJob) bool { return c.has(cronJob.UID) })
+		return cutShort(all.cluster.cronJobs(namespace), func() bool { return len(owners) == 0 }).Only(func(cronJob *batchv1.CronJob) bool {
+			return slices.ContainsFunc(owners, func(owner metav1.OwnerReference) bool { return owner.UID == cronJob.UID })
+		})
 	}
 	c.cluster.pods = func(namespace string) feed.Source[*corev1.Pod] {
-		return onlyChosen(c, all.cluster.pods(namespace).Labelled(podSelector(jobs)), c.keepsPod)
+		return cutShort(all.cluster.pods(namespace).Labelled(podSelector(jobs)), c.isEmpty).Only(c.keepsPod)
 	}
 	return c
 }
@@ -75,11 +81,11 @@ func podSelector(jobs []*batchv1.Job) string {
 	return batchv1.ControllerUidLabel + " in (" + strings.Join(uids, ",") + ")"
 }
 
-// onlyChosen also cuts a list short while nothing is chosen: then only its version is of use.
-func onlyChosen[O metav1.Object](c *choice, source feed.Source[O], keep func(O) bool) feed.Source[O] {
+// cutShort spares the server a list of which only the version is of use.
+func cutShort[O metav1.Object](source feed.Source[O], wantsNothing func() bool) feed.Source[O] {
 	list := source.List
 	source.List = func(ctx context.Context, opts metav1.ListOptions) (feed.Page[O], error) {
-		if !c.isEmpty() {
+		if !wantsNothing() {
 			return list(ctx, opts)
 		}
 		opts.Limit = 1
@@ -87,7 +93,7 @@ func onlyChosen[O metav1.Object](c *choice, source feed.Source[O], keep func(O) 
 		page.Continue = ""
 		return page, err
 	}
-	return source.Only(keep)
+	return source
 }
 
 func (c *choice) keepsPod(pod *corev1.Pod) bool {

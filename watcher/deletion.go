@@ -47,7 +47,7 @@ func (w *watch) awaitDeletion(ctx context.Context, namespace string, jobs []*bat
 	waiting, allGone := context.WithCancel(ctx)
 	defer allGone()
 	d := &deletionWait{
-		choice: newChoice(w, nil, jobs), namespace: namespace, changed: changed, allGone: allGone,
+		choice: newChoice(w, nil, jobs, nil), namespace: namespace, changed: changed, allGone: allGone,
 		left: map[types.UID]*batchv1.Job{}, told: map[types.UID]string{},
 	}
 	for _, job := range jobs {
@@ -101,11 +101,8 @@ func (d *deletionWait) Listed(_ context.Context, pages iter.Seq2[feed.Page[*batc
 
 // gone is called with the lock held.
 func (d *deletionWait) gone(job *batchv1.Job) {
-	var known detect.Known
-	known.Begin(d.config.Cluster, d.config.Watch, d.scope, time.Now())
-	known.Ask()
 	state := stateOf(job, "", false)
-	state.Event = &known.Observe("", k8swatch.Deleted, detect.Trim(job, nil), time.Now())[0].Event
+	state.Event = new(detect.Deletion(d.config.Cluster, detect.Trim(job, nil), time.Now()))
 	d.changed(state)
 	if delete(d.left, job.UID); len(d.left) == 0 {
 		d.allGone()
@@ -161,9 +158,10 @@ func (d *deletionWait) explain(ctx context.Context) {
 func (d *deletionWait) lingeringPod(ctx context.Context, job *batchv1.Job) string {
 	for page := range d.cluster.pods(job.Namespace).Pages(ctx) {
 		for _, pod := range page.Items {
-			if pod.Finalizers = slices.DeleteFunc(pod.Finalizers, func(f string) bool { return f == batchv1.JobTrackingFinalizer }); !metav1.IsControlledBy(pod, job) {
+			if !metav1.IsControlledBy(pod, job) {
 				continue
 			}
+			pod.Finalizers = slices.DeleteFunc(pod.Finalizers, func(f string) bool { return f == batchv1.JobTrackingFinalizer })
 			if len(pod.Finalizers) > 0 {
 				return fmt.Sprintf(", which waits for Pod %s, held by %s", pod.Name, finalizers(pod))
 			}

@@ -6,6 +6,10 @@ import (
 	"testing/synctest"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	k8swatch "k8s.io/apimachinery/pkg/watch"
+
 	"github.com/jobherald/jobherald/watcher/internal/ledger/ledgertest"
 )
 
@@ -68,6 +72,22 @@ func TestEventsThatCannotBeListedDoNotStopTheRecovery(t *testing.T) {
 		m.failLists("events")
 		m.lead(true)
 		m.wantTold("job.lost job.deleted")
+	})
+}
+
+func TestAJobThatWasSavedInFormat1GetsItsAnnotationsWithoutChanging(t *testing.T) {
+	scenario(t, func(m *model) {
+		job := m.newJob()
+		job.Status.StartTime = new(metav1.Now())
+		m.history.write(k8swatch.Modified, job.Job)
+		m.lead(true)
+		m.wantTold("")
+		m.resign(true)
+		// What was saved has neither of these, though the version is the same.
+		stored := m.history.jobs[string(job.UID)]
+		stored.Annotations, stored.Spec.Template.Spec.Containers = map[string]string{"jobherald/expected-duration": "1s"}, []corev1.Container{{Name: "main"}}
+		m.lead(true)
+		m.wantTold("job.overdue")
 	})
 }
 

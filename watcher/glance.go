@@ -37,7 +37,7 @@ func Preview(ctx context.Context, opts Options, namespace, name string) ([]Notic
 		return nil, fmt.Errorf("job %s/%s: %w", namespace, name, ErrNotFound)
 	}
 	var notices []Notice
-	chosen := newChoice(w, []string{namespace}, found)
+	chosen := newChoice(w, []string{namespace}, found, nil)
 	t := chosen.newTracker(ctx, func(n Notice) { notices = append(notices, n) })
 	if err := t.glance(ctx, namespace); err != nil {
 		return nil, err
@@ -52,7 +52,7 @@ func Preview(ctx context.Context, opts Options, namespace, name string) ([]Notic
 // What it may not list, apart from Jobs, it warns of and does without.
 func (t *tracker) glance(ctx context.Context, namespace string) error {
 	follow := func(kind detect.Feed) *follower { return newFollower(t, namespace, kind) }
-	jobs := &jobFeed{follower: follow(detect.Jobs), listed: func() {}}
+	jobs := t.newJobFeed(namespace)
 	if err := listOnce(ctx, t.cluster.cronJobs(namespace), &cronJobFeed{follow(detect.CronJobs)}); err != nil {
 		return readCronJobs.explain(err, namespace)
 	}

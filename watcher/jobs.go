@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"iter"
+	"sync"
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
@@ -17,10 +18,32 @@ import (
 // jobFeed handles the watch on one namespace's Jobs, or on all.
 type jobFeed struct {
 	*follower
-	listed  func()
-	failure string // what the log last said of this watch; empty while it works
+	// listed is closed once what is known of the Jobs tells which Pods matter.
+	listed     chan struct{}
+	markListed func()
+	failure    string // what the log last said of this watch; empty while it works
 	// recordsSoughtAt is when the search of Events began that has not yet succeeded.
 	recordsSoughtAt time.Time
+}
+
+func (t *tracker) newJobFeed(namespace string) *jobFeed {
+	listed := make(chan struct{})
+	return &jobFeed{follower: newFollower(t, namespace, detect.Jobs), listed: listed, markListed: sync.OnceFunc(func() { close(listed) })}
+}
+
+// refreshOutdated lists the Jobs once after an upgrade. If that fails, each gets its annotations at its next change.
+func (f *jobFeed) refreshOutdated(ctx context.Context) {
+	isNeeded := false
+	if f.locked(func() { isNeeded = f.known.HasOutdated(f.namespace) }); !isNeeded {
+		return
+	}
+	_, _ = eachPage(f.cluster.jobs(f.namespace).Pages(ctx), f.trim, func(jobs []detect.Job) {
+		f.locked(func() {
+			for _, job := range jobs {
+				f.known.Refresh(job)
+			}
+		})
+	})
 }
 
 func (f *jobFeed) trim(object *batchv1.Job) (job detect.Job, isWanted bool) {
@@ -69,7 +92,7 @@ func (f *jobFeed) Listed(ctx context.Context, pages iter.Seq2[feed.Page[*batchv1
 		}
 		return events, true
 	})
-	f.listed()
+	f.markListed()
 	return version, nil
 }
 

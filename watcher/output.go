@@ -147,13 +147,18 @@ func (o *output) noteMovement() {
 }
 
 // finish waits for the last lines. Once watching is closed, the Pods have been listed.
-func (o *output) finish(watching <-chan struct{}) {
+// Unless willEnd, some container may go on printing for ever.
+func (o *output) finish(watching <-chan struct{}, willEnd bool) {
 	if o.print == nil {
 		return
 	}
 	select {
 	case <-watching:
 	case <-o.ctx.Done():
+	}
+	var enough <-chan time.Time
+	if !willEnd {
+		enough = time.After(outputPatience)
 	}
 	for {
 		o.mu.Lock()
@@ -164,6 +169,8 @@ func (o *output) finish(watching <-chan struct{}) {
 		}
 		select {
 		case <-o.moved:
+		case <-enough:
+			return
 		case <-time.After(outputPatience):
 			if o.printing.Load() == 0 { // a slow reader of the output is worth the wait
 				return

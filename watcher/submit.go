@@ -14,8 +14,6 @@ import (
 	k8swatch "k8s.io/apimachinery/pkg/watch"
 	batchclient "k8s.io/client-go/kubernetes/typed/batch/v1"
 	"k8s.io/client-go/rest"
-
-	"github.com/jobherald/jobherald/watcher/internal/detect"
 )
 
 // createTime allows for slow admission webhooks.
@@ -138,7 +136,7 @@ func (w *watch) makeWay(ctx context.Context, namespace string, task Task) error 
 	})
 }
 
-// launch creates one Job, and shows it to the rules, so that they miss it if it comes and goes during an outage.
+// launch creates one Job, and shows it to the rules, so that they know of it even if it comes and goes during an outage.
 func (v *verdictWait) launch(ctx context.Context, manifest Manifest) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
@@ -150,7 +148,7 @@ func (v *verdictWait) launch(ctx context.Context, manifest Manifest) error {
 			return "", fmt.Errorf("cannot create %s: %w", manifest, err)
 		}
 		v.enrol(job, true)
-		(&jobFeed{follower: newFollower(v.tracker, job.Namespace, detect.Jobs)}).Changed(k8swatch.Added, job)
+		v.tracker.newJobFeed(job.Namespace).Changed(k8swatch.Added, job)
 		return job.UID, nil
 	})
 }

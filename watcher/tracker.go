@@ -63,15 +63,17 @@ func (t *tracker) run(ctx context.Context, settled func()) {
 func (t *tracker) startFeeds(ctx context.Context, running *sync.WaitGroup, namespace string, cursor detect.Cursor) {
 	follow := func(kind detect.Feed) *follower { return newFollower(t, namespace, kind) }
 	cronJobs, warnings, pods := &cronJobFeed{follow(detect.CronJobs)}, &warningFeed{follow(detect.Warnings)}, &podFeed{follow(detect.Pods)}
-	running.Go(func() { feed.Run(ctx, t.cluster.cronJobs(namespace), "", cronJobs) })
+	jobs := t.newJobFeed(namespace)
+	running.Go(func() {
+		jobs.refreshOutdated(ctx) // here, so that the timers wait for it and the Jobs do not
+		feed.Run(ctx, t.cluster.cronJobs(namespace), "", cronJobs)
+	})
 	running.Go(func() { feed.Run(ctx, t.warningsIn(namespace), "", warnings) })
 
 	// Pods come first, so that what was missed has its causes. Only a first list must show which Jobs' Pods matter.
-	mayReadPods := make(chan struct{})
-	jobs := &jobFeed{follower: follow(detect.Jobs), listed: sync.OnceFunc(func() { close(mayReadPods) })}
 	running.Go(func() {
 		select {
-		case <-mayReadPods:
+		case <-jobs.listed:
 			feed.Run(ctx, t.cluster.pods(namespace), cursor.Pods, pods)
 		case <-ctx.Done():
 		}
@@ -79,7 +81,7 @@ func (t *tracker) startFeeds(ctx context.Context, running *sync.WaitGroup, names
 	patience, cancel := context.WithTimeout(ctx, detailWait)
 	defer cancel()
 	if cursor.Version != "" {
-		jobs.listed()
+		jobs.markListed()
 		pods.await(patience)
 	}
 	cronJobs.await(patience) // they may say that their Jobs are to be ignored
@@ -87,7 +89,7 @@ func (t *tracker) startFeeds(ctx context.Context, running *sync.WaitGroup, names
 	running.Go(func() { feed.Run(ctx, t.cluster.jobs(namespace), cursor.Version, jobs) })
 	jobs.await(ctx)
 	select {
-	case <-mayReadPods:
+	case <-jobs.listed:
 		patience, cancel := context.WithTimeout(ctx, detailWait)
 		defer cancel()
 		pods.await(patience)

@@ -3,6 +3,7 @@ package watcher
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -89,11 +90,15 @@ type verdictWait struct {
 	watching chan struct{}
 	jobs     map[string]*awaited
 	changed  chan struct{}
+	// isOver keeps what happens during the last of the output from changing the result.
+	isOver bool
 }
 
 type awaited struct {
 	JobState
 	isDone, hasVerdict bool
+	// hasStopped means that its containers print no more.
+	hasStopped bool
 }
 
 // awaitVerdicts calls begin to name the Jobs and start the feeds.
@@ -103,7 +108,7 @@ func (w *watch) awaitVerdicts(ctx context.Context, task Task, namespaces []strin
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 
-	v := &verdictWait{choice: newChoice(w, namespaces, jobs), task: task, jobs: map[string]*awaited{}, changed: make(chan struct{}, 1)}
+	v := &verdictWait{choice: newChoice(w, namespaces, jobs, task.Create), task: task, jobs: map[string]*awaited{}, changed: make(chan struct{}, 1)}
 	v.tracker = v.newTracker(ctx, v.hear)
 	output := newOutput(ctx, w, task.Output)
 	if task.Output != nil {
@@ -122,7 +127,7 @@ func (w *watch) awaitVerdicts(ctx context.Context, task Task, namespaces []strin
 		case <-time.After(glimpseInterval):
 		}
 	}
-	output.finish(v.watching)
+	output.finish(v.watching, !slices.ContainsFunc(slices.Collect(maps.Values(v.jobs)), func(job *awaited) bool { return !job.hasStopped }))
 	return nil
 }
 
@@ -138,8 +143,7 @@ func (v *verdictWait) adopt(ctx context.Context, namespace string, jobs []*batch
 	}
 	page := feed.Page[*batchv1.Job]{Items: jobs}
 	page.ResourceVersion = version
-	handler := &jobFeed{follower: newFollower(v.tracker, namespace, detect.Jobs), listed: func() {}}
-	_, err := handler.Listed(ctx, func(yield func(feed.Page[*batchv1.Job], error) bool) { yield(page, nil) })
+	_, err := v.tracker.newJobFeed(namespace).Listed(ctx, func(yield func(feed.Page[*batchv1.Job], error) bool) { yield(page, nil) })
 	v.start()
 	return err
 }
@@ -158,13 +162,16 @@ func (v *verdictWait) enrol(job *batchv1.Job, isCreated bool) {
 
 func (v *verdictWait) hear(notice Notice) {
 	e := notice.Event
-	if e.Data.Job == nil || v.jobs[e.Data.Job.UID].hasVerdict {
+	if e.Data.Job == nil || v.isOver {
 		return
 	}
 	job := v.jobs[e.Data.Job.UID]
+	if job.hasVerdict {
+		return
+	}
 	switch {
 	case e.Type.IsVerdict():
-		job.isDone, job.hasVerdict = true, true
+		job.isDone, job.hasVerdict, job.hasStopped = true, true, e.Type != event.JobAborted
 	case e.Type == event.JobStuck:
 		job.isDone = v.task.UntilStuck
 	case e.Type == event.JobUnstuck, e.Type == event.JobSuspended:
@@ -193,6 +200,7 @@ func (v *verdictWait) glimpse() (allDone bool) {
 				v.task.Changed(job.JobState)
 			}
 		}
+		v.isOver = allDone
 	})
 	return allDone
 }

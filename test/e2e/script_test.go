@@ -61,7 +61,6 @@ func exits(ts *testscript.TestScript, _ bool, args []string) {
 // job NAME EXIT-CODES [PATCH] writes NAME.yaml, with the YAML in PATCH laid over it.
 func writeJob(ts *testscript.TestScript, _ bool, args []string) {
 	job := jobs.Real("", args[0], args[1])
-	job.APIVersion, job.Kind = "batch/v1", "Job"
 	if len(args) > 2 {
 		ts.Check(yaml.UnmarshalStrict([]byte(args[2]), job))
 	}

@@ -23,7 +23,6 @@ import (
 
 func (e *env) manifest(job *batchv1.Job) string {
 	e.Helper()
-	job.APIVersion, job.Kind = "batch/v1", "Job"
 	text, err := yaml.Marshal(job)
 	e.must(err)
 	return e.writeFile(string(text))

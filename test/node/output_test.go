@@ -8,7 +8,6 @@ import (
 	"strings"
 	"testing"
 
-	batchv1 "k8s.io/api/batch/v1"
 	"sigs.k8s.io/yaml"
 
 	"github.com/jobherald/jobherald/test/internal/await"
@@ -46,10 +45,20 @@ func TestPrintedProgressNeedsBothSidesAndSurvivesBadLines(t *testing.T) {
 	}
 }
 
+func TestATalkativeSidecarDoesNotKeepSubmitFromFailingOnStuck(t *testing.T) {
+	s := newSite(t)
+	manifest, err := yaml.Marshal(s.job("hangs", "true", impatient, beside("envoy", "while :; do echo alive; sleep 0.2; done")))
+	s.must(err)
+	got, err := child.OutputWithInput(s.ctx, string(manifest), shared.ClientEnv(), binary, "submit", "--logs", "--fail-on-stuck", "--timeout", "3m", "-f", "-")
+	if err == nil || !strings.Contains(err.Error(), "exit status 5") || strings.Count(got, "alive\n") > 600 || !strings.Contains(got, "sidecar envoy keeps") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestSubmitStreamsEachAttemptOnceAndWithoutEscapeCodes(t *testing.T) {
 	s := newSite(t)
 	job := s.job("talks", `n=$(ls /scratch | wc -l); touch /scratch/$n; for i in $(seq 300); do echo "attempt $n line $i"; done
-		printf '\033[2Jno line break'; [ $n = 1 ]`, inPlace, scratch, retries(6), func(job *batchv1.Job) { job.APIVersion, job.Kind = "batch/v1", "Job" })
+		printf '\033[2Jno line break'; [ $n = 1 ]`, inPlace, scratch, retries(6))
 	manifest, err := yaml.Marshal(job)
 	s.must(err)
 	got, err := child.OutputWithInput(s.ctx, string(manifest), shared.ClientEnv(), binary, "submit", "--logs", "-f", "-")

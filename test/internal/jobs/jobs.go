@@ -19,6 +19,7 @@ type Option func(*batchv1.Job)
 // Real returns a Job without retries, whose Pods end as exitCodes says; see [cluster.ExitCodes].
 func Real(namespace, name, exitCodes string, options ...Option) *batchv1.Job {
 	job := &batchv1.Job{
+		TypeMeta:   metav1.TypeMeta{APIVersion: "batch/v1", Kind: "Job"},
 		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name},
 		Spec: batchv1.JobSpec{
 			BackoffLimit: new(int32(0)),

@@ -2,6 +2,7 @@ package detect
 
 import (
 	"fmt"
+	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -15,6 +16,15 @@ func (k *Known) Ask() {
 	for namespace := range k.Cursors {
 		k.Cursors[namespace] = Cursor{}
 	}
+}
+
+// Deletion is the job.deleted of a Job that was not followed.
+func Deletion(cluster string, job Job, now time.Time) event.Event {
+	seen, entry := &sighting{job: job, gone: true, now: now}, alreadyTold(job)
+	_, result := deleted(entry, seen)
+	found := result.findings[0]
+	found.verdict = entry.Verdict
+	return (&Known{term: term{cluster: cluster}}).describe(found, seen).Event
 }
 
 // WhyUnreported says what keeps the Job's events from being sent, or is empty. Ask makes no difference to it.

@@ -66,6 +66,53 @@ func TestAWaitingVerdictComesBeforeTheNextJobOfItsName(t *testing.T) {
 	l.want("failed deleted started")
 }
 
+func TestAVerdictThatGoesOutDuringAListIsNotRepeated(t *testing.T) {
+	l := newLive(t, config.Watch{}, epoch)
+	job := l.start("a")
+	l.fail(job, overLimit)
+	for range 2 {
+		listing := l.BeginListing("")
+		listing.Add([]detect.Job{detect.Trim(job, nil)})
+		l.pass(time.Minute)
+		l.hear(listing.Finish(l.next(), nil, l.now))
+	}
+	l.want("failed")
+}
+
+func TestARestartIsOneRetryHoweverOftenItIsSeen(t *testing.T) {
+	l := newLive(t, config.Watch{}, epoch)
+	job := l.start("a")
+	restarted := func(pod *corev1.Pod) {
+		pod.Spec.RestartPolicy = corev1.RestartPolicyOnFailure
+		status := &pod.Status.ContainerStatuses[0]
+		status.RestartCount, status.LastTerminationState.Terminated = 1, &corev1.ContainerStateTerminated{ExitCode: 1, FinishedAt: *at(0)}
+	}
+	first := l.newPod(job, runs("main"), restarted)
+	for range 9 {
+		l.newPod(job, runs("main"), restarted)
+	}
+	l.pass(time.Hour)
+	l.want(strings.TrimSpace(strings.Repeat("retrying:1 ", 6)))
+	l.sendPod(watch.Modified, first)
+	l.wantAfter(time.Hour, "")
+}
+
+func TestADeadlinesHintIsForWhatHeldTheJobUp(t *testing.T) {
+	l := newLive(t, config.Watch{}, epoch)
+	for hint, state := range map[string][]podChange{
+		"imagePullSecrets":      {waits("ErrImagePull")},
+		"If mesh is a sidecar":  {runs("mesh"), l.exits("main", 0)},
+		"activeDeadlineSeconds": {runs("main")},
+	} {
+		job := l.start(l.next())
+		l.sendPod(watch.Deleted, l.newPod(job, state...))
+		l.fail(job, batchv1.JobReasonDeadlineExceeded)
+		if got := l.want("failed:DeadlineExceeded").Data.Cause.Hint; !strings.Contains(got, hint) {
+			t.Errorf("got %q, want %q in it", got, hint)
+		}
+	}
+}
+
 func TestTheLastAttemptIsTheCause(t *testing.T) {
 	l := newLive(t, config.Watch{}, epoch)
 	job := l.start("a")

@@ -42,7 +42,7 @@ type Runs struct {
 	Since       time.Time `json:"since,omitzero"`
 	Failures    int       `json:"failures,omitempty"`
 	SucceededAt time.Time `json:"succeededAt,omitzero"`
-	// MissedAt is the first of the runs that it has missed since one last started.
+	// MissedAt is the first of the runs that it has missed since one last started or succeeded.
 	MissedAt time.Time `json:"missedAt,omitzero"`
 	// Ailing means that a failure or a miss has been reported since the last success.
 	Ailing bool `json:"ailing,omitempty"`
@@ -98,7 +98,10 @@ func (k *Known) ObserveCronJob(seen CronJob, now time.Time) (urgent bool) {
 	if urgent = seen.Timetable != before.Timetable || seen.Generation > before.Generation+1; urgent {
 		seen.Since = now
 	}
-	if !seen.present.scheduledAt.Before(seen.MissedAt) {
+	if before.present != nil && seen.over(nil) != before.over(nil) {
+		k.wakeRuns(uid, now)
+	}
+	if urgent || !seen.present.scheduledAt.Before(seen.MissedAt) {
 		seen.MissedAt = time.Time{}
 	}
 	if before.present != nil && seen.Timetable == before.Timetable {
@@ -109,6 +112,14 @@ func (k *Known) ObserveCronJob(seen CronJob, now time.Time) (urgent bool) {
 	k.CronJobs[uid] = seen
 	k.timers.set(uid, now)
 	return urgent
+}
+
+func (k *Known) wakeRuns(cronJobUID string, now time.Time) {
+	for uid, entry := range k.Roster {
+		if entry.Job.Owner != nil && entry.Job.Owner.UID == cronJobUID {
+			k.timers.set(uid, now)
+		}
+	}
 }
 
 // ListedCronJobs takes all the CronJobs that the watch on namespace sees.

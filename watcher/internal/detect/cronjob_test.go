@@ -94,6 +94,37 @@ func TestRecoveredRunsCountInTheOrderOfTheirEnds(t *testing.T) {
 	}
 }
 
+func TestASuccessDoesNotOvertakeAFailureThatWaitsForItsCause(t *testing.T) {
+	l := newLive(t, config.Watch{}, epoch)
+	cronJob := l.newCronJob("c", "0 2 * * *")
+	first := l.startRun(cronJob)
+	l.newPod(first, runs("main"))
+	l.fail(first, overLimit)
+	l.sendJob(watch.Modified, l.startRun(cronJob), completeAt(1))
+	l.want("failed succeeded recovered")
+}
+
+func TestAfterARecoveryOrAnEditAFurtherMissIsNews(t *testing.T) {
+	l := newLive(t, config.Watch{}, epoch)
+	cronJob := l.newCronJob("c", "@hourly")
+	l.wantAfter(65*time.Minute, "missed:")
+	l.sendJob(watch.Modified, l.start("by-hand", runOf(cronJob, "cronjob.kubernetes.io/instantiate", "manual")), completeAt(65*60))
+	l.want("succeeded recovered")
+	l.wantAfter(time.Hour, "missed:")
+	l.edit(cronJob, func(c *batchv1.CronJob) { c.Spec.Schedule = "30 * * * *" })
+	l.wantAfter(30*time.Minute, "missed:")
+}
+
+func TestARunIsReportedStuckOnceItsCronJobIsNoLongerIgnored(t *testing.T) {
+	l := newLive(t, config.Watch{}, epoch)
+	cronJob := l.newCronJob("c", "@yearly", func(c *batchv1.CronJob) { c.Annotations = map[string]string{"jobherald/ignore": "true"} })
+	l.newPod(l.startRun(cronJob), waits("ErrImagePull"))
+	l.wantAfter(time.Hour, "")
+	l.edit(cronJob, func(c *batchv1.CronJob) { c.Annotations = nil })
+	l.pass(0)
+	l.want("stuck:ImagePull")
+}
+
 func TestAJobCannotBorrowACronJobOfAnotherNamespace(t *testing.T) {
 	l := newLive(t, config.Watch{}, epoch)
 	cronJob := l.newCronJob("c", "0 2 * * *", func(c *batchv1.CronJob) {

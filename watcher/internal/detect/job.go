@@ -25,8 +25,8 @@ const (
 
 // These bounds keep an event without a cause under 64 KiB, even if JSON turns each byte of text into six.
 const (
-	maxNameBytes     = 253
-	maxMessageBytes  = 2048
+	maxNameBytes     = scrub.MaxNameBytes
+	maxMessageBytes  = scrub.MaxMessageBytes
 	maxMetadataBytes = 36 << 10 // labels and annotations together, as JSON
 )
 
@@ -125,6 +125,11 @@ func ownerOf(in *batchv1.Job) *metav1.OwnerReference {
 		return &in.OwnerReferences[i]
 	}
 	return nil
+}
+
+// isSameAs lets a version stand for all of a Job, unless one of the two was saved in format 1, which kept less.
+func (j *Job) isSameAs(other *Job) bool {
+	return j.Version == other.Version && len(j.Containers) == len(other.Containers)
 }
 
 func (j *Job) isPaused() bool { return j.Suspended || j.SpecSuspend }

@@ -45,9 +45,8 @@ type term struct {
 	clones   uint64
 	warnings map[string]diagnose.Warning // the latest, by the UID of what it is about
 	podJobs  map[string]string           // the Job's UID, by that of each Pod in Work
-	// vacated holds, by namespace and name, the UIDs of the roster's Jobs that are gone.
-	vacated map[[2]string]string
-	logs    logs
+	held     held
+	logs     logs
 	// isAsked means that someone has asked about these very Jobs, so that no annotation can silence them.
 	isAsked bool
 }
@@ -81,7 +80,7 @@ func (k *Known) Begin(cluster string, settings config.Watch, scope *Scope, now t
 	k.rescope(scope)
 	k.term = term{
 		clones: 1, cluster: cluster, settings: settings.WithDefaults(), feeds: map[string]feeds{}, timers: timers{at: map[string]time.Time{}},
-		warnings: map[string]diagnose.Warning{}, podJobs: map[string]string{}, vacated: map[[2]string]string{}, logs: newLogs(),
+		warnings: map[string]diagnose.Warning{}, podJobs: map[string]string{}, held: held{}, logs: newLogs(),
 	}
 	for _, entry := range k.Roster {
 		if entry.Verdict == nil && entry.Job.Ending != nil {
@@ -129,15 +128,18 @@ func (k *Known) Observe(namespace string, change watch.EventType, job Job, now t
 	case rostered || change == watch.Added:
 		notices = k.see(entry, seen)
 	case change == watch.Deleted:
-		// Off the roster, it has had its verdict or finished before the first start.
-		entry.Verdict = job.Ending
-		if entry.Verdict == nil {
-			entry.Verdict = &Ending{Outcome: event.OutcomeUnknown}
-		}
-		notices = k.see(entry, seen)
+		notices = k.see(alreadyTold(job), seen)
 	}
 	k.advance(namespace, job.Version, job.CreatedAt)
 	return notices
+}
+
+// alreadyTold stands for a Job off the roster: it has had its verdict, or finished before the first start.
+func alreadyTold(job Job) (entry Entry) {
+	if entry.Verdict = job.Ending; entry.Verdict == nil {
+		entry.Verdict = &Ending{Outcome: event.OutcomeUnknown}
+	}
+	return entry
 }
 
 // recall runs the rules on a Job as it was last seen, if it is on the roster.
@@ -150,14 +152,14 @@ func (k *Known) recall(uid string, now time.Time) []Notice {
 }
 
 // see runs the rules and files the Job. The rules run for unreported Jobs too, and only their events are dropped.
-func (k *Known) see(entry Entry, seen *sighting) (notices []Notice) {
+func (k *Known) see(entry Entry, seen *sighting) []Notice {
 	job := seen.job
-	if uid := k.vacated[[2]string{job.Namespace, job.Name}]; uid != "" && uid != job.UID {
-		// The end of a Job comes before the start of the next that has its name.
-		notices = k.see(*k.Roster[uid], &sighting{job: k.Roster[uid].Job, gone: true, recalled: true, hurried: true, now: seen.now})
-	}
+	notices := k.hurryPredecessors(&job, seen.now)
 	namespace := k.watchOf(job.Namespace)
 	seen.wishes, seen.work, seen.feeds, seen.settings, seen.warnings = k.wishesOf(job), k.workOf(job.UID), k.feeds[namespace], &k.settings, k.warnings
+	if seen.feeds.states[Pods] == Refused {
+		seen.work.Pods = nil // they may long have moved on
+	}
 	seen.muted = seen.wishes.ignores() || !k.Scope.covers(job.Namespace, job.Labels) || !seen.recalled && k.Cursors[namespace].wasOutOfScope(job)
 
 	entry, result := apply(entry, seen)
@@ -176,9 +178,8 @@ func (k *Known) see(entry Entry, seen *sighting) (notices []Notice) {
 
 func (k *Known) file(entry Entry, again time.Time) {
 	job := &entry.Job
-	name := [2]string{job.Namespace, job.Name}
 	k.timers.set(job.UID, again)
-	delete(k.vacated, name)
+	k.held.set(job, entry.Verdict == nil && job.Ending != nil)
 	delete(k.Finished, job.UID)
 	if entry.Verdict != nil {
 		k.dropWork(job.UID)
@@ -186,9 +187,6 @@ func (k *Known) file(entry Entry, again time.Time) {
 	if entry.Verdict == nil || entry.Verdict.Outcome == event.OutcomeAborted && !entry.Gone {
 		if before := k.Roster[job.UID]; before == nil || !before.equals(&entry) {
 			k.Roster[job.UID] = new(entry)
-		}
-		if entry.Gone {
-			k.vacated[name] = job.UID
 		}
 		return
 	}

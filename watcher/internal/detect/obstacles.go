@@ -29,12 +29,12 @@ type survey struct {
 	persists   bool
 	nextRipeAt time.Time
 	working    bool
-	// movesUnseen means that the Job counts Pods that the watcher may not read.
+	// movesUnseen means that the Job has got the Pod that it was refused, though the watcher may not read it.
 	movesUnseen bool
 }
 
 func surveyObstacles(seen *sighting, state *Stuck) survey {
-	s := survey{movesUnseen: seen.feeds.states[Pods] == Refused && seen.job.Active > 0}
+	s := survey{movesUnseen: seen.feeds.states[Pods] == Refused && state.Obstacle == diagnose.PodCreation && seen.job.Active > 0}
 	grace := seen.wishes.stuckAfter(seen.settings)
 	consider := func(b blockage) {
 		if seen.now.Before(b.ripeAt) {
@@ -97,7 +97,7 @@ func (s *sighting) refusal() *diagnose.Trouble {
 	warning, found := s.warnings[s.job.UID]
 	since := later(later(s.job.CreatedAt, s.job.StartedAt), s.work.EndedAt)
 	// Without its Pods, nothing tells an old refusal from a new one once the Job has had any.
-	hadUnseenPods := s.work.CreatedAt.IsZero() && s.job.Succeeded+s.job.Failed > 0
+	hadUnseenPods := (s.work.CreatedAt.IsZero() || s.feeds.states[Pods] == Refused) && s.job.Succeeded+s.job.Failed > 0
 	if !found || warning.Last.Before(since) || s.job.Active > 0 || len(s.work.Pods) > 0 || hadUnseenPods {
 		return nil
 	}

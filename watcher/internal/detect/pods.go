@@ -78,22 +78,6 @@ func (k *Known) dropWork(jobUID string) {
 	delete(k.Work, jobUID)
 }
 
-// forgetPods drops what would go stale while Pods cannot be read. What they do meanwhile is history afterwards.
-func (k *Known) forgetPods(namespace string) {
-	for uid, work := range k.Work {
-		if watches(namespace, work.Namespace) {
-			k.dropWork(uid)
-		}
-	}
-	for uid, entry := range k.Roster {
-		if entry.Retrying != nil && watches(namespace, entry.Job.Namespace) {
-			k.Roster[uid] = new(*entry)
-			k.Roster[uid].Retrying = nil // it counts by the Work's numbers
-		}
-	}
-	k.advancePods(namespace, "")
-}
-
 // PodListing gathers a list of Pods page by page. What is known changes only when the list is whole.
 type PodListing struct {
 	known     *Known

@@ -11,14 +11,19 @@ import (
 type Listing struct {
 	known     *Known
 	namespace string
-	jobs      map[string]*Job // those that the rules must see
+	jobs      map[string]listed // those that the rules must see
 	finished  map[string]Finished
 	newest    time.Time
 }
 
+type listed struct {
+	*Job
+	wasRostered bool
+}
+
 // BeginListing starts a list in place of the watch on namespace.
 func (k *Known) BeginListing(namespace string) *Listing {
-	return &Listing{known: k, namespace: namespace, jobs: map[string]*Job{}, finished: map[string]Finished{}}
+	return &Listing{known: k, namespace: namespace, jobs: map[string]listed{}, finished: map[string]Finished{}}
 }
 
 // Add takes one page, and lets go of the Jobs that finished long ago.
@@ -29,10 +34,10 @@ func (l *Listing) Add(page []Job) {
 		before, rostered := l.known.Roster[job.UID]
 		_, told := l.known.Finished[job.UID]
 		isNews := job.Ending == nil || cursor.isRecent(job.CreatedAt) && !cursor.wasOutOfScope(job)
-		if rostered && before.Job.Version == job.Version {
-			l.jobs[before.Job.UID] = &before.Job // a large roster that has not changed is not held twice
+		if rostered && before.Job.isSameAs(&job) {
+			l.jobs[before.Job.UID] = listed{&before.Job, true} // a large roster that has not changed is not held twice
 		} else if rostered || isNews && !told {
-			l.jobs[job.UID] = new(job)
+			l.jobs[job.UID] = listed{new(job), rostered}
 		} else {
 			l.finished[job.UID] = Finished{job.Namespace, job.CreatedAt}
 		}
@@ -55,7 +60,7 @@ func (l *Listing) Unexplained() []Job {
 func (l *Listing) vanished() []*Entry {
 	var entries []*Entry
 	for uid, entry := range l.known.Roster {
-		if _, listed := l.jobs[uid]; !listed && watches(l.namespace, entry.Job.Namespace) {
+		if _, isListed := l.jobs[uid]; !isListed && watches(l.namespace, entry.Job.Namespace) {
 			entries = append(entries, entry)
 		}
 	}
@@ -84,13 +89,20 @@ func (l *Listing) Finish(version string, records map[string]*Ending, now time.Ti
 	slices.SortFunc(stories, story.compare)
 	var notices []Notice
 	for _, s := range stories {
-		entry, _ := k.entry(s.uid)
-		seen := &sighting{listed: true, now: now}
-		if s.gone {
+		entry, rostered := k.entry(s.uid)
+		job, seen := l.jobs[s.uid], &sighting{listed: true, now: now}
+		delete(l.jobs, s.uid)
+		// A verdict that was waiting for its cause may have gone out since.
+		switch {
+		case s.gone && !rostered:
+			continue
+		case s.gone:
 			seen.job, seen.gone, seen.unwitnessed, seen.record = entry.Job, true, entry.Job.Ending == nil, records[s.uid]
-		} else {
-			seen.job = *l.jobs[s.uid]
-			delete(l.jobs, s.uid)
+		case job.wasRostered && !rostered:
+			k.Finished[s.uid] = Finished{job.Namespace, job.CreatedAt}
+			continue
+		default:
+			seen.job = *job.Job
 		}
 		notices = append(notices, k.see(entry, seen)...)
 	}

@@ -1,6 +1,10 @@
 package detect
 
-import "github.com/jobherald/jobherald/watcher/event"
+import (
+	"time"
+
+	"github.com/jobherald/jobherald/watcher/event"
+)
 
 // countRun adds a run's verdict to its CronJob's streak, and returns the recovery that it may be.
 // A run that was aborted or lost says nothing of the work, and leaves the streak alone.
@@ -19,6 +23,10 @@ func (k *Known) countRun(found finding, seen *sighting) []Notice {
 		cronJob.Failures++
 	} else {
 		cronJob.Failures, cronJob.SucceededAt = 0, later(cronJob.SucceededAt, found.At)
+		if !cronJob.MissedAt.IsZero() { // after a recovery, a further miss is news
+			cronJob.MissedAt, cronJob.Since = time.Time{}, later(cronJob.Since, found.At)
+			k.timers.set(uid, seen.now)
+		}
 	}
 	k.CronJobs[uid] = cronJob
 	if before.Ailing && !cronJob.Ailing {

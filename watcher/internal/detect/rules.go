@@ -17,9 +17,9 @@ type Entry struct {
 	said
 }
 
-// equals spares the ledger a page for a look that changed nothing. A version stands for all of a Job.
+// equals spares the ledger a page for a look that changed nothing.
 func (e *Entry) equals(other *Entry) bool {
-	return e.Job.Version == other.Job.Version && e.said == other.said
+	return e.Job.isSameAs(&other.Job) && e.said == other.said
 }
 
 type said struct {

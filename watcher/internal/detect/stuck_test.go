@@ -174,6 +174,21 @@ func TestAHungSidecarThatIsSeenLateWaitsForTheWorksLog(t *testing.T) {
 	}
 }
 
+func TestABriefRefusalChangesNothing(t *testing.T) {
+	for _, feed := range []detect.Feed{detect.Jobs, detect.Pods} {
+		l := newLive(t, config.Watch{}, epoch)
+		pod := l.newPod(l.start("a", func(job *batchv1.Job) { job.Status.Active = 1 }), unschedulable(corev1.PodReasonUnschedulable))
+		l.wantAfter(grace, "stuck:Unschedulable")
+		l.newPod(l.start("b"), waits("ErrImagePull"))
+		l.SetFeed("", feed, detect.Refused, l.now)
+		l.wantAfter(time.Hour, "")
+		l.SetFeed("", feed, detect.Current, l.now)
+		l.wantAfter(detect.ReleaseDelay, "stuck:ImagePull")
+		l.sendPod(watch.Modified, pod, runs("main"))
+		l.want("unstuck")
+	}
+}
+
 func TestAJobThatComesIntoScopeIsReportedStuck(t *testing.T) {
 	l := newLive(t, config.Watch{Selector: "team=a"}, epoch)
 	job := l.start("a")

@@ -68,15 +68,12 @@ func (k *Known) SetFeed(namespace string, feed Feed, state FeedState, now time.T
 		return
 	}
 	f.states[feed], f.releasedAt = state, time.Time{}
-	if feed == Pods && state == Refused {
-		k.forgetPods(namespace)
-	}
 	for uid, entry := range k.Roster {
 		if feed == Pods && !entry.heldUntil.IsZero() && watches(namespace, entry.Job.Namespace) {
 			k.timers.set(uid, now)
 		}
 	}
-	if releaseAt := now.Add(ReleaseDelay); !slices.Contains(f.states[:], Behind) {
+	if releaseAt := now.Add(ReleaseDelay); f.states[Jobs] == Current && !slices.Contains(f.states[:], Behind) {
 		f.releasedAt = releaseAt
 		for uid, entry := range k.Roster {
 			if watches(namespace, entry.Job.Namespace) {

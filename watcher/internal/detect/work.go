@@ -102,7 +102,8 @@ func (w *Work) observe(look diagnose.Look, change podChange) {
 	}
 	wasStopping := at >= 0 && before.Stopping
 	for _, failure := range look.Failures {
-		if !wasStopping || failure.Cause.ExitCode == nil {
+		isOld := failure.Restarted && at >= 0 && look.Restarts <= before.Restarts
+		if isKill := wasStopping && failure.Cause.ExitCode != nil; !isOld && !isKill {
 			w.note(failure, look, change)
 		}
 	}

@@ -66,7 +66,11 @@ func explainDisruption(cause event.Cause) (sentence, hint string) {
 	pod := "Pod " + cause.Pod
 	switch cause.Reason {
 	case reasonEvicted:
-		return pod + " was evicted", "If it used more than it asked for, raise its resources; " + ignore
+		// The kubelet names a resource or a limit. A drain, a shutdown or the taint of a dead node does not.
+		if strings.Contains(cause.Message, "resource") || strings.Contains(cause.Message, "limit") {
+			return pod + " was evicted", "Raise its request or limit for what ran short; " + ignore
+		}
+		return pod + " was evicted", "Its node was drained or went down, so run it again; " + ignore
 	case reasonPreempted:
 		return pod + " was preempted", "Give it a higher priority class; " + ignore
 	case reasonNodeLost:

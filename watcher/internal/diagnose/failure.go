@@ -3,6 +3,7 @@ package diagnose
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -48,7 +49,8 @@ func Stop(pod Pod, at time.Time) Failure {
 	busy := containerName(pod.Busy.Container, pod.Busy.Init)
 	switch {
 	case pod.Trouble != nil && pod.Trouble.Obstacle != Terminating:
-		stop.Doing = pod.Trouble.Explain(pod).Sentence
+		explanation := pod.Trouble.Explain(pod)
+		stop.Doing, stop.Cause.Hint = explanation.Sentence, explanation.Cause.Hint
 		return stop
 	case pod.Busy.Backoff:
 		stop.Doing = busy + " was waiting to be restarted"
@@ -58,6 +60,10 @@ func Stop(pod Pod, at time.Time) Failure {
 		return stop
 	}
 	stop.Doing, stop.Cause.Container, stop.Cause.Init = busy+" was still running", pod.Busy.Container, pod.Busy.Init
+	if i := slices.IndexFunc(pod.Containers, func(c Container) bool { return !c.EndedAt.IsZero() }); i >= 0 {
+		stop.Doing += fmt.Sprintf(", and container %s had exited with code %d", pod.Containers[i].Name, pod.Containers[i].ExitCode)
+		stop.Cause.Hint = "If " + pod.Busy.Container + " is a sidecar, make it a native one, which stops when the work ends. If not, allow it more time."
+	}
 	return stop
 }
 
@@ -140,7 +146,7 @@ func (c container) failure(look Look, ended *corev1.ContainerStateTerminated, at
 	// Nothing tells a message that the container wrote from the log text that the kubelet fell back to.
 	failure.FromLog = c.spec.TerminationMessagePolicy == corev1.TerminationMessageFallbackToLogsOnError && failure.HasLog()
 	if withLogs || !failure.FromLog {
-		failure.Cause.Message = scrub.Head(scrub.Output(ended.Message), maxMessageBytes)
+		failure.Cause.Message = scrub.Head(scrub.Output(ended.Message), scrub.MaxMessageBytes)
 	}
 	return failure
 }

@@ -15,11 +15,7 @@ import (
 	"github.com/jobherald/jobherald/watcher/internal/scrub"
 )
 
-const (
-	defaultContainerAnnotation = "kubectl.kubernetes.io/default-container"
-	maxMessageBytes            = 2048
-	maxNameBytes               = 253
-)
+const defaultContainerAnnotation = "kubectl.kubernetes.io/default-container"
 
 // Pod is what is kept of a Pod that has not ended.
 type Pod struct {
@@ -75,8 +71,8 @@ func Read(in *corev1.Pod, withLogs bool) Look {
 		return look
 	}
 	look.JobUID, look.Namespace, look.Name, look.Node = string(owner.UID), in.Namespace, in.Name, in.Spec.NodeName
-	look.Index, look.CreatedAt = scrub.Head(in.Annotations[batchv1.JobCompletionIndexAnnotation], maxNameBytes), TimeOf(&in.CreationTimestamp)
-	look.DefaultContainer = scrub.Head(in.Annotations[defaultContainerAnnotation], maxNameBytes)
+	look.Index, look.CreatedAt = scrub.Head(in.Annotations[batchv1.JobCompletionIndexAnnotation], scrub.MaxNameBytes), TimeOf(&in.CreationTimestamp)
+	look.DefaultContainer = scrub.Head(in.Annotations[defaultContainerAnnotation], scrub.MaxNameBytes)
 	look.Succeeded = in.Status.Phase == corev1.PodSucceeded
 	if look.Stopping = in.DeletionTimestamp != nil; look.Stopping {
 		// A Pod's deletionTimestamp is the end of its grace period.
@@ -189,5 +185,5 @@ func TimeOf(t *metav1.Time) time.Time {
 }
 
 // word and message bound what a Pod's status says.
-func word(text string) string    { return scrub.Line(scrub.Plain(text), maxNameBytes) }
-func message(text string) string { return scrub.Head(scrub.Plain(text), maxMessageBytes) }
+func word(text string) string    { return scrub.Line(scrub.Plain(text), scrub.MaxNameBytes) }
+func message(text string) string { return scrub.Head(scrub.Plain(text), scrub.MaxMessageBytes) }

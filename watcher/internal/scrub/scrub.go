@@ -8,6 +8,12 @@ import (
 	"unicode/utf8"
 )
 
+// How much is kept of a name or a reason, and of a message.
+const (
+	MaxNameBytes    = 253
+	MaxMessageBytes = 2048
+)
+
 const ellipsis = "…"
 
 // escapeCode is a terminal's control sequence, or one of its strings. Unlike a terminal it gives up
