@@ -1,0 +1,126 @@
+package main
+
+import (
+	"bufio"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// request is an entry of the API server's audit log.
+type request struct {
+	Verb, Stage              string
+	User                     struct{ Username string }
+	ObjectRef                struct{ Resource string }
+	ResponseStatus           struct{ Code int }
+	RequestReceivedTimestamp time.Time
+	// RequestObject is logged for a written Secret, and is let go of once its size is known.
+	RequestObject *corev1.Secret
+	bytes         int
+}
+
+// auditTrail is what one account has asked since followAudit, but for its Lease.
+type auditTrail struct {
+	path, user string
+	offset     int64
+	requests   []request
+}
+
+func followAudit(path, accountNamespace string) (*auditTrail, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, err
+	}
+	return &auditTrail{path: path, user: "system:serviceaccount:" + accountNamespace + ":", offset: info.Size()}, nil
+}
+
+func (a *auditTrail) catchUp() error {
+	file, err := os.Open(a.path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if _, err := file.Seek(a.offset, io.SeekStart); err != nil {
+		return err
+	}
+	for lines := bufio.NewReader(file); ; {
+		line, err := lines.ReadBytes('\n')
+		if errors.Is(err, io.EOF) { // the last line may be half written
+			return nil
+		}
+		a.offset += int64(len(line))
+		var r request
+		if err := errors.Join(err, json.Unmarshal(line, &r)); err != nil {
+			return fmt.Errorf("the audit log: %w", err)
+		}
+		if r.RequestObject != nil {
+			r.bytes, r.RequestObject = r.RequestObject.Size(), nil
+		}
+		isEndOfWatch := r.Verb == "watch" && r.Stage != "ResponseStarted"
+		if strings.HasPrefix(r.User.Username, a.user) && r.ObjectRef.Resource != "leases" && !isEndOfWatch {
+			a.requests = append(a.requests, r)
+		}
+	}
+}
+
+// watchingSince returns when the last list of Jobs or Pods gave way to a watch.
+func (a *auditTrail) watchingSince() (latest time.Time, err error) {
+	if err := a.catchUp(); err != nil {
+		return latest, err
+	}
+	for _, resource := range []string{"jobs", "pods"} {
+		var since time.Time
+		for _, r := range slices.Backward(a.requests) {
+			if r.ObjectRef.Resource != resource {
+				continue
+			}
+			if r.Verb != "watch" || r.ResponseStatus.Code != http.StatusOK {
+				break
+			}
+			since = r.RequestReceivedTimestamp
+		}
+		if since.IsZero() {
+			return latest, fmt.Errorf("it does not watch %s yet", resource)
+		}
+		if since.After(latest) {
+			latest = since
+		}
+	}
+	return latest, nil
+}
+
+// load is what was asked of the API server over some seconds. Reopening a watch is not a read.
+type load struct{ seconds, reads, writes, bytes float64 }
+
+func (a *auditTrail) loadSince(from time.Time) (load, error) {
+	l := load{seconds: time.Since(from).Seconds()}
+	err := a.catchUp()
+	for _, r := range a.requests {
+		switch {
+		case r.RequestReceivedTimestamp.Before(from), r.Verb == "watch":
+		case r.Verb == "get", r.Verb == "list":
+			l.reads++
+		default:
+			l.writes, l.bytes = l.writes+1, l.bytes+float64(r.bytes)
+		}
+	}
+	return l, err
+}
+
+func (b *bench) reportLoad(name string, r *replica, from time.Time) error {
+	l, err := r.audit.loadSince(from)
+	if err == nil {
+		b.report.add(name+": API reads", "", l.reads, none, atMost(0))
+		b.report.add(name+": API writes", "/s", l.writes/l.seconds, none, atMost(4))
+		b.report.add(name+": API bytes written", "KiB/s", l.bytes/1024/l.seconds, none, atMost(100))
+	}
+	return err
+}

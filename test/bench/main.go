@@ -1,0 +1,98 @@
+// Bench measures the real daemon on a real API server, beside a bare watch-and-POST loop, and prints a Markdown table.
+// A missed target is only reported. It fails for an event that is missing, out of order or uncalled for.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"math"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+)
+
+type options struct {
+	only                                 []string
+	runs, bigRuns, times                 int
+	paced, burst, history, running, pods int
+	idle, churn, limit                   time.Duration
+	binary, profile                      string
+	env                                  []string
+}
+
+func main() {
+	becomeFloorIfAsked()
+	opts, err := parse(os.Args[1:])
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(2)
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
+	began := time.Now()
+	result, err := run(ctx, opts, func(step string) { fmt.Fprintf(os.Stderr, "==> %4.0fs %s\n", time.Since(began).Seconds(), step) })
+	stop()
+	fmt.Print(result) // after a failure too: the figures so far took minutes
+	if err != nil {
+		fmt.Println("FAIL:", err)
+		os.Exit(1)
+	}
+}
+
+func parse(args []string) (o options, err error) {
+	var names []string
+	for _, s := range scenarios {
+		names = append(names, s.name)
+	}
+	flags := flag.NewFlagSet("bench", flag.ExitOnError)
+	only := flags.String("only", strings.Join(names, ","), "the scenarios to run; history-big brings history with it")
+	scale := flags.Float64("scale", 1, "multiplies every size, and the length of idle and churn")
+	flags.IntVar(&o.runs, "runs", 3, "runs of each scenario, but for idle, churn and the big ones")
+	flags.IntVar(&o.bigRuns, "big-runs", 1, "runs of each big scenario")
+	flags.IntVar(&o.times, "times", 10, "how many times larger a big scenario is")
+	flags.IntVar(&o.paced, "paced", 100, "Jobs in a run of latency or jetstream")
+	flags.IntVar(&o.burst, "burst", 2000, "Jobs in a run of burst or slow")
+	flags.IntVar(&o.history, "history", 20000, "finished Jobs in history")
+	flags.IntVar(&o.running, "unfinished", 20000, "Jobs in unfinished")
+	flags.IntVar(&o.pods, "pods", 20000, "Pods of no Job in pods")
+	flags.DurationVar(&o.idle, "idle", time.Minute, "length of idle")
+	flags.DurationVar(&o.churn, "churn", 15*time.Minute, "length of churn")
+	flags.DurationVar(&o.limit, "limit", 2*time.Hour, "when to give up, and print what there is")
+	flags.StringVar(&o.binary, "binary", "", "a jobherald to measure, in place of a build of this checkout")
+	flags.StringVar(&o.profile, "profile", "", "a folder for the daemon's CPU and heap profiles; taking them sways the figures")
+	flags.Func("env", "NAME=VALUE for the daemon, such as GOGC=50; may be repeated", func(pair string) error {
+		if o.env = append(o.env, pair); !strings.Contains(pair, "=") {
+			return errors.New("want NAME=VALUE")
+		}
+		return nil
+	})
+	if err := flags.Parse(args); err != nil {
+		return o, err
+	}
+	if flags.NArg() > 0 {
+		return o, fmt.Errorf("%q is not a flag; choose scenarios with -only", flags.Arg(0))
+	}
+	if *scale <= 0 || min(o.runs, o.bigRuns, o.paced, o.burst, o.history, o.running, o.pods) < 1 || min(o.idle, o.churn) <= 0 || o.times < 2 {
+		return o, errors.New("runs, sizes, lengths and -scale must be above 0, and -times above 1")
+	}
+	o.only = strings.Split(*only, ",")
+	for _, name := range o.only {
+		if !slices.Contains(names, name) {
+			return o, fmt.Errorf("there is no scenario %q; there are %s", name, strings.Join(names, ", "))
+		}
+	}
+	if slices.Contains(o.only, "history-big") {
+		o.only = append(o.only, "history")
+	}
+	for _, size := range []*int{&o.paced, &o.burst, &o.history, &o.running, &o.pods} {
+		*size = int(math.Ceil(float64(*size) * *scale))
+	}
+	for _, length := range []*time.Duration{&o.idle, &o.churn} {
+		*length = max(time.Duration(float64(*length)**scale).Round(time.Second), time.Second)
+	}
+	return o, nil
+}

@@ -1,0 +1,213 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	batchv1 "k8s.io/api/batch/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/jobherald/jobherald/watcher/event"
+)
+
+// start is what it cost a process to get going.
+type start struct{ peak, seconds, relists float64 }
+
+// measureStart runs a replica until it has listed, reported one Job and saved its state.
+func (b *bench) measureStart(ctx context.Context, instance string) (s start, err error) {
+	r, err := b.startReplica(ctx, instance, b.newInbox())
+	if err != nil {
+		return s, err
+	}
+	if err := b.probe(ctx, r); err != nil {
+		return s, err
+	}
+	relists, metricErr := r.Metric(ctx, "jobherald_relists_total")
+	peak, err := b.finish(ctx, r)
+	return start{peak, r.startup.Seconds(), relists}, errors.Join(metricErr, err)
+}
+
+func (b *bench) measureFloorStart(ctx context.Context) (start, error) {
+	f, err := b.startFloor(ctx)
+	if err != nil {
+		return start{}, err
+	}
+	defer f.Kill()
+	peak, err := f.peakMiB()
+	return start{peak: peak, seconds: f.startup.Seconds()}, err
+}
+
+// history grows the finished Jobs from have to want, and starts over them: cold, and from a cursor that is too old.
+func (b *bench) history(ctx context.Context, have, want, runs int) error {
+	if have == 0 {
+		if err := b.reset(ctx, nil); err != nil {
+			return err
+		}
+	}
+	// These save their cursors first, so that the one restart of the API server outdates them all.
+	outdated := make([]string, runs)
+	for i := range outdated {
+		outdated[i] = b.unique(b.scenario + "-relist")
+		if _, err := b.measureStart(ctx, outdated[i]); err != nil {
+			return err
+		}
+	}
+	if err := b.seedHistory(ctx, have, want); err != nil {
+		return err
+	}
+	return b.repeat(runs, func(run int) error {
+		floor, err := b.measureFloorStart(ctx)
+		if err != nil {
+			return err
+		}
+		cold, err := b.measureStart(ctx, b.unique(b.scenario+"-cold"))
+		if err != nil {
+			return err
+		}
+		b.reportHistory("Cold start", have, want, cold, floor)
+		relist, err := b.measureStart(ctx, outdated[run])
+		if err != nil {
+			return err
+		}
+		if relist.relists != 1 {
+			return fmt.Errorf("jobherald_relists_total is %v after a start from an outdated cursor", relist.relists)
+		}
+		b.reportHistory("Relist", have, want, relist, floor)
+		return nil
+	})
+}
+
+// seedHistory writes a Job for every ten seconds, back from an hour ago. One in ten has failed.
+func (b *bench) seedHistory(ctx context.Context, have, want int) error {
+	b.progress(fmt.Sprintf("Seeding %d finished Jobs", want-have))
+	b.StopAPIServer()
+	all := newWork("history", want)
+	seedErr := b.seed(ctx, want-have, func(n int) []operation {
+		i := have + n
+		return b.putBoth(work{all[i].name, all[i].created.Add(-time.Hour - time.Duration(want-i)*10*time.Second)}, ending(i))
+	})
+	b.progress("Restarting the API server")
+	if err := b.StartAPIServer(ctx); err != nil && !errors.Is(err, context.DeadlineExceeded) { // awaitCaches waits longer
+		return errors.Join(seedErr, err)
+	}
+	if err := errors.Join(seedErr, b.awaitCaches(ctx)); err != nil {
+		return err
+	}
+	page, err := b.BatchV1().Jobs("").List(ctx, metav1.ListOptions{Limit: 1})
+	if err == nil && (page.RemainingItemCount == nil || *page.RemainingItemCount+1 < int64(want)) {
+		return fmt.Errorf("the API server has fewer than the %d Jobs that were seeded", want)
+	}
+	return err
+}
+
+func ending(i int) phase {
+	if i%10 == 0 {
+		return failed
+	}
+	return succeeded
+}
+
+func (b *bench) reportHistory(kind string, have, want int, s, floor start) {
+	name := func(count int, figure string) string {
+		return fmt.Sprintf("%s over %d finished Jobs: %s", kind, count, figure)
+	}
+	limit := atMost(64)
+	if have > 0 {
+		limit = target{}
+	}
+	b.report.add(name(want, "peak RSS"), "MiB", s.peak, floor.peak, limit)
+	b.report.add(name(want, "time"), "s", s.seconds, floor.seconds, target{})
+	if have > 0 {
+		against := fmt.Sprint(", against ", have)
+		b.report.add(name(want, "peak RSS"+against), "MiB", s.peak, b.report.median(name(have, "peak RSS")), within(1.1))
+		b.report.add(name(want, "time"+against), "s", s.seconds, b.report.median(name(have, "time")), within(float64(want/have)))
+	}
+}
+
+// unfinished starts cold, stops, has a Job fail, and starts a new leader from the saved state.
+func (b *bench) unfinished(ctx context.Context) error {
+	name := fmt.Sprintf("%d unfinished Jobs", b.opts.running)
+	all := newWork(b.scenario, b.opts.running+b.opts.runs)
+	if err := b.reset(ctx, all); err != nil {
+		return err
+	}
+	return b.repeat(b.opts.runs, func(run int) error {
+		floor, err := b.measureFloorStart(ctx)
+		if err != nil {
+			return err
+		}
+		instance := b.unique(b.scenario)
+		cold, err := b.measureStart(ctx, instance)
+		if err != nil {
+			return err
+		}
+		b.report.add(name+", cold: peak RSS", "MiB", cold.peak, floor.peak, atMost(128))
+		b.report.add(name+", cold: time", "s", cold.seconds, floor.seconds, target{})
+		return b.takeOver(ctx, name, instance, all[run])
+	})
+}
+
+func (b *bench) takeOver(ctx context.Context, name, instance string, endsInGap work) error {
+	in := b.newInbox()
+	in.expect(endsInGap, event.JobFailed)
+	if _, err := b.fail(ctx, endsInGap); err != nil {
+		return err
+	}
+	r, err := b.startReplica(ctx, instance, in)
+	if err != nil {
+		return err
+	}
+	if err := b.probe(ctx, r); err != nil {
+		return err
+	}
+	lease, err := b.CoordinationV1().Leases(b.account.Namespace).Get(ctx, instance, metav1.GetOptions{})
+	if err != nil {
+		return err
+	}
+	size, metricErr := r.Metric(ctx, "jobherald_ledger_size_bytes")
+	peak, err := b.finish(ctx, r)
+	if err = errors.Join(metricErr, err); err == nil {
+		b.report.add(name+", from saved state: peak RSS", "MiB", peak, none, atMost(128))
+		b.report.add(name+": a new leader is caught up", "s", in.lastOf(endsInGap).Sub(lease.Spec.AcquireTime.Time).Seconds(), none, atMost(5))
+		b.report.add(name+": saved state", "KiB", size/1024, none, target{})
+	}
+	return err
+}
+
+// strangers starts over Pods of no Job. Growth is judged against a tenth of them, since to read any list takes room for a page.
+func (b *bench) strangers(ctx context.Context) error {
+	if err := b.reset(ctx, nil); err != nil {
+		return err
+	}
+	all, have := newWork("web", b.opts.pods), 0
+	name := func(count int) string { return fmt.Sprintf("%d Pods of no Job: peak RSS", count) }
+	for _, want := range []int{0, len(all) / 10, len(all)} {
+		if err := errors.Join(b.seed(ctx, want-have, func(i int) []operation { return b.putStranger(all[have+i]) }), b.awaitCaches(ctx)); err != nil {
+			return err
+		}
+		if err := b.repeat(b.opts.runs, func(int) error {
+			s, err := b.measureStart(ctx, b.unique(b.scenario))
+			if err == nil && want == len(all) {
+				b.report.add(fmt.Sprint(name(want), ", against ", have), "MiB", s.peak, b.report.median(name(have)), within(1.1))
+			} else if err == nil {
+				b.report.add(name(want), "MiB", s.peak, none, target{})
+			}
+			return err
+		}); err != nil {
+			return err
+		}
+		have = want
+	}
+	return nil
+}
+
+func (s *store) putStranger(w work) []operation {
+	pod := s.pod(w, running)
+	pod.OwnerReferences[0].APIVersion, pod.OwnerReferences[0].Kind = "apps/v1", "ReplicaSet"
+	for _, key := range []string{batchv1.JobNameLabel, "job-name", batchv1.ControllerUidLabel, "controller-uid"} {
+		delete(pod.Labels, key)
+	}
+	return []operation{putPod(pod)}
+}

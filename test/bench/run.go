@@ -1,0 +1,195 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/jobherald/jobherald/test/internal/child"
+	"github.com/jobherald/jobherald/test/internal/cluster"
+	"github.com/jobherald/jobherald/test/internal/repo"
+)
+
+// History comes last, because it is slow to clear away.
+var scenarios = []struct {
+	name string
+	run  func(context.Context, *bench) error
+}{
+	{"latency", func(ctx context.Context, b *bench) error { return b.latency(ctx, false) }},
+	{"jetstream", func(ctx context.Context, b *bench) error { return b.latency(ctx, true) }},
+	{"burst", func(ctx context.Context, b *bench) error { return b.burst(ctx, b.opts.burst, b.opts.runs) }},
+	{"burst-big", func(ctx context.Context, b *bench) error {
+		return b.burst(ctx, b.opts.burst*b.opts.times, b.opts.bigRuns)
+	}},
+	{"slow", func(ctx context.Context, b *bench) error { return b.slow(ctx, b.opts.burst, b.opts.runs) }},
+	{"slow-big", func(ctx context.Context, b *bench) error {
+		return b.slow(ctx, b.opts.burst*b.opts.times, b.opts.bigRuns)
+	}},
+	{"unfinished", func(ctx context.Context, b *bench) error { return b.unfinished(ctx) }},
+	{"pods", func(ctx context.Context, b *bench) error { return b.strangers(ctx) }},
+	{"idle", func(ctx context.Context, b *bench) error { return b.idle(ctx) }},
+	{"churn", func(ctx context.Context, b *bench) error { return b.churn(ctx) }},
+	{"history", func(ctx context.Context, b *bench) error { return b.history(ctx, 0, b.opts.history, b.opts.runs) }},
+	{"history-big", func(ctx context.Context, b *bench) error {
+		return b.history(ctx, b.opts.history, b.opts.history*b.opts.times, b.opts.bigRuns)
+	}},
+}
+
+// bench is what the scenarios share.
+type bench struct {
+	*store
+	opts     options
+	progress func(string)
+	report   *report
+	// The floor has an account of its own, to be treated like the daemon and yet stay out of its count.
+	account, floorAccount *cluster.Account
+
+	scenario string
+	serial   int
+	cleanups []func()
+}
+
+func run(ctx context.Context, opts options, progress func(string)) (*report, error) {
+	ctx, cancel := context.WithTimeout(ctx, opts.limit)
+	defer cancel()
+	b := &bench{opts: opts, progress: progress, report: &report{progress: progress}}
+	progress("Starting etcd and kube-apiserver")
+	c, err := cluster.StartForBench(ctx, func(string) {})
+	if err != nil {
+		return b.report, err
+	}
+	defer c.Stop()
+	if err := b.prepare(ctx, c); err != nil {
+		return b.report, err
+	}
+	var errs []error
+	for _, s := range scenarios {
+		if slices.Contains(opts.only, s.name) && ctx.Err() == nil {
+			progress("Scenario " + s.name)
+			b.scenario = s.name
+			if err := s.run(ctx, b); err != nil {
+				errs = append(errs, fmt.Errorf("%s: %w", s.name, err))
+			}
+			b.cleanUp()
+		}
+	}
+	return b.report, errors.Join(append(errs, ctx.Err(), b.report.delivery.check())...)
+}
+
+func (b *bench) prepare(ctx context.Context, c *cluster.Cluster) (err error) {
+	if b.store, err = newStore(ctx, c); err != nil {
+		return err
+	}
+	for _, account := range []**cluster.Account{&b.account, &b.floorAccount} {
+		if *account, err = c.NewAccount(ctx); err != nil {
+			return err
+		}
+		if err := (*account).Grant(ctx, cluster.WatchRole, ""); err != nil {
+			return err
+		}
+	}
+	if err := b.account.Grant(ctx, cluster.StateRole, b.account.Namespace); err != nil {
+		return err
+	}
+	if b.opts.profile != "" {
+		if err := os.MkdirAll(b.opts.profile, 0o750); err != nil {
+			return err
+		}
+	}
+	return errors.Join(b.build(ctx), b.describe())
+}
+
+// build does as the Dockerfile does.
+func (b *bench) build(ctx context.Context) (err error) {
+	if b.opts.binary != "" {
+		b.opts.binary, err = filepath.Abs(b.opts.binary)
+		return err
+	}
+	b.progress("Building jobherald")
+	b.opts.binary = filepath.Join(b.Dir, "jobherald")
+	_, err = child.Output(ctx, []string{"CGO_ENABLED=0", "GOTMPDIR=" + b.Dir},
+		"go", "build", "-C", repo.Path(), "-trimpath", "-ldflags", "-s -w", "-o", b.opts.binary, "./cmd/jobherald")
+	return err
+}
+
+func (b *bench) describe() error {
+	version, versionErr := b.Discovery().ServerVersion()
+	memory, memoryErr := procMiB("meminfo", "MemTotal")
+	if err := errors.Join(versionErr, memoryErr); err != nil {
+		return err
+	}
+	b.report.setting = fmt.Sprintf("%d cores and %.0f GiB (%s/%s, %s) are shared by the daemon, the floor, the receivers, kube-apiserver %s\n"+
+		"and etcd, which does not fsync. No controller or kubelet runs. A stored Job has %d bytes, and its Pod %d.\n",
+		runtime.NumCPU(), memory/1024, runtime.GOOS, runtime.GOARCH, runtime.Version(), version, b.jobs[failed].Size(), b.pods[failed].Size())
+	if len(b.opts.env) > 0 {
+		b.report.setting += "The daemon has " + strings.Join(b.opts.env, " ") + ".\n"
+	}
+	if b.opts.profile != "" {
+		b.report.setting += "Profiling is on, which costs time and memory.\n"
+	}
+	return nil
+}
+
+// unique returns a name that nothing else in this run has.
+func (b *bench) unique(prefix string) string {
+	b.serial++
+	return fmt.Sprintf("%s-%d", prefix, b.serial)
+}
+
+// cleanUp ends what the scenario has started.
+func (b *bench) cleanUp() {
+	for _, cleanup := range slices.Backward(b.cleanups) {
+		cleanup()
+	}
+	b.cleanups = nil
+}
+
+// repeat gives each run a machine that the one before has left.
+func (b *bench) repeat(runs int, once func(run int) error) error {
+	for run := range runs {
+		err := once(run)
+		if b.cleanUp(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// spread calls do for 0 to count-1: several at once, and with a pause between their starts if there is one.
+func spread(ctx context.Context, count, atOnce int, pause time.Duration, do func(ctx context.Context, i int) error) error {
+	group, running := errgroup.WithContext(ctx)
+	group.SetLimit(atOnce)
+	began := time.Now()
+	for i := 0; i < count && sleep(running, time.Until(began.Add(time.Duration(i)*pause))) == nil; i++ {
+		group.Go(func() error { return do(running, i) })
+	}
+	return errors.Join(group.Wait(), ctx.Err())
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	if d > 0 {
+		select {
+		case <-ctx.Done():
+		case <-time.After(d):
+		}
+	}
+	return ctx.Err()
+}
+
+// patiently repeats a wait that has timed out: a large history can take longer than any test would wait.
+func patiently(ctx context.Context, wait func() error) (err error) {
+	for range 4 {
+		if err = wait(); !errors.Is(err, context.DeadlineExceeded) || ctx.Err() != nil {
+			break
+		}
+	}
+	return err
+}

@@ -1,0 +1,182 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/jobherald/jobherald/test/internal/await"
+	"github.com/jobherald/jobherald/test/internal/broker"
+	"github.com/jobherald/jobherald/watcher/event"
+)
+
+const (
+	// writers is enough to keep the API server busy.
+	writers   = 16
+	pace      = time.Second / 4
+	slowReply = 50 * time.Millisecond
+)
+
+// race is one set of failures, seen by the daemon and the floor at once.
+type race struct {
+	// ours and floor are the milliseconds from each Job's status write to its event.
+	ours, floor   []float64
+	seconds, peak float64
+	causeless     int
+}
+
+func (b *bench) race(ctx context.Context, name string, count int, pause time.Duration, in *inbox) (result race, err error) {
+	all := newWork(b.unique(b.scenario), count)
+	if err := b.reset(ctx, all); err != nil {
+		return result, err
+	}
+	r, err := b.startFresh(ctx, in)
+	if err != nil {
+		return result, err
+	}
+	f, err := b.startFloor(ctx)
+	if err != nil {
+		return result, err
+	}
+	// The probe opens the connections of both.
+	if err := b.probe(ctx, r); err != nil {
+		return result, err
+	}
+	for _, w := range all {
+		in.expect(w, event.JobFailed)
+		f.inbox.expect(w, event.JobFailed)
+	}
+	sent, began := make([]time.Time, count), time.Now()
+	if err := spread(ctx, count, writers, pause, func(ctx context.Context, i int) (err error) {
+		sent[i], err = b.fail(ctx, all[i])
+		return err
+	}); err != nil {
+		return result, err
+	}
+	result.seconds = time.Since(began).Seconds()
+	if err := f.inbox.await(ctx); err != nil {
+		return result, fmt.Errorf("the floor: %w\n%s", err, f.Stderr.Tail())
+	}
+	if err := errors.Join(in.await(ctx), b.reportLoad(name, r, began)); err != nil {
+		return result, err
+	}
+	for i, w := range all {
+		result.ours = append(result.ours, in.lastOf(w).Sub(sent[i]).Seconds()*1000)
+		result.floor = append(result.floor, f.inbox.lastOf(w).Sub(sent[i]).Seconds()*1000)
+	}
+	result.causeless = in.tally().causeless
+	result.peak, err = b.finish(ctx, r)
+	return result, err
+}
+
+func (b *bench) latency(ctx context.Context, viaJetStream bool) error {
+	name, medianTarget, tailTarget := "4 Jobs a second to a webhook", within(1.1), within(1.5)
+	if viaJetStream {
+		name, medianTarget, tailTarget = "4 Jobs a second to JetStream", target{}, target{}
+	}
+	return b.repeat(b.opts.runs, func(int) error {
+		in := b.newInbox()
+		if viaJetStream {
+			if err := b.feedFromJetStream(in); err != nil {
+				return err
+			}
+		}
+		result, err := b.race(ctx, name, b.opts.paced, pace, in)
+		if err == nil {
+			b.report.add(name+": median", "ms", median(result.ours), median(result.floor), medianTarget)
+			b.report.add(name+": p99", "ms", percentile(result.ours, 99), percentile(result.floor, 99), tailTarget)
+		}
+		return err
+	})
+}
+
+// feedFromJetStream has the inbox take each event once a stream has stored it, which is when its publisher is acknowledged.
+func (b *bench) feedFromJetStream(in *inbox) error {
+	bus := broker.New(filepath.Join(b.Dir, b.unique("nats")))
+	b.cleanups = append(b.cleanups, bus.Stop)
+	if err := bus.Start(); err != nil {
+		return err
+	}
+	conn, err := nats.Connect(bus.URL)
+	if err != nil {
+		return err
+	}
+	b.cleanups = append(b.cleanups, conn.Close)
+	in.sink = bus.Sink("bus")
+	js, err := conn.JetStream()
+	if err != nil {
+		return err
+	}
+	if _, err := js.AddStream(&nats.StreamConfig{Name: "JOBS", Subjects: []string{"jobherald.>"}}); err != nil {
+		return err
+	}
+	_, err = js.Subscribe("jobherald.>", func(message *nats.Msg) { in.take(message.Data) }, nats.OrderedConsumer())
+	return err
+}
+
+func (b *bench) burst(ctx context.Context, count, runs int) error {
+	name := fmt.Sprintf("%d Jobs fail at once", count)
+	return b.repeat(runs, func(int) error {
+		result, err := b.race(ctx, name, count, 0, b.newInbox())
+		if err == nil {
+			b.report.add(name+": slowest", "ms", slices.Max(result.ours), slices.Max(result.floor), atMost(1000).or(within(2)))
+			b.report.add(name+": median", "ms", median(result.ours), median(result.floor), target{})
+			b.report.add(name+": the API server took", "Jobs/s", float64(count)/result.seconds, none, target{})
+			b.report.add(name+": verdicts without a cause", "", float64(result.causeless), none, target{})
+			b.report.add(name+": peak RSS", "MiB", result.peak, none, target{})
+		}
+		return err
+	})
+}
+
+// slow times the draining of a backlog, because the API server yields fewer events a second than the target.
+// Each Job is deleted as it fails, which gives it two events that could overtake each other.
+func (b *bench) slow(ctx context.Context, count, runs int) error {
+	name := fmt.Sprintf("%d Jobs fail, to a receiver that takes %s", count, slowReply)
+	return b.repeat(runs, func(int) error {
+		all, in, open := newWork(b.unique(b.scenario), count), b.newInbox(), make(chan struct{})
+		in.admitBy(func(ctx context.Context) bool {
+			select {
+			case <-open:
+			case <-ctx.Done():
+			}
+			return sleep(ctx, slowReply) == nil
+		})
+		if err := b.reset(ctx, all); err != nil {
+			return err
+		}
+		r, err := b.startFresh(ctx, in)
+		if err != nil {
+			return err
+		}
+		began := time.Now()
+		if err := spread(ctx, count, 4, 0, func(ctx context.Context, i int) error {
+			in.expect(all[i], event.JobFailed, event.JobDeleted)
+			return b.endAndDelete(ctx, all[i], failed)
+		}); err != nil {
+			return err
+		}
+		if err := r.Until(ctx, "the backlog", func() error {
+			depth, err := r.Metric(ctx, "jobherald_queue_depth")
+			return errors.Join(err, await.That(int(depth) >= 2*count, "it has %.0f of %d events", depth, 2*count))
+		}); err != nil {
+			return err
+		}
+		opened := time.Now()
+		close(open)
+		if err := in.await(ctx); err != nil {
+			return err
+		}
+		b.report.add(name+": rate", "events/s", float64(2*count)/time.Since(opened).Seconds(), none, atLeast(500))
+		b.report.add(name+": verdicts without a cause", "", float64(in.tally().causeless), none, target{})
+		loadErr := b.reportLoad(name, r, began)
+		peak, err := b.finish(ctx, r)
+		b.report.add(name+": peak RSS", "MiB", peak, none, target{})
+		return errors.Join(loadErr, err)
+	})
+}

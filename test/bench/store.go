@@ -1,0 +1,175 @@
+package main
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"time"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/jobherald/jobherald/test/internal/await"
+	"github.com/jobherald/jobherald/test/internal/cluster"
+)
+
+const (
+	jobKeys = "/registry/jobs/" + namespace + "/"
+	podKeys = "/registry/pods/" + namespace + "/"
+)
+
+// store writes copies of the templates: straight into etcd where the API server would take too long, and through it where it is measured.
+type store struct {
+	*cluster.Cluster
+	etcd *etcd
+	jobs [phases]*batchv1.Job
+	pods [phases]*corev1.Pod
+}
+
+func newStore(ctx context.Context, c *cluster.Cluster) (*store, error) {
+	s := &store{Cluster: c, etcd: newEtcd(c.EtcdURL())}
+	_, err := c.CoreV1().Namespaces().Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}}, metav1.CreateOptions{})
+	for p := running; p < phases && err == nil; p++ {
+		err = s.makeTemplates(ctx, p)
+	}
+	return s, err
+}
+
+// work names a Job and its Pod.
+type work struct {
+	name    string
+	created time.Time
+}
+
+func newWork(prefix string, count int) []work {
+	all, now := make([]work, count), time.Now()
+	for i := range all {
+		all[i] = work{fmt.Sprintf("%s-%07d", prefix, i), now}
+	}
+	return all
+}
+
+func (w work) podName() string { return w.name + "-x7k2p" }
+
+// ended is a minute after the start, or now if that is sooner.
+func (w work) ended() time.Time { return w.created.Add(min(time.Since(w.created), time.Minute)) }
+
+// uidOf looks random, so that the saved state compresses no better than a real one.
+func uidOf(name string) types.UID {
+	h := sha256.Sum256([]byte(name))
+	return types.UID(fmt.Sprintf("%x-%x-%x-%x-%x", h[:4], h[4:6], h[6:8], h[8:10], h[10:16]))
+}
+
+func (w work) stamp(meta *metav1.ObjectMeta, name string) {
+	meta.Name, meta.UID, meta.CreationTimestamp, meta.ResourceVersion = name, uidOf(name), metav1.NewTime(w.created), ""
+}
+
+func (w work) relabel(labels map[string]string) {
+	uid := string(uidOf(w.name))
+	for key, value := range map[string]string{batchv1.JobNameLabel: w.name, "job-name": w.name, batchv1.ControllerUidLabel: uid, "controller-uid": uid} {
+		if _, has := labels[key]; has {
+			labels[key] = value
+		}
+	}
+}
+
+func (s *store) job(w work, p phase) *batchv1.Job {
+	job := s.jobs[p].DeepCopy()
+	w.stamp(&job.ObjectMeta, w.name)
+	w.relabel(job.Spec.Selector.MatchLabels)
+	w.relabel(job.Spec.Template.Labels)
+	setJobStatus(job, p, w.created, w.ended())
+	return job
+}
+
+func (s *store) pod(w work, p phase) *corev1.Pod {
+	pod := s.pods[p].DeepCopy()
+	w.stamp(&pod.ObjectMeta, w.podName())
+	w.relabel(pod.Labels)
+	pod.GenerateName, pod.OwnerReferences[0].Name, pod.OwnerReferences[0].UID = w.name+"-", w.name, uidOf(w.name)
+	setPodStatus(pod, p, w.created, w.ended())
+	return pod
+}
+
+var storageCodec = protobuf.NewSerializer(scheme.Scheme, scheme.Scheme)
+
+func putObject(key string, object runtime.Object, kind schema.GroupVersionKind) operation {
+	object.GetObjectKind().SetGroupVersionKind(kind)
+	return put(key, []byte(runtime.EncodeOrDie(storageCodec, object)))
+}
+
+func (s *store) putJob(w work, p phase) operation {
+	return putObject(jobKeys+w.name, s.job(w, p), batchv1.SchemeGroupVersion.WithKind("Job"))
+}
+
+func putPod(pod *corev1.Pod) operation {
+	return putObject(podKeys+pod.Name, pod, corev1.SchemeGroupVersion.WithKind("Pod"))
+}
+
+func (s *store) putBoth(w work, p phase) []operation {
+	return []operation{s.putJob(w, p), putPod(s.pod(w, p))}
+}
+
+// seed writes many objects under each revision, so no daemon may be watching.
+func (s *store) seed(ctx context.Context, count int, objects func(i int) []operation) error {
+	const batch = 50 // etcd takes 128 operations at once
+	return spread(ctx, (count+batch-1)/batch, 3, 0, func(ctx context.Context, n int) error {
+		var operations []operation
+		for i := n * batch; i < min((n+1)*batch, count); i++ {
+			operations = append(operations, objects(i)...)
+		}
+		return s.etcd.commit(ctx, operations...)
+	})
+}
+
+// reset leaves the cluster with just these Jobs and their Pods, all running.
+func (s *store) reset(ctx context.Context, all []work) error {
+	const afterEveryName = "~"
+	return errors.Join(
+		s.etcd.commit(ctx, remove(jobKeys, jobKeys+afterEveryName), remove(podKeys, podKeys+afterEveryName)),
+		s.seed(ctx, len(all), func(i int) []operation { return s.putBoth(all[i], running) }),
+		s.awaitCaches(ctx))
+}
+
+// awaitCaches returns when the API server has taken in all that etcd has.
+func (s *store) awaitCaches(ctx context.Context) error {
+	check := func() error {
+		if err := s.Discovery().RESTClient().Get().AbsPath("/readyz").Do(ctx).Error(); err != nil {
+			return err
+		}
+		present, err := s.CoreV1().Namespaces().List(ctx, metav1.ListOptions{})
+		if err != nil {
+			return err
+		}
+		fromCache := metav1.ListOptions{
+			ResourceVersion: present.ResourceVersion, ResourceVersionMatch: metav1.ResourceVersionMatchNotOlderThan, LabelSelector: "no-such-label",
+		}
+		_, jobsErr := s.BatchV1().Jobs("").List(ctx, fromCache)
+		_, podsErr := s.CoreV1().Pods("").List(ctx, fromCache)
+		return errors.Join(jobsErr, podsErr)
+	}
+	return patiently(ctx, func() error { return await.Until(ctx, "the API server's caches", check) })
+}
+
+// fail has the API server end the Pod and then the Job. It returns when the Job's request was sent.
+func (s *store) fail(ctx context.Context, w work) (sent time.Time, err error) {
+	job, pod := s.job(w, failed), s.pod(w, failed)
+	if _, err := s.CoreV1().Pods(namespace).UpdateStatus(ctx, pod, asKubelet); err != nil {
+		return sent, err
+	}
+	sent = time.Now()
+	_, err = s.BatchV1().Jobs(namespace).UpdateStatus(ctx, job, asController)
+	return sent, err
+}
+
+// endAndDelete does in etcd what a TTL of 0 does.
+func (s *store) endAndDelete(ctx context.Context, w work, p phase) error {
+	return s.etcd.commitEach(ctx, putPod(s.pod(w, p)), s.putJob(w, p), remove(jobKeys+w.name, ""), remove(podKeys+w.podName(), ""))
+}
