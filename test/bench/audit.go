@@ -115,12 +115,8 @@ func (a *auditTrail) loadSince(from time.Time) (load, error) {
 	return l, err
 }
 
-func (b *bench) reportLoad(name string, r *replica, from time.Time) error {
-	l, err := r.audit.loadSince(from)
-	if err == nil {
-		b.report.add(name+": API reads", "", l.reads, none, atMost(0))
-		b.report.add(name+": API writes", "/s", l.writes/l.seconds, none, atMost(4))
-		b.report.add(name+": API bytes written", "KiB/s", l.bytes/1024/l.seconds, none, atMost(100))
-	}
-	return err
+func (r *report) addLoad(name string, l load) {
+	r.add(name+": API reads", "", l.reads, none, atMost(0))
+	r.add(name+": API writes a second", "", l.writes/l.seconds, none, atMost(4))
+	r.add(name+": API bytes written", "KiB/s", l.bytes/1024/l.seconds, none, atMost(100))
 }

@@ -25,7 +25,7 @@ func (b *bench) measureStart(ctx context.Context, instance string) (s start, err
 		return s, err
 	}
 	relists, metricErr := r.Metric(ctx, "jobherald_relists_total")
-	peak, err := b.finish(ctx, r)
+	peak, err := r.finish(ctx)
 	return start{peak, r.startup.Seconds(), relists}, errors.Join(metricErr, err)
 }
 
@@ -167,7 +167,7 @@ func (b *bench) takeOver(ctx context.Context, name, instance string, endsInGap w
 		return err
 	}
 	size, metricErr := r.Metric(ctx, "jobherald_ledger_size_bytes")
-	peak, err := b.finish(ctx, r)
+	peak, err := r.finish(ctx)
 	if err = errors.Join(metricErr, err); err == nil {
 		b.report.add(name+", from saved state: peak RSS", "MiB", peak, none, atMost(128))
 		b.report.add(name+": a new leader is caught up", "s", in.lastOf(endsInGap).Sub(lease.Spec.AcquireTime.Time).Seconds(), none, atMost(5))

@@ -41,6 +41,7 @@ func (b *bench) startReplica(ctx context.Context, instance string, in *inbox) (r
 	if r.process, err = b.startProcess(ctx, b.opts.env, b.opts.binary, "run", "--kubeconfig", b.account.Kubeconfig, "--config", path); err != nil {
 		return nil, err
 	}
+	b.cleanups = append(b.cleanups, func() { b.report.delivery.add(in.tally()) }) // for a run that is cut short too
 	r.Daemon = &daemon.Daemon{Process: r.process.Process}
 	if b.opts.profile != "" {
 		r.endProfiles = r.profile(ctx, filepath.Join(b.opts.profile, b.unique(instance)))
@@ -64,7 +65,7 @@ func (b *bench) startFresh(ctx context.Context, in *inbox) (*replica, error) {
 
 // probe has one new Job fail, and returns when the replica has reported it and then saved its state.
 func (b *bench) probe(ctx context.Context, r *replica) error {
-	w, began := work{b.unique(probePrefix), time.Now()}, time.Now()
+	w := work{b.unique(probePrefix), time.Now()}
 	r.inbox.expect(w, event.JobStarted, event.JobFailed)
 	if err := b.etcd.commitEach(ctx, b.putBoth(w, running)...); err != nil {
 		return err
@@ -74,16 +75,15 @@ func (b *bench) probe(ctx context.Context, r *replica) error {
 	}
 	return errors.Join(r.inbox.await(ctx), r.Until(ctx, "a commit", func() error {
 		at, err := r.Metric(ctx, "jobherald_ledger_last_commit_timestamp_seconds")
-		return errors.Join(err, await.That(at*1000 > float64(began.UnixMilli()), "there was none since the probe"))
+		return errors.Join(err, await.That(at*1000 > float64(w.created.UnixMilli()), "there was none since the probe"))
 	}))
 }
 
-// finish stops the replica, accounts for its events, and returns its peak RSS in MiB.
-func (b *bench) finish(ctx context.Context, r *replica) (peak float64, err error) {
+// finish waits for the replica's events, stops it, and returns its peak RSS in MiB.
+func (r *replica) finish(ctx context.Context) (peak float64, err error) {
 	waitErr := r.inbox.await(ctx)
 	peak, err = r.process.peakMiB()
 	err = errors.Join(waitErr, err, r.endProfiles(), r.Terminate())
-	b.report.delivery.add(r.inbox.tally())
 	return peak, err
 }
 

@@ -28,9 +28,10 @@ type race struct {
 	ours, floor   []float64
 	seconds, peak float64
 	causeless     int
+	load          load
 }
 
-func (b *bench) race(ctx context.Context, name string, count int, pause time.Duration, in *inbox) (result race, err error) {
+func (b *bench) race(ctx context.Context, count int, pause time.Duration, in *inbox) (result race, err error) {
 	all := newWork(b.unique(b.scenario), count)
 	if err := b.reset(ctx, all); err != nil {
 		return result, err
@@ -51,9 +52,13 @@ func (b *bench) race(ctx context.Context, name string, count int, pause time.Dur
 		in.expect(w, event.JobFailed)
 		f.inbox.expect(w, event.JobFailed)
 	}
+	fail := b.fail
+	if pause == 0 {
+		fail = b.failFast
+	}
 	sent, began := make([]time.Time, count), time.Now()
 	if err := spread(ctx, count, writers, pause, func(ctx context.Context, i int) (err error) {
-		sent[i], err = b.fail(ctx, all[i])
+		sent[i], err = fail(ctx, all[i])
 		return err
 	}); err != nil {
 		return result, err
@@ -62,7 +67,10 @@ func (b *bench) race(ctx context.Context, name string, count int, pause time.Dur
 	if err := f.inbox.await(ctx); err != nil {
 		return result, fmt.Errorf("the floor: %w\n%s", err, f.Stderr.Tail())
 	}
-	if err := errors.Join(in.await(ctx), b.reportLoad(name, r, began)); err != nil {
+	if err := in.await(ctx); err != nil {
+		return result, err
+	}
+	if result.load, err = r.audit.loadSince(began); err != nil {
 		return result, err
 	}
 	for i, w := range all {
@@ -70,7 +78,7 @@ func (b *bench) race(ctx context.Context, name string, count int, pause time.Dur
 		result.floor = append(result.floor, f.inbox.lastOf(w).Sub(sent[i]).Seconds()*1000)
 	}
 	result.causeless = in.tally().causeless
-	result.peak, err = b.finish(ctx, r)
+	result.peak, err = r.finish(ctx)
 	return result, err
 }
 
@@ -86,10 +94,11 @@ func (b *bench) latency(ctx context.Context, viaJetStream bool) error {
 				return err
 			}
 		}
-		result, err := b.race(ctx, name, b.opts.paced, pace, in)
+		result, err := b.race(ctx, b.opts.paced, pace, in)
 		if err == nil {
 			b.report.add(name+": median", "ms", median(result.ours), median(result.floor), medianTarget)
 			b.report.add(name+": p99", "ms", percentile(result.ours, 99), percentile(result.floor, 99), tailTarget)
+			b.report.addLoad(name, result.load)
 		}
 		return err
 	})
@@ -122,13 +131,14 @@ func (b *bench) feedFromJetStream(in *inbox) error {
 func (b *bench) burst(ctx context.Context, count, runs int) error {
 	name := fmt.Sprintf("%d Jobs fail at once", count)
 	return b.repeat(runs, func(int) error {
-		result, err := b.race(ctx, name, count, 0, b.newInbox())
+		result, err := b.race(ctx, count, 0, b.newInbox())
 		if err == nil {
 			b.report.add(name+": slowest", "ms", slices.Max(result.ours), slices.Max(result.floor), atMost(1000).or(within(2)))
 			b.report.add(name+": median", "ms", median(result.ours), median(result.floor), target{})
 			b.report.add(name+": the API server took", "Jobs/s", float64(count)/result.seconds, none, target{})
 			b.report.add(name+": verdicts without a cause", "", float64(result.causeless), none, target{})
 			b.report.add(name+": peak RSS", "MiB", result.peak, none, target{})
+			b.report.addLoad(name, result.load)
 		}
 		return err
 	})
@@ -174,9 +184,12 @@ func (b *bench) slow(ctx context.Context, count, runs int) error {
 		}
 		b.report.add(name+": rate", "events/s", float64(2*count)/time.Since(opened).Seconds(), none, atLeast(500))
 		b.report.add(name+": verdicts without a cause", "", float64(in.tally().causeless), none, target{})
-		loadErr := b.reportLoad(name, r, began)
-		peak, err := b.finish(ctx, r)
-		b.report.add(name+": peak RSS", "MiB", peak, none, target{})
-		return errors.Join(loadErr, err)
+		l, loadErr := r.audit.loadSince(began)
+		peak, err := r.finish(ctx)
+		if err = errors.Join(loadErr, err); err == nil {
+			b.report.add(name+": peak RSS", "MiB", peak, none, target{})
+			b.report.addLoad(name, l)
+		}
+		return err
 	})
 }

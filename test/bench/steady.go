@@ -36,8 +36,8 @@ func (b *bench) idle(ctx context.Context) error {
 	}
 	name := fmt.Sprint("Idle for ", b.opts.idle)
 	b.report.add(name+": API reads and lists", "", l.reads, none, atMost(0))
-	b.report.add(name+": API writes", "/min", l.writes/l.seconds*60, none, atMost(3))
-	_, err = b.finish(ctx, r)
+	b.report.add(name+": API writes a minute", "", l.writes/l.seconds*60, none, atMost(3))
+	_, err = r.finish(ctx)
 	return err
 }
 
@@ -92,10 +92,13 @@ func (b *bench) churn(ctx context.Context) error {
 		b.report.add(fmt.Sprintf("%s: %s in the last quarter, against the second", name, g.name), g.unit,
 			median(g.samples[samples*3/4:]), median(g.samples[samples/4:samples/2]), within(1.1))
 	}
-	loadErr := b.reportLoad(name, r, began)
-	peak, err := b.finish(ctx, r)
-	b.report.add(name+": peak RSS", "MiB", peak, none, target{})
-	return errors.Join(loadErr, err)
+	l, loadErr := r.audit.loadSince(began)
+	peak, err := r.finish(ctx)
+	if err = errors.Join(loadErr, err); err == nil {
+		b.report.add(name+": peak RSS", "MiB", peak, none, target{})
+		b.report.addLoad(name, l)
+	}
+	return err
 }
 
 func (b *bench) comeAndGo(ctx context.Context, in *inbox) error {

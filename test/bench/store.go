@@ -158,12 +158,25 @@ func (s *store) awaitCaches(ctx context.Context) error {
 	return patiently(ctx, func() error { return await.Until(ctx, "the API server's caches", check) })
 }
 
-// fail has the API server end the Pod and then the Job. It returns when the Job's request was sent.
+// fail has the API server end the Pod and then the Job. It returns the time at which the Job's request was sent.
 func (s *store) fail(ctx context.Context, w work) (sent time.Time, err error) {
-	job, pod := s.job(w, failed), s.pod(w, failed)
-	if _, err := s.CoreV1().Pods(namespace).UpdateStatus(ctx, pod, asKubelet); err != nil {
+	if _, err := s.CoreV1().Pods(namespace).UpdateStatus(ctx, s.pod(w, failed), asKubelet); err != nil {
 		return sent, err
 	}
+	return s.failJob(ctx, w)
+}
+
+// failFast ends the Pod in etcd, which leaves all of the API server's time for writes to Jobs.
+func (s *store) failFast(ctx context.Context, w work) (sent time.Time, err error) {
+	if err := s.etcd.commit(ctx, putPod(s.pod(w, failed))); err != nil {
+		return sent, err
+	}
+	return s.failJob(ctx, w)
+}
+
+func (s *store) failJob(ctx context.Context, w work) (sent time.Time, err error) {
+	job := s.job(w, failed)
+	job.ManagedFields = nil // the server goes by those that it has
 	sent = time.Now()
 	_, err = s.BatchV1().Jobs(namespace).UpdateStatus(ctx, job, asController)
 	return sent, err
