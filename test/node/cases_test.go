@@ -217,7 +217,7 @@ var interruptedCases = []jobCase{
 		want: failed(`Pod \S+ was deleted before it finished$`, &event.Cause{Reason: "Deleted", Container: "main"}),
 	},
 	{
-		name: "suspended-midway", script: sleeps, options: with(retries(3), impatient), want: streams.Want{Story: "started suspended resumed"},
+		name: "suspended-midway", script: sleeps, options: with(retries(3)), want: streams.Want{Story: "started suspended resumed"},
 		act: func(r *caseRun) {
 			first := r.awaitPod(isRunning)
 			r.patch(`{"spec": {"suspend": true}}`)

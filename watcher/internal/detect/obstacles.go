@@ -80,7 +80,9 @@ func (s *sighting) podBlockage(pod *diagnose.Pod, grace time.Duration, othersWor
 		if othersWork {
 			return blockage{}, false
 		}
-		from = later(from, s.work.FinishedAt)
+		if from = later(from, s.work.FinishedAt); trouble.Obstacle == diagnose.Terminating {
+			from = later(from, later(s.job.StartedAt, s.work.CreatedAt)) // it may have been resumed, or the Pod replaced
+		}
 	case diagnose.ContainerCreating:
 		if warning, found := s.warnings[pod.UID]; found && !warning.Last.Before(trouble.Since) {
 			trouble.Reason, trouble.Message = warning.Reason, warning.Message
