@@ -3,93 +3,90 @@ package slack
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
-	"time"
-	"unicode/utf16"
 
 	slackgo "github.com/slack-go/slack"
-	"github.com/slack-go/slack/slackutilsx"
-
-	"github.com/jobherald/jobherald/watcher/event"
 )
 
-// Slack's limits, in characters.
-const (
-	maxHeader   = 150
-	maxSection  = 3000
-	maxField    = 2000
-	maxFallback = 4000
-)
-
+// message is what one post or update says. All its text is escaped.
 type message struct {
-	fallback string // for notifications
-	blocks   []slackgo.Block
+	text   string // for notifications
+	blocks []slackgo.Block
+	plain  string // says it all, for when Slack rejects the blocks
 }
 
-var icons = map[event.Type]string{
-	event.JobStarted: "▶️", event.JobSuspended: "⏸️", event.JobResumed: "⏯️", event.JobDeleted: "🗑️",
-	event.JobSucceeded: "✅", event.JobFailed: "❌", event.JobAborted: "🛑", event.JobLost: "❓",
-}
-
-// render uses plain_text throughout, in which a Job's text cannot format, link or mention.
-func render(e event.Event) message {
-	title := "Test from jobherald"
-	if verb, isJob := strings.CutPrefix(e.Type.Short(), "job."); isJob {
-		title = fmt.Sprintf("%s Job %s: %s", cmp.Or(icons[e.Type], "🔔"), verb, e.Subject)
-	}
-	summary := cmp.Or(e.Data.Summary, title)
-	footer := fmt.Sprintf("jobherald · %s · %s", e.Time.Format(time.RFC3339), e.ID)
-	return message{
-		fallback: escapeWithin(summary, maxFallback),
-		blocks: []slackgo.Block{
-			slackgo.NewHeaderBlock(plainText(title, maxHeader)),
-			slackgo.NewSectionBlock(plainText(summary, maxSection), fields(e.Data), nil),
-			slackgo.NewContextBlock("", plainText(footer, maxField)),
-		},
+func (m *message) add(block slackgo.Block, plain string) {
+	m.blocks = append(m.blocks, block)
+	if plain != "" {
+		m.plain = strings.TrimPrefix(m.plain+"\n"+plain, "\n")
 	}
 }
 
-func fields(data event.Data) []*slackgo.TextBlockObject {
-	var list []*slackgo.TextBlockObject
-	add := func(name, value string) {
-		if value != "" {
-			list = append(list, plainText(name+": "+value, maxField))
-		}
-	}
-	add("Cluster", data.Cluster)
-	if job := data.Job; job != nil {
-		if job.Owner != nil {
-			add("Owner", job.Owner.Kind+" "+job.Owner.Name)
-		}
-		if job.Succeeded+job.Failed > 0 {
-			add("Pods", fmt.Sprintf("%d succeeded, %d failed", job.Succeeded, job.Failed))
-		}
-	}
-	add("Reason", data.Reason)
-	if !strings.Contains(data.Summary, data.Message) {
-		add("Message", data.Message)
-	}
-	return list
+func (m *message) header(text string) {
+	text = cut(text, maxHeader)
+	m.add(slackgo.NewHeaderBlock(plainText(text)), text)
 }
 
-func plainText(text string, limit int) *slackgo.TextBlockObject {
-	return slackgo.NewTextBlockObject(slackgo.PlainTextType, escapeWithin(text, limit), false, false)
+// section is plain_text, in which a Job's text cannot format. It is left out if it has nothing to say.
+func (m *message) section(text string, fields ...string) {
+	if text = cut(strings.TrimSpace(text), maxSection); text == "" {
+		return
+	}
+	var objects []*slackgo.TextBlockObject
+	for _, field := range fields {
+		objects = append(objects, plainText(field))
+	}
+	m.add(slackgo.NewSectionBlock(plainText(text), objects, nil), strings.Join(append([]string{text}, fields...), "\n"))
 }
 
-// escapeWithin cuts between characters, never inside an escape. It counts UTF-16 units,
-// which is the stricter reading of Slack's "characters".
-func escapeWithin(text string, limit int) string {
-	var escaped strings.Builder
-	length, cutAt := 0, 0
-	for _, r := range text {
-		piece := slackutilsx.EscapeMessage(string(r))
-		if length += len(utf16.Encode([]rune(piece))); length > limit {
-			return escaped.String()[:cutAt] + "…"
-		}
-		escaped.WriteString(piece)
-		if length < limit {
-			cutAt = escaped.Len()
-		}
+func (m *message) markdown(text string) {
+	m.add(slackgo.NewSectionBlock(markdownText(text), nil, nil), text)
+}
+
+func (m *message) code(text string) {
+	if strings.TrimSpace(text) != "" {
+		m.add(slackgo.NewSectionBlock(markdownText("```"+inCode.Replace(text)+"```"), nil, nil), text)
 	}
-	return escaped.String()
+}
+
+func (m *message) footer(markdown string) {
+	m.add(slackgo.NewContextBlock("", markdownText(markdown)), "")
+}
+
+func (m *message) buttons(links []link) {
+	var buttons []slackgo.BlockElement
+	for i, l := range links {
+		buttons = append(buttons, slackgo.NewButtonBlockElement(fmt.Sprint("link-", i), "", plainText(l.text)).WithURL(l.url))
+	}
+	if len(buttons) > 0 {
+		m.add(slackgo.NewActionBlock("", buttons...), "")
+	}
+}
+
+// addressed returns the message with its mentions and a note on how it came here.
+func (m message) addressed(mentions, notes []string) message {
+	var extra message
+	if len(mentions) > 0 {
+		extra.markdown(cut(strings.Join(mentions, " "), maxMentionsText))
+		m.text = cut(extra.plain+" "+m.text, maxText)
+	}
+	if len(notes) > 0 {
+		note := cut("⚠️ "+escape(strings.Join(notes, " ")), maxNotesText)
+		extra.add(slackgo.NewContextBlock("", plainText(note)), note)
+	}
+	m.blocks = slices.Concat(m.blocks, extra.blocks)
+	m.plain = strings.TrimPrefix(extra.plain+"\n"+m.plain, "\n")
+	return m
+}
+
+func (m message) withoutBlocks() message { return message{text: cut(cmp.Or(m.plain, m.text), maxText)} }
+
+func plainText(text string) *slackgo.TextBlockObject {
+	return slackgo.NewTextBlockObject(slackgo.PlainTextType, text, false, false)
+}
+
+// markdownText is verbatim, so that Slack links no bare URL or name in it.
+func markdownText(text string) *slackgo.TextBlockObject {
+	return slackgo.NewTextBlockObject(slackgo.MarkdownType, text, false, true)
 }

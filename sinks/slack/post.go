@@ -2,41 +2,98 @@ package slack
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
-	"regexp"
 
 	slackgo "github.com/slack-go/slack"
+	"golang.org/x/time/rate"
 
 	"github.com/jobherald/jobherald/sinks"
 	"github.com/jobherald/jobherald/sinks/internal/httpsend"
 )
 
-func (s *sink) postAsBot(ctx context.Context, token string, m message) error {
+// post is one request to Slack.
+type post struct {
+	message
+	channel string
+	// thread is the message to reply to, or to replace.
+	thread    thread
+	broadcast bool
+	replaces  bool
+}
+
+// post returns the new message, unless that is a reply or went by an incoming webhook.
+func (s *sink) post(ctx context.Context, secret string, p post) (thread, error) {
+	posted, err := s.request(ctx, secret, p)
+	if code := codeOf(err); p.broadcast && (isAboutThread(code) || isAboutChannel(code)) {
+		p.thread, p.broadcast = thread{}, false
+		posted, err = s.request(ctx, secret, p)
+	}
+	if isAboutBlocks(codeOf(err)) {
+		s.log.Warn("Slack rejected a message's blocks; sending it as plain text", "err", err)
+		p.message = p.withoutBlocks()
+		posted, err = s.request(ctx, secret, p)
+	}
+	return posted, err
+}
+
+func (s *sink) request(ctx context.Context, secret string, p post) (thread, error) {
+	pacer := s.pacers.of(secret, p.channel)
+	limiters := []*rate.Limiter{pacer.allPosts, pacer.posts}
+	if p.replaces {
+		limiters = []*rate.Limiter{pacer.updates}
+	}
+	if err := await(ctx, limiters...); err != nil {
+		return thread{}, err
+	}
+	if s.isBot {
+		return s.callAPI(ctx, secret, p)
+	}
+	return thread{}, s.callWebhook(ctx, secret, p.message)
+}
+
+func (s *sink) callAPI(ctx context.Context, token string, p post) (thread, error) {
 	call := &apiCall{client: s.Client}
 	api := slackgo.New(token, slackgo.OptionAPIURL(s.apiURL), slackgo.OptionHTTPClient(call))
-	_, timestamp, err := api.PostMessageContext(ctx, s.channel,
-		slackgo.MsgOptionText(m.fallback, false),
-		slackgo.MsgOptionBlocks(m.blocks...),
+	channelID, timestamp, _, err := api.SendMessageContext(ctx, cmp.Or(p.thread.ChannelID, p.channel), p.options()...)
+	if refused, ok := errors.AsType[slackgo.SlackErrorResponse](err); ok {
+		failure := classifyCode(refused.Err, p.channel)
+		failure.RetryAfter = call.answer.RetryAfter()
+		return thread{}, failure
+	}
+	// The library takes any JSON without an error for success, and a posted message has a timestamp.
+	if call.answer.Status == http.StatusOK && (err != nil || timestamp == "") {
+		return thread{}, errors.New("the answer does not confirm the message; check apiURL and any proxy")
+	}
+	if err != nil || p.thread != (thread{}) {
+		return thread{}, err
+	}
+	return thread{p.channel, channelID, timestamp}, nil
+}
+
+func (p post) options() []slackgo.MsgOption {
+	options := []slackgo.MsgOption{
+		slackgo.MsgOptionText(p.text, false),
+		slackgo.MsgOptionBlocks(p.blocks...),
 		slackgo.MsgOptionDisableMarkdown(),
 		slackgo.MsgOptionParse(false),
 		slackgo.MsgOptionDisableLinkUnfurl(),
 		slackgo.MsgOptionDisableMediaUnfurl(),
-	)
-	if refusal, ok := errors.AsType[slackgo.SlackErrorResponse](err); ok {
-		failure := classifyCode(refusal.Err)
-		failure.RetryAfter = call.answer.RetryAfter()
-		return failure
 	}
-	// The library takes any JSON without an error for success, and a posted message has a timestamp.
-	if call.answer.Status == http.StatusOK && (err != nil || timestamp == "") {
-		return errors.New("the answer does not confirm the message; check apiURL and any proxy")
+	switch {
+	case p.replaces:
+		return append(options, slackgo.MsgOptionUpdate(p.thread.Timestamp))
+	case p.broadcast:
+		return append(options, slackgo.MsgOptionTS(p.thread.Timestamp), slackgo.MsgOptionBroadcast())
+	case p.thread != thread{}:
+		return append(options, slackgo.MsgOptionTS(p.thread.Timestamp))
 	}
-	return err
+	return options
 }
 
 // apiCall gives slack-go the shared client, and keeps the answer's headers, which the library drops.
@@ -56,15 +113,18 @@ func (c *apiCall) Do(request *http.Request) (*http.Response, error) {
 	return &http.Response{StatusCode: c.answer.Status, Header: c.answer.Header, Body: io.NopCloser(bytes.NewReader(c.answer.Body))}, nil
 }
 
-// postToWebhook does not use the library's call, which drops Slack's reason and prints the secret URL.
-func (s *sink) postToWebhook(ctx context.Context, url string, m message) error {
-	body, err := json.Marshal(slackgo.WebhookMessage{
-		Text:        m.fallback,
-		Blocks:      &slackgo.Blocks{BlockSet: m.blocks},
-		Parse:       "none",
-		UnfurlLinks: new(false),
-		UnfurlMedia: new(false),
-	})
+// payload is the body for an incoming webhook. A bot sends the same as a form.
+func (m message) payload() ([]byte, error) {
+	body := slackgo.WebhookMessage{Text: m.text, Parse: "none", UnfurlLinks: new(false), UnfurlMedia: new(false)}
+	if len(m.blocks) > 0 {
+		body.Blocks = &slackgo.Blocks{BlockSet: m.blocks}
+	}
+	return json.Marshal(body)
+}
+
+// callWebhook does not use the library's call, which drops Slack's reason and prints the secret URL.
+func (s *sink) callWebhook(ctx context.Context, url string, m message) error {
+	body, err := m.payload()
 	if err != nil {
 		return &sinks.Error{Class: sinks.Rejected, Err: err}
 	}
@@ -77,31 +137,7 @@ func (s *sink) postToWebhook(ctx context.Context, url string, m message) error {
 		return nil
 	}
 	if code := string(bytes.TrimSpace(answer.Body)); errorCode.MatchString(code) {
-		failure.Err = fmt.Errorf("%s: %w", code, failure.Err)
+		failure.Err = newRefusal(code, fmt.Sprintf("%s: HTTP %d", code, answer.Status), "")
 	}
 	return failure
-}
-
-// errorCode tells Slack's own codes from other text, which could echo a credential.
-var errorCode = regexp.MustCompile(`^[a-z_]{1,40}$`)
-
-func classifyCode(code string) *sinks.Error {
-	if !errorCode.MatchString(code) {
-		code = "an unknown error"
-	}
-	// An unknown code is retried: that loses nothing, and is logged as an error.
-	class, advice := sinks.FixSetup, ""
-	switch code {
-	case "ratelimited", "rate_limited", "service_unavailable", "request_timeout", "team_added_to_org", "internal_error", "fatal_error":
-		class = sinks.TryLater
-	case "invalid_blocks", "invalid_blocks_format", "msg_blocks_too_long", "msg_too_long", "no_text":
-		class = sinks.Rejected
-	case "invalid_auth", "not_authed", "token_revoked", "token_expired", "account_inactive":
-		advice = "; check the token"
-	case "missing_scope":
-		advice = "; give the app the chat:write scope"
-	case "channel_not_found", "not_in_channel", "is_archived":
-		advice = "; check the channel, and invite the app to it"
-	}
-	return &sinks.Error{Class: class, Err: fmt.Errorf("the Slack API answered %s%s", code, advice)}
 }

@@ -2,8 +2,8 @@
 package slack
 
 import (
-	"context"
 	"errors"
+	"log/slog"
 	"strings"
 	"time"
 
@@ -12,6 +12,7 @@ import (
 
 	"github.com/jobherald/jobherald/config"
 	"github.com/jobherald/jobherald/sinks"
+	"github.com/jobherald/jobherald/sinks/internal/ability"
 	"github.com/jobherald/jobherald/sinks/internal/httpsend"
 	"github.com/jobherald/jobherald/watcher/event"
 )
@@ -19,7 +20,14 @@ import (
 // Kind is the sink that a config file names with the key "slack".
 // By default it gets only the events that need a person.
 func Kind() sinks.Kind {
-	return sinks.Kind{Name: "slack", New: newSink, DefaultEvents: []event.Type{event.JobFailed, event.JobAborted, event.JobLost}}
+	shared := &pacers{byKey: map[pacerKey]*pacer{}}
+	return sinks.Kind{
+		Name: "slack",
+		New:  func(setup sinks.Setup) sinks.Sink { return newSink(setup, shared) },
+		DefaultEvents: []event.Type{
+			event.JobFailed, event.JobLost, event.JobStuck, event.JobOverdue, event.CronJobMissed, event.CronJobRecovered,
+		},
+	}
 }
 
 type settings struct {
@@ -29,41 +37,67 @@ type settings struct {
 	APIURL         string        `yaml:"apiURL,omitempty"`
 	WebhookURL     config.Secret `yaml:"webhookURL,omitempty"`
 	WebhookURLFile string        `yaml:"webhookURLFile,omitempty"`
+	AfterFailures  int           `yaml:"afterFailures"`
+	RepeatAfter    time.Duration `yaml:"repeatAfter"`
+	Teams          []team        `yaml:"teams,omitempty"`
+	Links          []linkSetting `yaml:"links,omitempty"`
+	Template       string        `yaml:"template,omitempty"`
 	Timeout        time.Duration `yaml:"timeout"`
 	TLS            config.TLS    `yaml:"tls,omitempty"`
 }
 
-// Slack takes about one message a second in a channel, and bears a short burst.
-const (
-	messagesPerSecond = 1
-	burst             = 3
-)
-
 type sink struct {
 	*httpsend.Client
-	pace    *rate.Limiter
+	layout
+	quieting
+	pacers  *pacers
+	log     *slog.Logger
 	secret  *config.SecretSource // the token, or the webhook's URL
-	post    func(ctx context.Context, secret string, m message) error
+	isBot   bool
 	channel string
+	teams   []team
 	apiURL  string
+
+	templateWarning rate.Sometimes
 }
 
-func newSink(setup sinks.Setup) sinks.Sink {
-	block, cfg := setup.Block, &settings{APIURL: "https://slack.com/api/", Timeout: httpsend.DefaultTimeout}
+func newSink(setup sinks.Setup, shared *pacers) *sink {
+	block := setup.Block
+	cfg := &settings{APIURL: "https://slack.com/api/", AfterFailures: 1, RepeatAfter: time.Hour, Timeout: httpsend.DefaultTimeout}
 	block.Decode(cfg)
 	s := &sink{
-		Client:  httpsend.New(block, cfg.Timeout, cfg.TLS),
-		pace:    rate.NewLimiter(messagesPerSecond, burst),
-		channel: cfg.Channel,
-		apiURL:  strings.TrimSuffix(cfg.APIURL, "/") + "/",
+		Client:   httpsend.New(block, cfg.Timeout, cfg.TLS),
+		layout:   newLayout(block, cfg),
+		quieting: quieting{cfg.AfterFailures, cfg.RepeatAfter},
+		pacers:   shared,
+		log:      setup.Log,
+		channel:  cfg.Channel,
+		teams:    cfg.Teams,
+		apiURL:   strings.TrimSuffix(cfg.APIURL, "/") + "/",
+
+		templateWarning: rate.Sometimes{Interval: time.Minute},
 	}
+	if name := spelled(s.channel); isChannel(name) {
+		s.channel = name
+	}
+	s.chooseSecret(block, cfg)
+	if cfg.AfterFailures < 1 {
+		block.Errorf("afterFailures", "must be 1 or more")
+	}
+	for i := range s.teams {
+		s.teams[i].check(block, i+1, s.isBot || s.secret == nil)
+	}
+	return s
+}
+
+func (s *sink) chooseSecret(block *config.Block, cfg *settings) {
 	token := block.Secret("token", cfg.Token, cfg.TokenFile, checkToken)
 	webhook := block.Secret("webhookURL", cfg.WebhookURL, cfg.WebhookURLFile, httpsend.CheckURL)
 	switch {
 	case token != nil && webhook != nil:
 		block.Errorf("webhookURL", "token is set too; use token with channel, or webhookURL alone")
 	case token != nil:
-		s.secret, s.post = token, s.postAsBot
+		s.secret, s.isBot = token, true
 		if cfg.Channel == "" {
 			block.Errorf("channel", `is missing; a token needs one, such as "#alerts"`)
 		}
@@ -71,14 +105,13 @@ func newSink(setup sinks.Setup) sinks.Sink {
 			block.Errorf("apiURL", "%v", err)
 		}
 	case webhook != nil:
-		s.secret, s.post, cfg.APIURL = webhook, s.postToWebhook, ""
+		s.secret, cfg.APIURL = webhook, ""
 		if cfg.Channel != "" {
 			block.Errorf("channel", "an incoming webhook always posts to its own channel; remove this, or use token")
 		}
 	default:
 		block.Errorf("token", "is missing; set token with channel, or webhookURL")
 	}
-	return s
 }
 
 func checkToken(token string) error {
@@ -91,14 +124,22 @@ func checkToken(token string) error {
 	return nil
 }
 
-func (s *sink) Send(ctx context.Context, delivery sinks.Delivery) error {
-	// The Lease may have run out during the wait, which only ctx.Err knows at once.
-	if err := errors.Join(s.pace.Wait(ctx), ctx.Err()); err != nil {
-		return err
-	}
-	secret, err := s.secret.Value()
+// Address gives each channel a queue of its own.
+func (s *sink) Address(letter ability.Letter) (ability.Address, error) {
+	return ability.Address{Pool: s.audienceOf(letter).channel, Lane: storyName(letter.Event)}, nil
+}
+
+// Follows names the events that end a trouble.
+func (s *sink) Follows(t event.Type) bool {
+	return isGoodNews(t) || t.IsVerdict() || t == event.JobSuspended
+}
+
+func (s *sink) messageOf(t task, render func(event.Event) (message, error)) message {
+	m, err := render(t.event)
 	if err != nil {
-		return &sinks.Error{Class: sinks.FixSetup, Err: err}
+		s.templateWarning.Do(func() {
+			s.log.Warn("the template failed, so the default message goes out", "type", t.event.Type.Short(), "job", t.event.Subject, "err", err)
+		})
 	}
-	return s.post(ctx, secret, render(delivery.Event))
+	return m
 }

@@ -8,7 +8,7 @@ import (
 
 // What goes over the wire is tested in test/slack, beside the stand-in for Slack.
 
-func TestEscapeWithin(t *testing.T) {
+func TestTextIsEscapedAndThenCut(t *testing.T) {
 	for _, c := range []struct {
 		text  string
 		limit int
@@ -19,9 +19,10 @@ func TestEscapeWithin(t *testing.T) {
 		{"abcdef", 5, "abcd…"},
 		{"ab&cd", 6, "ab…"},
 		{"💥💥💥", 5, "💥💥…"},
+		{"\x1b[1;31mred\x1b[0m \x1b]0;title\a\xff\u202e\x00", 99, "red \uFFFD"},
 	} {
-		if got := escapeWithin(c.text, c.limit); got != c.want {
-			t.Errorf("escapeWithin(%q, %d) = %q, want %q", c.text, c.limit, got, c.want)
+		if got := cut(escape(c.text), c.limit); got != c.want {
+			t.Errorf("%q within %d is %q, want %q", c.text, c.limit, got, c.want)
 		}
 	}
 }
@@ -35,5 +36,19 @@ func TestBadSettings(t *testing.T) {
 		`{token: "https://a/hidden", channel: a}`:         "goes under webhookURL",
 		`{token: hidden, channel: a, apiURL: slack.com}`:  "is no HTTP address",
 		"\n    token: hidden\n    channel: #alerts":       `"#" starts a comment`,
+
+		`{token: hidden, channel: a, afterFailures: 0}`:                                          "must be 1 or more",
+		`{token: hidden, channel: a, teams: [{channel: b}]}`:                                     "entry 1 needs namespaces",
+		`{token: hidden, channel: a, teams: [{namespaces: a}]}`:                                  "has no channel",
+		`{token: hidden, channel: a, teams: [{namespaces: a, channel: "a b"}]}`:                  "write a name such as",
+		`{token: hidden, channel: a, teams: [{namespaces: a, allowChannels: "["}]}`:              "malformed pattern",
+		`{token: hidden, channel: a, teams: [{namespaces: a, allowMentions: "@here"}]}`:          "a user's or group's ID",
+		`{webhookURL: "https://a/hidden", teams: [{namespaces: a, channel: b}]}`:                 "use token",
+		`{token: hidden, channel: a, template: "{{.Job.Name"}`:                                   "unclosed action",
+		`{token: hidden, channel: a, template: "{{.Job.Nmae}}"}`:                                 "can't evaluate field Nmae",
+		`{token: hidden, channel: a, links: [{url: "https://a"}]}`:                               "needs a text",
+		`{token: hidden, channel: a, links: [{text: A, url: "a/{{.Name}}"}]}`:                    "is no HTTP address",
+		`{token: hidden, channel: a, links: [{text: A, url: "https://a/{{.Nmae}}"}]}`:            "can't evaluate field Nmae",
+		`{token: hidden, channel: a, links: [{text: A, url: "https://a/{{.Name | urlquery}}"}]}`: "escaped already",
 	})
 }

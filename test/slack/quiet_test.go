@@ -1,0 +1,177 @@
+package slack
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/jobherald/jobherald/sinks"
+	"github.com/jobherald/jobherald/test/internal/slackapi"
+	"github.com/jobherald/jobherald/watcher/event"
+)
+
+const (
+	started, succeeded, failed, aborted = event.JobStarted, event.JobSucceeded, event.JobFailed, event.JobAborted
+	stuck, unstuck, overdue, missed     = event.JobStuck, event.JobUnstuck, event.JobOverdue, event.CronJobMissed
+)
+
+type run = []event.Type
+
+func TestWhatIsSaidOfAJob(t *testing.T) {
+	for name, c := range map[string]struct {
+		setup
+		life run
+		want string
+	}{
+		"a success is no news":          {setup{}, run{started, event.JobRetrying, succeeded, event.JobDeleted}, ""},
+		"nor is an abort":               {setup{}, run{started, aborted}, ""},
+		"a failure is":                  {setup{}, run{started, failed, event.JobDeleted}, "failed"},
+		"and a loss":                    {setup{}, run{event.JobLost}, "lost"},
+		"moving again":                  {setup{}, run{stuck, unstuck, succeeded}, "stuck=unstuck >unstuck"},
+		"a success after stuck":         {setup{}, run{stuck, stuck, succeeded}, "stuck=succeeded >stuck >succeeded"},
+		"a failure after stuck":         {setup{}, run{stuck, failed}, "stuck >!failed"},
+		"an abort after stuck":          {setup{}, run{stuck, aborted}, "stuck >aborted"},
+		"stuck anew":                    {setup{}, run{stuck, unstuck, stuck}, "stuck=unstuck >unstuck stuck"},
+		"stuck after a suspension":      {setup{}, run{stuck, event.JobSuspended, stuck}, "stuck >suspended >!stuck"},
+		"moving, but still overdue":     {setup{}, run{overdue, stuck, unstuck, succeeded}, "overdue=succeeded >!stuck >unstuck >succeeded"},
+		"a webhook gets no follow-ups":  {setup{byWebhook: true}, run{stuck, stuck, unstuck, overdue, succeeded}, "stuck stuck overdue"},
+		"a list posts what it lists":    {setup{entry: "events: [job.started, job.unstuck, job.succeeded]"}, run{started, stuck, unstuck, succeeded}, "started unstuck succeeded"},
+		"listed follow-ups are seen":    {setup{entry: "events: [job.stuck, job.succeeded]"}, run{stuck, succeeded}, "stuck=succeeded >!succeeded"},
+		"no follow-up without a start":  {setup{entry: "events: [job.failed]"}, run{stuck, unstuck, succeeded}, ""},
+		"afterFailures is for CronJobs": {setup{block: "afterFailures: 3"}, run{failed}, "failed"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			simulate(t, c.setup, func(w *world) {
+				for _, eventType := range c.life {
+					w.tell(about("ns/job", eventType))
+				}
+				w.want(c.want)
+				if last := c.life[len(c.life)-1]; last.IsVerdict() && len(w.saved()) > 1 {
+					w.Errorf("a Job that has ended is remembered: %s", w.saved())
+				}
+			})
+		})
+	}
+}
+
+func TestWhatIsSaidOfACronJob(t *testing.T) {
+	for name, c := range map[string]struct {
+		setup
+		runs []run
+		want string
+	}{
+		"a streak":                 {setup{}, []run{{failed}, {failed}, {succeeded}, {succeeded}}, "failed=recovered >failed >!recovered"},
+		"a streak by webhook":      {setup{byWebhook: true}, []run{{failed}, {failed}, {succeeded}}, "failed recovered"},
+		"a second streak":          {setup{}, []run{{failed}, {succeeded}, {failed}}, "failed=recovered >!recovered failed"},
+		"a miss":                   {setup{}, []run{{missed}, {failed}, {succeeded}}, "missed=recovered >!failed >!recovered"},
+		"short of afterFailures":   {setup{block: "afterFailures: 3"}, []run{{failed}, {failed}, {succeeded}}, ""},
+		"at afterFailures":         {setup{block: "afterFailures: 2"}, []run{{failed}, {failed}, {succeeded}}, "failed=recovered >!recovered"},
+		"no repeatAfter":           {setup{block: "repeatAfter: 0s", byWebhook: true}, []run{{failed}, {failed}}, "failed failed"},
+		"each run gets stuck":      {setup{byWebhook: true}, []run{{stuck, failed}, {stuck, failed}, {succeeded}}, "stuck failed recovered"},
+		"each run is slow":         {setup{}, []run{{overdue, succeeded}, {overdue, succeeded}}, "overdue=succeeded >succeeded"},
+		"stuck runs are replaced":  {setup{}, []run{{stuck, aborted}, {stuck, aborted}, {succeeded}}, "stuck=succeeded >aborted >stuck >aborted >succeeded"},
+		"recoveries alone":         {setup{entry: "events: [cronjob.recovered]"}, []run{{failed}, {succeeded}}, "recovered"},
+		"failures alone":           {setup{entry: "events: [job.failed]"}, []run{{failed}, {succeeded}}, "failed=recovered >recovered"},
+		"the failure did not fit":  {setup{entry: `match: {expr: "!has(data.job)"}`}, []run{{failed}, {succeeded}}, ""},
+		"the recovery did not fit": {setup{entry: `match: {expr: "has(data.job)"}`}, []run{{failed}, {succeeded}}, "failed=recovered >!recovered"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			simulate(t, c.setup, func(w *world) {
+				cron := w.cronJob("ns/cron")
+				for _, types := range c.runs {
+					cron.run(types...)
+				}
+				w.want(c.want)
+			})
+		})
+	}
+}
+
+func TestAStreakOf120StaysQuiet(t *testing.T) {
+	unavailable := func(slackapi.Message) *slackapi.Refusal {
+		return &slackapi.Refusal{Code: "service_unavailable", WebhookStatus: 500}
+	}
+	for name, meanwhile := range map[string]func(w *world, s setup, run int){
+		"undisturbed": func(*world, setup, int) {},
+		"through failovers": func(w *world, _ setup, run int) {
+			if run%7 == 0 {
+				w.failOver()
+			}
+		},
+		"through reloads": func(w *world, s setup, run int) {
+			s.block = fmt.Sprintf("timeout: %ds", 10+run)
+			w.reload(s)
+		},
+		"told after an outage": func(w *world, _ setup, _ int) { w.slack.Refuse(unavailable) },
+	} {
+		for _, s := range []setup{{}, {byWebhook: true}} {
+			t.Run(fmt.Sprint(name, ", by webhook: ", s.byWebhook), func(t *testing.T) {
+				simulate(t, s, func(w *world) {
+					cron := w.cronJob("ns/cron")
+					for run := range 120 {
+						meanwhile(w, s, run)
+						cron.run(started, failed)
+					}
+					meanwhile(w, s, 0)
+					cron.run(started, succeeded)
+					w.slack.Refuse(nil)
+					want := map[bool]string{false: "failed=recovered >!failed >!recovered", true: "failed failed recovered"}[s.byWebhook]
+					if got := strings.ReplaceAll(w.transcript(), " >failed", ""); got != want {
+						w.Errorf("the channel has %q, want %q", got, want)
+					}
+				})
+			})
+		}
+	}
+}
+
+func TestMuteUntil(t *testing.T) {
+	simulate(t, setup{}, func(w *world) {
+		cron := w.cronJob("ns/cron")
+		cron.hints = sinks.Hints{MuteUntil: time.Now().Add(150 * time.Second)}
+		cron.run(failed)
+		cron.run(succeeded)
+		cron.run(failed)
+		w.want("")
+		cron.run(failed)
+		w.want("failed")
+
+		cron.hints.MuteUntil = time.Now().Add(time.Hour)
+		cron.run(failed)
+		cron.run(succeeded)
+		w.want("failed=recovered") // an update notifies nobody
+	})
+}
+
+func TestAFirstMessageThatWasDeletedLosesNothing(t *testing.T) {
+	simulate(t, setup{}, func(w *world) {
+		answered, recovers := w.cronJob("ns/answered"), w.cronJob("ns/recovers")
+		answered.run(failed)
+		recovers.run(failed)
+		for _, m := range w.settle() {
+			w.slack.Delete(m.Timestamp)
+		}
+		answered.run(failed)
+		answered.run(succeeded)
+		recovers.run(succeeded)
+		w.want("recovered recovered")
+	})
+}
+
+func TestAnUpdateThatFailsRepeatsNoMessage(t *testing.T) {
+	simulate(t, setup{}, func(w *world) {
+		cron := w.cronJob("ns/cron")
+		cron.run(failed)
+		w.slack.Refuse(func(m slackapi.Message) *slackapi.Refusal {
+			if m.Timestamp != "" {
+				return &slackapi.Refusal{Code: "internal_error"}
+			}
+			return nil
+		})
+		cron.run(succeeded)
+		w.failOver()
+		w.slack.Refuse(nil)
+		w.want("failed=recovered >!recovered")
+	})
+}

@@ -1,0 +1,121 @@
+package slack
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/jobherald/jobherald/sinks"
+	"github.com/jobherald/jobherald/test/internal/slackapi"
+	"github.com/jobherald/jobherald/watcher/event"
+)
+
+var withTeams = setup{block: `teams: [
+	{namespaces: [data-*], channel: "#data", allowChannels: ["#data-*"], allowMentions: [S0123ABCD, U0123ABCD]},
+	{namespaces: [data-eu, open], allowChannels: ["*"], allowMentions: ["*"]}]`}
+
+func TestAnnotationsWorkOnlyWithinTheNamespacesEntry(t *testing.T) {
+	simulate(t, withTeams, func(w *world) {
+		for _, name := range []string{"#data", "#data-etl", "#board"} {
+			w.slack.AddChannel(name, true)
+		}
+		for i, c := range []struct{ namespace, channel, mention, want string }{
+			{"data-eu", "", "", "#data []"},
+			{"data-eu", "#data-etl", "S0123ABCD, U0123ABCD U0123ABCD", "#data-etl [<!subteam^S0123ABCD> <@U0123ABCD>]"},
+			{"data-eu", " Data-ETL", "", "#data-etl []"},
+			{"data-eu", "data", "", "#data []"},
+			{"data-eu", "#board", "", "#data [] and a note"},
+			{"data-eu", "#data-<!here>", "", "#data [] and a note"},
+			{"data-eu", "", "U9999ABCD,U0123ABCD", "#data [<@U0123ABCD>] and a note"},
+			{"open", "#board", "W9999ABCD", "#board [<@W9999ABCD>]"},
+			{"open", "U0123ABCD", "", "#alerts [] and a note"},
+			{"open", "", "<!channel> @here here U1><!channel", "#alerts [] and a note"},
+			{"no-team", "#data-etl", "U0123ABCD", "#alerts []"},
+		} {
+			subject := fmt.Sprintf("%s/job%02d", c.namespace, i)
+			w.tell(about(subject, failed), sinks.Hints{SlackChannel: c.channel, SlackMention: c.mention})
+			m := w.namedIn(w.settle(), subject)
+			got := fmt.Sprint(m.Channel, " ", m.Pings())
+			if strings.Contains(m.Shown(), "allowed for") {
+				got += " and a note"
+			}
+			if got != c.want {
+				w.Errorf("%+v: got %s", c, got)
+			}
+		}
+	})
+}
+
+func TestARecoveryGoesWhereTheFailureWentAndPingsNobody(t *testing.T) {
+	simulate(t, withTeams, func(w *world) {
+		w.slack.AddChannel("#data-etl", true)
+		cron := w.cronJob("data-eu/cron")
+		cron.hints = sinks.Hints{SlackChannel: "#data-etl", SlackMention: "U0123ABCD"}
+		cron.runAtOnce(failed)
+		cron.runAtOnce(failed)
+		cron.hints.SlackChannel = ""
+		cron.runAtOnce(succeeded)
+		w.want("#data-etl:failed=recovered #data-etl:>failed #data-etl:>!recovered")
+		for i, m := range w.settle() {
+			if len(m.Pings()) > 0 != (i == 0) {
+				w.Errorf("message %d pings %q", i, m.Pings())
+			}
+		}
+	})
+}
+
+func TestARefusedChannelFallsBackWithANote(t *testing.T) {
+	simulate(t, withTeams, func(w *world) {
+		w.slack.AddChannel("#data", false)
+		cron := w.cronJob("data-eu/cron")
+		cron.run(failed)
+		cron.run(succeeded)
+		w.want("failed=recovered >!recovered")
+		if shown := w.settle()[0].Shown(); !strings.Contains(shown, "meant for #data, which Slack refused (not_in_channel): invite the bot") {
+			w.Errorf("the message has no note:\n%s", shown)
+		}
+		w.slack.Invite("#data")
+		cron.run(failed)
+		w.want("failed=recovered >!recovered #data:failed")
+	})
+}
+
+func TestAChannelInTroubleHoldsUpNoOther(t *testing.T) {
+	simulate(t, withTeams, func(w *world) {
+		w.slack.AddChannel("#data-etl", true)
+		w.slack.Refuse(func(m slackapi.Message) *slackapi.Refusal {
+			return map[string]*slackapi.Refusal{"#data": {Code: "ratelimited", APIStatus: 429, RetryAfter: 300}}[m.Channel]
+		})
+		w.tell(about("data-eu/held", failed))
+		for i := range 20 {
+			w.tell(about(fmt.Sprint("data-eu/misrouted", i), failed), sinks.Hints{SlackChannel: fmt.Sprint("#data-gone", i)})
+		}
+		time.Sleep(10 * time.Second)
+		w.tell(about("data-eu/other", failed), sinks.Hints{SlackChannel: "#data-etl"})
+		w.tell(about("no-team/own", failed))
+		time.Sleep(2 * time.Second)
+		w.namedIn(w.slack.Messages(), "data-eu/other")
+		w.namedIn(w.slack.Messages(), "no-team/own")
+		w.slack.Refuse(func(m slackapi.Message) *slackapi.Refusal {
+			return map[string]*slackapi.Refusal{"#data": {Code: "is_archived"}}[m.Channel]
+		})
+		if got := len(w.settle()); got != 23 {
+			w.Errorf("%d messages, want one for each Job", got)
+		}
+	})
+}
+
+func TestATestEventTriesEveryTeamsChannel(t *testing.T) {
+	simulate(t, setup{block: `teams: [{namespaces: a, channel: a}, {namespaces: b, channel: b}, {namespaces: c, channel: c}]`}, func(w *world) {
+		w.slack.AddChannel("#a", false)
+		w.slack.AddChannel("#b", true)
+		failures, err := w.Probe(w.Context(), event.New("id", event.CheckTest, time.Now(), event.Data{Summary: "a test"}))
+		w.must(err)
+		w.want("test #b:test")
+		want := "the Slack API answered not_in_channel; invite the bot: in #a, type /invite and the app's name. It also refused #c (channel_not_found)"
+		if got := failures["it"]; got == nil || got.Error() != want {
+			w.Errorf("got %v", got)
+		}
+	})
+}

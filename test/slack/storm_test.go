@@ -1,0 +1,153 @@
+package slack
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/jobherald/jobherald/test/internal/slackapi"
+	"github.com/jobherald/jobherald/watcher/event"
+)
+
+// stormJob has a name of the greatest length, in a namespace of the same.
+func stormJob(i int) string {
+	return fmt.Sprintf("%s/%s-%03d", strings.Repeat("n", 63), strings.Repeat("j", 59), i)
+}
+
+func failsWith(subject, reason string, exitCode int) event.Event {
+	e := about(subject, failed)
+	e.Data.Cause = &event.Cause{Reason: reason, ExitCode: new(int32(exitCode)), Hint: "Look into " + reason + "."}
+	return e
+}
+
+// namedIn returns the one message that names the Job.
+func (w *world) namedIn(messages []slackapi.Message, subject string) (found slackapi.Message) {
+	w.Helper()
+	count := 0
+	for _, m := range messages {
+		if strings.Contains(m.Shown(), subject) {
+			found, count = m, count+1
+		}
+	}
+	if count != 1 {
+		w.Fatalf("%s is named in %d messages", subject, count)
+	}
+	return found
+}
+
+func TestAStormBecomesDigests(t *testing.T) {
+	for _, c := range []struct {
+		setup
+		over   time.Duration
+		causes int
+	}{{setup{}, 0, 3}, {setup{}, 0, 200}, {setup{}, 10 * time.Second, 3}, {setup{}, time.Minute, 3}, {setup{byWebhook: true}, 5 * time.Second, 3}} {
+		simulate(t, c.setup, func(w *world) {
+			var failedAt []time.Time
+			for i := range 200 {
+				w.tell(failsWith(stormJob(i), "Error", 1+i%c.causes))
+				failedAt = append(failedAt, time.Now())
+				time.Sleep(c.over / 200)
+			}
+			messages, longest := w.settle(), time.Duration(0)
+			for i := range 200 {
+				longest = max(longest, w.namedIn(messages, stormJob(i)).At.Sub(failedAt[i]))
+			}
+			if w.Logf("%+v: %d posts; the longest wait is %s", c, len(messages), longest); len(messages) > 25 || longest > 30*time.Second {
+				w.Error("want at most 25 posts and 30s")
+			}
+		})
+	}
+}
+
+func TestADigestGroupsByCauseAndIsDeliveryOnlyOncePosted(t *testing.T) {
+	simulate(t, setup{}, func(w *world) {
+		w.slack.Refuse(func(slackapi.Message) *slackapi.Refusal { return &slackapi.Refusal{Code: "internal_error"} })
+		for i := range 9 {
+			w.tell(failsWith(fmt.Sprint("ns/job", i), []string{"Error", "OOMKilled", "OOMKilled"}[i%3], 137))
+		}
+		time.Sleep(time.Minute)
+		if w.failOver(); w.status().Pending != 9 {
+			w.Errorf("the sink has %+v, want 9 events pending", w.status())
+		}
+		w.slack.Refuse(nil)
+		messages := w.settle()
+		for _, want := range []string{"9 Jobs failed", "OOMKilled, exit code 137 (6)\n", "Look into OOMKilled.", "Error, exit code 137 (3)\nns/job0, ns/job3, ns/job6\n"} {
+			if len(messages) != 1 || !strings.Contains(messages[0].Shown(), want) {
+				w.Errorf("want one message with %q, got %d:\n%s", want, len(messages), messages[0].Shown())
+			}
+		}
+	})
+}
+
+func TestCronJobsThatFailAndRecoverTogether(t *testing.T) {
+	for name, gap := range map[string]time.Duration{"begun in digests": 0, "begun in threads": 6 * time.Second} {
+		t.Run(name, func(t *testing.T) {
+			simulate(t, setup{}, func(w *world) {
+				var crons []*cronJob
+				for i := range 100 {
+					crons = append(crons, w.cronJob(fmt.Sprintf("ns/cron%03d", i)))
+					crons[i].runAtOnce(failed)
+					time.Sleep(gap)
+				}
+				first := len(w.settle())
+				for _, verdict := range []event.Type{failed, failed, succeeded} {
+					for _, cron := range crons {
+						cron.runAtOnce(verdict)
+					}
+					time.Sleep(time.Minute)
+				}
+				messages := w.settle()
+				var recoveries []slackapi.Message
+				for i, m := range messages {
+					if i >= first && m.InChannel() {
+						recoveries = append(recoveries, m)
+					} else if i < first && gap > 0 && m.Update == nil {
+						w.Errorf("not updated: %s", m.Text)
+					}
+				}
+				for _, cron := range crons {
+					if m := w.namedIn(recoveries, cron.subject); !strings.Contains(m.Shown(), "recovered") || len(messages)-first > 25 {
+						w.Fatalf("one of %d further messages: %s", len(messages)-first, m.Shown())
+					}
+				}
+			})
+		})
+	}
+}
+
+func TestFortyChannelsKeepToTheTokensLimit(t *testing.T) {
+	var teams []string
+	for i := range 40 {
+		teams = append(teams, fmt.Sprintf(`{namespaces: team%d, channel: "#team%[1]d"}`, i))
+	}
+	simulate(t, setup{block: "teams: [" + strings.Join(teams, ", ") + "]"}, func(w *world) {
+		for i := range 40 {
+			w.slack.AddChannel(fmt.Sprint("#team", i), true)
+		}
+		subject := func(i int) string { return fmt.Sprintf("team%d/job%04d", i%40, i) }
+		for i := range 1200 {
+			w.tell(about(subject(i), failed))
+			time.Sleep(10 * time.Millisecond)
+		}
+		messages := w.settle()
+		for i := range 1200 {
+			if got := w.namedIn(messages, subject(i)).Channel; got != fmt.Sprint("#team", i%40) {
+				w.Fatalf("%s went to %s", subject(i), got)
+			}
+		}
+	})
+}
+
+func TestAReloadKeepsThePace(t *testing.T) {
+	simulate(t, setup{}, func(w *world) {
+		for i := range 50 {
+			w.reload(setup{block: fmt.Sprintf("timeout: %ds", 10+i)})
+			w.tell(about(fmt.Sprint("ns/job", i), failed))
+			time.Sleep(50 * time.Millisecond)
+		}
+		if messages := w.settle(); len(messages) > 10 {
+			w.Errorf("%d posts", len(messages))
+		}
+	})
+}
