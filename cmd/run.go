@@ -22,8 +22,9 @@ func newRun(kinds []sinks.Kind) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "run",
 		Short: "Run the daemon",
-		Long:  "Run the daemon. Without a config file it watches all namespaces and prints events on standard output.",
-		Args:  configIsAFlag,
+		Long: "Run the daemon. Without a config file it watches all namespaces and prints events on standard output.\n" +
+			"The file's sinks are reloaded when it changes, and on SIGHUP.",
+		Args: configIsAFlag,
 	}
 	configPath := command.Flags().String("config", "", "config file")
 	scope.register(command, "watch only this namespace, and keep the Lease and saved state there unless instance.namespace is set")
@@ -39,11 +40,14 @@ func run(ctx context.Context, configPath string, scope scopeFlags, kinds []sinks
 	signal.Ignore(syscall.SIGPIPE) // a closed stdout is one sink's trouble, and must not end the others
 
 	server := newServer()
+	reloads := newReloader(configPath, log, server.metrics)
+	defer reloads.close()
 	cfg, dispatcher, err := sinks.Load(configPath, sinks.Options{Kinds: kinds, Log: log, Stdout: os.Stdout, Metrics: server.metrics})
 	if err != nil {
 		return exitWith(exitUsage, err)
 	}
 	defer dispatcher.Close()
+	asWritten := *cfg
 	if err := scope.apply(&cfg.Watch); err != nil {
 		return err
 	}
@@ -66,6 +70,7 @@ func run(ctx context.Context, configPath string, scope scopeFlags, kinds []sinks
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	background.Go(func() { dispatcher.Maintain(ctx) })
+	background.Go(func() { reloads.run(ctx, dispatcher, asWritten) })
 
 	opts := watcher.Options{Cluster: cluster, Config: cfg, Log: log, Metrics: server.metrics, Ready: func() { server.ready.Store(true) }}
 	return fromWatcher(watcher.Run(ctx, opts, outbox{dispatcher}))
@@ -73,12 +78,16 @@ func run(ctx context.Context, configPath string, scope scopeFlags, kinds []sinks
 
 // logConfig shows a mistyped namespace or selector, which would otherwise show only as silence.
 func logConfig(log *slog.Logger, cfg *config.Config) {
+	log.Info("configured", "cluster", cfg.Cluster, "namespaces", cmp.Or(strings.Join(cfg.Watch.Namespaces, ","), "(all)"),
+		"excludeNamespaces", strings.Join(cfg.Watch.ExcludeNamespaces, ","), "selector", cfg.Watch.Selector, "sinks", sinkNames(cfg))
+}
+
+func sinkNames(cfg *config.Config) string {
 	var names []string
 	for _, sink := range cfg.Sinks {
 		names = append(names, sink.Name)
 	}
-	log.Info("configured", "cluster", cfg.Cluster, "namespaces", cmp.Or(strings.Join(cfg.Watch.Namespaces, ","), "(all)"),
-		"excludeNamespaces", strings.Join(cfg.Watch.ExcludeNamespaces, ","), "selector", cfg.Watch.Selector, "sinks", strings.Join(names, ","))
+	return strings.Join(names, ",")
 }
 
 // outbox joins the watcher to the dispatcher, which do not know each other.
