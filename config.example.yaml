@@ -30,18 +30,27 @@ watch:
 # heartbeat: {url: "${HEARTBEAT_URL}", interval: 1m}   # requested by a healthy leader
 pprof: false                  # serves /debug/pprof/ on "listen"
 
-# Without sinks, events are printed on standard output.
+# Without sinks, events are printed on standard output. A change here needs no restart.
 # ${VAR} reads the environment. Each secret has a ...File twin, which is read again when it changes.
 sinks:
   - name: alerts
-    events: [job.failed, job.lost]   # Slack's default: job.failed, job.aborted, job.lost
+    # This is Slack's default. Other sinks get everything.
+    events: [job.failed, job.lost, job.stuck, job.overdue, cronjob.missed, cronjob.recovered]
     match:                           # all that is given must hold
       namespaces: [billing, data-*]
       selector: tier!=test
+      expr: data.cause.reason != "Evicted"   # CEL; an absent field reads as its zero value
     retryFor: 24h                    # after this, an event becomes a dead letter
     slack:
       token: ${SLACK_TOKEN}          # with channel; or webhookURL alone
       channel: "#alerts"             # without the quotes, # starts a comment
+      afterFailures: 1               # a CronJob's failures in a row before the first message
+      repeatAfter: 1h                # how long its further failures stay out of the channel
+      teams:                         # the first match wins; without one, Jobs' annotations are ignored
+        - {namespaces: [data-*], channel: "#data", allowChannels: ["#data-*"], allowMentions: [S0123ABCD]}
+      links:
+        - {text: Logs, url: "https://logs.example.com/search?namespace={{.Namespace}}&job={{.Name}}"}
+      # template: "*{{.Name}}*: {{.Summary}}"
 
   - name: bus
     nats:
@@ -58,6 +67,8 @@ sinks:
         Authorization: Bearer ${TRACKER_TOKEN}
       timeout: 15s
       # tls: {caFile: /etc/tls/ca.crt, certFile: /etc/tls/tls.crt, keyFile: /etc/tls/tls.key}
+      # In place of url: where these namespaces' jobherald/callback annotation may point.
+      # callbacks: [{namespaces: [batch], prefix: "http://api.batch.svc:8000/jobs/"}]
 
   - name: log
     console: {format: json}          # or text
