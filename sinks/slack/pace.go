@@ -32,7 +32,7 @@ type pacerKey struct {
 
 type pacer struct {
 	*appPacer
-	// posts keeps to Slack's limit of about one a second, with a short burst.
+	// posts keeps to Slack's limit of about one a second. Its burst is short, because a new leader starts with one of its own.
 	posts *rate.Limiter
 	// attention and asides keep to the readers': what goes beyond the one waits for a digest, and beyond the other is left out.
 	attention, asides *rate.Limiter
@@ -58,8 +58,8 @@ func (ps *pacers) of(secret, channel string) *pacer {
 	p := ps.byKey[key]
 	if p == nil {
 		p = &pacer{
-			appPacer:  &appPacer{rate.NewLimiter(4, 20), rate.NewLimiter(0.75, 3)},
-			posts:     rate.NewLimiter(1, 3),
+			appPacer:  &appPacer{rate.NewLimiter(4, 10), rate.NewLimiter(0.75, 2)},
+			posts:     rate.NewLimiter(1, 2),
 			attention: rate.NewLimiter(rate.Every(5*time.Second), 5),
 			asides:    rate.NewLimiter(rate.Every(5*time.Second), 5),
 			guests:    rate.NewLimiter(rate.Every(3*time.Second), 2),
