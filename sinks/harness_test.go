@@ -121,14 +121,14 @@ func newBench(tb testing.TB, entries ...string) *bench {
 }
 
 func (b *bench) write(entries ...string) {
-	text := "sinks:\n"
+	lines := []string{"sinks:"}
 	for _, entry := range entries {
 		if !strings.Contains(entry, "scripted:") && !strings.Contains(entry, "addressed:") {
 			entry += ", scripted: {}"
 		}
-		text += "- {" + entry + "}\n"
+		lines = append(lines, "- {"+entry+"}")
 	}
-	b.must(os.WriteFile(b.path, []byte(text), 0o600))
+	b.must(os.WriteFile(b.path, []byte(strings.Join(lines, "\n")), 0o600))
 }
 
 func (b *bench) must(err error) {

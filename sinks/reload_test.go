@@ -72,6 +72,9 @@ func TestASinkThatIsRemovedAndPutBackKeepsItsEventsAsDeadLetters(t *testing.T) {
 		if status := b.status(0); !status.Removed || len(status.DeadLetters) != 1 || status.Pending != 0 {
 			t.Errorf("the removed sink is %+v", status)
 		}
+		if status := b.status(1); status.Removed {
+			t.Errorf("the sink that stays is %+v", status)
+		}
 		b.reload("name: a", "name: b")
 		b.Redeliver("a")
 		b.wantTaken(2, "early-failed")

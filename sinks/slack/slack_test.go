@@ -45,10 +45,10 @@ func TestBadSettings(t *testing.T) {
 		`{token: hidden, channel: a, teams: [{namespaces: a, allowMentions: "@here"}]}`:          "a user's or group's ID",
 		`{webhookURL: "https://a/hidden", teams: [{namespaces: a, channel: b}]}`:                 "use token",
 		`{token: hidden, channel: a, template: "{{.Job.Name"}`:                                   "unclosed action",
-		`{token: hidden, channel: a, template: "{{.Job.Nmae}}"}`:                                 "can't evaluate field Nmae",
+		`{token: hidden, channel: a, template: "{{.Job.Title}}"}`:                                "can't evaluate field Title",
 		`{token: hidden, channel: a, links: [{url: "https://a"}]}`:                               "needs a text",
 		`{token: hidden, channel: a, links: [{text: A, url: "a/{{.Name}}"}]}`:                    "is no HTTP address",
-		`{token: hidden, channel: a, links: [{text: A, url: "https://a/{{.Nmae}}"}]}`:            "can't evaluate field Nmae",
+		`{token: hidden, channel: a, links: [{text: A, url: "https://a/{{.Title}}"}]}`:           "can't evaluate field Title",
 		`{token: hidden, channel: a, links: [{text: A, url: "https://a/{{.Name | urlquery}}"}]}`: "escaped already",
 	})
 }

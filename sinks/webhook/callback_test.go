@@ -113,11 +113,11 @@ func newLauncher(t *testing.T) *launcher {
 }
 
 func (l *launcher) config(prefixes ...string) string {
-	text := "sinks:\n"
+	var text strings.Builder
 	for i, prefix := range prefixes {
-		text += fmt.Sprintf("- {name: s%d, webhook: {callbacks: [{namespaces: [billing], prefix: %q}]}}\n", i, l.URL+prefix)
+		fmt.Fprintf(&text, "- {name: s%d, webhook: {callbacks: [{namespaces: [billing], prefix: %q}]}}\n", i, l.URL+prefix)
 	}
-	return text
+	return "sinks:\n" + text.String()
 }
 
 func TestCallbacksAreCheckedAgainWhenTheyAreSent(t *testing.T) {

@@ -20,10 +20,11 @@ var awkwardPieces = []string{
 
 // awkward is empty, short, close to one of the limits, or 100 KB on one line.
 func awkward(r *rand.Rand) string {
-	var unit string
+	var pieces []string
 	for range r.IntN(5) {
-		unit += awkwardPieces[r.IntN(len(awkwardPieces))]
+		pieces = append(pieces, awkwardPieces[r.IntN(len(awkwardPieces))])
 	}
+	unit := strings.Join(pieces, "")
 	size := []int{1, 1, 1, 30, 150, 200, 600, 1000, 2500, 3000}[r.IntN(10)]
 	if r.IntN(100) == 0 {
 		size = 100_000
