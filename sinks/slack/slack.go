@@ -85,7 +85,7 @@ func newSink(setup sinks.Setup, shared *pacers) *sink {
 		block.Errorf("afterFailures", "must be 1 or more")
 	}
 	for i := range s.teams {
-		s.teams[i].check(block, i+1, s.isBot || s.secret == nil)
+		s.teams[i].check(block, s.isBot || s.secret == nil)
 	}
 	return s
 }

@@ -38,7 +38,7 @@ func TestBadSettings(t *testing.T) {
 		"\n    token: hidden\n    channel: #alerts":       `"#" starts a comment`,
 
 		`{token: hidden, channel: a, afterFailures: 0}`:                                          "must be 1 or more",
-		`{token: hidden, channel: a, teams: [{channel: b}]}`:                                     "entry 1 needs namespaces",
+		`{token: hidden, channel: a, teams: [{channel: b}]}`:                                     "each entry needs namespaces",
 		`{token: hidden, channel: a, teams: [{namespaces: a}]}`:                                  "has no channel",
 		`{token: hidden, channel: a, teams: [{namespaces: a, channel: "a b"}]}`:                  "write a name such as",
 		`{token: hidden, channel: a, teams: [{namespaces: a, allowChannels: "["}]}`:              "malformed pattern",

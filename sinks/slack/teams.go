@@ -42,14 +42,14 @@ func isChannel(channel string) bool {
 	return channelID.MatchString(channel) || channelName.MatchString(channel)
 }
 
-func (t *team) check(block *config.Block, number int, isBot bool) {
+func (t *team) check(block *config.Block, isBot bool) {
 	problem := func(format string, args ...any) {
-		block.Errorf("teams", "entry %d %s", number, fmt.Sprintf(format, args...))
+		block.Errorf("teams", "the entry for %v %s", t.Namespaces, fmt.Sprintf(format, args...))
 	}
 	t.Channel = spelled(t.Channel)
 	switch {
 	case len(t.Namespaces) == 0:
-		problem(`needs namespaces; ["*"] covers all`)
+		block.Errorf("teams", `each entry needs namespaces; ["*"] covers all`)
 	case !isBot && (t.Channel != "" || len(t.AllowChannels) > 0):
 		problem("names a channel, and an incoming webhook always posts to its own; use token")
 	case t.Channel != "" && !isChannel(t.Channel):
