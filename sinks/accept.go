@@ -7,7 +7,11 @@ import (
 	"time"
 
 	"github.com/jobherald/jobherald/sinks/internal/ability"
+	"github.com/jobherald/jobherald/watcher/event"
 )
+
+// maxDecoded is how many pending events a sink may have for a new one to be held decoded as well.
+const maxDecoded = 256
 
 // Accept queues delivery.Event for each sink that wants it. It never waits for one.
 func (d *Dispatcher) Accept(delivery Delivery) {
@@ -39,7 +43,7 @@ func (d *Dispatcher) Accept(delivery Delivery) {
 			continue
 		}
 		it := &item{id: e.ID, eventType: e.Type, subject: e.Subject, body: body, hints: hints, followUp: letter.FollowUp, queuedAt: time.Now()}
-		q.accept(it, address, matchErr)
+		q.accept(it, e, address, matchErr)
 	}
 }
 
@@ -63,9 +67,12 @@ func (q *queue) hasStory(lane string) bool {
 	return q.lanes[lane] != nil || q.memory.Get(lane) != nil
 }
 
-func (q *queue) accept(it *item, address ability.Address, matchErr error) {
+func (q *queue) accept(it *item, e *event.Event, address ability.Address, matchErr error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	if q.backlog.pending < maxDecoded && matchErr == nil {
+		it.decoded.Store(ownCopy(e))
+	}
 	q.backlog.add(it, address)
 	q.lanes.add(it)
 	if matchErr != nil { // sending it could be wrong, and so could dropping it

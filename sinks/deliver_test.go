@@ -246,3 +246,25 @@ func TestNothingIsSentOnceTheContextSaysSo(t *testing.T) {
 		b.wantTaken(0)
 	})
 }
+
+func TestASinkThatChangesItsEventHarmsNoOneElse(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newBench(t, "name: a", "name: b").run()
+		for _, sink := range b.sinks {
+			sink.set(func(_ context.Context, e event.Event) error {
+				if e.Data.Job.Labels["team"] != "billing" {
+					t.Errorf("it got the labels %v", e.Data.Job.Labels)
+				}
+				clear(e.Data.Job.Labels)
+				return errDown
+			})
+		}
+		e := sample("job", event.JobFailed)
+		e.Data.Job.Labels = map[string]string{"team": "billing"}
+		b.Accept(sinks.Delivery{Event: e})
+		time.Sleep(time.Minute)
+		if attempts, _ := b.sinks[1].seen(); len(attempts) < 2 || len(e.Data.Job.Labels) != 1 {
+			t.Errorf("after %d attempts, the watcher's labels are %v", len(attempts), e.Data.Job.Labels)
+		}
+	})
+}

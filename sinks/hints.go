@@ -47,6 +47,10 @@ func (h *savedHints) hints() ability.Hints {
 
 func (it *item) letter() (ability.Letter, error) {
 	letter := ability.Letter{Hints: it.hints.hints(), FollowUp: it.followUp}
+	if e := it.decoded.Swap(nil); e != nil {
+		letter.Event = *e
+		return letter, nil
+	}
 	err := json.Unmarshal(it.body, &letter.Event)
 	return letter, err
 }

@@ -3,6 +3,9 @@ package sinks
 import (
 	"cmp"
 	"container/list"
+	"maps"
+	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/jobherald/jobherald/watcher/event"
@@ -14,10 +17,12 @@ type item struct {
 	eventType event.Type
 	subject   string
 	body      []byte
-	hints     *savedHints // nil if there are none
-	followUp  bool
-	queuedAt  time.Time
-	deadFor   string // why it is a dead letter; empty while it is pending
+	// decoded spares the first attempt the decoding, for a sink that keeps up.
+	decoded  atomic.Pointer[event.Event]
+	hints    *savedHints // nil if there are none
+	followUp bool
+	queuedAt time.Time
+	deadFor  string // why it is a dead letter; empty while it is pending
 
 	to    *destination
 	lane  string
@@ -37,6 +42,31 @@ func (it *item) size() int {
 
 // load is what the item takes of whichever of the backlog's two limits it weighs more on, in bytes.
 func (it *item) load() int { return max(it.size(), maxBacklogBytes/maxBacklogEvents) }
+
+// ownCopy shares nothing with e, because a sink may change the event that it is given.
+func ownCopy(e *event.Event) *event.Event {
+	e = new(*e)
+	data := &e.Data
+	data.Job, data.CronJob, data.Cause, data.Progress = copyOf(data.Job), copyOf(data.CronJob), copyOf(data.Cause), copyOf(data.Progress)
+	if job := data.Job; job != nil {
+		job.Labels, job.Annotations = maps.Clone(job.Labels), maps.Clone(job.Annotations)
+		job.Owner, job.DurationSeconds, job.Completions = copyOf(job.Owner), copyOf(job.DurationSeconds), copyOf(job.Completions)
+	}
+	if data.CronJob != nil {
+		data.CronJob.Labels = maps.Clone(data.CronJob.Labels)
+	}
+	if cause := data.Cause; cause != nil {
+		cause.ExitCode, cause.Sidecars = copyOf(cause.ExitCode), slices.Clone(cause.Sidecars)
+	}
+	return e
+}
+
+func copyOf[T any](value *T) *T {
+	if value == nil {
+		return nil
+	}
+	return new(*value)
+}
 
 func bySeq(a, b *item) int { return cmp.Compare(a.seq, b.seq) }
 

@@ -20,8 +20,8 @@ import (
 const (
 	// DefaultTimeout bounds one request, its answer included.
 	DefaultTimeout = 15 * time.Second
-	// Parallel is how many connections a client keeps open.
-	Parallel = 8
+	// Parallel is how many connections a client keeps open. It allows 640 events a second to a receiver that takes 50 ms.
+	Parallel = 32
 
 	maxAnswerBytes = 1 << 20
 )

@@ -11,7 +11,8 @@ import (
 )
 
 const (
-	pageSize    = 500
+	// A decoded object is many times its size on the wire, and a page of them sets the peak of memory.
+	pageSize    = 100
 	requestTime = time.Minute
 )
 
