@@ -53,6 +53,6 @@ func newRoot(kinds []sinks.Kind) *cobra.Command {
 	if strings.HasPrefix(filepath.Base(os.Args[0]), "kubectl-") {
 		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl jobherald"}
 	}
-	root.AddCommand(newRun(kinds), newWatch(), newWait(), newSubmit(), newCheck(kinds), newStatus(), newRedeliver(), newVersion())
+	root.AddCommand(newRun(kinds), newWatch(), newWait(), newSubmit(), newAudit(), newCheck(kinds), newStatus(), newRedeliver(), newVersion())
 	return root
 }

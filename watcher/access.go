@@ -32,6 +32,13 @@ var (
 	askLeader    = right{"patch", "leases.coordination.k8s.io"}
 	keepState    = right{"get,list,create,update,delete", "secrets"}
 	readState    = right{"get", "secrets"}
+
+	// An audit watches nothing.
+	listJobs     = right{"list", "jobs.batch"}
+	listCronJobs = right{"list", "cronjobs.batch"}
+	listPods     = right{"list", "pods"}
+	listEvents   = right{"list", "events"}
+	listQuotas   = right{"list", "resourcequotas"}
 )
 
 // explain adds to an error from the cluster what to do about it.

@@ -34,6 +34,7 @@ type cluster struct {
 	cronJobs func(namespace string) feed.Source[*batchv1.CronJob]
 	pods     func(namespace string) feed.Source[*corev1.Pod]
 	events   func(namespace string) feed.Source[*corev1.Event]
+	quotas   func(namespace string) feed.Source[*corev1.ResourceQuota]
 	logs     podlog.Opener
 }
 
@@ -71,11 +72,18 @@ func connect(base *rest.Config, onAnswer func()) (cluster, error) {
 			return feed.Source[*corev1.Event]{WatchTime: eventsWatchTime, Watch: client.Watch, List: paged(client.List,
 				func(l *corev1.EventList) (metav1.ListMeta, []corev1.Event) { return l.ListMeta, l.Items })}
 		},
+		quotas: func(namespace string) feed.Source[*corev1.ResourceQuota] {
+			client := core.ResourceQuotas(namespace)
+			return feed.Source[*corev1.ResourceQuota]{Watch: client.Watch, List: paged(client.List,
+				func(l *corev1.ResourceQuotaList) (metav1.ListMeta, []corev1.ResourceQuota) {
+					return l.ListMeta, l.Items
+				})}
+		},
 	}, err
 }
 
 type object interface {
-	batchv1.Job | batchv1.CronJob | corev1.Pod | corev1.Event
+	batchv1.Job | batchv1.CronJob | corev1.Pod | corev1.Event | corev1.ResourceQuota
 }
 
 type pointerTo[T object] interface {

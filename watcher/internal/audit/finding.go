@@ -1,0 +1,86 @@
+// Package audit judges one object at a time: will it leak, or can it run for ever? It does no I/O and reads no clock.
+package audit
+
+import (
+	"iter"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// The kinds of finding.
+const (
+	NoCleanup        = "no-cleanup"
+	NoDeadline       = "no-deadline"
+	UnboundedBackoff = "unbounded-backoff"
+	OrphanedPod      = "orphaned-pod"
+	Stuck            = "stuck"
+	NearQuota        = "near-quota"
+)
+
+// Finding is one thing that is wrong with one object. watcher.Finding describes its fields.
+type Finding struct {
+	Kind                      string
+	Namespace, Resource, Name string
+	Since                     time.Time
+	Pods                      *int
+	Reason, Message, Hint     string
+	Fix                       []string
+}
+
+func about(object metav1.Object, resource, kind, message string) Finding {
+	return Finding{
+		Kind: kind, Namespace: object.GetNamespace(), Resource: resource, Name: object.GetName(),
+		Since: object.GetCreationTimestamp().UTC(), Message: message,
+	}
+}
+
+func (f Finding) fixedBy(verb string, args ...string) Finding {
+	f.Fix = append([]string{verb, f.Resource, f.Name, "-n", f.Namespace}, args...)
+	return f
+}
+
+func (f Finding) fixedByPatch(patch string) Finding {
+	return f.fixedBy("patch", "--type", "merge", "-p", patch)
+}
+
+// Findings is a stream that ends at its first error.
+type Findings = iter.Seq2[Finding, error]
+
+// Order sorts namespaces as the API server's lists do, which is by storage key: "a-b" comes before "a".
+func Order(namespace string) string { return namespace + "/" }
+
+// ByNamespace joins streams that are each in Order, so that a namespace's findings are together. It holds one from each.
+func ByNamespace(streams ...Findings) Findings {
+	type head struct {
+		Finding
+		err    error
+		isOpen bool
+		next   func() (Finding, error, bool)
+	}
+	return func(yield func(Finding, error) bool) {
+		heads := make([]head, len(streams))
+		for i, stream := range streams {
+			next, stop := iter.Pull2(stream)
+			defer stop()
+			h := &heads[i]
+			h.next = next
+			h.Finding, h.err, h.isOpen = next()
+		}
+		for {
+			var first *head
+			for i := range heads {
+				if h := &heads[i]; h.err != nil {
+					yield(Finding{}, h.err)
+					return
+				} else if h.isOpen && (first == nil || Order(h.Namespace) < Order(first.Namespace)) {
+					first = h
+				}
+			}
+			if first == nil || !yield(first.Finding, nil) {
+				return
+			}
+			first.Finding, first.err, first.isOpen = first.next()
+		}
+	}
+}

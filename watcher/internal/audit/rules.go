@@ -1,0 +1,129 @@
+package audit
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"strings"
+	"time"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/jobherald/jobherald/watcher/event"
+	"github.com/jobherald/jobherald/watcher/internal/detect"
+	"github.com/jobherald/jobherald/watcher/internal/scrub"
+)
+
+// deploy/policy/policy.yaml has the same label and the same bound.
+const (
+	exemptLabel = "jobherald/unbounded"
+	maxRetries  = 100
+)
+
+const (
+	defaultBackoffLimit = 6
+	// suggestedRunTime is long, because a deadline that is too short kills good work.
+	suggestedRunTime = 24 * time.Hour
+	jobCount         = corev1.ResourceName("count/jobs.batch")
+	nearQuotaShare   = 0.8
+	maxNameBytes     = 253
+)
+
+// Job judges a Job. pods is how many it has, or nil if that is not known.
+func Job(job *batchv1.Job, pods *int, now time.Time) []Finding {
+	owner := metav1.GetControllerOfNoCopy(job)
+	// A CronJob prunes its runs, and answers for their bounds.
+	isRun := owner != nil && owner.Kind == "CronJob" && strings.HasPrefix(owner.APIVersion, batchv1.GroupName+"/")
+	if isRun || isExempt(job.Labels) || job.DeletionTimestamp != nil {
+		return nil
+	}
+	trimmed := detect.Trim(job, nil)
+	if trimmed.Ending == nil {
+		return bounds(job, "job", &job.Spec, max(now.Sub(cmp.Or(trimmed.StartedAt, now)), 0), `{"spec":{%q:%d}}`)
+	}
+	if job.Spec.TTLSecondsAfterFinished != nil {
+		return nil
+	}
+	found := about(job, "job", NoCleanup, fmt.Sprintf("it has %s, and has no ttlSecondsAfterFinished", trimmed.Ending.Outcome))
+	found.Since, found.Pods = cmp.Or(trimmed.Ending.At, found.Since), pods
+	if owner != nil {
+		found.Hint = fmt.Sprintf("Its owner, %s, may delete it, or run it again if you do.", scrub.Line(scrub.Plain(owner.Kind+" "+owner.Name), maxNameBytes))
+	}
+	return []Finding{found.fixedBy("delete")}
+}
+
+// CronJob judges the runs that a CronJob will make.
+func CronJob(cronJob *batchv1.CronJob) []Finding {
+	template := &cronJob.Spec.JobTemplate
+	if isExempt(cronJob.Labels) || isExempt(template.Labels) || cronJob.DeletionTimestamp != nil {
+		return nil
+	}
+	return bounds(cronJob, "cronjob", &template.Spec, 0, `{"spec":{"jobTemplate":{"spec":{%q:%d}}}}`)
+}
+
+func isExempt(labels map[string]string) bool { return labels[exemptLabel] == "true" }
+
+// bounds takes patch as the format for one field of spec and its value.
+func bounds(object metav1.Object, resource string, spec *batchv1.JobSpec, hasRun time.Duration, patch string) (found []Finding) {
+	if spec.ActiveDeadlineSeconds == nil {
+		// A deadline counts from the start, so the fix must not end a Job that has already run for long.
+		seconds := int64((hasRun.Truncate(time.Hour) + suggestedRunTime).Seconds())
+		found = append(found, about(object, resource, NoDeadline, "it has no activeDeadlineSeconds, so a run that hangs never ends").
+			fixedByPatch(fmt.Sprintf(patch, "activeDeadlineSeconds", seconds)))
+	}
+	if field, retries := unboundedRetries(spec); field != "" {
+		found = append(found, about(object, resource, UnboundedBackoff, fmt.Sprintf("its %s is %d, so a run that fails goes on retrying", field, retries)).
+			fixedByPatch(fmt.Sprintf(patch, "backoffLimit", defaultBackoffLimit)))
+	}
+	return found
+}
+
+// unboundedRetries names the field that allows too many, if any. A CronJob's template lacks the defaults that its runs get.
+func unboundedRetries(spec *batchv1.JobSpec) (field string, retries int32) {
+	// backoffLimit counts over all Pods, so a large Job may have one retry for each completion.
+	allowed := max(maxRetries, *cmp.Or(spec.Completions, new(int32)))
+	if perIndex := spec.BackoffLimitPerIndex; perIndex != nil {
+		if *perIndex > maxRetries && *cmp.Or(spec.BackoffLimit, new(int32(math.MaxInt32))) > allowed {
+			return "backoffLimitPerIndex", *perIndex
+		}
+	} else if spec.BackoffLimit != nil && *spec.BackoffLimit > allowed {
+		return "backoffLimit", *spec.BackoffLimit
+	}
+	return "", 0
+}
+
+// Pod finds one that a Job made and no longer owns. If an owner is named but gone, the garbage collector sees to it.
+func Pod(pod *corev1.Pod) []Finding {
+	jobUID := cmp.Or(pod.Labels[batchv1.ControllerUidLabel], pod.Labels["controller-uid"])
+	jobName := cmp.Or(pod.Labels[batchv1.JobNameLabel], pod.Labels["job-name"])
+	if jobUID == "" || jobName == "" || len(pod.OwnerReferences) > 0 || pod.DeletionTimestamp != nil {
+		return nil
+	}
+	message := fmt.Sprintf("it is %s, and Job %s, which made it, no longer owns it", scrub.Line(scrub.Plain(string(pod.Status.Phase)), maxNameBytes), jobName)
+	return []Finding{about(pod, "pod", OrphanedPod, message).fixedBy("delete")}
+}
+
+// Quota finds one whose count of Jobs is nearly used up. A limit of 0 is meant to keep Jobs out.
+func Quota(quota *corev1.ResourceQuota) []Finding {
+	hard, used := quota.Spec.Hard[jobCount], quota.Status.Used[jobCount]
+	if hard.Value() <= 0 || float64(used.Value()) < nearQuotaShare*float64(hard.Value()) {
+		return nil
+	}
+	found := about(quota, "resourcequota", NearQuota, fmt.Sprintf("the namespace has %d of the %d Jobs that it may have", used.Value(), hard.Value()))
+	found.Since, found.Hint = time.Time{}, "Finished Jobs count too, so deleting them also makes room."
+	return []Finding{found.fixedByPatch(fmt.Sprintf(`{"spec":{"hard":{%q:"%d"}}}`, jobCount, 2*max(hard.Value(), used.Value())))}
+}
+
+// StuckJob turns a job.stuck event into a finding. A Job's Pod template cannot be changed, so the one command that always ends it deletes it.
+func StuckJob(e event.Event) Finding {
+	found := Finding{
+		Kind: Stuck, Namespace: e.Data.Job.Namespace, Resource: "job", Name: e.Data.Job.Name,
+		Since: e.Time, Reason: e.Data.Reason, Message: e.Data.Summary,
+	}
+	if e.Data.Cause != nil {
+		found.Hint = e.Data.Cause.Hint
+	}
+	return found.fixedBy("delete")
+}
