@@ -93,7 +93,7 @@ func TestPolicyWarnsThenDeniesAndLeavesOldObjectsAlone(t *testing.T) {
 
 	old := u.create(jobs.Foreign(u.namespace, "old", endless, func(job *batchv1.Job) { job.Finalizers = []string{"example.com/hold"} }))
 	cronJobs := u.batch.CronJobs(u.namespace)
-	owner, err := cronJobs.Create(u.ctx, u.cronJobOf(old), metav1.CreateOptions{})
+	owner, err := cronJobs.Create(u.ctx, u.cronJobOf(jobs.Foreign("", "old", endless)), metav1.CreateOptions{})
 	u.must(err)
 	_, err = cronJobs.Create(u.ctx, u.cronJobOf(jobs.Foreign("", "sound")), metav1.CreateOptions{})
 	u.must(err)
