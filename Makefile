@@ -2,10 +2,27 @@ GOLANGCI_LINT ?= golangci-lint
 # By default, shrinking one new input may take the whole minute.
 FUZZ = go test -run '^$$' -fuzztime 1m -fuzzminimizetime 20x -fuzz
 
-.PHONY: build demo test test-node chaos fuzz lint
+VERSION ?= $(shell git describe --tags --match 'v*' --always --dirty 2>/dev/null)
+REVISION ?= $(shell git rev-parse HEAD 2>/dev/null)
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
+# podman and buildah work too.
+DOCKER ?= docker
+IMAGE ?= jobherald:dev
+
+.PHONY: build image dist manifest demo test test-node chaos fuzz lint
 
 build:
 	go build -o bin/ ./cmd/jobherald
+
+image:
+	$(DOCKER) build --build-arg VERSION=$(VERSION) --build-arg REVISION=$(REVISION) --tag $(IMAGE) $(ARGS) .
+
+dist:
+	deploy/dist.sh "$(VERSION)" "$(REVISION)" $(PLATFORMS)
+
+# Writes deploy/manifest/jobherald.yaml from the chart.
+manifest:
+	go test ./test/deploy -count=1 -run ManifestIsCurrent -update
 
 demo:
 	@echo "==> Compiling the demo (the first time takes a few minutes)"

@@ -1,6 +1,7 @@
 package cmd
 
 import (
+	"cmp"
 	"fmt"
 	"runtime"
 	"runtime/debug"
@@ -22,8 +23,16 @@ func newVersion() *cobra.Command {
 
 type build struct{ version, revision, goVersion string }
 
-// buildInfo reads what the Go toolchain has stamped, so that `go install` needs no flags.
+// The linker sets these for a release and for the image, which is built without the repository.
+var version, revision string
+
 func buildInfo() build {
+	b := toolchainInfo()
+	return build{cmp.Or(version, b.version), cmp.Or(revision, b.revision), b.goVersion}
+}
+
+// toolchainInfo reads what the Go toolchain has stamped, so that `go install` needs no flags.
+func toolchainInfo() build {
 	b := build{"devel", "unknown", runtime.Version()}
 	info, ok := debug.ReadBuildInfo()
 	if !ok {

@@ -4,6 +4,7 @@ on:
   push:
     branches: [main]
   pull_request:
+  workflow_call:
 
 permissions:
   contents: read
@@ -11,7 +12,7 @@ permissions:
 jobs:
   test:
     runs-on: ubuntu-latest
-    timeout-minutes: 60
+    timeout-minutes: 90
     steps:
       - uses: actions/checkout@v5
       - uses: actions/setup-go@v6
@@ -20,5 +21,5 @@ jobs:
       - uses: actions/cache@v4
         with:
           path: ~/.cache/jobherald
-          key: tools-${{ runner.os }}-${{ hashFiles('.ci/run', 'test/internal/binaries/binaries.go', 'test/tools/etcd/go.sum') }}
+          key: tools-${{ runner.os }}-${{ hashFiles('.ci/run', 'test/internal/binaries/*.go', 'test/tools/etcd/go.sum') }}
       - run: .ci/run
