@@ -1,0 +1,95 @@
+# The daemon's configuration file, unchanged; see docs/configuration.md. Empty: all namespaces, printed to the log.
+# The chart derives the daemon's rights and its port from it. A change to "sinks" is reloaded; any other rolls the Pods.
+# It goes into a ConfigMap, so write credentials as ${VAR} or as files, and supply them below.
+config: {}
+
+# Variables for ${VAR}, as in a container's spec:
+#   envFrom: [{secretRef: {name: jobherald-credentials}}]
+env: []
+envFrom: []
+# Names of existing Secrets. Each key appears as /etc/jobherald/secrets/NAME/KEY, and rotates without a restart.
+secretFiles: []
+
+image:
+  repository: jobherald
+  # Empty: the chart's appVersion.
+  tag: ""
+  # sha256:...; it takes the tag's place.
+  digest: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# One leads, and the others stand by. More do not add throughput.
+replicaCount: 2
+
+# GOMEMLIMIT is set to 90% of the memory limit, unless env sets it.
+resources:
+  requests:
+    cpu: 50m
+    memory: 128Mi
+  limits:
+    memory: 512Mi
+
+# debug, info, warn or error
+logLevel: info
+
+serviceAccount:
+  create: true
+  # Empty: the Deployment's name.
+  name: ""
+  annotations: {}
+
+rbac:
+  create: true
+
+podDisruptionBudget:
+  enabled: true
+
+# These three need the Prometheus Operator, or Grafana's sidecar. Give each the labels that yours selects.
+serviceMonitor:
+  enabled: false
+  labels: {}
+  interval: 30s
+prometheusRule:
+  enabled: false
+  labels: {}
+dashboard:
+  enabled: false
+  labels:
+    grafana_dashboard: "1"
+  annotations: {}
+
+networkPolicy:
+  enabled: false
+  # Who may reach the metrics. Empty: nobody. The kubelet's probes always can.
+  from:
+    - namespaceSelector:
+        matchLabels:
+          kubernetes.io/metadata.name: monitoring
+  # Egress rules. Empty: egress is not restricted. Rules must cover DNS, the API server, each sink and the heartbeat.
+  egress: []
+
+# Empty: the Pods are spread over nodes and zones where that is possible.
+topologySpreadConstraints: []
+affinity: {}
+nodeSelector: {}
+tolerations: []
+priorityClassName: ""
+podAnnotations: {}
+podLabels: {}
+extraVolumes: []
+extraVolumeMounts: []
+
+# These meet the restricted Pod Security level. The image names its user, so a platform may assign another.
+podSecurityContext:
+  runAsNonRoot: true
+  seccompProfile:
+    type: RuntimeDefault
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities:
+    drop: [ALL]
+
+# Empty: the release's name, with "-jobherald" added unless it holds that word.
+fullnameOverride: ""

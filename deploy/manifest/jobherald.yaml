@@ -1,0 +1,228 @@
+# Generated from deploy/helm/jobherald by "make manifest". Do not edit.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: jobherald
+  labels:
+    pod-security.kubernetes.io/enforce: restricted
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: jobherald
+  namespace: "jobherald"
+  labels:
+    app.kubernetes.io/name: jobherald
+    app.kubernetes.io/instance: "jobherald"
+spec:
+  # Neither a lone replica nor a broken one blocks a node's drain.
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: jobherald
+      app.kubernetes.io/instance: "jobherald"
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: jobherald
+  namespace: "jobherald"
+  labels:
+    app.kubernetes.io/name: jobherald
+    app.kubernetes.io/instance: "jobherald"
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: jobherald
+  namespace: "jobherald"
+  labels:
+    app.kubernetes.io/name: jobherald
+    app.kubernetes.io/instance: "jobherald"
+data:
+  config.yaml: |
+    {}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: jobherald-watch.jobherald
+  labels:
+    app.kubernetes.io/name: jobherald
+    app.kubernetes.io/instance: "jobherald"
+rules:
+  - apiGroups: [batch]
+    resources: [jobs, cronjobs]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [pods, events]
+    verbs: [list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: jobherald-watch.jobherald
+  labels:
+    app.kubernetes.io/name: jobherald
+    app.kubernetes.io/instance: "jobherald"
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: jobherald-watch.jobherald
+subjects:
+  - kind: ServiceAccount
+    name: jobherald
+    namespace: "jobherald"
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: jobherald-state
+  namespace: "jobherald"
+  labels:
+    app.kubernetes.io/name: jobherald
+    app.kubernetes.io/instance: "jobherald"
+rules:
+  # RBAC cannot narrow create to a name.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: ["jobherald"]
+    verbs: [get, update, patch]
+  # The state's chunks have random names, so this reaches every Secret in the namespace.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [get, list, create, delete]
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [jobherald-state]
+    verbs: [update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: jobherald-state
+  namespace: "jobherald"
+  labels:
+    app.kubernetes.io/name: jobherald
+    app.kubernetes.io/instance: "jobherald"
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: jobherald-state
+subjects:
+  - kind: ServiceAccount
+    name: jobherald
+    namespace: "jobherald"
+---
+# For Prometheus to find every replica, ready or not.
+apiVersion: v1
+kind: Service
+metadata:
+  name: jobherald
+  namespace: "jobherald"
+  labels:
+    app.kubernetes.io/name: jobherald
+    app.kubernetes.io/instance: "jobherald"
+spec:
+  clusterIP: None
+  publishNotReadyAddresses: true
+  selector:
+    app.kubernetes.io/name: jobherald
+    app.kubernetes.io/instance: "jobherald"
+  ports:
+    - name: http
+      port: 8080
+      targetPort: http
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: jobherald
+  namespace: "jobherald"
+  labels:
+    app.kubernetes.io/name: jobherald
+    app.kubernetes.io/instance: "jobherald"
+spec:
+  replicas: 2
+  # A replica goes only when its successor is ready, so a bad config cannot take the daemon down.
+  strategy:
+    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: jobherald
+      app.kubernetes.io/instance: "jobherald"
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/instance: jobherald
+        app.kubernetes.io/name: jobherald
+    spec:
+      serviceAccountName: jobherald
+      enableServiceLinks: false
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: jobherald
+              app.kubernetes.io/instance: "jobherald"
+        - topologyKey: topology.kubernetes.io/zone
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: jobherald
+              app.kubernetes.io/instance: "jobherald"
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile:
+          type: RuntimeDefault
+      containers:
+        - name: jobherald
+          image: "jobherald:dev"
+          imagePullPolicy: IfNotPresent
+          args: [run, --config=/etc/jobherald/config/config.yaml, --log-level=info]
+          env:
+            - name: GOMEMLIMIT
+              value: "483183820"
+          ports:
+            - name: http
+              containerPort: 8080
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          readinessProbe:
+            httpGet: {path: /readyz, port: http}
+            periodSeconds: 2
+            timeoutSeconds: 5
+          # A refused config then shows in `kubectl describe pod`.
+          terminationMessagePolicy: FallbackToLogsOnError
+          resources:
+            limits:
+              memory: 512Mi
+            requests:
+              cpu: 50m
+              memory: 128Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop:
+              - ALL
+            readOnlyRootFilesystem: true
+          # No subPath: the kubelet would not update the files.
+          volumeMounts:
+            - name: config
+              mountPath: /etc/jobherald/config
+              readOnly: true
+      volumes:
+        - name: config
+          configMap:
+            name: jobherald

@@ -1,0 +1,108 @@
+package deploy
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"testing"
+
+	gocmp "github.com/google/go-cmp/cmp"
+	rbacv1 "k8s.io/api/rbac/v1"
+
+	"github.com/jobherald/jobherald/test/internal/repo"
+)
+
+// rights lists what the bindings give to jobherald/jobherald, each as "NAMESPACE RESOURCE VERB [NAME]".
+func rights(t *testing.T, objects []object) (granted []string) {
+	t.Helper()
+	roles := slices.Concat(all[rbacv1.Role](t, objects, "Role"), all[rbacv1.Role](t, objects, "ClusterRole"))
+	for _, binding := range slices.Concat(all[rbacv1.RoleBinding](t, objects, "RoleBinding"), all[rbacv1.RoleBinding](t, objects, "ClusterRoleBinding")) {
+		i := slices.IndexFunc(roles, func(role rbacv1.Role) bool {
+			return role.Kind == binding.RoleRef.Kind && role.Name == binding.RoleRef.Name && role.Namespace == binding.Namespace
+		})
+		if i < 0 || !slices.Equal(binding.Subjects, []rbacv1.Subject{{Kind: "ServiceAccount", Name: "jobherald", Namespace: "jobherald"}}) {
+			t.Fatalf("this binding has no role, or the wrong subject: %+v", binding)
+		}
+		for _, rule := range roles[i].Rules {
+			for _, resource := range rule.Resources {
+				resource = strings.TrimSuffix(resource+"."+strings.Join(rule.APIGroups, ","), ".")
+				for _, verb := range rule.Verbs {
+					granted = append(granted, strings.Join(append([]string{cmp.Or(binding.Namespace, "*"), resource, verb}, rule.ResourceNames...), " "))
+				}
+			}
+		}
+	}
+	return slices.Sorted(slices.Values(granted))
+}
+
+func reading(namespace string) (granted []string) {
+	for _, resource := range []string{"jobs.batch", "cronjobs.batch", "pods", "events"} {
+		granted = append(granted, namespace+" "+resource+" list", namespace+" "+resource+" watch")
+	}
+	return granted
+}
+
+func keepingState(namespace, instance string) []string {
+	leases, secrets := namespace+" leases.coordination.k8s.io ", namespace+" secrets "
+	return []string{
+		leases + "create", leases + "get " + instance, leases + "update " + instance, leases + "patch " + instance,
+		secrets + "get", secrets + "list", secrets + "create", secrets + "delete", secrets + "update " + instance + "-state",
+	}
+}
+
+func TestRightsFollowTheConfig(t *testing.T) {
+	state, logs := keepingState("jobherald", "jobherald"), []string{"* pods/log get"}
+	for config, want := range map[string][][]string{
+		`null`:                          {reading("*"), state},
+		`{watch: null, instance: null}`: {reading("*"), state},
+		`{watch: {namespaces: [], excludeNamespaces: [ci-*]}}`:                      {reading("*"), state},
+		`{watch: {namespaces: [b, a, b]}}`:                                          {reading("a"), reading("b"), state},
+		`{watch: {namespaces: a}}`:                                                  {reading("a"), state},
+		`{watch: {namespaces: [20240101]}}`:                                         {reading("20240101"), state},
+		`{watch: {namespaces: [a, ci-1, xy], excludeNamespaces: [ci-*, "[w-z]?"]}}`: {reading("a"), state},
+		`{watch: {logLines: 0, progressFromLogs: false}}`:                           {reading("*"), state},
+		`{watch: {logLines: "0", progressFromLogs: "false"}}`:                       {reading("*"), state},
+		`{watch: {logLines: 20}}`:                                                   {reading("*"), state, logs},
+		`{watch: {logLines: "20"}}`:                                                 {reading("*"), state, logs},
+		`{watch: {progressFromLogs: true}}`:                                         {reading("*"), state, logs},
+		`{watch: {namespaces: [a], logLines: 1}}`:                                   {reading("a"), state, {"a pods/log get"}},
+		`{instance: {namespace: elsewhere, name: second}}`:                          {reading("*"), keepingState("elsewhere", "second")},
+	} {
+		t.Run(config, func(t *testing.T) {
+			t.Parallel()
+			objects := render(t, "config: "+config)
+			want := slices.Sorted(slices.Values(slices.Concat(want...)))
+			if diff := gocmp.Diff(want, rights(t, objects)); diff != "" {
+				t.Errorf("-want +got:\n%s", diff)
+			}
+			for _, o := range objects {
+				if o.Namespace == "" && !slices.Contains(want, "* jobs.batch list") {
+					t.Errorf("an install for listed namespaces has the cluster-wide %s %s", o.Kind, o.Name)
+				}
+			}
+		})
+	}
+}
+
+func TestRBACFileGrantsWhatTheChartDoes(t *testing.T) {
+	// The file knows no instance's name, and some readers of it want logs.
+	inGeneral := func(granted []string) (general []string) {
+		for _, right := range granted {
+			if words := strings.Fields(right); words[1] != "pods/log" {
+				general = append(general, strings.Join(words[:3], " "))
+			}
+		}
+		return general
+	}
+	file := rights(t, parse(t, readFile(t, repo.Path("deploy", "rbac.yaml"))))
+	if diff := gocmp.Diff(inGeneral(rights(t, render(t, ""))), inGeneral(file)); diff != "" {
+		t.Errorf("-chart +deploy/rbac.yaml:\n%s", diff)
+	}
+}
+
+func TestWithoutRBACTheConfigMayHoldVariables(t *testing.T) {
+	objects := render(t, `{rbac: {create: false}, config: {instance: {name: "${NAME}"}, watch: {namespaces: ["${NAMESPACE}"]}}}`)
+	if granted := rights(t, objects); len(granted) > 0 {
+		t.Errorf("it grants %v", granted)
+	}
+}

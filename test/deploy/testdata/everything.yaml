@@ -1,0 +1,33 @@
+# Every value of the chart, away from its default.
+config:
+  listen: ":9100"
+  watch: {namespaces: [default], logLines: 20}
+env: [{name: HTTPS_PROXY, value: "http://proxy.example.com:3128"}]
+envFrom: [{secretRef: {name: credentials}}]
+secretFiles: [nats, tls.example.com]
+image: {repository: example.com/jobherald, tag: v1.2.3, pullPolicy: Always}
+imagePullSecrets: [{name: registry}]
+replicaCount: 3
+resources: {limits: {cpu: 1, memory: 1Gi}}
+logLevel: debug
+serviceAccount: {name: herald, annotations: {example.com/role: herald}}
+serviceMonitor: {enabled: true, labels: {release: prometheus}, interval: 1m}
+prometheusRule: {enabled: true, labels: {release: prometheus}}
+dashboard: {enabled: true, annotations: {grafana_folder: Batch}}
+networkPolicy:
+  enabled: true
+  from: [{podSelector: {}}]
+  egress: [{ports: [{port: 443}, {port: 53, protocol: UDP}]}]
+topologySpreadConstraints: [{topologyKey: rack, maxSkew: 1, whenUnsatisfiable: ScheduleAnyway, labelSelector: {}}]
+affinity:
+  nodeAffinity:
+    preferredDuringSchedulingIgnoredDuringExecution: [{weight: 1, preference: {matchExpressions: [{key: spot, operator: DoesNotExist}]}}]
+nodeSelector: {kubernetes.io/os: linux}
+tolerations: [{key: system, operator: Exists}]
+priorityClassName: system-cluster-critical
+podAnnotations: {example.com/note: "1"}
+podLabels: {team: platform}
+extraVolumes: [{name: ca, configMap: {name: ca}}]
+extraVolumeMounts: [{name: ca, mountPath: /etc/ca}]
+podSecurityContext: {runAsUser: 1000}
+fullnameOverride: herald
