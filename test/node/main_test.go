@@ -14,8 +14,11 @@ import (
 	"github.com/go-logr/logr"
 	"k8s.io/klog/v2"
 
+	"github.com/jobherald/jobherald/test/internal/binaries"
+	"github.com/jobherald/jobherald/test/internal/child"
 	"github.com/jobherald/jobherald/test/internal/cluster"
 	"github.com/jobherald/jobherald/test/internal/daemon"
+	"github.com/jobherald/jobherald/test/internal/repo"
 	"github.com/jobherald/jobherald/test/internal/sandbox"
 )
 
@@ -44,6 +47,13 @@ func TestMain(m *testing.M) {
 // prepare does all that may need the network.
 func prepare(ctx context.Context, dir string) error {
 	if err := cluster.FetchNodePrograms(ctx, progress); err != nil {
+		return err
+	}
+	if _, err := binaries.Helm(ctx, progress); err != nil {
+		return err
+	}
+	// The Dockerfile asks for every module.
+	if _, err := child.Output(ctx, nil, "go", "-C", repo.Path(), "mod", "download"); err != nil {
 		return err
 	}
 	_, err := daemon.Install(ctx, dir, "./cmd/jobherald")
