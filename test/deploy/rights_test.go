@@ -85,12 +85,10 @@ func TestRightsFollowTheConfig(t *testing.T) {
 }
 
 func TestRBACFileGrantsWhatTheChartDoes(t *testing.T) {
-	// The file knows no instance's name, and some readers of it want logs.
+	// The file knows no instance's name.
 	inGeneral := func(granted []string) (general []string) {
 		for _, right := range granted {
-			if words := strings.Fields(right); words[1] != "pods/log" {
-				general = append(general, strings.Join(words[:3], " "))
-			}
+			general = append(general, strings.Join(strings.Fields(right)[:3], " "))
 		}
 		return general
 	}

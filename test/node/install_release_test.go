@@ -95,17 +95,22 @@ func (r *release) kubectl(args ...string) string {
 	return r.get(shared.Kubectl(r.ctx, "", append([]string{"--namespace", r.namespace}, args...)...))
 }
 
-func (r *release) helm(input string, args ...string) string {
+func (r *release) helm(input string, args ...string) (string, error) {
 	r.Helper()
 	helm := r.get(binaries.Helm(r.ctx, progress))
-	return r.get(child.OutputWithInput(r.ctx, input, shared.ClientEnv(), helm, append(args, "--namespace", r.namespace, "--wait")...))
+	return child.OutputWithInput(r.ctx, input, shared.ClientEnv(), helm, append(args, "--namespace", r.namespace)...)
+}
+
+func (r *release) helmWithValues(verb, name string, flags ...string) (string, error) {
+	r.Helper()
+	values := fmt.Sprintf(releaseValues, r.namespace, r.busURL)
+	return r.helm(values, append([]string{verb, name, repo.Path("deploy", "helm", "jobherald"), "--values", "-"}, flags...)...)
 }
 
 // apply runs `helm install` or `helm upgrade`, and returns the chart's notes when only the new Pods are left.
 func (r *release) apply(verb string, flags ...string) string {
 	r.Helper()
-	values := fmt.Sprintf(releaseValues, r.namespace, r.busURL)
-	notes := r.helm(values, append([]string{verb, "jobherald", repo.Path("deploy", "helm", "jobherald"), "--values", "-"}, flags...)...)
+	notes := r.get(r.helmWithValues(verb, "jobherald", append(flags, "--wait")...))
 	r.awaitTwoReplicas()
 	return notes
 }

@@ -96,6 +96,28 @@ func TestInstallReloadsSinksWithoutARestart(t *testing.T) {
 	}
 }
 
+func TestInstallOutlastsABadUpgradeAndASecondRelease(t *testing.T) {
+	r := newRelease(t)
+	r.apply("install")
+	leader := r.leader()
+
+	if _, err := r.helmWithValues("install", "second"); err == nil || !strings.Contains(err.Error(), "jobherald-state") {
+		t.Errorf("a second release must not share the Lease and the state; got %v", err)
+	}
+	r.get(r.helmWithValues("upgrade", "jobherald", "--set", "config.clustr=prod"))
+	r.until("the new Pod to say what is wrong", func() error {
+		described := r.kubectl("describe", "pods")
+		return await.That(strings.Contains(described, `did you mean "cluster"?`), "%s", described)
+	})
+
+	job, err := r.createJob("meanwhile", "true")
+	r.must(err)
+	r.awaitVerdicts(map[string]event.Type{string(job.UID): event.JobSucceeded})
+	if holder := r.kubectl("get", "lease", "jobherald", "--output", "jsonpath={.spec.holderIdentity}"); !strings.HasPrefix(holder, leader) {
+		t.Errorf("the leader was %s, and is %s", leader, holder)
+	}
+}
+
 func (r *release) checkImage() {
 	r.Helper()
 	want := fmt.Sprintf("jobherald %s (revision %s,", imageVersion, imageRevision)
@@ -106,6 +128,9 @@ func (r *release) checkImage() {
 		!strings.Contains(err.Error(), "not found") {
 		r.Errorf("the image has a shell (%v)", err)
 	}
+	// check fails unless the file is there and holds certificates. It connects to nothing.
+	const trusting = `{sinks: [{name: a, webhook: {url: "https://example.com", tls: {caFile: /etc/ssl/certs/ca-certificates.crt}}}]}`
+	r.get(shared.Kubectl(r.ctx, trusting, "-n", r.namespace, "exec", "--stdin", "deployment/jobherald", "--", "jobherald", "check", "--config", "/dev/stdin"))
 }
 
 // checkUninstall wants just the Lease and the state left, and those gone after the commands in the notes.
@@ -113,7 +138,7 @@ func (r *release) checkUninstall(notes string) {
 	r.Helper()
 	_, err := r.createJob("running", "trap exit TERM; sleep 3600 & wait")
 	r.must(err)
-	r.helm("", "uninstall", "jobherald")
+	r.get(r.helm("", "uninstall", "jobherald", "--wait"))
 	r.until("the Pods to go", func() error { return await.That(len(r.pods()) == 0, "some are left") })
 	left := func() string {
 		return r.kubectl("get", "all,configmaps,leases,poddisruptionbudgets,roles,rolebindings,secrets,serviceaccounts", "--output", "name")
