@@ -1,6 +1,7 @@
 package deploy
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"regexp"
@@ -80,10 +81,10 @@ func TestThePrometheusRuleIsValidAndSeesOneReleaseAlone(t *testing.T) {
 }
 
 func TestTheDashboardsQueriesAreValid(t *testing.T) {
-	rules := "groups:\n- name: dashboard\n  rules:\n"
+	rules := bytes.NewBufferString("groups:\n- name: dashboard\n  rules:\n")
 	for i, query := range dashboardQueries(t) {
-		rules += fmt.Sprintf("  - {record: query%d, expr: %q}\n", i, regexp.MustCompile(`\$__\w+`).ReplaceAllString(query, "5m"))
+		fmt.Fprintf(rules, "  - {record: query%d, expr: %q}\n", i, regexp.MustCompile(`\$__\w+`).ReplaceAllString(query, "5m"))
 	}
-	_, err := run(t, binaries.Promtool, "", "check", "rules", writeFile(t, t.TempDir(), "rules.yaml", rules))
+	_, err := run(t, binaries.Promtool, "", "check", "rules", writeFile(t, t.TempDir(), "rules.yaml", rules.String()))
 	must(t, err)
 }

@@ -69,13 +69,13 @@ func TestTheGoRuntimeIsToldOfTheMemoryLimit(t *testing.T) {
 		`resources: {limits: null}`:                "",
 		`env: [{name: GOMEMLIMIT, value: 100MiB}]`: "100MiB",
 	} {
-		got := ""
+		var got []string
 		for _, variable := range podOf(t, values).Spec.Containers[0].Env {
 			if variable.Name == "GOMEMLIMIT" {
-				got += variable.Value
+				got = append(got, variable.Value)
 			}
 		}
-		if got != want {
+		if strings.Join(got, ",") != want {
 			t.Errorf("%s: GOMEMLIMIT is %q, want %q", values, got, want)
 		}
 	}
