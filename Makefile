@@ -20,9 +20,9 @@ image:
 dist:
 	deploy/dist.sh "$(VERSION)" "$(REVISION)" $(PLATFORMS)
 
-# Writes deploy/manifest/jobherald.yaml from the chart.
+# Writes deploy/manifest/jobherald.yaml from the chart, and renews the chart's copy of the admission policy.
 manifest:
-	go test ./test/deploy -count=1 -run ManifestIsCurrent -update
+	go test ./test/deploy -count=1 -run IsCurrent -update
 
 demo:
 	@echo "==> Compiling the demo (the first time takes a few minutes)"

@@ -21,7 +21,7 @@ func podOf(t *testing.T, values string) corev1.PodTemplateSpec {
 }
 
 func TestTheChartPassesLint(t *testing.T) {
-	_, err := run(t, binaries.Helm, "", "lint", "--strict", chart, "--values", repo.Path("test", "deploy", "testdata", "everything.yaml"))
+	_, err := run(t, binaries.Helm, "", "lint", "--strict", chart, "--kube-version", "1.34.3", "--values", repo.Path("test", "deploy", "testdata", "everything.yaml"))
 	must(t, err)
 }
 

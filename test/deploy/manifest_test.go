@@ -16,7 +16,7 @@ import (
 	"github.com/jobherald/jobherald/test/internal/repo"
 )
 
-var update = flag.Bool("update", false, "write the plain manifest from the chart")
+var update = flag.Bool("update", false, "write the generated files anew")
 
 const manifestHead = `# Generated from deploy/helm/jobherald by "make manifest". Do not edit.
 apiVersion: v1

@@ -69,6 +69,15 @@ networkPolicy:
   # Egress rules. Empty: egress is not restricted. Rules must cover DNS, the API server, each sink and the heartbeat.
   egress: []
 
+# Asks new Jobs and CronJobs in the whole cluster for a TTL and a bounded backoffLimit; see docs/audit.md.
+# It needs Kubernetes 1.30, and only one release in a cluster can have it.
+admissionPolicy:
+  enabled: false
+  # Warn, Audit or Deny
+  action: Warn
+  # Ask for activeDeadlineSeconds too.
+  requireDeadline: false
+
 # Empty: the Pods are spread over nodes and zones where that is possible.
 topologySpreadConstraints: []
 affinity: {}

@@ -18,6 +18,7 @@ networkPolicy:
   enabled: true
   from: [{podSelector: {}}]
   egress: [{ports: [{port: 443}, {port: 53, protocol: UDP}]}]
+admissionPolicy: {enabled: true, action: Deny, requireDeadline: true}
 topologySpreadConstraints: [{topologyKey: rack, maxSkew: 1, whenUnsatisfiable: ScheduleAnyway, labelSelector: {}}]
 affinity:
   nodeAffinity:
