@@ -9,7 +9,7 @@ PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 win
 DOCKER ?= docker
 IMAGE ?= jobherald:dev
 
-.PHONY: build image dist manifest demo test test-node chaos fuzz lint
+.PHONY: build image dist manifest demo test test-node chaos bench fuzz lint
 
 build:
 	go build -o bin/ ./cmd/jobherald
@@ -39,6 +39,9 @@ test-node:
 
 chaos:
 	go run ./test/chaos $(ARGS)
+
+bench:
+	go run ./test/bench $(ARGS)
 
 fuzz:
 	$(FUZZ) FuzzLoad ./watcher/internal/ledger
