@@ -28,7 +28,7 @@ func (s requestSpy) RoundTrip(request *http.Request) (*http.Response, error) {
 
 func TestAuditOnlyListsAndReportsEachPageBeforeItAsksForTheNext(t *testing.T) {
 	t.Parallel()
-	const pageSize, count = 500, 510
+	const pageSize, count = 100, 110
 	ctx := t.Context()
 	namespace, err := shared.NewNamespace(ctx, "pages")
 	if err != nil {
