@@ -187,7 +187,7 @@ func (r *round) doChore(ctx context.Context, t task) {
 	switch code := codeOf(err); {
 	case err == nil:
 		r.told(t)
-	case isAboutThread(code) || isAboutChannel(code):
+	case endsThread(code):
 		r.log.Warn("an earlier message can no longer be answered or updated", "job", t.event.Subject, "channel", in.Channel, "code", code)
 		t.before.Thread = thread{}
 		t.before.save(r.memory, t.event, r.repeatAfter) // the event is decided anew, without a thread

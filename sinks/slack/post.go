@@ -29,11 +29,16 @@ type post struct {
 
 // post returns the new message, unless that is a reply or went by an incoming webhook.
 func (s *sink) post(ctx context.Context, secret string, p post) (thread, error) {
-	posted, err := s.request(ctx, secret, p)
-	if code := codeOf(err); p.broadcast && (isAboutThread(code) || isAboutChannel(code)) {
+	posted, err := s.postBlocksOrText(ctx, secret, p)
+	if p.broadcast && endsThread(codeOf(err)) {
 		p.thread, p.broadcast = thread{}, false
-		posted, err = s.request(ctx, secret, p)
+		return s.postBlocksOrText(ctx, secret, p)
 	}
+	return posted, err
+}
+
+func (s *sink) postBlocksOrText(ctx context.Context, secret string, p post) (thread, error) {
+	posted, err := s.request(ctx, secret, p)
 	if isAboutBlocks(codeOf(err)) {
 		s.log.Warn("Slack rejected a message's blocks; sending it as plain text", "err", err)
 		p.message = p.withoutBlocks()

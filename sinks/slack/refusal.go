@@ -41,11 +41,16 @@ func isAboutChannel(code string) bool {
 	}, code)
 }
 
-func isAboutThread(code string) bool {
+func isTemporary(code string) bool {
 	return slices.Contains([]string{
-		"message_not_found", "thread_not_found", "cant_update_message", "edit_window_closed", "cannot_reply_to_message",
-		"restricted_action_non_threadable_channel", "restricted_action_thread_locked",
+		"ratelimited", "rate_limited", "service_unavailable", "request_timeout", "team_added_to_org", "internal_error", "fatal_error",
 	}, code)
+}
+
+// endsThread is for the answer to a reply or an update. Unless time or a new token is the cure, the thread is
+// given up, whatever the code: retries would hold up the story's next failure.
+func endsThread(code string) bool {
+	return isAboutChannel(code) || code != "" && !isTemporary(code) && advice(code, "") == ""
 }
 
 func classifyCode(code, channel string) *sinks.Error {
@@ -54,10 +59,10 @@ func classifyCode(code, channel string) *sinks.Error {
 	}
 	// An unknown code is retried: that loses nothing, and is logged as an error.
 	class := sinks.FixSetup
-	switch code {
-	case "ratelimited", "rate_limited", "service_unavailable", "request_timeout", "team_added_to_org", "internal_error", "fatal_error":
+	switch {
+	case isTemporary(code):
 		class = sinks.TryLater
-	case "invalid_blocks", "invalid_blocks_format", "msg_blocks_too_long", "msg_too_long", "no_text":
+	case isAboutBlocks(code), code == "no_text":
 		class = sinks.Rejected
 	}
 	return &sinks.Error{Class: class, Err: newRefusal(code, "the Slack API answered "+code, channel)}

@@ -175,3 +175,29 @@ func TestAnUpdateThatFailsRepeatsNoMessage(t *testing.T) {
 		w.want("failed=recovered >!recovered")
 	})
 }
+
+func TestAThreadThatSlackKeepsRefusingHoldsUpNoFailure(t *testing.T) {
+	for name, refused := range map[string]func(slackapi.Message) bool{
+		"updates":    func(m slackapi.Message) bool { return m.Timestamp != "" },
+		"replies":    func(m slackapi.Message) bool { return m.Thread != "" },
+		"broadcasts": func(m slackapi.Message) bool { return m.Broadcast },
+	} {
+		for _, code := range []string{"a_code_of_tomorrow", "msg_too_long"} {
+			t.Run(name+" with "+code, func(t *testing.T) {
+				simulate(t, setup{}, func(w *world) {
+					w.slack.Refuse(func(m slackapi.Message) *slackapi.Refusal {
+						if refused(m) {
+							return &slackapi.Refusal{Code: code}
+						}
+						return nil
+					})
+					cron := w.cronJob("ns/cron")
+					for _, verdict := range (run{failed, failed, succeeded, failed}) {
+						cron.run(verdict)
+					}
+					w.namedIn(w.settle(), "ns/cron-4 failed")
+				})
+			})
+		}
+	}
+}
