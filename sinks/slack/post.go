@@ -124,7 +124,11 @@ func (m message) payload() ([]byte, error) {
 	if len(m.blocks) > 0 {
 		body.Blocks = &slackgo.Blocks{BlockSet: m.blocks}
 	}
-	return json.Marshal(body)
+	// The library's type cannot turn formatting off, and a Job's text is in Text.
+	return json.Marshal(struct {
+		slackgo.WebhookMessage
+		Markdown bool `json:"mrkdwn"`
+	}{WebhookMessage: body})
 }
 
 // callWebhook does not use the library's call, which drops Slack's reason and prints the secret URL.

@@ -140,3 +140,11 @@ func TestATemplateReplacesTheTextUnlessItFails(t *testing.T) {
 		}
 	})
 }
+
+func TestAWebhooksPlainTextIsNoMarkdown(t *testing.T) {
+	simulate(t, setup{byWebhook: true}, func(w *world) {
+		if payload := w.Explain(sinks.Delivery{Event: about("ns/job", failed)})[0].Payload; !strings.Contains(string(payload), `"mrkdwn":false`) {
+			w.Errorf("a Job's text could format in %s", payload)
+		}
+	})
+}
