@@ -6,6 +6,7 @@ import (
 	"errors"
 	"maps"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -39,13 +40,19 @@ type pacer struct {
 	// guests is for what other channels refused, and leaves this one most of its own turns.
 	guests *rate.Limiter
 
+	works atomic.Bool // it has been tried, and was not refused
+
 	usedAt    time.Time
 	refusal   string
 	refusedAt time.Time
 }
 
 // appPacer keeps to Slack's limits for a token: several hundred posts and 50 updates a minute.
-type appPacer struct{ allPosts, updates *rate.Limiter }
+type appPacer struct {
+	allPosts, updates *rate.Limiter
+	// trials is for channels that Jobs have named and that may not exist, and leaves the others half of allPosts.
+	trials *rate.Limiter
+}
 
 func (ps *pacers) of(secret, channel string) *pacer {
 	ps.mu.Lock()
@@ -58,7 +65,7 @@ func (ps *pacers) of(secret, channel string) *pacer {
 	p := ps.byKey[key]
 	if p == nil {
 		p = &pacer{
-			appPacer:  &appPacer{rate.NewLimiter(4, 10), rate.NewLimiter(0.75, 2)},
+			appPacer:  &appPacer{rate.NewLimiter(4, 10), rate.NewLimiter(0.75, 2), rate.NewLimiter(2, 10)},
 			posts:     rate.NewLimiter(1, 2),
 			attention: rate.NewLimiter(rate.Every(5*time.Second), 5),
 			asides:    rate.NewLimiter(rate.Every(5*time.Second), 5),
@@ -86,8 +93,8 @@ func (ps *pacers) refuse(p *pacer, code string) {
 func (ps *pacers) refusal(p *pacer) string {
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
-	if time.Since(p.refusedAt) >= refusalLasts {
-		return ""
+	if time.Since(p.refusedAt) >= refusalLasts && p.trials.Tokens() >= 1 { // a second trial queues for no turn
+		p.refusal = ""
 	}
 	return p.refusal
 }

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 
 	slackgo "github.com/slack-go/slack"
 	"golang.org/x/time/rate"
@@ -52,14 +53,18 @@ func (s *sink) request(ctx context.Context, secret string, p post) (thread, erro
 	limiters := []*rate.Limiter{pacer.allPosts, pacer.posts}
 	if p.replaces {
 		limiters = []*rate.Limiter{pacer.updates}
+	} else if !pacer.works.Load() && !s.names(p.channel) {
+		limiters = slices.Insert(limiters, 0, pacer.trials)
 	}
 	if err := await(ctx, limiters...); err != nil {
 		return thread{}, err
 	}
-	if s.isBot {
-		return s.callAPI(ctx, secret, p)
+	if !s.isBot {
+		return thread{}, s.callWebhook(ctx, secret, p.message)
 	}
-	return thread{}, s.callWebhook(ctx, secret, p.message)
+	posted, err := s.callAPI(ctx, secret, p)
+	pacer.works.Store(!isAboutChannel(codeOf(err)))
+	return posted, err
 }
 
 func (s *sink) callAPI(ctx context.Context, token string, p post) (thread, error) {

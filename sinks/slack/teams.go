@@ -109,6 +109,11 @@ func (s *sink) audienceOf(letter ability.Letter) audience {
 	return a
 }
 
+// names reports whether the settings spell out the channel.
+func (s *sink) names(channel string) bool {
+	return channel == s.channel || slices.ContainsFunc(s.teams, func(t team) bool { return t.Channel == channel })
+}
+
 func mention(id string) string {
 	if id[0] == 'S' {
 		return "<!subteam^" + id + ">"

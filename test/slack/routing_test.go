@@ -119,3 +119,22 @@ func TestATestEventTriesEveryTeamsChannel(t *testing.T) {
 		}
 	})
 }
+
+func TestManyRefusedChannelsDoNotUseUpTheTokensPace(t *testing.T) {
+	simulate(t, withTeams, func(w *world) {
+		w.slack.AddChannel("#data", true)
+		w.slack.AddChannel("#data-etl", true)
+		for i := range 300 {
+			w.tell(about(fmt.Sprint("data-eu/misrouted", i), failed), sinks.Hints{SlackChannel: fmt.Sprint("#data-gone", i)})
+		}
+		for _, c := range []struct {
+			after            time.Duration
+			subject, channel string
+		}{{time.Second, "no-team/own", ""}, {time.Second, "data-eu/team", ""}, {4 * time.Minute, "data-eu/chosen", "#data-etl"}} {
+			time.Sleep(c.after)
+			w.tell(about(c.subject, failed), sinks.Hints{SlackChannel: c.channel})
+			time.Sleep(3 * time.Second)
+			w.namedIn(w.slack.Messages(), c.subject)
+		}
+	})
+}
