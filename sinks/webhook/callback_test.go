@@ -53,6 +53,8 @@ func TestWhichCallbacksAreAllowed(t *testing.T) {
 		"http://api.test:8000/jobs/a%2Fb":       "encoded",
 		"http://api.test:8000/jobs/a%5cb":       "encoded",
 		"http://api.test:8000/jobs/%252e":       "encoded",
+		"http://api.test:8000/jobs/..%3F":       "encoded",
+		"http://api.test:8000/jobs/..%23":       "encoded",
 		"http://api.test:8000/jobs/%c0%af":      "encoded",
 		"http://api.test:8000/jobs/%0d%0a":      "encoded",
 		`http://api.test:8000/jobs/..\admin`:    "outside ASCII",

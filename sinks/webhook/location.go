@@ -23,8 +23,8 @@ type location struct {
 var (
 	defaultPorts = map[string]string{"http": "80", "https": "443"}
 	oddCharacter = regexp.MustCompile(`[^!-~]|[\\#]`)
-	// Slash, backslash, dot and percent; control characters; and bytes that some servers fold into those.
-	oddEscape = regexp.MustCompile(`(?i)%(2f|5c|2e|25|[0189a-f].|7f)`)
+	// Slash, backslash, dot, percent, "?" and "#"; control characters; and bytes that some servers fold into those.
+	oddEscape = regexp.MustCompile(`(?i)%(2f|5c|2e|25|3f|23|[0189a-f].|7f)`)
 )
 
 // parseLocation refuses whatever a server or proxy could take for another path than we do. Its error does not quote text.
