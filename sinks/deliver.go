@@ -17,6 +17,7 @@ const (
 type sending struct {
 	inFlight int
 	stopped  bool
+	misfiled bool          // no attempt begins before refile
 	changed  chan struct{} // closed when an event arrives or an attempt ends
 }
 
@@ -57,7 +58,7 @@ func (q *queue) run(ctx context.Context) {
 // next returns the destination to try now, or how long there will be none if nothing changes.
 func (q *queue) next(now time.Time) (*destination, time.Duration) {
 	wait := time.Hour
-	if q.stopped {
+	if q.stopped || q.misfiled {
 		return nil, wait
 	}
 	for _, p := range q.backlog.pools {
@@ -130,6 +131,7 @@ func (q *queue) try(ctx context.Context, a *attempt) {
 	a.to.schedule()
 	a.to.weigh()
 	q.release(a.to)
+	q.refile()
 	q.notify()
 }
 

@@ -22,7 +22,7 @@ type addressed struct{ *scripted }
 
 func (addressed) Address(letter ability.Letter) (ability.Address, error) {
 	pool, destination, _ := strings.Cut(letter.Hints.Callback, "/")
-	return ability.Address{Pool: pool, Destination: destination}, nil
+	return ability.Address{Pool: pool, Destination: destination, Lane: letter.Event.Subject + " " + letter.Hints.Callback}, nil
 }
 
 func (b *bench) acceptFor(callback, job string, eventType event.Type) {

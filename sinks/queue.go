@@ -124,19 +124,23 @@ func (q *queue) restore(saved savedSink) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.queueState = queueState{
-		backlog:  newBacklog(1),
-		lanes:    lanes{},
 		memory:   ability.NewMemory(saved.notes, func() { q.changes.Add(1) }),
 		standing: standing{Dropped: saved.standing.Dropped},
 	}
+	q.file(saved.pages)
+	q.buryIfRemoved()
+}
+
+// file makes the backlog and the lanes anew.
+func (q *queue) file(pages [][]*item) {
+	q.backlog, q.lanes = newBacklog(1), lanes{}
 	if q.route != nil {
 		q.backlog.parallel = q.route.parallel
 	}
-	q.backlog.restore(saved.pages, q.route.addressOf)
+	q.backlog.restore(pages, q.route.addressOf)
 	for _, it := range q.backlog.filter((*item).isPending) {
 		q.lanes.add(it)
 	}
-	q.buryIfRemoved()
 }
 
 func (q *queue) buryIfRemoved() {

@@ -75,6 +75,7 @@ func (q *queue) reroute(r *route) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	replaced := r != nil && (q.route == nil || q.route.instance != r.instance)
+	q.misfiled = q.misfiled || replaced && (q.route == nil || !q.route.addressesLike(r.instance))
 	q.route = r
 	q.buryIfRemoved()
 	if !replaced {
@@ -90,7 +91,21 @@ func (q *queue) reroute(r *route) {
 		to.breaker.answered()
 		to.schedule()
 	}
+	q.refile()
 	q.notify()
+}
+
+func (in *instance) addressesLike(other *instance) bool {
+	return in.kind == other.kind && (in.addresser == nil) == (other.addresser == nil)
+}
+
+// refile moves events to the lanes and destinations of another sort of sink, once no attempt has any of them.
+func (q *queue) refile() {
+	if q.misfiled && q.inFlight == 0 {
+		q.file([][]*item{q.backlog.filter(func(*item) bool { return true })})
+		q.misfiled, q.standing.LastError = false, ""
+		q.changes.Add(1)
+	}
 }
 
 func (in *instance) startMaintenance(ctx context.Context) {

@@ -118,3 +118,38 @@ func TestReloadsUnderLoadLoseAndRepeatNothing(t *testing.T) {
 		}
 	})
 }
+
+func TestAReloadToAnotherSortOfSinkKeepsAJobsOrder(t *testing.T) {
+	for _, entries := range [][2]string{{withDestinations, "name: a"}, {"name: a", withDestinations}} {
+		synctest.Test(t, func(t *testing.T) {
+			b := newBench(t, entries[0]).run()
+			b.sinks[0].set(func(context.Context, event.Event) error { time.Sleep(time.Second); return errDown })
+			b.acceptFor("ours/url", "job", event.JobStarted)
+			synctest.Wait()
+			b.reload(entries[1])
+			b.acceptFor("ours/url", "job", event.JobFailed)
+			time.Sleep(time.Minute)
+			b.wantTaken(1, "job-started", "job-failed")
+		})
+	}
+}
+
+func TestASinkThatIsPutBackAfterARestartHasItsDestinationsAgain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		before := newBench(t, withDestinations)
+		before.acceptFor("ours/dead", "dead", event.JobFailed)
+		before.acceptFor("ours/alive", "alive", event.JobFailed)
+		b := newBench(t, "name: b")
+		b.must(b.Restore(before.saved()))
+		b.run().reload(withDestinations)
+		b.sinks[1].failFor("dead", &sinks.Error{RetryAfter: time.Hour})
+		b.Redeliver("a")
+		synctest.Wait()
+		b.acceptFor("ours/dead", "dead", event.JobDeleted)
+		time.Sleep(time.Minute)
+		if attempts, _ := b.sinks[1].seen(); len(attempts) != 2 {
+			t.Errorf("%d attempts, want one for each destination", len(attempts))
+		}
+		b.wantTaken(1, "alive-failed")
+	})
+}
