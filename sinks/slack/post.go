@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 
 	slackgo "github.com/slack-go/slack"
 	"golang.org/x/time/rate"
@@ -29,11 +30,16 @@ type post struct {
 
 // post returns the new message, unless that is a reply or went by an incoming webhook.
 func (s *sink) post(ctx context.Context, secret string, p post) (thread, error) {
-	posted, err := s.request(ctx, secret, p)
-	if code := codeOf(err); p.broadcast && (isAboutThread(code) || isAboutChannel(code)) {
+	posted, err := s.postBlocksOrText(ctx, secret, p)
+	if p.broadcast && endsThread(codeOf(err)) {
 		p.thread, p.broadcast = thread{}, false
-		posted, err = s.request(ctx, secret, p)
+		return s.postBlocksOrText(ctx, secret, p)
 	}
+	return posted, err
+}
+
+func (s *sink) postBlocksOrText(ctx context.Context, secret string, p post) (thread, error) {
+	posted, err := s.request(ctx, secret, p)
 	if isAboutBlocks(codeOf(err)) {
 		s.log.Warn("Slack rejected a message's blocks; sending it as plain text", "err", err)
 		p.message = p.withoutBlocks()
@@ -47,14 +53,18 @@ func (s *sink) request(ctx context.Context, secret string, p post) (thread, erro
 	limiters := []*rate.Limiter{pacer.allPosts, pacer.posts}
 	if p.replaces {
 		limiters = []*rate.Limiter{pacer.updates}
+	} else if !pacer.works.Load() && !s.names(p.channel) {
+		limiters = slices.Insert(limiters, 0, pacer.trials)
 	}
 	if err := await(ctx, limiters...); err != nil {
 		return thread{}, err
 	}
-	if s.isBot {
-		return s.callAPI(ctx, secret, p)
+	if !s.isBot {
+		return thread{}, s.callWebhook(ctx, secret, p.message)
 	}
-	return thread{}, s.callWebhook(ctx, secret, p.message)
+	posted, err := s.callAPI(ctx, secret, p)
+	pacer.works.Store(!isAboutChannel(codeOf(err)))
+	return posted, err
 }
 
 func (s *sink) callAPI(ctx context.Context, token string, p post) (thread, error) {
@@ -119,7 +129,11 @@ func (m message) payload() ([]byte, error) {
 	if len(m.blocks) > 0 {
 		body.Blocks = &slackgo.Blocks{BlockSet: m.blocks}
 	}
-	return json.Marshal(body)
+	// The library's type cannot turn formatting off, and a Job's text is in Text.
+	return json.Marshal(struct {
+		slackgo.WebhookMessage
+		Markdown bool `json:"mrkdwn"`
+	}{WebhookMessage: body})
 }
 
 // callWebhook does not use the library's call, which drops Slack's reason and prints the secret URL.
