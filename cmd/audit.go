@@ -31,8 +31,8 @@ Exit codes: 0 no findings, 1 findings, 2 bad usage, 6 the cluster cannot be reac
 type auditFlags struct {
 	scopeFlags
 	kinds      []string
-	olderThan  ageFlag
-	stuckAfter time.Duration
+	olderThan  durationFlag
+	stuckAfter stuckAfterFlag
 	output     *choice
 }
 
@@ -53,8 +53,7 @@ func newAudit() *cobra.Command {
 	flags.StringSliceVar(&f.kinds, "kind", nil, "report only these kinds of finding, with commas between them")
 	cobra.CheckErr(command.RegisterFlagCompletionFunc("kind", cobra.FixedCompletions(watcher.FindingKinds(), cobra.ShellCompDirectiveNoFileComp)))
 	flags.Var(&f.olderThan, "older-than", "report only findings of at least this age, such as 12h or 7d")
-	flags.DurationVar(&f.stuckAfter, "stuck-after", config.Watch{}.WithDefaults().StuckAfter,
-		"how long a Job without the jobherald/stuck-after annotation may be unable to move")
+	f.stuckAfter.register(command)
 	f.output = addChoice(command, "output", "o", "json prints one finding a line", formatText, formatJSON)
 	return command
 }
@@ -65,14 +64,11 @@ func (f *auditFlags) config() (*config.Config, error) {
 			return nil, fmt.Errorf("--kind: %q is not a kind of finding; use %s", kind, strings.Join(watcher.FindingKinds(), ", "))
 		}
 	}
-	if f.stuckAfter <= 0 {
-		return nil, errors.New("--stuck-after must be more than 0s")
-	}
 	cfg, err := config.Load("", nil)
 	if err != nil {
 		return nil, err
 	}
-	cfg.Watch.StuckAfter = f.stuckAfter
+	cfg.Watch.StuckAfter = f.stuckAfter.Duration
 	return cfg, f.apply(&cfg.Watch)
 }
 
@@ -108,16 +104,4 @@ func (f *auditFlags) audit(ctx context.Context) error {
 		}
 	}
 	return report.close(where)
-}
-
-// ageFlag takes a duration as the config file does, days included.
-type ageFlag struct{ time.Duration }
-
-func (a *ageFlag) Type() string { return "duration" }
-
-func (a *ageFlag) Set(value string) (err error) {
-	if a.Duration, err = config.ParseDuration(value); err != nil {
-		return fmt.Errorf("it %w", err)
-	}
-	return nil
 }

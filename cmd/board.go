@@ -40,6 +40,13 @@ type row struct {
 
 func (r *row) title() string { return "Job " + r.Namespace + "/" + r.Name }
 
+func (r *row) stillThere() string {
+	if r.Replaced {
+		return "The old " + r.title() + " is still there: " + r.Doing
+	}
+	return r.title() + " is still there: " + r.Doing
+}
+
 var verdictCodes = map[event.Type]int{event.JobFailed: exitFailed, event.JobAborted: exitNotFound, event.JobLost: exitNotFound}
 
 func newBoard(format string, forDeletion, failOnStuck bool) *board {
@@ -65,8 +72,10 @@ func (b *board) update(state watcher.JobState) {
 		b.screen.print(os.Stderr, yellow, r.title()+" was not found; if its TTL has deleted it, `jobherald submit` would have seen it end")
 	case state.Event != nil:
 		b.hear(r, state.Event)
+	case state.Notable && (state.Replaced || b.forDeletion):
+		b.screen.print(os.Stderr, plain, r.stillThere())
 	case state.Notable:
-		b.screen.print(os.Stderr, plain, r.title()+": "+state.Doing)
+		b.screen.print(os.Stderr, plain, r.title()+" was "+state.Doing)
 	}
 }
 
@@ -120,7 +129,8 @@ func causeLines(data event.Data) (lines []string) {
 	if cause == nil {
 		return nil
 	}
-	add("reason:", strings.Join(slices.Compact([]string{cmp.Or(data.Reason, cause.Reason), cause.Reason}), ", "))
+	reasons := slices.DeleteFunc([]string{data.Reason, cause.Reason}, func(reason string) bool { return reason == "" || reason == "Error" })
+	add("reason:", strings.Join(slices.Compact(reasons), ", "))
 	add("pod:", cause.Pod)
 	add("node:", cause.Node)
 	if !strings.Contains(data.Summary, cause.Message) {
@@ -187,7 +197,7 @@ func (b *board) close(cutShort error) error {
 			r.code = exitStuck
 			b.printEnd(r.stuck)
 		case r.Replaced || b.forDeletion:
-			left = append(left, fmt.Errorf("%s is still there: %s", r.title(), r.Doing))
+			left = append(left, errors.New(r.stillThere()))
 		default:
 			left = append(left, fmt.Errorf("%s is left running (%s); to go on: jobherald wait -n %s job/%s",
 				r.title(), cmp.Or(r.Doing, "no news yet"), r.Namespace, r.Name))

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/labels"
@@ -149,4 +150,32 @@ func (c *choice) Set(value string) error {
 	}
 	c.value = value
 	return nil
+}
+
+// durationFlag takes a duration as the config file does, days included.
+type durationFlag struct{ time.Duration }
+
+func (d *durationFlag) Type() string { return "duration" }
+
+func (d *durationFlag) Set(value string) (err error) {
+	if d.Duration, err = config.ParseDuration(value); err != nil {
+		return fmt.Errorf("it %w", err)
+	}
+	return nil
+}
+
+// stuckAfterFlag takes the place of watch.stuckAfter.
+type stuckAfterFlag struct{ durationFlag }
+
+func (f *stuckAfterFlag) register(command *cobra.Command) {
+	f.Duration = config.Watch{}.WithDefaults().StuckAfter
+	command.Flags().Var(f, "stuck-after", "how long a Job without the jobherald/stuck-after annotation may be unable to move")
+}
+
+func (f *stuckAfterFlag) Set(value string) error {
+	err := f.durationFlag.Set(value)
+	if err == nil && f.Duration == 0 {
+		return errors.New("it must be more than 0s")
+	}
+	return err
 }

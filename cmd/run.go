@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"strings"
 	"sync"
 	"syscall"
@@ -16,6 +17,9 @@ import (
 	"github.com/jobherald/jobherald/sinks"
 	"github.com/jobherald/jobherald/watcher"
 )
+
+// gcPercent is half of Go's default. The daemon mostly waits, so a quarter less heap is worth the time.
+const gcPercent = 50
 
 func newRun(kinds []sinks.Kind) *cobra.Command {
 	var scope scopeFlags
@@ -38,6 +42,10 @@ func newRun(kinds []sinks.Kind) *cobra.Command {
 
 func run(ctx context.Context, configPath string, scope scopeFlags, kinds []sinks.Kind, log *slog.Logger) error {
 	signal.Ignore(syscall.SIGPIPE) // a closed stdout is one sink's trouble, and must not end the others
+
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
 
 	server := newServer()
 	reloads := newReloader(configPath, log, server.metrics)

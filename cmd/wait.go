@@ -22,33 +22,27 @@ const exitCodesHelp = `Exit codes, over several Jobs the lowest that is not 0:
 
 // waitFlags are those that wait and submit share.
 type waitFlags struct {
-	timeout, stuckAfter time.Duration
-	failOnStuck, logs   bool
-	output              *choice
+	timeout           durationFlag
+	stuckAfter        stuckAfterFlag
+	failOnStuck, logs bool
+	output            *choice
 }
 
 func (f *waitFlags) register(command *cobra.Command) {
 	flags := command.Flags()
-	flags.DurationVar(&f.timeout, "timeout", 0, "give up after this long, such as 30m (default: never)")
+	flags.Var(&f.timeout, "timeout", "give up after this long, such as 30m (default: never)")
 	flags.BoolVar(&f.failOnStuck, "fail-on-stuck", false, "stop waiting for a Job that is stuck")
-	flags.DurationVar(&f.stuckAfter, "stuck-after", config.Watch{}.WithDefaults().StuckAfter,
-		"how long a Job without the jobherald/stuck-after annotation may be unable to move")
+	f.stuckAfter.register(command)
 	flags.BoolVar(&f.logs, "logs", false, "stream what the Jobs' containers print")
 	f.output = addChoice(command, "output", "o", "json prints each Job's last event, one CloudEvent a line", formatText, formatJSON)
 }
 
 // config returns the watcher's settings for these flags.
 func (f *waitFlags) config() (*config.Config, error) {
-	if f.timeout < 0 {
-		return nil, errors.New("--timeout cannot be negative; leave it out to wait for ever")
-	}
-	if f.stuckAfter <= 0 {
-		return nil, errors.New("--stuck-after must be more than 0s")
-	}
 	cfg, err := config.Load("", nil)
 	if err == nil {
 		// It reads with the user's own rights, so the Job's annotation is consent enough.
-		cfg.Watch.StuckAfter, cfg.Watch.ProgressFromLogs = f.stuckAfter, true
+		cfg.Watch.StuckAfter, cfg.Watch.ProgressFromLogs = f.stuckAfter.Duration, true
 	}
 	return cfg, err
 }
@@ -56,8 +50,8 @@ func (f *waitFlags) config() (*config.Config, error) {
 func (f *waitFlags) wait(ctx context.Context, cluster *rest.Config, cfg *config.Config, task watcher.Task) error {
 	waiting, cancel := context.WithCancel(ctx)
 	defer cancel()
-	if f.timeout > 0 {
-		defer time.AfterFunc(f.timeout, cancel).Stop()
+	if f.timeout.Duration > 0 {
+		defer time.AfterFunc(f.timeout.Duration, cancel).Stop()
 	}
 	board := newBoard(f.output.value, task.ForDeletion, f.failOnStuck)
 	cluster.WarningHandler = board

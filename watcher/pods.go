@@ -33,7 +33,7 @@ func (f *podFeed) Listed(_ context.Context, pages iter.Seq2[feed.Page[*corev1.Po
 	listing := f.known.BeginPodListing(f.namespace)
 	version, err := eachPage(pages, f.read, func(looks []diagnose.Look) { f.locked(func() { listing.Add(looks) }) })
 	if err == nil {
-		f.update(func(known *detect.Known) ([]detect.Notice, bool) { return listing.Finish(version, time.Now()), false })
+		f.update(func(*detect.Known) ([]detect.Notice, bool) { return listing.Finish(version, time.Now()), false })
 	}
 	return version, err
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/jobherald/jobherald/sinks/internal/ability"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
@@ -111,7 +112,7 @@ func facts(data event.Data) (list []string) {
 		}
 	}
 	add("Cluster", data.Cluster)
-	add("Namespace", namespaceOf(data))
+	add("Namespace", ability.Namespace(data))
 	if cronJob := data.CronJob; cronJob != nil {
 		add("CronJob", cronJob.Name)
 		add("Schedule", cronJob.Schedule+" "+cronJob.TimeZone)
@@ -133,16 +134,6 @@ func facts(data event.Data) (list []string) {
 		add("Node", cause.Node)
 	}
 	return list
-}
-
-func namespaceOf(data event.Data) string {
-	switch {
-	case data.Job != nil:
-		return data.Job.Namespace
-	case data.CronJob != nil:
-		return data.CronJob.Namespace
-	}
-	return ""
 }
 
 func attempts(job *event.Job) string {
@@ -189,7 +180,7 @@ func command(e event.Event) string {
 	default: // the Pod of a Job that failed in another way has usually been deleted
 		text = "describe job/" + job.Name
 	}
-	if text = fmt.Sprintf("kubectl -n %s %s", namespaceOf(e.Data), text); len(text) > maxDetail || !shellWords.MatchString(text) {
+	if text = fmt.Sprintf("kubectl -n %s %s", ability.Namespace(e.Data), text); len(text) > maxDetail || !shellWords.MatchString(text) {
 		return ""
 	}
 	return text

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/jobherald/jobherald/config"
 	"github.com/jobherald/jobherald/sinks/internal/ability"
@@ -24,7 +25,7 @@ type team struct {
 
 var (
 	channelID   = regexp.MustCompile(`^[CG][A-Z0-9]{2,20}$`)
-	channelName = regexp.MustCompile(`^#[\pL\pN_.-]{1,80}$`)
+	channelName = regexp.MustCompile(`^#[\pL\pN_.-]+$`) // a bound on its length here would take megabytes
 	mentionID   = regexp.MustCompile(`^[UWS][A-Z0-9]{2,20}$`)
 	// Slack takes a user's ID for a channel too, which only the operator may ask for.
 	anyID = regexp.MustCompile(`^[A-Z][A-Z0-9*?]+$`)
@@ -38,8 +39,10 @@ func spelled(channel string) string {
 	return "#" + strings.ToLower(strings.TrimPrefix(channel, "#"))
 }
 
+const maxChannelName = 80
+
 func isChannel(channel string) bool {
-	return channelID.MatchString(channel) || channelName.MatchString(channel)
+	return channelID.MatchString(channel) || channelName.MatchString(channel) && utf8.RuneCountInString(channel) <= len("#")+maxChannelName
 }
 
 func (t *team) check(block *config.Block, isBot bool) {
@@ -81,7 +84,7 @@ type audience struct {
 
 // audienceOf honours a Job's annotations only within its namespace's entry.
 func (s *sink) audienceOf(letter ability.Letter) audience {
-	namespace := namespaceOf(letter.Event.Data)
+	namespace := ability.Namespace(letter.Event.Data)
 	i := slices.IndexFunc(s.teams, func(t team) bool { return namespace != "" && t.Namespaces.Match(namespace) })
 	if i < 0 {
 		return audience{channel: s.channel}

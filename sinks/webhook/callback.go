@@ -57,7 +57,7 @@ func newCallbackSink(s *sink, block *config.Block, settings []callbackSetting) *
 
 // Address gives each URL a queue of its own, and each namespace a pool under each prefix.
 func (c *callbackSink) Address(letter ability.Letter) (ability.Address, error) {
-	callback, namespace := letter.Hints.Callback, namespaceOf(letter.Event)
+	callback, namespace := letter.Hints.Callback, ability.Namespace(letter.Event.Data)
 	if callback == "" {
 		return ability.Address{}, ability.Skip(noCallback)
 	}
@@ -73,16 +73,6 @@ func (c *callbackSink) Address(letter ability.Letter) (ability.Address, error) {
 		err = fmt.Errorf("is under no prefix that callbacks allows for namespace %s", namespace)
 	}
 	return ability.Address{}, ability.Refusal(fmt.Sprintf("the callback %s %v", showURL(callback), err))
-}
-
-func namespaceOf(e event.Event) string {
-	switch {
-	case e.Data.Job != nil:
-		return e.Data.Job.Namespace
-	case e.Data.CronJob != nil:
-		return e.Data.CronJob.Namespace
-	}
-	return ""
 }
 
 // Preview names the URL, without its query.

@@ -51,8 +51,10 @@ func mayYetLearnMore(seen *sighting, culprit *Failure, foundEnded bool) bool {
 		return false
 	case culprit != nil && seen.awaitsLog(culprit):
 		return true
-	case foundEnded: // a while ago, so its Pods have no more to say than a list of them does
-		return pods == Behind && (culprit == nil || !seen.work.isSettled())
+	case pods == Behind:
+		return culprit == nil || !seen.work.isSettled()
+	case foundEnded: // a while ago, so its Pods have no more to say than they have
+		return false
 	}
 	hadPods := !seen.job.Foreign && seen.job.Failed > 0
 	return !seen.work.isSettled() || len(seen.work.Failures) == 0 && hadPods
