@@ -23,6 +23,8 @@ import (
 	"github.com/jobherald/jobherald/test/internal/cluster"
 	"github.com/jobherald/jobherald/test/internal/daemon"
 	"github.com/jobherald/jobherald/test/internal/jobs"
+	"github.com/jobherald/jobherald/test/internal/slackapi"
+	"github.com/jobherald/jobherald/watcher/event"
 )
 
 const (
@@ -179,14 +181,7 @@ func TestDamagedOrNewerStateStopsTheDaemonAndIsLeftAlone(t *testing.T) {
 // it stands for the state of every install that runs a release with format 1.
 func TestStateOfFormat1Opens(t *testing.T) {
 	e := newPrivateEnv(t)
-	text, err := os.ReadFile("testdata/state-format-1.json")
-	e.must(err)
-	var fixture corev1.SecretList
-	e.must(json.Unmarshal(text, &fixture))
-	e.replaceState(fixture.Items)
-	e.useFixtureNamespace()
-	e.restartAPIServer() // the fixture's cursor means nothing here, and must not fall inside the history by chance
-
+	e.useFixture(1)
 	report := e.status()
 	wantEqual(e, "the number of unfinished Jobs", report.UnfinishedJobs, 2)
 	wantEqual(e, "the number of pending events", report.sink("hook").Pending, 201)
@@ -206,6 +201,17 @@ func TestStateOfFormat1Opens(t *testing.T) {
 			wantEqual(e, "the label of a Job from the roster", got.Data.Job.Labels["team"], "billing")
 		}
 	}
+}
+
+func (e *env) useFixture(format int) {
+	e.Helper()
+	text, err := os.ReadFile(fmt.Sprintf("testdata/state-format-%d.json", format))
+	e.must(err)
+	var fixture corev1.SecretList
+	e.must(json.Unmarshal(text, &fixture))
+	e.replaceState(fixture.Items)
+	e.useFixtureNamespace()
+	e.restartAPIServer() // the fixture's cursor means nothing here, and must not fall inside the history by chance
 }
 
 func (e *env) useFixtureNamespace() {
@@ -257,4 +263,23 @@ func TestEventsFlowWhileTheStateCannotBeWritten(t *testing.T) {
 	allow(d)
 	e.must(d.Terminate())
 	e.expect(e.start(), want)
+}
+
+// Never make this fixture anew either. Its daemon also had the sinks "chat" and "callbacks".
+func TestStateOfFormat2Opens(t *testing.T) {
+	e := newPrivateEnv(t)
+	e.useFixture(2)
+	var replies atomic.Int32
+	e.addSlack("").Refuse(func(m slackapi.Message) *slackapi.Refusal {
+		if m.Thread != "" {
+			replies.Add(1)
+		}
+		return nil
+	})
+	wantEqual(e, "the number of pending callbacks", e.status().sink("callbacks").Pending, 2)
+
+	d := e.start()
+	e.expect(d, stories{"typo": "lost deleted", "hung": "lost deleted", "retries": "lost deleted"})
+	e.awaitSlack(d, event.JobLost, 3)
+	wantEqual(e, "that a thread from before is taken up", replies.Load() > 0, true)
 }
