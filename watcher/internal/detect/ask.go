@@ -57,35 +57,44 @@ func (k *Known) Glimpse(uid string) (doing string, progress *event.Progress) {
 }
 
 func (s *sighting) doing() string {
-	if refusal := s.refusal(); refusal != nil && !s.job.isPaused() {
+	if s.job.isPaused() {
+		return "suspended"
+	}
+	if refusal := s.refusal(); refusal != nil {
 		return refusal.Explain(diagnose.Pod{}).Sentence
 	}
 	working := 0
 	for i := range s.work.Pods {
 		pod := &s.work.Pods[i]
-		if b, found := s.sidecarBlockage(pod, 0); found {
-			return b.explain().Sentence
-		}
-		if b, found := s.podBlockage(pod, 0, false); found && b.obstacle != diagnose.Terminating {
-			if explanation := b.explain(); explanation.Cause.Message != "" && explanation.Cause.Reason != string(b.obstacle) || pod.Trouble.Reason != "" {
-				return explanation.Sentence
-			}
+		if holdUp := s.holdUpOf(pod); holdUp != "" {
+			return holdUp
 		}
 		if pod.IsWorking() && !pod.Busy.Backoff {
 			working++
 		}
 	}
+	hasNoPods := len(s.work.Pods) == 0
 	switch {
-	case s.job.isPaused():
-		return "suspended"
 	case working > 1:
 		return fmt.Sprintf("running in %d Pods", working)
-	case working == 1, len(s.work.Pods) == 0 && s.work.CreatedAt.IsZero() && s.job.Active > 0:
+	case working == 1, hasNoPods && s.work.CreatedAt.IsZero() && s.job.Active > 0:
 		return "running"
-	case s.work.latest(func(f *Failure) bool { return f.Retry == 0 && !f.Restarted && !f.isStop() }) != nil:
+	case s.work.latest(func(f *Failure) bool { return f.Retry == 0 && !f.isStop() }) != nil:
 		return "an attempt has failed"
-	case len(s.work.Pods) == 0 && !s.work.FinishedAt.IsZero():
+	case hasNoPods && !s.work.FinishedAt.IsZero():
 		return "running"
 	}
 	return "starting"
+}
+
+// holdUpOf is empty unless the Pod has a hung sidecar, or waits with an error on record.
+func (s *sighting) holdUpOf(pod *diagnose.Pod) string {
+	if b, found := s.sidecarBlockage(pod, 0); found {
+		return b.explain().Sentence
+	}
+	_, hasWarning := s.warnings[pod.UID]
+	if b, found := s.podBlockage(pod, 0, false); found && !pod.Stopping && (hasWarning || pod.Trouble.Reason != "") {
+		return b.explain().Sentence
+	}
+	return ""
 }

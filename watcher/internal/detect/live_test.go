@@ -172,7 +172,8 @@ func in(container string, state corev1.ContainerState) podChange {
 			pod.Spec.Containers = append(pod.Spec.Containers, corev1.Container{Name: container})
 		}
 		statuses := slices.DeleteFunc(pod.Status.ContainerStatuses, func(c corev1.ContainerStatus) bool { return c.Name == container })
-		pod.Spec.NodeName, pod.Status.ContainerStatuses = "node", append(statuses, corev1.ContainerStatus{Name: container, State: state})
+		statuses = append(statuses, corev1.ContainerStatus{Name: container, State: state})
+		pod.Spec.NodeName, pod.Status.ContainerStatuses = "node", statuses
 		pod.Status.Phase = corev1.PodSucceeded
 		for _, c := range pod.Status.ContainerStatuses {
 			if c.State.Terminated == nil {

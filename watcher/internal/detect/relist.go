@@ -34,11 +34,12 @@ func (l *Listing) Add(page []Job) {
 		before, rostered := l.known.Roster[job.UID]
 		_, told := l.known.Finished[job.UID]
 		isNews := job.Ending == nil || cursor.isRecent(job.CreatedAt) && !cursor.wasOutOfScope(job)
-		if rostered && before.Job.isSameAs(&job) {
+		switch {
+		case rostered && before.Job.isSameAs(&job):
 			l.jobs[before.Job.UID] = listed{&before.Job, true} // a large roster that has not changed is not held twice
-		} else if rostered || isNews && !told {
+		case rostered || isNews && !told:
 			l.jobs[job.UID] = listed{new(job), rostered}
-		} else {
+		default:
 			l.finished[job.UID] = Finished{job.Namespace, job.CreatedAt}
 		}
 	}

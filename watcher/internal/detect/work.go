@@ -100,20 +100,26 @@ func (w *Work) observe(look diagnose.Look, change podChange) {
 	case !change.listed:
 		return // its end has been seen
 	}
-	wasStopping := at >= 0 && before.Stopping
-	for _, failure := range look.Failures {
-		isOld := failure.Restarted && at >= 0 && look.Restarts <= before.Restarts
-		if isKill := wasStopping && failure.Cause.ExitCode != nil; !isOld && !isKill {
-			w.note(failure, look, change)
-		}
-	}
-	if (look.Stopping || change.gone) && !wasStopping && (at >= 0 || !ended) && !look.Succeeded {
-		w.note(diagnose.Stop(before, cmp.Or(look.StoppedAt, change.now)), look, change)
-	}
+	w.noteFailures(look, before, at >= 0, change)
 	if ended {
 		w.end(at, look, change.now)
 	} else {
 		w.keep(at, look.Pod, change)
+	}
+}
+
+// noteFailures takes what is new in a look at a Pod. Unless wasKnown, before is the Pod as it is now.
+func (w *Work) noteFailures(look diagnose.Look, before diagnose.Pod, wasKnown bool, change podChange) {
+	wasStopping := wasKnown && before.Stopping
+	for _, failure := range look.Failures {
+		isOld := failure.Restarted && wasKnown && look.Restarts <= before.Restarts
+		if isKill := wasStopping && failure.Cause.ExitCode != nil; !isOld && !isKill {
+			w.note(failure, look, change)
+		}
+	}
+	wasLive := wasKnown || !change.gone && look.EndedAt.IsZero()
+	if (look.Stopping || change.gone) && !wasStopping && wasLive && !look.Succeeded {
+		w.note(diagnose.Stop(before, cmp.Or(look.StoppedAt, change.now)), look, change)
 	}
 }
 
@@ -157,10 +163,13 @@ func (w *Work) note(seen diagnose.Failure, look diagnose.Look, change podChange)
 		failure.Replaceable = failure.Replaceable || isOver && !seen.Restarted && w.podIndex(look.UID) >= 0 && failure.Retry == 0
 		return
 	}
-	failure := Failure{Failure: seen, Index: look.Index, SeenAt: change.now, Replaceable: isOver && !seen.Restarted}
+	w.insert(Failure{Failure: seen, Index: look.Index, SeenAt: change.now, Replaceable: isOver && !seen.Restarted}, change)
+}
+
+func (w *Work) insert(failure Failure, change podChange) {
 	if failure.isStop() {
 		// A deletion is the cause only where nothing else is. When a Job fails, all its Pods get one.
-		if slices.ContainsFunc(w.Failures, func(f Failure) bool { return f.Cause.Pod == look.Name && f.Cause.ExitCode == nil }) {
+		if slices.ContainsFunc(w.Failures, func(f Failure) bool { return f.Cause.Pod == failure.Cause.Pod && f.Cause.ExitCode == nil }) {
 			return
 		}
 		w.Failures = slices.DeleteFunc(w.Failures, func(f Failure) bool { return f.isStop() })
@@ -172,7 +181,7 @@ func (w *Work) note(seen diagnose.Failure, look diagnose.Look, change podChange)
 	if at == 0 && len(w.Failures) == maxFailures {
 		return // it may have been here before, and been dropped
 	}
-	if seen.Restarted {
+	if failure.Restarted {
 		w.retry(&failure, change)
 	}
 	if w.Failures = slices.Insert(w.Failures, at, failure); len(w.Failures) > maxFailures {
