@@ -113,6 +113,60 @@ func TestADeadlinesHintIsForWhatHeldTheJobUp(t *testing.T) {
 	}
 }
 
+func TestThePodThatAFailurePolicyNamesIsBlamed(t *testing.T) {
+	l := newLive(t, config.Watch{}, epoch)
+	job := l.start("a")
+	named, other := l.newPod(job), l.newPod(job)
+	l.sendPod(watch.Modified, named, l.exits("main", 42))
+	l.sendPod(watch.Modified, other, l.exits("main", 1))
+	l.sendJob(watch.Modified, job, failedAt(1), func(job *batchv1.Job) {
+		job.Status.Conditions[0].Message = "Container main for pod ns/" + named.Name + " failed with exit code 42 matching FailJob rule at index 0"
+	})
+	l.want("failed:42")
+}
+
+func TestAPodThatSomeoneDeletesIsARetryOnceItIsReplaced(t *testing.T) {
+	l := newLive(t, config.Watch{}, epoch)
+	job := l.start("a")
+	l.sendPod(watch.Deleted, l.newPod(job, runs("main")))
+	l.wantAfter(10*time.Second, "")
+	l.newPod(job)
+	l.want("retrying:Deleted")
+}
+
+func TestAfterARestartTheLogIsFetchedAgainFromTheRunThatFailed(t *testing.T) {
+	l := newLive(t, config.Watch{LogLines: 5}, epoch)
+	job := l.start("a", func(job *batchv1.Job) { job.Spec.Template.Spec.RestartPolicy = corev1.RestartPolicyOnFailure })
+	pod := l.newPod(job, l.exits("main", 1), func(pod *corev1.Pod) { pod.Status.Phase = corev1.PodRunning })
+	tails, _ := l.TakeLogOrders()
+	l.ObserveLogTail(tails[0], "the next run's", l.now)
+	failed := pod.Status.ContainerStatuses[0].State
+	l.sendPod(watch.Modified, pod, runs("main"), func(pod *corev1.Pod) {
+		pod.Status.ContainerStatuses[0].RestartCount, pod.Status.ContainerStatuses[0].LastTerminationState = 1, failed
+	})
+	if tails, _ = l.TakeLogOrders(); len(tails) != 1 || !tails[0].Previous {
+		t.Fatalf("the orders are %+v", tails)
+	}
+	l.hear(l.ObserveLogTail(tails[0], "the failed run's", l.now))
+	if got := l.want("retrying:1").Data; got.Cause.LogTail != "the failed run's" || got.Job.Restarts != 1 {
+		t.Errorf("got %+v after %d restarts", got.Cause, got.Job.Restarts)
+	}
+}
+
+func TestASnapshotIsLeftAloneByWhatFollows(t *testing.T) {
+	l := newLive(t, config.Watch{}, epoch)
+	job := l.start("a")
+	pod := l.newPod(job, waits("ErrImagePull"))
+	snapshot := l.Clone()
+	before, _ := json.Marshal(snapshot)
+	l.pass(time.Hour)
+	l.sendPod(watch.Modified, pod, l.exits("main", 1))
+	l.newPod(job)
+	if after, _ := json.Marshal(snapshot); string(after) != string(before) {
+		t.Errorf("it was %s\nand is %s", before, after)
+	}
+}
+
 func TestTheLastAttemptIsTheCause(t *testing.T) {
 	l := newLive(t, config.Watch{}, epoch)
 	job := l.start("a")

@@ -66,6 +66,34 @@ func TestTheGracePeriodComesFromTheAnnotationOrElseTheDefault(t *testing.T) {
 	}
 }
 
+func TestAMisspeltAnnotationIsPointedOut(t *testing.T) {
+	l := newLive(t, config.Watch{}, epoch)
+	if bad := l.BadWishes(detect.Trim(l.start("a", annotated("stuck-afer", "1s")), nil)); len(bad) != 1 || bad[0].Value != "jobherald/stuck-afer" {
+		t.Errorf("got %v", bad)
+	}
+}
+
+func TestAnErrorFromBeforeThePodsLastStepIsNotBlamed(t *testing.T) {
+	l := newLive(t, config.Watch{}, epoch)
+	pod := l.newPod(l.start("a"), waits("ContainerCreating"))
+	l.warn("Pod", pod.UID, "FailedMount", "not yet")
+	l.pass(time.Minute)
+	l.sendPod(watch.Modified, pod, func(pod *corev1.Pod) {
+		pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReadyToStartContainers, Status: corev1.ConditionTrue, LastTransitionTime: l.stamp()}}
+	})
+	if got := l.wantAfter(grace, "stuck:ContainerCreating").Data.Message; got != "" {
+		t.Errorf("the message is %q", got)
+	}
+}
+
+func TestAPodThatIsNoLongerTheJobsDoesNotMakeItStuck(t *testing.T) {
+	l := newLive(t, config.Watch{}, epoch)
+	l.newPod(l.start("vanishes"), waits("ErrImagePull"))
+	l.hear(l.BeginPodListing("").Finish(l.next(), l.now))
+	l.sendPod(watch.Modified, l.newPod(l.start("releases"), waits("ErrImagePull")), func(pod *corev1.Pod) { pod.OwnerReferences = nil })
+	l.wantAfter(time.Hour, "")
+}
+
 func TestTimeBehindAGateDoesNotCount(t *testing.T) {
 	l := newLive(t, config.Watch{}, epoch)
 	pod := l.newPod(l.start("a"), unschedulable(corev1.PodReasonSchedulingGated), func(pod *corev1.Pod) {

@@ -27,15 +27,19 @@ type Wishes struct {
 	SlackChannel     string `json:"slackChannel,omitempty"`
 	SlackMention     string `json:"slackMention,omitempty"`
 	MuteUntil        string `json:"muteUntil,omitempty"`
+	// Unknown is a key with the prefix that is none of these.
+	Unknown string `json:"-"`
 }
 
 var wishNames = [...]string{
 	"ignore", "stuck-after", "expected-duration", "main-container", "progress", "callback", "slack-channel", "slack-mention", "mute-until",
 }
 
-func (w *Wishes) fields() [len(wishNames)]*string {
+// fields are in the order of wishNames, with Unknown last.
+func (w *Wishes) fields() [len(wishNames) + 1]*string {
 	return [...]*string{
 		&w.Ignore, &w.StuckAfter, &w.ExpectedDuration, &w.MainContainer, &w.Progress, &w.Callback, &w.SlackChannel, &w.SlackMention, &w.MuteUntil,
+		&w.Unknown,
 	}
 }
 
@@ -45,8 +49,12 @@ func readWishes(sources ...map[string]string) *Wishes {
 	for _, annotations := range sources {
 		for key, value := range annotations {
 			name, isOurs := strings.CutPrefix(key, annotationPrefix)
+			if !isOurs {
+				continue
+			}
 			i := slices.Index(wishNames[:], name)
-			if !isOurs || i < 0 {
+			if i < 0 {
+				wishes.Unknown = max(wishes.Unknown, key) // the same one each time
 				continue
 			}
 			if value = strings.TrimSpace(value); len(value) > maxWishBytes {
@@ -153,5 +161,8 @@ func (k *Known) BadWishes(job Job) []BadWish {
 	check("progress", w.Progress, w.Progress == progressFromLogs, `must be "logs"`)
 	check("progress", w.Progress, w.Progress != progressFromLogs || k.settings.ProgressFromLogs, "has no effect without watch.progressFromLogs")
 	check("mute-until", w.MuteUntil, !w.muteUntil().IsZero(), "must be a time, such as 2030-01-31T09:00:00Z; nothing is muted")
+	if w.Unknown != "" {
+		bad = append(bad, BadWish{w.Unknown, "unknown annotation; after " + annotationPrefix + " comes one of " + strings.Join(wishNames[:], ", ")})
+	}
 	return bad
 }
