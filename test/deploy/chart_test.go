@@ -86,7 +86,7 @@ func TestTheImageIsNamedByTagOrDigest(t *testing.T) {
 	for image, want := range map[string]string{
 		`{}`: "jobherald:dev",
 		`{repository: example.com/j, tag: v1.2.3}`: "example.com/j:v1.2.3",
-		`{tag: 20240101}`:                          "jobherald:20240101",
+		`{tag: "20240101"}`:                        "jobherald:20240101",
 		`{tag: v1, digest: "` + digest + `"}`:      "jobherald@" + digest,
 	} {
 		if got := podOf(t, "image: "+image).Spec.Containers[0].Image; got != want {

@@ -3,6 +3,7 @@ package httpsend
 import (
 	"errors"
 	"fmt"
+	"io"
 	"math"
 	"net/http"
 	"net/url"
@@ -53,6 +54,9 @@ func (c *Client) transportFailure(err error) error {
 		if err = urlErr.Err; urlErr.Timeout() {
 			return fmt.Errorf("timed out: no answer within %s", c.timeout)
 		}
+	}
+	if errors.Is(err, io.EOF) {
+		return errors.New("the server closed the connection without an answer")
 	}
 	if errors.Is(err, http.ErrSchemeMismatch) {
 		return &sinks.Error{Class: sinks.FixSetup, Err: err}
