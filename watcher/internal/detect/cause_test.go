@@ -153,6 +153,16 @@ func TestAfterARestartTheLogIsFetchedAgainFromTheRunThatFailed(t *testing.T) {
 	}
 }
 
+func TestARestartIsARetryEvenIfTheKubeletHasDroppedTheLastState(t *testing.T) {
+	l := newLive(t, config.Watch{}, epoch)
+	for want, first := range map[string]podChange{"retrying:1": l.exits("main", 1), "retrying:Restarted": runs("main")} {
+		job := l.start(l.next(), func(job *batchv1.Job) { job.Spec.Template.Spec.RestartPolicy = corev1.RestartPolicyOnFailure })
+		pod := l.newPod(job, first, func(pod *corev1.Pod) { pod.Status.Phase = corev1.PodRunning })
+		l.sendPod(watch.Modified, pod, l.exits("main", 0), func(pod *corev1.Pod) { pod.Status.ContainerStatuses[0].RestartCount = 1 })
+		l.want(want)
+	}
+}
+
 func TestASnapshotIsLeftAloneByWhatFollows(t *testing.T) {
 	l := newLive(t, config.Watch{}, epoch)
 	job := l.start("a")

@@ -151,6 +151,10 @@ func (w *Work) note(seen diagnose.Failure, look diagnose.Look, change podChange)
 	isOver := look.Stopping || change.gone || !look.EndedAt.IsZero()
 	if i := slices.IndexFunc(w.Failures, func(f Failure) bool { return f.Key == seen.Key }); i >= 0 {
 		failure := &w.Failures[i]
+		if seen.IsVague() {
+			w.retry(failure, change)
+			return
+		}
 		// The first fetch may have come after the restart, and so have read the next attempt's log.
 		if seen.Restarted && !failure.Restarted {
 			failure.LogTried = false
@@ -169,7 +173,9 @@ func (w *Work) note(seen diagnose.Failure, look diagnose.Look, change podChange)
 func (w *Work) insert(failure Failure, change podChange) {
 	if failure.isStop() {
 		// A deletion is the cause only where nothing else is. When a Job fails, all its Pods get one.
-		if slices.ContainsFunc(w.Failures, func(f Failure) bool { return f.Cause.Pod == failure.Cause.Pod && f.Cause.ExitCode == nil }) {
+		if slices.ContainsFunc(w.Failures, func(f Failure) bool {
+			return f.Cause.Pod == failure.Cause.Pod && f.Cause.ExitCode == nil && !f.Restarted
+		}) {
 			return
 		}
 		w.Failures = slices.DeleteFunc(w.Failures, func(f Failure) bool { return f.isStop() })

@@ -77,6 +77,8 @@ func explainDisruption(cause event.Cause) (sentence, hint string) {
 		return pod + " lost its node", "Run it again; " + ignore
 	case reasonDeadline:
 		return pod + " ran past its own deadline", "Raise activeDeadlineSeconds in the Pod template, or make the work faster."
+	case reasonRestarted:
+		return containerName(cause.Container, cause.Init) + " failed and was restarted", "The node has kept no record of how that attempt ended."
 	case reasonDeleted:
 		return pod + " was deleted before it finished", "Find out who deleted the Pod: a deleted Pod counts against backoffLimit."
 	}

@@ -21,6 +21,7 @@ const (
 	reasonPreempted  = "Preempted"
 	reasonNodeLost   = "NodeLost"
 	reasonDeleted    = "Deleted"
+	reasonRestarted  = "Restarted"
 	reasonDeadline   = "DeadlineExceeded"
 )
 
@@ -88,6 +89,8 @@ func failuresOf(in *corev1.Pod, look Look, withLogs bool) []Failure {
 		} else if earlier := blame(c.LastTerminationState.Terminated, c.RestartCount-1); earlier != nil && c.RestartCount > 0 {
 			earlier.Restarted = true
 			failures = append(failures, *earlier)
+		} else if c.RestartCount > 0 && c.LastTerminationState.Terminated == nil {
+			failures = append(failures, c.forgottenFailure(look))
 		}
 		switch failure := blame(latest, c.RestartCount); {
 		case failure == nil, disruption != nil, c.isNativeSidecar() && c.State.Waiting == nil: // the last is its shutdown
@@ -131,6 +134,16 @@ func (f *Failure) explains(other *Failure) bool {
 	}
 	return cmp.Or(f.At.Compare(other.At), suspicion(other)-suspicion(f)) < 0
 }
+
+// forgottenFailure stands for an attempt whose end the status no longer shows: the kubelet drops it when the next one ends.
+func (c container) forgottenFailure(look Look) Failure {
+	failure := c.failure(look, &corev1.ContainerStateTerminated{Reason: reasonRestarted}, c.RestartCount-1, false)
+	failure.Cause.ExitCode, failure.Restarted = nil, true
+	return failure
+}
+
+// IsVague reports whether no more is known than that the attempt failed.
+func (f *Failure) IsVague() bool { return f.Cause.Reason == reasonRestarted }
 
 func (c container) failure(look Look, ended *corev1.ContainerStateTerminated, attempt int32, withLogs bool) Failure {
 	failure := Failure{
