@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net/http"
 	"os"
 	"slices"
@@ -116,7 +117,7 @@ func (a *auditTrail) loadSince(from time.Time) (load, error) {
 }
 
 func (r *report) addLoad(name string, l load) {
-	r.add(name+": API reads", "", l.reads, none, atMost(0))
+	r.add(name+": API reads", "", l.reads, none, atMost(math.Floor(l.seconds/600))) // the look for stray chunks, every 10 minutes
 	r.add(name+": API writes a second", "", l.writes/l.seconds, none, atMost(4))
 	r.add(name+": API bytes written", "KiB/s", l.bytes/1024/l.seconds, none, atMost(100))
 }
