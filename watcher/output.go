@@ -46,7 +46,7 @@ type followed struct {
 }
 
 type containerRun struct {
-	restarts       int32
+	mayRestart     bool
 	isRunning      bool
 	isLastToFollow bool
 }
@@ -79,7 +79,7 @@ func (o *output) follow(pod *corev1.Pod) {
 		case <-c.runs:
 		default:
 		}
-		c.runs <- containerRun{status.RestartCount, status.State.Running != nil, hasEnded}
+		c.runs <- containerRun{pod.Spec.RestartPolicy != corev1.RestartPolicyNever || status.RestartCount > 0, status.State.Running != nil, hasEnded}
 	}
 }
 
@@ -93,15 +93,16 @@ func (o *output) stream(c *followed) {
 	}()
 	var run containerRun
 	var again <-chan time.Time
-	for restarts := int32(0); ; restarts = run.restarts {
+	for {
 		select {
 		case run = <-c.runs:
 		case <-again:
 		case <-o.ctx.Done():
 			return
 		}
-		if run.restarts > restarts {
-			_ = o.read(c, true) // the kubelet may have dropped it already
+		// It may have been restarted since its status was written, and the present run's lines would then hide the last one's.
+		if run.mayRestart {
+			_ = o.read(c, true) // there may be none, or the kubelet may have dropped it
 		}
 		err := o.read(c, false)
 		if apierrors.IsForbidden(err) {

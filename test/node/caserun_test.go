@@ -34,6 +34,11 @@ type site struct {
 func newSite(t *testing.T) *site {
 	t.Helper()
 	t.Parallel()
+	return siteOf(t)
+}
+
+func siteOf(t *testing.T) *site {
+	t.Helper()
 	s := &site{T: t, ctx: t.Context()}
 	var err error
 	s.namespace, err = shared.NewNamespace(s.ctx, "cases")

@@ -152,7 +152,7 @@ var verdictCases = []jobCase{
 		want: told("started (retrying )+failed", failed("container main exited with code 5$", exit("main", 5))),
 	},
 	{
-		name: "second-start-works", script: "[ -e /scratch/tried ] || { touch /scratch/tried; echo PRINTED at first; exit 1; }; echo PRINTED later; sleep 5",
+		name: "second-start-works", script: "[ -e /scratch/tried ] || { touch /scratch/tried; echo PRINTED at first; exit 1; }; echo PRINTED later; sleep 10",
 		options: with(inPlace, scratch, retries(6)), logTail: "PRINTED at first",
 		want: streams.Want{Story: "started retrying succeeded", Summary: "is retrying: container main exited with code 1$", Cause: exit("main", 1)},
 	},

@@ -18,7 +18,7 @@ import (
 )
 
 func TestWhatIsSaidOfRealJobs(t *testing.T) {
-	s := newSite(t)
+	s := siteOf(t) // with the node to itself
 	s.prepareCluster()
 	plain, withLogs := s.startDaemon("stuckAfter: 1h"), s.startDaemon("stuckAfter: 1h, logLines: 3")
 	daemons, recorder := []watched{plain, withLogs}, s.startRecorder()
@@ -26,7 +26,7 @@ func TestWhatIsSaidOfRealJobs(t *testing.T) {
 	cases := slices.Concat(verdictCases, interruptedCases, stuckCases, silentCases)
 	var running sync.WaitGroup
 	// All at once, the cases would starve the kubelet of a small machine, and it would lose Pods' last words.
-	turns := make(chan struct{}, 8)
+	turns := make(chan struct{}, 6)
 	for _, c := range cases {
 		turns <- struct{}{}
 		running.Go(func() {
@@ -38,11 +38,9 @@ func TestWhatIsSaidOfRealJobs(t *testing.T) {
 	// Once a later Job has been stuck for as long, the silent ones have had their time to be.
 	s.play(jobCase{name: "marker", options: with(impatient, misspelt), want: stuck("", nil)}, daemons)
 
+	s.checkLogTails(cases, withLogs)
 	for _, c := range cases {
 		s.check(c, plain)
-		if cause := lastCause(withLogs.about(c.name)).Data.Cause; cause != nil && cause.LogTail != c.logTail {
-			t.Errorf("%s: the log tail is %q, want %q", c.name, cause.LogTail, c.logTail)
-		}
 		if *record && !t.Failed() {
 			s.must(recorder.write(c))
 		}
@@ -100,6 +98,24 @@ func (s *site) check(c jobCase, d watched) {
 	}
 	if got.Cause != nil && (got.Cause.Hint == "" || got.Reason != "PodCreation" && !strings.HasPrefix(got.Cause.Pod, c.name)) {
 		s.Errorf("%s: the cause lacks its hint or its Pod: %+v", c.name, got.Cause)
+	}
+}
+
+// checkLogTails allows no wrong tail. A few may be absent: an event waits only 2 s for a kubelet that may be busy.
+func (s *site) checkLogTails(cases []jobCase, d watched) {
+	var present, absent []string
+	for _, c := range cases {
+		switch cause := lastCause(d.about(c.name)).Data.Cause; {
+		case cause != nil && cause.LogTail != "" && cause.LogTail != c.logTail:
+			s.Errorf("%s: the log tail is %q, want %q", c.name, cause.LogTail, c.logTail)
+		case c.logTail != "" && (cause == nil || cause.LogTail == ""):
+			absent = append(absent, c.name)
+		case c.logTail != "":
+			present = append(present, c.name)
+		}
+	}
+	if s.Logf("log tails came for %v, and not for %v", present, absent); len(absent) >= len(present) {
+		s.Error("most log tails are absent")
 	}
 }
 

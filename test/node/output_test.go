@@ -57,8 +57,9 @@ func TestATalkativeSidecarDoesNotKeepSubmitFromFailingOnStuck(t *testing.T) {
 
 func TestSubmitStreamsEachAttemptOnceAndWithoutEscapeCodes(t *testing.T) {
 	s := newSite(t)
+	// The kubelet drops the first attempt's log when the second ends, so that one takes its time.
 	job := s.job("talks", `n=$(ls /scratch | wc -l); touch /scratch/$n; for i in $(seq 300); do echo "attempt $n line $i"; done
-		printf '\033[2Jno line break'; [ $n = 1 ]`, inPlace, scratch, retries(6))
+		printf '\033[2Jno line break'; [ $n = 1 ] && sleep 10`, inPlace, scratch, retries(6))
 	manifest, err := yaml.Marshal(job)
 	s.must(err)
 	got, err := child.OutputWithInput(s.ctx, string(manifest), shared.ClientEnv(), binary, "submit", "--logs", "-f", "-")

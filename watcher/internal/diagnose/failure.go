@@ -83,13 +83,14 @@ func failuresOf(in *corev1.Pod, look Look, withLogs bool) []Failure {
 			}
 			return new(c.failure(look, ended, attempt, withLogs))
 		}
-		latest := c.State.Terminated
+		latest, earlier := c.State.Terminated, c.LastTerminationState.Terminated
 		if c.State.Waiting != nil {
-			latest = c.LastTerminationState.Terminated
-		} else if earlier := blame(c.LastTerminationState.Terminated, c.RestartCount-1); earlier != nil && c.RestartCount > 0 {
-			earlier.Restarted = true
-			failures = append(failures, *earlier)
-		} else if c.RestartCount > 0 && c.LastTerminationState.Terminated == nil {
+			latest, earlier = earlier, nil
+		}
+		if restarted := blame(earlier, c.RestartCount-1); c.RestartCount > 0 && restarted != nil {
+			restarted.Restarted = true
+			failures = append(failures, *restarted)
+		} else if c.RestartCount > 0 && earlier == nil {
 			failures = append(failures, c.forgottenFailure(look))
 		}
 		switch failure := blame(latest, c.RestartCount); {

@@ -26,7 +26,7 @@ func TestWhatOneLookAtAPodBlames(t *testing.T) {
 		"a kill, whatever the times":      {deleted, "Never", main("exitCode: 137, " + early), ""},
 		"out of memory, even after it":    {deleted, "Never", main("exitCode: 137, reason: OOMKilled, " + late), "container main ran out of memory"},
 		"a sidecar's shutdown":            {"", "OnFailure", `initContainerStatuses: [{name: proxy, state: {terminated: {exitCode: 137}}}]`, ""},
-		"a sidecar's crash that counts":   {"", "OnFailure", crashing, "init container proxy exited with code 2"},
+		"a sidecar's crash that counts":   {"", "OnFailure", crashing, "init container proxy failed and was restarted; init container proxy exited with code 2"},
 		"a sidecar's crash that does not": {"", "Never", crashing + ", phase: Running", ""},
 		"the kubelet's eviction":          {"", "OnFailure", main("exitCode: 137") + ", phase: Failed, reason: Evicted, message: low", "Pod p was evicted: low"},
 		"a node that refuses it":          {"", "Never", "phase: Failed, reason: OutOfcpu", "Pod p was refused or stopped by its node (OutOfcpu)"},
