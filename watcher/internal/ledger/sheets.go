@@ -11,8 +11,8 @@ import (
 	"github.com/jobherald/jobherald/watcher/internal/detect"
 )
 
-// sheetSize trades the bytes that one change rewrites against the number of chunks.
-const sheetSize = 500
+// sheetSize trades the bytes that one change rewrites against the writes that changes all over a map take.
+func sheetSize(records int) int { return max(500, records/12) }
 
 // binder cuts the large maps of what is known into sheets, so that a commit encodes and writes only those that have changed.
 // A key stays on its sheet and new ones go on the last, so the Jobs that come and go leave the long-lived ones alone.
@@ -86,15 +86,16 @@ func (s *section[V]) add(field string, part map[string]V, whole *map[string]V) {
 // bind brings the sheets up to date with present, which it uses up.
 func (s *section[V]) bind(field string, present map[string]V) []encoding.BinaryMarshaler {
 	var next section[V]
+	size := sheetSize(len(present))
 	for _, old := range *s {
-		next.append(old.updated(present))
+		next.append(old.updated(present), size)
 	}
-	for keys := range slices.Chunk(slices.Sorted(maps.Keys(present)), sheetSize) {
+	for keys := range slices.Chunk(slices.Sorted(maps.Keys(present)), size) {
 		added := &sheet[V]{field: field, keys: slices.Clone(keys)}
 		for _, key := range keys {
 			added.values = append(added.values, present[key])
 		}
-		next.append(added)
+		next.append(added, size)
 	}
 	*s = next
 	sheets := make([]encoding.BinaryMarshaler, len(next))
@@ -105,10 +106,10 @@ func (s *section[V]) bind(field string, present map[string]V) []encoding.BinaryM
 }
 
 // append joins neighbours that fit on one sheet, so that scattered leftovers do not take one each.
-func (s *section[V]) append(added *sheet[V]) {
+func (s *section[V]) append(added *sheet[V], size int) {
 	switch last := len(*s) - 1; {
 	case len(added.keys) == 0:
-	case last >= 0 && len((*s)[last].keys)+len(added.keys) <= sheetSize:
+	case last >= 0 && len((*s)[last].keys)+len(added.keys) <= size:
 		before := (*s)[last]
 		(*s)[last] = &sheet[V]{added.field, slices.Concat(before.keys, added.keys), slices.Concat(before.values, added.values)}
 	default:

@@ -72,3 +72,28 @@ func TestWhatIsKnownComesBackWholeAfterAnyChanges(t *testing.T) {
 		}
 	}
 }
+
+func TestChangesAllOverALargeRosterTakeFewWrites(t *testing.T) {
+	store, random, known := ledgertest.NewMemory(), rand.New(rand.NewPCG(3, 3)), new(detect.Known).Clone()
+	l := open(t, store, "a")
+	for range 15 { // it grows bit by bit, so that its first sheets are small
+		for range 2000 {
+			uid, entry := newEntry(random)
+			known.Roster[uid] = entry
+		}
+		commitKnown(t, l, &known)
+	}
+	var cost ledger.Cost
+	for range 2 {
+		for uid, entry := range known.Roster {
+			if random.IntN(20) == 0 {
+				known.Roster[uid] = new(*entry)
+				known.Roster[uid].Job.Generation++
+			}
+		}
+		cost = commitKnown(t, l, &known)
+	}
+	if cost.Writes > 40 {
+		t.Errorf("a commit took %d writes", cost.Writes)
+	}
+}
