@@ -105,6 +105,9 @@ func (h *history) jobSource(namespace string) feed.Source[*batchv1.Job] {
 			return page, nil
 		},
 		Watch: func(ctx context.Context, opts metav1.ListOptions) (k8swatch.Interface, error) {
+			if opts.SendInitialEvents != nil {
+				return nil, apierrors.NewBadRequest("the model has no streaming lists")
+			}
 			version, err := strconv.Atoi(opts.ResourceVersion)
 			out := make(chan k8swatch.Event)
 			go h.stream(ctx, version, hidden, out)

@@ -18,7 +18,7 @@ import (
 
 // request is an entry of the API server's audit log.
 type request struct {
-	Verb, Stage              string
+	Verb, Stage, RequestURI  string
 	User                     struct{ Username string }
 	ObjectRef                struct{ Resource string }
 	ResponseStatus           struct{ Code int }
@@ -66,6 +66,9 @@ func (a *auditTrail) catchUp() error {
 			r.bytes, r.RequestObject = r.RequestObject.Size(), nil
 		}
 		isEndOfWatch := r.Verb == "watch" && r.Stage != "ResponseStarted"
+		if strings.Contains(r.RequestURI, "sendInitialEvents=true") {
+			r.Verb = "list"
+		}
 		if strings.HasPrefix(r.User.Username, a.user) && r.ObjectRef.Resource != "leases" && !isEndOfWatch {
 			a.requests = append(a.requests, r)
 		}
@@ -99,7 +102,10 @@ func (a *auditTrail) watchingSince() (latest time.Time, err error) {
 }
 
 // load is what was asked of the API server over some seconds. Reopening a watch is not a read.
-type load struct{ seconds, reads, writes, bytes float64 }
+type load struct {
+	seconds, writes, bytes float64
+	reads                  []string
+}
 
 func (a *auditTrail) loadSince(from time.Time) (load, error) {
 	l := load{seconds: time.Since(from).Seconds()}
@@ -108,7 +114,7 @@ func (a *auditTrail) loadSince(from time.Time) (load, error) {
 		switch {
 		case r.RequestReceivedTimestamp.Before(from), r.Verb == "watch":
 		case r.Verb == "get", r.Verb == "list":
-			l.reads++
+			l.reads = append(l.reads, r.RequestURI)
 		default:
 			l.writes, l.bytes = l.writes+1, l.bytes+float64(r.bytes)
 		}
@@ -117,7 +123,10 @@ func (a *auditTrail) loadSince(from time.Time) (load, error) {
 }
 
 func (r *report) addLoad(name string, l load) {
-	r.add(name+": API reads", "", l.reads, none, atMost(math.Floor(l.seconds/600))) // the look for stray chunks, every 10 minutes
+	for _, uri := range l.reads[:min(len(l.reads), 10)] {
+		r.progress("  read " + uri)
+	}
+	r.add(name+": API reads", "", float64(len(l.reads)), none, atMost(math.Floor(l.seconds/600))) // the look for stray chunks, every 10 minutes
 	r.add(name+": API writes a second", "", l.writes/l.seconds, none, atMost(4))
 	r.add(name+": API bytes written", "KiB/s", l.bytes/1024/l.seconds, none, atMost(100))
 }

@@ -35,7 +35,7 @@ func (b *bench) idle(ctx context.Context) error {
 		return err
 	}
 	name := fmt.Sprint("Idle for ", b.opts.idle)
-	b.report.add(name+": API reads and lists", "", l.reads, none, atMost(0))
+	b.report.add(name+": API reads and lists", "", float64(len(l.reads)), none, atMost(0))
 	b.report.add(name+": API writes a minute", "", l.writes/l.seconds*60, none, atMost(3))
 	_, err = r.finish(ctx)
 	return err

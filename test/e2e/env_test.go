@@ -46,11 +46,11 @@ func newEnv(t *testing.T) *env {
 	return envOn(t, shared)
 }
 
-// newPrivateEnv is for tests that watch all namespaces or restart the API server.
-func newPrivateEnv(t *testing.T) *env {
+// newPrivateEnv is for tests that watch all namespaces, or restart the API server or give it flags.
+func newPrivateEnv(t *testing.T, apiFlags ...string) *env {
 	t.Helper()
 	t.Parallel()
-	c, err := cluster.Start(t.Context(), func(string) {})
+	c, err := cluster.Start(t.Context(), func(string) {}, apiFlags...)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -28,6 +28,8 @@ type apiProxy struct {
 	requests []string
 	// years is added to every time in Jobs and Events, as if the cluster's clock were that far off the daemon's.
 	years int
+	// intercept may replace the writer of an answer. It is set before a daemon starts.
+	intercept func(http.ResponseWriter, *http.Request) http.ResponseWriter
 }
 
 // throughProxy sends the next daemons through a proxy. If drop says so, a request goes no further.
@@ -54,6 +56,9 @@ func (e *env) throughProxy(drop func(request string) bool) *apiProxy {
 			r.Header.Set("Accept", "application/json")
 			r.Header.Del("Accept-Encoding")
 			w = &skewedWriter{ResponseWriter: w, years: years}
+		}
+		if p.intercept != nil {
+			w = p.intercept(w, r)
 		}
 		forward.ServeHTTP(w, r)
 	}))

@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"os"
+	"slices"
 
 	"github.com/jobherald/jobherald/test/internal/child"
 )
@@ -20,10 +21,9 @@ rules:
 func StartForBench(ctx context.Context, progress func(string)) (*Cluster, error) {
 	c := &Cluster{port: child.FreePort()}
 	audit := func(context.Context) error {
-		c.apiFlags = []string{
-			"--bind-address", "127.0.0.1", "--advertise-address", "127.0.0.1", "--disable-admission-plugins", "ServiceAccount",
+		c.apiFlags = slices.Concat(withoutNode, []string{
 			"--audit-policy-file", c.file("audit.yaml"), "--audit-log-path", c.AuditLog(), "--audit-log-maxsize", "10000",
-		}
+		})
 		return os.WriteFile(c.file("audit.yaml"), []byte(benchAuditPolicy), 0o600)
 	}
 	return c.start(ctx, progress, c.makeCredentials, audit, c.startLargeEtcd, c.StartAPIServer)

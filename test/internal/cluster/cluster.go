@@ -9,6 +9,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 
 	"k8s.io/client-go/kubernetes"
@@ -40,11 +41,14 @@ type Cluster struct {
 	node                   node
 }
 
+// withoutNode are the API server's flags where no Pod needs to reach it.
+var withoutNode = []string{"--bind-address", "127.0.0.1", "--advertise-address", "127.0.0.1", "--disable-admission-plugins", "ServiceAccount"}
+
 // Start returns when the API server is ready. It tells progress of each slow step.
-func Start(ctx context.Context, progress func(string)) (*Cluster, error) {
+func Start(ctx context.Context, progress func(string), apiFlags ...string) (*Cluster, error) {
 	c := &Cluster{
 		port:         child.FreePort(),
-		apiFlags:     []string{"--bind-address", "127.0.0.1", "--advertise-address", "127.0.0.1", "--disable-admission-plugins", "ServiceAccount"},
+		apiFlags:     slices.Concat(withoutNode, apiFlags),
 		managerFlags: []string{"--controllers", "job,cronjob,ttl-after-finished,garbagecollector,namespace,resourcequota"},
 	}
 	return c.start(ctx, progress, c.makeCredentials, c.startEtcd, c.StartAPIServer, c.startManager, c.startKubelet)

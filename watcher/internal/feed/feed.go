@@ -83,8 +83,9 @@ type feed[O metav1.Object] struct {
 	version string
 	pause   time.Duration
 	// present is the server's version when the feed last started.
-	present   string
-	isCurrent bool
+	present     string
+	isCurrent   bool
+	streamBroke bool
 }
 
 func (f *feed[O]) setCurrent(isCurrent bool) {
@@ -120,7 +121,7 @@ func (f *feed[O]) follow(ctx context.Context) error {
 
 func (f *feed[O]) start(ctx context.Context) error {
 	if f.version == "" {
-		version, err := f.handler.Listed(ctx, f.source.Pages(ctx))
+		version, err := f.handler.Listed(ctx, f.all(ctx))
 		if err == nil {
 			f.version, f.present = version, version
 		}
@@ -168,19 +169,27 @@ func (f *feed[O]) watch(ctx context.Context) error {
 			if !open {
 				return nil
 			}
-			if change.Type == watch.Error {
-				return apierrors.FromObject(change.Object)
+			object, err := objectOf[O](change)
+			if err != nil {
+				return err
 			}
-			object, ok := change.Object.(O)
-			if !ok {
-				return fmt.Errorf("the watch sent a %T", change.Object)
-			}
-			if f.source.keep == nil || change.Type == watch.Bookmark || f.source.keep(object) {
+			if change.Type == watch.Bookmark || f.source.keeps(object) {
 				f.handler.Changed(change.Type, object)
 			}
 			f.version = object.GetResourceVersion()
 		}
 	}
+}
+
+func objectOf[O metav1.Object](change watch.Event) (O, error) {
+	object, ok := change.Object.(O)
+	switch {
+	case change.Type == watch.Error:
+		return object, apierrors.FromObject(change.Object)
+	case !ok:
+		return object, fmt.Errorf("the watch sent a %T", change.Object)
+	}
+	return object, nil
 }
 
 // Sleep reports whether d passed before ctx ended.

@@ -67,6 +67,8 @@ func (s Source[O]) Only(keep func(O) bool) Source[O] {
 	return s
 }
 
+func (s Source[O]) keeps(object O) bool { return s.keep == nil || s.keep(object) }
+
 // Pages lists the collection as of one moment, holding one page at a time.
 func (s Source[O]) Pages(ctx context.Context) iter.Seq2[Page[O], error] {
 	return func(yield func(Page[O], error) bool) {
