@@ -37,7 +37,7 @@ func (f *jobFeed) refreshOutdated(ctx context.Context) {
 	if f.locked(func() { isNeeded = f.known.HasOutdated(f.namespace) }); !isNeeded {
 		return
 	}
-	_, _ = eachPage(f.cluster.jobs(f.namespace).Pages(ctx), f.trim, func(jobs []detect.Job) {
+	_, _ = eachPage(f.cluster.jobs(f.namespace).Pages(ctx), f.trim, func(jobs []*detect.Job) {
 		f.locked(func() {
 			for _, job := range jobs {
 				f.known.Refresh(job)
@@ -46,7 +46,7 @@ func (f *jobFeed) refreshOutdated(ctx context.Context) {
 	})
 }
 
-func (f *jobFeed) trim(object *batchv1.Job) (job detect.Job, isWanted bool) {
+func (f *jobFeed) trim(object *batchv1.Job) (job *detect.Job, isWanted bool) {
 	return detect.Trim(object, f.config.Watch.IncludeAnnotations), true
 }
 
@@ -64,7 +64,7 @@ func (f *jobFeed) Resuming(present string) {
 
 func (f *jobFeed) Listed(ctx context.Context, pages iter.Seq2[feed.Page[*batchv1.Job], error]) (version string, err error) {
 	listing := f.known.BeginListing(f.namespace)
-	version, err = eachPage(pages, f.trim, func(jobs []detect.Job) {
+	version, err = eachPage(pages, f.trim, func(jobs []*detect.Job) {
 		f.locked(func() {
 			listing.Add(jobs)
 			for _, job := range jobs {
@@ -76,7 +76,7 @@ func (f *jobFeed) Listed(ctx context.Context, pages iter.Seq2[feed.Page[*batchv1
 		return "", err
 	}
 
-	var unexplained []detect.Job
+	var unexplained []*detect.Job
 	f.locked(func() { unexplained = listing.Unexplained() })
 	records, err := f.readRecords(ctx, unexplained)
 	if err != nil {
@@ -127,7 +127,7 @@ func (w *watch) logHealth(namespace, before string, err error) (failure string) 
 }
 
 // warnOfBadWishes speaks once for all the Jobs of an owner. The caller holds the lock.
-func (f *jobFeed) warnOfBadWishes(job detect.Job) {
+func (f *jobFeed) warnOfBadWishes(job *detect.Job) {
 	for _, bad := range f.known.BadWishes(job) {
 		source := job.UID
 		if job.Owner != nil {

@@ -18,7 +18,7 @@ const (
 
 // readRecords looks for the endings of vanished Jobs in the Events, which outlive them by about an hour.
 // After an error the list of Jobs is made again; once that has gone on too long, it goes without.
-func (f *jobFeed) readRecords(ctx context.Context, jobs []detect.Job) (map[string]*detect.Ending, error) {
+func (f *jobFeed) readRecords(ctx context.Context, jobs []*detect.Job) (map[string]*detect.Ending, error) {
 	if f.recordsSoughtAt.IsZero() {
 		f.recordsSoughtAt = time.Now()
 	}

@@ -19,16 +19,16 @@ func (k *Known) Ask() {
 }
 
 // Deletion is the job.deleted of a Job that was not followed.
-func Deletion(cluster string, job Job, now time.Time) event.Event {
+func Deletion(cluster string, job *Job, now time.Time) event.Event {
 	seen, entry := &sighting{job: job, gone: true, now: now}, alreadyTold(job)
-	_, result := deleted(entry, seen)
+	_, result := deleted(entry.said, seen)
 	found := result.findings[0]
 	found.verdict = entry.Verdict
 	return (&Known{term: term{cluster: cluster}}).describe(found, seen).Event
 }
 
 // WhyUnreported says what keeps the Job's events from being sent, or is empty. Ask makes no difference to it.
-func (k *Known) WhyUnreported(job Job, scope *Scope) string {
+func (k *Known) WhyUnreported(job *Job, scope *Scope) string {
 	cronJob, _ := k.cronJobOf(job)
 	switch wishes := job.over(cronJob.Wishes); {
 	case wishes.ignores():
@@ -45,8 +45,10 @@ func (k *Known) WhyUnreported(job Job, scope *Scope) string {
 
 // Glimpse says what an unfinished Job is doing now, with no grace period or throttle. Progress is nil if there is none.
 func (k *Known) Glimpse(uid string) (doing string, progress *event.Progress) {
-	entry, _ := k.entry(uid)
-	job, work := entry.Job, k.workOf(uid)
+	job, work := &Job{}, k.workOf(uid)
+	if entry := k.Roster[uid]; entry != nil {
+		job = entry.Job
+	}
 	if work.Printed != nil {
 		progress = new(work.Printed.Progress)
 	} else if job.Completions != nil && *job.Completions > 1 {

@@ -72,7 +72,7 @@ func TestAVerdictThatGoesOutDuringAListIsNotRepeated(t *testing.T) {
 	l.fail(job, overLimit)
 	for range 2 {
 		listing := l.BeginListing("")
-		listing.Add([]detect.Job{detect.Trim(job, nil)})
+		listing.Add([]*detect.Job{detect.Trim(job, nil)})
 		l.pass(time.Minute)
 		l.hear(listing.Finish(l.next(), nil, l.now))
 	}
@@ -256,7 +256,7 @@ func TestAFirstListOfPodsIsNoNewsButGivesCauses(t *testing.T) {
 	l := &live{T: t, now: epoch.Add(time.Hour), version: 100}
 	l.begin()
 	jobs, pods := l.BeginListing(""), l.BeginPodListing("")
-	jobs.Add([]detect.Job{detect.Trim(job, nil)})
+	jobs.Add([]*detect.Job{detect.Trim(job, nil)})
 	l.hear(jobs.Finish(l.next(), nil, l.now))
 	pods.Add([]diagnose.Look{diagnose.Read(running, false), diagnose.Read(failed, false)})
 	l.hear(pods.Finish(l.next(), l.now))

@@ -141,7 +141,7 @@ func (k *Known) ListedCronJobs(namespace string, listed []CronJob, now time.Time
 
 // cronJobOf returns what is known of a run's CronJob, which may be nothing, and whether the Job is a run.
 // An owner reference is its author's word, and must not reach into another namespace.
-func (k *Known) cronJobOf(job Job) (cronJob CronJob, isRun bool) {
+func (k *Known) cronJobOf(job *Job) (cronJob CronJob, isRun bool) {
 	owner := job.Owner
 	if owner == nil || owner.Kind != cronJobKind || !strings.HasPrefix(owner.APIVersion, batchv1.GroupName+"/") {
 		return CronJob{}, false

@@ -86,7 +86,7 @@ func TestRecoveredRunsCountInTheOrderOfTheirEnds(t *testing.T) {
 	for name, end := range map[string]change{"d": failedAt(1), "c": failedAt(2), "b": completeAt(3), "a": failedAt(4)} {
 		job := newJob(name, run, end)
 		job.ResourceVersion = l.next()
-		listing.Add([]detect.Job{detect.Trim(job, nil)})
+		listing.Add([]*detect.Job{detect.Trim(job, nil)})
 	}
 	l.hear(listing.Finish(l.next(), nil, l.now))
 	if got := l.want("failed failed succeeded recovered failed").Data.CronJob.ConsecutiveFailures; got != 1 {

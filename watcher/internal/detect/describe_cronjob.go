@@ -17,7 +17,7 @@ func (c *CronJob) describe(uid string) *event.CronJob {
 }
 
 // describeRun returns nil for a Job that is no CronJob's run.
-func (k *Known) describeRun(job Job) *event.CronJob {
+func (k *Known) describeRun(job *Job) *event.CronJob {
 	cronJob, isRun := k.cronJobOf(job)
 	if !isRun {
 		return nil

@@ -93,7 +93,7 @@ func newJob(uid string, changes ...change) *batchv1.Job {
 	return job
 }
 
-func (w *world) trim(job *batchv1.Job) detect.Job {
+func (w *world) trim(job *batchv1.Job) *detect.Job {
 	w.version++
 	job.ResourceVersion = fmt.Sprint(w.version)
 	return detect.Trim(job, []string{"shown", "large"})
@@ -107,7 +107,7 @@ func (w *world) observe(kind watch.EventType, job *batchv1.Job) []detect.Notice 
 func (w *world) relist(records map[string]*detect.Ending, jobs ...*batchv1.Job) []detect.Notice {
 	listing := w.BeginListing("")
 	for _, job := range jobs {
-		listing.Add([]detect.Job{w.trim(job)})
+		listing.Add([]*detect.Job{w.trim(job)})
 	}
 	w.version++
 	return listing.Finish(fmt.Sprint(w.version), records, now)

@@ -51,7 +51,7 @@ func (k *Known) hurryPredecessors(job *Job, now time.Time) (notices []Notice) {
 		uids = append(uids, k.held[byOwner]...)
 	}
 	for _, uid := range uids {
-		if entry, rostered := k.entry(uid); rostered && uid != job.UID {
+		if entry := k.Roster[uid]; entry != nil && uid != job.UID {
 			notices = append(notices, k.see(entry, &sighting{job: entry.Job, gone: entry.Gone || entry.Job.Name == job.Name, recalled: true, hurried: true, now: now})...)
 		}
 	}

@@ -84,8 +84,8 @@ type Ending struct {
 }
 
 // Trim cuts a Job down. Of its annotations, only those in include are kept.
-func Trim(in *batchv1.Job, include []string) Job {
-	job := Job{
+func Trim(in *batchv1.Job, include []string) *Job {
+	job := &Job{
 		UID: string(in.UID), Namespace: in.Namespace, Name: in.Name, Version: in.ResourceVersion, Generation: in.Generation,
 		Wishes: readWishes(in.Annotations, in.Spec.Template.Annotations), Manual: in.Annotations[manualRunAnnotation] == "manual",
 		Foreign:   in.Spec.ManagedBy != nil && *in.Spec.ManagedBy != batchv1.JobControllerName,
@@ -112,7 +112,7 @@ func Trim(in *batchv1.Job, include []string) Job {
 	budget := maxMetadataBytes
 	job.Labels = job.pickAll(in.Labels, &budget)
 	job.Annotations = job.pick(in.Annotations, include, &budget)
-	job.readConditions(in.Status)
+	job.readConditions(&in.Status)
 	return job
 }
 
@@ -152,7 +152,7 @@ func hasIndex(list, index string) bool {
 }
 
 // readConditions passes over FailureTarget and SuccessCriteriaMet: Pods still run while they are set.
-func (j *Job) readConditions(status batchv1.JobStatus) {
+func (j *Job) readConditions(status *batchv1.JobStatus) {
 	for _, c := range status.Conditions {
 		condition := Condition{timeOf(&c.LastTransitionTime), j.clip(c.Reason, maxNameBytes), j.clip(c.Message, maxMessageBytes)}
 		switch isTrue := c.Status == corev1.ConditionTrue; {
@@ -221,4 +221,4 @@ func (j *Job) clip(text string, limit int) string {
 	return scrub.Head(text, limit)
 }
 
-var timeOf = diagnose.TimeOf
+func timeOf(t *metav1.Time) time.Time { return diagnose.TimeOf(t) }

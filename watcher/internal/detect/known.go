@@ -1,6 +1,7 @@
 package detect
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -84,7 +85,7 @@ func (k *Known) Begin(cluster string, settings config.Watch, scope *Scope, now t
 	}
 	for _, entry := range k.Roster {
 		if entry.Verdict == nil && entry.Job.Ending != nil {
-			k.file(*entry, now)
+			k.file(entry.Job, entry.said, now)
 		}
 	}
 	for uid, work := range k.Work {
@@ -111,21 +112,11 @@ func clone[V Cursor | *Entry | *Work | Finished | CronJob](from map[string]V) ma
 	return maps.Clone(from)
 }
 
-// entry returns a copy of what the roster has for a Job, which is the zero Entry if it has nothing.
-func (k *Known) entry(uid string) (Entry, bool) {
-	if entry := k.Roster[uid]; entry != nil {
-		return *entry, true
-	}
-	return Entry{}, false
-}
-
 // Observe takes a change from the watch on namespace.
-func (k *Known) Observe(namespace string, change watch.EventType, job Job, now time.Time) []Notice {
-	entry, rostered := k.entry(job.UID)
+func (k *Known) Observe(namespace string, change watch.EventType, job *Job, now time.Time) (notices []Notice) {
 	seen := &sighting{job: job, gone: change == watch.Deleted, now: now}
-	var notices []Notice
-	switch {
-	case rostered || change == watch.Added:
+	switch entry := k.Roster[job.UID]; {
+	case entry != nil || change == watch.Added:
 		notices = k.see(entry, seen)
 	case change == watch.Deleted:
 		notices = k.see(alreadyTold(job), seen)
@@ -135,26 +126,28 @@ func (k *Known) Observe(namespace string, change watch.EventType, job Job, now t
 }
 
 // alreadyTold stands for a Job off the roster: it has had its verdict, or finished before the first start.
-func alreadyTold(job Job) (entry Entry) {
-	if entry.Verdict = job.Ending; entry.Verdict == nil {
-		entry.Verdict = &Ending{Outcome: event.OutcomeUnknown}
-	}
-	return entry
+func alreadyTold(job *Job) *Entry {
+	return &Entry{job, said{Verdict: cmp.Or(job.Ending, &Ending{Outcome: event.OutcomeUnknown})}}
 }
 
 // recall runs the rules on a Job as it was last seen, if it is on the roster.
 func (k *Known) recall(uid string, now time.Time) []Notice {
-	entry, rostered := k.entry(uid)
-	if !rostered {
+	entry := k.Roster[uid]
+	if entry == nil {
 		return nil
 	}
 	return k.see(entry, &sighting{job: entry.Job, gone: entry.Gone, recalled: true, now: now})
 }
 
-// see runs the rules and files the Job. The rules run for unreported Jobs too, and only their events are dropped.
-func (k *Known) see(entry Entry, seen *sighting) []Notice {
+// see runs the rules and files the Job, whose entry is nil if it is new.
+// The rules run for unreported Jobs too, and only their events are dropped.
+func (k *Known) see(entry *Entry, seen *sighting) []Notice {
+	var known said
+	if entry != nil {
+		seen.before, known = entry.Job, entry.said
+	}
 	job := seen.job
-	notices := k.hurryPredecessors(&job, seen.now)
+	notices := k.hurryPredecessors(job, seen.now)
 	namespace := k.watchOf(job.Namespace)
 	seen.wishes, seen.work, seen.feeds, seen.settings, seen.warnings = k.wishesOf(job), k.workOf(job.UID), k.feeds[namespace], &k.settings, k.warnings
 	if seen.feeds.states[Pods] == Refused {
@@ -162,9 +155,9 @@ func (k *Known) see(entry Entry, seen *sighting) []Notice {
 	}
 	seen.muted = seen.wishes.ignores() || !k.Scope.covers(job.Namespace, job.Labels) || !seen.recalled && k.Cursors[namespace].wasOutOfScope(job)
 
-	entry, result := apply(entry, seen)
-	k.file(entry, result.again)
-	k.orderLogs(entry, seen)
+	known, result := apply(known, seen)
+	k.file(job, known, result.again)
+	k.orderLogs(known, seen)
 	if seen.muted {
 		return notices
 	}
@@ -176,28 +169,28 @@ func (k *Known) see(entry Entry, seen *sighting) []Notice {
 	return notices
 }
 
-func (k *Known) file(entry Entry, again time.Time) {
-	job := &entry.Job
+func (k *Known) file(job *Job, known said, again time.Time) {
 	k.timers.set(job.UID, again)
-	k.held.set(job, entry.Verdict == nil && job.Ending != nil)
+	k.held.set(job, known.Verdict == nil && job.Ending != nil)
 	delete(k.Finished, job.UID)
-	if entry.Verdict != nil {
+	if known.Verdict != nil {
 		k.dropWork(job.UID)
 	}
-	if entry.Verdict == nil || entry.Verdict.Outcome == event.OutcomeAborted && !entry.Gone {
-		if before := k.Roster[job.UID]; before == nil || !before.equals(&entry) {
-			k.Roster[job.UID] = new(entry)
+	if known.Verdict == nil || known.Verdict.Outcome == event.OutcomeAborted && !known.Gone {
+		// An entry that stays the same spares the ledger a sheet.
+		if before := k.Roster[job.UID]; before == nil || before.said != known || !before.Job.isSameAs(job) {
+			k.Roster[job.UID] = &Entry{job, known}
 		}
 		return
 	}
 	delete(k.Roster, job.UID)
-	if !entry.Gone && k.Cursors[k.watchOf(job.Namespace)].isRecent(job.CreatedAt) {
+	if !known.Gone && k.Cursors[k.watchOf(job.Namespace)].isRecent(job.CreatedAt) {
 		k.Finished[job.UID] = Finished{job.Namespace, job.CreatedAt}
 	}
 }
 
 // Reports says whether the Job's events are sent.
-func (k *Known) Reports(job Job) bool {
+func (k *Known) Reports(job *Job) bool {
 	wishes := k.wishesOf(job)
 	return k.Scope.covers(job.Namespace, job.Labels) && !wishes.ignores()
 }

@@ -44,8 +44,8 @@ func (s *sighting) awaitsLog(failure *Failure) bool {
 	return s.settings.LogLines > 0 && !failure.LogTried && failure.HasLog()
 }
 
-func (k *Known) orderLogs(entry Entry, seen *sighting) {
-	uid, isLive := seen.job.UID, entry.Verdict == nil && !seen.muted
+func (k *Known) orderLogs(known said, seen *sighting) {
+	uid, isLive := seen.job.UID, known.Verdict == nil && !seen.muted
 	if failure := seen.work.latest(seen.awaitsLog); failure != nil && isLive && !k.logs.fetching[uid] {
 		k.logs.fetching[uid] = true
 		k.logs.tails = append(k.logs.tails, Log{

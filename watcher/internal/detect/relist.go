@@ -27,7 +27,7 @@ func (k *Known) BeginListing(namespace string) *Listing {
 }
 
 // Add takes one page, and lets go of the Jobs that finished long ago.
-func (l *Listing) Add(page []Job) {
+func (l *Listing) Add(page []*Job) {
 	cursor := l.known.Cursors[l.namespace]
 	for _, job := range page {
 		l.newest = later(l.newest, job.CreatedAt)
@@ -35,10 +35,10 @@ func (l *Listing) Add(page []Job) {
 		_, told := l.known.Finished[job.UID]
 		isNews := job.Ending == nil || cursor.isRecent(job.CreatedAt) && !cursor.wasOutOfScope(job)
 		switch {
-		case rostered && before.Job.isSameAs(&job):
-			l.jobs[before.Job.UID] = listed{&before.Job, true} // a large roster that has not changed is not held twice
+		case rostered && before.Job.isSameAs(job):
+			l.jobs[before.Job.UID] = listed{before.Job, true} // a large roster that has not changed is not held twice
 		case rostered || isNews && !told:
-			l.jobs[job.UID] = listed{new(job), rostered}
+			l.jobs[job.UID] = listed{job, rostered}
 		default:
 			l.finished[job.UID] = Finished{job.Namespace, job.CreatedAt}
 		}
@@ -48,8 +48,8 @@ func (l *Listing) Add(page []Job) {
 }
 
 // Unexplained returns the reported Jobs that are gone without a verdict, for a search of their Events.
-func (l *Listing) Unexplained() []Job {
-	var jobs []Job
+func (l *Listing) Unexplained() []*Job {
+	var jobs []*Job
 	for _, entry := range l.vanished() {
 		if entry.Verdict == nil && entry.Job.Ending == nil && l.known.Reports(entry.Job) {
 			jobs = append(jobs, entry.Job)
@@ -90,7 +90,7 @@ func (l *Listing) Finish(version string, records map[string]*Ending, now time.Ti
 	slices.SortFunc(stories, story.compare)
 	var notices []Notice
 	for _, s := range stories {
-		entry, rostered := k.entry(s.uid)
+		entry, rostered := k.Roster[s.uid]
 		job, seen := l.jobs[s.uid], &sighting{listed: true, now: now}
 		delete(l.jobs, s.uid)
 		// A verdict that was waiting for its cause may have gone out since.
@@ -103,7 +103,7 @@ func (l *Listing) Finish(version string, records map[string]*Ending, now time.Ti
 			k.Finished[s.uid] = Finished{job.Namespace, job.CreatedAt}
 			continue
 		default:
-			seen.job = *job.Job
+			seen.job = job.Job
 		}
 		notices = append(notices, k.see(entry, seen)...)
 	}

@@ -7,7 +7,7 @@ import (
 )
 
 // deleted reports that the object is gone. It waits with a verdict that waits for its cause.
-func deleted(known Entry, seen *sighting) (Entry, outcome) {
+func deleted(known said, seen *sighting) (said, outcome) {
 	if !seen.gone || known.Verdict == nil {
 		return known, outcome{}
 	}

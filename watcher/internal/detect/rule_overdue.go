@@ -7,7 +7,7 @@ import (
 )
 
 // overdue reports, once, that a Job has run for longer than it was expected to.
-func overdue(known Entry, seen *sighting) (Entry, outcome) {
+func overdue(known said, seen *sighting) (said, outcome) {
 	job, expected := seen.job, seen.wishes.expectedDuration(seen.settings)
 	if known.Overdue || expected == 0 || seen.isOver(known) || job.StartedAt.IsZero() || job.isPaused() {
 		return known, outcome{}

@@ -47,7 +47,7 @@ func ReadProgress(line string) (event.Progress, bool) {
 }
 
 // progress reports how far a Job has come: as it prints it, or else by its completions.
-func progress(known Entry, seen *sighting) (Entry, outcome) {
+func progress(known said, seen *sighting) (said, outcome) {
 	if !known.Started || seen.isOver(known) {
 		return known, outcome{}
 	}

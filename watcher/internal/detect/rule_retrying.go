@@ -28,16 +28,17 @@ type Retrying struct {
 }
 
 // retrying reports a failed attempt after which another has begun.
-func retrying(known Entry, seen *sighting) (Entry, outcome) {
-	var state Retrying
+func retrying(known said, seen *sighting) (said, outcome) {
+	var last Retrying
 	if known.Retrying != nil {
-		state = *known.Retrying
+		last = *known.Retrying
 	}
-	isEdited := known.Job.UID != "" && known.Job.Generation != seen.job.Generation
-	if known.Verdict != nil || !isEdited && state.Handled == seen.work.Retries {
+	isEdited := seen.before != nil && seen.before.Generation != seen.job.Generation
+	if known.Verdict != nil || !isEdited && last.Handled == seen.work.Retries {
 		return known, outcome{}
 	}
-	if known.Retrying = &state; isEdited {
+	state := new(last)
+	if known.Retrying = state; isEdited {
 		state.EditedAt = seen.now
 	}
 	// The Pods' watch may be ahead of the Job's, and job.started comes first.

@@ -3,7 +3,7 @@ package detect
 import "github.com/jobherald/jobherald/watcher/event"
 
 // started reports the first start. Kubernetes sets the start time anew at each resumption.
-func started(known Entry, seen *sighting) (Entry, outcome) {
+func started(known said, seen *sighting) (said, outcome) {
 	job := seen.job
 	if known.Started || known.Verdict != nil || job.StartedAt.IsZero() || job.isPaused() {
 		return known, outcome{}

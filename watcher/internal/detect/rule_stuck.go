@@ -19,7 +19,7 @@ type Stuck struct {
 }
 
 // stuck reports a Job that has been unable to move for its grace period, and that it moves again.
-func stuck(known Entry, seen *sighting) (Entry, outcome) {
+func stuck(known said, seen *sighting) (said, outcome) {
 	var state Stuck
 	if known.Stuck != nil {
 		state = *known.Stuck

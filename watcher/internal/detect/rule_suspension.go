@@ -8,7 +8,7 @@ import (
 )
 
 // suspension reports each flip of the Suspended condition.
-func suspension(known Entry, seen *sighting) (Entry, outcome) {
+func suspension(known said, seen *sighting) (said, outcome) {
 	job := seen.job
 	// A flip that is first seen along with the end is stale, and the generation in its ID has moved on.
 	if known.Verdict != nil || judge(seen) != nil || job.Suspended == known.Suspended {
@@ -23,7 +23,7 @@ func suspension(known Entry, seen *sighting) (Entry, outcome) {
 		found.key += "-" + job.Version
 	}
 	// From Kubernetes 1.36 a suspension clears the start time.
-	if start := cmp.Or(job.StartedAt, known.Job.StartedAt); job.Suspended && known.Started && !start.IsZero() {
+	if start := cmp.Or(job.StartedAt, cmp.Or(seen.before, job).StartedAt); job.Suspended && known.Started && !start.IsZero() {
 		known.RanFor += max(job.Suspension.At.Sub(start), 0)
 	}
 	known.Suspended, known.FlippedAt = job.Suspended, job.Generation

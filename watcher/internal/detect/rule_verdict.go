@@ -15,7 +15,7 @@ var verdictTypes = map[event.Outcome]event.Type{
 }
 
 // verdict reports how a Job ended, once.
-func verdict(known Entry, seen *sighting) (Entry, outcome) {
+func verdict(known said, seen *sighting) (said, outcome) {
 	ending := judge(seen)
 	if known.Verdict != nil || ending == nil {
 		return known, outcome{}
@@ -56,7 +56,7 @@ func judge(seen *sighting) *Ending {
 
 // deletedFirst orders a deletion and an ending that are seen together. They are stamped by
 // different clocks, and a short TTL deletes so soon after the end that skew could swap them.
-func deletedFirst(job Job) bool {
+func deletedFirst(job *Job) bool {
 	const skew = time.Minute
 	byTTL := job.TTLSeconds != nil && job.DeletedAt.Add(skew).After(job.Ending.At.Add(time.Duration(*job.TTLSeconds)*time.Second))
 	return !job.DeletedAt.IsZero() && !byTTL && job.DeletedAt.Before(job.Ending.At)

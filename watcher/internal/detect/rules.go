@@ -13,15 +13,11 @@ import (
 
 // Entry is a Job as it was last seen, and what has been said of it.
 type Entry struct {
-	Job Job `json:"job"`
+	Job *Job `json:"job"`
 	said
 }
 
-// equals spares the ledger a page for a look that changed nothing.
-func (e *Entry) equals(other *Entry) bool {
-	return e.Job.isSameAs(&other.Job) && e.said == other.said
-}
-
+// said is what the rules remember of a Job.
 type said struct {
 	Started   bool `json:"started,omitempty"`
 	Suspended bool `json:"suspended,omitempty"`
@@ -45,8 +41,9 @@ type said struct {
 
 // sighting is one look at a Job.
 type sighting struct {
-	job  Job
-	gone bool
+	// before is the Job as it was last seen, or nil. Neither may be changed.
+	job, before *Job
+	gone        bool
 	// listed means that job comes from a list, and recalled that it is as last seen: a Pod or the time has moved on.
 	listed, recalled bool
 	// unwitnessed means that the Job went while no one watched, so job is out of date.
@@ -67,7 +64,7 @@ type sighting struct {
 }
 
 // isOver reports whether the Job has ended, though its verdict may be still to come.
-func (s *sighting) isOver(known Entry) bool { return known.Verdict != nil || judge(s) != nil }
+func (s *sighting) isOver(known said) bool { return known.Verdict != nil || judge(s) != nil }
 
 // finding is what a rule has to say.
 type finding struct {
@@ -90,12 +87,12 @@ type outcome struct {
 func tell(found finding) outcome { return outcome{findings: []finding{found}} }
 
 // A rule compares what is known of a Job with what is seen. It changes nothing that known points to.
-type rule func(known Entry, seen *sighting) (Entry, outcome)
+type rule func(known said, seen *sighting) (said, outcome)
 
 // rules stand in the order in which their events go out.
 var rules = []rule{suspension, started, retrying, stuck, overdue, progress, verdict, deleted}
 
-func apply(known Entry, seen *sighting) (Entry, outcome) {
+func apply(known said, seen *sighting) (said, outcome) {
 	var all outcome
 	for _, rule := range rules {
 		var one outcome
@@ -106,7 +103,7 @@ func apply(known Entry, seen *sighting) (Entry, outcome) {
 		}
 		all.again = sooner(all.again, one.again)
 	}
-	known.Job, known.Gone = seen.job, seen.gone
+	known.Gone = seen.gone
 	return known, all
 }
 

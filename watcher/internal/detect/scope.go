@@ -77,7 +77,7 @@ func (c Cursor) HasPast() bool {
 	return (c.Version != "" || len(c.Earlier) > 0) && !slices.ContainsFunc(c.Earlier, func(e EarlierScope) bool { return e.Scope == nil })
 }
 
-func (c Cursor) wasOutOfScope(job Job) bool {
+func (c Cursor) wasOutOfScope(job *Job) bool {
 	return slices.ContainsFunc(c.Earlier, func(e EarlierScope) bool {
 		return (e.Until == "" || !isAfter(job.Version, e.Until)) && !e.Scope.covers(job.Namespace, job.Labels)
 	})

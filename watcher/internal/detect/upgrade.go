@@ -12,9 +12,8 @@ func (k *Known) HasOutdated(namespace string) bool {
 }
 
 // Refresh fills in what was not saved of a Job that has not changed since.
-func (k *Known) Refresh(job Job) {
-	if entry, rostered := k.entry(job.UID); rostered && entry.Job.Version == job.Version {
-		entry.Job = job
-		k.Roster[job.UID] = &entry
+func (k *Known) Refresh(job *Job) {
+	if entry := k.Roster[job.UID]; entry != nil && entry.Job.Version == job.Version {
+		k.Roster[job.UID] = &Entry{job, entry.said}
 	}
 }

@@ -86,7 +86,7 @@ func (w *Wishes) over(fallback *Wishes) Wishes {
 	return all
 }
 
-func (k *Known) wishesOf(job Job) Wishes {
+func (k *Known) wishesOf(job *Job) Wishes {
 	cronJob, _ := k.cronJobOf(job)
 	wishes := job.over(cronJob.Wishes)
 	if k.isAsked {
@@ -143,7 +143,7 @@ func (w *Wishes) muteUntil() time.Time {
 type BadWish struct{ Value, Problem string }
 
 // BadWishes lists those of an unfinished Job in scope.
-func (k *Known) BadWishes(job Job) []BadWish {
+func (k *Known) BadWishes(job *Job) []BadWish {
 	w := k.wishesOf(job)
 	if w == (Wishes{}) || w.ignores() || job.Ending != nil || !k.Scope.covers(job.Namespace, job.Labels) {
 		return nil

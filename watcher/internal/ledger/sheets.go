@@ -45,7 +45,8 @@ func (b *binder) read(raw []byte, known *detect.Known) error {
 }
 
 func checkWhole(known *detect.Known) error {
-	if slices.Contains(slices.Collect(maps.Values(known.Roster)), nil) || slices.Contains(slices.Collect(maps.Values(known.Work)), nil) {
+	isNull := func(entry *detect.Entry) bool { return entry == nil || entry.Job == nil }
+	if slices.ContainsFunc(slices.Collect(maps.Values(known.Roster)), isNull) || slices.Contains(slices.Collect(maps.Values(known.Work)), nil) {
 		return errors.New("a Job's record is null")
 	}
 	return nil

@@ -13,7 +13,7 @@ import (
 
 func newEntry(random *rand.Rand) (string, *detect.Entry) {
 	uid := fmt.Sprintf("%x%x", random.Uint64(), random.Uint64())
-	return uid, &detect.Entry{Job: detect.Job{UID: uid}}
+	return uid, &detect.Entry{Job: &detect.Job{UID: uid}}
 }
 
 func commitKnown(t *testing.T, l *ledger.Ledger, known *detect.Known) ledger.Cost {
@@ -87,8 +87,7 @@ func TestChangesAllOverALargeRosterTakeFewWrites(t *testing.T) {
 	for range 2 {
 		for uid, entry := range known.Roster {
 			if random.IntN(20) == 0 {
-				known.Roster[uid] = new(*entry)
-				known.Roster[uid].Job.Generation++
+				known.Roster[uid] = &detect.Entry{Job: &detect.Job{UID: uid, Generation: entry.Job.Generation + 1}}
 			}
 		}
 		cost = commitKnown(t, l, &known)
