@@ -35,22 +35,28 @@ type attempt struct {
 func (q *queue) run(ctx context.Context) {
 	var attempts sync.WaitGroup
 	defer attempts.Wait()
+	turn := time.NewTimer(0)
 	for ctx.Err() == nil {
 		q.mu.Lock()
 		now := time.Now()
 		to, wait := q.next(now)
 		if to != nil {
-			a := q.begin(to, now)
-			attempts.Go(func() { q.try(ctx, a) })
+			first := q.begin(to, now)
+			attempts.Go(func() {
+				for a := first; a != nil; {
+					a = q.try(ctx, a)
+				}
+			})
 			q.mu.Unlock()
 			continue
 		}
 		changed := q.nextChange()
 		q.mu.Unlock()
+		turn.Reset(wait)
 		select {
 		case <-ctx.Done():
 		case <-changed:
-		case <-time.After(wait):
+		case <-turn.C:
 		}
 	}
 }
@@ -110,7 +116,8 @@ func (q *queue) take(a *attempt, l *lane, most int) {
 	}
 }
 
-func (q *queue) try(ctx context.Context, a *attempt) {
+// try makes the attempt. It then begins the next, if one is due, which spares a backlog a goroutine for each event.
+func (q *queue) try(ctx context.Context, a *attempt) (next *attempt) {
 	results := a.route.attempt(ctx, a.items, q.memory)
 	a.route.attempts.Done()
 
@@ -133,6 +140,11 @@ func (q *queue) try(ctx context.Context, a *attempt) {
 	q.release(a.to)
 	q.refile()
 	q.notify()
+	now := time.Now()
+	if to, _ := q.next(now); to != nil && ctx.Err() == nil {
+		return q.begin(to, now)
+	}
+	return nil
 }
 
 func (s *sending) nextChange() <-chan struct{} {

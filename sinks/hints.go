@@ -1,7 +1,6 @@
 package sinks
 
 import (
-	"encoding/json"
 	"strings"
 	"time"
 
@@ -43,14 +42,4 @@ func (h *savedHints) hints() ability.Hints {
 		return ability.Hints{}
 	}
 	return ability.Hints(*h)
-}
-
-func (it *item) letter() (ability.Letter, error) {
-	letter := ability.Letter{Hints: it.hints.hints(), FollowUp: it.followUp}
-	if e := it.decoded.Swap(nil); e != nil {
-		letter.Event = *e
-		return letter, nil
-	}
-	err := json.Unmarshal(it.body, &letter.Event)
-	return letter, err
 }

@@ -3,11 +3,13 @@ package sinks
 import (
 	"cmp"
 	"container/list"
+	"encoding/json"
 	"maps"
 	"slices"
 	"sync/atomic"
 	"time"
 
+	"github.com/jobherald/jobherald/sinks/internal/ability"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
@@ -42,6 +44,15 @@ func (it *item) size() int {
 
 // load is what the item takes of whichever of the backlog's two limits it weighs more on, in bytes.
 func (it *item) load() int { return max(it.size(), maxBacklogBytes/maxBacklogEvents) }
+
+func (it *item) letter() (letter ability.Letter, err error) {
+	e := it.decoded.Swap(nil)
+	if e == nil {
+		e = &event.Event{}
+		err = json.Unmarshal(it.body, e)
+	}
+	return ability.Letter{Event: *e, Hints: it.hints.hints(), FollowUp: it.followUp}, err
+}
 
 // ownCopy shares nothing with e, because a sink may change the event that it is given.
 func ownCopy(e *event.Event) *event.Event {

@@ -56,7 +56,7 @@ func newMetrics() *metrics {
 type sinkMetrics struct {
 	attempts, buried, dropped *prometheus.CounterVec
 	latency                   prometheus.Observer
-	refused                   prometheus.Counter
+	delivered, refused        prometheus.Counter
 }
 
 // of starts every series at zero, so that rate() sees the first increase.
@@ -64,9 +64,9 @@ func (m *metrics) of(sink string) sinkMetrics {
 	label := prometheus.Labels{"sink": sink}
 	s := sinkMetrics{
 		m.attempts.MustCurryWith(label), m.buried.MustCurryWith(label), m.dropped.MustCurryWith(label),
-		m.latency.With(label), m.refused.With(label),
+		m.latency.With(label), m.attempts.WithLabelValues(sink, resultDelivered), m.refused.With(label),
 	}
-	for _, result := range []string{resultDelivered, resultQuiet, TryLater.String(), FixSetup.String(), Rejected.String()} {
+	for _, result := range []string{resultQuiet, TryLater.String(), FixSetup.String(), Rejected.String()} {
 		s.attempts.WithLabelValues(result)
 	}
 	for _, cause := range []deadCause{causeRejected, causeExpired, causeSinkRemoved, causeMatchFailed} {

@@ -22,6 +22,17 @@ type result struct {
 
 // attempt calls the sink once, and returns a result for each item.
 func (r *route) attempt(ctx context.Context, items []*item, memory *ability.Memory) []result {
+	if r.batcher != nil {
+		return r.sendBatch(ctx, items, memory)
+	}
+	letter, err := items[0].letter()
+	if err != nil {
+		return []result{r.resultOf(&Error{Class: Rejected, Err: err})}
+	}
+	return []result{r.send(ctx, Delivery{Event: letter.Event, Body: items[0].body, Hints: Hints(letter.Hints)})}
+}
+
+func (r *route) sendBatch(ctx context.Context, items []*item, memory *ability.Memory) []result {
 	batch := ability.Batch{Listed: r.Events, Memory: memory}
 	for i, it := range items {
 		letter, err := it.letter()
@@ -31,9 +42,6 @@ func (r *route) attempt(ctx context.Context, items []*item, memory *ability.Memo
 			return results
 		}
 		batch.Letters = append(batch.Letters, letter)
-	}
-	if r.batcher == nil {
-		return []result{r.send(ctx, Delivery{Event: batch.Letters[0].Event, Body: items[0].body, Hints: Hints(batch.Letters[0].Hints)})}
 	}
 	var errs []error
 	if err := guarded(ctx, func() error { errs = r.batcher.SendBatch(ctx, batch); return nil }); err != nil {

@@ -28,7 +28,7 @@ func (q *queue) settle(a *attempt, it *item, r result) {
 		l.failures, l.retryAt = 0, time.Time{}
 		q.remove(it)
 	case r.failure == nil:
-		q.metrics.attempts.WithLabelValues(resultDelivered).Inc()
+		q.metrics.delivered.Inc()
 		q.metrics.latency.Observe(time.Since(it.queuedAt).Seconds())
 		q.log.Debug("event delivered", "id", it.id, "job", it.subject)
 		q.answered(a.to, l)
