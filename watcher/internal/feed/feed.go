@@ -107,12 +107,13 @@ func (f *feed[O]) follow(ctx context.Context) error {
 		return err
 	}
 	for {
-		began := time.Now()
+		began, from := time.Now(), f.version
 		if err := f.watch(ctx); err != nil {
 			return err
 		}
 		// client-go hands out a watch that ends at once when the connection breaks.
-		if time.Since(began) < time.Second {
+		// One that has brought changes was closed for falling behind, which a pause would make worse.
+		if time.Since(began) < time.Second && f.version == from {
 			return errors.New("the API server closed the watch")
 		}
 		f.pause = firstPause

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"net/http"
 	"strings"
 	"sync/atomic"
@@ -52,6 +53,34 @@ func TestALongListIsWholeHoweverTheServerGivesIt(t *testing.T) {
 	}
 }
 
+// The API server closes a watch that falls behind in a burst, and a pause then would cost verdicts their causes.
+func TestAWatchThatIsClosedAfterSomeChangesGoesOnAtOnce(t *testing.T) {
+	e := newEnv(t)
+	size := e.foreign("history", succeeded()).Size()
+	var lists, watches atomic.Int64
+	e.throughProxy(nil).intercept = func(w http.ResponseWriter, r *http.Request) http.ResponseWriter {
+		switch {
+		case !strings.HasSuffix(r.URL.Path, "/jobs"):
+		case r.URL.Query().Has("watch"):
+			watches.Add(1)
+			return &cutWriter{w, 3 * size}
+		default:
+			lists.Add(1)
+		}
+		return w
+	}
+	d := e.start()
+	listsAtStart, want := lists.Load(), stories{}
+	e.many("burst", 20, failed())
+	for i := range 20 {
+		want[fmt.Sprint("burst-", i)] = "started failed"
+	}
+	e.expect(d, want)
+	wantEqual(e, "whether the watch was cut", watches.Load() > 10, true)
+	wantEqual(e, "the number of lists", lists.Load(), listsAtStart)
+	wantEqual(e, "the number of complaints", len(d.Logged("cannot watch")), 0)
+}
+
 // cutWriter breaks the connection after so many bytes.
 type cutWriter struct {
 	http.ResponseWriter
@@ -59,9 +88,12 @@ type cutWriter struct {
 }
 
 func (w *cutWriter) Write(data []byte) (int, error) {
-	if w.left -= len(data); w.left < 0 {
+	if len(data) > w.left {
+		_, _ = w.ResponseWriter.Write(data[:w.left])
+		_ = http.NewResponseController(w.ResponseWriter).Flush()
 		panic(http.ErrAbortHandler)
 	}
+	w.left -= len(data)
 	return w.ResponseWriter.Write(data)
 }
 
