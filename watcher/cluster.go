@@ -40,7 +40,10 @@ type cluster struct {
 
 func connect(base *rest.Config, onAnswer func()) (cluster, error) {
 	config := rest.CopyConfig(base)
-	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return answerSpy{next, onAnswer} })
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
+		limitReadAhead(next)
+		return answerSpy{next, onAnswer}
+	})
 	config.QPS, config.Burst = clientQPS, clientBurst
 	batch, err := batchclient.NewForConfig(config)
 	if err != nil {
@@ -108,20 +111,3 @@ func paged[T object, P pointerTo[T], L metav1.ListInterface](
 		return page, nil
 	}
 }
-
-// answerSpy notes each answer that the API server itself, and no proxy before it, could have given.
-type answerSpy struct {
-	next     http.RoundTripper
-	onAnswer func()
-}
-
-func (s answerSpy) RoundTrip(request *http.Request) (*http.Response, error) {
-	response, err := s.next.RoundTrip(request)
-	if err == nil && response.StatusCode < http.StatusInternalServerError {
-		s.onAnswer()
-	}
-	return response, err
-}
-
-// WrappedRoundTripper lets client-go reach the transport below, to cancel requests.
-func (s answerSpy) WrappedRoundTripper() http.RoundTripper { return s.next }

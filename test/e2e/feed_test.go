@@ -18,7 +18,7 @@ func TestALongListIsWholeHoweverTheServerGivesIt(t *testing.T) {
 		streams, pages int64
 	}{
 		"as a stream":                  {streams: 1, pages: 1},
-		"by a server without streams":  {apiFlags: []string{"--feature-gates", "WatchList=false"}, streams: 1, pages: 5},
+		"by a server without streams":  {apiFlags: []string{"--feature-gates", "WatchList=false"}, streams: 1, pages: 1 + 5},
 		"by a proxy that cuts streams": {cutsStreams: true, streams: 1, pages: 1 + 5},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -82,7 +82,7 @@ func (k *Known) dropWork(jobUID string) {
 type PodListing struct {
 	known     *Known
 	namespace string
-	looks     []diagnose.Look
+	looks     []*diagnose.Look
 }
 
 // BeginPodListing starts a list in place of the watch on namespace's Pods.
@@ -94,7 +94,7 @@ func (k *Known) BeginPodListing(namespace string) *PodListing {
 func (l *PodListing) Add(page []diagnose.Look) {
 	for _, look := range page {
 		if l.known.wantsPod(look) && (!look.Succeeded || look.Restarts > 0 || l.known.podJobs[look.UID] != "") {
-			l.looks = append(l.looks, look)
+			l.looks = append(l.looks, new(look))
 		}
 	}
 }
@@ -113,14 +113,15 @@ func (l *PodListing) Finish(version string, now time.Time) []Notice {
 		}
 	}
 	change := podChange{listed: true, isHistory: k.Cursors[l.namespace].Pods == "", now: now}
-	slices.SortFunc(l.looks, func(a, b diagnose.Look) int {
+	slices.SortFunc(l.looks, func(a, b *diagnose.Look) int {
 		return cmp.Or(a.CreatedAt.Compare(b.CreatedAt), cmp.Compare(a.UID, b.UID))
 	})
-	for _, look := range l.looks {
-		if k.wantsPod(look) { // its Job may have ended since
-			k.takePod(look, change)
+	for i, look := range l.looks {
+		if k.wantsPod(*look) { // its Job may have ended since
+			k.takePod(*look, change)
 			changed[look.JobUID] = true
 		}
+		l.looks[i] = nil // so that a long list is not held twice
 	}
 	k.advancePods(l.namespace, version)
 	var notices []Notice

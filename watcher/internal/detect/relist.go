@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"time"
+	"unique"
 )
 
 // Listing gathers a list of Jobs page by page. What is known changes only when the list is whole.
@@ -14,6 +15,8 @@ type Listing struct {
 	jobs      map[string]listed // those that the rules must see
 	finished  map[string]Finished
 	newest    time.Time
+
+	finishedAfterPruning int
 }
 
 type listed struct {
@@ -38,13 +41,33 @@ func (l *Listing) Add(page []*Job) {
 		case rostered && before.Job.isSameAs(job):
 			l.jobs[before.Job.UID] = listed{before.Job, true} // a large roster that has not changed is not held twice
 		case rostered || isNews && !told:
+			job.Labels = interned(job.Labels)
 			l.jobs[job.UID] = listed{job, rostered}
 		default:
 			l.finished[job.UID] = Finished{job.Namespace, job.CreatedAt}
 		}
 	}
-	cursor.Newest = later(cursor.Newest, l.newest)
+	if len(l.finished) > 2*l.finishedAfterPruning { // at each page, a long list would take quadratic time
+		l.prune()
+	}
+}
+
+func (l *Listing) prune() {
+	cursor := Cursor{Newest: later(l.known.Cursors[l.namespace].Newest, l.newest)}
 	maps.DeleteFunc(l.finished, func(_ string, f Finished) bool { return !cursor.isRecent(f.CreatedAt) })
+	l.finishedAfterPruning = len(l.finished)
+}
+
+// interned shares the text of labels, which is much the same from Job to Job and most of what a Job takes.
+func interned(labels map[string]string) map[string]string {
+	if len(labels) == 0 {
+		return labels
+	}
+	shared := make(map[string]string, len(labels))
+	for key, value := range labels {
+		shared[unique.Make(key).Value()] = unique.Make(value).Value()
+	}
+	return shared
 }
 
 // Unexplained returns the reported Jobs that are gone without a verdict, for a search of their Events.
@@ -84,6 +107,7 @@ func (l *Listing) Finish(version string, records map[string]*Ending, now time.Ti
 		stories = append(stories, story{uid: uid, at: job.lastChange()})
 	}
 	maps.DeleteFunc(k.Finished, func(_ string, f Finished) bool { return watches(l.namespace, f.Namespace) })
+	l.prune()
 	maps.Copy(k.Finished, l.finished)
 
 	// In time order, which a CronJob's streak depends on too.

@@ -10,20 +10,26 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 )
 
+// A page of a stream costs no request, so it can be smaller.
+const streamedPageSize = 20
+
 var errStreamCut = errors.New("the API server's stream of objects ended before the last one")
 
 // all lists the collection, as a stream if it is longer than a page. The server walks the rest of
 // a collection for each page, so the time that pages take grows with the square of its size.
 func (f *feed[O]) all(ctx context.Context) iter.Seq2[Page[O], error] {
 	return func(yield func(Page[O], error) bool) {
-		mayStream := !f.streamBroke // whatever cut the last one may cut every one
-		f.streamBroke = false
-		for page, err := range f.source.Pages(ctx) {
-			if mayStream && page.Continue != "" && f.stream(ctx, yield) || !yield(page, err) {
+		if !f.streamBroke { // whatever cut the last one may cut every one
+			if page, err := f.source.list(ctx, metav1.ListOptions{Limit: pageSize}); err != nil || page.Continue == "" {
+				yield(page, err)
 				return
 			}
-			mayStream = false
+			if f.stream(ctx, yield) {
+				return
+			}
 		}
+		f.streamBroke = false
+		f.source.Pages(ctx)(yield)
 	}
 }
 
@@ -66,7 +72,7 @@ func (s Source[O]) streamedPages(ctx context.Context) iter.Seq2[Page[O], error] 
 }
 
 func (s Source[O]) nextPage(stream watch.Interface) (page Page[O], err error) {
-	for added := 0; added < pageSize; {
+	for added := 0; added < streamedPageSize; {
 		change, isOpen := <-stream.ResultChan()
 		if !isOpen {
 			return Page[O]{}, errStreamCut
