@@ -7,6 +7,9 @@ import (
 	"sync/atomic"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/jobherald/jobherald/test/internal/jobs"
 )
 
@@ -51,6 +54,32 @@ func TestALongListIsWholeHoweverTheServerGivesIt(t *testing.T) {
 			wantEqual(e, "the number of pages", pages.Load(), c.pages)
 		})
 	}
+}
+
+// The API server has no cache for Events, and so streams them in another way.
+func TestAStuckJobIsFoundInALongListOfEvents(t *testing.T) {
+	e := newEnv(t)
+	refused := e.foreign("refused")
+	warn := func(name string, about corev1.ObjectReference) {
+		_, err := e.cluster.CoreV1().Events(e.namespace).Create(e.ctx, &corev1.Event{
+			ObjectMeta: metav1.ObjectMeta{Name: name}, InvolvedObject: about, Type: corev1.EventTypeWarning, Reason: "FailedCreate",
+		}, metav1.CreateOptions{})
+		e.must(err)
+	}
+	for i := range 150 {
+		warn(fmt.Sprint("other-", i), corev1.ObjectReference{Kind: "ReplicaSet", Namespace: e.namespace})
+	}
+	warn("the-last", corev1.ObjectReference{Kind: "Job", Namespace: e.namespace, UID: refused.UID})
+	var pages atomic.Int64
+	e.throughProxy(nil).intercept = func(w http.ResponseWriter, r *http.Request) http.ResponseWriter {
+		if strings.HasSuffix(r.URL.Path, "/events") && r.URL.Query().Has("continue") {
+			pages.Add(1)
+		}
+		return w
+	}
+	e.watch = fmt.Sprintf("{namespaces: [%s], stuckAfter: 1s}", e.namespace)
+	e.expect(e.start(), stories{"refused": "stuck"})
+	wantEqual(e, "the number of further pages", pages.Load(), 0)
 }
 
 // The API server closes a watch that falls behind in a burst, and a pause then would cost verdicts their causes.
