@@ -30,13 +30,9 @@ func read(path string) (*document, error) {
 	if path == "" {
 		return doc, nil
 	}
-	raw, err := readAtMost(path, maxFileBytes)
+	text, err := readText(path)
 	if err != nil {
 		return nil, err
-	}
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), raw)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	doc.lines = strings.Split(string(text), "\n")
 	if line := doc.firstLine(func(s string) bool { return !utf8.ValidString(s) || strings.Contains(s, "\x00") }); line > 0 {
@@ -47,17 +43,25 @@ func read(path string) (*document, error) {
 	return doc, doc.err()
 }
 
-func readAtMost(path string, limit int64) ([]byte, error) {
+// readText also takes UTF-16 with a byte order mark, as Windows tools write it.
+func readText(path string) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, limit+1))
-	if err == nil && int64(len(data)) > limit {
-		err = fmt.Errorf("%s is too large: the limit is %d MiB", path, limit>>20)
+	raw, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
+	if err != nil {
+		return nil, err
 	}
-	return data, err
+	if len(raw) > maxFileBytes {
+		return nil, fmt.Errorf("%s is too large: the limit is %d MiB", path, maxFileBytes>>20)
+	}
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), raw)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return text, nil
 }
 
 func (d *document) parse(text []byte) {

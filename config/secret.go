@@ -6,9 +6,6 @@ import (
 	"io/fs"
 	"net/url"
 	"strings"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 )
 
 const mask = "<secret>"
@@ -97,7 +94,7 @@ func (s *SecretSource) read() (string, error) {
 	if s.file == "" {
 		value = *s.inline.value
 	} else {
-		text, err := readTextFile(s.file)
+		text, err := readSecretFile(s.file)
 		if err != nil {
 			return "", err
 		}
@@ -110,15 +107,12 @@ func (s *SecretSource) read() (string, error) {
 	return value, nil
 }
 
-func readTextFile(path string) ([]byte, error) {
-	raw, err := readAtMost(path, maxFileBytes)
+func readSecretFile(path string) ([]byte, error) {
+	text, err := readText(path)
 	// What has no slash, or a colon or line break, may be the secret itself under the wrong key.
 	looksLikePath := strings.Contains(path, "/") && !strings.ContainsAny(path, ":\n") && !strings.HasPrefix(path, "whsec_")
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok && !looksLikePath {
 		return nil, fmt.Errorf("cannot read the file: %w; this key takes a path", pathErr.Err)
-	} else if err != nil {
-		return nil, err
 	}
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), raw)
 	return text, err
 }

@@ -52,7 +52,7 @@ func (s *TLSSource) load() (*tls.Config, error) {
 		if path == "" {
 			return ""
 		}
-		text, err := readTextFile(path)
+		text, err := readSecretFile(path)
 		if err == nil && len(text) == 0 {
 			err = errors.New("the file is empty")
 		}

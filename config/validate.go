@@ -70,7 +70,7 @@ func (k *Sink) validate(s *section) {
 			s.errorAt(s.itemLine("events", string(given)), "events", err.Error())
 		}
 	}
-	validatePatterns(s.child("match"), "namespaces", k.Match.Namespaces)
+	k.Match.Namespaces.validate(s.child("match"), "namespaces", "namespace", "ci-*")
 	validateSelector(s.child("match"), k.Match.Selector)
 }
 
@@ -92,13 +92,13 @@ func parseEventType(given event.Type) (event.Type, error) {
 	return given, fmt.Errorf("unknown event type %q; the types are %s", given, strings.Join(names, ", "))
 }
 
-var namespacePattern = regexp.MustCompile(`^[a-z0-9*?\[\]^-]+$`)
+var namePattern = regexp.MustCompile(`^[a-z0-9*?\[\]^-]+$`)
 
-func validatePatterns(s *section, key string, patterns Patterns) {
-	for _, pattern := range patterns {
-		if _, err := path.Match(pattern, ""); err != nil || !namespacePattern.MatchString(pattern) {
-			s.errorAt(s.itemLine(key, pattern), key,
-				fmt.Sprintf(`%q can match no namespace; write a name, or a pattern such as "ci-*"`, pattern))
+// validate takes what the patterns are for, such as "namespace", and an example of one.
+func (p Patterns) validate(s *section, key, noun, example string) {
+	for _, pattern := range p {
+		if _, err := path.Match(pattern, ""); err != nil || !namePattern.MatchString(pattern) {
+			s.errorAt(s.itemLine(key, pattern), key, fmt.Sprintf("%q can match no %s; write a name, or a pattern such as %q", pattern, noun, example))
 		}
 	}
 }

@@ -3,7 +3,6 @@ package config
 import (
 	"cmp"
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 	"time"
@@ -60,7 +59,7 @@ func (w *Watch) validate(s *section) {
 		}
 	}
 	w.Namespaces = slices.Compact(slices.Sorted(slices.Values(w.Namespaces)))
-	validatePatterns(s, "excludeNamespaces", w.ExcludeNamespaces)
+	w.ExcludeNamespaces.validate(s, "excludeNamespaces", "namespace", "ci-*")
 	if len(w.Namespaces) > 0 && !slices.ContainsFunc(w.Namespaces, func(name string) bool { return !w.ExcludeNamespaces.Match(name) }) {
 		s.errorf("excludeNamespaces", "it covers all of watch.namespaces, which leaves nothing to watch")
 	}
@@ -84,12 +83,7 @@ func (w *Watch) validateRules(s *section) {
 	if _, err := time.LoadLocation(w.TimeZone); err != nil || w.TimeZone == "Local" {
 		s.errorf("timeZone", "%q is not a time zone; write it like UTC or Europe/Berlin", w.TimeZone)
 	}
-	for _, pattern := range w.Sidecars {
-		if _, err := path.Match(pattern, ""); err != nil || !namespacePattern.MatchString(pattern) {
-			s.errorAt(s.itemLine("sidecars", pattern), "sidecars",
-				fmt.Sprintf(`%q can match no container; write a name, or a pattern such as "*-proxy"`, pattern))
-		}
-	}
+	w.Sidecars.validate(s, "sidecars", "container", "*-proxy")
 	if w.LogLines < 0 || w.LogLines > maxLogLines {
 		s.errorf("logLines", "must be from 0 to %d", maxLogLines)
 	}
