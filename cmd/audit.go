@@ -11,7 +11,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/jobherald/jobherald/config"
 	"github.com/jobherald/jobherald/watcher"
 )
 
@@ -58,38 +57,21 @@ func newAudit() *cobra.Command {
 	return command
 }
 
-func (f *auditFlags) config() (*config.Config, error) {
+func (f *auditFlags) audit(ctx context.Context) error {
 	for _, kind := range f.kinds {
 		if !slices.Contains(watcher.FindingKinds(), kind) {
-			return nil, fmt.Errorf("--kind: %q is not a kind of finding; use %s", kind, strings.Join(watcher.FindingKinds(), ", "))
+			return fmt.Errorf("--kind: %q is not a kind of finding; use %s", kind, strings.Join(watcher.FindingKinds(), ", "))
 		}
-	}
-	cfg, err := config.Load("", nil)
-	if err != nil {
-		return nil, err
-	}
-	cfg.Watch.StuckAfter = f.stuckAfter.Duration
-	return cfg, f.apply(&cfg.Watch)
-}
-
-func (f *auditFlags) audit(ctx context.Context) error {
-	cfg, err := f.config()
-	if err != nil {
-		return err
-	}
-	cluster, namespace, err := f.connect()
-	if err != nil {
-		return err
-	}
-	where := "all namespaces"
-	if !f.all {
-		where, cfg.Watch.Namespaces = "namespace "+namespace, []string{namespace}
 	}
 	if len(f.kinds) == 0 {
 		f.kinds = watcher.FindingKinds()
 	}
+	opts, err := f.local()
+	if err != nil {
+		return err
+	}
+	opts.Config.Watch.StuckAfter, opts.Log = f.stuckAfter.Duration, newLogger(formatText, slog.LevelWarn)
 	report := newAuditReport(f.output.value, f.clusterFlags)
-	opts := watcher.Options{Cluster: cluster, Config: cfg, Log: newLogger(formatText, slog.LevelWarn)}
 	for found, err := range watcher.Audit(ctx, opts, f.kinds) {
 		switch {
 		case ctx.Err() != nil:
@@ -103,5 +85,5 @@ func (f *auditFlags) audit(ctx context.Context) error {
 			}
 		}
 	}
-	return report.close(where)
+	return report.close(where(opts))
 }

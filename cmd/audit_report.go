@@ -9,7 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/charmbracelet/x/ansi"
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/jobherald/jobherald/watcher"
@@ -41,7 +40,7 @@ type findingJSON struct {
 }
 
 func newAuditReport(format string, cluster clusterFlags) *auditReport {
-	r := &auditReport{format: format, isColoured: isTerminal(os.Stdout) && os.Getenv("NO_COLOR") == "", counts: map[string]int{}}
+	r := &auditReport{format: format, isColoured: takesColour(os.Stdout), counts: map[string]int{}}
 	if cluster.kubeconfig != "" {
 		r.target = append(r.target, "--kubeconfig", cluster.kubeconfig)
 	}
@@ -71,12 +70,7 @@ func (r *auditReport) print(f watcher.Finding) error {
 
 func (r *auditReport) text(f watcher.Finding, fix string, age time.Duration) string {
 	var text strings.Builder
-	add := func(c colour, line string) {
-		if line = printable(line); c != plain && r.isColoured {
-			line = "\x1b[" + string(c) + "m" + line + ansi.ResetStyle
-		}
-		text.WriteString(line + "\n")
-	}
+	add := func(c colour, line string) { text.WriteString(c.paint(line, r.isColoured) + "\n") }
 	if f.Namespace != r.namespace {
 		if r.namespace != "" {
 			add(plain, "")

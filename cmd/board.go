@@ -17,6 +17,8 @@ import (
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
+const barWidth = 20
+
 // board shows the Jobs that wait and submit follow. How each ended goes to stdout, and the way there to stderr.
 type board struct {
 	format                   string
@@ -140,6 +142,23 @@ func causeLines(data event.Data) (lines []string) {
 	// The Job controller deletes a Pod that it had to stop, and one that restarted in place.
 	if cause.ExitCode != nil && data.Job.Restarts == 0 {
 		add("log:", fmt.Sprintf("kubectl logs -n %s %s -c %s", data.Job.Namespace, cause.Pod, cause.Container))
+	}
+	return lines
+}
+
+// statusLines has one for each Job that is not over.
+func (b *board) statusLines() (lines []string) {
+	for _, r := range b.rows {
+		if r.isOver {
+			continue
+		}
+		line, doing := fmt.Sprintf("%s  %s", r.Name, time.Since(r.since).Truncate(time.Second)), r.Doing
+		if p := r.Progress; p != nil {
+			filled := int(min(p.Done, p.Total) * barWidth / p.Total)
+			line += fmt.Sprintf("  [%s%s] %d/%d", strings.Repeat("#", filled), strings.Repeat("-", barWidth-filled), p.Done, p.Total)
+			doing = strings.TrimSpace(doing + "  " + p.Note)
+		}
+		lines = append(lines, line+"  "+doing)
 	}
 	return lines
 }

@@ -55,7 +55,7 @@ func explainJob(ctx context.Context, flags checkFlags, cfg *config.Config, dispa
 func explainEvent(dispatcher *sinks.Dispatcher, notice watcher.Notice) error {
 	e := notice.Event
 	fmt.Printf("%s: %s\n", e.Type.Short(), printable(e.Data.Summary))
-	explanations := dispatcher.Explain(sinks.Delivery{Event: e, Hints: sinks.Hints(notice.Hints)})
+	explanations := dispatcher.Explain(deliveryOf(notice))
 	var asItIs []string
 	for _, to := range explanations {
 		outcome := "sent"

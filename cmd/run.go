@@ -101,6 +101,8 @@ func sinkNames(cfg *config.Config) string {
 // outbox joins the watcher to the dispatcher, which do not know each other.
 type outbox struct{ *sinks.Dispatcher }
 
-func (o outbox) Accept(notice watcher.Notice) {
-	o.Dispatcher.Accept(sinks.Delivery{Event: notice.Event, Hints: sinks.Hints(notice.Hints)})
+func (o outbox) Accept(notice watcher.Notice) { o.Dispatcher.Accept(deliveryOf(notice)) }
+
+func deliveryOf(notice watcher.Notice) sinks.Delivery {
+	return sinks.Delivery{Event: notice.Event, Hints: sinks.Hints(notice.Hints)}
 }

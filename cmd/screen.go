@@ -12,21 +12,9 @@ import (
 	"golang.org/x/term"
 )
 
-// colour is the parameter of a terminal's SGR code.
-type colour string
-
-const (
-	plain  colour = ""
-	faint  colour = "2"
-	red    colour = "31"
-	green  colour = "32"
-	yellow colour = "33"
-)
-
 const (
 	redrawInterval = 100 * time.Millisecond
 	maxStatusLines = 10
-	barWidth       = 20
 )
 
 // screen prints lines. On a terminal it keeps status lines below them. Its owner's lock guards it.
@@ -42,7 +30,7 @@ type screen struct {
 func newScreen(lock sync.Locker, status func() []string) *screen {
 	s := &screen{isLive: isTerminal(os.Stderr), status: status, isColoured: map[*os.File]bool{}}
 	for _, file := range []*os.File{os.Stdout, os.Stderr} {
-		s.isColoured[file] = isTerminal(file) && os.Getenv("NO_COLOR") == ""
+		s.isColoured[file] = takesColour(file)
 	}
 	if s.isLive {
 		go s.keepDrawing(lock)
@@ -50,16 +38,8 @@ func newScreen(lock sync.Locker, status func() []string) *screen {
 	return s
 }
 
-func isTerminal(file *os.File) bool {
-	return term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"
-}
-
-// print writes one line, in which nothing can steer the terminal.
 func (s *screen) print(to *os.File, c colour, line string) {
-	if line = printable(line); c != plain && s.isColoured[to] {
-		line = "\x1b[" + string(c) + "m" + line + ansi.ResetStyle
-	}
-	s.printText(to, line)
+	s.printText(to, c.paint(line, s.isColoured[to]))
 }
 
 // printText is for a line that is already free of escape codes.
@@ -114,21 +94,4 @@ func (s *screen) draw(lines []string) {
 func (s *screen) stop() {
 	s.draw(nil)
 	s.isLive = false
-}
-
-// statusLines has one for each Job that is not over.
-func (b *board) statusLines() (lines []string) {
-	for _, r := range b.rows {
-		if r.isOver {
-			continue
-		}
-		line, doing := fmt.Sprintf("%s  %s", r.Name, time.Since(r.since).Truncate(time.Second)), r.Doing
-		if p := r.Progress; p != nil {
-			filled := int(min(p.Done, p.Total) * barWidth / p.Total)
-			line += fmt.Sprintf("  [%s%s] %d/%d", strings.Repeat("#", filled), strings.Repeat("-", barWidth-filled), p.Done, p.Total)
-			doing = strings.TrimSpace(doing + "  " + p.Note)
-		}
-		lines = append(lines, line+"  "+doing)
-	}
-	return lines
 }

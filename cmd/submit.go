@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/jobherald/jobherald/config"
 	"github.com/jobherald/jobherald/watcher"
 )
 
@@ -33,7 +34,7 @@ func newSubmit() *cobra.Command {
 		if len(*files) == 0 {
 			return errors.New("name the file with -f")
 		}
-		cfg, err := flags.config()
+		cfg, err := config.Load("", nil)
 		if err != nil {
 			return err
 		}
@@ -48,7 +49,7 @@ func newSubmit() *cobra.Command {
 		if err := placeManifests(manifests, namespace, target.namespace != ""); err != nil {
 			return exitWith(exitUsage, err)
 		}
-		return flags.wait(command.Context(), cluster, cfg, watcher.Task{Create: manifests, Replace: *replace})
+		return flags.wait(command.Context(), watcher.Options{Cluster: cluster, Config: cfg}, watcher.Task{Create: manifests, Replace: *replace})
 	}
 	return command
 }

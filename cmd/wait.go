@@ -10,9 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/validation"
-	"k8s.io/client-go/rest"
 
-	"github.com/jobherald/jobherald/config"
 	"github.com/jobherald/jobherald/watcher"
 )
 
@@ -37,29 +35,21 @@ func (f *waitFlags) register(command *cobra.Command) {
 	f.output = addChoice(command, "output", "o", "json prints each Job's last event, one CloudEvent a line", formatText, formatJSON)
 }
 
-// config returns the watcher's settings for these flags.
-func (f *waitFlags) config() (*config.Config, error) {
-	cfg, err := config.Load("", nil)
-	if err == nil {
-		// It reads with the user's own rights, so the Job's annotation is consent enough.
-		cfg.Watch.StuckAfter, cfg.Watch.ProgressFromLogs = f.stuckAfter.Duration, true
-	}
-	return cfg, err
-}
-
-func (f *waitFlags) wait(ctx context.Context, cluster *rest.Config, cfg *config.Config, task watcher.Task) error {
+func (f *waitFlags) wait(ctx context.Context, opts watcher.Options, task watcher.Task) error {
 	waiting, cancel := context.WithCancel(ctx)
 	defer cancel()
 	if f.timeout.Duration > 0 {
 		defer time.AfterFunc(f.timeout.Duration, cancel).Stop()
 	}
 	board := newBoard(f.output.value, task.ForDeletion, f.failOnStuck)
-	cluster.WarningHandler = board
+	opts.Cluster.WarningHandler, opts.Log = board, board.logger()
+	// It reads with the user's own rights, so the Job's annotation is consent enough.
+	opts.Config.Watch.StuckAfter, opts.Config.Watch.ProgressFromLogs = f.stuckAfter.Duration, true
 	task.UntilStuck, task.Changed = f.failOnStuck, board.update
 	if f.logs {
 		task.Output = board.printOutput
 	}
-	err := watcher.Wait(waiting, watcher.Options{Cluster: cluster, Config: cfg, Log: board.logger()}, task)
+	err := watcher.Wait(waiting, opts, task)
 	switch {
 	case err == nil:
 		return board.close(nil)
@@ -93,21 +83,11 @@ func newWait() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		cfg, err := flags.config()
-		if err == nil {
-			err = scope.apply(&cfg.Watch)
-		}
+		opts, err := scope.local()
 		if err != nil {
 			return err
 		}
-		cluster, namespace, err := scope.connect()
-		if err != nil {
-			return err
-		}
-		if !scope.all {
-			cfg.Watch.Namespaces = []string{namespace}
-		}
-		return flags.wait(command.Context(), cluster, cfg, watcher.Task{Names: names, ForDeletion: until.value == "deleted"})
+		return flags.wait(command.Context(), opts, watcher.Task{Names: names, ForDeletion: until.value == "deleted"})
 	}
 	return command
 }

@@ -9,7 +9,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/jobherald/jobherald/config"
 	"github.com/jobherald/jobherald/sinks"
 	"github.com/jobherald/jobherald/sinks/console"
 	"github.com/jobherald/jobherald/watcher"
@@ -33,30 +32,19 @@ func newWatch() *cobra.Command {
 
 func watch(ctx context.Context, scope scopeFlags, format string) error {
 	log := newLogger(formatText, slog.LevelInfo)
-	cfg, err := config.Load("", nil)
+	opts, err := scope.local()
 	if err != nil {
 		return err
 	}
-	if err := scope.apply(&cfg.Watch); err != nil {
-		return err
-	}
+	opts.Log, opts.Ready = log, func() { fmt.Fprintf(os.Stderr, "Watching Jobs in %s.\n", where(opts)) }
 	out, err := console.New(os.Stdout, format)
 	if err != nil {
 		return err
-	}
-	cluster, namespace, err := scope.connect()
-	if err != nil {
-		return err
-	}
-	where := "all namespaces"
-	if !scope.all {
-		where, cfg.Watch.Namespaces = "namespace "+namespace, []string{namespace}
 	}
 
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	var printErr error
-	opts := watcher.Options{Cluster: cluster, Config: cfg, Log: log, Ready: func() { fmt.Fprintf(os.Stderr, "Watching Jobs in %s.\n", where) }}
 	err = watcher.Follow(ctx, opts, func(notice watcher.Notice) {
 		if err := printEvent(ctx, out, notice.Event); err != nil && ctx.Err() == nil {
 			printErr = err
