@@ -53,10 +53,12 @@ func (i *instance) explainState(err error) error {
 		err, ErrUnusableState, first, i.Namespace, ledger.InstanceLabel, i.Name)
 }
 
-func (i *instance) load(ctx context.Context) (ledger.State, error) {
-	state, _, err := ledger.New(i.store, "").Load(ctx)
-	return state, i.explainState(readState.explain(err, i.Namespace))
+func (i *instance) explainRead(err error) error {
+	return i.explainState(readState.explain(err, i.Namespace))
 }
+
+// ErrNoInstance is wrapped by the error for an instance that has neither a Lease nor saved state.
+var ErrNoInstance = errors.New("there is no jobherald instance")
 
 // Status is what an instance's Lease and saved state say.
 type Status struct {
@@ -82,9 +84,9 @@ func ReadStatus(ctx context.Context, cluster *rest.Config, names config.Instance
 	if !hasLease && !apierrors.IsNotFound(err) {
 		return Status{}, readLease.explain(err, i.Namespace)
 	}
-	state, err := i.load(ctx)
+	state, _, err := ledger.New(i.store, "").Load(ctx)
 	if err != nil {
-		return Status{}, err
+		return Status{}, i.explainRead(err)
 	}
 	if !hasLease && state.SavedAt.IsZero() {
 		return Status{}, fmt.Errorf("%w named %s in namespace %s; say where it runs with -n and --instance, or --config",
@@ -104,6 +106,3 @@ func ReadStatus(ctx context.Context, cluster *rest.Config, names config.Instance
 	}
 	return status, nil
 }
-
-// ErrNoInstance is wrapped by the error for an instance that has neither a Lease nor saved state.
-var ErrNoInstance = errors.New("there is no jobherald instance")

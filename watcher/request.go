@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/jobherald/jobherald/config"
+	"github.com/jobherald/jobherald/watcher/internal/ledger"
 )
 
 // A request reaches the leader as an annotation on the Lease, which it reads at each renewal anyway.
@@ -71,13 +72,13 @@ func Ask(ctx context.Context, cluster *rest.Config, names config.Instance, ask D
 	defer cancel()
 	counts := map[string]int{}
 	err = wait.PollUntilContextCancel(waiting, answerPollInterval, false, func(context.Context) (bool, error) {
-		state, err := i.load(ctx)
-		for sink, answer := range state.Watch.Answers {
+		answers, err := ledger.New(i.store, "").Answers(ctx)
+		for sink, answer := range answers {
 			if answer.Request == r.String() {
 				counts[sink] = answer.Count
 			}
 		}
-		return len(counts) == len(ask.Sinks), err
+		return len(counts) == len(ask.Sinks), i.explainRead(err)
 	})
 	if err != nil && waiting.Err() != nil {
 		return nil, ErrUnanswered

@@ -120,6 +120,20 @@ func (l *Ledger) Load(ctx context.Context) (state State, foreign bool, err error
 	}
 }
 
+// Answers reads only the part that has them, and so is cheap beside a large backlog.
+func (l *Ledger) Answers(ctx context.Context) (map[string]Answer, error) {
+	h, err := l.readHead(ctx)
+	if err != nil {
+		return nil, err
+	}
+	h.Parts = h.Parts[:min(len(h.Parts), 1)]
+	state, _, err := l.readState(ctx, h, map[string][]byte{})
+	if errors.Is(err, ErrNotFound) { // only Load can tell a commit in the meantime from damage
+		state, _, err = l.Load(ctx)
+	}
+	return state.Watch.Answers, err
+}
+
 // Peek reads only the head, and fails if this release could not go on from it.
 func (l *Ledger) Peek(ctx context.Context) error {
 	_, err := l.readHead(ctx)
