@@ -63,19 +63,12 @@ func newInstance(cfg *config.Sink, kind Kind, opts Options) *instance {
 
 // filter returns why the sink's settings leave e out, or "" if they do not.
 func (r *route) filter(e *event.Event) (whyNot string, err error) {
-	var namespace string
-	var jobLabels labels.Set
-	if job := e.Data.Job; job != nil {
-		namespace, jobLabels = job.Namespace, job.Labels
-	} else if cronJob := e.Data.CronJob; cronJob != nil {
-		namespace, jobLabels = cronJob.Namespace, cronJob.Labels
-	}
 	switch {
 	case !slices.Contains(r.Events, e.Type):
 		return "its events do not list this type", nil
-	case len(r.Match.Namespaces) > 0 && !r.Match.Namespaces.Match(namespace):
+	case len(r.Match.Namespaces) > 0 && !r.Match.Namespaces.Match(ability.Namespace(e.Data)):
 		return "match.namespaces does not cover the namespace", nil
-	case !r.selector.Matches(jobLabels):
+	case !r.selector.Matches(labels.Set(ability.Labels(e.Data))):
 		return "match.selector does not fit the labels", nil
 	}
 	holds, err := r.Match.Expr.Holds(e)

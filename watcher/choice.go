@@ -72,10 +72,7 @@ func podSelector(jobs []*batchv1.Job) string {
 	for _, job := range jobs {
 		uids = append(uids, job.Spec.Template.Labels[batchv1.ControllerUidLabel])
 	}
-	isUnusual := func(job *batchv1.Job) bool {
-		return job.Spec.ManagedBy != nil && *job.Spec.ManagedBy != batchv1.JobControllerName
-	}
-	if len(uids) == 0 || len(uids) > maxSelectedUIDs || slices.Contains(uids, "") || slices.ContainsFunc(jobs, isUnusual) {
+	if len(uids) == 0 || len(uids) > maxSelectedUIDs || slices.Contains(uids, "") || slices.ContainsFunc(jobs, detect.IsForeign) {
 		return ""
 	}
 	return batchv1.ControllerUidLabel + " in (" + strings.Join(uids, ",") + ")"

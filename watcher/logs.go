@@ -116,11 +116,7 @@ func (r *logReader) followProgress(ctx context.Context, log detect.Log) {
 			}
 			since, pause = line.At, firstStreamPause
 			if progress, isProgress := detect.ReadProgress(line.Text); isProgress && !line.Cut {
-				select {
-				case <-newest:
-				default:
-				}
-				newest <- detect.Printed{Progress: progress, At: line.At.UTC()}
+				offer(newest, detect.Printed{Progress: progress, At: line.At.UTC()})
 			}
 		}
 		if !feed.Sleep(ctx, pause) {

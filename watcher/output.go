@@ -75,11 +75,7 @@ func (o *output) follow(pod *corev1.Pod) {
 			o.open++
 			go o.stream(c)
 		}
-		select {
-		case <-c.runs:
-		default:
-		}
-		c.runs <- containerRun{pod.Spec.RestartPolicy != corev1.RestartPolicyNever || status.RestartCount > 0, status.State.Running != nil, hasEnded}
+		offer(c.runs, containerRun{pod.Spec.RestartPolicy != corev1.RestartPolicyNever || status.RestartCount > 0, status.State.Running != nil, hasEnded})
 	}
 }
 
@@ -89,7 +85,7 @@ func (o *output) stream(c *followed) {
 		o.mu.Lock()
 		defer o.mu.Unlock()
 		o.open--
-		o.noteMovement()
+		nudge(o.moved)
 	}()
 	var run containerRun
 	var again <-chan time.Time
@@ -135,16 +131,9 @@ func (o *output) read(c *followed, previous bool) error {
 			o.print(c.Pod, c.Container, part)
 		}
 		o.printing.Add(-1)
-		o.noteMovement()
+		nudge(o.moved)
 	}
 	return nil
-}
-
-func (o *output) noteMovement() {
-	select {
-	case o.moved <- struct{}{}:
-	default:
-	}
 }
 
 // finish waits for the last lines. Once watching is closed, the Pods have been listed.

@@ -129,10 +129,7 @@ func (t *tracker) update(change func(*detect.Known) (notices []detect.Notice, ur
 		t.urgent++
 	}
 	if !t.known.NextTick().Equal(next) {
-		select {
-		case t.rescheduled <- struct{}{}:
-		default:
-		}
+		nudge(t.rescheduled)
 	}
 }
 

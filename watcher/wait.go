@@ -180,10 +180,7 @@ func (v *verdictWait) hear(notice Notice) {
 	state := job.JobState
 	state.Event = &e
 	v.task.Changed(state)
-	select {
-	case v.changed <- struct{}{}:
-	default:
-	}
+	nudge(v.changed)
 }
 
 // glimpse tells of what has changed without an event, and reports whether all are done.

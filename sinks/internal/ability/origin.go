@@ -12,3 +12,14 @@ func Namespace(data event.Data) string {
 	}
 	return ""
 }
+
+// Labels are those of the same Job or CronJob.
+func Labels(data event.Data) map[string]string {
+	switch {
+	case data.Job != nil:
+		return data.Job.Labels
+	case data.CronJob != nil:
+		return data.CronJob.Labels
+	}
+	return nil
+}

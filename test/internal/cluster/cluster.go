@@ -88,7 +88,7 @@ func (c *Cluster) Stop() {
 func (c *Cluster) file(name string) string { return filepath.Join(c.Dir, name) }
 
 func (c *Cluster) makeCredentials(context.Context) error {
-	certificate, key, err := cert.GenerateSelfSignedCertKey("127.0.0.1", []net.IP{net.ParseIP(HostIP)}, nil)
+	certificate, key, err := cert.GenerateSelfSignedCertKey("127.0.0.1", []net.IP{net.ParseIP(hostIP)}, nil)
 	if err != nil {
 		return err
 	}

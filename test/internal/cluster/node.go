@@ -16,9 +16,9 @@ import (
 )
 
 const (
-	// HostIP is where Pods reach servers that a test starts. It is the "kubernetes" Service's address
+	// hostIP is where Pods reach servers that a test starts. It is the "kubernetes" Service's address
 	// too, held by the loopback device, so no kube-proxy is needed. Other Services and DNS do not work.
-	HostIP = "192.0.2.1"
+	hostIP = "192.0.2.1"
 	// NodeName names the one real node.
 	NodeName = "node"
 )
@@ -64,7 +64,7 @@ func StartWithNode(ctx context.Context, progress func(string)) (*Cluster, error)
 }
 
 func (c *Cluster) addHostIP(ctx context.Context) error {
-	_, err := child.OutputWithInput(ctx, "link set lo up\naddress add "+HostIP+"/32 dev lo\n", nil, c.node.programs.IP, "-batch", "-")
+	_, err := child.OutputWithInput(ctx, "link set lo up\naddress add "+hostIP+"/32 dev lo\n", nil, c.node.programs.IP, "-batch", "-")
 	return err
 }
 
@@ -106,7 +106,7 @@ serializeImagePulls: false
 
 func (c *Cluster) configureNode(context.Context) error {
 	c.apiFlags = []string{
-		"--advertise-address", HostIP, "--kubelet-preferred-address-types", "InternalIP",
+		"--advertise-address", hostIP, "--kubelet-preferred-address-types", "InternalIP",
 		"--audit-policy-file", c.file("audit.yaml"), "--audit-log-path", c.file("audit.log"), "--audit-log-maxsize", "10000",
 	}
 	return errors.Join(
@@ -136,7 +136,7 @@ func (c *Cluster) startContainerd(ctx context.Context) (err error) {
 
 func (c *Cluster) startRealKubelet(ctx context.Context) (err error) {
 	c.node.kubelet, err = child.Start(nil, c.node.programs.Kubelet,
-		"--config", c.file("kubelet.yaml"), "--kubeconfig", c.AdminKubeconfig(), "--hostname-override", NodeName, "--node-ip", HostIP)
+		"--config", c.file("kubelet.yaml"), "--kubeconfig", c.AdminKubeconfig(), "--hostname-override", NodeName, "--node-ip", hostIP)
 	if err != nil {
 		return err
 	}

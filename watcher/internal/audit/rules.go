@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-	"strings"
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
@@ -28,14 +27,13 @@ const (
 	suggestedRunTime = 24 * time.Hour
 	jobCount         = corev1.ResourceName("count/jobs.batch")
 	nearQuotaShare   = 0.8
-	maxNameBytes     = 253
 )
 
 // Job judges a Job. pods is how many it has, or nil if that is not known.
 func Job(job *batchv1.Job, pods *int, now time.Time) []Finding {
 	owner := metav1.GetControllerOfNoCopy(job)
 	// A CronJob prunes its runs, and answers for their bounds.
-	isRun := owner != nil && owner.Kind == "CronJob" && strings.HasPrefix(owner.APIVersion, batchv1.GroupName+"/")
+	isRun := owner != nil && detect.IsCronJob(owner.APIVersion, owner.Kind)
 	if isRun || isExempt(job.Labels) || job.DeletionTimestamp != nil {
 		return nil
 	}
@@ -49,7 +47,7 @@ func Job(job *batchv1.Job, pods *int, now time.Time) []Finding {
 	found := about(job, "job", NoCleanup, fmt.Sprintf("it has %s, and has no ttlSecondsAfterFinished", trimmed.Ending.Outcome))
 	found.Since, found.Pods = cmp.Or(trimmed.Ending.At, found.Since), pods
 	if owner != nil {
-		found.Hint = fmt.Sprintf("Its owner, %s, may delete it, or run it again if you do.", scrub.Line(scrub.Plain(owner.Kind+" "+owner.Name), maxNameBytes))
+		found.Hint = fmt.Sprintf("Its owner, %s, may delete it, or run it again if you do.", scrub.Name(owner.Kind+" "+owner.Name))
 	}
 	return []Finding{found.fixedBy("delete")}
 }
@@ -101,7 +99,7 @@ func Pod(pod *corev1.Pod) []Finding {
 	if jobUID == "" || jobName == "" || len(pod.OwnerReferences) > 0 || pod.DeletionTimestamp != nil {
 		return nil
 	}
-	message := fmt.Sprintf("it is %s, and Job %s, which made it, no longer owns it", scrub.Line(scrub.Plain(string(pod.Status.Phase)), maxNameBytes), jobName)
+	message := fmt.Sprintf("it is %s, and Job %s, which made it, no longer owns it", scrub.Name(string(pod.Status.Phase)), jobName)
 	return []Finding{about(pod, "pod", OrphanedPod, message).fixedBy("delete")}
 }
 

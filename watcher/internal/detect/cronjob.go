@@ -2,7 +2,6 @@ package detect
 
 import (
 	"maps"
-	"strings"
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
@@ -143,7 +142,7 @@ func (k *Known) ListedCronJobs(namespace string, listed []CronJob, now time.Time
 // An owner reference is its author's word, and must not reach into another namespace.
 func (k *Known) cronJobOf(job *Job) (cronJob CronJob, isRun bool) {
 	owner := job.Owner
-	if owner == nil || owner.Kind != cronJobKind || !strings.HasPrefix(owner.APIVersion, batchv1.GroupName+"/") {
+	if owner == nil || !IsCronJob(owner.APIVersion, owner.Kind) {
 		return CronJob{}, false
 	}
 	cronJob, isKnown := k.CronJobs[owner.UID]

@@ -45,7 +45,7 @@ type Job struct {
 	*Wishes
 	// Containers names the template's, so that injected ones can be told from them.
 	Containers []string `json:"containers,omitempty"`
-	// Foreign means that another controller than Kubernetes's manages it, so it may have no Pods here.
+	// Foreign means that it may have no Pods here.
 	Foreign bool `json:"foreign,omitempty"`
 	// ScheduledAt and Manual are set for a CronJob's run.
 	ScheduledAt time.Time `json:"scheduledAt,omitzero"`
@@ -88,7 +88,7 @@ func Trim(in *batchv1.Job, include []string) *Job {
 	job := &Job{
 		UID: string(in.UID), Namespace: in.Namespace, Name: in.Name, Version: in.ResourceVersion, Generation: in.Generation,
 		Wishes: readWishes(in.Annotations, in.Spec.Template.Annotations), Manual: in.Annotations[manualRunAnnotation] == "manual",
-		Foreign:   in.Spec.ManagedBy != nil && *in.Spec.ManagedBy != batchv1.JobControllerName,
+		Foreign:   IsForeign(in),
 		CreatedAt: timeOf(&in.CreationTimestamp), StartedAt: timeOf(in.Status.StartTime), DeletedAt: timeOf(in.DeletionTimestamp),
 		TTLSeconds: in.Spec.TTLSecondsAfterFinished, SpecSuspend: in.Spec.Suspend != nil && *in.Spec.Suspend,
 		Completions: in.Spec.Completions, Active: in.Status.Active, Succeeded: in.Status.Succeeded, Failed: in.Status.Failed,
@@ -114,6 +114,16 @@ func Trim(in *batchv1.Job, include []string) *Job {
 	job.Annotations = job.pick(in.Annotations, include, &budget)
 	job.readConditions(&in.Status)
 	return job
+}
+
+// IsForeign reports whether another controller than Kubernetes's manages the Job.
+func IsForeign(job *batchv1.Job) bool {
+	return job.Spec.ManagedBy != nil && *job.Spec.ManagedBy != batchv1.JobControllerName
+}
+
+// IsCronJob tells Kubernetes's own CronJob from other owners, which may have the same kind in another group.
+func IsCronJob(apiVersion, kind string) bool {
+	return kind == cronJobKind && strings.HasPrefix(apiVersion, batchv1.GroupName+"/")
 }
 
 // ownerOf also takes a CronJob that is not marked as the controller, as older kubectls leave a manual run.

@@ -150,7 +150,7 @@ func (c container) failure(look Look, ended *corev1.ContainerStateTerminated, at
 	failure := Failure{
 		Key: fmt.Sprintf("%s-%s-%d", look.UID, c.Name, attempt), At: cmp.Or(TimeOf(&ended.FinishedAt), look.EndedAt, look.CreatedAt),
 		Cause: event.Cause{
-			Reason: cmp.Or(word(ended.Reason), "Error"), Pod: look.Name, Container: c.Name, Init: c.init, Node: look.Node,
+			Reason: cmp.Or(scrub.Name(ended.Reason), "Error"), Pod: look.Name, Container: c.Name, Init: c.init, Node: look.Node,
 			ExitCode: new(ended.ExitCode), Signal: signalOf(ended),
 		},
 	}
@@ -177,7 +177,7 @@ func disruptionOf(in *corev1.Pod, look Look) *Failure {
 	cause := event.Cause{Pod: look.Name, Node: look.Node}
 	switch {
 	case failed && in.Status.Reason != "":
-		cause.Reason, cause.Message = cmp.Or(disruptionReasons[in.Status.Reason], word(in.Status.Reason)), message(in.Status.Message)
+		cause.Reason, cause.Message = cmp.Or(disruptionReasons[in.Status.Reason], scrub.Name(in.Status.Reason)), message(in.Status.Message)
 	case target.Status == corev1.ConditionTrue && (failed || look.Stopping):
 		cause.Reason, cause.Message = cmp.Or(disruptionReasons[target.Reason], reasonEvicted), message(target.Message)
 	default:

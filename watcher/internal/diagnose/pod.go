@@ -184,6 +184,5 @@ func TimeOf(t *metav1.Time) time.Time {
 	return t.UTC()
 }
 
-// word and message bound what a Pod's status says.
-func word(text string) string    { return scrub.Line(scrub.Plain(text), scrub.MaxNameBytes) }
+// message bounds what a Pod's status says.
 func message(text string) string { return scrub.Head(scrub.Plain(text), scrub.MaxMessageBytes) }

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/jobherald/jobherald/watcher/internal/scrub"
 )
 
 // Obstacle is why a Job cannot move, as an event's reason spells it.
@@ -50,7 +52,7 @@ func troubleOf(in *corev1.Pod, busy Activity) *Trouble {
 		if waiting := c.State.Waiting; waiting != nil && waitingObstacles[waiting.Reason] != "" {
 			return &Trouble{
 				Obstacle: waitingObstacles[waiting.Reason], Since: lastChange(in), Reason: waiting.Reason, Message: message(waiting.Message),
-				Container: c.Name, Init: c.init, Image: word(c.spec.Image),
+				Container: c.Name, Init: c.init, Image: scrub.Name(c.spec.Image),
 			}
 		}
 	}
@@ -67,9 +69,9 @@ func unscheduled(in *corev1.Pod) *Trouble {
 	trouble := &Trouble{Obstacle: Unschedulable, Since: lastChange(in)}
 	if c := conditionOf(in, corev1.PodScheduled); c.Status == corev1.ConditionFalse && c.Reason != corev1.PodReasonSchedulingGated {
 		trouble.Since = cmp.Or(TimeOf(&c.LastTransitionTime), trouble.Since)
-		trouble.Reason, trouble.Message = cmp.Or(word(c.Reason), string(Unschedulable)), message(c.Message)
+		trouble.Reason, trouble.Message = cmp.Or(scrub.Name(c.Reason), string(Unschedulable)), message(c.Message)
 	} else {
-		trouble.Message = "the scheduler " + word(in.Spec.SchedulerName) + " has not looked at it"
+		trouble.Message = "the scheduler " + scrub.Name(in.Spec.SchedulerName) + " has not looked at it"
 	}
 	return trouble
 }

@@ -6,8 +6,8 @@ import (
 	"sync"
 )
 
-// Masked stands in for a credential.
-const Masked = "[masked]"
+// masked stands in for a credential.
+const masked = "[masked]"
 
 // Each shape's first group is the context, which stays.
 var credentialShapes = sync.OnceValue(func() []*regexp.Regexp {
@@ -38,9 +38,9 @@ var credentialShapes = sync.OnceValue(func() []*regexp.Regexp {
 var passwordInURL = regexp.MustCompile(`(://[^\s:/@]*:)[^\s/]+@`)
 
 func mask(text string) string {
-	text = passwordInURL.ReplaceAllString(text, "${1}"+Masked+"@")
+	text = passwordInURL.ReplaceAllString(text, "${1}"+masked+"@")
 	for _, shape := range credentialShapes() {
-		text = shape.ReplaceAllString(text, "${1}"+Masked)
+		text = shape.ReplaceAllString(text, "${1}"+masked)
 	}
 	return text
 }

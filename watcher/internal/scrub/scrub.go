@@ -41,6 +41,9 @@ func Output(text string) string { return mask(strings.TrimRight(Plain(text), "\n
 // Line puts text on one line of at most limit bytes.
 func Line(text string, limit int) string { return Head(strings.Join(strings.Fields(text), " "), limit) }
 
+// Name is Plain for a name or a reason.
+func Name(text string) string { return Line(Plain(text), MaxNameBytes) }
+
 // Head keeps the start of text, in at most limit bytes.
 func Head(text string, limit int) string {
 	if len(text) <= limit {
