@@ -40,13 +40,11 @@ func (b *bench) startFloor(ctx context.Context) (*floor, error) {
 	if f.process, err = b.startProcess(ctx, nil, self, floorCommand, b.floorAccount.Kubeconfig, f.inbox.URL); err != nil {
 		return nil, err
 	}
-	ctx, cancel := f.While(ctx)
-	defer cancel()
 	return f, patiently(ctx, func() error {
-		return await.Until(ctx, "the floor", func() error {
+		return f.Until(ctx, "the floor", func() error {
 			_, took, _ := strings.Cut(f.Stdout.String(), floorIsReady)
 			f.startup, err = time.ParseDuration(strings.TrimSpace(took))
-			return await.That(err == nil, "it is not watching: %s", f.Stderr.Tail())
+			return await.That(err == nil, "it is not watching")
 		})
 	})
 }

@@ -59,7 +59,7 @@ func parse(args []string) (o options, err error) {
 	flags.IntVar(&o.history, "history", 20000, "finished Jobs in history")
 	flags.IntVar(&o.running, "unfinished", 20000, "Jobs in unfinished")
 	flags.IntVar(&o.pods, "pods", 20000, "Pods of no Job in pods")
-	flags.DurationVar(&o.idle, "idle", time.Minute, "length of idle")
+	flags.DurationVar(&o.idle, "idle", 3*time.Minute, "length of idle")
 	flags.DurationVar(&o.churn, "churn", 15*time.Minute, "length of churn")
 	flags.DurationVar(&o.limit, "limit", 2*time.Hour, "when to give up, and print what there is")
 	flags.StringVar(&o.binary, "binary", "", "a jobherald to measure, in place of a build of this checkout")

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
@@ -75,8 +76,33 @@ func (b *bench) history(ctx context.Context, have, want, runs int) error {
 			return fmt.Errorf("jobherald_relists_total is %v after a start from an outdated cursor", relist.relists)
 		}
 		b.reportHistory("Relist", have, want, relist, floor)
-		return nil
+		if have > 0 {
+			return nil
+		}
+		return b.measureAudit(ctx, want)
 	})
+}
+
+// measureAudit reads the peak while the command runs, since /proc forgets it at the exit.
+func (b *bench) measureAudit(ctx context.Context, count int) error {
+	p, err := b.startProcess(ctx, nil, b.opts.binary, "audit", "--kubeconfig", b.AdminKubeconfig(), "-n", namespace, "-o", "json")
+	if err != nil {
+		return err
+	}
+	running, stop := p.While(ctx)
+	defer stop()
+	var peak float64
+	for ; running.Err() == nil; _ = sleep(running, 10*time.Millisecond) {
+		now, _ := p.peakMiB()
+		peak = max(peak, now)
+	}
+	if found := strings.Count(p.Stdout.String(), `"no-cleanup"`); found < count {
+		return fmt.Errorf("audit found %d of %d Jobs: %s", found, count, p.Stderr.Tail())
+	}
+	name := fmt.Sprintf("Audit of %d finished Jobs", count)
+	b.report.add(name+": peak RSS", "MiB", peak, none, target{})
+	b.report.add(name+": time", "s", time.Since(p.began).Seconds(), none, target{})
+	return nil
 }
 
 // seedHistory writes a Job for every ten seconds, back from an hour ago. One in ten has failed.
