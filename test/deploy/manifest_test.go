@@ -57,7 +57,7 @@ func TestTheOverlayInTheDocsSetsImageConfigAndCredentials(t *testing.T) {
 	if config.Data["config.yaml"] != "cluster: mine\n" || pod.Volumes[0].ConfigMap.Name != config.Name {
 		t.Errorf("the Pod mounts %+v, and the config is %+v", pod.Volumes, config)
 	}
-	if container := pod.Containers[0]; container.Image != "registry.example.com/jobherald:dev" || len(container.EnvFrom) != 1 {
+	if container := pod.Containers[0]; container.Image != "registry.example.com/jobherald:1a2b3c4" || len(container.EnvFrom) != 1 {
 		t.Errorf("the container is %+v", container)
 	}
 }
