@@ -18,6 +18,7 @@ import (
 
 	"github.com/jobherald/jobherald/config"
 	"github.com/jobherald/jobherald/sinks"
+	"github.com/jobherald/jobherald/sinks/internal/testkit"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
@@ -163,22 +164,9 @@ func (b *bench) acceptMany(prefix string, count int, eventType event.Type) {
 	}
 }
 
-func (b *bench) saved() [][]byte {
-	var pages [][]byte
-	for _, page := range b.Undelivered() {
-		data, err := page.MarshalBinary()
-		b.must(err)
-		pages = append(pages, data)
-	}
-	return pages
-}
+func (b *bench) saved() [][]byte { return testkit.Saved(b, b.Dispatcher) }
 
-func (b *bench) status(sink int) sinks.Status {
-	b.Helper()
-	statuses, err := sinks.Inspect(b.saved())
-	b.must(err)
-	return statuses[sink]
-}
+func (b *bench) status(sink int) sinks.Status { return testkit.Status(b, b.Dispatcher)[sink] }
 
 func (b *bench) wantTaken(sink int, want ...string) {
 	b.Helper()

@@ -17,6 +17,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/jobherald/jobherald/sinks"
+	"github.com/jobherald/jobherald/sinks/internal/testkit"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
@@ -43,20 +44,20 @@ func newRig(t *testing.T, target Target) *rig {
 	path := filepath.Join(t.TempDir(), "config.yaml")
 	config := fmt.Sprintf("sinks:\n- name: %s\n  events: [job.started, job.suspended, job.resumed, job.failed]\n  %s: %s\n",
 		sinkName, target.Kind.Name, target.Settings)
-	r.must(os.WriteFile(path, []byte(config), 0o600))
+	testkit.Must(r, os.WriteFile(path, []byte(config), 0o600))
 	var err error
 	_, r.dispatcher, err = sinks.Load(path, sinks.Options{
 		Kinds: []sinks.Kind{target.Kind}, Stdout: target.Stdout, Metrics: r.metrics,
 		Log: slog.New(slog.NewTextHandler(r, &slog.HandlerOptions{Level: slog.LevelDebug})),
 	})
-	r.must(err)
+	testkit.Must(r, err)
 
 	var running sync.WaitGroup
 	running.Go(func() { r.dispatcher.Maintain(t.Context()) })
 	running.Go(func() { r.dispatcher.Run(t.Context()) })
 	t.Cleanup(func() {
 		running.Wait()
-		r.must(r.dispatcher.Close())
+		testkit.Must(r, r.dispatcher.Close())
 	})
 	return r
 }
@@ -71,13 +72,6 @@ func (r *rig) logged() string {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.log.String()
-}
-
-func (r *rig) must(err error) {
-	r.Helper()
-	if err != nil {
-		r.Fatal(err)
-	}
 }
 
 // A sample's summary is a marker that survives any sink's escaping.
@@ -126,27 +120,13 @@ func (r *rig) await(what string, holds func() bool) {
 	}
 }
 
-func (r *rig) saved() [][]byte {
-	var pages [][]byte
-	for _, page := range r.dispatcher.Undelivered() {
-		data, err := page.MarshalBinary()
-		r.must(err)
-		pages = append(pages, data)
-	}
-	return pages
-}
-
-func (r *rig) status() sinks.Status {
-	statuses, err := sinks.Inspect(r.saved())
-	r.must(err)
-	return statuses[0]
-}
+func (r *rig) status() sinks.Status { return testkit.Status(r, r.dispatcher)[0] }
 
 func (r *rig) isDrained() bool { return r.status().Pending == 0 }
 
 func (r *rig) attempts(class sinks.Class) float64 {
 	families, err := r.metrics.Gather()
-	r.must(err)
+	testkit.Must(r, err)
 	for _, family := range families {
 		for _, metric := range family.GetMetric() {
 			if family.GetName() == "jobherald_deliveries_total" && metric.GetLabel()[0].GetValue() == class.String() {
@@ -159,7 +139,7 @@ func (r *rig) attempts(class sinks.Class) float64 {
 
 func (r *rig) wantNoSecret() {
 	r.Helper()
-	text := r.logged() + string(bytes.Join(r.saved(), nil))
+	text := r.logged() + string(bytes.Join(testkit.Saved(r, r.dispatcher), nil))
 	for _, secret := range r.Secrets {
 		if strings.Contains(text, secret) {
 			r.Errorf("a secret is in the log or the saved state:\n%s", text)

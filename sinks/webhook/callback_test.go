@@ -137,8 +137,8 @@ func TestCallbacksAreCheckedAgainWhenTheyAreSent(t *testing.T) {
 	running.Go(func() { d.Run(t.Context()) })
 	t.Cleanup(running.Wait)
 
-	status := testkit.Status(t, d)
-	for deadline := time.Now().Add(time.Minute); status.Pending != 1 || status.LastError == ""; status = testkit.Status(t, d) {
+	status := testkit.Status(t, d)[0]
+	for deadline := time.Now().Add(time.Minute); status.Pending != 1 || status.LastError == ""; status = testkit.Status(t, d)[0] {
 		if time.Sleep(5 * time.Millisecond); time.Now().After(deadline) {
 			t.Fatalf("the sink stays at %+v", status)
 		}

@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"encoding/json"
-	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -12,12 +11,10 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"github.com/jobherald/jobherald/test/internal/await"
 	"github.com/jobherald/jobherald/test/internal/child"
 	"github.com/jobherald/jobherald/test/internal/cluster"
 	"github.com/jobherald/jobherald/test/internal/jobs"
 	"github.com/jobherald/jobherald/test/internal/receiver"
-	"github.com/jobherald/jobherald/test/internal/slackapi"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
@@ -26,10 +23,8 @@ func TestWatchPrintsEventsWithTheDaemonsIDsAndWritesNothing(t *testing.T) {
 	d := e.start()
 	proxy := e.throughProxy(nil)
 	follow := func(args ...string) *child.Process {
-		p, err := child.Start([]string{"KUBECONFIG=" + e.kubeconfig}, binary, append([]string{"watch", "-n", e.namespace}, args...)...)
-		e.must(err)
-		e.Cleanup(p.Kill)
-		e.until("watch to begin", func() error { return await.That(strings.Contains(p.Stderr.String(), "Watching"), "%s", &p.Stderr) })
+		p := e.spawn([]string{"KUBECONFIG=" + e.kubeconfig}, binary, append([]string{"watch", "-n", e.namespace}, args...)...)
+		e.awaitOutput(p, "Watching")
 		return p
 	}
 	text, asJSON := follow(), follow("-o", "json", "-l", "team=billing")
@@ -37,7 +32,7 @@ func TestWatchPrintsEventsWithTheDaemonsIDsAndWritesNothing(t *testing.T) {
 	job := e.create(jobs.Foreign(e.namespace, "loud", jobs.Labelled("team", "billing")), jobs.Failed(time.Now(), "\x1b[2Jwiped\nforged line"))
 	e.expect(d, stories{"unselected": "started succeeded", "loud": "started failed"})
 	for _, p := range []*child.Process{text, asJSON} {
-		e.until("the verdict", func() error { return await.That(strings.Contains(p.Stdout.String(), "forged"), "%s", &p.Stdout) })
+		e.awaitOutput(p, "forged")
 		p.Signal(syscall.SIGINT)
 		wantEqual(e, "the exit code", p.Wait(), 0)
 	}
@@ -62,7 +57,7 @@ func TestCheckSendReachesEachSinkWithoutACluster(t *testing.T) {
 	e.must(bus.Start())
 	e.variables = []string{"KUBECONFIG=" + os.DevNull}
 	e.sinks = append(e.sinks, bus.Sink("bus"),
-		fmt.Sprintf("{name: chat, slack: {token: %s, channel: %q, apiURL: %q}}", slack.Token, slackapi.Channel, slack.APIURL))
+		"{name: chat, slack: {"+slack.Login()+"}}")
 	e.wantResult(e.exec("check", "--config", e.writeConfig()), 0, "retryFor: 24h", "token: <secret>")
 	wantEqual(e, "the number of events without --send", len(e.hook.Events()), 0)
 
@@ -165,5 +160,16 @@ func TestProbesMetricsAndLogs(t *testing.T) {
 		if !json.Valid([]byte(line)) {
 			e.Errorf("this log line is not JSON: %s", line)
 		}
+	}
+}
+
+func TestProfilesAreServedOnlyIfAskedFor(t *testing.T) {
+	e := newEnv(t)
+	for _, on := range []bool{false, true} {
+		if on {
+			e.more = "pprof: true\n"
+		}
+		_, err := e.start().Get(e.ctx, "/debug/pprof/heap")
+		wantEqual(e, "a heap profile", err == nil, on)
 	}
 }

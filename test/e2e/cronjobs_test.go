@@ -78,9 +78,7 @@ func TestAStreakSurvivesTheLeaderAndItsMetricsGoWithTheCronJob(t *testing.T) {
 		Schedule: "@yearly", Suspend: new(true), FailedJobsHistoryLimit: new(int32(0)), SuccessfulJobsHistoryLimit: new(int32(0)),
 	})
 	manual := func(name, exitCode string) *batchv1.Job {
-		return e.create(jobs.Real(e.namespace, name, exitCode, jobs.Annotated("cronjob.kubernetes.io/instantiate", "manual"), func(job *batchv1.Job) {
-			job.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(cronJob, batchv1.SchemeGroupVersion.WithKind("CronJob"))}
-		}))
+		return e.create(jobs.Real(e.namespace, name, exitCode, jobs.Annotated("cronjob.kubernetes.io/instantiate", "manual"), jobs.RunOf(cronJob)))
 	}
 	const streak, lastSuccess = "jobherald_cronjob_consecutive_failures", "jobherald_cronjob_last_success_timestamp_seconds"
 	manual("first", "1")

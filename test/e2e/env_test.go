@@ -14,7 +14,6 @@ import (
 
 	"github.com/jobherald/jobherald/sinks"
 	"github.com/jobherald/jobherald/test/internal/await"
-	"github.com/jobherald/jobherald/test/internal/child"
 	"github.com/jobherald/jobherald/test/internal/cluster"
 	"github.com/jobherald/jobherald/test/internal/daemon"
 	"github.com/jobherald/jobherald/test/internal/receiver"
@@ -122,7 +121,12 @@ func (e *env) writeConfig() string {
 // launch starts a daemon, and start also waits until it is ready.
 func (e *env) launch() *daemon.Daemon {
 	e.Helper()
-	d, err := daemon.Start(e.binary, e.kubeconfig, e.writeConfig(), e.variables...)
+	return e.launchWith(e.writeConfig())
+}
+
+func (e *env) launchWith(configPath string) *daemon.Daemon {
+	e.Helper()
+	d, err := daemon.Start(e.binary, e.kubeconfig, configPath, e.variables...)
 	e.must(err)
 	e.Cleanup(func() {
 		d.Kill()
@@ -179,51 +183,6 @@ func (e *env) awaitLog(d *daemon.Daemon, text string) daemon.LogLine {
 	e.Helper()
 	e.must(d.Until(e.ctx, "the log", func() error { return await.That(len(d.Logged(text)) > 0, "no line says %q", text) }))
 	return d.Logged(text)[0]
-}
-
-type result struct {
-	stdout, stderr string
-	code           int
-}
-
-// cli runs a command with every right, in the daemon's namespace.
-func (e *env) cli(args ...string) result {
-	e.Helper()
-	return e.exec(append(args, "--kubeconfig", e.cluster.AdminKubeconfig(), "-n", e.account.Namespace)...)
-}
-
-func (e *env) exec(args ...string) result {
-	e.Helper()
-	process, err := child.Start(e.variables, e.binary, args...)
-	e.must(err)
-	return e.outcome(process)
-}
-
-func (e *env) outcome(process *child.Process) result {
-	e.Helper()
-	defer process.Kill()
-	e.until("the command to exit", func() error {
-		select {
-		case <-process.Exited():
-			return nil
-		default:
-			return fmt.Errorf("it has said: %s", process.Stderr.Tail())
-		}
-	})
-	return result{process.Stdout.String(), process.Stderr.String(), process.Wait()}
-}
-
-// wantResult checks the exit code, and that the output holds each of texts.
-func (e *env) wantResult(got result, code int, texts ...string) {
-	e.Helper()
-	if got.code != code {
-		e.Errorf("exit code %d, want %d\n%s%s", got.code, code, got.stdout, got.stderr)
-	}
-	for _, text := range texts {
-		if !strings.Contains(got.stdout+got.stderr, text) {
-			e.Errorf("the output lacks %q:\n%s%s", text, got.stdout, got.stderr)
-		}
-	}
 }
 
 type statusReport struct {

@@ -66,14 +66,3 @@ func TestOnlyAHealthyLeaderSendsHeartbeats(t *testing.T) {
 	wantEqual(e, "the warnings", len(ticking.Logged("heartbeat")), 1)
 	wantEqual(e, "the address in the log", strings.Contains(ticking.Stderr.String(), "s3cret"), false)
 }
-
-func TestProfilesAreServedOnlyIfAskedFor(t *testing.T) {
-	e := newEnv(t)
-	for _, on := range []bool{false, true} {
-		if on {
-			e.more = "pprof: true\n"
-		}
-		_, err := e.start().Get(e.ctx, "/debug/pprof/heap")
-		wantEqual(e, "a heap profile", err == nil, on)
-	}
-}

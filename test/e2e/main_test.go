@@ -3,16 +3,12 @@ package e2e
 
 import (
 	"context"
-	"fmt"
-	"log"
 	"os"
 	"testing"
 
-	"github.com/go-logr/logr"
-	"k8s.io/klog/v2"
-
 	"github.com/jobherald/jobherald/test/internal/cluster"
 	"github.com/jobherald/jobherald/test/internal/daemon"
+	"github.com/jobherald/jobherald/test/internal/suite"
 )
 
 var (
@@ -23,29 +19,12 @@ var (
 )
 
 func TestMain(m *testing.M) {
-	klog.SetLogger(logr.Discard())
-	code, err := run(m)
-	if err != nil {
-		log.Fatal(err)
-	}
-	os.Exit(code)
-}
-
-func run(m *testing.M) (code int, err error) {
-	ctx := context.Background()
-	if shared, err = cluster.Start(ctx, func(step string) { fmt.Println(step) }); err != nil {
-		return 0, err
-	}
-	defer shared.Stop()
-	if binary, err = daemon.Install(ctx, shared.Dir, "./cmd/jobherald"); err != nil {
-		return 0, err
-	}
-	dir, err := os.MkdirTemp(shared.Dir, "load")
-	if err != nil {
-		return 0, err
-	}
-	if loadBinary, err = daemon.InstallForLoad(ctx, dir); err != nil {
-		return 0, err
-	}
-	return m.Run(), nil
+	suite.Main(m, func(c *cluster.Cluster, built string) error {
+		shared, binary = c, built
+		dir, err := os.MkdirTemp(shared.Dir, "load")
+		if err == nil {
+			loadBinary, err = daemon.InstallForLoad(context.Background(), dir)
+		}
+		return err
+	})
 }

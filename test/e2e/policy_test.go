@@ -139,9 +139,7 @@ func TestPolicyWarnsThenDeniesAndLeavesOldObjectsAlone(t *testing.T) {
 	labelled := u.cronJobOf(jobs.Foreign("", "new", endless))
 	labelled.Labels = map[string]string{"jobherald/unbounded": "true"}
 	u.wantAsked("an exempt CronJob", u.tryCronJob(labelled))
-	u.wantAsked("a run of an old CronJob", u.tryJob(endless, func(job *batchv1.Job) {
-		job.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(owner, batchv1.SchemeGroupVersion.WithKind("CronJob"))}
-	}))
+	u.wantAsked("a run of an old CronJob", u.tryJob(endless, jobs.RunOf(owner)))
 
 	patch := func(name, change string) error {
 		_, err := cronJobs.Patch(u.ctx, name, types.MergePatchType, []byte(change), metav1.PatchOptions{})

@@ -25,30 +25,12 @@ import (
 	"github.com/jobherald/jobherald/test/internal/repo"
 )
 
-func (e *env) startExample(variables []string, program string, args ...string) *child.Process {
-	e.Helper()
-	process, err := child.Start(variables, program, args...)
-	e.must(err)
-	e.Cleanup(process.Kill)
-	return process
-}
-
-func (e *env) awaitExample(process *child.Process, text string) {
-	e.Helper()
-	ctx, cancel := process.While(e.ctx)
-	defer cancel()
-	e.must(await.Until(ctx, text, func() error {
-		output := process.Stdout.String() + process.Stderr.String()
-		return await.That(strings.Contains(output, text), "it has said: %s", output)
-	}))
-}
-
 func TestReceiverInPythonVerifiesAndHandlesEachEventOnce(t *testing.T) {
 	e := newEnv(t)
 	secret, port := receiver.NewSecret(), child.FreePort()
-	example := e.startExample([]string{"WEBHOOK_SECRET=" + secret}, "python3", repo.Path("deploy", "examples", "receiver.py"),
+	example := e.spawn([]string{"WEBHOOK_SECRET=" + secret}, "python3", repo.Path("deploy", "examples", "receiver.py"),
 		"--port", strconv.Itoa(port), "--database", filepath.Join(e.TempDir(), "handled.db"))
-	e.awaitExample(example, "Listening")
+	e.awaitOutput(example, "Listening")
 	target := &url.URL{Scheme: "http", Host: child.Address(port)}
 
 	// The first answer to each event is lost, so the daemon sends it again.
@@ -65,7 +47,7 @@ func TestReceiverInPythonVerifiesAndHandlesEachEventOnce(t *testing.T) {
 	e.sinks = []string{fmt.Sprintf("{name: python, webhook: {url: %q, secret: [%q, %q]}}", lossy.URL, receiver.NewSecret(), secret)}
 	e.start()
 	e.delete(e.foreign("once", running(), failed()))
-	e.awaitExample(example, "jobherald.job.deleted")
+	e.awaitOutput(example, "jobherald.job.deleted")
 	wantEqual(e, "starts handled", strings.Count(example.Stdout.String(), "jobherald.job.started"), 1)
 	wantEqual(e, "failures handled", strings.Count(example.Stdout.String(), "jobherald.job.failed Job "+e.namespace+"/once failed"), 1)
 
@@ -103,8 +85,8 @@ func TestReceiverInGoHandlesEachEventOnce(t *testing.T) {
 		messages, err = bus.Read(e.ctx)
 		return await.That(len(messages) == 2, "%d messages (%v)", len(messages), err)
 	})
-	example := e.startExample(nil, program, "-url", bus.URL)
-	e.awaitExample(example, "job.failed")
+	example := e.spawn(nil, program, "-url", bus.URL)
+	e.awaitOutput(example, "job.failed")
 
 	// Without its header, a repeat gets past the stream's own window.
 	conn, err := nats.Connect(bus.URL)
@@ -115,7 +97,7 @@ func TestReceiverInGoHandlesEachEventOnce(t *testing.T) {
 		e.must(err)
 	}
 	e.delete(job)
-	e.awaitExample(example, "job.deleted")
+	e.awaitOutput(example, "job.deleted")
 	wantEqual(e, "failures handled", strings.Count(example.Stdout.String(), "job.failed Job "+e.namespace+"/once failed"), 1)
 	wantEqual(e, "events handled", strings.Count(example.Stdout.String(), "\n"), 3)
 }

@@ -37,13 +37,7 @@ func (m mount) swap() {
 
 func (m mount) start() *daemon.Daemon {
 	m.Helper()
-	d, err := daemon.Start(m.binary, m.kubeconfig, m.path())
-	m.must(err)
-	m.Cleanup(func() {
-		if d.Kill(); m.Failed() || strings.Contains(d.Stderr.String(), "DATA RACE") {
-			m.Error("daemon:\n" + d.Stderr.Tail())
-		}
-	})
+	d := m.launchWith(m.path())
 	m.must(d.AwaitReady(m.ctx))
 	return d
 }

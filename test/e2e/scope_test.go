@@ -124,9 +124,7 @@ func TestIgnoreAnnotation(t *testing.T) {
 		},
 	}, metav1.CreateOptions{})
 	e.must(err)
-	owned := func(job *batchv1.Job) {
-		job.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(cronJob, batchv1.SchemeGroupVersion.WithKind("CronJob"))}
-	}
+	owned := jobs.RunOf(cronJob)
 	d := e.start()
 
 	e.create(jobs.Foreign(e.namespace, "on-job", jobs.Annotated(ignore, "true")), failed())

@@ -40,8 +40,7 @@ func TestTwoReplicasTellSlackNATSAndAWebhookOnce(t *testing.T) {
 	slack, quietSlack, bus := e.newSlack(), e.newSlack(), e.newBroker()
 	e.must(bus.Start())
 	e.sinks = append(e.sinks, bus.Sink("bus"), "{name: log, console: {format: json}}",
-		fmt.Sprintf("{name: bot, events: [job.failed, job.succeeded], match: {selector: team=billing}, slack: {token: %s, channel: %q, apiURL: %q}}",
-			slack.Token, slackapi.Channel, slack.APIURL),
+		fmt.Sprintf("{name: bot, events: [job.failed, job.succeeded], match: {selector: team=billing}, slack: {%s}}", slack.Login()),
 		fmt.Sprintf("{name: incoming, slack: {webhookURL: %q}}", quietSlack.WebhookURL))
 	leader, follower := e.start(), e.start()
 

@@ -22,7 +22,7 @@ import (
 // addSlack adds the sink "chat", with more settings for its block.
 func (e *env) addSlack(settings string) *slackapi.Server {
 	slack := e.newSlack()
-	e.sinks = append(e.sinks, fmt.Sprintf("{name: chat, slack: {token: %s, channel: %q, apiURL: %q, %s}}", slack.Token, slackapi.Channel, slack.APIURL, settings))
+	e.sinks = append(e.sinks, fmt.Sprintf("{name: chat, slack: {%s, %s}}", slack.Login(), settings))
 	e.Cleanup(func() {
 		if len(slack.Invalid()) > 0 || slack.Limited() > 0 {
 			e.Errorf("%d requests met a rate limit, and these broke Slack's rules: %q", slack.Limited(), slack.Invalid())
@@ -89,8 +89,7 @@ func TestAStreakStaysQuietThroughAChangeOfLeader(t *testing.T) {
 	// The test makes the runs itself, and dates their ends a minute apart.
 	began := time.Now()
 	run := func(minute int, end func(time.Time) jobs.Option) {
-		job := jobs.Foreign(e.namespace, fmt.Sprint("minutely-", minute))
-		job.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(cronJob, batchv1.SchemeGroupVersion.WithKind("CronJob"))}
+		job := jobs.Foreign(e.namespace, fmt.Sprint("minutely-", minute), jobs.RunOf(cronJob))
 		e.create(job, end(began.Add(time.Duration(minute)*time.Minute)))
 	}
 	d, follower := e.start(), e.start()

@@ -32,15 +32,11 @@ func (e *env) asAdmin(args ...string) []string {
 	return append(args, "--kubeconfig", e.cluster.AdminKubeconfig(), "-n", e.namespace)
 }
 
-// launchUntil starts a command, and returns once it has said text on stderr.
+// launchUntil starts a command, and returns once it has said text.
 func (e *env) launchUntil(text string, args ...string) *child.Process {
 	e.Helper()
-	process, err := child.Start(nil, e.binary, e.asAdmin(args...)...)
-	e.must(err)
-	e.Cleanup(process.Kill)
-	e.until(text, func() error {
-		return await.That(strings.Contains(process.Stderr.String(), text), "it has said: %s", process.Stderr.Tail())
-	})
+	process := e.spawn(nil, e.binary, e.asAdmin(args...)...)
+	e.awaitOutput(process, text)
 	return process
 }
 

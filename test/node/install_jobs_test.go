@@ -15,7 +15,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/jobherald/jobherald/test/internal/await"
-	"github.com/jobherald/jobherald/test/internal/cluster"
 	"github.com/jobherald/jobherald/test/internal/jobs"
 	"github.com/jobherald/jobherald/watcher/event"
 )
@@ -25,7 +24,7 @@ const jobsAtOnce = 5
 
 func (r *release) createJob(name, script string, options ...jobs.Option) (*batchv1.Job, error) {
 	job := jobs.Real(r.workload, name, "", append(options, jobs.Labelled("release", r.namespace))...)
-	job.Spec.Template.Spec.Containers = []corev1.Container{{Name: "main", Image: cluster.Busybox, Command: []string{"sh", "-c", script}}}
+	job.Spec.Template.Spec.Containers = []corev1.Container{shell("main", script)}
 	return shared.BatchV1().Jobs(r.workload).Create(r.ctx, job, metav1.CreateOptions{})
 }
 

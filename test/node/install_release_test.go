@@ -140,10 +140,15 @@ func (r *release) pods() []string {
 	return names
 }
 
+func (r *release) leaseHolder() string {
+	r.Helper()
+	return r.kubectl("get", "lease", "jobherald", "--output", "jsonpath={.spec.holderIdentity}")
+}
+
 func (r *release) leader() (pod string) {
 	r.Helper()
 	r.until("a leader", func() error {
-		holder, pods := r.kubectl("get", "lease", "jobherald", "--output", "jsonpath={.spec.holderIdentity}"), r.pods()
+		holder, pods := r.leaseHolder(), r.pods()
 		i := slices.IndexFunc(pods, func(name string) bool { return strings.HasPrefix(holder, name) })
 		if i >= 0 {
 			pod = pods[i]

@@ -113,7 +113,7 @@ func TestInstallOutlastsABadUpgradeAndASecondRelease(t *testing.T) {
 	job, err := r.createJob("meanwhile", "true")
 	r.must(err)
 	r.awaitVerdicts(map[string]event.Type{string(job.UID): event.JobSucceeded})
-	if holder := r.kubectl("get", "lease", "jobherald", "--output", "jsonpath={.spec.holderIdentity}"); !strings.HasPrefix(holder, leader) {
+	if holder := r.leaseHolder(); !strings.HasPrefix(holder, leader) {
 		t.Errorf("the leader was %s, and is %s", leader, holder)
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/jobherald/jobherald/test/internal/await"
+	"github.com/jobherald/jobherald/test/internal/cluster"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
@@ -49,12 +50,12 @@ func TestWhatIsSaidOfRealJobs(t *testing.T) {
 }
 
 func (s *site) prepareCluster() {
-	s.kubectl("patch", "node", "node", "--subresource", "status", "-p", `{"status": {"capacity": {"`+slot+`": "1"}}}`)
+	s.kubectl("patch", "node", cluster.NodeName, "--subresource", "status", "-p", `{"status": {"capacity": {"`+slot+`": "1"}}}`)
 	s.kubectl("create", "quota", "slots", "--hard", "requests."+slot+"=2")
 	s.kubectl("wait", "quota", "slots", "--for", "jsonpath={.status.used}", "--timeout", "3m")
 	_, err := shared.Kubectl(s.ctx, "apiVersion: v1\nkind: Node\nmetadata: {name: "+deadNode+"}\nspec: {unschedulable: true}", "apply", "-f", "-")
 	s.must(err)
-	s.kubectl("wait", "node", "node", "--for", `jsonpath={.status.allocatable.example\.com/slot}=1`, "--timeout", "3m")
+	s.kubectl("wait", "node", cluster.NodeName, "--for", `jsonpath={.status.allocatable.example\.com/slot}=1`, "--timeout", "3m")
 }
 
 func (s *site) play(c jobCase, daemons []watched) {

@@ -149,11 +149,10 @@ func (r *recipe) start(command string) error {
 	}
 	r.Cleanup(process.Kill)
 	r.background = append(r.background, process)
-	d := daemon.Daemon{Process: process}
 	if strings.HasPrefix(command, "jobherald run") {
-		return d.AwaitReady(r.Context())
+		return (&daemon.Daemon{Process: process}).AwaitReady(r.Context())
 	}
-	return d.Until(r.Context(), command, func() error { return recipeShows(process.Stderr.String(), "Listening") })
+	return process.Until(r.Context(), command, func() error { return recipeShows(process.Stderr.String(), "Listening") })
 }
 
 func (r *recipe) backgroundOutput() string {

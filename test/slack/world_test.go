@@ -69,7 +69,7 @@ func (w *world) must(err error) {
 }
 
 func (w *world) configure(s setup) {
-	login := fmt.Sprintf("token: %s, channel: %q, apiURL: %q", w.slack.Token, slackapi.Channel, w.slack.APIURL)
+	login := w.slack.Login()
 	if s.byWebhook {
 		login = fmt.Sprintf("webhookURL: %q", w.slack.WebhookURL)
 	}

@@ -21,7 +21,7 @@ import (
 )
 
 // Must ends the test on an error.
-func Must(t *testing.T, err error) {
+func Must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
@@ -143,16 +143,21 @@ func (id Identity) Settings(server Identity) string {
 	return fmt.Sprintf("tls: {caFile: %q, certFile: %q, keyFile: %q}", server.CertFile, id.CertFile, id.KeyFile)
 }
 
-// Status is what `jobherald status` would say of the first sink.
-func Status(t *testing.T, dispatcher *sinks.Dispatcher) sinks.Status {
+// Saved is the backlog as a commit would save it.
+func Saved(t testing.TB, dispatcher *sinks.Dispatcher) (pages [][]byte) {
 	t.Helper()
-	var pages [][]byte
 	for _, page := range dispatcher.Undelivered() {
 		data, err := page.MarshalBinary()
 		Must(t, err)
 		pages = append(pages, data)
 	}
-	statuses, err := sinks.Inspect(pages)
+	return pages
+}
+
+// Status is what `jobherald status` would say of each sink.
+func Status(t testing.TB, dispatcher *sinks.Dispatcher) []sinks.Status {
+	t.Helper()
+	statuses, err := sinks.Inspect(Saved(t, dispatcher))
 	Must(t, err)
-	return statuses[0]
+	return statuses
 }

@@ -46,19 +46,6 @@ func GetNode(ctx context.Context, progress func(string)) (NodePaths, error) {
 	return paths, err
 }
 
-// Kubectl returns the one on PATH, or else fetches the pinned version.
-func Kubectl(ctx context.Context, progress func(string)) (string, error) {
-	if path, err := exec.LookPath("kubectl"); err == nil {
-		return path, nil
-	}
-	f, err := newFetcher(progress)
-	if err != nil {
-		return "", err
-	}
-	dir, err := f.kubernetesPrograms(ctx, "kubectl", []string{"kubernetes-client"}, "kubectl")
-	return filepath.Join(dir, "kubectl"), err
-}
-
 func cniFolder() string {
 	folders := []string{"/usr/lib/cni", "/usr/libexec/cni", "/opt/cni/bin"}
 	return folders[max(0, slices.IndexFunc(folders, func(dir string) bool { return exists(filepath.Join(dir, "bridge")) }))]

@@ -4,12 +4,12 @@ package child
 import (
 	"bytes"
 	"context"
-	"math/rand/v2"
-	"net"
+	"fmt"
 	"os"
 	"os/exec"
-	"strconv"
 	"sync"
+
+	"github.com/jobherald/jobherald/test/internal/await"
 )
 
 // Process is a running program, and all that it has printed.
@@ -71,6 +71,16 @@ func (p *Process) While(ctx context.Context) (context.Context, context.CancelFun
 	return ctx, cancel
 }
 
+// Until is await.Until, but gives up when the process exits.
+func (p *Process) Until(ctx context.Context, what string, check func() error) error {
+	ctx, cancel := p.While(ctx)
+	defer cancel()
+	if err := await.Until(ctx, what, check); err != nil {
+		return fmt.Errorf("%w\n%s", err, p.Stderr.Tail())
+	}
+	return nil
+}
+
 // Buffer can be read while it is written.
 type Buffer struct {
 	mu   sync.Mutex
@@ -94,23 +104,3 @@ func (b *Buffer) Tail() string {
 	text := b.String()
 	return text[max(len(text)-6000, 0):]
 }
-
-var givenPorts sync.Map
-
-// FreePort returns a loopback port below the ephemeral range, so that
-// no outgoing connection takes it while its server is down for a restart.
-func FreePort() int {
-	for {
-		port := 20000 + rand.N(12000)
-		if _, given := givenPorts.LoadOrStore(port, true); given {
-			continue
-		}
-		if listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", Address(port)); err == nil {
-			listener.Close()
-			return port
-		}
-	}
-}
-
-// Address is the port on the loopback interface.
-func Address(port int) string { return "127.0.0.1:" + strconv.Itoa(port) }

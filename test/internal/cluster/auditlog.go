@@ -14,6 +14,14 @@ rules:
   - {level: Metadata, userGroups: ["system:serviceaccounts"]}
 `
 
+func (c *Cluster) keepAuditLog(policy string) error {
+	c.apiFlags = append(c.apiFlags, "--audit-policy-file", c.file("audit.yaml"), "--audit-log-path", c.AuditLog(), "--audit-log-maxsize", "10000")
+	return os.WriteFile(c.file("audit.yaml"), []byte(policy), 0o600)
+}
+
+// AuditLog is the path of the API server's audit log.
+func (c *Cluster) AuditLog() string { return c.file("audit.log") }
+
 // Request is an entry of the API server's audit log.
 type Request struct {
 	Verb           string
@@ -25,7 +33,7 @@ type Request struct {
 
 // RequestsBy returns what a ServiceAccount has asked of the API server so far. It needs a real node.
 func (c *Cluster) RequestsBy(namespace, account string) ([]Request, error) {
-	log, err := os.ReadFile(c.file("audit.log"))
+	log, err := os.ReadFile(c.AuditLog())
 	if err != nil {
 		return nil, err
 	}

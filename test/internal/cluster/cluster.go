@@ -18,7 +18,6 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"k8s.io/client-go/util/cert"
 
-	"github.com/jobherald/jobherald/test/internal/await"
 	"github.com/jobherald/jobherald/test/internal/binaries"
 	"github.com/jobherald/jobherald/test/internal/child"
 )
@@ -38,6 +37,7 @@ type Cluster struct {
 	etcd, api, manager     *child.Process
 	stopKubelet            func()
 	apiFlags, managerFlags []string
+	etcdEnv                []string
 	node                   node
 }
 
@@ -121,7 +121,7 @@ func WriteKubeconfig(path string, config *rest.Config, namespace string) error {
 
 func (c *Cluster) startEtcd(context.Context) (err error) {
 	peerURL := "http://" + child.Address(child.FreePort())
-	c.etcd, err = child.Start(nil, c.programs.Etcd,
+	c.etcd, err = child.Start(c.etcdEnv, c.programs.Etcd,
 		"--data-dir", c.file("etcd"), "--unsafe-no-fsync", "--log-level", "error",
 		"--listen-client-urls", c.etcdURL, "--advertise-client-urls", c.etcdURL,
 		"--listen-peer-urls", peerURL, "--initial-advertise-peer-urls", peerURL, "--initial-cluster", "default="+peerURL)
@@ -141,11 +141,9 @@ func (c *Cluster) StartAPIServer(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	ctx, cancel := c.api.While(ctx)
-	defer cancel()
-	err = await.Until(ctx, "kube-apiserver", func() error { return c.Discovery().RESTClient().Get().AbsPath("/readyz").Do(ctx).Error() })
+	err = c.api.Until(ctx, "kube-apiserver", func() error { return c.Discovery().RESTClient().Get().AbsPath("/readyz").Do(ctx).Error() })
 	if err != nil {
-		return fmt.Errorf("%w\netcd:\n%s\nkube-apiserver:\n%s", err, c.etcd.Stderr.Tail(), c.api.Stderr.Tail())
+		return fmt.Errorf("%w\netcd:\n%s", err, c.etcd.Stderr.Tail())
 	}
 	return nil
 }

@@ -8,7 +8,7 @@ import (
 )
 
 // Expose lets Pods on a real node reach a server on the loopback interface, until ctx ends.
-// It takes the server's URL and returns the one for Pods. A server that listens on [hostIP] needs none of this.
+// It takes the server's URL and returns the one for Pods.
 func Expose(ctx context.Context, serverURL string) (string, error) {
 	exposed, err := url.Parse(serverURL)
 	if err != nil {

@@ -105,12 +105,9 @@ serializeImagePulls: false
 `
 
 func (c *Cluster) configureNode(context.Context) error {
-	c.apiFlags = []string{
-		"--advertise-address", hostIP, "--kubelet-preferred-address-types", "InternalIP",
-		"--audit-policy-file", c.file("audit.yaml"), "--audit-log-path", c.file("audit.log"), "--audit-log-maxsize", "10000",
-	}
+	c.apiFlags = []string{"--advertise-address", hostIP, "--kubelet-preferred-address-types", "InternalIP"}
 	return errors.Join(
-		os.WriteFile(c.file("audit.yaml"), []byte(auditPolicy), 0o600),
+		c.keepAuditLog(auditPolicy),
 		os.Mkdir(c.file("cni"), 0o700),
 		os.WriteFile(c.file("cni/pods.conflist"), []byte(networkConfig), 0o600),
 		os.WriteFile(c.file("containerd.toml"), fmt.Appendf(nil, containerdConfig, c.file("containerd"), c.node.programs.CNI, c.file("cni")), 0o600),
@@ -128,7 +125,7 @@ func (c *Cluster) startContainerd(ctx context.Context) (err error) {
 	if c.node.containerd, err = child.Start(nil, c.node.programs.Containerd, "--config", c.file("containerd.toml")); err != nil {
 		return err
 	}
-	return awaitProcess(ctx, "containerd", c.node.containerd, func(ctx context.Context) error {
+	return c.node.containerd.Until(ctx, "containerd", func() error {
 		_, err := c.ctr(ctx, "version")
 		return err
 	})
@@ -140,7 +137,7 @@ func (c *Cluster) startRealKubelet(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	return awaitProcess(ctx, "the kubelet", c.node.kubelet, func(ctx context.Context) error {
+	return c.node.kubelet.Until(ctx, "the kubelet", func() error {
 		node, err := c.CoreV1().Nodes().Get(ctx, NodeName, metav1.GetOptions{})
 		if err != nil {
 			return err
@@ -150,15 +147,6 @@ func (c *Cluster) startRealKubelet(ctx context.Context) (err error) {
 		})
 		return await.That(ready && len(node.Spec.Taints) == 0, "taints %v, conditions %v", node.Spec.Taints, node.Status.Conditions)
 	})
-}
-
-func awaitProcess(ctx context.Context, name string, process *child.Process, check func(context.Context) error) error {
-	ctx, cancel := process.While(ctx)
-	defer cancel()
-	if err := await.Until(ctx, name, func() error { return check(ctx) }); err != nil {
-		return fmt.Errorf("%w\n%s", err, process.Stderr.Tail())
-	}
-	return nil
 }
 
 // Kubectl runs kubectl with every right and input as its stdin, and returns its stdout. It needs a real node.

@@ -108,16 +108,6 @@ func (d *Daemon) Metric(ctx context.Context, prefix string) (float64, error) {
 	return sum, await.That(found, "there is no metric %s", prefix)
 }
 
-// Until is await.Until, but gives up when the daemon exits.
-func (d *Daemon) Until(ctx context.Context, what string, check func() error) error {
-	ctx, cancel := d.While(ctx)
-	defer cancel()
-	if err := await.Until(ctx, what, check); err != nil {
-		return fmt.Errorf("%w\n%s", err, d.Stderr.Tail())
-	}
-	return nil
-}
-
 // AwaitReady waits for /readyz.
 func (d *Daemon) AwaitReady(ctx context.Context) error {
 	return d.Until(ctx, "readiness", func() error {

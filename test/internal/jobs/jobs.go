@@ -48,6 +48,13 @@ func Foreign(namespace, name string, options ...Option) *batchv1.Job {
 // TTLZero has the Job deleted the moment it ends.
 func TTLZero(job *batchv1.Job) { job.Spec.TTLSecondsAfterFinished = new(int32(0)) }
 
+// RunOf makes the Job one of the CronJob's runs.
+func RunOf(cronJob *batchv1.CronJob) Option {
+	return func(job *batchv1.Job) {
+		job.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(cronJob, batchv1.SchemeGroupVersion.WithKind("CronJob"))}
+	}
+}
+
 // Beside adds a container.
 func Beside(name string) Option {
 	return func(job *batchv1.Job) {

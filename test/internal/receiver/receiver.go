@@ -21,9 +21,8 @@ import (
 // Arrival is one accepted request.
 type Arrival struct {
 	event.Event
-	Body   []byte
-	Header http.Header
-	At     time.Time
+	Body []byte
+	At   time.Time
 }
 
 // Receiver answers 401 to a bad signature, and records what it accepts.
@@ -91,7 +90,7 @@ func (r *Receiver) receive(request *http.Request) int {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.arrivals = append(r.arrivals, Arrival{e, body, request.Header, time.Now()})
+	r.arrivals = append(r.arrivals, Arrival{e, body, time.Now()})
 	return http.StatusOK
 }
 

@@ -65,6 +65,11 @@ func Start() *Server {
 	return s
 }
 
+// Login is the settings of a sink that posts to Channel with the token.
+func (s *Server) Login() string {
+	return fmt.Sprintf("token: %s, channel: %q, apiURL: %q", s.Token, Channel, s.APIURL)
+}
+
 // AddChannel makes a public channel, which takes one message a second.
 func (s *Server) AddChannel(name string, isMember bool) {
 	s.mu.Lock()
