@@ -46,6 +46,7 @@ func (f *clusterFlags) connect() (*rest.Config, string, error) {
 		return nil, "", exitWith(exitCluster, fmt.Errorf("cannot use the kubeconfig: %w; check --kubeconfig, KUBECONFIG and --context", err))
 	}
 	cluster.UserAgent = "jobherald/" + buildInfo().version
+	cluster.Wrap(limitReadAhead)
 	return cluster, cmp.Or(string(f.namespace), namespace), nil
 }
 

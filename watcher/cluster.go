@@ -40,10 +40,7 @@ type cluster struct {
 
 func connect(base *rest.Config, onAnswer func()) (cluster, error) {
 	config := rest.CopyConfig(base)
-	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
-		limitReadAhead(next)
-		return answerSpy{next, onAnswer}
-	})
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return answerSpy{next, onAnswer} })
 	config.QPS, config.Burst = clientQPS, clientBurst
 	batch, err := batchclient.NewForConfig(config)
 	if err != nil {
