@@ -52,6 +52,7 @@ func TestALongListIsWholeHoweverTheServerGivesIt(t *testing.T) {
 			e.expect(d, stories{"the-last": "failed"})
 			wantEqual(e, "the number of streams", streams.Load(), c.streams)
 			wantEqual(e, "the number of pages", pages.Load(), c.pages)
+			wantEqual(e, "the number of complaints", len(d.Logged("cannot watch")), 0)
 		})
 	}
 }

@@ -59,6 +59,9 @@ func Run[O metav1.Object](ctx context.Context, source Source[O], version string,
 			return
 		}
 		f.setCurrent(false)
+		if f.streamBroke {
+			continue // no outage: a burst can cut a stream, and pages come next
+		}
 		if errors.Is(err, errNoHistory) || apierrors.IsResourceExpired(err) || apierrors.IsGone(err) {
 			if f.version = ""; resumed {
 				continue // until the list, a Job could come and go unseen
