@@ -2,22 +2,14 @@ package e2e
 
 import (
 	"bytes"
-	"encoding/pem"
 	"fmt"
-	"log"
-	"log/slog"
 	"net/http"
-	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
-
-	"k8s.io/client-go/rest"
 
 	"github.com/jobherald/jobherald/test/internal/cluster"
 )
@@ -35,15 +27,8 @@ type apiProxy struct {
 // throughProxy sends the next daemons through a proxy. If drop says so, a request goes no further.
 func (e *env) throughProxy(drop func(request string) bool) *apiProxy {
 	e.Helper()
-	target, err := url.Parse(e.account.Config.Host)
-	e.must(err)
-	forward := httputil.NewSingleHostReverseProxy(target)
-	forward.Transport, err = rest.TransportFor(rest.AnonymousClientConfig(e.account.Config))
-	e.must(err)
-	forward.FlushInterval, forward.ErrorLog = -1, quiet()
-
 	p := &apiProxy{}
-	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	config, stop, err := cluster.StartProxy(e.account.Config, func(forward http.Handler, w http.ResponseWriter, r *http.Request) {
 		request := r.Method + " " + r.URL.Path
 		p.mu.Lock()
 		p.requests = append(p.requests, request)
@@ -61,13 +46,9 @@ func (e *env) throughProxy(drop func(request string) bool) *apiProxy {
 			w = p.intercept(w, r)
 		}
 		forward.ServeHTTP(w, r)
-	}))
-	server.Config.ErrorLog = quiet()
-	server.StartTLS()
-	e.Cleanup(server.Close)
-
-	config := rest.CopyConfig(e.account.Config)
-	config.Host, config.CAData = server.URL, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
+	})
+	e.must(err)
+	e.Cleanup(stop)
 	e.kubeconfig = filepath.Join(e.TempDir(), "kubeconfig")
 	e.must(cluster.WriteKubeconfig(e.kubeconfig, config, e.account.Namespace))
 	return p
@@ -100,8 +81,6 @@ func (w *skewedWriter) Write(data []byte) (int, error) {
 }
 
 func (w *skewedWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
-
-func quiet() *log.Logger { return slog.NewLogLogger(slog.DiscardHandler, slog.LevelError) }
 
 func (p *apiProxy) matching(matches func(request string) bool) []string {
 	p.mu.Lock()
