@@ -2,6 +2,7 @@ package watcher
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"sync"
@@ -96,11 +97,7 @@ func (o *output) stream(c *followed) {
 		case <-o.ctx.Done():
 			return
 		}
-		// It may have been restarted since its status was written, and the present run's lines would then hide the last one's.
-		if run.mayRestart {
-			_ = o.read(c, true) // there may be none, or the kubelet may have dropped it
-		}
-		err := o.read(c, false)
+		err := o.read(c, run.mayRestart)
 		if apierrors.IsForbidden(err) {
 			o.warnings.once(readLogs.resource, "cannot read the Job's output", "err", readLogs.explain(err, c.Namespace))
 		}
@@ -113,27 +110,59 @@ func (o *output) stream(c *followed) {
 	}
 }
 
-func (o *output) read(c *followed, previous bool) error {
+// read prints the container's new lines. A later run's would hide an earlier run's, so the previous run comes first.
+func (o *output) read(c *followed, mayRestart bool) error {
 	if err := o.streams.Acquire(o.ctx, 1); err != nil {
 		return err
 	}
 	defer o.streams.Release(1)
-	c.Previous = previous
+	if mayRestart {
+		if err := o.readPrevious(c); err != nil {
+			return err
+		}
+	}
+	var printedUntil time.Time
 	for line, err := range c.Follow(o.ctx, c.since, 0, maxOutputLineBytes) {
+		// It may have restarted between the two requests. From its first line on, a stream stays with one run.
+		if err == nil && mayRestart {
+			err = o.readPrevious(c)
+			mayRestart, printedUntil = false, c.since
+		}
 		if err != nil {
 			return err
 		}
-		if c.since = line.At; line.Cut {
-			line.Text += "…"
+		if line.At.After(printedUntil) {
+			o.printLine(c, line)
 		}
-		o.printing.Add(1)
-		for part := range strings.SplitSeq(scrub.Plain(line.Text), "\n") {
-			o.print(c.Pod, c.Container, part)
-		}
-		o.printing.Add(-1)
-		nudge(o.moved)
 	}
 	return nil
+}
+
+func (o *output) readPrevious(c *followed) error {
+	previous := c.Source
+	previous.Previous = true
+	for line, err := range previous.Follow(o.ctx, c.since, 0, maxOutputLineBytes) {
+		if apierrors.IsBadRequest(err) || errors.Is(err, podlog.ErrNoLog) {
+			return nil // there is no such run, or the kubelet has dropped it
+		}
+		if err != nil {
+			return err
+		}
+		o.printLine(c, line)
+	}
+	return nil
+}
+
+func (o *output) printLine(c *followed, line podlog.Line) {
+	if c.since = line.At; line.Cut {
+		line.Text += "…"
+	}
+	o.printing.Add(1)
+	for part := range strings.SplitSeq(scrub.Plain(line.Text), "\n") {
+		o.print(c.Pod, c.Container, part)
+	}
+	o.printing.Add(-1)
+	nudge(o.moved)
 }
 
 // finish waits for the last lines. Once watching is closed, the Pods have been listed.

@@ -77,8 +77,8 @@ func (s Source) Follow(ctx context.Context, since time.Time, backlog int64, maxL
 	}
 }
 
-// errNoLog means that the kubelet answered with text of its own, as it does with status 200 once the container is gone.
-var errNoLog = errors.New("the node no longer has the log")
+// ErrNoLog means that the kubelet answered with text of its own, as it does with status 200 once the container is gone.
+var ErrNoLog = errors.New("the node no longer has the log")
 
 func (s Source) lines(ctx context.Context, opts corev1.PodLogOptions, maxLineBytes int) iter.Seq2[Line, error] {
 	// The timestamps tell the container's lines from the kubelet's.
@@ -108,7 +108,7 @@ func readLine(reader *bufio.Reader) (Line, error) {
 	stamp, text, _ := strings.Cut(string(start), " ")
 	line := Line{Text: text, Cut: more}
 	if line.At, err = time.Parse(time.RFC3339Nano, stamp); err != nil {
-		return Line{}, errNoLog
+		return Line{}, ErrNoLog
 	}
 	for more && err == nil {
 		_, more, err = reader.ReadLine()
