@@ -46,7 +46,10 @@ type Handler[O metav1.Object] interface {
 	Current(isCurrent bool)
 }
 
-var errNoHistory = errors.New("the server does not have the history")
+var (
+	errNoHistory = errors.New("the server does not have the history")
+	errHeldUp    = errors.New("the watch ran out while the handler was busy")
+)
 
 // Run feeds handler the changes after version, or starts with a list if version is empty.
 // It returns when ctx ends.
@@ -61,6 +64,9 @@ func Run[O metav1.Object](ctx context.Context, source Source[O], version string,
 		f.setCurrent(false)
 		if f.streamBroke {
 			continue // no outage: a burst can cut a stream, and pages come next
+		}
+		if errors.Is(err, errHeldUp) {
+			continue // no outage: a command's output may be waiting in a pager
 		}
 		if errors.Is(err, errNoHistory) || apierrors.IsResourceExpired(err) || apierrors.IsGone(err) {
 			if f.version = ""; resumed {
@@ -163,6 +169,9 @@ func (f *feed[O]) watch(ctx context.Context) error {
 			paused = time.After(replayPause)
 		} else {
 			f.setCurrent(true)
+		}
+		if ctx.Err() != nil {
+			return errHeldUp
 		}
 		select {
 		case <-ctx.Done():
