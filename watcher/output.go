@@ -22,6 +22,8 @@ const (
 	maxOutputLineBytes = 256 << 10
 	// After the verdicts, the streams are given up once none has moved for this long.
 	outputPatience = 3 * time.Second
+	// The present run's output waits through this many failures to read the previous run's.
+	maxPreviousFailures = 3
 )
 
 // output streams what the containers of some Pods print.
@@ -44,6 +46,8 @@ type followed struct {
 	// runs holds its newest status that the reader has not taken.
 	runs  chan containerRun
 	since time.Time
+	// failures counts the reads that have failed in a row.
+	failures int
 }
 
 type containerRun struct {
@@ -97,8 +101,11 @@ func (o *output) stream(c *followed) {
 		case <-o.ctx.Done():
 			return
 		}
-		err := o.read(c, run.mayRestart)
-		if apierrors.IsForbidden(err) {
+		err := o.read(c, run)
+		if c.failures++; !o.isFault(err) {
+			c.failures = 0
+		}
+		if apierrors.IsForbidden(err) || c.failures > 1 || c.failures > 0 && run.isLastToFollow {
 			o.warnings.once(readLogs.resource, "cannot read the Job's output", "err", readLogs.explain(err, c.Namespace))
 		}
 		if apierrors.IsForbidden(err) || apierrors.IsNotFound(err) || run.isLastToFollow && err == nil {
@@ -110,23 +117,28 @@ func (o *output) stream(c *followed) {
 	}
 }
 
+// isFault is false for a log that is not there, not yet or no longer, or that is not ours to read.
+func (o *output) isFault(err error) bool {
+	return err != nil && o.ctx.Err() == nil && !errors.Is(err, podlog.ErrNoLog) &&
+		!apierrors.IsBadRequest(err) && !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err)
+}
+
 // read prints the container's new lines. A later run's would hide an earlier run's, so the previous run comes first.
-func (o *output) read(c *followed, mayRestart bool) error {
+func (o *output) read(c *followed, run containerRun) error {
 	if err := o.streams.Acquire(o.ctx, 1); err != nil {
 		return err
 	}
 	defer o.streams.Release(1)
-	if mayRestart {
-		if err := o.readPrevious(c); err != nil {
-			return err
-		}
+	if err := o.readPrevious(c, run); err != nil {
+		return err
 	}
+	isFirst := true
 	var printedUntil time.Time
 	for line, err := range c.Follow(o.ctx, c.since, 0, maxOutputLineBytes) {
 		// It may have restarted between the two requests. From its first line on, a stream stays with one run.
-		if err == nil && mayRestart {
-			err = o.readPrevious(c)
-			mayRestart, printedUntil = false, c.since
+		if err == nil && isFirst {
+			err = o.readPrevious(c, run)
+			isFirst, printedUntil = false, c.since
 		}
 		if err != nil {
 			return err
@@ -138,23 +150,32 @@ func (o *output) read(c *followed, mayRestart bool) error {
 	return nil
 }
 
-func (o *output) readPrevious(c *followed) error {
+// readPrevious returns an error only while another try is worth the present run's wait.
+func (o *output) readPrevious(c *followed, run containerRun) error {
+	if !run.mayRestart {
+		return nil
+	}
 	previous := c.Source
 	previous.Previous = true
 	for line, err := range previous.Follow(o.ctx, c.since, 0, maxOutputLineBytes) {
-		if apierrors.IsBadRequest(err) || errors.Is(err, podlog.ErrNoLog) {
-			return nil // there is no such run, or the kubelet has dropped it
-		}
-		if err != nil {
+		switch {
+		case err == nil:
+			o.printLine(c, line)
+		case !o.isFault(err):
+		case c.failures < maxPreviousFailures && !run.isLastToFollow:
 			return err
+		default:
+			o.warnings.once("previous run", "cannot read the previous run's output, if there was one", "pod", c.Pod, "container", c.Container, "err", err)
 		}
-		o.printLine(c, line)
 	}
 	return nil
 }
 
 func (o *output) printLine(c *followed, line podlog.Line) {
-	if c.since = line.At; line.Cut {
+	if line.At.After(c.since) { // stdout and stderr are stamped apart, so times may step back
+		c.since = line.At
+	}
+	if line.Cut {
 		line.Text += "…"
 	}
 	o.printing.Add(1)

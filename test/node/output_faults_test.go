@@ -1,0 +1,145 @@
+//go:build node
+
+package node
+
+import (
+	"io"
+	"net/http"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/jobherald/jobherald/test/internal/await"
+	"github.com/jobherald/jobherald/test/internal/child"
+	"github.com/jobherald/jobherald/test/internal/cluster"
+)
+
+func TestARestartAtAnyMomentLosesNoOutput(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		// holdsPrevious picks the request for a log that is held back while the container restarts.
+		holdsPrevious bool
+		// refusals is how many requests for the previous run's log fail.
+		refusals int32
+	}{
+		"before the previous run is asked for": {holdsPrevious: true},
+		"before the present run is asked for":  {},
+		"with a node that fails to answer":     {holdsPrevious: true, refusals: 3},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newSite(t)
+			r := &caseRun{site: s, job: s.create("restarts", `if [ -e /scratch/go ]; then echo second; sleep 3600; fi
+				echo first; until [ -e /scratch/go ]; do sleep 0.2; done; exit 1`, inPlace, scratch, retries(6))}
+			pod := r.awaitPod(isRunning)
+
+			var asked atomic.Int32
+			var isHolding atomic.Bool
+			restarted := make(chan struct{})
+			waiter := s.startThroughProxy(func(forward http.Handler, w http.ResponseWriter, request *http.Request) {
+				previous := request.URL.Query().Has("previous")
+				if isForLog(request) && previous == c.holdsPrevious {
+					isHolding.Store(true)
+					select {
+					case <-restarted:
+					case <-s.ctx.Done():
+					}
+				}
+				if previous && asked.Add(1) <= c.refusals {
+					http.Error(w, "error dialing backend", http.StatusInternalServerError)
+					return
+				}
+				forward.ServeHTTP(w, request)
+			}, "wait", "--logs", r.job.Name)
+
+			s.must(waiter.Until(s.ctx, "a request for the log", func() error { return await.That(isHolding.Load(), "none yet") }))
+			_, _ = shared.Kubectl(s.ctx, "", "-n", s.namespace, "exec", pod, "--", "touch", "/scratch/go") // the container's end may cut it off
+			r.awaitPod(func(pod *corev1.Pod) bool {
+				return slices.ContainsFunc(pod.Status.ContainerStatuses, func(c corev1.ContainerStatus) bool { return c.RestartCount == 1 && c.State.Running != nil })
+			})
+			close(restarted)
+			s.wantOutput(waiter, "first\n", "second\n")
+		})
+	}
+}
+
+func TestALogThatCannotBeReadIsWarnedOfAndHoldsUpNoOther(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		refusesAll      bool
+		output, warning string
+	}{
+		"the previous run's": {output: "hello\n", warning: "cannot read the previous run's output"},
+		"every run's":        {refusesAll: true, warning: "cannot read the Job's output"},
+	} {
+		for state, script := range map[string]string{"running": "echo hello; sleep 3600", "ended": "echo hello"} {
+			t.Run(name+" "+state, func(t *testing.T) {
+				s := newSite(t)
+				waiter := s.startThroughProxy(func(forward http.Handler, w http.ResponseWriter, request *http.Request) {
+					if isForLog(request) && (c.refusesAll || request.URL.Query().Has("previous")) {
+						http.Error(w, "error dialing backend", http.StatusInternalServerError)
+						return
+					}
+					forward.ServeHTTP(w, request)
+				}, "wait", "--logs", s.create("unread", script, inPlace).Name)
+				check := func() error {
+					output, said := waiter.Stdout.String(), waiter.Stderr.String()
+					return await.That(strings.Contains(output, c.output) && strings.Count(said, c.warning) == 1, "got %q and %q", output, said)
+				}
+				if state == "ended" {
+					waiter.Wait()
+					s.must(check())
+				} else {
+					s.must(waiter.Until(s.ctx, "the warning", check))
+				}
+			})
+		}
+	}
+}
+
+// A runtime stamps stdout and stderr apart, so a log's times step back now and then. No script can force that.
+func TestALogWhoseTimesStepBackIsPrintedOnce(t *testing.T) {
+	s := newSite(t)
+	var reads atomic.Int32
+	waiter := s.startThroughProxy(func(forward http.Handler, w http.ResponseWriter, request *http.Request) {
+		if !isForLog(request) {
+			forward.ServeHTTP(w, request)
+			return
+		}
+		_, _ = io.WriteString(w, "2026-01-01T00:00:00.2Z out\n2026-01-01T00:00:00.1Z err\n")
+		if reads.Add(1) > 1 {
+			_, _ = io.WriteString(w, "2026-01-01T00:00:00.3Z later\n")
+		}
+	}, "wait", "--logs", s.create("mixed", "sleep 3600").Name)
+	s.wantOutput(waiter, "out\nerr\n", "later\n")
+}
+
+func isForLog(request *http.Request) bool { return strings.HasSuffix(request.URL.Path, "/log") }
+
+// wantOutput waits for the last line, and checks what came before it.
+func (s *site) wantOutput(process *child.Process, before, last string) {
+	s.Helper()
+	s.must(process.Until(s.ctx, "the last line", func() error {
+		return await.That(strings.Contains(process.Stdout.String(), last), "got %q", process.Stdout.String())
+	}))
+	if got := process.Stdout.String(); got != before+last {
+		s.Errorf("got %q, want %q", got, before+last)
+	}
+}
+
+// startThroughProxy starts a command of the binary whose requests go to handle.
+func (s *site) startThroughProxy(handle func(http.Handler, http.ResponseWriter, *http.Request), args ...string) *child.Process {
+	s.Helper()
+	config, stop, err := cluster.StartProxy(shared.Config, handle)
+	s.must(err)
+	s.Cleanup(stop)
+	kubeconfig := filepath.Join(s.TempDir(), "kubeconfig")
+	s.must(cluster.WriteKubeconfig(kubeconfig, config, s.namespace))
+	process, err := child.Start([]string{"KUBECONFIG=" + kubeconfig}, binary, args...)
+	s.must(err)
+	s.Cleanup(process.Kill)
+	return process
+}
