@@ -41,7 +41,7 @@ chaos:
 	go run ./test/chaos $(ARGS)
 
 bench:
-	go test ./watcher -run '^$$' -bench RulesAndDispatcher -cpu 1 -count 3
+	$(if $(ARGS),,go test ./watcher -run '^$$' -bench RulesAndDispatcher -cpu 1 -count 3)
 	go run ./test/bench $(ARGS)
 
 fuzz:

@@ -85,3 +85,11 @@ func TestARowIsJudgedByItsMedians(t *testing.T) {
 		}
 	}
 }
+
+func TestAScaleMustBeANumberAboveZero(t *testing.T) {
+	for _, scale := range []string{"0", "-1", "NaN", "Inf"} {
+		if _, err := parse([]string{"-scale", scale}); err == nil {
+			t.Errorf("-scale %s passes", scale)
+		}
+	}
+}

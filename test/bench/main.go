@@ -76,8 +76,8 @@ func parse(args []string) (o options, err error) {
 	if flags.NArg() > 0 {
 		return o, fmt.Errorf("%q is not a flag; choose scenarios with -only", flags.Arg(0))
 	}
-	if *scale <= 0 || min(o.runs, o.bigRuns, o.paced, o.burst, o.history, o.running, o.pods) < 1 || min(o.idle, o.churn) <= 0 || o.times < 2 {
-		return o, errors.New("runs, sizes, lengths and -scale must be above 0, and -times above 1")
+	if !(*scale > 0) || math.IsInf(*scale, 1) || min(o.runs, o.bigRuns, o.paced, o.burst, o.history, o.running, o.pods) < 1 || min(o.idle, o.churn) <= 0 || o.times < 2 {
+		return o, errors.New("runs, sizes, lengths and -scale must be numbers above 0, and -times above 1")
 	}
 	o.only = strings.Split(*only, ",")
 	for _, name := range o.only {

@@ -88,7 +88,7 @@ func (r *replica) finish(ctx context.Context) (peak float64, err error) {
 }
 
 // profile saves a CPU and a heap profile every few seconds, because a CPU profile's length must be known at its start.
-// `go tool pprof PREFIX.cpu.*` merges them. The function that it returns adds one of the live heap.
+// The function that it returns adds one of the live heap.
 func (r *replica) profile(ctx context.Context, prefix string) (end func() error) {
 	save := func(route, suffix string) error {
 		profile, err := r.Get(ctx, "/debug/pprof/"+route)

@@ -62,7 +62,11 @@ func (r *report) add(name, unit string, figure, floor float64, t target) {
 		r.rows = append(r.rows, to)
 	}
 	to.figures, to.floors, to.ratios = append(to.figures, figure), append(to.floors, floor), append(to.ratios, figure/floor)
-	r.progress(fmt.Sprintf("  %s: %s (%s)", name, show(figure, unit), show(floor, unit)))
+	line := fmt.Sprintf("  %s: %s", name, show(figure, unit))
+	if !math.IsNaN(floor) {
+		line += ", against " + show(floor, unit)
+	}
+	r.progress(line)
 }
 
 // median is of the named row's figures, or none.
@@ -78,7 +82,8 @@ func (r *report) String() string {
 		return ""
 	}
 	var out strings.Builder
-	fmt.Fprintf(&out, "%s\nFigures, floors and ratios are each the median of the runs. A row that says \"against\" has that in place of the floor.\n\n", r.setting)
+	fmt.Fprintf(&out, "%s\nFigures, floors and ratios are each the median of the runs. A row that says \"against\" has that in place of the floor.\n"+
+		"A target is in the row's unit, or with \"x\" a ratio.\n\n", r.setting)
 	out.WriteString("| Work | jobherald | Floor | Ratio | Runs | Target | Holds |\n|---|--:|--:|--:|---|---|---|\n")
 	for _, row := range r.rows {
 		figure, ratio, holds := median(row.figures), median(row.ratios), ""
