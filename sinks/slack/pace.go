@@ -40,7 +40,8 @@ type pacer struct {
 	// guests is for what other channels refused, and leaves this one most of its own turns.
 	guests *rate.Limiter
 
-	works atomic.Bool // it has been tried, and was not refused
+	works    atomic.Bool // it has been tried, and was not refused
+	hasTrial atomic.Bool // it has taken a turn of trials, and not yet used it
 
 	usedAt    time.Time
 	refusal   string
@@ -93,8 +94,10 @@ func (ps *pacers) refuse(p *pacer, code string) {
 func (ps *pacers) refusal(p *pacer) string {
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
-	if time.Since(p.refusedAt) >= refusalLasts && p.trials.Tokens() >= 1 { // a second trial queues for no turn
+	// A second trial queues for no turn. It takes one here, or channels that ask together would all count on the same.
+	if p.refusal != "" && time.Since(p.refusedAt) >= refusalLasts && p.trials.Allow() {
 		p.refusal = ""
+		p.hasTrial.Store(true)
 	}
 	return p.refusal
 }

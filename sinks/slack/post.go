@@ -53,7 +53,7 @@ func (s *sink) request(ctx context.Context, secret string, p post) (thread, erro
 	limiters := []*rate.Limiter{pacer.allPosts, pacer.posts}
 	if p.replaces {
 		limiters = []*rate.Limiter{pacer.updates}
-	} else if !pacer.works.Load() && !s.names(p.channel) {
+	} else if !pacer.hasTrial.Swap(false) && !pacer.works.Load() && !s.names(p.channel) {
 		limiters = slices.Insert(limiters, 0, pacer.trials)
 	}
 	if err := await(ctx, limiters...); err != nil {
