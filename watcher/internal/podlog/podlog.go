@@ -5,6 +5,7 @@ import (
 	"bufio"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"iter"
 	"strings"
@@ -80,6 +81,9 @@ func (s Source) Follow(ctx context.Context, since time.Time, backlog int64, maxL
 // ErrNoLog means that the kubelet answered with text of its own, as it does with status 200 once the container is gone.
 var ErrNoLog = errors.New("the node no longer has the log")
 
+// ErrBroken is wrapped by the error of a stream that was answered and then broke.
+var ErrBroken = errors.New("the log's stream broke")
+
 func (s Source) lines(ctx context.Context, opts corev1.PodLogOptions, maxLineBytes int) iter.Seq2[Line, error] {
 	// The timestamps tell the container's lines from the kubelet's.
 	opts.Container, opts.Previous, opts.Timestamps = s.Container, s.Previous, true
@@ -100,21 +104,23 @@ func (s Source) lines(ctx context.Context, opts corev1.PodLogOptions, maxLineByt
 	}
 }
 
+// readLine yields no part of a line that a break cut short, so that the next stream can bring it whole.
 func readLine(reader *bufio.Reader) (Line, error) {
-	start, more, err := reader.ReadLine()
-	if err != nil {
-		return Line{}, err
+	start, err := reader.ReadSlice('\n')
+	raw, isCut := string(start), errors.Is(err, bufio.ErrBufferFull)
+	for errors.Is(err, bufio.ErrBufferFull) {
+		_, err = reader.ReadSlice('\n')
 	}
-	stamp, text, _ := strings.Cut(string(start), " ")
-	line := Line{Text: text, Cut: more}
-	if line.At, err = time.Parse(time.RFC3339Nano, stamp); err != nil {
+	if err != nil && !errors.Is(err, io.EOF) {
+		return Line{}, fmt.Errorf("%w: %w", ErrBroken, err)
+	}
+	if raw == "" {
+		return Line{}, io.EOF
+	}
+	stamp, text, _ := strings.Cut(strings.TrimSuffix(strings.TrimSuffix(raw, "\n"), "\r"), " ")
+	at, err := time.Parse(time.RFC3339Nano, stamp)
+	if err != nil {
 		return Line{}, ErrNoLog
 	}
-	for more && err == nil {
-		_, more, err = reader.ReadLine()
-	}
-	if errors.Is(err, io.EOF) {
-		err = nil
-	}
-	return line, err
+	return Line{At: at, Text: text, Cut: isCut}, nil
 }

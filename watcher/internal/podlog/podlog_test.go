@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -52,5 +53,22 @@ func TestFollowingSkipsWhatWasReadAndMarksALongLine(t *testing.T) {
 	}
 	if len(got) != 2 || !got[0].Cut || len(got[0].Text) > 120 || got[1].Cut || got[1].Text != "new" {
 		t.Errorf("got %+v", got)
+	}
+}
+
+func TestAStreamThatBreaksAnywhereYieldsOnlyWholeLines(t *testing.T) {
+	const first, second = stamp + "first\r\n", stamp + "a second line, which is too long to be kept whole\n"
+	reset := errors.New("reset")
+	for length := range len(second) {
+		var got []string
+		var last error
+		for line, err := range answering(io.MultiReader(strings.NewReader(first+second[:length]), iotest.ErrReader(reset))).Follow(t.Context(), time.Time{}, 0, 20) {
+			if last = err; err == nil {
+				got = append(got, line.Text)
+			}
+		}
+		if !slices.Equal(got, []string{"first"}) || !errors.Is(last, reset) || !errors.Is(last, podlog.ErrBroken) {
+			t.Errorf("a break after %q gave %q and %v", second[:length], got, last)
+		}
 	}
 }
