@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -100,6 +101,59 @@ func TestALogThatCannotBeReadIsWarnedOfAndHoldsUpNoOther(t *testing.T) {
 	}
 }
 
+func TestANodeThatNeverAnswersIsWarnedOf(t *testing.T) {
+	s := newSite(t)
+	waiter := s.startThroughProxy(func(forward http.Handler, w http.ResponseWriter, request *http.Request) {
+		if isForLog(request) {
+			<-request.Context().Done()
+			return
+		}
+		forward.ServeHTTP(w, request)
+	}, "wait", "--logs", s.create("unanswered", "echo hello").Name)
+	waiter.Wait()
+	if said := waiter.Stderr.String(); !strings.Contains(said, "cannot read the Job's output") || !strings.Contains(said, "has not answered") {
+		t.Errorf("got %q", said)
+	}
+}
+
+// The kubelet drops an ended Pod's previous run at a moment of its own, so the proxy serves that log.
+func TestAnEndedPodsPreviousRunOutlastsAFewFailures(t *testing.T) {
+	s := newSite(t)
+	r := &caseRun{site: s, job: s.create("ended", "echo second", inPlace)}
+	r.awaitPod(func(pod *corev1.Pod) bool { return pod.Status.Phase == corev1.PodSucceeded })
+	var asked atomic.Int32
+	waiter := s.startThroughProxy(func(forward http.Handler, w http.ResponseWriter, request *http.Request) {
+		switch {
+		case !request.URL.Query().Has("previous"):
+			forward.ServeHTTP(w, request)
+		case asked.Add(1) <= 3:
+			http.Error(w, "error dialing backend", http.StatusInternalServerError)
+		default:
+			_, _ = io.WriteString(w, "2020-01-01T00:00:00Z first\n")
+		}
+	}, "wait", "--logs", r.job.Name)
+	waiter.Wait()
+	s.wantOutput(waiter, "first\n", "second\n")
+}
+
+func TestAStreamThatIsCutAgainAndAgainLosesNothing(t *testing.T) {
+	s := newSite(t)
+	var reads atomic.Int32
+	waiter := s.startThroughProxy(func(forward http.Handler, w http.ResponseWriter, request *http.Request) {
+		if !isForLog(request) {
+			forward.ServeHTTP(w, request)
+			return
+		}
+		_, _ = io.WriteString(w, "2026-01-01T00:00:00.1Z first\n2026-01-01T00:00:00.2Z sec")
+		if reads.Add(1) <= 5 {
+			_ = http.NewResponseController(w).Flush()
+			panic(http.ErrAbortHandler)
+		}
+		_, _ = io.WriteString(w, "ond\n2026-01-01T00:00:00.3Z third\n")
+	}, "wait", "--logs", s.create("cut", "sleep 3600").Name)
+	s.wantOutput(waiter, "first\nsecond\n", "third\n")
+}
+
 // A runtime stamps stdout and stderr apart, so a log's times step back now and then. No script can force that.
 func TestALogWhoseTimesStepBackIsPrintedOnce(t *testing.T) {
 	s := newSite(t)
@@ -119,14 +173,19 @@ func TestALogWhoseTimesStepBackIsPrintedOnce(t *testing.T) {
 
 func isForLog(request *http.Request) bool { return strings.HasSuffix(request.URL.Path, "/log") }
 
-// wantOutput waits for the last line, and checks what came before it.
+var verdictLine = regexp.MustCompile(`(?m)^Job .*\n`)
+
+// wantOutput waits for the last line, and checks what came before it, and that no warning did.
 func (s *site) wantOutput(process *child.Process, before, last string) {
 	s.Helper()
 	s.must(process.Until(s.ctx, "the last line", func() error {
 		return await.That(strings.Contains(process.Stdout.String(), last), "got %q", process.Stdout.String())
 	}))
-	if got := process.Stdout.String(); got != before+last {
+	if got := verdictLine.ReplaceAllString(process.Stdout.String(), ""); got != before+last {
 		s.Errorf("got %q, want %q", got, before+last)
+	}
+	if said := process.Stderr.String(); strings.Contains(said, "cannot read") {
+		s.Errorf("it warned: %s", said)
 	}
 }
 

@@ -1,0 +1,174 @@
+package watcher
+
+import (
+	"context"
+	"errors"
+	"io"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/jobherald/jobherald/watcher/internal/podlog"
+	"github.com/jobherald/jobherald/watcher/internal/scrub"
+)
+
+const (
+	maxOutputLineBytes = 256 << 10
+	// This many failures in a row may pass. After one more, a log is warned of, and a previous run's is skipped.
+	maxOutputFailures = 3
+)
+
+// followed is one container, over all its restarts.
+type followed struct {
+	podlog.Source
+	// runs holds its newest status that the reader has not taken.
+	runs  chan containerRun
+	since time.Time
+	// failures counts the reads in a row that got no stream, and previousFailures those that the previous run held up.
+	failures, previousFailures int
+
+	isAsking atomic.Bool
+	fault    atomic.Pointer[error] // of the last read, until the node answers again
+}
+
+type containerRun struct {
+	mayRestart     bool
+	isRunning      bool
+	isLastToFollow bool
+}
+
+func newFollowed(source podlog.Source) *followed {
+	c := &followed{Source: source, runs: make(chan containerRun, 1)}
+	c.Open = func(ctx context.Context, namespace, pod string, opts *corev1.PodLogOptions) (io.ReadCloser, error) {
+		c.isAsking.Store(true)
+		defer c.isAsking.Store(false)
+		body, err := source.Open(ctx, namespace, pod, opts)
+		if err == nil {
+			c.fault.Store(nil)
+		}
+		return body, err
+	}
+	return c
+}
+
+// stream reads again after each change and each break. Timestamps keep a line from being printed twice.
+func (o *output) stream(c *followed) {
+	defer func() {
+		o.mu.Lock()
+		defer o.mu.Unlock()
+		o.open--
+		nudge(o.moved)
+	}()
+	var run containerRun
+	var again <-chan time.Time
+	for {
+		select {
+		case run = <-c.runs:
+		case <-again:
+		case <-o.ctx.Done():
+			return
+		}
+		err := o.read(c, run)
+		o.noteOutcome(c, err)
+		if apierrors.IsForbidden(err) || apierrors.IsNotFound(err) || run.isLastToFollow && err == nil {
+			return
+		}
+		if again = nil; err != nil || run.isRunning {
+			again = time.After(firstStreamPause)
+		}
+	}
+}
+
+func (o *output) noteOutcome(c *followed, err error) {
+	explained := readLogs.explain(err, c.Namespace)
+	if apierrors.IsForbidden(err) {
+		o.warnings.once(readLogs.resource, "cannot read the Job's output", "err", explained)
+	}
+	if !o.isFault(err) {
+		c.failures = 0
+		c.fault.Store(nil)
+		return
+	}
+	c.fault.Store(&explained)
+	if errors.Is(err, podlog.ErrBroken) { // proxies cut long streams, and the next one goes on from there
+		c.failures = 0
+	} else if c.failures++; c.failures > maxOutputFailures {
+		o.warnOfUnread(c, explained)
+	}
+}
+
+// isFault is false for a log that is not there, not yet or no longer, or that is not ours to read.
+func (o *output) isFault(err error) bool {
+	return err != nil && o.ctx.Err() == nil && !errors.Is(err, podlog.ErrNoLog) &&
+		!apierrors.IsBadRequest(err) && !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err)
+}
+
+// read prints the container's new lines. A later run's would hide an earlier run's, so the previous run comes first.
+func (o *output) read(c *followed, run containerRun) error {
+	if err := o.streams.Acquire(o.ctx, 1); err != nil {
+		return err
+	}
+	defer o.streams.Release(1)
+	if err := o.readPrevious(c, run); err != nil {
+		return err
+	}
+	isFirst := true
+	var printedUntil time.Time
+	for line, err := range c.Follow(o.ctx, c.since, 0, maxOutputLineBytes) {
+		if err != nil {
+			return err
+		}
+		// It may have restarted between the two requests. From its first line on, a stream stays with one run.
+		if isFirst {
+			if err := o.readPrevious(c, run); err != nil {
+				return err
+			}
+			isFirst, printedUntil, c.previousFailures = false, c.since, 0
+		}
+		if line.At.After(printedUntil) {
+			o.printLine(c, line)
+		}
+	}
+	return nil
+}
+
+// readPrevious returns an error only while another try is worth the present run's wait.
+func (o *output) readPrevious(c *followed, run containerRun) error {
+	if !run.mayRestart {
+		return nil
+	}
+	previous := c.Source
+	previous.Previous = true
+	for line, err := range previous.Follow(o.ctx, c.since, 0, maxOutputLineBytes) {
+		switch {
+		case err == nil:
+			o.printLine(c, line)
+		case !o.isFault(err):
+		case c.previousFailures < maxOutputFailures:
+			c.previousFailures++
+			nudge(o.moved) // or these tries would use up the present run's time after the verdict
+			return err
+		default:
+			o.warnings.once("previous run", "cannot read the previous run's output, if there was one", "pod", c.Pod, "container", c.Container, "err", err)
+		}
+	}
+	return nil
+}
+
+func (o *output) printLine(c *followed, line podlog.Line) {
+	if line.At.After(c.since) { // stdout and stderr are stamped apart, so times may step back
+		c.since = line.At
+	}
+	if line.Cut {
+		line.Text += "…"
+	}
+	o.printing.Add(1)
+	for part := range strings.SplitSeq(scrub.Plain(line.Text), "\n") {
+		o.print(c.Pod, c.Container, part)
+	}
+	o.printing.Add(-1)
+	nudge(o.moved)
+}
