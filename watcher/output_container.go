@@ -71,7 +71,11 @@ func (o *output) stream(c *followed) {
 		case <-o.ctx.Done():
 			return
 		}
+		since, fault := c.since, c.fault.Load()
 		err := o.read(c, run)
+		if fault != nil && isMissing(err) && c.since.Equal(since) { // it went before another try could bring it
+			o.warnOfUnread(c, *fault)
+		}
 		o.noteOutcome(c, err)
 		if apierrors.IsForbidden(err) || apierrors.IsNotFound(err) || run.isLastToFollow && err == nil {
 			return
@@ -88,7 +92,7 @@ func (o *output) noteOutcome(c *followed, err error) {
 		o.warnings.once(readLogs.resource, "cannot read the Job's output", "err", explained)
 	}
 	if !o.isFault(err) {
-		c.failures = 0
+		c.failures, c.previousFailures = 0, 0
 		c.fault.Store(nil)
 		return
 	}
@@ -100,10 +104,14 @@ func (o *output) noteOutcome(c *followed, err error) {
 	}
 }
 
-// isFault is false for a log that is not there, not yet or no longer, or that is not ours to read.
+// isMissing is true for a log that is not there, not yet or no longer.
+func isMissing(err error) bool {
+	return errors.Is(err, podlog.ErrNoLog) || apierrors.IsBadRequest(err) || apierrors.IsNotFound(err)
+}
+
+// isFault is true if another try may help.
 func (o *output) isFault(err error) bool {
-	return err != nil && o.ctx.Err() == nil && !errors.Is(err, podlog.ErrNoLog) &&
-		!apierrors.IsBadRequest(err) && !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err)
+	return err != nil && o.ctx.Err() == nil && !isMissing(err) && !apierrors.IsForbidden(err)
 }
 
 // read prints the container's new lines. A later run's would hide an earlier run's, so the previous run comes first.

@@ -116,6 +116,27 @@ func TestANodeThatNeverAnswersIsWarnedOf(t *testing.T) {
 	}
 }
 
+func TestALogThatGoesWithItsPodAfterAFailureIsWarnedOf(t *testing.T) {
+	s := newSite(t)
+	r := &caseRun{site: s, job: s.create("deleted", "echo hello")}
+	pod := r.awaitPod(func(pod *corev1.Pod) bool { return pod.Status.Phase == corev1.PodSucceeded })
+	var asked atomic.Int32
+	waiter := s.startThroughProxy(func(forward http.Handler, w http.ResponseWriter, request *http.Request) {
+		if !isForLog(request) || asked.Add(1) > 1 {
+			forward.ServeHTTP(w, request)
+			return
+		}
+		if _, err := shared.Kubectl(s.ctx, "", "-n", s.namespace, "delete", "pod", pod); err != nil && s.ctx.Err() == nil {
+			t.Error(err)
+		}
+		http.Error(w, "error dialing backend", http.StatusInternalServerError)
+	}, "wait", "--logs", r.job.Name)
+	waiter.Wait()
+	if said := waiter.Stderr.String(); !strings.Contains(said, "cannot read the Job's output") {
+		t.Errorf("got %q", said)
+	}
+}
+
 // The kubelet drops an ended Pod's previous run at a moment of its own, so the proxy serves that log.
 func TestAnEndedPodsPreviousRunOutlastsAFewFailures(t *testing.T) {
 	s := newSite(t)
