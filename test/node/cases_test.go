@@ -114,7 +114,8 @@ var verdictCases = []jobCase{
 		want:    failed("container main exited with code 2$", exit("main", 2)), logTail: "PRINTED as a message",
 	},
 	{
-		name: "prints-much", script: "for i in $(seq 5000); do echo PRINTED $i; done; exit 1",
+		// It lingers, because a busy containerd drops what it has not yet copied when the container exits.
+		name: "prints-much", script: "for i in $(seq 5000); do echo PRINTED $i; done; sleep 2; exit 1",
 		want: failed("container main exited with code 1$", exit("main", 1)), logTail: "PRINTED 4998\nPRINTED 4999\nPRINTED 5000",
 	},
 	{

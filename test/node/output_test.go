@@ -58,8 +58,9 @@ func TestATalkativeSidecarDoesNotKeepSubmitFromFailingOnStuck(t *testing.T) {
 func TestSubmitStreamsEachAttemptOnceAndWithoutEscapeCodes(t *testing.T) {
 	s := newSite(t)
 	// The kubelet drops the first attempt's log when the second ends, so that one takes its time.
+	// Each lingers a little, or a busy containerd could drop the end of its burst.
 	job := s.job("talks", `n=$(ls /scratch | wc -l); touch /scratch/$n; for i in $(seq 300); do echo "attempt $n line $i"; done
-		printf '\033[2Jno line break'; [ $n = 1 ] && sleep 10`, inPlace, scratch, retries(6))
+		printf '\033[2Jno line break'; sleep 1; [ $n = 1 ] && sleep 10`, inPlace, scratch, retries(6))
 	manifest, err := yaml.Marshal(job)
 	s.must(err)
 	got, err := child.OutputWithInput(s.ctx, string(manifest), shared.ClientEnv(), binary, "submit", "--logs", "-f", "-")
