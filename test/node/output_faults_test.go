@@ -40,9 +40,9 @@ func TestARestartAtAnyMomentLosesNoOutput(t *testing.T) {
 			var asked atomic.Int32
 			var isHolding atomic.Bool
 			restarted := make(chan struct{})
-			waiter := s.startThroughProxy(func(forward http.Handler, w http.ResponseWriter, request *http.Request) {
+			waiter := s.waitWithLogs(r.job.Name, func(forward http.Handler, w http.ResponseWriter, request *http.Request) {
 				previous := request.URL.Query().Has("previous")
-				if isForLog(request) && previous == c.holdsPrevious {
+				if previous == c.holdsPrevious {
 					isHolding.Store(true)
 					select {
 					case <-restarted:
@@ -54,7 +54,7 @@ func TestARestartAtAnyMomentLosesNoOutput(t *testing.T) {
 					return
 				}
 				forward.ServeHTTP(w, request)
-			}, "wait", "--logs", r.job.Name)
+			})
 
 			s.must(waiter.Until(s.ctx, "a request for the log", func() error { return await.That(isHolding.Load(), "none yet") }))
 			_, _ = shared.Kubectl(s.ctx, "", "-n", s.namespace, "exec", pod, "--", "touch", "/scratch/go") // the container's end may cut it off
@@ -79,13 +79,13 @@ func TestALogThatCannotBeReadIsWarnedOfAndHoldsUpNoOther(t *testing.T) {
 		for state, script := range map[string]string{"running": "echo hello; sleep 3600", "ended": "echo hello"} {
 			t.Run(name+" "+state, func(t *testing.T) {
 				s := newSite(t)
-				waiter := s.startThroughProxy(func(forward http.Handler, w http.ResponseWriter, request *http.Request) {
-					if isForLog(request) && (c.refusesAll || request.URL.Query().Has("previous")) {
+				waiter := s.waitWithLogs(s.create("unread", script, inPlace).Name, func(forward http.Handler, w http.ResponseWriter, request *http.Request) {
+					if c.refusesAll || request.URL.Query().Has("previous") {
 						http.Error(w, "error dialing backend", http.StatusInternalServerError)
 						return
 					}
 					forward.ServeHTTP(w, request)
-				}, "wait", "--logs", s.create("unread", script, inPlace).Name)
+				})
 				check := func() error {
 					output, said := waiter.Stdout.String(), waiter.Stderr.String()
 					return await.That(strings.Contains(output, c.output) && strings.Count(said, c.warning) == 1, "got %q and %q", output, said)
@@ -103,13 +103,9 @@ func TestALogThatCannotBeReadIsWarnedOfAndHoldsUpNoOther(t *testing.T) {
 
 func TestANodeThatNeverAnswersIsWarnedOf(t *testing.T) {
 	s := newSite(t)
-	waiter := s.startThroughProxy(func(forward http.Handler, w http.ResponseWriter, request *http.Request) {
-		if isForLog(request) {
-			<-request.Context().Done()
-			return
-		}
-		forward.ServeHTTP(w, request)
-	}, "wait", "--logs", s.create("unanswered", "echo hello").Name)
+	waiter := s.waitWithLogs(s.create("unanswered", "echo hello").Name, func(_ http.Handler, _ http.ResponseWriter, request *http.Request) {
+		<-request.Context().Done()
+	})
 	waiter.Wait()
 	if said := waiter.Stderr.String(); !strings.Contains(said, "cannot read the Job's output") || !strings.Contains(said, "has not answered") {
 		t.Errorf("got %q", said)
@@ -121,8 +117,8 @@ func TestALogThatGoesWithItsPodAfterAFailureIsWarnedOf(t *testing.T) {
 	r := &caseRun{site: s, job: s.create("deleted", "echo hello")}
 	pod := r.awaitPod(func(pod *corev1.Pod) bool { return pod.Status.Phase == corev1.PodSucceeded })
 	var asked atomic.Int32
-	waiter := s.startThroughProxy(func(forward http.Handler, w http.ResponseWriter, request *http.Request) {
-		if !isForLog(request) || asked.Add(1) > 1 {
+	waiter := s.waitWithLogs(r.job.Name, func(forward http.Handler, w http.ResponseWriter, request *http.Request) {
+		if asked.Add(1) > 1 {
 			forward.ServeHTTP(w, request)
 			return
 		}
@@ -130,7 +126,7 @@ func TestALogThatGoesWithItsPodAfterAFailureIsWarnedOf(t *testing.T) {
 			t.Error(err)
 		}
 		http.Error(w, "error dialing backend", http.StatusInternalServerError)
-	}, "wait", "--logs", r.job.Name)
+	})
 	waiter.Wait()
 	if said := waiter.Stderr.String(); !strings.Contains(said, "cannot read the Job's output") {
 		t.Errorf("got %q", said)
@@ -143,7 +139,7 @@ func TestAnEndedPodsPreviousRunOutlastsAFewFailures(t *testing.T) {
 	r := &caseRun{site: s, job: s.create("ended", "echo second", inPlace)}
 	r.awaitPod(func(pod *corev1.Pod) bool { return pod.Status.Phase == corev1.PodSucceeded })
 	var asked atomic.Int32
-	waiter := s.startThroughProxy(func(forward http.Handler, w http.ResponseWriter, request *http.Request) {
+	waiter := s.waitWithLogs(r.job.Name, func(forward http.Handler, w http.ResponseWriter, request *http.Request) {
 		switch {
 		case !request.URL.Query().Has("previous"):
 			forward.ServeHTTP(w, request)
@@ -152,7 +148,7 @@ func TestAnEndedPodsPreviousRunOutlastsAFewFailures(t *testing.T) {
 		default:
 			_, _ = io.WriteString(w, "2020-01-01T00:00:00Z first\n")
 		}
-	}, "wait", "--logs", r.job.Name)
+	})
 	waiter.Wait()
 	s.wantOutput(waiter, "first\n", "second\n")
 }
@@ -160,18 +156,14 @@ func TestAnEndedPodsPreviousRunOutlastsAFewFailures(t *testing.T) {
 func TestAStreamThatIsCutAgainAndAgainLosesNothing(t *testing.T) {
 	s := newSite(t)
 	var reads atomic.Int32
-	waiter := s.startThroughProxy(func(forward http.Handler, w http.ResponseWriter, request *http.Request) {
-		if !isForLog(request) {
-			forward.ServeHTTP(w, request)
-			return
-		}
+	waiter := s.waitWithLogs(s.create("cut", "sleep 3600").Name, func(_ http.Handler, w http.ResponseWriter, _ *http.Request) {
 		_, _ = io.WriteString(w, "2026-01-01T00:00:00.1Z first\n2026-01-01T00:00:00.2Z sec")
 		if reads.Add(1) <= 5 {
 			_ = http.NewResponseController(w).Flush()
 			panic(http.ErrAbortHandler)
 		}
 		_, _ = io.WriteString(w, "ond\n2026-01-01T00:00:00.3Z third\n")
-	}, "wait", "--logs", s.create("cut", "sleep 3600").Name)
+	})
 	s.wantOutput(waiter, "first\nsecond\n", "third\n")
 }
 
@@ -179,20 +171,14 @@ func TestAStreamThatIsCutAgainAndAgainLosesNothing(t *testing.T) {
 func TestALogWhoseTimesStepBackIsPrintedOnce(t *testing.T) {
 	s := newSite(t)
 	var reads atomic.Int32
-	waiter := s.startThroughProxy(func(forward http.Handler, w http.ResponseWriter, request *http.Request) {
-		if !isForLog(request) {
-			forward.ServeHTTP(w, request)
-			return
-		}
+	waiter := s.waitWithLogs(s.create("mixed", "sleep 3600").Name, func(_ http.Handler, w http.ResponseWriter, _ *http.Request) {
 		_, _ = io.WriteString(w, "2026-01-01T00:00:00.2Z out\n2026-01-01T00:00:00.1Z err\n")
 		if reads.Add(1) > 1 {
 			_, _ = io.WriteString(w, "2026-01-01T00:00:00.3Z later\n")
 		}
-	}, "wait", "--logs", s.create("mixed", "sleep 3600").Name)
+	})
 	s.wantOutput(waiter, "out\nerr\n", "later\n")
 }
-
-func isForLog(request *http.Request) bool { return strings.HasSuffix(request.URL.Path, "/log") }
 
 var verdictLine = regexp.MustCompile(`(?m)^Job .*\n`)
 
@@ -210,15 +196,21 @@ func (s *site) wantOutput(process *child.Process, before, last string) {
 	}
 }
 
-// startThroughProxy starts a command of the binary whose requests go to handle.
-func (s *site) startThroughProxy(handle func(http.Handler, http.ResponseWriter, *http.Request), args ...string) *child.Process {
+// waitWithLogs starts `wait --logs`, whose requests for a log go to serveLog, and all others to the cluster.
+func (s *site) waitWithLogs(job string, serveLog func(forward http.Handler, w http.ResponseWriter, request *http.Request)) *child.Process {
 	s.Helper()
-	config, stop, err := cluster.StartProxy(shared.Config, handle)
+	config, stop, err := cluster.StartProxy(shared.Config, func(forward http.Handler, w http.ResponseWriter, request *http.Request) {
+		if strings.HasSuffix(request.URL.Path, "/log") {
+			serveLog(forward, w, request)
+		} else {
+			forward.ServeHTTP(w, request)
+		}
+	})
 	s.must(err)
 	s.Cleanup(stop)
 	kubeconfig := filepath.Join(s.TempDir(), "kubeconfig")
 	s.must(cluster.WriteKubeconfig(kubeconfig, config, s.namespace))
-	process, err := child.Start([]string{"KUBECONFIG=" + kubeconfig}, binary, args...)
+	process, err := child.Start([]string{"KUBECONFIG=" + kubeconfig}, binary, "wait", "--logs", job)
 	s.must(err)
 	s.Cleanup(process.Kill)
 	return process
