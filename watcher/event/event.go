@@ -2,7 +2,10 @@
 // in structured JSON. It needs only the standard library, so that receivers can import it.
 package event
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 // ContentType is the media type of an encoded Event.
 const ContentType = "application/cloudevents+json"
@@ -22,8 +25,9 @@ type Event struct {
 	Data            Data      `json:"data"`
 }
 
-// New wraps data in its CloudEvents envelope.
+// New wraps data in its CloudEvents envelope, and gives it the usual severity if it has none.
 func New(id string, eventType Type, at time.Time, data Data) Event {
+	data.Severity = cmp.Or(data.Severity, severityOf(eventType, data))
 	e := Event{
 		SpecVersion:     "1.0",
 		ID:              id,
@@ -61,6 +65,13 @@ type Data struct {
 	Cause *Cause `json:"cause,omitempty"`
 	// Progress is set in JobProgress.
 	Progress *Progress `json:"progress,omitempty"`
+	Severity Severity  `json:"severity,omitempty"`
+	// Series is nil in CheckTest.
+	Series *Series `json:"series,omitempty"`
+	// Anomaly is set in JobSucceeded, for a run that was far quicker or slower than it should be.
+	Anomaly Anomaly `json:"anomaly,omitempty"`
+	// Result is what the work wrote to its termination log, as written. It is set in JobSucceeded, for a Job with jobherald/result.
+	Result string `json:"result,omitempty"`
 }
 
 // Job describes the Job as it was when the event happened.
@@ -104,6 +115,10 @@ type CronJob struct {
 	ConsecutiveFailures int `json:"consecutiveFailures"`
 	// RecoveredAfter is, in CronJobRecovered, how many runs had failed in a row. It is 0 after misses alone.
 	RecoveredAfter int `json:"recoveredAfter,omitempty"`
+	// SuccessWithinSeconds is, in an event about no Job, how long the CronJob may go without a success. It is 0 for no limit.
+	SuccessWithinSeconds int64 `json:"successWithinSeconds,omitempty"`
+	// Deleted means that the CronJob is gone and no other has taken its name, so that no run will follow.
+	Deleted bool `json:"deleted,omitempty"`
 }
 
 // Cause says why an attempt failed, or why a Job cannot move.
@@ -131,6 +146,8 @@ type Cause struct {
 	LogTail string `json:"logTail,omitempty"`
 	// Hint is one sentence on what to do. Its wording may change between releases.
 	Hint string `json:"hint,omitempty"`
+	// PodGone means that Pod has been deleted or is about to be, so that its log cannot be read from the cluster.
+	PodGone bool `json:"podGone,omitempty"`
 }
 
 // Progress says how far a Job has come.

@@ -36,6 +36,10 @@ const (
 const (
 	CronJobMissed    Type = typePrefix + "cronjob.missed"
 	CronJobRecovered Type = typePrefix + "cronjob.recovered"
+	CronJobStale     Type = typePrefix + "cronjob.stale"
+	CronJobSuspended Type = typePrefix + "cronjob.suspended"
+	CronJobResumed   Type = typePrefix + "cronjob.resumed"
+	CronJobDeleted   Type = typePrefix + "cronjob.deleted"
 )
 
 // CheckTest is what `jobherald check --send` posts. It is about no Job.
@@ -46,6 +50,7 @@ func Types() []Type {
 	return []Type{
 		JobStarted, JobSuspended, JobResumed, JobSucceeded, JobFailed, JobAborted, JobLost, JobDeleted,
 		JobRetrying, JobProgress, JobStuck, JobUnstuck, JobOverdue, CronJobMissed, CronJobRecovered,
+		CronJobStale, CronJobSuspended, CronJobResumed, CronJobDeleted,
 	}
 }
 

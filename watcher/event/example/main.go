@@ -74,7 +74,8 @@ func handleOnce(ctx context.Context, handled jetstream.KeyValue, msg jetstream.M
 	}
 	_, err := handled.Get(ctx, e.ID)
 	if errors.Is(err, jetstream.ErrKeyNotFound) {
-		if err = handle(e); err == nil {
+		err = handle(e)
+		if err == nil {
 			_, err = handled.Put(ctx, e.ID, nil)
 		}
 	}

@@ -1,0 +1,40 @@
+package event
+
+import "time"
+
+// Series describes the runs that belong together, such as those of one CronJob. They share a namespace.
+type Series struct {
+	Kind SeriesKind `json:"kind"`
+	Name string     `json:"name"`
+	// ConsecutiveFailures counts the runs that have failed since the last success, this one included.
+	ConsecutiveFailures int `json:"consecutiveFailures"`
+	// LastSuccessAt is zero if no success is remembered.
+	LastSuccessAt time.Time `json:"lastSuccessAt,omitzero"`
+	// UsualDurationSeconds is nil until it has been learned, which needs watch.learnDurations.
+	UsualDurationSeconds *int64 `json:"usualDurationSeconds,omitempty"`
+}
+
+// SeriesKind says what joins the runs of a series.
+type SeriesKind string
+
+// The kinds of series.
+const (
+	SeriesCronJob   SeriesKind = "CronJob"
+	SeriesJobSet    SeriesKind = "JobSet"
+	SeriesScaledJob SeriesKind = "ScaledJob"
+	// SeriesHook is a hook of Helm or Argo CD.
+	SeriesHook SeriesKind = "Hook"
+	// SeriesNamed is joined by the annotation jobherald/series.
+	SeriesNamed SeriesKind = "Named"
+	// SeriesJob is for Jobs that only share their name.
+	SeriesJob SeriesKind = "Job"
+)
+
+// Anomaly says that a run succeeded in an unusual time.
+type Anomaly string
+
+// The anomalies.
+const (
+	AnomalyFast Anomaly = "fast"
+	AnomalySlow Anomaly = "slow"
+)

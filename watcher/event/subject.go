@@ -1,0 +1,36 @@
+package event
+
+// Namespace is that of the Job, or else of the CronJob, that an event is about.
+func (d Data) Namespace() string {
+	switch {
+	case d.Job != nil:
+		return d.Job.Namespace
+	case d.CronJob != nil:
+		return d.CronJob.Namespace
+	}
+	return ""
+}
+
+// Labels are those of the same Job or CronJob.
+func (d Data) Labels() map[string]string {
+	switch {
+	case d.Job != nil:
+		return d.Job.Labels
+	case d.CronJob != nil:
+		return d.CronJob.Labels
+	}
+	return nil
+}
+
+// SeriesName also has an answer for an event that an earlier release made, which has no Series.
+func (d Data) SeriesName() string {
+	switch {
+	case d.Series != nil:
+		return d.Series.Name
+	case d.CronJob != nil:
+		return d.CronJob.Name
+	case d.Job != nil:
+		return d.Job.Name
+	}
+	return ""
+}
