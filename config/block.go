@@ -26,6 +26,12 @@ func (b *Block) Decode(target any) {
 	b.decoded = target
 }
 
+// Kind returns the key that the block stands under, such as "slack".
+func (b *Block) Kind() string { return b.kind }
+
+// Decoded returns the target that Decode filled in, or nil.
+func (b *Block) Decoded() any { return b.decoded }
+
 // Errorf reports a problem with key, such as "url" or "tls.caFile", and makes Load fail.
 // Say what to do about it, and leave secrets out. A key's second problem is dropped.
 func (b *Block) Errorf(key, format string, args ...any) {

@@ -1,6 +1,6 @@
 // Package config reads and validates jobherald's configuration file.
 //
-// It knows no sink. Each sink's own settings stay in a [Block], which the sink's kind decodes.
+// It knows no sink's settings. They stay in a [Block], which the sink's kind decodes.
 package config
 
 import (
@@ -20,8 +20,11 @@ type Config struct {
 	Watch          Watch          `yaml:"watch"`
 	Heartbeat      Heartbeat      `yaml:"heartbeat"`
 	// Pprof serves Go's profiles beside the metrics.
-	Pprof bool   `yaml:"pprof"`
-	Sinks []Sink `yaml:"sinks"`
+	Pprof    bool      `yaml:"pprof"`
+	Silences []Silence `yaml:"silences,omitempty"`
+	Sinks    []Sink    `yaml:"sinks"`
+	// API is nil if nothing is served.
+	API *API `yaml:"api,omitempty"`
 }
 
 // Instance names the Lease and the saved state, which replicas share.
@@ -45,6 +48,8 @@ type Sink struct {
 	Events   []event.Type  `yaml:"events"`
 	Match    Match         `yaml:"match,omitempty"`
 	RetryFor time.Duration `yaml:"retryFor"`
+	// Alerts is nil for a sink that gets every event. The function in [Kinds] may set it, or refuse the key by clearing it.
+	Alerts *Alerts `yaml:"alerts,omitempty"`
 	// Block holds the settings under the key that names the sink's kind.
 	Block *Block `yaml:"-"`
 }

@@ -168,7 +168,8 @@ sinks:
 		`c.yaml:9: events: unknown event type "job.faild"; did you mean "job.failed"?`,
 		`c.yaml:10: events: unknown event type "job.exploded"; the types are ` +
 			`job.started, job.suspended, job.resumed, job.succeeded, job.failed, job.aborted, job.lost, job.deleted, ` +
-			`job.retrying, job.progress, job.stuck, job.unstuck, job.overdue, cronjob.missed, cronjob.recovered`,
+			`job.retrying, job.progress, job.stuck, job.unstuck, job.overdue, cronjob.missed, cronjob.recovered, ` +
+			`cronjob.stale, cronjob.suspended, cronjob.resumed, cronjob.deleted`,
 		`c.yaml:11: retryFor: "two days" is not a duration; write it like 30s, 5m, 1h30m or 1d`,
 		`c.yaml:12: unknown key "channel" in an entry of "sinks"; it belongs under a sink's "chat", so check its indentation`,
 		`c.yaml:14: unknown key "events" under a sink's "chat"; it belongs in an entry of "sinks", so check its indentation`,

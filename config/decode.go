@@ -57,7 +57,11 @@ func fieldsOf(t reflect.Type) map[string]reflect.StructField {
 
 // isSection reports whether a file spells a value of type t as keys of its own.
 func isSection(t reflect.Type) bool {
-	return t.Kind() == reflect.Struct && !reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.TextUnmarshaler]())
+	return t.Kind() == reflect.Struct && !readsOwnText(t)
+}
+
+func readsOwnText(t reflect.Type) bool {
+	return reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.TextUnmarshaler]())
 }
 
 var commentedValue = regexp.MustCompile(`^[^#]*[:-]\s+#[^\s#]`)
@@ -85,7 +89,8 @@ func (s *section) decodeValue(key string, node *yaml.Node, target reflect.Value)
 	case target.Kind() == reflect.Map:
 		s.doc.section(node, join(s.path, key), s.name(key)).decodeMap(target)
 	default:
-		if err := decodeScalar(node, target); err != nil {
+		err := s.doc.decodeScalar(node, target)
+		if err != nil {
 			s.errorAt(node.Line, key, err.Error())
 		}
 	}
@@ -121,13 +126,14 @@ func (s *section) decodeMap(target reflect.Value) {
 			continue
 		}
 		value := reflect.New(target.Type().Elem()).Elem()
-		if s.decodeValue(e.key.Value, e.value, value); !s.refused[e.key.Value] {
+		s.decodeValue(e.key.Value, e.value, value)
+		if !s.refused[e.key.Value] {
 			target.SetMapIndex(reflect.ValueOf(e.key.Value).Convert(target.Type().Key()), value)
 		}
 	}
 }
 
-func decodeScalar(node *yaml.Node, target reflect.Value) error {
+func (d *document) decodeScalar(node *yaml.Node, target reflect.Value) error {
 	if node.Kind != yaml.ScalarNode {
 		return errors.New("must be a single value; put it in quotes if it holds a colon or brackets")
 	}
@@ -138,8 +144,16 @@ func decodeScalar(node *yaml.Node, target reflect.Value) error {
 	if !strings.HasPrefix(node.ShortTag(), "!!") {
 		return errors.New(`"!" starts a YAML tag; put the value in quotes`)
 	}
-	text, err := expand(node.Value)
-	if err != nil {
+	text, err := d.expand(node.Value)
+	// Where a CI system withholds a secret, it sets the variable to nothing.
+	isUnset := errors.Is(err, errUnset) || err == nil && text == "" && node.Value != ""
+	switch {
+	case d.options.NoSecrets && isUnset && target.Type() == reflect.TypeFor[Secret]():
+		target.Set(reflect.ValueOf(Secret{value: &absentValue}))
+		return nil
+	case d.options.NoSecrets && errors.Is(err, errUnset):
+		return fmt.Errorf("%w; this setting is no secret, and so is still checked", err)
+	case err != nil:
 		return err
 	}
 	if unmarshaler, ok := reflect.TypeAssert[encoding.TextUnmarshaler](target.Addr()); ok {

@@ -68,7 +68,8 @@ func (x *Expr) UnmarshalText(text []byte) error {
 	if err != nil {
 		return err
 	}
-	if checked, issues = optimizer.Optimize(env, checked); issues.Err() != nil {
+	checked, issues = optimizer.Optimize(env, checked)
+	if issues.Err() != nil {
 		return issues.Err()
 	}
 	x.program, err = env.Program(checked, cel.CostLimit(maxExprCost), cel.EvalOptions(cel.OptOptimize))

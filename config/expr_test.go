@@ -26,6 +26,7 @@ func TestAnExprReadsAbsentFieldsAsZero(t *testing.T) {
 			Owner: &event.Owner{Kind: "CronJob"}, Namespace: "ns", StartedAt: now, Failed: 2,
 		},
 		CronJob: &event.CronJob{ConsecutiveFailures: 3},
+		Series:  &event.Series{Kind: event.SeriesHook, Name: "migrate", ConsecutiveFailures: 3, LastSuccessAt: now, UsualDurationSeconds: new(int64(60))},
 		Cause:   &event.Cause{Reason: "OOMKilled", ExitCode: new(int32(137)), Sidecars: []string{"proxy"}},
 	})
 	for _, source := range []string{
@@ -33,6 +34,8 @@ func TestAnExprReadsAbsentFieldsAsZero(t *testing.T) {
 		`data.cause.exitCode == 137`, `data.cause.exitCode + 1 != 1`, `data.cause.reason.startsWith("OOM")`, `has(data.cause)`,
 		`data.job.outcome == "failed"`, `data.job.owner.kind != ""`, `data.job.namespace in ["ns"]`, `data.job.failed >= 2`,
 		`data.cronJob.consecutiveFailures >= 3`, `"proxy" in data.cause.sidecars`, `event.type == "jobherald.job.failed"`,
+		`data.series.kind == "Hook"`, `data.series.name == "migrate"`, `data.series.consecutiveFailures >= 3`, `data.severity == "error"`,
+		`data.series.usualDurationSeconds > 30`, `has(data.series.lastSuccessAt)`,
 		`data.job.labels.team == "billing"`, `data.job.labels["team"] != ""`, `has(data.job.labels.team)`, `"team" in data.job.labels`,
 		`data.job.labels.exists(key, data.job.labels[key] == "billing")`, `data.job.startedAt > timestamp("2020-01-01T00:00:00Z")`,
 	} {

@@ -1,8 +1,7 @@
 package config
 
 import (
-	"errors"
-	"net/url"
+	"fmt"
 	"time"
 )
 
@@ -22,18 +21,14 @@ func (h Heartbeat) Target() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return target, checkHeartbeatURL(target)
-}
-
-func checkHeartbeatURL(text string) error {
-	if u, err := url.Parse(text); err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" {
-		return errors.New("it is no HTTP address; write it like https://example.com/ping")
+	if err := CheckURL(target); err != nil {
+		return target, fmt.Errorf("it %w", err)
 	}
-	return nil
+	return target, nil
 }
 
 func (h Heartbeat) validate(s *section) {
-	(&Block{section: s}).Secret("url", h.URL, h.URLFile, checkHeartbeatURL)
+	(&Block{section: s}).Secret("url", h.URL, h.URLFile, CheckURL)
 	if h.Interval < time.Second {
 		s.errorf("interval", "must be at least 1s")
 	}

@@ -14,33 +14,57 @@ import (
 type Kinds map[string]func(*Sink)
 
 // Load reads the file at path, or gives the defaults if path is empty. Its error lists every
-// problem, one a line. With nil kinds it leaves the sinks unread, and so needs none of their secrets.
-func Load(path string, kinds Kinds) (*Config, error) {
+// problem, one a line. With nil kinds it leaves the sinks and the API unread, and so needs none of their secrets.
+func Load(path string, kinds Kinds) (*Config, error) { return Options{}.Load(path, kinds) }
+
+// Load is [Load] with these options.
+func (o Options) Load(path string, kinds Kinds) (*Config, error) {
 	doc, err := read(path)
 	if err != nil {
 		return nil, err
 	}
+	doc.options = o
+	if o.HelmValues {
+		doc.useHelmValues()
+	}
 	cfg := defaults()
 	top := doc.section(doc.root, "", "")
-	top.decode(cfg, "sinks")
+	apart := []string{"silences", "sinks", "api"}
+	if o.OnlyHistory {
+		apart = append(apart, "heartbeat")
+	}
+	top.decode(cfg, apart...)
+	cfg.Silences = loadSilences(top)
 	cfg.validate(top)
 	if kinds != nil {
-		cfg.Sinks = loadSinks(top, kinds)
+		cfg.Sinks = loadSinks(top, kinds, &cfg.Watch)
+		cfg.API = loadAPI(top, cfg)
 	}
 	if err := doc.err(); err != nil {
 		return nil, err
 	}
+	doc.warnIfEmpty(top)
+	doc.passOnWarnings()
 	return cfg, nil
 }
 
-func loadSinks(top *section, kinds Kinds) []Sink {
+func loadSinks(top *section, kinds Kinds, watch *Watch) []Sink {
 	var sinks []Sink
 	names, namedAt := slices.Sorted(maps.Keys(kinds)), map[string]int{}
 	for _, node := range sinkNodes(top) {
 		entry := top.doc.section(node, "sinks[]", "sink")
+		if top.doc.options.OnlyHistory && entry.find(historyKind) == nil {
+			continue
+		}
 		sink := Sink{RetryFor: defaultRetryFor}
-		entry.decode(&sink, names...)
+		entry.decode(&sink, append([]string{"alerts"}, names...)...)
+		hasAlerts := entry.find("alerts") != nil
+		if hasAlerts {
+			sink.Alerts = new(DefaultAlerts())
+			entry.child("alerts").decode(sink.Alerts)
+		}
 		sink.validate(entry)
+		watch.warnOfUnwatched(entry.child("match"), sink.Match.Namespaces)
 		if line, taken := namedAt[sink.Name]; taken && sink.Name != "" {
 			entry.errorf("name", "%q is already the name of the sink on line %d; give each sink its own", sink.Name, line)
 		} else {
@@ -57,6 +81,9 @@ func loadSinks(top *section, kinds Kinds) []Sink {
 		for _, kind := range given {
 			sink.Block = &Block{kind: kind, section: entry.child(kind)}
 			kinds[kind](&sink)
+			if hasAlerts && sink.Alerts == nil {
+				entry.errorf("alerts", "is for sinks that reach people, and for a webhook with a url; remove it, since this %s sink gets every event", kind)
+			}
 		}
 		sinks = append(sinks, sink)
 	}
@@ -65,23 +92,25 @@ func loadSinks(top *section, kinds Kinds) []Sink {
 
 func sinkNodes(top *section) []*yaml.Node {
 	top.doc.learn(reflect.TypeFor[Sink](), "sinks[]")
-	list := top.find("sinks")
-	if list != nil && !isNull(list.value) && list.value.Kind != yaml.SequenceNode {
-		top.errorf("sinks", `must be a list; start each sink with "- name:"`)
-		return nil
-	}
-	var nodes []*yaml.Node
-	if list != nil {
-		for _, node := range list.value.Content {
-			if node = resolve(node); !isNull(node) {
-				nodes = append(nodes, node)
-			}
+	nodes := top.items("sinks", `must be a list; start each sink with "- name:"`)
+	if len(nodes) == 0 && !top.refused["sinks"] {
+		if top.find("sinks") != nil { // as in a file that was cut short there
+			top.doc.warn(top.line("sinks"), "sinks: the list is empty, so jobherald would only print events")
 		}
-	}
-	if len(nodes) == 0 {
-		return []*yaml.Node{{Kind: yaml.MappingNode, Content: []*yaml.Node{
+		nodes = []*yaml.Node{{Kind: yaml.MappingNode, Content: []*yaml.Node{
 			scalar("name"), scalar(defaultSinkKind), scalar(defaultSinkKind), {Kind: yaml.MappingNode},
 		}}}
 	}
-	return nodes
+	file := top.doc.options.HistoryFile
+	if file == "" {
+		return nodes
+	}
+	for _, node := range nodes {
+		entry := top.doc.section(node, "sinks[]", "sink")
+		if name := entry.find("name"); entry.find(historyKind) != nil || name != nil && name.value.Value == historyKind {
+			entry.errorf("", "--history adds a history sink named history, and the file has such a sink already; do without one of the two")
+			return nodes
+		}
+	}
+	return append(nodes, historyNode(file))
 }

@@ -3,7 +3,6 @@ package config
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"regexp"
@@ -12,16 +11,14 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 	"gopkg.in/yaml.v3"
+
+	"github.com/jobherald/jobherald/config/yamlfile"
 )
 
 const (
-	maxFileBytes = 1 << 20
-	// maxExpandedBytes bounds a file with its aliases written out. Each node counts as nodeBytes more.
-	maxExpandedBytes = 8 << 20
-	nodeBytes        = 64
+	maxFileMiB     = 1
+	maxExpandedMiB = 8
 )
 
 // read parses the file. A problem found here makes the rest unreadable, so it comes alone.
@@ -43,25 +40,13 @@ func read(path string) (*document, error) {
 	return doc, doc.err()
 }
 
-// readText also takes UTF-16 with a byte order mark, as Windows tools write it.
 func readText(path string) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	raw, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
-	if err != nil {
-		return nil, err
-	}
-	if len(raw) > maxFileBytes {
-		return nil, fmt.Errorf("%s is too large: the limit is %d MiB", path, maxFileBytes>>20)
-	}
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), raw)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return text, nil
+	return yamlfile.Read(path, file, maxFileMiB)
 }
 
 func (d *document) parse(text []byte) {
@@ -83,26 +68,10 @@ func (d *document) parse(text []byte) {
 		}
 		d.root, found = node.Content[0], true
 	}
-	budget := maxExpandedBytes
-	if over := spend(d.root, &budget); over != nil {
-		d.report(over.Line, "the file is too large with its aliases (*name) written out; look for ones that repeat or contain each other")
+	line, err := yamlfile.CheckExpanded(maxExpandedMiB, d.root)
+	if err != nil {
+		d.report(line, err.Error())
 	}
-}
-
-// spend charges node and all it expands to, and returns the node at which the budget ran out.
-func spend(node *yaml.Node, budget *int) *yaml.Node {
-	if *budget -= nodeBytes + len(node.Value); *budget < 0 {
-		return node
-	}
-	if node.Kind == yaml.AliasNode {
-		return spend(node.Alias, budget)
-	}
-	for _, child := range node.Content {
-		if over := spend(child, budget); over != nil {
-			return over
-		}
-	}
-	return nil
 }
 
 var (

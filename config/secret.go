@@ -17,6 +17,9 @@ type Secret struct {
 	value *string
 }
 
+// absentValue is what a Secret points to if Options.NoSecrets has passed over it.
+var absentValue = mask
+
 // UnmarshalText takes the value without the white space around it.
 func (s *Secret) UnmarshalText(text []byte) error {
 	value := strings.TrimSpace(string(text))
@@ -57,6 +60,10 @@ type SecretSource struct {
 // If check is not nil it vets the value now; its error must not quote the value.
 func (b *Block) Secret(key string, inline Secret, file string, check func(value string) error) *SecretSource {
 	if inline.value == nil && file == "" {
+		if b.section.refused[key] || b.section.refused[key+"File"] {
+			// It is set, and the load fails for its value. With nil, the sink would also report it as missing.
+			return &SecretSource{block: b, key: key, inline: Secret{value: new("")}}
+		}
 		return nil
 	}
 	source := &SecretSource{block: b, key: key, inline: inline, file: file}
@@ -67,6 +74,10 @@ func (b *Block) Secret(key string, inline Secret, file string, check func(value 
 		}
 	}
 	value, err := source.read()
+	if inline.value == &absentValue || b.section.passesOverMissingFile(err) {
+		b.section.passOver(source.key)
+		return source
+	}
 	if err == nil && check != nil {
 		err = check(value)
 	}
@@ -105,6 +116,10 @@ func (s *SecretSource) read() (string, error) {
 	}
 	s.block.remember(value)
 	return value, nil
+}
+
+func (s *section) passesOverMissingFile(err error) bool {
+	return s.doc.options.NoSecrets && errors.Is(err, fs.ErrNotExist)
 }
 
 func readSecretFile(path string) ([]byte, error) {

@@ -93,6 +93,24 @@ func (s *section) child(key string) *section {
 	return child
 }
 
+// items returns those of the list under key, and reports problem if something else is there.
+func (s *section) items(key, problem string) (nodes []*yaml.Node) {
+	list := s.find(key)
+	if list == nil || isNull(list.value) {
+		return nil
+	}
+	if list.value.Kind != yaml.SequenceNode {
+		s.errorf(key, "%s", problem)
+		return nil
+	}
+	for _, node := range list.value.Content {
+		if !isNull(resolve(node)) {
+			nodes = append(nodes, resolve(node))
+		}
+	}
+	return nodes
+}
+
 func (s *section) line(key string) int {
 	if e := s.find(key); e != nil {
 		return e.key.Line

@@ -62,14 +62,14 @@ func (d *document) explain(u unknownKey) string {
 }
 
 func place(path string) string {
-	switch path {
-	case "":
+	list, inEntry, isInList := strings.Cut(path, "[]")
+	switch {
+	case path == "":
 		return "at the top level"
-	case "sinks[]":
-		return `in an entry of "sinks"`
-	}
-	if inSink, ok := strings.CutPrefix(path, "sinks[]."); ok {
-		return fmt.Sprintf("under a sink's %q", inSink)
+	case isInList && inEntry == "":
+		return fmt.Sprintf("in an entry of %q", list)
+	case isInList:
+		return fmt.Sprintf("under a %s's %q", strings.TrimSuffix(list, "s"), inEntry[1:])
 	}
 	return fmt.Sprintf("under %q", path)
 }

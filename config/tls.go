@@ -31,7 +31,12 @@ func (b *Block) TLS(files TLS) *TLSSource {
 	source := &TLSSource{files: files}
 	if (files.CertFile == "") != (files.KeyFile == "") {
 		b.Errorf("tls", "certFile and keyFile go together; set both")
-	} else if _, err := source.load(); err != nil {
+		return source
+	}
+	_, err := source.load()
+	if b.section.passesOverMissingFile(err) {
+		b.section.passOver("tls")
+	} else if err != nil {
 		b.Errorf("tls", "%v", err)
 	}
 	return source

@@ -29,13 +29,20 @@ func (c *Config) validate(top *section) {
 			top.errorf(key, "%q is not a DNS label; %s", name, dnsLabelAdvice)
 		}
 	}
-	_, port, err := net.SplitHostPort(c.Listen)
-	if _, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil {
-		top.errorf("listen", `%q is not an address; write it like ":8080" or "127.0.0.1:8080"`, c.Listen)
-	}
+	validateAddress(top, c.Listen, "8080")
 	c.LeaderElection.validate(top.child("leaderElection"))
 	c.Watch.validate(top.child("watch"))
 	c.Heartbeat.validate(top.child("heartbeat"))
+}
+
+func validateAddress(s *section, address, usualPort string) (isValid bool) {
+	_, port, err := net.SplitHostPort(address)
+	_, portErr := strconv.ParseUint(port, 10, 16)
+	if err != nil || portErr != nil {
+		s.errorf("listen", `%q is not an address; write it like ":%s" or "127.0.0.1:%[2]s"`, address, usualPort)
+		return false
+	}
+	return true
 }
 
 func (l LeaderElection) validate(s *section) {
@@ -64,9 +71,13 @@ func (k *Sink) validate(s *section) {
 	if k.RetryFor <= 0 {
 		s.errorf("retryFor", "must be more than 0s")
 	}
+	if k.Alerts != nil {
+		k.Alerts.validate(s.child("alerts"))
+	}
 	for i, given := range k.Events {
 		var err error
-		if k.Events[i], err = parseEventType(given); err != nil {
+		k.Events[i], err = ParseEventType(given)
+		if err != nil {
 			s.errorAt(s.itemLine("events", string(given)), "events", err.Error())
 		}
 	}
@@ -74,7 +85,8 @@ func (k *Sink) validate(s *section) {
 	validateSelector(s.child("match"), k.Match.Selector)
 }
 
-func parseEventType(given event.Type) (event.Type, error) {
+// ParseEventType takes a type as a file spells it, such as "job.failed". Its error names the likely one.
+func ParseEventType(given event.Type) (event.Type, error) {
 	var names []string
 	for _, known := range event.Types() {
 		if known.Short() == given.Short() {
@@ -96,8 +108,12 @@ var namePattern = regexp.MustCompile(`^[a-z0-9*?\[\]^-]+$`)
 
 // validate takes what the patterns are for, such as "namespace", and an example of one.
 func (p Patterns) validate(s *section, key, noun, example string) {
+	p.validateBy(namePattern, s, key, noun, example)
+}
+
+func (p Patterns) validateBy(shape *regexp.Regexp, s *section, key, noun, example string) {
 	for _, pattern := range p {
-		if _, err := path.Match(pattern, ""); err != nil || !namePattern.MatchString(pattern) {
+		if _, err := path.Match(pattern, ""); err != nil || !shape.MatchString(pattern) {
 			s.errorAt(s.itemLine(key, pattern), key, fmt.Sprintf("%q can match no %s; write a name, or a pattern such as %q", pattern, noun, example))
 		}
 	}
@@ -107,4 +123,13 @@ func validateSelector(s *section, selector string) {
 	if _, err := labels.Parse(selector); err != nil {
 		s.errorf("selector", `%q is not a label selector; write it like "team=billing,tier!=test" (%v)`, selector, err)
 	}
+}
+
+func validateTimeZone(s *section, zone string) (isValid bool) {
+	// "Local" would be this process's zone, which says nothing of the cluster's.
+	if _, err := time.LoadLocation(zone); err != nil || zone == "Local" {
+		s.errorf("timeZone", "%q is not a time zone; write it like UTC or Europe/Berlin", zone)
+		return false
+	}
+	return true
 }

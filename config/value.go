@@ -3,7 +3,6 @@ package config
 import (
 	"errors"
 	"fmt"
-	"os"
 	"regexp"
 	"strconv"
 	"time"
@@ -16,8 +15,10 @@ var (
 	bareVariable = regexp.MustCompile(`(^| )\$[A-Z_][A-Z0-9_]*$`)
 )
 
+var errUnset = errors.New("is not set")
+
 // expand replaces each ${VAR}. It runs on parsed values, so a variable cannot add YAML of its own.
-func expand(text string) (string, error) {
+func (d *document) expand(text string) (string, error) {
 	var problem error
 	expanded := variable.ReplaceAllStringFunc(text, func(match string) string {
 		switch match {
@@ -28,9 +29,9 @@ func expand(text string) (string, error) {
 			return ""
 		}
 		name := match[2 : len(match)-1]
-		value, set := os.LookupEnv(name)
+		value, set := d.lookupVariable(name)
 		if !set {
-			problem = fmt.Errorf("the environment variable %s is not set", name)
+			problem = fmt.Errorf("the environment variable %s %w", name, errUnset)
 		}
 		return value
 	})

@@ -25,6 +25,11 @@ type Watch struct {
 	MissedAfter time.Duration `yaml:"missedAfter"`
 	// ExpectedDuration is 0 if only an annotation can make a Job overdue.
 	ExpectedDuration time.Duration `yaml:"expectedDuration"`
+	// SuccessWithin and StartWithin are the defaults for the annotations of those names, and 0 for none.
+	SuccessWithin time.Duration `yaml:"successWithin"`
+	StartWithin   time.Duration `yaml:"startWithin"`
+	// LearnDurations has each series learn its usual duration, and reports the runs that are far from it.
+	LearnDurations bool `yaml:"learnDurations"`
 	// TimeZone is the control plane's, for CronJobs that name none.
 	TimeZone string `yaml:"timeZone"`
 	// Sidecars are the names of containers that are not a Job's work.
@@ -79,10 +84,7 @@ func (w *Watch) validateRules(s *section) {
 			s.errorf(key, "must be more than 0s; to do without its event, leave that out of a sink's events")
 		}
 	}
-	// "Local" would be this process's zone, which says nothing of the control plane's.
-	if _, err := time.LoadLocation(w.TimeZone); err != nil || w.TimeZone == "Local" {
-		s.errorf("timeZone", "%q is not a time zone; write it like UTC or Europe/Berlin", w.TimeZone)
-	}
+	validateTimeZone(s, w.TimeZone)
 	w.Sidecars.validate(s, "sidecars", "container", "*-proxy")
 	if w.LogLines < 0 || w.LogLines > maxLogLines {
 		s.errorf("logLines", "must be from 0 to %d", maxLogLines)

@@ -1,0 +1,171 @@
+package config
+
+import (
+	"crypto/sha256"
+	"errors"
+	"net"
+	"net/url"
+	"regexp"
+	"strings"
+
+	"gopkg.in/yaml.v3"
+)
+
+const (
+	historyKind = "history"
+	// shortToken is the length below which a token can be guessed.
+	shortToken    = 16
+	maxTokenBytes = 2048
+)
+
+// API says where the read API and the page are served, and to whom.
+type API struct {
+	Listen string  `yaml:"listen"`
+	Tokens []Token `yaml:"tokens,omitempty"`
+	// Kubernetes accepts the cluster's own tokens. A caller sees the namespaces in which it may list Jobs.
+	Kubernetes bool `yaml:"kubernetes"`
+	// Anonymous lets everyone read everything.
+	Anonymous bool `yaml:"anonymous"`
+	// ExternalURL is where people reach the page. Load removes a slash at its end.
+	ExternalURL string `yaml:"externalURL,omitempty"`
+}
+
+// Token lets whoever has it read the runs of some namespaces.
+type Token struct {
+	Name       string   `yaml:"name"`
+	Token      Secret   `yaml:"token,omitempty"`
+	TokenFile  string   `yaml:"tokenFile,omitempty"`
+	Namespaces Patterns `yaml:"namespaces,flow"`
+}
+
+// Value returns the token, read anew if it is in a file. Its error does not quote it.
+func (t Token) Value() (string, error) {
+	if t.Token.IsZero() && t.TokenFile == "" {
+		return "", errors.New("it has no token")
+	}
+	return (&SecretSource{block: &Block{}, key: "tokenFile", inline: t.Token, file: t.TokenFile}).Value()
+}
+
+// loadAPI returns nil if there is nothing to serve.
+func loadAPI(top *section, cfg *Config) *API {
+	given := top.find("api")
+	if given == nil || isNull(given.value) {
+		if top.doc.options.HistoryFile == "" {
+			return nil
+		}
+		return &API{Listen: "127.0.0.1:8081", Anonymous: true}
+	}
+	s, api := top.child("api"), &API{Listen: ":8081"}
+	s.decode(api, "tokens")
+	api.loadTokens(s)
+	api.validateListen(s, cfg.Listen)
+	api.validateExternalURL(s)
+
+	hasCallers := len(api.Tokens) > 0 || api.Kubernetes
+	switch {
+	case api.Anonymous && hasCallers:
+		s.errorf("anonymous", "it lets everyone read everything, so tokens and kubernetes would keep nobody out; remove it, or them")
+	case !api.Anonymous && !hasCallers && len(s.refused) == 0:
+		s.errorf("", `lets nobody in; add tokens, "kubernetes: true" or "anonymous: true"`)
+	}
+	if histories := countHistories(cfg.Sinks); histories == 0 {
+		top.errorf("api", `needs a history sink to read from; add one, such as {name: history, history: {sqlite: history.db}}`)
+	} else if histories > 1 {
+		top.errorf("api", "reads from one history sink, and there are %d; keep one", histories)
+	}
+	return api
+}
+
+func countHistories(sinks []Sink) (count int) {
+	for _, sink := range sinks {
+		if sink.Block != nil && sink.Block.kind == historyKind {
+			count++
+		}
+	}
+	return count
+}
+
+func (a *API) loadTokens(s *section) {
+	names, owners := map[string]bool{}, map[[sha256.Size]byte]string{}
+	for _, node := range s.items("tokens", `must be a list; start each token with "- name:"`) {
+		entry := s.doc.section(node, "api.tokens[]", "api.tokens")
+		var token Token
+		entry.decode(&token)
+		switch {
+		case !sinkName.MatchString(token.Name):
+			entry.errorf("name", `each token needs one, of letters and digits with "-", "_" or "." between them, such as billing-api`)
+		case names[token.Name]:
+			entry.errorf("name", "%q is already the name of a token; give each its own", token.Name)
+		}
+		names[token.Name] = true
+		if len(token.Namespaces) == 0 {
+			entry.errorf("namespaces", `must list those that the token may read; ["*"] is all`)
+		}
+		token.Namespaces.validate(entry, "namespaces", "namespace", "data-*")
+
+		source := (&Block{section: entry}).Secret("token", token.Token, token.TokenFile, func(value string) error {
+			digest := sha256.Sum256([]byte(value))
+			if owner, taken := owners[digest]; taken {
+				return errors.New("it is the same as that of " + owner + "; give each its own")
+			}
+			owners[digest] = token.Name
+			if len(value) < shortToken {
+				s.doc.warn(entry.start, "api.tokens: the token of %s is short enough to guess; make one with: openssl rand -hex 32", token.Name)
+			}
+			return checkToken(value)
+		})
+		if source == nil {
+			entry.errorf("token", "is missing; give token or tokenFile")
+		}
+		a.Tokens = append(a.Tokens, token)
+	}
+}
+
+var visibleASCII = regexp.MustCompile(`^[!-~]+$`)
+
+func checkToken(value string) error {
+	switch {
+	case len(value) > maxTokenBytes:
+		return errors.New("it is longer than 2,048 bytes, which a cookie cannot hold")
+	case !visibleASCII.MatchString(value):
+		return errors.New(`it must be one word of ASCII, without "Bearer" before it`)
+	}
+	return nil
+}
+
+func (a *API) validateListen(s *section, metricsAddress string) {
+	if !validateAddress(s, a.Listen, "8081") {
+		return
+	}
+	host, port, _ := net.SplitHostPort(a.Listen)
+	_, metricsPort, _ := net.SplitHostPort(metricsAddress)
+	if port == metricsPort && port != "0" {
+		s.errorf("listen", "port %s is that of /metrics, which needs no token; choose another", port)
+	}
+	if a.Anonymous && host != "localhost" && !net.ParseIP(host).IsLoopback() {
+		s.doc.warn(s.line("anonymous"), "api.anonymous: all who can reach %q can read every run; that is safe only behind an authenticating proxy", a.Listen)
+	}
+}
+
+var pathPrefix = regexp.MustCompile(`^(/[\w~-][\w.~-]*)*$`)
+
+func (a *API) validateExternalURL(s *section) {
+	if a.ExternalURL == "" {
+		return
+	}
+	a.ExternalURL = strings.TrimRight(a.ExternalURL, "/")
+	if err := CheckURL(a.ExternalURL); err != nil {
+		s.errorf("externalURL", "it %v", err)
+		return
+	}
+	address, _ := url.Parse(a.ExternalURL) // CheckURL has parsed it
+	if address.User != nil || strings.ContainsAny(a.ExternalURL, "?#") || !pathPrefix.MatchString(address.EscapedPath()) {
+		s.errorf("externalURL", "takes a host and a plain path, with no user, query or fragment, as in https://example.com/jobs")
+	}
+}
+
+// historyNode is the sink that Options.HistoryFile adds.
+func historyNode(file string) *yaml.Node {
+	settings := &yaml.Node{Kind: yaml.MappingNode, Content: []*yaml.Node{scalar("sqlite"), scalar(strings.ReplaceAll(file, "${", "$${"))}}
+	return &yaml.Node{Kind: yaml.MappingNode, Content: []*yaml.Node{scalar("name"), scalar(historyKind), scalar(historyKind), settings}}
+}

@@ -1,0 +1,101 @@
+package config
+
+import (
+	"cmp"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/robfig/cron/v3"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/jobherald/jobherald/watcher/event"
+)
+
+// Silence keeps the sinks for people quiet about some Jobs. One in the file recurs: it lasts For from each time in Schedule.
+// One from `jobherald silence add` has no schedule, and lasts until EndsAt.
+type Silence struct {
+	Match    SilenceMatch  `yaml:"match,omitempty"`
+	Schedule string        `yaml:"schedule"`
+	For      time.Duration `yaml:"for"`
+	TimeZone string        `yaml:"timeZone,omitempty"`
+	EndsAt   time.Time     `yaml:"-"`
+
+	starts cron.Schedule
+}
+
+// SilenceMatch says which Jobs a silence is for. All that is given must hold.
+type SilenceMatch struct {
+	Namespaces Patterns `yaml:"namespaces,omitempty"`
+	Series     Patterns `yaml:"series,omitempty"`
+	Selector   string   `yaml:"selector,omitempty"`
+	Expr       Expr     `yaml:"expr,omitempty"`
+}
+
+// Until returns when the silence is over, or the zero time if it does not hold for e at now.
+// What cannot be decided, as when its expression fails, is not silenced.
+func (s *Silence) Until(e *event.Event, now time.Time) time.Time {
+	end := s.EndsAt
+	if s.starts != nil {
+		// Of windows that overlap, this is the first. The next is found when it ends.
+		if start := s.starts.Next(now.Add(-s.For)); !start.IsZero() && !start.After(now) {
+			end = start.Add(s.For).UTC()
+		}
+	}
+	if !now.Before(end) || !s.Match.holds(e) {
+		return time.Time{}
+	}
+	return end
+}
+
+func (m *SilenceMatch) holds(e *event.Event) bool {
+	if len(m.Namespaces) > 0 && !m.Namespaces.Match(e.Data.Namespace()) || len(m.Series) > 0 && !m.Series.Match(e.Data.SeriesName()) {
+		return false
+	}
+	selector, err := labels.Parse(m.Selector)
+	if err != nil || !selector.Matches(labels.Set(e.Data.Labels())) {
+		return false
+	}
+	holds, _ := m.Expr.Holds(e)
+	return holds
+}
+
+func loadSilences(top *section) (silences []Silence) {
+	for _, node := range top.items("silences", `must be a list; start each silence with "- schedule:"`) {
+		entry := top.doc.section(node, "silences[]", "silences")
+		var silence Silence
+		entry.decode(&silence)
+		silence.validate(entry)
+		silences = append(silences, silence)
+	}
+	return silences
+}
+
+// A series may have any name that its annotation gives it.
+var seriesPattern = regexp.MustCompile(`^[^/\s]+$`)
+
+func (s *Silence) validate(entry *section) {
+	match := entry.child("match")
+	s.Match.Namespaces.validate(match, "namespaces", "namespace", "ci-*")
+	s.Match.Series.validateBy(seriesPattern, match, "series", "series", "backup-*")
+	validateSelector(match, s.Match.Selector)
+	if s.For <= 0 {
+		entry.errorf("for", "must say how long each window lasts, such as 4h")
+	}
+	zone := cmp.Or(s.TimeZone, "UTC")
+	if !validateTimeZone(entry, zone) {
+		return
+	}
+	var err error
+	s.starts, err = cron.ParseStandard("TZ=" + zone + " " + s.Schedule)
+	switch {
+	case s.Schedule == "":
+		entry.errorf("schedule", `must say when each window starts, such as "0 2 * * 6"; for one that does not recur, use jobherald silence add`)
+	case strings.HasPrefix(s.Schedule, "@every"):
+		entry.errorf("schedule", `@every has no fixed times; write it like "0 */6 * * *"`)
+	case err != nil:
+		entry.errorf("schedule", `%q is not a cron schedule; write it like "0 2 * * 6" (%v)`, s.Schedule, err)
+	case s.starts.Next(time.Now()).IsZero():
+		entry.errorf("schedule", "%q never comes", s.Schedule)
+	}
+}
