@@ -4,85 +4,89 @@ import (
 	"encoding/json"
 	"errors"
 	"slices"
-	"time"
 
-	"github.com/jobherald/jobherald/sinks/internal/ability"
-	"github.com/jobherald/jobherald/watcher/event"
+	"github.com/jobherald/jobherald/sinks/internal/extension"
+	"github.com/jobherald/jobherald/sinks/internal/queue"
 )
-
-// maxDecoded is how many pending events a sink may have for a new one to be held decoded as well.
-const maxDecoded = 256
 
 // Accept queues delivery.Event for each sink that wants it. It never waits for one.
 func (d *Dispatcher) Accept(delivery Delivery) {
-	e, hints := &delivery.Event, saveHints(delivery.Hints)
+	e := &delivery.Event
+	envelope := extension.Envelope{Event: *e, Hints: queue.BoundHints(delivery.Hints)}
 	var body []byte // encoded once, and only if some sink wants it
 	var encodeErr error
-
-	d.mu.RLock()
-	defer d.mu.RUnlock()
-	for _, q := range d.queues {
-		whyNot, matchErr := q.route.filter(e)
-		letter := ability.Letter{Event: *e, Hints: hints.hints(), FollowUp: whyNot != ""}
-		if letter.FollowUp && !q.route.follows(e.Type) {
-			continue
-		}
-		address, err := q.route.address(letter)
-		if err != nil {
-			d.turnDown(q, letter, err)
-			continue
-		}
-		if letter.FollowUp && !q.hasStory(address.Lane) {
-			continue
-		}
+	add := func(q *queue.Queue, entry queue.Entry) {
 		if body == nil && encodeErr == nil {
 			body, encodeErr = json.Marshal(e)
 		}
 		if encodeErr != nil {
-			q.dropped(e.ID, e.Type, e.Subject, "it cannot be encoded: "+encodeErr.Error())
+			q.ReportDropped(e.ID, e.Type, e.Subject, "it cannot be encoded: "+encodeErr.Error())
+			return
+		}
+		entry.Body = body
+		q.Add(entry)
+	}
+
+	d.mu.RLock()
+	defer d.mu.RUnlock()
+	for _, q := range d.queues {
+		if q.Route().FollowsPolicy() {
 			continue
 		}
-		it := &item{id: e.ID, eventType: e.Type, subject: e.Subject, body: body, hints: hints, followUp: letter.FollowUp, queuedAt: time.Now()}
-		q.accept(it, e, address, matchErr)
+		entry, wanted := d.admit(q, envelope)
+		if wanted {
+			add(q, entry)
+		}
+	}
+	for _, q := range d.queues { // these come second, because people do not notice the time that the policy takes
+		if q.Route().FollowsPolicy() {
+			q.Decide(e, envelope.Hints)
+		}
+	}
+	for _, q := range d.removed {
+		if q.Holds(e.Type) {
+			add(q, queue.Entry{Envelope: envelope})
+		}
 	}
 }
 
-// turnDown reports a refusal, unless the address is one that another sink of the kind is there for.
-func (d *Dispatcher) turnDown(q *queue, letter ability.Letter, err error) {
-	if _, refused := errors.AsType[ability.Refusal](err); !refused || slices.ContainsFunc(d.queues, func(other *queue) bool {
-		address, _ := other.route.address(letter)
-		return other.route.kind == q.route.kind && address.Pool != ""
-	}) {
-		return
+// admitHeld treats the events that were held for a sink that is back as if they had just come.
+func (d *Dispatcher) admitHeld(q *queue.Queue, held []queue.Held) {
+	for _, h := range held {
+		if q.Route().FollowsPolicy() {
+			q.Decide(&h.Event, h.Hints)
+			continue
+		}
+		entry, wanted := d.admit(q, h.Envelope)
+		if wanted {
+			entry.Body = h.Body
+			q.Add(entry)
+		}
 	}
-	q.metrics.refused.Inc()
-	q.log.Warn("destination refused; the event is not sent there",
-		"id", letter.Event.ID, "type", letter.Event.Type.Short(), "job", letter.Event.Subject, "err", err)
 }
 
-// hasStory misses none: a sink makes its note before the event leaves the lane.
-func (q *queue) hasStory(lane string) bool {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	return q.lanes[lane] != nil || q.memory.Get(lane) != nil
+// admit decides whether a sink for programs gets an event, and in which lane.
+func (d *Dispatcher) admit(q *queue.Queue, envelope extension.Envelope) (entry queue.Entry, wanted bool) {
+	r := q.Route()
+	whyNot, matchErr := r.Filter(&envelope.Event)
+	if whyNot != "" {
+		return entry, false
+	}
+	address, err := r.Address(envelope)
+	if err != nil {
+		_, refused := errors.AsType[extension.Refusal](err)
+		if refused && !d.anyHasAddress(r.Kind, envelope) {
+			q.ReportRefused(&envelope.Event, err)
+		}
+		return entry, false
+	}
+	return queue.Entry{Envelope: envelope, Address: address, MatchErr: matchErr}, true
 }
 
-func (q *queue) accept(it *item, e *event.Event, address ability.Address, matchErr error) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	if q.backlog.pending < maxDecoded && matchErr == nil {
-		it.decoded.Store(ownCopy(e))
-	}
-	q.backlog.add(it, address)
-	q.lanes.add(it)
-	if matchErr != nil { // sending it could be wrong, and so could dropping it
-		q.bury(it, causeMatchFailed, "match.expr failed: "+clip(matchErr.Error(), maxErrorBytes))
-	}
-	for over := q.backlog.overflow(); over != nil; over = q.backlog.overflow() {
-		q.remove(over)
-		q.standing.Dropped++
-		q.dropped(over.id, over.eventType, over.subject, "the sink's backlog is full")
-	}
-	q.changes.Add(1)
-	q.notify()
+// anyHasAddress reports whether some sink of the kind takes the address that the event's Job asks for.
+func (d *Dispatcher) anyHasAddress(kind string, envelope extension.Envelope) bool {
+	return slices.ContainsFunc(d.queues, func(q *queue.Queue) bool {
+		address, _ := q.Route().Address(envelope)
+		return q.Route().Kind == kind && address.Pool != ""
+	})
 }

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/jobherald/jobherald/sinks"
-	"github.com/jobherald/jobherald/sinks/internal/ability"
+	"github.com/jobherald/jobherald/sinks/internal/extension"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
@@ -20,13 +20,13 @@ const withDestinations = "name: a, addressed: {}"
 // addressed takes a callback for "POOL/DESTINATION".
 type addressed struct{ *scripted }
 
-func (addressed) Address(letter ability.Letter) (ability.Address, error) {
-	pool, destination, _ := strings.Cut(letter.Hints.Callback, "/")
-	return ability.Address{Pool: pool, Destination: destination, Lane: letter.Event.Subject + " " + letter.Hints.Callback}, nil
+func (addressed) Address(envelope extension.Envelope) (extension.Address, error) {
+	pool, destination, _ := strings.Cut(envelope.Hints.Callback, "/")
+	return extension.Address{Pool: pool, Destination: destination, Lane: envelope.Event.Subject + " " + envelope.Hints.Callback}, nil
 }
 
-func (b *bench) acceptFor(callback, job string, eventType event.Type) {
-	b.Accept(sinks.Delivery{Event: sample(job, eventType), Hints: sinks.Hints{Callback: callback}})
+func (h *harness) acceptFor(callback, job string, eventType event.Type) {
+	h.Accept(sinks.Delivery{Event: sample(job, eventType), Hints: sinks.Hints{Callback: callback}})
 }
 
 func TestADeadDestinationDelaysNoOther(t *testing.T) {
@@ -37,21 +37,21 @@ func TestADeadDestinationDelaysNoOther(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				b := newBench(t, withDestinations).run()
-				b.sinks[0].set(func(ctx context.Context, e event.Event) error {
+				h := newHarness(t, withDestinations).run()
+				h.sinks[0].set(func(ctx context.Context, e event.Event) error {
 					if strings.HasPrefix(e.ID, "dead") {
 						return fault(ctx, e)
 					}
 					return nil
 				})
 				for i := range 100 {
-					b.acceptFor("ours/dead", fmt.Sprint("dead", i), event.JobFailed)
-					b.acceptFor(fmt.Sprint("theirs/", i), fmt.Sprint("dead-too", i), event.JobFailed)
+					h.acceptFor("ours/dead", fmt.Sprint("dead", i), event.JobFailed)
+					h.acceptFor(fmt.Sprint("theirs/", i), fmt.Sprint("dead-too", i), event.JobFailed)
 				}
 				time.Sleep(time.Minute)
-				b.acceptFor("ours/alive", "alive", event.JobStarted)
-				b.acceptFor("ours/alive", "alive", event.JobFailed)
-				b.wantTaken(0, "alive-started", "alive-failed")
+				h.acceptFor("ours/alive", "alive", event.JobStarted)
+				h.acceptFor("ours/alive", "alive", event.JobFailed)
+				h.wantTaken(0, "alive-started", "alive-failed")
 			})
 		})
 	}
@@ -59,26 +59,26 @@ func TestADeadDestinationDelaysNoOther(t *testing.T) {
 
 func TestManyDeadDestinationsOfOnePoolAreNotHammered(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		b := newBench(t, withDestinations).run()
-		b.sinks[0].fail(errDown)
+		h := newHarness(t, withDestinations).run()
+		h.sinks[0].fail(errDown)
 		for i := range 3000 {
-			b.acceptFor(fmt.Sprint("pool/", i), fmt.Sprint("job", i), event.JobFailed)
+			h.acceptFor(fmt.Sprint("pool/", i), fmt.Sprint("job", i), event.JobFailed)
 		}
 		time.Sleep(time.Minute)
-		before, _ := b.sinks[0].seen()
+		before, _ := h.sinks[0].seen()
 		time.Sleep(time.Minute)
-		if after, _ := b.sinks[0].seen(); len(after)-len(before) > 4*20*60 {
+		if after, _ := h.sinks[0].seen(); len(after)-len(before) > 4*20*60 {
 			t.Errorf("%d attempts in a minute", len(after)-len(before))
 		}
-		if lines := strings.Count(b.log.String(), "sink is failing"); lines > 3 {
-			t.Errorf("%d complaints in two minutes", lines)
+		if lines := strings.Count(h.log.String(), "sink is failing"); lines > 3 {
+			t.Errorf("%d log lines in two minutes", lines)
 		}
 
-		b.sinks[0].set(nil)
+		h.sinks[0].set(nil)
 		time.Sleep(31 * time.Second)
 		synctest.Wait()
-		b.wantBacklog(0, 0, 0, 0)
-		if left, lastError := b.metricsOf(0)["jobherald_destinations"], b.status(0).LastError; left != 0 || lastError != "" {
+		h.wantBacklog(0, 0, 0, 0)
+		if left, lastError := h.metricsOf(0)["jobherald_destinations"], h.firstStatus().LastError; left != 0 || lastError != "" {
 			t.Errorf("%d idle destinations are kept, and the last error is %q", left, lastError)
 		}
 	})
@@ -89,14 +89,14 @@ func TestAtTheLimitWhoeverHoldsTheMostLosesEvents(t *testing.T) {
 		"one destination in the same pool":  func(int) string { return "ours/flood" },
 		"many destinations in another pool": func(i int) string { return fmt.Sprint("theirs/", i) },
 	} {
-		b := newBench(t, withDestinations)
-		b.acceptFor("ours/modest", "modest", event.JobStarted)
+		h := newHarness(t, withDestinations)
+		h.acceptFor("ours/modest", "modest", event.JobStarted)
 		for i := range limit + 10 {
-			b.acceptFor(flood(i), fmt.Sprint("flood", i), event.JobFailed)
+			h.acceptFor(flood(i), fmt.Sprint("flood", i), event.JobFailed)
 		}
-		b.acceptFor("ours/modest", "modest", event.JobResumed)
-		b.wantBacklog(0, limit, 0, 12)
-		if strings.Contains(b.log.String(), "id=modest") {
+		h.acceptFor("ours/modest", "modest", event.JobResumed)
+		h.wantBacklog(0, limit, 0, 12)
+		if strings.Contains(h.log.String(), "id=modest") {
 			t.Errorf("%s evicted another's events", name)
 		}
 	}
@@ -104,7 +104,7 @@ func TestAtTheLimitWhoeverHoldsTheMostLosesEvents(t *testing.T) {
 
 func TestHintsSurviveAChangeOfLeader(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		before, after := newBench(t, withDestinations), newBench(t, withDestinations)
+		before, after := newHarness(t, withDestinations), newHarness(t, withDestinations)
 		before.acceptFor("pool/one", "one", event.JobFailed)
 		// JSON has no spelling for this time, and no annotation may keep the state from being saved.
 		before.Accept(sinks.Delivery{Event: sample("two", event.JobFailed), Hints: sinks.Hints{

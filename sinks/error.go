@@ -1,45 +1,23 @@
 package sinks
 
-import "time"
+import "github.com/jobherald/jobherald/sinks/internal/senderr"
 
-// Class tells the dispatcher what to do about a failed Send.
-type Class int
+// Class tells the dispatcher what to do about a failed Send. Its String method gives the class as metrics and logs spell it.
+type Class = senderr.Class
 
 const (
 	// TryLater means that the destination is down or busy. The event is retried.
-	TryLater Class = iota
+	TryLater = senderr.TryLater
 	// FixSetup means that a person must correct a credential or an address.
 	// The event is retried, and the failure is logged as an error.
-	FixSetup
+	FixSetup = senderr.FixSetup
 	// Rejected means that the destination will never take this event. It becomes a dead letter.
-	Rejected
+	Rejected = senderr.Rejected
 )
 
-// String gives the class as metrics and logs spell it.
-func (c Class) String() string {
-	switch c {
-	case FixSetup:
-		return "fix_setup"
-	case Rejected:
-		return "rejected"
-	default:
-		return "try_later"
-	}
-}
-
-// Error is a failed Send with its class. Its text goes into logs and the saved state.
-type Error struct {
-	Class Class
-	// RetryAfter, if the destination asked for it, holds back all events for that destination.
-	RetryAfter time.Duration
-	Err        error
-}
-
-func (e *Error) Error() string {
-	if e.Err == nil {
-		return e.Class.String()
-	}
-	return e.Err.Error()
-}
-
-func (e *Error) Unwrap() error { return e.Err }
+// Error is a failed Send with its class. Its text goes into logs and the saved state. It has three fields:
+//
+//   - Class Class says what the dispatcher is to do.
+//   - RetryAfter time.Duration, if the destination asked for it, holds back all events for that destination, for 10 minutes at most.
+//   - Err error is the cause, which Unwrap returns.
+type Error = senderr.Error

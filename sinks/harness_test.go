@@ -7,9 +7,11 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -33,6 +35,7 @@ type scripted struct {
 	attempts []time.Time
 	taken    []string // IDs
 	closed   bool
+	batches  atomic.Int32
 }
 
 func (s *scripted) Close() error {
@@ -90,60 +93,73 @@ func (s *scripted) seen() (attempts []time.Time, taken []string) {
 	return slices.Clone(s.attempts), slices.Clone(s.taken)
 }
 
-// bench is a dispatcher whose sinks are scripted.
-type bench struct {
+// harness is a dispatcher whose sinks are scripted.
+type harness struct {
 	testing.TB
 	*sinks.Dispatcher
-	sinks   []*scripted
-	path    string
-	config  *config.Config
-	metrics *prometheus.Registry
-	log     strings.Builder
+	sinks     []*scripted
+	incidents incidents
+	recorded  recorded
+	path      string
+	config    *config.Config
+	metrics   *prometheus.Registry
+	log       strings.Builder
 }
 
-// newBench takes each sink's entry, such as "name: a". Without a kind it is a plain scripted sink.
-func newBench(tb testing.TB, entries ...string) *bench {
+// newHarness takes each sink's entry, such as "name: a". Without a kind it is a plain scripted sink.
+func newHarness(tb testing.TB, entries ...string) *harness {
 	tb.Helper()
-	b := &bench{TB: tb, metrics: prometheus.NewRegistry(), path: filepath.Join(tb.TempDir(), "config.yaml")}
-	b.write(entries...)
+	h := &harness{TB: tb, metrics: prometheus.NewRegistry(), path: filepath.Join(tb.TempDir(), "config.yaml")}
+	h.write(entries...)
 	script := func(setup sinks.Setup) *scripted {
-		setup.Block.Decode(&struct{ Version int }{})
-		b.sinks = append(b.sinks, &scripted{})
-		return b.sinks[len(b.sinks)-1]
+		var settings struct {
+			Version int
+			URLFile string `yaml:"urlFile"`
+		}
+		setup.Block.Decode(&settings)
+		setup.Block.Secret("url", config.Secret{}, settings.URLFile, nil)
+		h.sinks = append(h.sinks, &scripted{})
+		return h.sinks[len(h.sinks)-1]
 	}
 	kinds := []sinks.Kind{
 		{Name: "scripted", Parallel: 4, New: func(setup sinks.Setup) sinks.Sink { return script(setup) }},
 		{Name: "addressed", Parallel: 4, New: func(setup sinks.Setup) sinks.Sink { return addressed{script(setup)} }},
+		{Name: "batched", New: func(setup sinks.Setup) sinks.Sink { return batched{script(setup)} }},
+		{Name: "pager", Parallel: 4, New: func(setup sinks.Setup) sinks.Sink { return &pager{scripted: script(setup), incidents: &h.incidents} }},
+		{Name: "recorder", New: func(setup sinks.Setup) sinks.Sink { return recorder{script(setup), &h.recorded} }},
+		{Name: "console", New: func(setup sinks.Setup) sinks.Sink { return script(setup) }},
 	}
 	var err error
-	b.config, b.Dispatcher, err = sinks.Load(b.path, sinks.Options{Kinds: kinds, Metrics: b.metrics, Log: slog.New(slog.NewTextHandler(&b.log, nil))})
-	b.must(err)
-	return b
+	h.config, h.Dispatcher, err = sinks.Load(h.path, sinks.Options{Kinds: kinds, Metrics: h.metrics, Log: slog.New(slog.NewTextHandler(&h.log, nil))})
+	h.must(err)
+	return h
 }
 
-func (b *bench) write(entries ...string) {
+var namesKind = regexp.MustCompile(`(scripted|pager|addressed|batched|recorder):`)
+
+func (h *harness) write(entries ...string) {
 	lines := []string{"sinks:"}
 	for _, entry := range entries {
-		if !strings.Contains(entry, "scripted:") && !strings.Contains(entry, "addressed:") {
+		if !namesKind.MatchString(entry) {
 			entry += ", scripted: {}"
 		}
 		lines = append(lines, "- {"+entry+"}")
 	}
-	b.must(os.WriteFile(b.path, []byte(strings.Join(lines, "\n")), 0o600))
+	h.must(os.WriteFile(h.path, []byte(strings.Join(lines, "\n")), 0o600))
 }
 
-func (b *bench) must(err error) {
-	b.Helper()
+func (h *harness) must(err error) {
+	h.Helper()
 	if err != nil {
-		b.Fatal(err)
+		h.Fatal(err)
 	}
 }
 
-func (b *bench) run() *bench {
+func (h *harness) run() *harness {
 	var running sync.WaitGroup
-	running.Go(func() { b.Run(b.Context()) })
-	b.Cleanup(running.Wait)
-	return b
+	running.Go(func() { h.Run(h.Context()) })
+	h.Cleanup(running.Wait)
+	return h
 }
 
 // sample's ID is "JOB-TYPE", such as "a-failed".
@@ -152,37 +168,39 @@ func sample(job string, eventType event.Type) event.Event {
 	return event.New(id, eventType, time.Now(), event.Data{Job: &event.Job{Namespace: "ns", Name: job}})
 }
 
-func (b *bench) accept(job string, types ...event.Type) {
+func (h *harness) accept(job string, types ...event.Type) {
 	for _, eventType := range types {
-		b.Accept(sinks.Delivery{Event: sample(job, eventType)})
+		h.Accept(sinks.Delivery{Event: sample(job, eventType)})
 	}
 }
 
-func (b *bench) acceptMany(prefix string, count int, eventType event.Type) {
+func (h *harness) acceptMany(prefix string, count int, eventType event.Type) {
 	for i := range count {
-		b.accept(fmt.Sprint(prefix, i), eventType)
+		h.accept(fmt.Sprint(prefix, i), eventType)
 	}
 }
 
-func (b *bench) saved() [][]byte { return testkit.Saved(b, b.Dispatcher) }
+func (h *harness) saved() [][]byte { return testkit.Saved(h, h.Dispatcher) }
 
-func (b *bench) status(sink int) sinks.Status { return testkit.Status(b, b.Dispatcher)[sink] }
+func (h *harness) statuses() []sinks.Status { return testkit.Status(h, h.Dispatcher) }
 
-func (b *bench) wantTaken(sink int, want ...string) {
-	b.Helper()
-	if _, got := b.sinks[sink].seen(); !slices.Equal(got, want) {
-		b.Errorf("sink %d took %q, want %q", sink, got, want)
+func (h *harness) firstStatus() sinks.Status { return h.statuses()[0] }
+
+func (h *harness) wantTaken(sink int, want ...string) {
+	h.Helper()
+	if _, got := h.sinks[sink].seen(); !slices.Equal(got, want) {
+		h.Errorf("sink %d took %q, want %q", sink, got, want)
 	}
 }
 
-func (b *bench) metricsOf(sink int) map[string]int {
-	b.Helper()
-	families, err := b.metrics.Gather()
-	b.must(err)
+func (h *harness) metricsOf(sink int) map[string]int {
+	h.Helper()
+	families, err := h.metrics.Gather()
+	h.must(err)
 	sums := map[string]int{}
 	for _, family := range families {
 		for _, metric := range family.GetMetric() {
-			if metric.GetLabel()[0].GetValue() == b.config.Sinks[sink].Name {
+			if metric.GetLabel()[0].GetValue() == h.config.Sinks[sink].Name {
 				sums[family.GetName()] += int(metric.GetGauge().GetValue() + metric.GetCounter().GetValue())
 			}
 		}
@@ -190,11 +208,11 @@ func (b *bench) metricsOf(sink int) map[string]int {
 	return sums
 }
 
-func (b *bench) wantBacklog(sink, pending, dead, dropped int) {
-	b.Helper()
-	sums := b.metricsOf(sink)
+func (h *harness) wantBacklog(sink, pending, dead, dropped int) {
+	h.Helper()
+	sums := h.metricsOf(sink)
 	got := [...]int{sums["jobherald_queue_depth"], sums["jobherald_dead_letters"], sums["jobherald_dropped_total"]}
 	if want := [...]int{pending, dead, dropped}; got != want {
-		b.Errorf("sink %d has %v pending, dead and dropped events, want %v", sink, got, want)
+		h.Errorf("sink %d has %v pending, dead and dropped events, want %v", sink, got, want)
 	}
 }

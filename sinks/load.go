@@ -11,6 +11,9 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/jobherald/jobherald/config"
+	"github.com/jobherald/jobherald/sinks/internal/extension"
+	"github.com/jobherald/jobherald/sinks/internal/queue"
+	"github.com/jobherald/jobherald/sinks/internal/route"
 )
 
 // Options are what Load needs beside the file. Only Kinds is required.
@@ -19,6 +22,8 @@ type Options struct {
 	Log     *slog.Logger
 	Stdout  io.Writer
 	Metrics prometheus.Registerer
+	// Config changes how the file is read.
+	Config config.Options
 }
 
 // Load reads a config file as [config.Load] does, and makes a Dispatcher for its sinks.
@@ -26,7 +31,7 @@ type Options struct {
 func Load(path string, opts Options) (*config.Config, *Dispatcher, error) {
 	opts.Log = cmp.Or(opts.Log, slog.New(slog.DiscardHandler))
 	opts.Stdout = cmp.Or(opts.Stdout, io.Discard)
-	d := &Dispatcher{path: path, opts: opts, metrics: newMetrics(), installed: make(chan struct{})}
+	d := &Dispatcher{path: path, opts: opts, metrics: queue.NewMetrics(), installed: make(chan struct{})}
 	cfg, routes, err := d.read(nil)
 	if err != nil {
 		return nil, nil, err
@@ -34,8 +39,10 @@ func Load(path string, opts Options) (*config.Config, *Dispatcher, error) {
 	for _, r := range routes {
 		d.queues = append(d.queues, d.newQueue(r.Name, r))
 	}
+	d.shared.Recorders.Cluster, d.shared.Recorders.TimeZone = cfg.Cluster, cfg.Watch.TimeZone
+	d.shared.Recorders.Choose(d.queues)
 	if opts.Metrics != nil {
-		if err := opts.Metrics.Register(collector{d}); err != nil {
+		if err := opts.Metrics.Register(d.metrics.Collector(d.allQueues)); err != nil {
 			return nil, nil, err
 		}
 	}
@@ -43,8 +50,8 @@ func Load(path string, opts Options) (*config.Config, *Dispatcher, error) {
 }
 
 // read makes the file's routes. Where one of present has a sink with the same name and settings, it takes that sink over.
-func (d *Dispatcher) read(present []*route) (*config.Config, []*route, error) {
-	var routes []*route
+func (d *Dispatcher) read(present []*route.Route) (*config.Config, []*route.Route, error) {
+	var routes []*route.Route
 	kinds := config.Kinds{}
 	for _, kind := range d.opts.Kinds {
 		if _, taken := kinds[kind.Name]; taken {
@@ -52,17 +59,29 @@ func (d *Dispatcher) read(present []*route) (*config.Config, []*route, error) {
 		}
 		kinds[kind.Name] = func(cfg *config.Sink) {
 			for _, r := range present {
-				if r.Name == cfg.Name && r.RetryFor == cfg.RetryFor && r.block.Equal(cfg.Block) {
-					cfg.Block = r.block
-					routes = append(routes, newRoute(cfg, kind, r.instance))
+				if r.Name == cfg.Name && r.RetryFor == cfg.RetryFor && r.Settings.Equal(cfg.Block) {
+					cfg.Block = r.Settings
+					routes = append(routes, route.New(cfg, kind.DefaultEvents, r.Instance))
 					return
 				}
 			}
-			routes = append(routes, newRoute(cfg, kind, newInstance(cfg, kind, d.opts)))
+			routes = append(routes, route.New(cfg, kind.DefaultEvents, newInstance(cfg, kind, d.opts)))
 		}
 	}
-	cfg, err := config.Load(d.path, kinds)
+	cfg, err := d.opts.Config.Load(d.path, kinds)
+	if err == nil && cfg.API != nil {
+		for _, r := range routes {
+			r.ExternalURL = cfg.API.ExternalURL
+		}
+	}
 	return cfg, routes, err
+}
+
+func newInstance(cfg *config.Sink, kind Kind, opts Options) *route.Instance {
+	sink := kind.New(Setup{Block: cfg.Block, RetryFor: cfg.RetryFor, Log: opts.Log.With("sink", cfg.Name), Stdout: opts.Stdout})
+	return route.NewInstance(kind.Name, cfg.Block, kind.Parallel, sink, func(ctx context.Context, envelope extension.Envelope, body []byte) error {
+		return sink.Send(ctx, Delivery{Event: envelope.Event, Body: body, Hints: envelope.Hints, ExternalURL: envelope.ExternalURL})
+	})
 }
 
 // Maintain runs the sinks' background work, such as connecting, until ctx ends.
@@ -70,11 +89,11 @@ func (d *Dispatcher) Maintain(ctx context.Context) {
 	d.reloading.Lock()
 	routes := d.routes()
 	for _, r := range routes {
-		r.startMaintenance(ctx)
+		r.StartMaintenance(ctx)
 	}
 	d.reloading.Unlock()
 	for _, r := range routes {
-		r.maintenance.Wait()
+		r.WaitForMaintenance()
 	}
 }
 
@@ -82,8 +101,8 @@ func (d *Dispatcher) Maintain(ctx context.Context) {
 func (d *Dispatcher) Close() error {
 	var errs []error
 	for _, r := range d.routes() {
-		errs = append(errs, r.close())
+		errs = append(errs, r.Close())
 	}
-	d.retiring.Wait()
+	d.closing.Wait()
 	return errors.Join(errs...)
 }

@@ -13,28 +13,28 @@ import (
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
-func (b *bench) reload(entries ...string) {
-	b.Helper()
-	b.write(entries...)
-	_, err := b.Reload(b.Context())
-	b.must(err)
+func (h *harness) reload(entries ...string) {
+	h.Helper()
+	h.write(entries...)
+	_, err := h.Reload(h.Context())
+	h.must(err)
 }
 
 func TestAReloadLetsAnAttemptFinishAndKeepsTheOrder(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		b := newBench(t, "name: a").run()
-		b.sinks[0].set(func(ctx context.Context, _ event.Event) error { time.Sleep(time.Second); return ctx.Err() })
-		b.accept("job", event.JobStarted, event.JobFailed)
+		h := newHarness(t, "name: a").run()
+		h.sinks[0].set(func(ctx context.Context, _ event.Event) error { time.Sleep(time.Second); return ctx.Err() })
+		h.accept("job", event.JobStarted, event.JobFailed)
 		synctest.Wait()
-		b.reload("name: a, scripted: {version: 2}")
-		b.wantTaken(1)
-		if b.sinks[0].isClosed() {
+		h.reload("name: a, scripted: {version: 2}")
+		h.wantTaken(1)
+		if h.sinks[0].isClosed() {
 			t.Error("the old sink was closed under its attempt")
 		}
 		time.Sleep(time.Second)
-		b.wantTaken(0, "job-started")
-		b.wantTaken(1, "job-failed")
-		if !b.sinks[0].isClosed() || b.sinks[1].isClosed() {
+		h.wantTaken(0, "job-started")
+		h.wantTaken(1, "job-failed")
+		if !h.sinks[0].isClosed() || h.sinks[1].isClosed() {
 			t.Error("the old sink alone should be closed")
 		}
 	})
@@ -42,74 +42,53 @@ func TestAReloadLetsAnAttemptFinishAndKeepsTheOrder(t *testing.T) {
 
 func TestAReloadOfTheFiltersAloneKeepsTheSink(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		b := newBench(t, "name: a").run()
-		b.reload("name: a, events: [job.failed]", "name: added")
-		b.accept("job", event.JobStarted, event.JobFailed)
-		b.wantTaken(0, "job-failed")
-		b.wantTaken(1, "job-started", "job-failed")
+		h := newHarness(t, "name: a").run()
+		h.reload("name: a, events: [job.failed]", "name: added")
+		h.accept("job", event.JobStarted, event.JobFailed)
+		h.wantTaken(0, "job-failed")
+		h.wantTaken(1, "job-started", "job-failed")
 	})
 }
 
 func TestACorrectedSinkDrainsItsBacklogAtOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		b := newBench(t, "name: a").run()
-		b.sinks[0].fail(&sinks.Error{Class: sinks.FixSetup})
-		b.accept("job", event.JobStarted, event.JobFailed)
+		h := newHarness(t, "name: a").run()
+		h.sinks[0].fail(&sinks.Error{Class: sinks.FixSetup})
+		h.accept("job", event.JobStarted, event.JobFailed)
 		time.Sleep(time.Hour)
-		b.reload("name: a, scripted: {version: 2}")
-		b.wantTaken(1, "job-started", "job-failed")
-	})
-}
-
-func TestASinkThatIsRemovedAndPutBackKeepsItsEventsAsDeadLetters(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		b := newBench(t, "name: a", "name: b").run()
-		b.sinks[0].fail(errDown)
-		b.accept("early", event.JobFailed)
-		synctest.Wait()
-		b.reload("name: b")
-		b.accept("late", event.JobFailed)
-		if status := b.status(0); !status.Removed || len(status.DeadLetters) != 1 || status.Pending != 0 {
-			t.Errorf("the removed sink is %+v", status)
-		}
-		if status := b.status(1); status.Removed {
-			t.Errorf("the sink that stays is %+v", status)
-		}
-		b.reload("name: a", "name: b")
-		b.Redeliver("a")
-		b.wantTaken(2, "early-failed")
-		b.wantTaken(1, "early-failed", "late-failed")
+		h.reload("name: a, scripted: {version: 2}")
+		h.wantTaken(1, "job-started", "job-failed")
 	})
 }
 
 func TestABadFileChangesNothing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		b := newBench(t, "name: a").run()
-		b.write("name: a, events: [job.started], scripted: {version: 2}", "name: b, retryFor: soon")
-		if _, err := b.Reload(t.Context()); err == nil || !strings.Contains(err.Error(), "retryFor") {
+		h := newHarness(t, "name: a").run()
+		h.write("name: a, events: [job.started], scripted: {version: 2}", "name: b, retryFor: soon")
+		if _, err := h.Reload(t.Context()); err == nil || !strings.Contains(err.Error(), "retryFor") {
 			t.Fatalf("got %v", err)
 		}
-		b.accept("job", event.JobFailed)
-		b.wantTaken(0, "job-failed")
+		h.accept("job", event.JobFailed)
+		h.wantTaken(0, "job-failed")
 	})
 }
 
 func TestReloadsUnderLoadLoseAndRepeatNothing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		b := newBench(t, "name: a").run()
+		h := newHarness(t, "name: a").run()
 		var want, got []string
 		for i := range 50 {
 			want = append(want, fmt.Sprintf("job%d-started", i), fmt.Sprintf("job%d-failed", i))
 		}
 		go func() {
 			for i := range 50 {
-				b.accept(fmt.Sprint("job", i), event.JobStarted, event.JobFailed)
+				h.accept(fmt.Sprint("job", i), event.JobStarted, event.JobFailed)
 			}
 		}()
 		for i := range 20 {
-			b.reload(fmt.Sprintf("name: a, scripted: {version: %d}", i))
+			h.reload(fmt.Sprintf("name: a, scripted: {version: %d}", i))
 		}
-		for _, sink := range b.sinks {
+		for _, sink := range h.sinks {
 			_, taken := sink.seen()
 			got = append(got, taken...)
 		}
@@ -122,34 +101,37 @@ func TestReloadsUnderLoadLoseAndRepeatNothing(t *testing.T) {
 func TestAReloadToAnotherSortOfSinkKeepsAJobsOrder(t *testing.T) {
 	for _, entries := range [][2]string{{withDestinations, "name: a"}, {"name: a", withDestinations}} {
 		synctest.Test(t, func(t *testing.T) {
-			b := newBench(t, entries[0]).run()
-			b.sinks[0].set(func(context.Context, event.Event) error { time.Sleep(time.Second); return errDown })
-			b.acceptFor("ours/url", "job", event.JobStarted)
+			h := newHarness(t, entries[0]).run()
+			h.sinks[0].set(func(context.Context, event.Event) error { time.Sleep(time.Second); return errDown })
+			h.acceptFor("ours/url", "job", event.JobStarted)
 			synctest.Wait()
-			b.reload(entries[1])
-			b.acceptFor("ours/url", "job", event.JobFailed)
+			h.reload(entries[1])
+			h.acceptFor("ours/url", "job", event.JobFailed)
 			time.Sleep(time.Minute)
-			b.wantTaken(1, "job-started", "job-failed")
+			h.wantTaken(1, "job-started", "job-failed")
 		})
 	}
 }
 
 func TestASinkThatIsPutBackAfterARestartHasItsDestinationsAgain(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		before := newBench(t, withDestinations)
+		before := newHarness(t, withDestinations)
 		before.acceptFor("ours/dead", "dead", event.JobFailed)
 		before.acceptFor("ours/alive", "alive", event.JobFailed)
-		b := newBench(t, "name: b")
-		b.must(b.Restore(before.saved()))
-		b.run().reload(withDestinations)
-		b.sinks[1].failFor("dead", &sinks.Error{RetryAfter: time.Hour})
-		b.Redeliver("a")
+		h := newHarness(t, "name: b")
+		h.must(h.Restore(before.saved()))
+		h.run()
+		time.Sleep(grace)
 		synctest.Wait()
-		b.acceptFor("ours/dead", "dead", event.JobDeleted)
+		h.reload(withDestinations)
+		h.sinks[1].failFor("dead", &sinks.Error{RetryAfter: time.Hour})
+		h.Redeliver("a")
+		synctest.Wait()
+		h.acceptFor("ours/dead", "dead", event.JobDeleted)
 		time.Sleep(time.Minute)
-		if attempts, _ := b.sinks[1].seen(); len(attempts) != 2 {
+		if attempts, _ := h.sinks[1].seen(); len(attempts) != 2 {
 			t.Errorf("%d attempts, want one for each destination", len(attempts))
 		}
-		b.wantTaken(1, "alive-failed")
+		h.wantTaken(1, "alive-failed")
 	})
 }

@@ -2,6 +2,9 @@
 //
 // A sink only sends, and classifies its failures. Queues, order, retries, dead letters and
 // metrics are the dispatcher's, and the same for every kind.
+//
+// This package is a front: internal/route decides which events a sink gets and calls it, and internal/queue
+// holds what it has yet to take. It may import those, extension, senderr, config and event, and no built-in sink.
 package sinks
 
 import (
@@ -30,16 +33,12 @@ type Delivery struct {
 	// Body is Event as JSON: the same bytes for every sink and every attempt. Do not change it.
 	Body  []byte
 	Hints Hints
+	// ExternalURL is where people reach the page of runs, with no slash at its end. It is empty without api.externalURL.
+	ExternalURL string
 }
 
-// Hints are a Job's wishes about where its events go. They come from annotations, so anyone who
-// can create a Job has written them: a sink checks one before it acts on it. They are saved with the event.
-type Hints struct {
-	Callback     string
-	SlackChannel string
-	SlackMention string
-	MuteUntil    time.Time
-}
+// Hints say where a Job wants its events to go. Anyone who can create a Job has written them.
+type Hints = event.Hints
 
 // Kind is a sort of sink that a config file can name.
 type Kind struct {

@@ -19,6 +19,8 @@ import (
 
 	"github.com/jobherald/jobherald/sinks"
 	"github.com/jobherald/jobherald/watcher/internal/detect"
+	"github.com/jobherald/jobherald/watcher/internal/state"
+	"github.com/jobherald/jobherald/watcher/internal/tracker"
 )
 
 type countingSink struct {
@@ -35,16 +37,16 @@ func (s *countingSink) Send(context.Context, sinks.Delivery) error {
 	return nil
 }
 
-// aJobsLife is the updates that a watch gets for a Job that succeeds and is deleted. Three of the six give an event.
-func aJobsLife(now metav1.Time) []k8swatch.Event {
+// jobUpdates is the updates that a watch gets for a Job that succeeds and is deleted. Three of the six give an event.
+func jobUpdates(now metav1.Time) []k8swatch.Event {
 	job := &batchv1.Job{ObjectMeta: metav1.ObjectMeta{Namespace: "billing", Labels: map[string]string{
 		batchv1.ControllerUidLabel: "7b0e5c1e-52c4-4a53-9d0b-3f6a1c2d9e41", "controller-uid": "7b0e5c1e-52c4-4a53-9d0b-3f6a1c2d9e41",
 		batchv1.JobNameLabel: "invoices-29969400", "job-name": "invoices-29969400", "team": "billing",
 	}}}
 	job.Spec.Completions, job.Spec.Template.Spec.Containers = new(int32(1)), []corev1.Container{{Name: "main"}}
-	var life []k8swatch.Event
+	var updates []k8swatch.Event
 	next := func(change k8swatch.EventType) {
-		life = append(life, k8swatch.Event{Type: change, Object: job.DeepCopy()})
+		updates = append(updates, k8swatch.Event{Type: change, Object: job.DeepCopy()})
 	}
 	next(k8swatch.Added)
 	job.Status.StartTime, job.Status.Active = &now, 1
@@ -58,7 +60,7 @@ func aJobsLife(now metav1.Time) []k8swatch.Event {
 		next(k8swatch.Modified)
 	}
 	next(k8swatch.Deleted)
-	return life
+	return updates
 }
 
 // BenchmarkRulesAndDispatcher takes decoded Job updates through the rules and the dispatcher, to a sink that does nothing.
@@ -72,14 +74,19 @@ func BenchmarkRulesAndDispatcher(b *testing.B) {
 		b.Fatal(err)
 	}
 	go dispatcher.Run(b.Context())
-	scope, _ := detect.NewScope(nil, nil, "")
-	log, accepted := slog.New(slog.DiscardHandler), int64(0)
-	w := &watch{config: cfg, scope: scope, log: log, warnings: &warnings{log: log}, metrics: newMetrics(nil)}
-	t := w.newTracker(b.Context(), detect.Known{}, func(n Notice) { accepted++; modelOutbox{dispatcher}.Accept(n) })
-	t.known.Ask()
-	jobs, life := t.newJobFeed(""), aJobsLife(metav1.Now())
-	for kind := detect.Jobs; kind <= detect.Warnings; kind++ {
-		t.known.SetFeed("", kind, detect.Current, time.Now().Add(-time.Minute))
+	env, err := tracker.NewEnv(cfg, slog.New(slog.DiscardHandler), nil)
+	if err != nil {
+		b.Fatal(err)
+	}
+	var accepted int64
+	t := env.NewTracker(b.Context(), state.State{}, func(n detect.Notice) {
+		accepted++
+		dispatcher.Accept(sinks.Delivery{Event: n.Event})
+	})
+	t.Detector.ReportAll()
+	jobs, updates := t.NewJobFeed(""), jobUpdates(metav1.Now())
+	for kind := detect.JobFeed; kind <= detect.WarningFeed; kind++ {
+		t.Detector.SetFeed("", kind, detect.Current, time.Now().Add(-time.Minute))
 	}
 	catchUp := func(slack int64) {
 		for accepted-sink.sent.Load() > slack {
@@ -91,11 +98,11 @@ func BenchmarkRulesAndDispatcher(b *testing.B) {
 	b.ResetTimer()
 	var name string
 	for i := range b.N {
-		if i%len(life) == 0 {
+		if i%len(updates) == 0 {
 			name = fmt.Sprintf("7b0e5c1e-52c4-4a53-9d0b-%012d", i)
 			catchUp(100)
 		}
-		update := life[i%len(life)]
+		update := updates[i%len(updates)]
 		job, _ := update.Object.(*batchv1.Job)
 		job.Name, job.UID, job.ResourceVersion = name, types.UID(name), strconv.Itoa(i+1)
 		jobs.Changed(update.Type, job)

@@ -7,12 +7,16 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
+	"testing/synctest"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/jobherald/jobherald/sinks"
+	"github.com/jobherald/jobherald/sinks/history"
+	"github.com/jobherald/jobherald/sinks/webhook"
 	"github.com/jobherald/jobherald/watcher/internal/ledger"
 	"github.com/jobherald/jobherald/watcher/internal/ledger/ledgertest"
 )
@@ -20,52 +24,74 @@ import (
 // TestEveryValueOfEveryFormatSurvivesALoad fails when a saved field is renamed or dropped without a migration.
 func TestEveryValueOfEveryFormatSurvivesALoad(t *testing.T) {
 	for format := 1; format <= ledger.Format; format++ {
-		m := &model{T: t, store: ledgertest.NewMemory()}
-		saved := m.loadFixture(format)
-		state, _, err := ledger.New(m.store, "").Load(t.Context())
-		m.must(err)
-		_, dispatcher, err := sinks.Load("", sinks.Options{Kinds: []sinks.Kind{{Name: "console", New: func(sinks.Setup) sinks.Sink { return nil }}}})
-		m.must(err)
-		m.must(dispatcher.Restore(state.Backlog))
-
-		kept := map[string]bool{}
-		text, err := json.Marshal(state.Watch)
-		m.must(err)
-		addValues(kept, "", text)
-		for _, page := range dispatcher.Undelivered() {
-			text, err := page.MarshalBinary()
-			m.must(err)
-			addValues(kept, "", text)
-		}
-		for value := range saved {
-			// A sink's last error is not restored, nor are the notes of one that is not in the config.
-			if !kept[value] && !kept[".known"+value] && !strings.HasPrefix(value, ".standing") && !strings.HasPrefix(value, ".notes") && !strings.HasPrefix(value, ".sink=") {
-				t.Errorf("format %d has lost %s", format, value)
+		// On the simulated clock it is the year 2000, so nothing has expired.
+		synctest.Test(t, func(t *testing.T) {
+			store := ledgertest.NewMemory()
+			saved := loadFixture(t, store, format)
+			kept := keptValues(t, store)
+			for value := range saved {
+				// A sink's last error is not restored, nor is the page of an idle sink that is not in the config.
+				if !kept[value] && !kept[".known"+value] && !strings.HasPrefix(value, ".standing") && !strings.HasPrefix(value, ".sink=") {
+					t.Errorf("format %d has lost %s", format, value)
+				}
 			}
-		}
-		if len(saved) < 100 {
-			t.Errorf("format %d has only %d values", format, len(saved))
-		}
+			if len(saved) < 100 {
+				t.Errorf("format %d has only %d values", format, len(saved))
+			}
+		})
 	}
 }
 
+// Notes, alerts and records are kept only for a sink that is in the config. Package slack checks that it can read what is inside its notes.
+const fixtureSinks = `sinks:
+  - {name: chat, alerts: {}, webhook: {url: "https://example.com"}}
+  - {name: pager, alerts: {}, webhook: {url: "https://example.com"}}
+  - {name: held, alerts: {}, webhook: {url: "https://example.com"}}
+  - {name: history, history: {postgres: "postgres://example.com/jobs"}}
+`
+
+// keptValues returns the values that a leader has after it has loaded the state.
+func keptValues(t *testing.T, store *ledgertest.Memory) map[string]bool {
+	t.Helper()
+	loaded, err := ledger.New(store, "").Load(t.Context())
+	must(t, err)
+	path := filepath.Join(t.TempDir(), "config.yaml")
+	must(t, os.WriteFile(path, []byte(fixtureSinks), 0o600))
+	_, dispatcher, err := sinks.Load(path, sinks.Options{Kinds: []sinks.Kind{webhook.Kind(), history.Kind()}})
+	must(t, err)
+	defer func() { must(t, dispatcher.Close()) }()
+	must(t, dispatcher.RestoreFrom(loaded.Backlog))
+
+	kept := map[string]bool{}
+	text, err := json.Marshal(loaded.Watch)
+	must(t, err)
+	addValues(kept, "", text)
+	for _, page := range dispatcher.Undelivered() {
+		text, err := page.MarshalBinary()
+		must(t, err)
+		addValues(kept, "", text)
+	}
+	return kept
+}
+
 // loadFixture fills the store, and returns the values of all its parts.
-func (m *model) loadFixture(format int) map[string]bool {
+func loadFixture(t *testing.T, store *ledgertest.Memory, format int) map[string]bool {
+	t.Helper()
 	text, err := os.ReadFile(fmt.Sprintf("../test/e2e/testdata/state-format-%d.json", format))
-	m.must(err)
+	must(t, err)
 	var fixture corev1.SecretList
-	m.must(json.Unmarshal(text, &fixture))
+	must(t, json.Unmarshal(text, &fixture))
 	values := map[string]bool{}
 	for _, secret := range fixture.Items {
 		if record := (ledger.Record{Version: "1", Data: secret.Data}); secret.Name == "jobherald-state" {
-			m.store.HeadRecord = record
+			store.HeadRecord = record
 		} else {
-			m.store.Chunks[secret.Name] = record
+			store.Chunks[secret.Name] = record
 		}
 		for _, data := range secret.Data {
 			if unzipper, err := gzip.NewReader(bytes.NewReader(data)); err == nil {
 				part, err := io.ReadAll(unzipper)
-				m.must(err)
+				must(t, err)
 				addValues(values, "", part)
 			}
 		}
@@ -85,5 +111,12 @@ func addValues(values map[string]bool, path string, text json.RawMessage) {
 	}
 	for _, item := range list {
 		addValues(values, path, item)
+	}
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
 	}
 }

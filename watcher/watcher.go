@@ -1,33 +1,34 @@
 // Package watcher turns what happens to a cluster's Jobs into events, and loses none of them.
+//
+// It declares the public types, and leaves the work to the packages under internal.
 package watcher
 
 import (
 	"context"
-	"crypto/rand"
 	"encoding"
-	"errors"
-	"fmt"
 	"log/slog"
-	"os"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	coordinationv1 "k8s.io/api/coordination/v1"
 	"k8s.io/client-go/rest"
 
 	"github.com/jobherald/jobherald/config"
 	"github.com/jobherald/jobherald/watcher/event"
+	"github.com/jobherald/jobherald/watcher/internal/daemon"
 	"github.com/jobherald/jobherald/watcher/internal/detect"
-	"github.com/jobherald/jobherald/watcher/internal/leader"
-	"github.com/jobherald/jobherald/watcher/internal/ledger"
+	"github.com/jobherald/jobherald/watcher/internal/kube"
+	"github.com/jobherald/jobherald/watcher/internal/state"
+	"github.com/jobherald/jobherald/watcher/internal/tracker"
 )
 
 // ErrUnusableState is wrapped by the error for saved state that is damaged, or newer than this release.
-var ErrUnusableState = errors.New("jobherald has left it untouched")
+var ErrUnusableState = daemon.ErrUnusableState
 
-// Options say what to watch. Metrics and Ready may be nil.
+// ErrUnsaved is wrapped by the error of a daemon that stops with changes that it could not save.
+var ErrUnsaved = daemon.ErrUnsaved
+
+// Options say what to watch. Metrics, Ready and ConfigRefusedAt may be nil.
 type Options struct {
 	Cluster *rest.Config
 	// Config must have Instance.Namespace filled in. Its sinks are not read.
@@ -36,6 +37,8 @@ type Options struct {
 	Metrics prometheus.Registerer
 	// Ready is called once: when this replica has found another in the lead, or watches the Jobs itself.
 	Ready func()
+	// ConfigRefusedAt gives the time since which a changed config file has been refused, or zero. Status shows it as a Problem.
+	ConfigRefusedAt func() time.Time
 }
 
 // Notice is an event on its way out of the watcher.
@@ -44,14 +47,8 @@ type Notice struct {
 	Hints Hints
 }
 
-// Hints are a Job's wishes about where its events go. They come from annotations, so anyone
-// who can create a Job has written them, and they are no part of the event.
-type Hints struct {
-	Callback     string
-	SlackChannel string
-	SlackMention string
-	MuteUntil    time.Time
-}
+// Hints say where a Job wants its events to go.
+type Hints = event.Hints
 
 // Outbox delivers the leader's events, and hands over what it has yet to deliver.
 type Outbox interface {
@@ -73,88 +70,51 @@ type Outbox interface {
 }
 
 // Run is the daemon: it campaigns for the Lease, and feeds outbox while it leads.
-// When ctx ends it drains, saves, releases the Lease and returns nil.
+// When ctx ends it drains, saves, and releases the Lease. It then returns nil, unless the state is unsaved.
 func Run(ctx context.Context, opts Options, outbox Outbox) error {
-	w, err := newWatch(opts)
+	env, err := opts.env()
 	if err != nil {
 		return err
 	}
-	instance, err := connectInstance(w.cluster.config, opts.Config.Instance, opts.Config.LeaderElection.RenewDeadline/2)
-	if err != nil {
-		return err
+	if opts.ConfigRefusedAt == nil {
+		opts.ConfigRefusedAt = func() time.Time { return time.Time{} }
 	}
-	identity := newIdentity()
-	r := &replica{watch: w, outbox: outbox, ledger: ledger.New(instance.store, identity)}
-	err = w.checkJobs(ctx)
-	if err == nil {
-		err = instance.check(ctx)
-	}
-	if err == nil {
-		election := leader.Election{
-			Leases: instance.leases, Namespace: instance.Namespace, Name: instance.Name,
-			Identity: identity, Timing: opts.Config.LeaderElection, Log: opts.Log,
-			Seen: func(lease *coordinationv1.Lease) {
-				r.requests.Store(new(readRequests(lease)))
-				if holder := leader.Holder(lease); holder != "" && holder != identity {
-					w.ready()
-				}
-			},
-		}
-		opts.Log.Info("campaigning", "lease", instance.Namespace+"/"+instance.Name, "identity", identity)
-		err = election.Run(ctx, func(term context.Context) error { return r.lead(term, ctx.Done()) })
-	}
-	if errors.Is(err, context.Canceled) { // told to stop during the checks
-		return nil
-	}
-	return instance.explainState(err)
+	return daemon.Run(ctx, env, daemonOutbox{outbox}, opts.readyOnce(), opts.ConfigRefusedAt)
 }
 
 // Follow calls accept for each event from now on, until ctx ends. It writes nothing to the cluster.
 func Follow(ctx context.Context, opts Options, accept func(Notice)) error {
-	w, err := newWatch(opts)
+	env, err := opts.env()
 	if err != nil {
 		return err
 	}
-	if err := w.checkJobs(ctx); err != nil && ctx.Err() == nil {
+	if err := env.Cluster.CheckJobs(ctx, env.Scope.Watches()); err != nil && ctx.Err() == nil {
 		return err
 	}
-	w.newTracker(ctx, detect.Known{}, accept).run(ctx, w.ready)
+	env.WarnOfMissingNamespaces(ctx)
+	env.NewTracker(ctx, state.State{}, func(n detect.Notice) { accept(noticeOf(n)) }).Run(ctx, opts.readyOnce())
 	return nil
 }
 
-// watch is what stays the same from one term to the next.
-type watch struct {
-	config   *config.Config
-	scope    *detect.Scope
-	cluster  cluster
-	log      *slog.Logger
-	warnings *warnings
-	metrics  *metrics
-	ready    func()
+func (o Options) env() (*tracker.Env, error) {
+	env, err := tracker.NewEnv(o.Config, o.Log, o.Metrics)
+	if err != nil {
+		return nil, err
+	}
+	env.Cluster, err = kube.Connect(o.Cluster, env.Metrics.LastContact.SetToCurrentTime)
+	return env, err
 }
 
-func newWatch(opts Options) (*watch, error) {
-	settings := opts.Config.Watch
-	scope, err := detect.NewScope(settings.Namespaces, settings.ExcludeNamespaces, settings.Selector)
-	if err != nil {
-		return nil, fmt.Errorf("selector: %w", err)
+func (o Options) readyOnce() func() {
+	if o.Ready == nil {
+		return func() {}
 	}
-	w := &watch{
-		config: opts.Config, scope: scope, log: opts.Log, warnings: &warnings{log: opts.Log},
-		metrics: newMetrics(opts.Metrics), ready: func() {},
-	}
-	if opts.Ready != nil {
-		w.ready = sync.OnceFunc(opts.Ready)
-	}
-	w.cluster, err = connect(opts.Cluster, w.metrics.lastContact.SetToCurrentTime)
-	return w, err
+	return sync.OnceFunc(o.Ready)
 }
 
-// newIdentity differs for each process, so that two on one host never both take the Lease for theirs.
-func newIdentity() string {
-	host, err := os.Hostname()
-	if err != nil {
-		host = "jobherald"
-	}
-	return host + "_" + strings.ToLower(rand.Text()[:8])
-}
+func noticeOf(n detect.Notice) Notice { return Notice{n.Event, n.Hints} }
+
+// daemonOutbox adapts an Outbox to the daemon's type of notice.
+type daemonOutbox struct{ Outbox }
+
+func (o daemonOutbox) Accept(n detect.Notice) { o.Outbox.Accept(noticeOf(n)) }

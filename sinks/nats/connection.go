@@ -31,10 +31,12 @@ type request struct {
 func dialConnection(l login, options []natsgo.Option) (*connection, error) {
 	c := &connection{login: l, coreTurn: make(chan struct{}, 1), requests: map[*request]struct{}{}}
 	var err error
-	if c.Conn, err = natsgo.Connect(l.url, append(options, natsgo.ErrorHandler(c.onError))...); err != nil {
+	c.Conn, err = natsgo.Connect(l.url, append(options, natsgo.ErrorHandler(c.onError))...)
+	if err != nil {
 		return nil, err
 	}
-	if c.jetStream, err = jetstream.New(c.Conn); err != nil {
+	c.jetStream, err = jetstream.New(c.Conn)
+	if err != nil {
 		c.Close()
 		return nil, err
 	}

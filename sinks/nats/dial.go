@@ -2,8 +2,10 @@ package nats
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
+	"net"
 	"sync"
 	"time"
 
@@ -19,10 +21,11 @@ const maxDialTime = 3 * time.Second
 // dialer keeps one connection. The client reconnects it for ever, but cannot say why it is
 // down, so a send that finds it down dials for itself and gets either a connection or the cause.
 type dialer struct {
-	block   *config.Block
-	access  access
-	timeout time.Duration
-	dials   singleflight.Group
+	block          *config.Block
+	access         access
+	timeout        time.Duration
+	handshakeFirst bool
+	dials          singleflight.Group
 
 	mu     sync.Mutex
 	conn   *connection
@@ -30,7 +33,7 @@ type dialer struct {
 }
 
 func newDialer(block *config.Block, cfg *settings) *dialer {
-	return &dialer{block: block, access: newAccess(block, cfg), timeout: cfg.Timeout}
+	return &dialer{block: block, access: newAccess(block, cfg), timeout: cfg.Timeout, handshakeFirst: cfg.TLSHandshakeFirst}
 }
 
 func (d *dialer) connect(ctx context.Context) (*connection, error) {
@@ -68,6 +71,9 @@ func (d *dialer) dial(l login) (*connection, error) {
 	if err != nil {
 		return nil, fixSetup(err)
 	}
+	if d.handshakeFirst {
+		options = append(options, natsgo.TLSHandshakeFirst())
+	}
 	conn, err := dialConnection(l, append(options,
 		natsgo.Name("jobherald"),
 		natsgo.Timeout(min(d.timeout, maxDialTime)),
@@ -79,7 +85,7 @@ func (d *dialer) dial(l login) (*connection, error) {
 		natsgo.ReconnectBufSize(-1),
 	))
 	if err != nil {
-		return nil, fmt.Errorf("cannot connect: %w", err)
+		return nil, d.explain(err)
 	}
 
 	d.mu.Lock()
@@ -93,6 +99,19 @@ func (d *dialer) dial(l login) (*connection, error) {
 	}
 	d.conn = conn
 	return conn, nil
+}
+
+// explain adds advice to the errors that come of the two sides disagreeing on who speaks first.
+func (d *dialer) explain(err error) error {
+	_, notTLS := errors.AsType[tls.RecordHeaderError](err)
+	opErr, isNetwork := errors.AsType[*net.OpError](err)
+	switch {
+	case d.handshakeFirst && notTLS:
+		return fixSetup(fmt.Errorf("cannot connect: %w; remove tlsHandshakeFirst, or set handshake_first on the server", err))
+	case !d.handshakeFirst && isNetwork && opErr.Op == "read" && opErr.Timeout():
+		return fmt.Errorf("cannot connect: %w; if the server has handshake_first, set tlsHandshakeFirst", err)
+	}
+	return fmt.Errorf("cannot connect: %w", err)
 }
 
 // Close ends the connection for good.

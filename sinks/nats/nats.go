@@ -11,7 +11,7 @@ import (
 	natsgo "github.com/nats-io/nats.go"
 
 	"github.com/jobherald/jobherald/sinks"
-	"github.com/jobherald/jobherald/sinks/internal/ability"
+	"github.com/jobherald/jobherald/sinks/internal/extension"
 	"github.com/jobherald/jobherald/sinks/internal/tlsfault"
 	"github.com/jobherald/jobherald/watcher/event"
 )
@@ -37,7 +37,7 @@ func newSink(setup sinks.Setup) sinks.Sink {
 	cfg := decodeSettings(setup.Block)
 	s := &sink{dialer: newDialer(setup.Block, cfg), prefix: cfg.SubjectPrefix, log: setup.Log}
 	if js := cfg.JetStream; js != nil {
-		s.stream = &stream{name: js.Stream, create: js.Create, prefix: s.prefix, retryFor: setup.RetryFor, log: setup.Log}
+		s.stream = &stream{jetStreamSettings: *js, prefix: s.prefix, retryFor: setup.RetryFor, ackTimeout: cfg.Timeout * 2 / 3, log: setup.Log}
 	}
 	return s
 }
@@ -62,8 +62,8 @@ func (s *sink) Send(ctx context.Context, delivery sinks.Delivery) error {
 }
 
 // Preview names the subject.
-func (s *sink) Preview(letter ability.Letter, _ []event.Type) (ability.Preview, error) {
-	return ability.Preview{Where: subject(s.prefix, letter.Event)}, nil
+func (s *sink) Preview(envelope extension.Envelope) (extension.Preview, error) {
+	return extension.Preview{Where: subject(s.prefix, envelope.Event)}, nil
 }
 
 // Maintain connects ahead of the first event and makes the stream, so that consumers can bind to it.
@@ -88,10 +88,10 @@ func (s *sink) prepare(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, s.timeout)
 	defer cancel()
 	conn, err := s.connect(ctx)
-	if err != nil || s.stream == nil || !s.stream.create {
+	if err != nil || s.stream == nil || !s.stream.Create {
 		return err
 	}
-	return conn.unlessDenied(ctx, s.stream.apiSubjects(), func(ctx context.Context) error { return s.stream.ensure(ctx, conn) })
+	return s.stream.ensure(ctx, conn)
 }
 
 func (s *sink) classify(err error) error {

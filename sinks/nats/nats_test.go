@@ -167,7 +167,8 @@ func TestAnExistingStreamIsLeftAlone(t *testing.T) {
 
 func TestWhatTheServerLacks(t *testing.T) {
 	b := startBus(t, &server.Options{MaxPayload: 1024})
-	b.sink(existingStream).WantFailure(testkit.Sample("a"), sinks.FixSetup, "create it, or set jetstream.create")
+	startBus(t, &server.Options{JetStream: true}).sink(existingStream).WantFailure(testkit.Sample("a"), sinks.FixSetup, "create it, or set jetstream.create")
+	b.sink(existingStream).WantFailure(testkit.Sample("a"), sinks.FixSetup, "JetStream does not answer")
 	b.sink(createdStream).WantFailure(testkit.Sample("a"), sinks.FixSetup, "JetStream does not answer")
 	b.sink("").WantFailure(testkit.Sample(strings.Repeat("a", 1024)), sinks.Rejected, "maximum payload")
 }
@@ -182,6 +183,7 @@ func TestADeniedPublishIsNoticed(t *testing.T) {
 		{Username: "publisher", Password: "p", Permissions: &server.Permissions{Publish: deny("$JS.API.>")}},
 	}})
 	b.sink("user: publisher, password: p, "+createdStream).WantFailure(testkit.Sample("a"), sinks.FixSetup, "$JS.API.STREAM.INFO.JOBS")
+	b.sink("user: publisher, password: p, "+existingStream).WantFailure(testkit.Sample("a"), sinks.FixSetup, "create it, or set jetstream.create")
 	for _, mode := range []string{"", createdStream} {
 		sink := b.sink("user: choosy, password: p, " + mode)
 		for range 2 {
@@ -263,5 +265,11 @@ func TestBadSettings(t *testing.T) {
 		`{url: a, stream: JOBS}`:                                `it belongs under a sink's "nats.jetstream"`,
 		`{url: a, nkeyFile: SUhidden}`:                          "this key takes a path",
 		`{url: a, nkeyFile: ` + testkit.File(t, "hidden") + `}`: "no user NKey seed",
+
+		`{url: a, jetstream: {stream: A, replicas: 3}}`:                        "only to a stream that jobherald creates",
+		`{url: a, jetstream: {stream: A, create: true, replicas: 7}}`:          "must be 1 to 5",
+		`{url: a, jetstream: {stream: A, create: true, maxBytes: 10GB}}`:       "such as 512Mi",
+		`{url: a, jetstream: {stream: A, create: true, maxBytes: 512m}}`:       "such as 512Mi",
+		`{url: a, jetstream: {stream: A, create: true, duplicateWindow: 1ms}}`: "must be 1s or more",
 	})
 }

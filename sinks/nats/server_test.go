@@ -19,12 +19,16 @@ import (
 // bus is a real NATS server.
 type bus struct {
 	*server.Server
-	t *testing.T
+	t        *testing.T
+	storeDir string
 }
 
 func startBus(t *testing.T, opts *server.Options) bus {
 	t.Helper()
-	opts.Host, opts.Port, opts.NoLog, opts.NoSigs, opts.StoreDir = "127.0.0.1", server.RANDOM_PORT, true, true, t.TempDir()
+	opts.Host, opts.Port, opts.NoLog, opts.NoSigs = "127.0.0.1", server.RANDOM_PORT, true, true
+	if opts.StoreDir == "" {
+		opts.StoreDir = t.TempDir()
+	}
 	s, err := server.NewServer(opts)
 	testkit.Must(t, err)
 	s.Start()
@@ -32,7 +36,7 @@ func startBus(t *testing.T, opts *server.Options) bus {
 	if !s.ReadyForConnections(time.Minute) {
 		t.Fatal("the server did not start")
 	}
-	return bus{s, t}
+	return bus{s, t, opts.StoreDir}
 }
 
 func (b bus) sink(more string) testkit.Sink {
@@ -113,7 +117,8 @@ func (l *link) relay(from io.Reader, to net.Conn) {
 func (l *link) set(mode linkMode) (undo func()) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.mode = mode; mode != swallowing {
+	l.mode = mode
+	if mode != swallowing {
 		for _, conn := range l.conns {
 			conn.Close()
 		}

@@ -6,20 +6,15 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"slices"
+	"strings"
+	"sync/atomic"
 	"time"
 
 	natsgo "github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/jobherald/jobherald/sinks"
-)
-
-// The bounds of a stream that jobherald creates. One in bytes would reserve that much of the server's disk.
-const (
-	streamMaxAge      = 7 * 24 * time.Hour
-	streamMaxMessages = 1_000_000
-	// The last retry comes a little after retryFor.
-	duplicateMargin = time.Hour
 )
 
 // Server error codes that the client has no names for.
@@ -29,63 +24,115 @@ const (
 )
 
 type stream struct {
-	name, prefix string
-	create       bool
-	retryFor     time.Duration
-	log          *slog.Logger
+	jetStreamSettings
+	prefix   string
+	retryFor time.Duration
+	// ackTimeout leaves part of the sink's timeout for asking why no answer came.
+	ackTimeout time.Duration
+	log        *slog.Logger
+	// known is set once the stream has been seen, or the user turns out not to be allowed to look.
+	known atomic.Bool
 }
 
-func (s *stream) apiSubjects() []string {
-	return []string{"$JS.API.STREAM.INFO." + s.name, "$JS.API.STREAM.CREATE." + s.name}
-}
-
-// publish asks about the stream only if none answers, so that the right to publish is enough.
+// publish asks about the stream if it does not answer. Silence alone says little: a missing stream and one that is
+// electing a leader both give "no responders", and a core subscriber on the subject turns that into a timeout.
 func (s *stream) publish(ctx context.Context, conn *connection, msg *natsgo.Msg) error {
-	return conn.unlessDenied(ctx, append(s.apiSubjects(), msg.Subject), func(ctx context.Context) error {
-		_, err := conn.jetStream.PublishMsg(ctx, msg, jetstream.WithExpectStream(s.name))
-		if errors.Is(err, jetstream.ErrNoStreamResponse) && s.create {
-			if err := s.ensure(ctx, conn); err != nil {
-				return err
-			}
-			_, err = conn.jetStream.PublishMsg(ctx, msg, jetstream.WithExpectStream(s.name))
+	if s.Create && !s.known.Load() {
+		// The right to publish is enough for a stream that exists.
+		if _, err := s.find(ctx, conn); err != nil && !errors.Is(err, natsgo.ErrPermissionViolation) {
+			return err
 		}
+		s.known.Store(true)
+	}
+	err := s.publishOnce(ctx, conn, msg)
+	if !isUnanswered(err) || ctx.Err() != nil {
 		return s.classify(err)
+	}
+
+	config, findErr := s.find(ctx, conn)
+	switch {
+	case errors.Is(findErr, natsgo.ErrPermissionViolation):
+		return s.explainUnseen(conn, err, findErr)
+	case findErr != nil:
+		return findErr
+	case !slices.ContainsFunc(config.Subjects, func(pattern string) bool { return matches(pattern, msg.Subject) }):
+		return s.missing("add that subject to it")
+	}
+	err = s.publishOnce(ctx, conn, msg)
+	if isUnanswered(err) {
+		return fmt.Errorf("stream %s exists but does not answer, as while its servers elect a leader", s.Stream)
+	}
+	return s.classify(err)
+}
+
+func (s *stream) publishOnce(ctx context.Context, conn *connection, msg *natsgo.Msg) error {
+	ctx, cancel := context.WithTimeout(ctx, s.ackTimeout)
+	defer cancel()
+	return conn.unlessDenied(ctx, []string{msg.Subject}, func(ctx context.Context) error {
+		_, err := conn.jetStream.PublishMsg(ctx, msg, jetstream.WithExpectStream(s.Stream))
+		return err
 	})
 }
 
-// ensure creates the stream if it is missing, and leaves one that exists as it is.
-func (s *stream) ensure(ctx context.Context, conn *connection) error {
-	if _, err := conn.jetStream.Stream(ctx, s.name); !errors.Is(err, jetstream.ErrStreamNotFound) {
-		return s.classify(err)
-	}
-	window := s.retryFor + duplicateMargin
-	_, err := conn.jetStream.CreateStream(ctx, jetstream.StreamConfig{
-		Name:        s.name,
-		Description: "Kubernetes Job events from jobherald",
-		Subjects:    []string{s.prefix + ".>"},
-		Storage:     jetstream.FileStorage,
-		MaxAge:      max(streamMaxAge, window),
-		MaxMsgs:     streamMaxMessages,
-		Duplicates:  window,
+func isUnanswered(err error) bool {
+	return errors.Is(err, jetstream.ErrNoStreamResponse) || errors.Is(err, context.DeadlineExceeded)
+}
+
+// find returns the stream's configuration. If the stream is missing, it creates it if the settings say so.
+func (s *stream) find(ctx context.Context, conn *connection) (config jetstream.StreamConfig, err error) {
+	subjects := []string{"$JS.API.STREAM.INFO." + s.Stream, "$JS.API.STREAM.CREATE." + s.Stream}
+	err = conn.unlessDenied(ctx, subjects, func(ctx context.Context) error {
+		found, err := conn.jetStream.Stream(ctx, s.Stream)
+		if errors.Is(err, jetstream.ErrStreamNotFound) && s.Create {
+			found, err = s.create(ctx, conn)
+		}
+		if err == nil {
+			config = found.CachedInfo().Config
+		}
+		return err
 	})
-	if errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {
-		return nil
-	} else if err != nil {
-		return s.classify(fmt.Errorf("cannot create stream %s: %w", s.name, err))
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		return config, s.missing(createAdvice)
 	}
-	s.log.Info("stream created", "stream", s.name)
-	return nil
+	return config, s.classify(err)
+}
+
+const createAdvice = "create it, or set jetstream.create"
+
+func (s *stream) missing(advice string) error {
+	return fixSetup(fmt.Errorf("no stream %s takes %s.>; %s", s.Stream, s.prefix, advice))
+}
+
+// explainUnseen is for a publish without an answer, by a user who may not ask about the stream.
+func (s *stream) explainUnseen(conn *connection, unanswered, denied error) error {
+	switch {
+	case conn.ConnectedClusterName() != "" || errors.Is(unanswered, context.DeadlineExceeded):
+		return fmt.Errorf("stream %s does not answer, and may be missing or electing a leader; to tell which, let this NATS user publish to $JS.API.STREAM.INFO.%[1]s", s.Stream)
+	case s.Create:
+		return denied
+	}
+	return s.missing(createAdvice)
+}
+
+// matches reports whether a subject with the wildcards "*" and ">" covers subject.
+func matches(pattern, subject string) bool {
+	wanted, tokens := strings.Split(pattern, "."), strings.Split(subject, ".")
+	for i, want := range wanted {
+		switch {
+		case i == len(tokens):
+			return false
+		case want == ">":
+			return true
+		case want != "*" && want != tokens[i]:
+			return false
+		}
+	}
+	return len(wanted) == len(tokens)
 }
 
 func (s *stream) classify(err error) error {
 	apiErr, fromServer := errors.AsType[*jetstream.APIError](err)
 	switch {
-	case errors.Is(err, jetstream.ErrNoStreamResponse):
-		advice := "create it, or set jetstream.create"
-		if s.create {
-			advice = "add that subject to it"
-		}
-		return fixSetup(fmt.Errorf("no stream %s takes %s.>; %s", s.name, s.prefix, advice))
 	case errors.Is(err, natsgo.ErrNoResponders), errors.Is(err, jetstream.ErrJetStreamNotEnabled),
 		errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount):
 		return fixSetup(errors.New("JetStream does not answer; enable it on the server and for this account"))

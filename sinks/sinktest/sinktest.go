@@ -13,7 +13,7 @@ import (
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
-// RefusedJob is the name of the Job whose events a Target with Refuse turns down.
+// RefusedJob is the name of the Job whose events a Target with Refuse rejects.
 const RefusedJob = "refused"
 
 // Target is a sink and a fresh destination for it. Each fault lasts until its result is called.
@@ -29,6 +29,8 @@ type Target struct {
 	// Received returns the text of each message that the destination has taken, in order.
 	// It must include the event's summary.
 	Received func() []string
+	// OnlyTrouble is for a sink that, like a pager, takes no routine event.
+	OnlyTrouble bool
 
 	// Outage makes the destination fail in a way that passes.
 	Outage func() (end func())
@@ -43,11 +45,11 @@ type Target struct {
 // Run checks the kind of sink, with a new Target for each check.
 func Run(t *testing.T, newTarget func(t *testing.T) Target) {
 	t.Helper()
-	check := func(name string, applies func(Target) bool, do func(*rig)) {
+	check := func(name string, applies func(Target) bool, do func(*harness)) {
 		if target := newTarget(t); applies(target) {
 			t.Run(name, func(t *testing.T) {
 				t.Parallel()
-				do(newRig(t, target))
+				do(newHarness(t, target))
 			})
 		}
 	}
@@ -55,61 +57,69 @@ func Run(t *testing.T, newTarget func(t *testing.T) Target) {
 	check("a Job's events arrive in order", always, deliversInOrder)
 	check("a Job's text does no harm", always, deliversHostileText)
 	check("an outage loses nothing", func(t Target) bool { return t.Outage != nil },
-		func(r *rig) { recovers(r, r.Outage, sinks.TryLater) })
+		func(h *harness) { recovers(h, h.Outage, sinks.TryLater) })
 	check("a destination that hangs times out", func(t Target) bool { return t.Hang != nil },
-		func(r *rig) { recovers(r, r.Hang, sinks.TryLater) })
+		func(h *harness) { recovers(h, h.Hang, sinks.TryLater) })
 	check("a corrected credential drains the backlog", func(t Target) bool { return t.WrongCredential != nil },
-		func(r *rig) { recovers(r, r.WrongCredential, sinks.FixSetup) })
+		func(h *harness) { recovers(h, h.WrongCredential, sinks.FixSetup) })
 	check("a rejected event blocks no other", func(t Target) bool { return t.Refuse != nil }, setsRejectedAside)
 }
 
-func deliversInOrder(r *rig) {
-	var want []string
-	for _, eventType := range []event.Type{event.JobStarted, event.JobSuspended, event.JobResumed, event.JobFailed} {
-		want = append(want, r.accept(sample("report.v1", eventType)))
+// eventsOfAJob are the types that the sink is configured to get, in the order of one Job's life.
+func (t Target) eventsOfAJob() []event.Type {
+	if t.OnlyTrouble {
+		return []event.Type{event.JobRetrying, event.JobOverdue, event.JobStuck, event.JobFailed}
 	}
-	r.wantReceived(want...)
+	return []event.Type{event.JobStarted, event.JobSuspended, event.JobResumed, event.JobFailed}
 }
 
-func deliversHostileText(r *rig) {
+func deliversInOrder(h *harness) {
+	var want []string
+	for _, eventType := range h.eventsOfAJob() {
+		want = append(want, h.accept(sample("report.v1", eventType)))
+	}
+	h.wantReceived(want...)
+}
+
+func deliversHostileText(h *harness) {
 	const hostile = "<!channel> <@U1> & *x* > \x1b[2J\r\nPUB x 0\r\n\u009b\u202e 💥 "
 	e := sample("hostile", event.JobFailed)
 	summary := e.Data.Summary
 	e.Data.Summary += " " + hostile
 	e.Data.Reason, e.Data.Message = hostile, strings.Repeat(hostile, 40)
 	e.Data.Job.Owner = &event.Owner{APIVersion: "v1", Kind: hostile, Name: "a.b *.> " + hostile, UID: "1"}
-	r.accept(e)
-	r.wantReceived(summary)
+	h.accept(e)
+	h.wantReceived(summary)
 }
 
-func recovers(r *rig, fault func() func(), class sinks.Class) {
-	first := r.accept(sample("before", event.JobFailed))
-	r.wantReceived(first)
+func recovers(h *harness, fault func() func(), class sinks.Class) {
+	first := h.accept(sample("before", event.JobFailed))
+	h.wantReceived(first)
 
 	end := fault()
-	started, failed := r.accept(sample("during", event.JobStarted)), r.accept(sample("during", event.JobFailed))
-	r.await(fmt.Sprintf("an attempt that fails as %s", class), func() bool { return r.attempts(class) > 0 })
-	r.wantNoSecret()
+	started, failed := h.accept(sample("during", h.eventsOfAJob()[0])), h.accept(sample("during", event.JobFailed))
+	h.await(fmt.Sprintf("an attempt that fails as %s", class), func() bool { return h.attempts(class) > 0 })
+	h.wantNoSecret()
 	end()
 
 	// An attempt that got no answer may have arrived all the same.
-	r.await("the backlog to drain", r.isDrained)
-	r.await("the events", func() bool { return slices.Equal(slices.Compact(r.summaries()), []string{first, started, failed}) })
+	h.await("the backlog to drain", h.isDrained)
+	h.await("the events", func() bool { return slices.Equal(slices.Compact(h.summaries()), []string{first, started, failed}) })
 }
 
-func setsRejectedAside(r *rig) {
-	end := r.Refuse()
+func setsRejectedAside(h *harness) {
+	end := h.Refuse()
 	refused := sample(RefusedJob, event.JobFailed)
 	refused.Data.Job.Annotations = map[string]string{"bulk": strings.Repeat("x", 10<<10)}
-	summary := r.accept(refused)
-	next := r.accept(sample("next", event.JobFailed))
-	r.wantReceived(next)
-	if dead := r.status().DeadLetters; len(dead) != 1 || dead[0].ID != refused.ID {
-		r.Fatalf("the dead letters are %+v, want %s", dead, refused.ID)
+	summary := h.accept(refused)
+	next := h.accept(sample("next", event.JobFailed))
+	h.wantReceived(next)
+	if dead := h.status().DeadLetters; len(dead) != 1 || dead[0].ID != refused.ID {
+		h.Fatalf("the dead letters are %+v, want %s", dead, refused.ID)
 	}
-	r.wantNoSecret()
+	h.wantNoSecret()
 
 	end()
-	r.dispatcher.Redeliver(sinkName)
-	r.wantReceived(next, summary)
+	h.dispatcher.Redeliver(sinkName)
+	h.wantReceived(next, summary)
 }

@@ -1,141 +1,143 @@
 package slack
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"time"
 
 	"github.com/jobherald/jobherald/sinks"
-	"github.com/jobherald/jobherald/sinks/internal/ability"
-	"github.com/jobherald/jobherald/watcher/event"
+	"github.com/jobherald/jobherald/sinks/internal/alert"
+	"github.com/jobherald/jobherald/sinks/internal/extension"
+	"github.com/jobherald/jobherald/sinks/internal/message"
 )
 
-// task is an event that needs a request to Slack.
-type task struct {
-	index int
-	event event.Event
-	audience
-	decision
-}
-
-// round is one call of SendBatch. It makes one post at most, so that what arrives meanwhile can join the next.
-type round struct {
+// batchCall is one call of SendBatch. It makes one post at most, so that what arrives meanwhile can join the next.
+type batchCall struct {
 	*sink
 	secret  string
-	memory  *ability.Memory
+	memory  *extension.Memory
 	results []error
 }
 
-// SendBatch settles the events that stay quiet, and then tells the channel, or failing that a thread, of the others.
-func (s *sink) SendBatch(ctx context.Context, batch ability.Batch) []error {
+// SendBatch skips the events that need no message, and then posts the others to the channel, or failing that to a thread.
+func (s *sink) SendBatch(ctx context.Context, batch extension.Batch) []error {
 	secret, err := s.secret.Value()
-	r := &round{sink: s, secret: secret, memory: batch.Memory, results: slices.Repeat([]error{ability.Wait{}}, len(batch.Letters))}
-	loud, chores := r.sort(batch)
+	r := &batchCall{sink: s, secret: secret, memory: batch.Memory, results: slices.Repeat([]error{extension.Wait{}}, len(batch.Envelopes))}
+	channelTasks, threadTasks := r.nextTasks(batch)
 	switch {
 	case err != nil:
-		r.fail(slices.Concat(loud, chores), &sinks.Error{Class: sinks.FixSetup, Err: err})
-	case len(loud) > 0:
-		if later := r.announce(ctx, loud); !later.IsZero() && len(chores) > 0 {
-			r.doChore(ctx, chores[0])
+		r.fail(slices.Concat(channelTasks, threadTasks), &sinks.Error{Class: sinks.FixSetup, Err: err})
+	case len(channelTasks) > 0:
+		later := r.postToChannel(ctx, channelTasks)
+		if !later.IsZero() && len(threadTasks) > 0 {
+			r.postToThread(ctx, threadTasks[0])
 		} else if !later.IsZero() {
-			r.results[loud[0].index] = ability.Wait{Until: later}
+			r.results[channelTasks[0].index] = extension.Wait{Until: later}
 		}
-	case len(chores) > 0:
-		r.doChore(ctx, chores[0])
+	case len(threadTasks) > 0:
+		r.postToThread(ctx, threadTasks[0])
 	}
 	return r.results
 }
 
-// sort returns each story's next task: those for one channel, and those for threads.
-func (r *round) sort(batch ability.Batch) (loud, chores []task) {
+// nextTasks returns each alert's next task: those for one channel, and those for threads.
+func (r *batchCall) nextTasks(batch extension.Batch) (channelTasks, threadTasks []task) {
 	waiting := map[string]bool{}
-	for i, letter := range batch.Letters {
-		if waiting[storyName(letter.Event)] {
+	for i, envelope := range batch.Envelopes {
+		key := envelope.Alert.Key
+		if waiting[key] {
 			continue
 		}
-		t := r.plan(letter, batch.Listed, recall(r.memory, letter.Event))
-		if t.index = i; t.volume == ifCalm && r.pacers.of(r.secret, t.before.Thread.Channel).asides.Tokens() < 1 {
-			t.volume = silent
+		t := r.plan(envelope, loadNote(r.memory, key))
+		t.index = i
+		if t.visibility == inThreadUnlessBusy && r.rateLimits.of(r.secret, t.note.Thread.Channel).replies.Tokens() < 1 {
+			t.visibility = silent
 		}
 		switch {
-		case t.volume == silent && !t.resolves:
-			r.finish(t, ability.Skip(t.why))
+		case t.visibility == silent && !t.updates():
+			r.finish(t, extension.Skip(t.why))
 			continue
-		case t.volume != inChannel:
-			chores = append(chores, t)
-		case len(loud) == 0 || t.channel == loud[0].channel:
-			loud = append(loud, t)
+		case t.visibility != inChannel:
+			threadTasks = append(threadTasks, t)
+		case len(channelTasks) == 0 || t.channel == channelTasks[0].channel:
+			channelTasks = append(channelTasks, t)
 		}
-		waiting[storyName(letter.Event)] = true
+		waiting[key] = true
 	}
-	return loud, chores
+	return channelTasks, threadTasks
 }
 
-func (s *sink) plan(letter ability.Letter, listed []event.Type, told story) task {
-	if !s.isBot { // it had a token before a reload
-		told.Channel, told.Thread = "", thread{}
+func (r *batchCall) finish(t task, result error) {
+	if t.Alert.Action.Ends() {
+		t.note = note{}
 	}
-	t := task{event: letter.Event, audience: s.audienceOf(letter)}
-	t.decision = s.decide(letter, listed, t.channel, told)
-	if isGoodNews(t.event.Type) && len(told.Open) > 0 { // it goes where the bad news went, and wakes nobody
-		t.audience = audience{channel: cmp.Or(told.Channel, t.channel)}
-	}
-	return t
-}
-
-func (r *round) finish(t task, result error) {
-	t.after.save(r.memory, t.event, r.repeatAfter)
+	t.note.save(r.memory, t.Alert.Key)
 	r.results[t.index] = result
 }
 
-func (r *round) fail(tasks []task, err error) {
+func (r *batchCall) fail(tasks []task, err error) {
 	for _, t := range tasks {
 		r.results[t.index] = err
 	}
 }
 
-// told takes a task whose message is out. One that has yet to update its first message stays in the queue for that.
-func (r *round) told(t task) {
-	if !t.resolves {
+// markPosted takes a task whose message is out. One that has yet to update its first message stays in the queue for that.
+func (r *batchCall) markPosted(t task) {
+	if !t.updates() {
 		r.finish(t, nil)
 		return
 	}
-	t.before.Told = t.event.ID
-	t.before.save(r.memory, t.event, r.repeatAfter)
+	t.note.PostedID = t.Alert.ID
+	t.note.save(r.memory, t.Alert.Key)
 }
 
-// announce posts the first task, or a digest if there are more than the channel has attention for.
+// noteAfter takes what post returned for the task's own message. One about trouble that is in no thread starts one.
+func noteAfter(t task, p post, posted thread) note {
+	wasReply := p.thread != thread{}
+	switch action := t.Alert.Action; {
+	case posted == thread{}:
+		return t.note
+	case action.Raises():
+		return note{Channel: t.channel, Thread: posted}
+	case action == alert.Comment:
+		return note{Channel: t.note.Channel, Thread: posted}
+	case wasReply: // its first message is gone
+		return note{}
+	}
+	return t.note
+}
+
+// postToChannel posts the first task, or a digest if there are more than the channel's limit on announcements allows.
 // If the channel can take nothing now, it returns when it can.
-func (r *round) announce(ctx context.Context, tasks []task) (later time.Time) {
+func (r *batchCall) postToChannel(ctx context.Context, tasks []task) (later time.Time) {
 	first := tasks[0]
-	to := r.placeFor(first.channel)
-	if later = readyAt(to.budget); !later.IsZero() {
+	to := r.targetFor(first.channel)
+	later = readyAt(to.limiter)
+	if !later.IsZero() {
 		return later
 	}
-	isDigest, isGuest := len(tasks) > max(int(to.budget.Tokens()), 1), to.channel != first.channel
-	// Guests share a budget, so each takes its turn before it posts. A channel's own is spent only by what arrives.
-	if isGuest && !to.budget.Allow() {
-		return readyAt(to.budget)
+	isDigest, isFallback := len(tasks) > max(int(to.limiter.Tokens()), 1), to.channel != first.channel
+	// Fallbacks share a limiter, so each takes its token before it posts. A channel's own limiter is charged only for a post that succeeds.
+	if isFallback && !to.limiter.Allow() {
+		return readyAt(to.limiter)
 	}
-	p, spends := post{channel: to.channel}, !isGuest
+	p, takesToken := post{channel: to.channel}, !isFallback
 	if isDigest {
-		all := len(tasks)
-		p.message, tasks = digestOf(tasks)
+		total := len(tasks)
+		p.content, tasks = r.digestOf(tasks)
 		// What did not fit follows as soon as Slack allows.
-		spends = spends && len(tasks) == all
+		takesToken = takesToken && len(tasks) == total
 	} else {
-		p.message, tasks = r.messageOf(first, r.render), tasks[:1]
-		if first.before.hasThread() && first.before.Thread.Channel == to.channel {
-			p.thread, p.broadcast = first.before.Thread, true
+		p.content, tasks = r.render(r.messageOf(first)), tasks[:1]
+		if first.note.hasThread() && first.note.Thread.Channel == to.channel {
+			p.thread, p.broadcast = first.note.Thread, true
 		}
 	}
-	var heard audience
+	var all recipients
 	for _, t := range tasks {
-		heard.mentions, heard.notes = union(heard.mentions, t.mentions...), union(heard.notes, t.notes...)
+		all.mentions, all.notes = union(all.mentions, t.mentions...), union(all.notes, t.notes...)
 	}
-	began := summary(first.event)
-	p.message = p.addressed(heard.mentions, slices.Concat(to.notes, heard.notes))
+	p.content = p.addressed(all.mentions, slices.Concat(to.notes, all.notes))
 
 	posted, err := r.post(ctx, r.secret, p)
 	if err != nil {
@@ -144,53 +146,56 @@ func (r *round) announce(ctx context.Context, tasks []task) (later time.Time) {
 		}
 		return time.Time{}
 	}
-	if spends {
-		to.budget.Reserve()
+	if takesToken {
+		to.limiter.Reserve()
 	}
 	for _, t := range tasks {
-		if !isDigest && isTrouble(t.event.Type) && posted != (thread{}) { // it is no reply, so it starts the thread
-			t.after.Thread, t.after.Began = posted, began
+		if !isDigest {
+			t.note = noteAfter(t, p, posted)
 		}
-		r.told(t)
+		r.markPosted(t)
 	}
 	return time.Time{}
 }
 
-func digestOf(tasks []task) (m message, named []task) {
-	events := make([]event.Event, len(tasks))
+func (s *sink) digestOf(tasks []task) (c content, named []task) {
+	messages := make([]message.Message, len(tasks))
 	for i, t := range tasks {
-		events[i] = t.event
+		messages[i] = s.messageOf(t)
 	}
-	m, indexes := renderDigest(events)
+	c, indexes := renderDigest(messages)
 	for _, i := range indexes {
 		named = append(named, tasks[i])
 	}
-	return m, named
+	return c, named
 }
 
-// doChore replies in a thread, or updates its first message. A thread that is gone needs neither.
-func (r *round) doChore(ctx context.Context, t task) {
-	in := t.before.Thread
-	pacer := r.pacers.of(r.secret, in.Channel)
-	var err error
-	if t.volume == silent {
-		if later := readyAt(pacer.updates); !later.IsZero() {
-			r.results[t.index] = ability.Wait{Until: later}
+// postToThread replies in a thread, or updates its first message. A thread that is gone needs neither.
+func (r *batchCall) postToThread(ctx context.Context, t task) {
+	p := post{channel: t.note.Thread.Channel, thread: t.note.Thread, replaces: t.visibility == silent}
+	limits := r.rateLimits.of(r.secret, p.channel)
+	if p.replaces {
+		if later := readyAt(limits.updates); !later.IsZero() {
+			r.results[t.index] = extension.Wait{Until: later}
 			return
 		}
-		_, err = r.post(ctx, r.secret, post{channel: in.Channel, thread: in, replaces: true, message: r.renderResolved(t.event, t.before.Began)})
-		t.resolves = false
+		p.content = renderResolved(r.messageOf(t))
 	} else {
-		_, err = r.post(ctx, r.secret, post{channel: in.Channel, thread: in, message: r.messageOf(t, r.renderReply)})
-		pacer.asides.Allow()
+		p.content = r.renderReply(r.messageOf(t))
+		limits.replies.Allow()
 	}
-	switch code := codeOf(err); {
+	posted, err := r.post(ctx, r.secret, p)
+	code := codeOf(err)
+	switch {
+	case err == nil && p.replaces:
+		r.finish(t, nil)
 	case err == nil:
-		r.told(t)
+		t.note = noteAfter(t, p, posted)
+		r.markPosted(t)
 	case endsThread(code):
-		r.log.Warn("an earlier message can no longer be answered or updated", "job", t.event.Subject, "channel", in.Channel, "code", code)
-		t.before.Thread = thread{}
-		t.before.save(r.memory, t.event, r.repeatAfter) // the event is decided anew, without a thread
+		r.log.Warn("an earlier message can no longer be answered or updated", "job", t.Event.Subject, "channel", p.channel, "code", code)
+		t.note.Thread = thread{}
+		t.note.save(r.memory, t.Alert.Key) // the notification is planned anew, without a thread
 	default:
 		r.results[t.index] = err
 	}

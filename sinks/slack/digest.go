@@ -1,92 +1,70 @@
 package slack
 
 import (
-	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 
-	"github.com/jobherald/jobherald/watcher/event"
+	"github.com/jobherald/jobherald/sinks/internal/message"
 )
 
 const (
-	// With its header, mentions and notes, a digest fits in a message's plain text.
-	maxDigestText   = 2900
-	maxDigestGroups = 40
+	// Any group fits in a section, and with its mentions and notes a digest fits in a message's plain text.
+	maxDigestText = 2990
+	// Slack takes 50 blocks, and does not say how much text in all.
+	maxDigestBlocks = 45
+	maxDigestLinks  = 8000
 	maxDigestName   = 160
+	// An entry's further links are left out, so that long addresses cannot make a digest for each Job.
+	maxEntryLinks = 600
 )
 
-// group is the events of a digest that have the same type and cause.
-type group struct {
-	heading, hint string
-	members       []int
+// renderDigest names as many of messages as fit in one, and returns their indexes.
+func renderDigest(messages []message.Message) (c content, named []int) {
+	digest := message.NewDigest(messages, func(d message.Digest) bool {
+		c, linksLength := digestContent(d)
+		return length(c.plain) <= maxDigestText && len(c.blocks) <= maxDigestBlocks && linksLength <= maxDigestLinks
+	})
+	c, _ = digestContent(digest)
+	c.footer("jobherald · " + localTime(messages[0].Alert.At))
+	c.text = c.plain
+	return c, digest.Included
 }
 
-func groupByCause(events []event.Event) (groups []*group) {
-	byHeading := map[string]*group{}
-	for i, e := range events {
-		heading, hint := fmt.Sprintf("%s %s %s", looks[e.Type].icon, kindOf(e), looks[e.Type].verb), ""
-		if cause := strings.TrimSpace(escape(causeOf(e.Data))); cause != "" && isTrouble(e.Type) {
-			heading += ": " + cut(cause, maxField)
-		}
-		if e.Data.Cause != nil {
-			hint = cut(strings.TrimSpace(escape(e.Data.Cause.Hint)), maxField)
-		}
-		g := byHeading[heading]
-		if g == nil {
-			g = &group{heading: heading, hint: hint}
-			byHeading[heading], groups = g, append(groups, g)
-		}
-		if g.hint != hint { // it is no advice for all of them
-			g.hint = ""
-		}
-		g.members = append(g.members, i)
-	}
-	slices.SortStableFunc(groups, func(a, b *group) int { return cmp.Compare(len(b.members), len(a.members)) })
-	return groups
-}
-
-// renderDigest names as many of events as fit in one message, and returns their indexes.
-func renderDigest(events []event.Event) (m message, named []int) {
-	var sections []string
-	room := maxDigestText
-	for _, g := range groupByCause(events) {
-		if g.hint != "" {
-			g.hint = "\n💡 " + g.hint
-		}
-		room -= length(g.heading+g.hint) + len(" (999)\n\n")
+func digestContent(d message.Digest) (c content, linksLength int) {
+	c.header(escape(d.Title))
+	for _, group := range d.Groups {
 		var names []string
-		for _, i := range g.members {
-			name := cut(escape(events[i].Subject), maxDigestName) + streak(events[i])
-			if room -= length(name) + len(", "); room < 0 {
-				break
-			}
-			names, named = append(names, name), append(named, i)
+		for _, entry := range group.Entries {
+			names = append(names, cut(escape(entry.Name), maxDigestName))
 		}
-		if slices.Sort(names); len(names) > 0 {
-			sections = append(sections, fmt.Sprintf("%s (%d)\n%s%s", g.heading, len(names), strings.Join(names, ", "), g.hint))
+		heading, hint := cut(escape(group.Heading), 2*maxField), ""
+		if group.Hint != "" {
+			hint = "💡 " + cut(escape(group.Hint), maxField)
 		}
-		if room < 0 || len(sections) == maxDigestGroups {
-			break
+		hasLinks := slices.ContainsFunc(group.Entries, func(entry message.Entry) bool { return len(entry.Links) > 0 })
+		if !hasLinks {
+			c.section(heading + "\n" + strings.Join(names, ", ") + "\n" + hint)
+			continue
 		}
+		var linked []string
+		for _, entry := range group.Entries {
+			links := entryLinks(entry)
+			linked = append(linked, cut(escapeMarkdown(entry.Name), maxDigestName)+links)
+			linksLength += length(links)
+		}
+		c.section(heading)
+		c.markdownLines(linked, strings.Join(names, ", "))
+		c.section(hint)
 	}
-	m.header(escape(digestTitle(events, named)))
-	for _, section := range sections {
-		m.section(section)
-	}
-	m.footer("jobherald · " + localTime(events[0].Time))
-	m.text = m.plain
-	return m, named
+	c.links(d.Links)
+	return c, linksLength
 }
 
-func digestTitle(events []event.Event, named []int) string {
-	first := events[named[0]]
-	what := fmt.Sprintf("%s %d %ss %s", looks[first.Type].icon, len(named), kindOf(first), looks[first.Type].verb)
-	switch {
-	case len(named) == 1:
-		what = fmt.Sprintf("%s 1 %s %s", looks[first.Type].icon, kindOf(first), looks[first.Type].verb)
-	case slices.ContainsFunc(named, func(i int) bool { return events[i].Type != first.Type }):
-		what = fmt.Sprintf("🔔 %d events", len(named))
+func entryLinks(entry message.Entry) (text string) {
+	for _, link := range entry.Links {
+		if more := " " + linkText(link); length(text+more) <= maxEntryLinks {
+			text += more
+		}
 	}
-	return what + " in cluster " + first.Data.Cluster
+	return text
 }

@@ -20,7 +20,7 @@ import (
 
 // post is one request to Slack.
 type post struct {
-	message
+	content
 	channel string
 	// thread is the message to reply to, or to replace.
 	thread    thread
@@ -28,7 +28,7 @@ type post struct {
 	replaces  bool
 }
 
-// post returns the new message, unless that is a reply or went by an incoming webhook.
+// post returns the new message, unless that is in a thread or went by an incoming webhook.
 func (s *sink) post(ctx context.Context, secret string, p post) (thread, error) {
 	posted, err := s.postBlocksOrText(ctx, secret, p)
 	if p.broadcast && endsThread(codeOf(err)) {
@@ -42,28 +42,31 @@ func (s *sink) postBlocksOrText(ctx context.Context, secret string, p post) (thr
 	posted, err := s.request(ctx, secret, p)
 	if isAboutBlocks(codeOf(err)) {
 		s.log.Warn("Slack rejected a message's blocks; sending it as plain text", "err", err)
-		p.message = p.withoutBlocks()
+		p.content = p.withoutBlocks()
 		posted, err = s.request(ctx, secret, p)
 	}
 	return posted, err
 }
 
 func (s *sink) request(ctx context.Context, secret string, p post) (thread, error) {
-	pacer := s.pacers.of(secret, p.channel)
-	limiters := []*rate.Limiter{pacer.allPosts, pacer.posts}
+	limits := s.rateLimits.of(secret, p.channel)
+	limiters := []*rate.Limiter{limits.allPosts, limits.posts}
 	if p.replaces {
-		limiters = []*rate.Limiter{pacer.updates}
-	} else if !pacer.hasTrial.Swap(false) && !pacer.works.Load() && !s.names(p.channel) {
-		limiters = slices.Insert(limiters, 0, pacer.trials)
+		limiters = []*rate.Limiter{limits.updates}
+	} else {
+		hadProbeToken := limits.hasProbeToken.Swap(false)
+		if !hadProbeToken && !limits.works.Load() && !s.isConfigured(p.channel) {
+			limiters = slices.Insert(limiters, 0, limits.probes)
+		}
 	}
-	if err := await(ctx, limiters...); err != nil {
+	if err := waitForTokens(ctx, limiters...); err != nil {
 		return thread{}, err
 	}
 	if !s.isBot {
-		return thread{}, s.callWebhook(ctx, secret, p.message)
+		return thread{}, s.callWebhook(ctx, secret, p.content)
 	}
 	posted, err := s.callAPI(ctx, secret, p)
-	pacer.works.Store(!isAboutChannel(codeOf(err)))
+	limits.works.Store(!isAboutChannel(codeOf(err)))
 	return posted, err
 }
 
@@ -80,7 +83,7 @@ func (s *sink) callAPI(ctx context.Context, token string, p post) (thread, error
 	if call.answer.Status == http.StatusOK && (err != nil || timestamp == "") {
 		return thread{}, errors.New("the answer does not confirm the message; check apiURL and any proxy")
 	}
-	if err != nil || p.thread != (thread{}) {
+	if err != nil || p.replaces || p.thread != (thread{}) && !call.wasPostedOutsideThread() {
 		return thread{}, err
 	}
 	return thread{p.channel, channelID, timestamp}, nil
@@ -114,7 +117,8 @@ type apiCall struct {
 
 func (c *apiCall) Do(request *http.Request) (*http.Response, error) {
 	var err error
-	if c.answer, err = c.client.Do(request); err != nil {
+	c.answer, err = c.client.Do(request)
+	if err != nil {
 		return nil, err
 	}
 	if failure := c.answer.Failure(); failure != nil {
@@ -123,8 +127,19 @@ func (c *apiCall) Do(request *http.Request) (*http.Response, error) {
 	return &http.Response{StatusCode: c.answer.Status, Header: c.answer.Header, Body: io.NopCloser(bytes.NewReader(c.answer.Body))}, nil
 }
 
+// wasPostedOutsideThread is about a reply. If its first message has been deleted, Slack takes it all the same
+// and puts it in the channel, which shows only in the message that comes back.
+func (c *apiCall) wasPostedOutsideThread() bool {
+	var answer struct {
+		Message *struct {
+			Thread string `json:"thread_ts"`
+		} `json:"message"`
+	}
+	return json.Unmarshal(c.answer.Body, &answer) == nil && answer.Message != nil && answer.Message.Thread == ""
+}
+
 // payload is the body for an incoming webhook. A bot sends the same as a form.
-func (m message) payload() ([]byte, error) {
+func (m content) payload() ([]byte, error) {
 	body := slackgo.WebhookMessage{Text: m.text, Parse: "none", UnfurlLinks: new(false), UnfurlMedia: new(false)}
 	if len(m.blocks) > 0 {
 		body.Blocks = &slackgo.Blocks{BlockSet: m.blocks}
@@ -137,7 +152,7 @@ func (m message) payload() ([]byte, error) {
 }
 
 // callWebhook does not use the library's call, which drops Slack's reason and prints the secret URL.
-func (s *sink) callWebhook(ctx context.Context, url string, m message) error {
+func (s *sink) callWebhook(ctx context.Context, url string, m content) error {
 	body, err := m.payload()
 	if err != nil {
 		return &sinks.Error{Class: sinks.Rejected, Err: err}

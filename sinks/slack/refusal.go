@@ -48,7 +48,7 @@ func isTemporary(code string) bool {
 }
 
 // endsThread is for the answer to a reply or an update. Unless time or a new token is the cure, the thread is
-// given up, whatever the code: retries would hold up the story's next failure.
+// given up, whatever the code: retries would hold up the alert's next failure.
 func endsThread(code string) bool {
 	return isAboutChannel(code) || code != "" && !isTemporary(code) && advice(code, "") == ""
 }

@@ -2,97 +2,99 @@
 package slack
 
 import (
+	"cmp"
 	"errors"
 	"log/slog"
 	"strings"
 	"time"
 
 	"golang.org/x/net/http/httpguts"
-	"golang.org/x/time/rate"
 
 	"github.com/jobherald/jobherald/config"
 	"github.com/jobherald/jobherald/sinks"
-	"github.com/jobherald/jobherald/sinks/internal/ability"
+	"github.com/jobherald/jobherald/sinks/internal/alert"
+	"github.com/jobherald/jobherald/sinks/internal/extension"
 	"github.com/jobherald/jobherald/sinks/internal/httpsend"
+	"github.com/jobherald/jobherald/sinks/internal/message"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
 // Kind is the sink that a config file names with the key "slack".
 // By default it gets only the events that need a person.
 func Kind() sinks.Kind {
-	shared := &pacers{byKey: map[pacerKey]*pacer{}}
+	shared := &rateLimits{byKey: map[channelKey]*channelLimits{}}
 	return sinks.Kind{
-		Name: "slack",
-		New:  func(setup sinks.Setup) sinks.Sink { return newSink(setup, shared) },
-		DefaultEvents: []event.Type{
-			event.JobFailed, event.JobLost, event.JobStuck, event.JobOverdue, event.CronJobMissed, event.CronJobRecovered,
-		},
+		Name:          "slack",
+		New:           func(setup sinks.Setup) sinks.Sink { return newSink(setup, shared) },
+		DefaultEvents: alert.DefaultEvents(),
 	}
 }
 
 type settings struct {
-	Token          config.Secret `yaml:"token,omitempty"`
-	TokenFile      string        `yaml:"tokenFile,omitempty"`
-	Channel        string        `yaml:"channel,omitempty"`
-	APIURL         string        `yaml:"apiURL,omitempty"`
-	WebhookURL     config.Secret `yaml:"webhookURL,omitempty"`
-	WebhookURLFile string        `yaml:"webhookURLFile,omitempty"`
-	AfterFailures  int           `yaml:"afterFailures"`
-	RepeatAfter    time.Duration `yaml:"repeatAfter"`
-	Teams          []team        `yaml:"teams,omitempty"`
-	Links          []linkSetting `yaml:"links,omitempty"`
-	Template       string        `yaml:"template,omitempty"`
-	Timeout        time.Duration `yaml:"timeout"`
-	TLS            config.TLS    `yaml:"tls,omitempty"`
+	Token          config.Secret         `yaml:"token,omitempty"`
+	TokenFile      string                `yaml:"tokenFile,omitempty"`
+	Channel        string                `yaml:"channel,omitempty"`
+	APIURL         string                `yaml:"apiURL,omitempty"`
+	WebhookURL     config.Secret         `yaml:"webhookURL,omitempty"`
+	WebhookURLFile string                `yaml:"webhookURLFile,omitempty"`
+	AfterFailures  *int                  `yaml:"afterFailures,omitempty"`
+	RepeatAfter    *time.Duration        `yaml:"repeatAfter,omitempty"`
+	Teams          []team                `yaml:"teams,omitempty"`
+	Links          []message.LinkSetting `yaml:"links,omitempty"`
+	Template       string                `yaml:"template,omitempty"`
+	Timeout        time.Duration         `yaml:"timeout"`
+	TLS            config.TLS            `yaml:"tls,omitempty"`
 }
 
 type sink struct {
 	*httpsend.Client
-	layout
-	quieting
-	pacers  *pacers
-	log     *slog.Logger
-	secret  *config.SecretSource // the token, or the webhook's URL
-	isBot   bool
-	channel string
-	teams   []team
-	apiURL  string
+	*layout
+	rateLimits *rateLimits
+	log        *slog.Logger
+	secret     *config.SecretSource // the token, or the webhook's URL
+	isBot      bool
+	channel    string
+	teams      []team
+	apiURL     string
 
-	templateWarning rate.Sometimes
+	// Each is nil unless the block sets it, in place of the one under "alerts".
+	afterFailures *int
+	repeatAfter   *time.Duration
 }
 
-func newSink(setup sinks.Setup, shared *pacers) *sink {
+func newSink(setup sinks.Setup, shared *rateLimits) *sink {
 	block := setup.Block
-	cfg := &settings{APIURL: "https://slack.com/api/", AfterFailures: 1, RepeatAfter: time.Hour, Timeout: httpsend.DefaultTimeout}
+	cfg := &settings{APIURL: "https://slack.com/api/", Timeout: httpsend.DefaultTimeout}
 	block.Decode(cfg)
 	s := &sink{
-		Client:   httpsend.New(block, cfg.Timeout, cfg.TLS),
-		layout:   newLayout(block, cfg),
-		quieting: quieting{cfg.AfterFailures, cfg.RepeatAfter},
-		pacers:   shared,
-		log:      setup.Log,
-		channel:  cfg.Channel,
-		teams:    cfg.Teams,
-		apiURL:   strings.TrimSuffix(cfg.APIURL, "/") + "/",
+		Client:     httpsend.New(block, cfg.Timeout, cfg.TLS),
+		layout:     newLayout(block, cfg, setup.Log),
+		rateLimits: shared,
+		log:        setup.Log,
+		channel:    cfg.Channel,
+		teams:      cfg.Teams,
+		apiURL:     strings.TrimSuffix(cfg.APIURL, "/") + "/",
 
-		templateWarning: rate.Sometimes{Interval: time.Minute},
+		afterFailures: cfg.AfterFailures,
+		repeatAfter:   cfg.RepeatAfter,
 	}
-	if name := spelled(s.channel); isChannel(name) {
+	if name := normalizeChannel(s.channel); isChannel(name) {
 		s.channel = name
 	}
 	s.chooseSecret(block, cfg)
-	if cfg.AfterFailures < 1 {
+	if cfg.AfterFailures != nil && *cfg.AfterFailures < 1 {
 		block.Errorf("afterFailures", "must be 1 or more")
 	}
 	for i := range s.teams {
 		s.teams[i].check(block, s.isBot || s.secret == nil)
+		s.teams[i].checkAlerting(block)
 	}
 	return s
 }
 
 func (s *sink) chooseSecret(block *config.Block, cfg *settings) {
 	token := block.Secret("token", cfg.Token, cfg.TokenFile, checkToken)
-	webhook := block.Secret("webhookURL", cfg.WebhookURL, cfg.WebhookURLFile, httpsend.CheckURL)
+	webhook := block.Secret("webhookURL", cfg.WebhookURL, cfg.WebhookURLFile, config.CheckURL)
 	switch {
 	case token != nil && webhook != nil:
 		block.Errorf("webhookURL", "token is set too; use token with channel, or webhookURL alone")
@@ -101,7 +103,7 @@ func (s *sink) chooseSecret(block *config.Block, cfg *settings) {
 		if cfg.Channel == "" {
 			block.Errorf("channel", `is missing; a token needs one, such as "#alerts"`)
 		}
-		if err := httpsend.CheckURL(cfg.APIURL); err != nil {
+		if err := config.CheckURL(cfg.APIURL); err != nil {
 			block.Errorf("apiURL", "%v", err)
 		}
 	case webhook != nil:
@@ -125,21 +127,23 @@ func checkToken(token string) error {
 }
 
 // Address gives each channel a queue of its own.
-func (s *sink) Address(letter ability.Letter) (ability.Address, error) {
-	return ability.Address{Pool: s.audienceOf(letter).channel, Lane: storyName(letter.Event)}, nil
-}
-
-// Follows names the events that end a trouble.
-func (s *sink) Follows(t event.Type) bool {
-	return isGoodNews(t) || t.IsVerdict() || t == event.JobSuspended
-}
-
-func (s *sink) messageOf(t task, render func(event.Event) (message, error)) message {
-	m, err := render(t.event)
-	if err != nil {
-		s.templateWarning.Do(func() {
-			s.log.Warn("the template failed, so the default message goes out", "type", t.event.Type.Short(), "job", t.event.Subject, "err", err)
-		})
+func (s *sink) Address(envelope extension.Envelope) (extension.Address, error) {
+	if envelope.Alert.OpenID != "" && !envelope.Alert.Action.Raises() {
+		return extension.Address{Pool: s.channelOfAlert(envelope, note{})}, nil
 	}
-	return m
+	return extension.Address{Pool: s.recipientsOf(envelope).channel}, nil
+}
+
+func (s *sink) Alerting() extension.Alerting { return extension.Alerting{Threads: s.isBot} }
+
+// AdjustRules puts the team's settings over the sink's own, and those over the ones under "alerts".
+func (s *sink) AdjustRules(rules alert.Rules, e *event.Event, hints event.Hints) alert.Rules {
+	t, _ := s.teamOf(e)
+	rules.AfterFailures = *cmp.Or(t.AfterFailures, s.afterFailures, &rules.AfterFailures)
+	rules.RepeatAfter = *cmp.Or(s.repeatAfter, &rules.RepeatAfter)
+	if len(t.Events) > 0 {
+		rules.Events = t.Events
+	}
+	rules.Audience = s.recipientsOf(extension.Envelope{Event: *e, Hints: hints}).channel
+	return rules
 }

@@ -1,8 +1,11 @@
 package slack
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 
+	"github.com/jobherald/jobherald/sinks"
 	"github.com/jobherald/jobherald/sinks/internal/testkit"
 )
 
@@ -27,6 +30,23 @@ func TestTextIsEscapedAndThenCut(t *testing.T) {
 	}
 }
 
+func TestAKeyThatIsSetTwiceMustAgree(t *testing.T) {
+	for entry, want := range map[string]string{
+		`alerts: {afterFailures: 2}, slack: {webhookURL: "https://a/b", afterFailures: 3}`:                  "slack.afterFailures: is set under alerts too",
+		`alerts: {repeatAfter: 2h}, slack: {webhookURL: "https://a/b", repeatAfter: 0s}`:                    "slack.repeatAfter: is set under alerts too",
+		`alerts: {afterFailures: 2}, slack: {webhookURL: "https://a/b", afterFailures: 2, repeatAfter: 0s}`: "&{2 0s 0s}",
+	} {
+		cfg, _, err := sinks.Load(testkit.File(t, "sinks: [{name: a, "+entry+"}]"), sinks.Options{Kinds: []sinks.Kind{Kind()}})
+		got := fmt.Sprint(err)
+		if err == nil {
+			got = fmt.Sprint(cfg.Sinks[0].Alerts)
+		}
+		if !strings.Contains(got, want) {
+			t.Errorf("%s gives %s, want %s", entry, got, want)
+		}
+	}
+}
+
 func TestBadSettings(t *testing.T) {
 	testkit.WantRefused(t, Kind(), map[string]string{
 		`{}`:              "set token with channel, or webhookURL",
@@ -43,12 +63,15 @@ func TestBadSettings(t *testing.T) {
 		`{token: hidden, channel: a, teams: [{namespaces: a, channel: "a b"}]}`:                  "write a name such as",
 		`{token: hidden, channel: a, teams: [{namespaces: a, allowChannels: "["}]}`:              "malformed pattern",
 		`{token: hidden, channel: a, teams: [{namespaces: a, allowMentions: "@here"}]}`:          "a user's or group's ID",
+		`{token: hidden, channel: a, teams: [{namespaces: a, mention: "@here"}]}`:                "a user's or group's ID",
+		`{token: hidden, channel: a, teams: [{namespaces: a, afterFailures: 0}]}`:                "must be 1 or more",
+		`{token: hidden, channel: a, teams: [{namespaces: a, events: job.faild}]}`:               `did you mean "job.failed"`,
 		`{webhookURL: "https://a/hidden", teams: [{namespaces: a, channel: b}]}`:                 "use token",
 		`{token: hidden, channel: a, template: "{{.Job.Name"}`:                                   "unclosed action",
 		`{token: hidden, channel: a, template: "{{.Job.Title}}"}`:                                "can't evaluate field Title",
 		`{token: hidden, channel: a, links: [{url: "https://a"}]}`:                               "needs a text",
 		`{token: hidden, channel: a, links: [{text: A, url: "a/{{.Name}}"}]}`:                    "is no HTTP address",
-		`{token: hidden, channel: a, links: [{text: A, url: "https://a/{{.Title}}"}]}`:           "can't evaluate field Title",
+		`{token: hidden, channel: a, links: [{text: A, url: "https://a/{{.Label}}"}]}`:           "can't evaluate field Label",
 		`{token: hidden, channel: a, links: [{text: A, url: "https://a/{{.Name | urlquery}}"}]}`: "escaped already",
 	})
 }

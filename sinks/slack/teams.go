@@ -11,7 +11,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/jobherald/jobherald/config"
-	"github.com/jobherald/jobherald/sinks/internal/ability"
+	"github.com/jobherald/jobherald/sinks/internal/extension"
+	"github.com/jobherald/jobherald/watcher/event"
 )
 
 const maxMentions = 10
@@ -21,6 +22,9 @@ type team struct {
 	Channel       string          `yaml:"channel,omitempty"`
 	AllowChannels config.Patterns `yaml:"allowChannels,omitempty,flow"`
 	AllowMentions []string        `yaml:"allowMentions,omitempty,flow"`
+	Mention       []string        `yaml:"mention,omitempty,flow"`
+	AfterFailures *int            `yaml:"afterFailures,omitempty"`
+	Events        []event.Type    `yaml:"events,omitempty,flow"`
 }
 
 var (
@@ -31,8 +35,8 @@ var (
 	anyID = regexp.MustCompile(`^[A-Z][A-Z0-9*?]+$`)
 )
 
-// spelled gives a channel, or a pattern for some, one spelling: an ID as it is, and a name in lower case after a "#".
-func spelled(channel string) string {
+// normalizeChannel gives a channel, or a pattern for some, one spelling: an ID as it is, and a name in lower case after a "#".
+func normalizeChannel(channel string) string {
 	if channel == "" || channel == "*" || anyID.MatchString(channel) {
 		return channel
 	}
@@ -46,10 +50,8 @@ func isChannel(channel string) bool {
 }
 
 func (t *team) check(block *config.Block, isBot bool) {
-	problem := func(format string, args ...any) {
-		block.Errorf("teams", "the entry for %v %s", t.Namespaces, fmt.Sprintf(format, args...))
-	}
-	t.Channel = spelled(t.Channel)
+	problem := t.problemIn(block)
+	t.Channel = normalizeChannel(t.Channel)
 	switch {
 	case len(t.Namespaces) == 0:
 		block.Errorf("teams", `each entry needs namespaces; ["*"] covers all`)
@@ -57,11 +59,11 @@ func (t *team) check(block *config.Block, isBot bool) {
 		problem("names a channel, and an incoming webhook always posts to its own; use token")
 	case t.Channel != "" && !isChannel(t.Channel):
 		problem(`has the channel %q; write a name such as "#data", or an ID such as C0123ABCD`, t.Channel)
-	case t.Channel == "" && len(t.AllowChannels)+len(t.AllowMentions) == 0:
-		problem(`has no channel, allowChannels or allowMentions; a name needs quotes, as in "#data"`)
+	case t.Channel == "" && t.AfterFailures == nil && len(t.AllowChannels)+len(t.AllowMentions)+len(t.Mention)+len(t.Events) == 0:
+		problem(`has no channel, nor any other setting; a name needs quotes, as in "#data"`)
 	}
 	for i, pattern := range t.AllowChannels {
-		t.AllowChannels[i] = spelled(pattern)
+		t.AllowChannels[i] = normalizeChannel(pattern)
 	}
 	for _, pattern := range slices.Concat(t.Namespaces, t.AllowChannels) {
 		if _, err := path.Match(pattern, ""); err != nil {
@@ -75,31 +77,75 @@ func (t *team) check(block *config.Block, isBot bool) {
 	}
 }
 
-// audience is who is told of an event.
-type audience struct {
+// checkAlerting is for what the team is told, and who is mentioned.
+func (t *team) checkAlerting(block *config.Block) {
+	problem := t.problemIn(block)
+	if t.AfterFailures != nil && *t.AfterFailures < 1 {
+		problem("has afterFailures %d; it must be 1 or more", *t.AfterFailures)
+	}
+	for i, given := range t.Events {
+		var err error
+		t.Events[i], err = config.ParseEventType(given)
+		if err != nil {
+			problem("has an %v", err)
+		}
+	}
+	if len(t.Mention) > maxMentions {
+		problem("mentions more than %d; make a user group of them", maxMentions)
+	}
+	for _, id := range t.Mention {
+		if !mentionID.MatchString(id) {
+			problem(`has the mention %q; write a user's or group's ID, such as U0123ABCD or S0123ABCD`, id)
+		}
+	}
+}
+
+func (t *team) problemIn(block *config.Block) func(format string, args ...any) {
+	return func(format string, args ...any) {
+		block.Errorf("teams", "the entry for %v %s", t.Namespaces, fmt.Sprintf(format, args...))
+	}
+}
+
+// recipients are the channel and the people that an event is for.
+type recipients struct {
 	channel  string   // empty for an incoming webhook
 	mentions []string // as Slack spells them
 	notes    []string // on annotations that were not honoured
 }
 
-// audienceOf honours a Job's annotations only within its namespace's entry.
-func (s *sink) audienceOf(letter ability.Letter) audience {
-	namespace := ability.Namespace(letter.Event.Data)
+// teamOf returns the first entry that covers the event's namespace.
+func (s *sink) teamOf(e *event.Event) (t team, found bool) {
+	namespace := e.Data.Namespace()
 	i := slices.IndexFunc(s.teams, func(t team) bool { return namespace != "" && t.Namespaces.Match(namespace) })
 	if i < 0 {
-		return audience{channel: s.channel}
+		return t, false
 	}
-	t := s.teams[i]
-	a := audience{channel: cmp.Or(t.Channel, s.channel)}
-	if wish := spelled(strings.TrimSpace(letter.Hints.SlackChannel)); wish != "" && wish != a.channel {
-		if isChannel(wish) && t.AllowChannels.Match(wish) {
-			a.channel = wish
+	return s.teams[i], true
+}
+
+// recipientsOf honours a Job's annotations only within its namespace's entry.
+func (s *sink) recipientsOf(envelope extension.Envelope) recipients {
+	t, found := s.teamOf(&envelope.Event)
+	if !found {
+		return recipients{channel: s.channel}
+	}
+	namespace := envelope.Event.Data.Namespace()
+	a := recipients{channel: cmp.Or(t.Channel, s.channel)}
+	if envelope.Alert.Action.Raises() {
+		for _, id := range t.Mention {
+			a.mentions = union(a.mentions, mention(id))
+		}
+	}
+	requested := normalizeChannel(strings.TrimSpace(envelope.Hints.SlackChannel))
+	if requested != "" && requested != a.channel {
+		if isChannel(requested) && t.AllowChannels.Match(requested) {
+			a.channel = requested
 		} else {
 			a.notes = append(a.notes, "jobherald/slack-channel names a channel that is not allowed for "+namespace+".")
 		}
 	}
 	refused := false
-	for id := range strings.FieldsFuncSeq(letter.Hints.SlackMention, func(r rune) bool { return r == ',' || unicode.IsSpace(r) }) {
+	for id := range strings.FieldsFuncSeq(envelope.Hints.SlackMention, func(r rune) bool { return r == ',' || unicode.IsSpace(r) }) {
 		if !mentionID.MatchString(id) || !slices.Contains(t.AllowMentions, id) && !slices.Contains(t.AllowMentions, "*") {
 			refused = true
 		} else if len(a.mentions) < maxMentions {
@@ -112,8 +158,8 @@ func (s *sink) audienceOf(letter ability.Letter) audience {
 	return a
 }
 
-// names reports whether the settings spell out the channel.
-func (s *sink) names(channel string) bool {
+// isConfigured reports whether the settings spell out the channel.
+func (s *sink) isConfigured(channel string) bool {
 	return channel == s.channel || slices.ContainsFunc(s.teams, func(t team) bool { return t.Channel == channel })
 }
 

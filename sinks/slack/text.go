@@ -3,10 +3,12 @@ package slack
 import (
 	"regexp"
 	"strings"
-	"unicode"
 	"unicode/utf16"
 
 	"github.com/slack-go/slack/slackutilsx"
+
+	"github.com/jobherald/jobherald/sinks/internal/message"
+	"github.com/jobherald/jobherald/watcher/event"
 )
 
 // Slack's limits, in characters.
@@ -14,28 +16,13 @@ const (
 	maxHeader  = 150
 	maxSection = 3000
 	maxText    = 4000
-	maxButton  = 75
-	maxURL     = 3000
 )
 
 const ellipsis = "…"
 
-var terminalCodes = regexp.MustCompile(`(?:\x1b\[|\x{9b})[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)`)
-
 // escape makes text from the cluster safe in any Slack text: it can then neither mention nor link.
 func escape(text string) string {
-	text = terminalCodes.ReplaceAllString(strings.ToValidUTF8(text, "\uFFFD"), "")
-	return slackutilsx.EscapeMessage(strings.Map(func(r rune) rune {
-		switch {
-		case r == '\n', r == '\t':
-			return r
-		case r == '\r':
-			return '\n' // a progress bar's lines
-		case unicode.IsControl(r), unicode.Is(unicode.Bidi_Control, r):
-			return -1
-		}
-		return r
-	}, strings.ReplaceAll(text, "\r\n", "\n")))
+	return slackutilsx.EscapeMessage(event.PlainText(text))
 }
 
 // Slack has no escape for its own marks, so they are replaced with ones that look alike.
@@ -49,6 +36,13 @@ var (
 // escapeMarkdown also keeps text from formatting what is around it.
 func escapeMarkdown(text string) string {
 	return openingUnderscore.ReplaceAllString(inMarkdown.Replace(escape(text)), "${1}＿")
+}
+
+// inAddress replaces what would end the address of a link.
+var inAddress = strings.NewReplacer("&", "&amp;", "<", "%3C", ">", "%3E", "|", "%7C", " ", "%20", "`", "%60")
+
+func linkText(link message.Link) string {
+	return "<" + inAddress.Replace(link.URL) + "|" + escapeMarkdown(link.Text) + ">"
 }
 
 // length counts UTF-16 units, which is the stricter reading of Slack's "characters".
@@ -66,7 +60,8 @@ func cut(text string, limit int) string {
 	}
 	units := 0
 	for i, r := range text {
-		if units += utf16.RuneLen(r); units >= limit {
+		units += utf16.RuneLen(r)
+		if units >= limit {
 			text = text[:i]
 			break
 		}

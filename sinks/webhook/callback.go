@@ -9,8 +9,7 @@ import (
 
 	"github.com/jobherald/jobherald/config"
 	"github.com/jobherald/jobherald/sinks"
-	"github.com/jobherald/jobherald/sinks/internal/ability"
-	"github.com/jobherald/jobherald/watcher/event"
+	"github.com/jobherald/jobherald/sinks/internal/extension"
 )
 
 const noCallback = "it sends only where a Job's jobherald/callback annotation points, and there is none"
@@ -56,28 +55,28 @@ func newCallbackSink(s *sink, block *config.Block, settings []callbackSetting) *
 }
 
 // Address gives each URL a queue of its own, and each namespace a pool under each prefix.
-func (c *callbackSink) Address(letter ability.Letter) (ability.Address, error) {
-	callback, namespace := letter.Hints.Callback, ability.Namespace(letter.Event.Data)
+func (c *callbackSink) Address(envelope extension.Envelope) (extension.Address, error) {
+	callback, namespace := envelope.Hints.Callback, envelope.Event.Data.Namespace()
 	if callback == "" {
-		return ability.Address{}, ability.Skip(noCallback)
+		return extension.Address{}, extension.Skip(noCallback)
 	}
 	target, err := parseLocation(callback)
 	if err == nil {
 		for _, rule := range c.rules {
 			if rule.namespaces.Match(namespace) && rule.prefix.covers(target) {
-				return ability.Address{
-					Pool: rule.prefix.String() + " for " + namespace, Destination: callback, Lane: letter.Event.Subject + " " + callback,
+				return extension.Address{
+					Pool: rule.prefix.String() + " for " + namespace, Destination: callback, Lane: envelope.Event.Subject + " " + callback,
 				}, nil
 			}
 		}
 		err = fmt.Errorf("is under no prefix that callbacks allows for namespace %s", namespace)
 	}
-	return ability.Address{}, ability.Refusal(fmt.Sprintf("the callback %s %v", showURL(callback), err))
+	return extension.Address{}, extension.Refusal(fmt.Sprintf("the callback %s %v", showURL(callback), err))
 }
 
 // Preview names the URL, without its query.
-func (c *callbackSink) Preview(letter ability.Letter, _ []event.Type) (ability.Preview, error) {
-	return ability.Preview{Where: showURL(letter.Hints.Callback)}, nil
+func (c *callbackSink) Preview(envelope extension.Envelope) (extension.Preview, error) {
+	return extension.Preview{Where: showURL(envelope.Hints.Callback)}, nil
 }
 
 // Send checks the URL again: the rules may have changed while the event waited.
@@ -86,7 +85,7 @@ func (c *callbackSink) Send(ctx context.Context, delivery sinks.Delivery) error 
 	if callback == "" { // it was queued while the sink had a url
 		return &sinks.Error{Class: sinks.Rejected, Err: errors.New(noCallback)}
 	}
-	if _, err := c.Address(ability.Letter{Event: delivery.Event, Hints: ability.Hints(delivery.Hints)}); err != nil {
+	if _, err := c.Address(extension.Envelope{Event: delivery.Event, Hints: delivery.Hints}); err != nil {
 		return err
 	}
 	answer, err := c.post(ctx, callback, delivery)

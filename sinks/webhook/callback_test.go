@@ -139,7 +139,8 @@ func TestCallbacksAreCheckedAgainWhenTheyAreSent(t *testing.T) {
 
 	status := testkit.Status(t, d)[0]
 	for deadline := time.Now().Add(time.Minute); status.Pending != 1 || status.LastError == ""; status = testkit.Status(t, d)[0] {
-		if time.Sleep(5 * time.Millisecond); time.Now().After(deadline) {
+		time.Sleep(5 * time.Millisecond)
+		if time.Now().After(deadline) {
 			t.Fatalf("the sink stays at %+v", status)
 		}
 	}

@@ -9,6 +9,8 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/jobherald/jobherald/config"
 )
 
 const maxURLBytes = 2048
@@ -29,13 +31,15 @@ var (
 
 // parseLocation refuses whatever a server or proxy could take for another path than we do. Its error does not quote text.
 func parseLocation(text string) (location, error) {
-	u, err := url.Parse(text)
+	if len(text) > maxURLBytes {
+		return location{}, fmt.Errorf("is longer than %d bytes", maxURLBytes)
+	}
+	if err := config.CheckURL(text); err != nil {
+		return location{}, err
+	}
+	u, _ := url.Parse(text) // CheckURL has parsed it
 	beforeQuery, _, hasQuery := strings.Cut(text, "?")
 	switch {
-	case len(text) > maxURLBytes:
-		return location{}, fmt.Errorf("is longer than %d bytes", maxURLBytes)
-	case err != nil || defaultPorts[u.Scheme] == "" || u.Hostname() == "":
-		return location{}, errors.New("is no HTTP address; write it like https://example.com/path")
 	case u.User != nil:
 		return location{}, errors.New("has a user or password")
 	case oddCharacter.MatchString(text):

@@ -1,7 +1,8 @@
-// Package webhook posts each event as a structured CloudEvent, signed as Standard Webhooks describes.
+// Package webhook posts each event as a structured CloudEvent or in a body of the operator's own, signed as Standard Webhooks describes.
 package webhook
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,25 +31,30 @@ type settings struct {
 	SecretFile  []string                 `yaml:"secretFile,omitempty"`
 	Headers     map[string]config.Secret `yaml:"headers,omitempty"`
 	HeadersFile map[string]string        `yaml:"headersFile,omitempty"`
+	Body        string                   `yaml:"body,omitempty"`
+	ContentType string                   `yaml:"contentType,omitempty"`
 	Timeout     time.Duration            `yaml:"timeout"`
 	TLS         config.TLS               `yaml:"tls,omitempty"`
 }
 
 type sink struct {
 	*httpsend.Client
-	url     *config.SecretSource
-	headers map[string]*config.SecretSource
-	signer  signer
+	url         *config.SecretSource
+	headers     map[string]*config.SecretSource
+	signer      signer
+	contentType string
 }
 
 func newSink(setup sinks.Setup) sinks.Sink {
 	block, cfg := setup.Block, &settings{Timeout: httpsend.DefaultTimeout}
 	block.Decode(cfg)
+	body := newBodyTemplate(block, cfg)
 	s := &sink{
-		Client:  httpsend.New(block, cfg.Timeout, cfg.TLS),
-		url:     block.Secret("url", cfg.URL, cfg.URLFile, httpsend.CheckURL),
-		headers: map[string]*config.SecretSource{},
-		signer:  newSigner(block, cfg),
+		Client:      httpsend.New(block, cfg.Timeout, cfg.TLS),
+		url:         block.Secret("url", cfg.URL, cfg.URLFile, config.CheckURL),
+		headers:     map[string]*config.SecretSource{},
+		signer:      newSigner(block, cfg, setup.Log),
+		contentType: cmp.Or(cfg.ContentType, event.ContentType),
 	}
 	for name, value := range cfg.Headers {
 		s.addHeader(block, name, value, "")
@@ -56,7 +62,12 @@ func newSink(setup sinks.Setup) sinks.Sink {
 	for name, file := range cfg.HeadersFile {
 		s.addHeader(block, name, config.Secret{}, file)
 	}
+	if cfg.ContentType != "" && s.headers["Content-Type"] != nil {
+		block.Errorf("headers", "give Content-Type as contentType, which also decides how a body's values are escaped")
+	}
 	switch {
+	case len(cfg.Callbacks) > 0 && cfg.Body != "":
+		block.Errorf("body", "callbacks get the event as it is; remove this, or use url")
 	case len(cfg.Callbacks) > 0 && s.url != nil:
 		block.Errorf("callbacks", "url is set too; make a sink of each")
 	case len(cfg.Callbacks) > 0:
@@ -64,7 +75,7 @@ func newSink(setup sinks.Setup) sinks.Sink {
 	case s.url == nil:
 		block.Errorf("url", "is missing; set url or urlFile, or callbacks")
 	}
-	return s
+	return urlSink{s, body}
 }
 
 var reservedHeaders = []string{"Content-Length", "Webhook-Id", "Webhook-Timestamp", "Webhook-Signature"}
@@ -92,21 +103,6 @@ func checkHeaderValue(value string) error {
 	return nil
 }
 
-func (s *sink) Send(ctx context.Context, delivery sinks.Delivery) error {
-	url, err := s.url.Value()
-	if err != nil {
-		return &sinks.Error{Class: sinks.FixSetup, Err: err}
-	}
-	answer, err := s.post(ctx, url, delivery)
-	if err != nil {
-		return err
-	}
-	if failure := answer.Failure(); failure != nil {
-		return failure
-	}
-	return nil
-}
-
 func (s *sink) post(ctx context.Context, url string, delivery sinks.Delivery) (httpsend.Answer, error) {
 	header, err := s.header(delivery)
 	if err != nil {
@@ -116,7 +112,7 @@ func (s *sink) post(ctx context.Context, url string, delivery sinks.Delivery) (h
 }
 
 func (s *sink) header(delivery sinks.Delivery) (http.Header, error) {
-	header := http.Header{"Content-Type": {event.ContentType}}
+	header := http.Header{"Content-Type": {s.contentType}}
 	for name, source := range s.headers {
 		value, err := source.Value()
 		if err == nil {

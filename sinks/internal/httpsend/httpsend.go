@@ -1,4 +1,5 @@
-// Package httpsend is the HTTP client that the webhook and Slack sinks share.
+// Package httpsend is the HTTP client that the built-in sinks share.
+// Of this module it may import config, senderr and tlsfault.
 package httpsend
 
 import (
@@ -9,12 +10,11 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
 	"sync"
 	"time"
 
 	"github.com/jobherald/jobherald/config"
-	"github.com/jobherald/jobherald/sinks"
+	"github.com/jobherald/jobherald/sinks/internal/senderr"
 )
 
 const (
@@ -53,8 +53,8 @@ type Answer struct {
 
 // Post sends body to target.
 func (c *Client) Post(ctx context.Context, target string, header http.Header, body []byte) (Answer, error) {
-	if err := CheckURL(target); err != nil {
-		return Answer{}, &sinks.Error{Class: sinks.FixSetup, Err: fmt.Errorf("the URL %w", err)}
+	if err := config.CheckURL(target); err != nil {
+		return Answer{}, &senderr.Error{Class: senderr.FixSetup, Err: fmt.Errorf("the URL %w", err)}
 	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, target, bytes.NewReader(body))
 	if err != nil {
@@ -71,7 +71,7 @@ func (c *Client) Post(ctx context.Context, target string, header http.Header, bo
 func (c *Client) Do(request *http.Request) (Answer, error) {
 	transport, err := c.currentTransport()
 	if err != nil {
-		return Answer{}, &sinks.Error{Class: sinks.FixSetup, Err: err}
+		return Answer{}, &senderr.Error{Class: senderr.FixSetup, Err: err}
 	}
 	if request.UserAgent() == "" {
 		request.Header.Set("User-Agent", "jobherald")
@@ -124,14 +124,6 @@ func (c *Client) Close() error {
 	defer c.mu.Unlock()
 	if c.transport != nil {
 		c.transport.CloseIdleConnections()
-	}
-	return nil
-}
-
-// CheckURL vets an address without quoting it.
-func CheckURL(text string) error {
-	if u, err := url.Parse(text); err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" {
-		return errors.New("is no HTTP address; write it like https://example.com/path")
 	}
 	return nil
 }

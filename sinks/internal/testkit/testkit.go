@@ -1,4 +1,5 @@
 // Package testkit holds what the tests of the built-in sinks share.
+// It drives them from outside, so it may import package sinks and event. Only tests and sinktest import it.
 package testkit
 
 import (

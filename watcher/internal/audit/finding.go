@@ -1,4 +1,7 @@
-// Package audit judges one object at a time: will it leak, or can it run for ever? It does no I/O and reads no clock.
+// Package audit lists a cluster once, and finds the objects that will leak, can run for ever, or are stuck.
+// The checks in rules.go take one object at a time, do no I/O and read no clock.
+//
+// It may import config, event, annotations, detect, diagnose, feed, kube, scrub, state and tracker.
 package audit
 
 import (
@@ -10,12 +13,14 @@ import (
 
 // The kinds of finding.
 const (
-	NoCleanup        = "no-cleanup"
-	NoDeadline       = "no-deadline"
-	UnboundedBackoff = "unbounded-backoff"
-	OrphanedPod      = "orphaned-pod"
-	Stuck            = "stuck"
-	NearQuota        = "near-quota"
+	NoCleanup         = "no-cleanup"
+	NoDeadline        = "no-deadline"
+	UnboundedBackoff  = "unbounded-backoff"
+	OrphanedPod       = "orphaned-pod"
+	Stuck             = "stuck"
+	Stale             = "stale"
+	NearQuota         = "near-quota"
+	InvalidAnnotation = "invalid-annotation"
 )
 
 // Finding is one thing that is wrong with one object. watcher.Finding describes its fields.
@@ -47,11 +52,11 @@ func (f Finding) fixedByPatch(patch string) Finding {
 // Findings is a stream that ends at its first error.
 type Findings = iter.Seq2[Finding, error]
 
-// Order sorts namespaces as the API server's lists do, which is by storage key: "a-b" comes before "a".
-func Order(namespace string) string { return namespace + "/" }
+// sortKey sorts namespaces as the API server's lists do, which is by storage key: "a-b" comes before "a".
+func sortKey(namespace string) string { return namespace + "/" }
 
-// ByNamespace joins streams that are each in Order, so that a namespace's findings are together. It holds one from each.
-func ByNamespace(streams ...Findings) Findings {
+// mergeByNamespace joins streams that are each sorted by sortKey, so that a namespace's findings are together. It holds one from each.
+func mergeByNamespace(streams ...Findings) Findings {
 	type head struct {
 		Finding
 		err    error
@@ -73,7 +78,7 @@ func ByNamespace(streams ...Findings) Findings {
 				if h := &heads[i]; h.err != nil {
 					yield(Finding{}, h.err)
 					return
-				} else if h.isOpen && (first == nil || Order(h.Namespace) < Order(first.Namespace)) {
+				} else if h.isOpen && (first == nil || sortKey(h.Namespace) < sortKey(first.Namespace)) {
 					first = h
 				}
 			}

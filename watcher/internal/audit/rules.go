@@ -29,12 +29,10 @@ const (
 	nearQuotaShare   = 0.8
 )
 
-// Job judges a Job. pods is how many it has, or nil if that is not known.
-func Job(job *batchv1.Job, pods *int, now time.Time) []Finding {
-	owner := metav1.GetControllerOfNoCopy(job)
+// checkJob judges a Job. pods is how many it has, or nil if that is not known.
+func checkJob(job *batchv1.Job, pods *int, now time.Time) []Finding {
 	// A CronJob prunes its runs, and answers for their bounds.
-	isRun := owner != nil && detect.IsCronJob(owner.APIVersion, owner.Kind)
-	if isRun || isExempt(job.Labels) || job.DeletionTimestamp != nil {
+	if isRun(job) || isExempt(job.Labels) || job.DeletionTimestamp != nil {
 		return nil
 	}
 	trimmed := detect.Trim(job, nil)
@@ -46,19 +44,24 @@ func Job(job *batchv1.Job, pods *int, now time.Time) []Finding {
 	}
 	found := about(job, "job", NoCleanup, fmt.Sprintf("it has %s, and has no ttlSecondsAfterFinished", trimmed.Ending.Outcome))
 	found.Since, found.Pods = cmp.Or(trimmed.Ending.At, found.Since), pods
-	if owner != nil {
+	if owner := metav1.GetControllerOfNoCopy(job); owner != nil {
 		found.Hint = fmt.Sprintf("Its owner, %s, may delete it, or run it again if you do.", scrub.Name(owner.Kind+" "+owner.Name))
 	}
 	return []Finding{found.fixedBy("delete")}
 }
 
-// CronJob judges the runs that a CronJob will make.
-func CronJob(cronJob *batchv1.CronJob) []Finding {
+// checkCronJob judges the runs that a CronJob will make.
+func checkCronJob(cronJob *batchv1.CronJob) []Finding {
 	template := &cronJob.Spec.JobTemplate
 	if isExempt(cronJob.Labels) || isExempt(template.Labels) || cronJob.DeletionTimestamp != nil {
 		return nil
 	}
 	return bounds(cronJob, "cronjob", &template.Spec, 0, `{"spec":{"jobTemplate":{"spec":{%q:%d}}}}`)
+}
+
+func isRun(job *batchv1.Job) bool {
+	owner := metav1.GetControllerOfNoCopy(job)
+	return owner != nil && detect.IsCronJob(owner.APIVersion, owner.Kind)
 }
 
 func isExempt(labels map[string]string) bool { return labels[exemptLabel] == "true" }
@@ -92,8 +95,8 @@ func unboundedRetries(spec *batchv1.JobSpec) (field string, retries int32) {
 	return "", 0
 }
 
-// Pod finds one that a Job made and no longer owns. If an owner is named but gone, the garbage collector sees to it.
-func Pod(pod *corev1.Pod) []Finding {
+// checkPod finds one that a Job made and no longer owns. If an owner is named but gone, the garbage collector sees to it.
+func checkPod(pod *corev1.Pod) []Finding {
 	jobUID := cmp.Or(pod.Labels[batchv1.ControllerUidLabel], pod.Labels["controller-uid"])
 	jobName := cmp.Or(pod.Labels[batchv1.JobNameLabel], pod.Labels["job-name"])
 	if jobUID == "" || jobName == "" || len(pod.OwnerReferences) > 0 || pod.DeletionTimestamp != nil {
@@ -103,8 +106,8 @@ func Pod(pod *corev1.Pod) []Finding {
 	return []Finding{about(pod, "pod", OrphanedPod, message).fixedBy("delete")}
 }
 
-// Quota finds one whose count of Jobs is nearly used up. A limit of 0 is meant to keep Jobs out.
-func Quota(quota *corev1.ResourceQuota) []Finding {
+// checkQuota finds one whose count of Jobs is nearly used up. A limit of 0 is meant to keep Jobs out.
+func checkQuota(quota *corev1.ResourceQuota) []Finding {
 	hard, used := quota.Spec.Hard[jobCount], quota.Status.Used[jobCount]
 	if hard.Value() <= 0 || float64(used.Value()) < nearQuotaShare*float64(hard.Value()) {
 		return nil
@@ -114,8 +117,8 @@ func Quota(quota *corev1.ResourceQuota) []Finding {
 	return []Finding{found.fixedByPatch(fmt.Sprintf(`{"spec":{"hard":{%q:"%d"}}}`, jobCount, 2*max(hard.Value(), used.Value())))}
 }
 
-// StuckJob turns a job.stuck event into a finding. A Job's Pod template cannot be changed, so the one command that always ends it deletes it.
-func StuckJob(e event.Event) Finding {
+// stuckFinding turns a job.stuck event into a finding. A Job's Pod template cannot be changed, so the one command that always ends it deletes it.
+func stuckFinding(e event.Event) Finding {
 	found := Finding{
 		Kind: Stuck, Namespace: e.Data.Job.Namespace, Resource: "job", Name: e.Data.Job.Name,
 		Since: e.Time, Reason: e.Data.Reason, Message: e.Data.Summary,

@@ -1,191 +1,156 @@
 package detect
 
 import (
+	"cmp"
 	"maps"
+	"slices"
 	"time"
 
-	batchv1 "k8s.io/api/batch/v1"
-
-	"github.com/jobherald/jobherald/watcher/internal/scrub"
+	"github.com/jobherald/jobherald/watcher/internal/annotations"
+	"github.com/jobherald/jobherald/watcher/internal/state"
 )
 
-// A deleted CronJob's Jobs go after it, and its annotations must outlast them.
-const cronJobAfterlife = time.Hour
-
-// CronJob is a CronJob as it was last seen, and how its runs have gone.
-type CronJob struct {
-	Namespace string `json:"namespace"`
-	Name      string `json:"name,omitempty"`
-	// Wishes are its own annotations, which its Jobs do not inherit.
-	*Wishes
-	Timetable
-	Generation int64 `json:"generation,omitempty"`
-	// GoneAt is also set for one that only its runs have shown, so that it does not stay for ever.
-	GoneAt time.Time `json:"goneAt,omitzero"`
-	Runs
-
-	// present is nil until this leader has seen the CronJob.
-	present *present
+// CronJobDetector follows CronJobs, and runs the rules about their runs as a series (cronjob_rule_*.go).
+type CronJobDetector struct {
+	*shared
+	live map[string]*liveCronJob // by UID
+	// zones spares each CronJob a copy of its time zone, which takes kilobytes.
+	zones map[string]*time.Location
 }
 
-// Timetable is what decides when a CronJob is due.
-type Timetable struct {
-	Schedule  string `json:"schedule,omitempty"`
-	TimeZone  string `json:"timeZone,omitempty"`
-	Suspended bool   `json:"suspended,omitempty"`
+// get joins what is stored of a CronJob to what this leader has seen of it.
+func (d *CronJobDetector) get(uid string) (CronJob, bool) {
+	stored, found := d.State.CronJobs[uid]
+	return CronJob{stored, d.live[uid]}, found
 }
 
-// Runs is what the watcher has worked out about a CronJob.
-type Runs struct {
-	// Since is when its timetable was first seen as it is. No earlier run can be called missed.
-	Since       time.Time `json:"since,omitzero"`
-	Failures    int       `json:"failures,omitempty"`
-	SucceededAt time.Time `json:"succeededAt,omitzero"`
-	// MissedAt is the first of the runs that it has missed since one last started or succeeded.
-	MissedAt time.Time `json:"missedAt,omitzero"`
-	// Ailing means that a failure or a miss has been reported since the last success.
-	Ailing bool `json:"ailing,omitempty"`
-}
-
-// present is the part of a CronJob that need not be saved, because each leader starts with a list.
-type present struct {
-	uid string
-	// labels and wishes are those that a run would have, over the CronJob's own.
-	labels                 map[string]string
-	wishes                 *Wishes
-	createdAt, scheduledAt time.Time
-	// blocker names an active run that the concurrency policy lets keep the next from starting.
-	blocker          string
-	startingDeadline *int64
-	slots            slots
-}
-
-// TrimCronJob cuts a CronJob down.
-func TrimCronJob(in *batchv1.CronJob) CronJob {
-	spec, template := &in.Spec, &in.Spec.JobTemplate
-	labels := map[string]string{}
-	maps.Copy(labels, in.Labels)
-	maps.Copy(labels, template.Labels)
-	cronJob := CronJob{
-		Namespace: in.Namespace, Name: in.Name, Wishes: readWishes(in.Annotations), Generation: in.Generation,
-		Timetable: Timetable{Schedule: scrub.Head(spec.Schedule, maxMessageBytes), Suspended: spec.Suspend != nil && *spec.Suspend || in.DeletionTimestamp != nil},
-		Runs:      Runs{SucceededAt: timeOf(in.Status.LastSuccessfulTime)},
-		present: &present{
-			uid:       string(in.UID),
-			labels:    new(Job).pickAll(labels, new(maxMetadataBytes)),
-			wishes:    readWishes(template.Annotations, template.Spec.Template.Annotations, in.Annotations),
-			createdAt: timeOf(&in.CreationTimestamp), scheduledAt: timeOf(in.Status.LastScheduleTime), startingDeadline: spec.StartingDeadlineSeconds,
-		},
+// Observe takes a CronJob's present state, with GoneAt set if it has been deleted.
+// It also reports whether the change is worth a commit of its own.
+func (d *CronJobDetector) Observe(seen CronJob, now time.Time) (notices []Notice, urgent bool) {
+	d.interner.CronJob(&seen.CronJob)
+	uid := seen.live.uid
+	before, _ := d.get(uid)
+	runs := before.Runs
+	if before.Name == "" {
+		runs, notices = d.takeName(seen, runs, now)
 	}
-	if spec.TimeZone != nil {
-		cronJob.TimeZone = scrub.Head(*spec.TimeZone, maxNameBytes)
-	}
-	if spec.ConcurrencyPolicy == batchv1.ForbidConcurrent && len(in.Status.Active) > 0 {
-		cronJob.present.blocker = scrub.Head(in.Status.Active[0].Name, maxNameBytes)
-	}
-	return cronJob
-}
-
-// ObserveCronJob takes a CronJob's present state, with GoneAt set if it has been deleted.
-// It reports whether the change is worth a commit of its own.
-func (k *Known) ObserveCronJob(seen CronJob, now time.Time) (urgent bool) {
-	uid := seen.present.uid
-	before := k.CronJobs[uid]
-	succeededAt := later(seen.SucceededAt, before.SucceededAt)
-	seen.Runs, seen.SucceededAt = before.Runs, succeededAt
+	runs.CreatedAt, runs.SucceededAt = cmp.Or(runs.CreatedAt, seen.live.createdAt), later(seen.SucceededAt, runs.SucceededAt)
 	// Edits that were not seen one by one may have suspended it for a while.
-	if urgent = seen.Timetable != before.Timetable || seen.Generation > before.Generation+1; urgent {
-		seen.Since = now
+	isRescheduled := seen.ScheduleSpec != before.ScheduleSpec || seen.Generation > before.Generation+1
+	if isRescheduled {
+		runs.Since = now
 	}
-	if before.present != nil && seen.over(nil) != before.over(nil) {
-		k.wakeRuns(uid, now)
+	if isRescheduled || !seen.live.scheduledAt.Before(runs.MissedAt) {
+		runs.MissedAt = time.Time{}
 	}
-	if urgent || !seen.present.scheduledAt.Before(seen.MissedAt) {
-		seen.MissedAt = time.Time{}
+	seen.Runs = runs
+	if annotations.Merge(seen.Annotations, nil) == annotations.Merge(before.Annotations, nil) {
+		seen.Annotations = before.Annotations
+	} else if before.live != nil {
+		d.recheckRuns(uid, now)
 	}
-	if before.present != nil && seen.Timetable == before.Timetable {
-		seen.present.slots = before.present.slots
+	// A record that stays the same spares the ledger the write of a shard.
+	if before.Template != nil && maps.Equal(seen.Template.Labels, before.Template.Labels) && seen.effective() == before.effective() {
+		seen.Template = before.Template
+	}
+	if before.live != nil && seen.ScheduleSpec == before.ScheduleSpec {
+		seen.live.schedule = before.live.schedule
 	} else {
-		seen.present.slots = parseSlots(seen.Timetable, k.settings.TimeZone, now)
+		seen.live.schedule = d.scheduleOf(seen.ScheduleSpec, now)
 	}
-	k.CronJobs[uid] = seen
-	k.timers.set(uid, now)
-	return urgent
+	d.live[uid] = seen.live
+	return append(notices, d.update(uid, before.CronJob, seen.CronJob, now)...), isRescheduled || seen.Template != before.Template
 }
 
-func (k *Known) wakeRuns(cronJobUID string, now time.Time) {
-	for uid, entry := range k.Roster {
+// update stores a CronJob, and reports what has been done to it.
+func (d *CronJobDetector) update(uid string, before, seen state.CronJob, now time.Time) []Notice {
+	d.State.CronJobs[uid] = seen
+	d.timers.set(uid, now)
+	if !d.covers(CronJob{CronJob: seen}) {
+		return nil
+	}
+	return d.describeAll(uid, lifecycle(before, seen), now)
+}
+
+func (d *CronJobDetector) recheckRuns(cronJobUID string, now time.Time) {
+	for uid, entry := range d.State.Jobs {
 		if entry.Job.Owner != nil && entry.Job.Owner.UID == cronJobUID {
-			k.timers.set(uid, now)
+			d.timers.set(uid, now)
 		}
 	}
 }
 
-// ListedCronJobs takes all the CronJobs that the watch on namespace sees.
-func (k *Known) ListedCronJobs(namespace string, listed []CronJob, now time.Time) (urgent bool) {
+// Listed takes all the CronJobs that the watch on namespace sees.
+func (d *CronJobDetector) Listed(namespace string, listed []CronJob, now time.Time) (notices []Notice, urgent bool) {
 	isListed := map[string]bool{}
 	for _, cronJob := range listed {
-		isListed[cronJob.present.uid] = true
-		urgent = k.ObserveCronJob(cronJob, now) || urgent
+		isListed[cronJob.live.uid] = true
 	}
-	for uid, cronJob := range k.CronJobs {
-		if !isListed[uid] && cronJob.GoneAt.IsZero() && watches(namespace, cronJob.Namespace) {
-			cronJob.GoneAt = now
-			k.CronJobs[uid] = cronJob
-			k.timers.set(uid, now)
+	for _, uid := range slices.Sorted(maps.Keys(d.State.CronJobs)) {
+		if !isListed[uid] && watches(namespace, d.State.CronJobs[uid].Namespace) {
+			notices = append(notices, d.markGone(uid, now)...)
 		}
 	}
-	return urgent
+	for _, cronJob := range listed {
+		more, isUrgent := d.Observe(cronJob, now)
+		notices, urgent = append(notices, more...), urgent || isUrgent
+	}
+	return notices, urgent
 }
 
-// cronJobOf returns what is known of a run's CronJob, which may be nothing, and whether the Job is a run.
-// An owner reference is its author's word, and must not reach into another namespace.
-func (k *Known) cronJobOf(job *Job) (cronJob CronJob, isRun bool) {
-	owner := job.Owner
-	if owner == nil || !IsCronJob(owner.APIVersion, owner.Kind) {
-		return CronJob{}, false
-	}
-	cronJob, isKnown := k.CronJobs[owner.UID]
-	if !isKnown || cronJob.Namespace != job.Namespace {
-		return CronJob{Namespace: job.Namespace}, !isKnown
-	}
-	return cronJob, true
+// covers says whether the events about a CronJob are sent, also once it is gone.
+func (d *CronJobDetector) covers(cronJob CronJob) bool {
+	effective := cronJob.effective()
+	return cronJob.Template != nil && d.State.Scope.Covers(cronJob.Namespace, cronJob.Template.Labels) && !effective.Ignored()
 }
 
-// ReportsCronJob says whether the CronJob is there, and its runs would be reported.
-func (k *Known) ReportsCronJob(cronJob CronJob) bool {
-	if cronJob.present == nil || !cronJob.GoneAt.IsZero() {
-		return false
-	}
-	wishes := cronJob.present.wishes.over(nil)
-	return k.Scope.covers(cronJob.Namespace, cronJob.present.labels) && !wishes.ignores()
+// Reports says whether the CronJob is there, and its runs would be reported.
+func (d *CronJobDetector) Reports(uid string) bool {
+	cronJob, _ := d.get(uid)
+	return cronJob.live != nil && cronJob.GoneAt.IsZero() && d.covers(cronJob)
 }
 
 // ScheduleProblem says why no run of a reported CronJob can ever be due, or is empty.
-func (k *Known) ScheduleProblem(seen CronJob) string {
-	if cronJob := k.CronJobs[seen.present.uid]; k.ReportsCronJob(cronJob) && !cronJob.Suspended {
-		return cronJob.present.slots.problem
+func (d *CronJobDetector) ScheduleProblem(seen CronJob) string {
+	if cronJob, _ := d.get(seen.live.uid); d.Reports(seen.live.uid) && !cronJob.Suspended {
+		return cronJob.live.schedule.problem
 	}
 	return ""
 }
 
-// reviewCronJob runs the rule for misses, and forgets a CronJob that is long gone.
-func (k *Known) reviewCronJob(uid string, now time.Time) []Notice {
-	cronJob, found := k.CronJobs[uid]
-	feeds := k.feeds[k.watchOf(cronJob.Namespace)]
-	switch end := cronJob.GoneAt.Add(cronJobAfterlife); {
-	case !found:
-	case !cronJob.GoneAt.IsZero() && now.Before(end):
-		k.timers.set(uid, end)
-	case !cronJob.GoneAt.IsZero():
-		delete(k.CronJobs, uid)
-	case k.ReportsCronJob(cronJob) && feeds.states[CronJobs] == Current:
-		var result outcome
-		cronJob.Runs, result = missed(cronJob, k.warnings[uid], k.settings.MissedAfter, feeds, now)
-		k.CronJobs[uid] = cronJob
-		if k.timers.set(uid, result.again); len(result.findings) > 0 {
-			return []Notice{k.describeMiss(uid, cronJob, result.findings[0])}
-		}
+// AnnotationProblems lists a reported CronJob's invalid annotations that matter even if it never runs. Its runs show the others.
+func (d *CronJobDetector) AnnotationProblems(seen CronJob) []annotations.Invalid {
+	if !d.Reports(seen.live.uid) {
+		return nil
 	}
-	return nil
+	all := seen.effective()
+	own := annotations.Effective{SuccessWithin: all.SuccessWithin, Series: all.Series, MuteUntil: all.MuteUntil, Unknown: all.Unknown}
+	return own.Check(nil, &d.settings)
+}
+
+// evaluate runs the rules that wait for a time, and forgets a CronJob that is long gone.
+func (d *CronJobDetector) evaluate(uid string, now time.Time) []Notice {
+	cronJob, found := d.get(uid)
+	if !found {
+		return nil
+	}
+	var miss, staleness outcome
+	if feeds := d.feeds[d.watchOf(cronJob.Namespace)]; feeds.states[CronJobFeed] == Current {
+		isReported := d.Reports(uid)
+		if isReported {
+			cronJob.Runs, miss = missed(cronJob, d.warnings[uid], d.settings.MissedAfter, feeds, now)
+		}
+		if isReported || d.isAwaited(uid, cronJob) {
+			cronJob.Runs, staleness = d.stale(uid, cronJob, feeds, now)
+		}
+		d.State.CronJobs[uid] = cronJob.CronJob
+	}
+	notices := append(d.describeAll(uid, miss, now), d.describeAll(uid, staleness, now)...)
+	forgetAt := d.forgetAt(uid, cronJob)
+	if forgetAt.IsZero() || now.Before(forgetAt) {
+		d.timers.set(uid, sooner(forgetAt, sooner(miss.recheckAt, staleness.recheckAt)))
+	} else {
+		d.forget(uid, cronJob)
+	}
+	return notices
 }

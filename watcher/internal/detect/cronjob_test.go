@@ -1,6 +1,7 @@
 package detect_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -12,7 +13,9 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/jobherald/jobherald/config"
+	"github.com/jobherald/jobherald/watcher/event"
 	"github.com/jobherald/jobherald/watcher/internal/detect"
+	"github.com/jobherald/jobherald/watcher/internal/state"
 )
 
 type cronChange func(*batchv1.CronJob)
@@ -32,13 +35,25 @@ func (l *live) edit(cronJob *batchv1.CronJob, changes ...cronChange) {
 		apply(cronJob)
 	}
 	cronJob.Generation++
-	l.ObserveCronJob(detect.TrimCronJob(cronJob), l.now)
+	l.sendCronJob(detect.TrimCronJob(cronJob))
+}
+
+func (l *live) sendCronJob(cronJob detect.CronJob) {
+	notices, _ := l.CronJobs.Observe(cronJob, l.now)
+	l.collect(notices)
+}
+
+func (l *live) deleteCronJob(cronJob *batchv1.CronJob) {
+	l.cronJobs = slices.DeleteFunc(l.cronJobs, func(c *batchv1.CronJob) bool { return c == cronJob })
+	gone := detect.TrimCronJob(cronJob)
+	gone.GoneAt = l.now
+	l.sendCronJob(gone)
 }
 
 // fire does what the CronJob controller does when a run is due now.
 func (l *live) fire(cronJob *batchv1.CronJob) {
 	cronJob.Status.LastScheduleTime = new(l.stamp())
-	l.ObserveCronJob(detect.TrimCronJob(cronJob), l.now)
+	l.sendCronJob(detect.TrimCronJob(cronJob))
 }
 
 func runOf(cronJob *batchv1.CronJob, key, value string) change {
@@ -82,13 +97,13 @@ func TestAStreakCountsManualRunsAndSurvivesTheLeader(t *testing.T) {
 func TestRecoveredRunsCountInTheOrderOfTheirEnds(t *testing.T) {
 	l := newLive(t, config.Watch{}, epoch)
 	run := runOf(l.newCronJob("c", "0 2 * * *"), "a", "b")
-	listing := l.BeginListing("")
+	listing := l.Jobs.BeginListing("")
 	for name, end := range map[string]change{"d": failedAt(1), "c": failedAt(2), "b": completeAt(3), "a": failedAt(4)} {
 		job := newJob(name, run, end)
 		job.ResourceVersion = l.next()
-		listing.Add([]*detect.Job{detect.Trim(job, nil)})
+		listing.Add([]*state.Job{detect.Trim(job, nil)})
 	}
-	l.hear(listing.Finish(l.next(), nil, l.now))
+	l.collect(listing.Finish(l.next(), nil, l.now))
 	if got := l.want("failed failed succeeded recovered failed").Data.CronJob.ConsecutiveFailures; got != 1 {
 		t.Errorf("the streak is %d", got)
 	}
@@ -131,12 +146,12 @@ func TestAJobCannotBorrowACronJobOfAnotherNamespace(t *testing.T) {
 		c.Namespace, c.Annotations = "other", map[string]string{"jobherald/callback": "http://other/"}
 	})
 	l.fail(l.startRun(cronJob), overLimit)
-	if got := l.want("failed").Data.CronJob; got != nil || l.notices[0].Hints.Callback != "" || l.CronJobs["c"].Failures != 0 {
+	if got := l.want("failed").Data.CronJob; got != nil || l.notices[0].Hints.Callback != "" || l.State.CronJobs["c"].Failures != 0 {
 		t.Errorf("got %+v and %+v", got, l.notices[0].Hints)
 	}
 }
 
-func TestAMissIsSaidOnceForASeriesAndGivesItsReason(t *testing.T) {
+func TestAMissIsReportedOnceForASeriesAndGivesItsReason(t *testing.T) {
 	for reason, prepare := range map[string]func(*live, *batchv1.CronJob){
 		"": func(*live, *batchv1.CronJob) {},
 		"Forbid": func(l *live, c *batchv1.CronJob) {
@@ -171,6 +186,7 @@ func TestNoFalseMissAroundEditsAndDowntime(t *testing.T) {
 	cronJob := l.newCronJob("c", "@hourly", suspended(true), func(c *batchv1.CronJob) { c.CreationTimestamp.Time = epoch.AddDate(-1, 0, 0) })
 	l.pass(10 * time.Hour)
 	l.edit(cronJob, suspended(false))
+	l.want("resumed")
 	l.pass(30 * time.Minute)
 	l.fire(cronJob)
 	l.pass(50 * time.Minute)
@@ -234,7 +250,7 @@ func TestRunsAreDueWhenTheControllerStartsThem(t *testing.T) {
 func TestABadScheduleAffectsItsOwnCronJobAlone(t *testing.T) {
 	l := newLive(t, config.Watch{}, epoch)
 	for _, schedule := range []string{"0 0 31 2 *", "every day", "TZ=UTC", "TZ=Nowhere * * * * *"} {
-		if problem := l.ScheduleProblem(detect.TrimCronJob(l.newCronJob(schedule, schedule))); problem == "" {
+		if problem := l.CronJobs.ScheduleProblem(detect.TrimCronJob(l.newCronJob(schedule, schedule))); problem == "" {
 			t.Errorf("%q has no problem", schedule)
 		}
 	}
@@ -251,12 +267,12 @@ func TestABadScheduleAffectsItsOwnCronJobAlone(t *testing.T) {
 func TestADeletedCronJobIsForgottenAndAnUnreadableOneIsNotMissed(t *testing.T) {
 	l := newLive(t, config.Watch{}, epoch)
 	l.newCronJob("unreadable", "@hourly")
-	gone := detect.TrimCronJob(l.newCronJob("gone", "* * * * *"))
-	gone.GoneAt = l.now
-	l.ObserveCronJob(gone, l.now)
-	l.SetFeed("", detect.CronJobs, detect.Refused, l.now)
-	if l.wantAfter(3*time.Hour, ""); len(l.CronJobs) != 1 {
-		t.Errorf("kept: %v", l.CronJobs)
+	l.deleteCronJob(l.newCronJob("gone", "* * * * *"))
+	l.want("deleted")
+	l.SetFeed("", detect.CronJobFeed, detect.Refused, l.now)
+	l.wantAfter(3*time.Hour, "")
+	if len(l.State.CronJobs) != 1 {
+		t.Errorf("kept: %v", l.State.CronJobs)
 	}
 }
 
@@ -264,11 +280,12 @@ func TestHintsComeFromTheJobThenItsTemplateThenItsCronJob(t *testing.T) {
 	l := newLive(t, config.Watch{}, epoch)
 	cronJob := l.newCronJob("c", "@daily", func(c *batchv1.CronJob) {
 		c.Annotations = map[string]string{"jobherald/callback": "third", "jobherald/slack-channel": "third", "jobherald/mute-until": "2027-01-01T01:00:00+01:00"}
+		c.Annotations["jobherald/after-failures"] = "3"
 	})
 	l.start("a", runOf(cronJob, "jobherald/callback", "first"), completeAt(1), func(job *batchv1.Job) {
 		job.Spec.Template.Annotations = map[string]string{"jobherald/callback": "second", "jobherald/slack-channel": "second"}
 	})
-	if got, want := l.notices[0].Hints, (detect.Hints{Callback: "first", SlackChannel: "second", MuteUntil: epoch.AddDate(1, 0, 0)}); got != want {
+	if got, want := l.notices[0].Hints, (event.Hints{Callback: "first", SlackChannel: "second", MuteUntil: epoch.AddDate(1, 0, 0), AfterFailures: 3}); got != want {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/jobherald/jobherald/watcher/event"
 	"github.com/jobherald/jobherald/watcher/internal/detect"
+	"github.com/jobherald/jobherald/watcher/internal/state"
 )
 
 func TestConditionShapesOfKubernetes128To137(t *testing.T) {
@@ -64,7 +65,7 @@ func TestConditionShapesOfKubernetes128To137(t *testing.T) {
 			step(job)
 			events = append(events, w.observe(watch.Modified, job)...)
 		}
-		if got := strings.ReplaceAll(told(events), "a:", ""); got != c.want {
+		if got := strings.ReplaceAll(describe(events), "a:", ""); got != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
 	}
@@ -86,7 +87,8 @@ func TestTheWholeEvent(t *testing.T) {
 		`"owner":{"apiVersion":"batch/v1","kind":"CronJob","name":"invoices","uid":"u2"},"outcome":"failed",` +
 		`"createdAt":"2026-01-01T00:00:00Z","startedAt":"2026-01-01T00:00:01Z","finishedAt":"2026-01-01T00:04:13Z",` +
 		`"durationSeconds":252,"completions":1,"active":0,"succeeded":0,"failed":2,"restarts":0},` +
-		`"cronJob":{"namespace":"ns","name":"invoices","uid":"u2","consecutiveFailures":1}}}`
+		`"cronJob":{"namespace":"ns","name":"invoices","uid":"u2","consecutiveFailures":1},` +
+		`"severity":"error","series":{"kind":"CronJob","name":"invoices","consecutiveFailures":1}}}`
 	if string(got) != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
@@ -141,19 +143,19 @@ func TestARelistTellsNewsFromHistoryByTheServersClock(t *testing.T) {
 		newJob("successor", createdAt(1000), startedAt(1000), func(job *batchv1.Job) { job.Name = "reused" }),
 		newJob("stored-late", createdAt(950), completeAt(1200)),
 	}
-	records := map[string]*detect.Ending{"recorded": {Condition: detect.Condition{At: at(1300).Time}, Outcome: event.OutcomeSucceeded}}
+	records := map[string]*state.Ending{"recorded": {Condition: state.Condition{At: at(1300).Time}, Outcome: event.OutcomeSucceeded}}
 
 	const want = "reused:lost@now reused:deleted@now successor:started@1000 stored-late:succeeded@1200 " +
 		"recorded:succeeded@1300 recorded:deleted@now slow:failed@1500"
-	if got := told(w.relist(records, listed...)); got != want {
+	if got := describe(w.relist(records, listed...)); got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
-	if got := told(w.relist(nil, listed...)); got != "" {
+	if got := describe(w.relist(nil, listed...)); got != "" {
 		t.Errorf("a second list gave %s", got)
 	}
 }
 
-func TestWhatIsKnownDoesNotGrowWithHistory(t *testing.T) {
+func TestTheStateDoesNotGrowWithHistory(t *testing.T) {
 	watched, listed := newWorld(), newWorld()
 	var history []*batchv1.Job
 	for i := range 2000 {
@@ -162,8 +164,8 @@ func TestWhatIsKnownDoesNotGrowWithHistory(t *testing.T) {
 	}
 	listed.relist(nil, history...)
 	for _, w := range []*world{watched, listed} {
-		if len(w.Roster) != 0 || len(w.Finished) != 60 {
-			t.Errorf("%d Jobs are on the roster and %d marked as finished, want the last minute's 60", len(w.Roster), len(w.Finished))
+		if len(w.State.Jobs) != 0 || len(w.State.Finished) != 60 {
+			t.Errorf("%d Jobs are tracked and %d marked as finished, want the last minute's 60", len(w.State.Jobs), len(w.State.Finished))
 		}
 	}
 }

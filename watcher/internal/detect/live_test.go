@@ -18,12 +18,13 @@ import (
 	"github.com/jobherald/jobherald/watcher/event"
 	"github.com/jobherald/jobherald/watcher/internal/detect"
 	"github.com/jobherald/jobherald/watcher/internal/diagnose"
+	"github.com/jobherald/jobherald/watcher/internal/state"
 )
 
 // live is a leader whose feeds have caught up, with a clock that the test moves.
 type live struct {
 	*testing.T
-	detect.Known
+	*detect.Detector
 	settings config.Watch
 	now      time.Time
 	version  int
@@ -38,9 +39,9 @@ type live struct {
 func newLive(t *testing.T, settings config.Watch, start time.Time) *live {
 	t.Helper()
 	l := &live{T: t, settings: settings, now: start}
-	l.begin()
-	l.BeginListing("").Finish(l.next(), nil, l.now)
-	l.BeginPodListing("").Finish(l.next(), l.now)
+	l.begin(state.State{})
+	l.Jobs.BeginListing("").Finish(l.next(), nil, l.now)
+	l.Pods.BeginListing("").Finish(l.next(), l.now)
 	l.catchUp()
 	return l
 }
@@ -50,9 +51,9 @@ func (l *live) next() string {
 	return fmt.Sprint(l.version)
 }
 
-func (l *live) begin() {
-	scope, _ := detect.NewScope(nil, nil, l.settings.Selector)
-	l.Begin("test", l.settings, scope, l.now)
+func (l *live) begin(saved state.State) {
+	scope, _ := state.NewScope(nil, nil, l.settings.Selector)
+	l.Detector = detect.New(saved, "test", l.settings, scope, l.now)
 }
 
 func (l *live) catchUp() {
@@ -60,9 +61,10 @@ func (l *live) catchUp() {
 	for _, cronJob := range l.cronJobs {
 		listed = append(listed, detect.TrimCronJob(cronJob))
 	}
-	l.ListedCronJobs("", listed, l.now)
-	l.hear(l.ListedWarnings("", l.warnings, l.now))
-	for _, feed := range []detect.Feed{detect.Jobs, detect.Pods, detect.CronJobs, detect.Warnings} {
+	notices, _ := l.CronJobs.Listed("", listed, l.now)
+	l.collect(notices)
+	l.collect(l.Pods.ListedWarnings("", l.warnings, l.now))
+	for _, feed := range []detect.Feed{detect.JobFeed, detect.PodFeed, detect.CronJobFeed, detect.WarningFeed} {
 		l.SetFeed("", feed, detect.Current, l.now)
 	}
 }
@@ -70,14 +72,16 @@ func (l *live) catchUp() {
 // restart hands over through the saved form, to a leader that has not caught up yet.
 func (l *live) restart(downtime time.Duration) {
 	l.Helper()
-	saved, err := json.Marshal(l.Clone())
-	if l.Known, l.now = (detect.Known{}), l.now.Add(downtime); err != nil || json.Unmarshal(saved, &l.Known) != nil {
+	saved, err := json.Marshal(l.Snapshot())
+	l.now = l.now.Add(downtime)
+	var loaded state.State
+	if err != nil || json.Unmarshal(saved, &loaded) != nil {
 		l.Fatalf("the state does not survive: %v", err)
 	}
-	l.begin()
+	l.begin(loaded)
 }
 
-func (l *live) hear(notices []detect.Notice) { l.notices = append(l.notices, notices...) }
+func (l *live) collect(notices []detect.Notice) { l.notices = append(l.notices, notices...) }
 
 // pass fires only the timers that the rules have asked for.
 func (l *live) pass(d time.Duration) {
@@ -86,7 +90,7 @@ func (l *live) pass(d time.Duration) {
 		if next.After(l.now) {
 			l.now = next
 		}
-		l.hear(l.Tick(l.now))
+		l.collect(l.Tick(l.now))
 	}
 	l.now = end
 }
@@ -96,7 +100,7 @@ func (l *live) stamp() metav1.Time { return metav1.Time{Time: l.now.Truncate(tim
 func (l *live) sendJob(kind watch.EventType, job *batchv1.Job, changes ...change) {
 	all(changes...)(job)
 	job.ResourceVersion = l.next()
-	l.hear(l.Observe("", kind, detect.Trim(job, nil), l.now))
+	l.collect(l.Jobs.Observe("", kind, detect.Trim(job, nil), l.now))
 }
 
 func (l *live) sendPod(kind watch.EventType, pod *corev1.Pod, changes ...podChange) {
@@ -104,7 +108,7 @@ func (l *live) sendPod(kind watch.EventType, pod *corev1.Pod, changes ...podChan
 		apply(pod)
 	}
 	pod.ResourceVersion = l.next()
-	l.hear(l.ObservePod("", kind, diagnose.Read(pod, l.settings.LogLines > 0), l.now))
+	l.collect(l.Pods.Observe("", kind, diagnose.Read(pod, l.settings.LogLines > 0), l.now))
 }
 
 func (l *live) warn(kind string, about types.UID, reason, message string) {
@@ -113,7 +117,7 @@ func (l *live) warn(kind string, about types.UID, reason, message string) {
 		InvolvedObject: corev1.ObjectReference{Kind: kind, UID: about}, Reason: reason, Message: message, FirstTimestamp: l.stamp(), LastTimestamp: l.stamp(),
 	})
 	l.warnings = append(l.warnings, warning)
-	l.hear(l.ObserveWarning(warning, false, l.now))
+	l.collect(l.Pods.ObserveWarning(warning, false, l.now))
 }
 
 // start creates a Job, and passes over its job.started.
@@ -140,7 +144,8 @@ func (l *live) fail(job *batchv1.Job, reason string) {
 
 func (l *live) suspend(job *batchv1.Job, status corev1.ConditionStatus) {
 	l.sendJob(watch.Modified, job, suspendedAt(int(l.now.Sub(epoch)/time.Second), status), func(job *batchv1.Job) {
-		if job.Status.StartTime = nil; status == corev1.ConditionFalse {
+		job.Status.StartTime = nil
+		if status == corev1.ConditionFalse {
 			job.Status.StartTime = new(l.stamp())
 		}
 	})
@@ -195,7 +200,11 @@ func waits(reason string) podChange {
 }
 
 func (l *live) exits(container string, code int32) podChange {
-	return in(container, corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: code, FinishedAt: l.stamp()}})
+	return l.exitsWith(container, code, "")
+}
+
+func (l *live) exitsWith(container string, code int32, message string) podChange {
+	return in(container, corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: code, Message: message, FinishedAt: l.stamp()}})
 }
 
 func unschedulable(reason string) podChange {
@@ -214,7 +223,7 @@ func (l *live) want(want string) event.Event {
 	for _, n := range l.notices[l.checked:] {
 		word := n.Type.Short()[strings.Index(n.Type.Short(), ".")+1:]
 		switch cause := n.Data.Cause; {
-		case n.Type == event.JobStuck, n.Type == event.CronJobMissed:
+		case n.Type == event.JobStuck, n.Type == event.CronJobMissed, n.Type == event.CronJobStale, n.Type == event.JobAborted && n.Data.Reason != "":
 			word += ":" + n.Data.Reason
 		case cause != nil && cause.ExitCode != nil:
 			word += fmt.Sprint(":", *cause.ExitCode)
@@ -225,7 +234,8 @@ func (l *live) want(want string) event.Event {
 		}
 		words, last = append(words, word), n.Event
 	}
-	if l.checked = len(l.notices); strings.Join(words, " ") != want {
+	l.checked = len(l.notices)
+	if strings.Join(words, " ") != want {
 		l.Fatalf("at %s: got %q, want %q", l.now.Format(time.DateTime), words, want)
 	}
 	return last

@@ -1,10 +1,10 @@
 package detect
 
 import (
-	"slices"
 	"time"
 
 	"github.com/jobherald/jobherald/watcher/internal/diagnose"
+	"github.com/jobherald/jobherald/watcher/internal/state"
 )
 
 // Log is one container's log that the rules want read.
@@ -12,103 +12,84 @@ type Log struct {
 	JobUID, Namespace, Pod, Container string
 	// Previous means that of the container's run before the present one.
 	Previous bool
+	// ForProgress means that of its tail only the last progress line is wanted, for ObserveLastPrinted.
+	ForProgress bool
 
 	failure  string // the key of the failure that it explains
 	restarts int32  // tells one run of a followed container from the next
 }
 
-// logs is what has been asked of the caller, who does the reading.
-type logs struct {
-	tails    []Log
-	fetching map[string]bool // by Job: one at a time bounds the requests for one with thousands of failing Pods
-	followed map[string]Log  // by Job
-	refollow []string
+// logRequests is what has been asked of the caller, who does the reading.
+type logRequests struct {
+	tails          []Log
+	fetching       map[string]bool // by Job: one at a time bounds the requests for one with thousands of failing Pods
+	searching      map[string]bool // the same for requests that are ForProgress
+	followed       map[string]Log  // by Job
+	changedStreams []string
 }
 
-func newLogs() logs { return logs{fetching: map[string]bool{}, followed: map[string]Log{}} }
+// LogDetector says which logs the rules need, and takes what they hold. The caller does the reading.
+type LogDetector struct {
+	*shared
+	jobs     *JobDetector
+	pods     *podStore
+	requests *logRequests
+}
 
-// TakeLogOrders returns the logs whose tails are wanted, each to be answered with ObserveLogTail. It also returns, by Job UID,
+func newLogRequests() *logRequests {
+	return &logRequests{fetching: map[string]bool{}, searching: map[string]bool{}, followed: map[string]Log{}}
+}
+
+// TakeRequests returns the logs whose tails are wanted, each to be answered with ObserveTail. It also returns, by Job UID,
 // the logs to follow for ObservePrinted from now on, where the zero Log means none.
-func (k *Known) TakeLogOrders() (tails []Log, follow map[string]Log) {
-	for _, uid := range k.logs.refollow {
+func (d *LogDetector) TakeRequests() (tails []Log, follow map[string]Log) {
+	for _, uid := range d.requests.changedStreams {
 		if follow == nil {
 			follow = map[string]Log{}
 		}
-		follow[uid] = k.logs.followed[uid]
+		follow[uid] = d.requests.followed[uid]
 	}
-	tails, k.logs.tails, k.logs.refollow = k.logs.tails, nil, nil
+	tails, d.requests.tails, d.requests.changedStreams = d.requests.tails, nil, nil
 	return tails, follow
 }
 
-func (s *sighting) awaitsLog(failure *Failure) bool {
-	return s.settings.LogLines > 0 && !failure.LogTried && failure.HasLog()
+func (s *observation) awaitsLog(failure *state.FailedAttempt) bool {
+	return s.settings.LogLines > 0 && !failure.LogTried && diagnose.HasLog(&failure.Failure)
 }
 
-func (k *Known) orderLogs(known said, seen *sighting) {
-	uid, isLive := seen.job.UID, known.Verdict == nil && !seen.muted
-	if failure := seen.work.latest(seen.awaitsLog); failure != nil && isLive && !k.logs.fetching[uid] {
-		k.logs.fetching[uid] = true
-		k.logs.tails = append(k.logs.tails, Log{
+func (r *logRequests) request(known jobMemory, seen *observation) {
+	uid, isLive := seen.job.UID, known.Verdict == nil && !seen.ignored
+	if failure := seen.history.latest(seen.awaitsLog); failure != nil && isLive && !r.fetching[uid] {
+		r.fetching[uid] = true
+		r.tails = append(r.tails, Log{
 			JobUID: uid, Namespace: seen.job.Namespace, Pod: failure.Cause.Pod, Container: failure.Cause.Container,
 			Previous: failure.Restarted, failure: failure.Key,
 		})
 	}
-	var follow Log
-	if isLive && k.settings.ProgressFromLogs && seen.wishes.Progress == progressFromLogs {
-		follow = seen.logToFollow()
-	}
-	if follow == k.logs.followed[uid] {
-		return
-	}
-	k.logs.refollow = append(k.logs.refollow, uid)
-	if k.logs.followed[uid] = follow; follow == (Log{}) {
-		delete(k.logs.followed, uid)
-	}
+	r.requestProgress(known, seen)
 }
 
-// logToFollow picks the work's container in the oldest Pod that runs. Several Pods would contradict each other.
-func (s *sighting) logToFollow() Log {
-	at := slices.IndexFunc(s.work.Pods, func(pod diagnose.Pod) bool { return pod.IsWorking() && !pod.Busy.Init && !pod.Busy.Backoff })
-	if at < 0 {
-		return Log{}
-	}
-	pod, names := &s.work.Pods[at], s.job.Containers
-	container := pod.Busy.Container
-	if i := slices.IndexFunc(names, s.workIn(pod, func(name string) bool { return slices.Contains(names, name) })); i >= 0 {
-		container = names[i]
-	}
-	return Log{JobUID: s.job.UID, Namespace: s.job.Namespace, Pod: pod.Name, Container: container, restarts: pod.Restarts}
-}
-
-// ObserveLogTail takes the answer to an order. After a failed fetch, text is empty.
-func (k *Known) ObserveLogTail(log Log, text string, now time.Time) []Notice {
-	delete(k.logs.fetching, log.JobUID)
-	if k.Work[log.JobUID] == nil {
+// ObserveTail takes the answer to a request. After a failed fetch, text is empty.
+func (d *LogDetector) ObserveTail(log Log, text string, now time.Time) []Notice {
+	delete(d.requests.fetching, log.JobUID)
+	if d.State.Pods[log.JobUID] == nil {
 		return nil
 	}
-	if failure := k.editWork(log.JobUID).latest(func(f *Failure) bool { return f.Key == log.failure }); failure != nil && failure.HasLog() {
-		if failure.LogTried = failure.Restarted == log.Previous; text != "" {
+	if failure := d.pods.edit(log.JobUID).latest(func(f *state.FailedAttempt) bool { return f.Key == log.failure }); failure != nil && diagnose.HasLog(&failure.Failure) {
+		failure.LogTried = failure.Restarted == log.Previous
+		if text != "" {
 			failure.Cause.LogTail = text
 		}
 	}
-	return k.recall(log.JobUID, now)
-}
-
-// ObservePrinted takes a progress line from a followed log.
-func (k *Known) ObservePrinted(jobUID string, printed Printed, now time.Time) []Notice {
-	work, isTracked := k.Work[jobUID]
-	if !isTracked || work.Printed != nil && !printed.At.After(work.Printed.At) { // a stream that is opened again repeats lines
-		return nil
-	}
-	k.editWork(jobUID).Printed = &printed
-	return k.recall(jobUID, now)
+	return d.jobs.reevaluate(log.JobUID, now)
 }
 
 // dropLogText is for what was saved while watch.logLines was on.
-func (w *Work) dropLogText() {
-	for i := range w.Failures {
-		failure := &w.Failures[i]
-		if failure.Cause.LogTail = ""; failure.FromLog {
+func (h *podHistory) dropLogText() {
+	for i := range h.Failures {
+		failure := &h.Failures[i]
+		failure.Cause.LogTail = ""
+		if failure.FromLog {
 			failure.Cause.Message = ""
 		}
 	}

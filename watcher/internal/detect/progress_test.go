@@ -10,6 +10,7 @@ import (
 	"github.com/jobherald/jobherald/config"
 	"github.com/jobherald/jobherald/watcher/event"
 	"github.com/jobherald/jobherald/watcher/internal/detect"
+	"github.com/jobherald/jobherald/watcher/internal/state"
 )
 
 func TestProgressIsThrottledTheNewestWinsAndNoneFollowsTheVerdict(t *testing.T) {
@@ -44,12 +45,12 @@ func TestALogIsFollowedOnlyIfBothSidesAgree(t *testing.T) {
 		job := l.start("a", annotated("progress", c.job))
 		pod := l.newPod(job, runs("mesh"), runs("main"))
 		l.newPod(job, runs("main"))
-		_, follow := l.TakeLogOrders()
+		_, follow := l.Logs.TakeRequests()
 		if wanted := c.operator && c.job != ""; wanted != (follow["a"].Pod == pod.Name && follow["a"].Container == "main") {
 			t.Errorf("%+v: follows %v", c, follow)
 		}
 		l.sendJob(watch.Modified, job, completeAt(1))
-		if _, stops := l.TakeLogOrders(); len(stops) != len(follow) || stops["a"].Pod != "" {
+		if _, stops := l.Logs.TakeRequests(); len(stops) != len(follow) || stops["a"].Pod != "" {
 			t.Errorf("%+v: after the verdict, the orders are %v", c, stops)
 		}
 	}
@@ -59,7 +60,7 @@ func TestPrintedProgressDoesNotGoBackWhenALogIsReadAgain(t *testing.T) {
 	l := newLive(t, config.Watch{ProgressFromLogs: true}, epoch)
 	l.newPod(l.start("a"), runs("main"))
 	for _, done := range []int64{1, 2, 1, 2} {
-		l.hear(l.ObservePrinted("a", detect.Printed{Progress: event.Progress{Done: done, Total: 9}, At: epoch.Add(time.Duration(done))}, l.now))
+		l.collect(l.Logs.ObservePrinted("a", state.Printed{Progress: event.Progress{Done: done, Total: 9}, At: epoch.Add(time.Duration(done))}, l.now))
 		l.pass(time.Minute)
 	}
 	l.want("progress:1 progress:2")
@@ -83,4 +84,43 @@ func TestProgressLines(t *testing.T) {
 			t.Errorf("%q gave %+v", line, got)
 		}
 	}
+}
+
+func TestTheLastLineIsReadWhenThePodEndsAndComesBeforeTheVerdict(t *testing.T) {
+	line := func(done int64) state.Printed {
+		return state.Printed{Progress: event.Progress{Done: done, Total: 9}, At: epoch.Add(time.Duration(done))}
+	}
+	for name, c := range map[string]struct {
+		last state.Printed
+		want string
+	}{"a last line": {line(9), "progress:9 succeeded"}, "no more lines": {state.Printed{}, "succeeded"}} {
+		t.Run(name, func(t *testing.T) {
+			l := newLive(t, config.Watch{ProgressFromLogs: true}, epoch)
+			job := l.start("a", annotated("progress", "logs"))
+			pod := l.newPod(job, runs("main"))
+			l.collect(l.Logs.ObservePrinted("a", line(1), l.now))
+			l.want("progress:1")
+			l.sendJob(watch.Modified, job, completeAt(1))
+			l.sendPod(watch.Modified, pod, l.exits("main", 0))
+			l.want("")
+			tails, _ := l.Logs.TakeRequests()
+			if len(tails) != 1 || !tails[0].ForProgress || tails[0].Pod != pod.Name || tails[0].Container != "main" {
+				t.Fatalf("the requests are %+v", tails)
+			}
+			l.collect(l.Logs.ObserveLastPrinted(tails[0], c.last, l.now))
+			l.want(c.want)
+		})
+	}
+}
+
+func TestOnlyAJobThatPrintsProgressWaitsForItsLogAndNotForLong(t *testing.T) {
+	l := newLive(t, config.Watch{ProgressFromLogs: true}, epoch)
+	for _, job := range []*batchv1.Job{l.start("silent"), l.start("prints", annotated("progress", "logs"))} {
+		l.newPod(job, l.exits("main", 0))
+		l.sendJob(watch.Modified, job, completeAt(1))
+	}
+	if tails, _ := l.Logs.TakeRequests(); l.want("succeeded").Data.Job.Name != "silent" || len(tails) != 1 {
+		t.Errorf("the requests are %+v", tails)
+	}
+	l.wantAfter(2*time.Second, "succeeded")
 }

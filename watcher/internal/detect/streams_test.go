@@ -24,8 +24,8 @@ import (
 
 // recorded is a line of a file that `make test-node ARGS=-record` wrote. The first says what is wanted.
 type recorded struct {
-	Story, Summary string
-	Cause          *event.Cause
+	EventTypes, Summary, Hint, Result string
+	Cause                             *event.Cause
 
 	At    time.Time
 	Type  watch.EventType
@@ -83,7 +83,8 @@ func replay(t *testing.T, changes []recorded, way delivery) *live {
 	slices.SortStableFunc(changes, func(a, b recorded) int { return a.At.Compare(b.At) })
 	l := newLive(t, config.Watch{StuckAfter: time.Hour}, changes[0].At.Add(-time.Minute))
 	for _, change := range changes {
-		if l.pass(change.At.Sub(l.now)); way.restarts {
+		l.pass(change.At.Sub(l.now))
+		if way.restarts {
 			l.restart(0)
 			l.catchUp()
 		}
@@ -95,7 +96,7 @@ func replay(t *testing.T, changes []recorded, way delivery) *live {
 		default:
 			if warning, isTelling := diagnose.ReadWarning(change.Event); isTelling {
 				l.warnings = append(l.warnings, warning)
-				l.hear(l.ObserveWarning(warning, false, l.now))
+				l.collect(l.Pods.ObserveWarning(warning, false, l.now))
 			}
 		}
 	}
@@ -105,17 +106,25 @@ func replay(t *testing.T, changes []recorded, way delivery) *live {
 
 func (l *live) check(want recorded, way delivery) {
 	var words []string
-	var got event.Data
+	var last event.Event
 	for _, n := range l.notices {
-		if words = append(words, strings.TrimPrefix(n.Type.Short(), "job.")); n.Data.Cause != nil {
-			got = n.Data
+		words = append(words, strings.TrimPrefix(n.Type.Short(), "job."))
+		if n.Type.IsVerdict() && n.Data.Result != want.Result {
+			l.Errorf("the result is %q, want %q", n.Data.Result, want.Result)
+		}
+		if n.Data.Cause != nil && (n.Type != event.JobRetrying || last.Type == "" || last.Type == event.JobRetrying) {
+			last = n.Event
 		}
 	}
-	if way.podLag > 0 { // a success does not wait for the Pods, so what they show in its last moment goes unsaid
-		want.Story = strings.Replace(want.Story, "unstuck succeeded", "(unstuck )?succeeded", 1)
+	got := last.Data
+	if want.Hint != "" && (got.Cause == nil || !regexp.MustCompile(want.Hint).MatchString(got.Cause.Hint)) {
+		l.Errorf("the cause is %+v, want the hint %q", got.Cause, want.Hint)
 	}
-	if story := strings.Join(words, " "); !regexp.MustCompile("^" + want.Story + "$").MatchString(story) {
-		l.Errorf("got %q, want %q", story, want.Story)
+	if way.podLag > 0 { // a success does not wait for the Pods, so what they show in its last moment goes unsaid
+		want.EventTypes = strings.Replace(want.EventTypes, "unstuck succeeded", "(unstuck )?succeeded", 1)
+	}
+	if got := strings.Join(words, " "); !regexp.MustCompile("^" + want.EventTypes + "$").MatchString(got) {
+		l.Errorf("got %q, want %q", got, want.EventTypes)
 	}
 	if !regexp.MustCompile(want.Summary).MatchString(got.Summary) {
 		l.Errorf("the summary is %q, want %q", got.Summary, want.Summary)

@@ -15,7 +15,7 @@ import (
 
 const grace = 5 * time.Minute
 
-func TestStuckIsSaidOnceAcrossLeadersAndEndsWhenTheJobMoves(t *testing.T) {
+func TestStuckIsReportedOnceAcrossLeadersAndEndsWhenTheJobMoves(t *testing.T) {
 	l := newLive(t, config.Watch{}, epoch)
 	job := l.start("a")
 	pod := l.newPod(job, waits("ErrImagePull"))
@@ -45,7 +45,7 @@ func TestNoTimerFiresBeforeANewLeaderHasCaughtUp(t *testing.T) {
 	job := l.start("a")
 	pod := l.newPod(job, waits("ErrImagePull"))
 	l.restart(time.Hour)
-	l.SetFeed("", detect.Pods, detect.Current, l.now)
+	l.SetFeed("", detect.PodFeed, detect.Current, l.now)
 	l.sendPod(watch.Modified, pod, waits("ImagePullBackOff"))
 	l.pass(time.Minute)
 	l.sendJob(watch.Modified, job, completeAt(30))
@@ -60,7 +60,7 @@ func TestTheGracePeriodComesFromTheAnnotationOrElseTheDefault(t *testing.T) {
 		job := l.start("a", annotated("stuck-after", value))
 		l.newPod(job, waits("InvalidImageName"))
 		l.wantAfter(want, "stuck:ImagePull")
-		if bad := l.BadWishes(detect.Trim(job, nil)); (len(bad) == 1) != (want == grace) {
+		if bad := l.Jobs.AnnotationProblems(detect.Trim(job, nil)); (len(bad) == 1) != (want == grace) {
 			t.Errorf("%s gives the warnings %v", value, bad)
 		}
 	}
@@ -68,7 +68,7 @@ func TestTheGracePeriodComesFromTheAnnotationOrElseTheDefault(t *testing.T) {
 
 func TestAMisspeltAnnotationIsPointedOut(t *testing.T) {
 	l := newLive(t, config.Watch{}, epoch)
-	if bad := l.BadWishes(detect.Trim(l.start("a", annotated("stuck-afer", "1s")), nil)); len(bad) != 1 || bad[0].Value != "jobherald/stuck-afer" {
+	if bad := l.Jobs.AnnotationProblems(detect.Trim(l.start("a", annotated("stuck-afer", "1s")), nil)); len(bad) != 1 || bad[0].Value != "jobherald/stuck-afer" {
 		t.Errorf("got %v", bad)
 	}
 }
@@ -89,7 +89,7 @@ func TestAnErrorFromBeforeThePodsLastStepIsNotBlamed(t *testing.T) {
 func TestAPodThatIsNoLongerTheJobsDoesNotMakeItStuck(t *testing.T) {
 	l := newLive(t, config.Watch{}, epoch)
 	l.newPod(l.start("vanishes"), waits("ErrImagePull"))
-	l.hear(l.BeginPodListing("").Finish(l.next(), l.now))
+	l.collect(l.Pods.BeginListing("").Finish(l.next(), l.now))
 	l.sendPod(watch.Modified, l.newPod(l.start("releases"), waits("ErrImagePull")), func(pod *corev1.Pod) { pod.OwnerReferences = nil })
 	l.wantAfter(time.Hour, "")
 }
@@ -194,16 +194,16 @@ func TestAHungSidecarThatIsSeenLateWaitsForTheWorksLog(t *testing.T) {
 	job, exit := l.start("a"), l.exits("main", 3)
 	l.pass(time.Hour)
 	l.newPod(job, runs("mesh"), exit)
-	tails, _ := l.TakeLogOrders()
+	tails, _ := l.Logs.TakeRequests()
 	l.want("")
-	l.hear(l.ObserveLogTail(tails[0], "the last line", l.now))
+	l.collect(l.Logs.ObserveTail(tails[0], "the last line", l.now))
 	if got := l.want("stuck:SidecarRunning").Data.Cause.LogTail; got != "the last line" {
 		t.Errorf("the tail is %q", got)
 	}
 }
 
 func TestABriefRefusalChangesNothing(t *testing.T) {
-	for _, feed := range []detect.Feed{detect.Jobs, detect.Pods} {
+	for _, feed := range []detect.Feed{detect.JobFeed, detect.PodFeed} {
 		l := newLive(t, config.Watch{}, epoch)
 		pod := l.newPod(l.start("a", func(job *batchv1.Job) { job.Status.Active = 1 }), unschedulable(corev1.PodReasonUnschedulable))
 		l.wantAfter(grace, "stuck:Unschedulable")

@@ -14,10 +14,10 @@ type Feed int
 
 // The feeds.
 const (
-	Jobs Feed = iota
-	Pods
-	CronJobs
-	Warnings
+	JobFeed Feed = iota
+	PodFeed
+	CronJobFeed
+	WarningFeed
 	feedCount
 )
 
@@ -28,70 +28,76 @@ type FeedState int
 const (
 	Behind FeedState = iota
 	Current
-	// Refused means that the rules must do without it.
+	// Refused means that the rules must do without it: it is forbidden, or keeps failing. What it showed last may be long over.
 	Refused
 )
 
 // feeds is the state of one watch's feeds. No timer fires while one is behind: what looks stuck may long be over.
 type feeds struct {
 	states [feedCount]FeedState
-	// releasedAt is zero while timers are held.
-	releasedAt time.Time
+	// timersEnabledAt is zero while a feed is behind.
+	timersEnabledAt time.Time
+	// reachedAt is when the watches on Jobs and CronJobs last came back. Another feed that comes and goes leaves it alone.
+	reachedAt time.Time
 }
 
 func (f *feeds) hasPassed(due, now time.Time) bool {
-	return !f.releasedAt.IsZero() && !now.Before(later(due, f.releasedAt))
+	return !f.timersEnabledAt.IsZero() && !now.Before(later(due, f.timersEnabledAt))
 }
 
-// timer returns when to look again for due, which is never while timers are held: their release wakes all.
+// timer returns when to run the rules for due. It is zero while a feed is behind: SetFeed sets all timers when that ends.
 func (f *feeds) timer(due time.Time) time.Time {
-	if f.releasedAt.IsZero() {
+	if f.timersEnabledAt.IsZero() {
 		return time.Time{}
 	}
-	return later(due, f.releasedAt)
+	return later(due, f.timersEnabledAt)
 }
 
-// isTimeFor is false for a muted Job: a state that lasts must not be taken for told while no one hears.
-func (s *sighting) isTimeFor(due time.Time) bool { return !s.muted && s.feeds.hasPassed(due, s.now) }
+// isTimeFor is false for an ignored Job, so that a lasting condition is still reported once the Job stops being ignored.
+func (s *observation) isTimeFor(due time.Time) bool {
+	return !s.ignored && s.feeds.hasPassed(due, s.now)
+}
 
-func (s *sighting) waitFor(due time.Time) outcome {
-	if s.muted && s.recalled {
+func (s *observation) waitFor(due time.Time) outcome {
+	if s.ignored && s.fromMemory {
 		return outcome{} // only a change to the Job can end that
 	}
-	return outcome{again: s.feeds.timer(due)}
+	return outcome{recheckAt: s.feeds.timer(due)}
 }
 
 // SetFeed records the state of a feed of the watch on namespace. Timers fire once no feed is behind.
-func (k *Known) SetFeed(namespace string, feed Feed, state FeedState, now time.Time) {
-	f := k.feeds[namespace]
-	if f.states[feed] == state {
+func (d *Detector) SetFeed(namespace string, feed Feed, next FeedState, now time.Time) {
+	f := d.feeds[namespace]
+	if f.states[feed] == next {
 		return
 	}
-	f.states[feed], f.releasedAt = state, time.Time{}
-	for uid, entry := range k.Roster {
-		if feed == Pods && !entry.heldUntil.IsZero() && watches(namespace, entry.Job.Namespace) {
-			k.timers.set(uid, now)
+	f.states[feed], f.timersEnabledAt = next, time.Time{}
+	if feed == JobFeed || feed == CronJobFeed {
+		f.reachedAt = now.Add(ReleaseDelay)
+	}
+	for uid, waits := range d.Jobs.waits {
+		mayEndWait := feed == PodFeed && !waits.verdictDeadline.IsZero() || !waits.resultDeadline.IsZero()
+		if mayEndWait && watches(namespace, d.State.Jobs[uid].Job.Namespace) {
+			d.timers.set(uid, now)
 		}
 	}
-	if releaseAt := now.Add(ReleaseDelay); f.states[Jobs] == Current && !slices.Contains(f.states[:], Behind) {
-		f.releasedAt = releaseAt
-		for uid, entry := range k.Roster {
-			if watches(namespace, entry.Job.Namespace) {
-				k.timers.set(uid, sooner(k.timers.at[uid], releaseAt))
-			}
-		}
-		for uid, cronJob := range k.CronJobs {
+	if releaseAt := now.Add(ReleaseDelay); f.states[JobFeed] == Current && !slices.Contains(f.states[:], Behind) {
+		f.timersEnabledAt = releaseAt
+		d.timers.allJobsAt[namespace], d.timers.next = releaseAt, sooner(d.timers.next, releaseAt)
+		for uid, cronJob := range d.State.CronJobs {
 			if watches(namespace, cronJob.Namespace) {
-				k.timers.set(uid, releaseAt)
+				d.timers.set(uid, releaseAt)
 			}
 		}
 	}
-	k.feeds[namespace] = f
+	d.feeds[namespace] = f
 }
 
-// timers holds, by the UID of a Job or CronJob, when its rules want to look again.
+// timers holds, by the UID of a Job or CronJob, when its rules want to run again.
 type timers struct {
 	at map[string]time.Time
+	// allJobsAt holds, by the watch's namespace, a timer for all its Jobs.
+	allJobsAt map[string]time.Time
 	// next is no later than any of them. It may be that of one that has since been moved.
 	next time.Time
 }
@@ -105,24 +111,44 @@ func (t *timers) set(uid string, at time.Time) {
 }
 
 // NextTick returns when Tick should be called, or the zero time.
-func (k *Known) NextTick() time.Time { return k.timers.next }
+func (d *Detector) NextTick() time.Time { return d.timers.next }
 
 // Tick runs the rules whose time has come.
-func (k *Known) Tick(now time.Time) []Notice {
-	due := map[string]time.Time{}
-	k.timers.next = time.Time{}
-	for uid, at := range k.timers.at {
-		if at.After(now) {
-			k.timers.next = sooner(k.timers.next, at)
-		} else {
-			due[uid] = at
-		}
-	}
-	var notices []Notice
-	for _, uid := range slices.SortedFunc(maps.Keys(due), func(a, b string) int { return story{a, due[a], false}.compare(story{b, due[b], false}) }) {
-		delete(k.timers.at, uid)
-		notices = append(notices, k.recall(uid, now)...)
-		notices = append(notices, k.reviewCronJob(uid, now)...)
+func (d *Detector) Tick(now time.Time) (notices []Notice) {
+	for _, due := range d.dueTimers(now) {
+		delete(d.timers.at, due.uid)
+		notices = append(notices, d.Jobs.reevaluate(due.uid, now)...)
+		notices = append(notices, d.CronJobs.evaluate(due.uid, now)...)
 	}
 	return notices
+}
+
+// dueTimers returns them in order, and leaves next at the first of the others.
+func (d *Detector) dueTimers(now time.Time) (due []orderKey) {
+	t := &d.timers
+	t.next = time.Time{}
+	isDue := func(at time.Time) bool {
+		if at.After(now) {
+			t.next = sooner(t.next, at)
+		}
+		return !at.IsZero() && !at.After(now)
+	}
+	for uid, at := range t.at {
+		if isDue(at) {
+			due = append(due, orderKey{uid: uid, at: at})
+		}
+	}
+	released := maps.Clone(t.allJobsAt)
+	maps.DeleteFunc(released, func(_ string, at time.Time) bool { return !isDue(at) })
+	if len(released) > 0 {
+		maps.DeleteFunc(t.allJobsAt, func(_ string, at time.Time) bool { return isDue(at) })
+		due = slices.Grow(due, len(d.State.Jobs))
+		for uid, entry := range d.State.Jobs {
+			if at := released[d.watchOf(entry.Job.Namespace)]; isDue(at) && !isDue(t.at[uid]) {
+				due = append(due, orderKey{uid: uid, at: at})
+			}
+		}
+	}
+	slices.SortFunc(due, orderKey.compare)
+	return due
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/jobherald/jobherald/config"
 	"github.com/jobherald/jobherald/watcher/internal/detect"
+	"github.com/jobherald/jobherald/watcher/internal/state"
 )
 
 var (
@@ -71,15 +72,15 @@ func suspendedAt(seconds int, status corev1.ConditionStatus) change {
 
 // world is a watcher of all namespaces that has made its first, empty list.
 type world struct {
-	detect.Known
+	*detect.Detector
 	version int
 }
 
 func newWorld() *world {
 	w := &world{}
-	scope, _ := detect.NewScope(nil, nil, "")
-	w.Begin("prod", config.Watch{}, scope, now)
-	w.SetFeed("", detect.Pods, detect.Refused, now)
+	scope, _ := state.NewScope(nil, nil, "")
+	w.Detector = detect.New(state.State{}, "prod", config.Watch{}, scope, now)
+	w.SetFeed("", detect.PodFeed, detect.Refused, now)
 	w.relist(nil)
 	return w
 }
@@ -90,7 +91,7 @@ func newJob(uid string, changes ...change) *batchv1.Job {
 	return job
 }
 
-func (w *world) trim(job *batchv1.Job) *detect.Job {
+func (w *world) trim(job *batchv1.Job) *state.Job {
 	w.version++
 	job.ResourceVersion = fmt.Sprint(w.version)
 	return detect.Trim(job, []string{"shown", "large"})
@@ -98,20 +99,20 @@ func (w *world) trim(job *batchv1.Job) *detect.Job {
 
 func (w *world) observe(kind watch.EventType, job *batchv1.Job) []detect.Notice {
 	trimmed := w.trim(job)
-	return w.Observe("", kind, trimmed, now)
+	return w.Jobs.Observe("", kind, trimmed, now)
 }
 
-func (w *world) relist(records map[string]*detect.Ending, jobs ...*batchv1.Job) []detect.Notice {
-	listing := w.BeginListing("")
+func (w *world) relist(records map[string]*state.Ending, jobs ...*batchv1.Job) []detect.Notice {
+	listing := w.Jobs.BeginListing("")
 	for _, job := range jobs {
-		listing.Add([]*detect.Job{w.trim(job)})
+		listing.Add([]*state.Job{w.trim(job)})
 	}
 	w.version++
 	return listing.Finish(fmt.Sprint(w.version), records, now)
 }
 
-// told writes events as "uid:type@seconds".
-func told(events []detect.Notice) string {
+// describe writes events as "uid:type@seconds".
+func describe(events []detect.Notice) string {
 	var words []string
 	for _, e := range events {
 		when := fmt.Sprint(e.Time.Sub(epoch).Seconds())

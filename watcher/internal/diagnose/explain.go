@@ -3,9 +3,12 @@ package diagnose
 import (
 	"cmp"
 	"fmt"
-	"strings"
+
+	batchv1 "k8s.io/api/batch/v1"
 
 	"github.com/jobherald/jobherald/watcher/event"
+	"github.com/jobherald/jobherald/watcher/internal/scrub"
+	"github.com/jobherald/jobherald/watcher/internal/state"
 )
 
 // Explanation is a cause with its hint, and the same as a clause for a summary.
@@ -28,106 +31,72 @@ func withDetail(sentence, detail string) string {
 	return sentence + ": " + detail
 }
 
-// Explain puts the failure into words.
-func (f *Failure) Explain() Explanation {
-	cause := f.Cause
+// ExplainFailure puts the failure into words.
+func ExplainFailure(f *state.Failure) Explanation {
+	cause, name := f.Cause, containerName(f.Cause.Container, f.Cause.Init)
 	var sentence string
-	if cause.ExitCode != nil {
-		sentence, cause.Hint = explainExit(cause)
-	} else {
+	switch {
+	case cause.Reason == reasonOOMKilled && cause.ExitCode != nil:
+		sentence, cause.Hint = explainOutOfMemory(f, name)
+	case cause.ExitCode != nil:
+		sentence, cause.Hint = explainExit(f, name)
+	case cause.Reason == reasonPostStartHook:
+		sentence, cause.Hint = "the postStart hook of "+name+" failed", hookHint
+	case cause.Reason == reasonRestarted:
+		sentence, cause.Hint = name+" failed and was restarted", "The node has kept no record of how that attempt ended."
+	default:
 		sentence, cause.Hint = explainDisruption(cause)
 	}
 	return Explanation{cause, withDetail(sentence, cause.Message)}
 }
 
-func explainExit(cause event.Cause) (sentence, hint string) {
+func explainOutOfMemory(f *state.Failure, name string) (sentence, hint string) {
+	sentence = name + " ran out of memory"
+	switch limit := f.Cause.MemoryLimit; {
+	case limit == "":
+		return sentence, "Raise the memory request of " + name + ", which has no limit of its own."
+	case limit == f.PodMemoryLimit:
+		return sentence + " (the Pod's limit is " + limit + ")", "Raise the memory limit in the Pod's resources, which its containers share."
+	case f.PodMemoryLimit != "":
+		return sentence + " (limit " + limit + ")", "Raise the memory limit of " + name + ", or the Pod's of " + f.PodMemoryLimit + ", which its containers share."
+	default:
+		return sentence + " (limit " + limit + ")", "Raise the memory limit of " + name + "."
+	}
+}
+
+func explainExit(f *state.Failure, name string) (sentence, hint string) {
 	const cannotExecute, notFound = 126, 127
-	name, code := containerName(cause.Container, cause.Init), *cause.ExitCode
+	cause, code := &f.Cause, *f.Cause.ExitCode
 	exited := fmt.Sprintf("%s exited with code %d", name, code)
+	if cause.Signal != "" {
+		exited += " (" + cause.Signal + ")"
+	}
 	switch {
-	case cause.Reason == reasonOOMKilled && cause.MemoryLimit != "":
-		return fmt.Sprintf("%s ran out of memory (limit %s)", name, cause.MemoryLimit), "Raise the memory limit of " + name + "."
-	case cause.Reason == reasonOOMKilled:
-		return name + " ran out of memory", "Raise the memory request of " + name + ", which has no limit of its own."
 	case cause.Reason == reasonStartError, cause.Reason == reasonCannotRun:
 		return name + " could not be started", "Check the command of " + name + ", and that its image has that program."
 	case code == cannotExecute, code == notFound:
 		return exited, "A shell gives this code for a command that is missing or not executable; check the command and the image."
+	case f.MayBeHook:
+		return exited, "Something stopped " + name + "; look at its postStart hook, its liveness probe and its memory use."
 	case code == exitKilled, code == exitTerminated:
-		return exited + " (" + cause.Signal + ")", "Something stopped " + name + "; look at its liveness probe and its memory use."
-	case cause.Signal != "":
-		exited += " (" + cause.Signal + ")"
+		return exited, "Something stopped " + name + "; look at its liveness probe and its memory use."
+	case cause.PodGone && cause.LogTail != "":
+		return exited, "The log goes with the Pod, so the cluster has no more of it than these last lines."
+	case cause.PodGone:
+		return exited, "The log goes with the Pod: look where your cluster's logs are collected, or set watch.logLines to get the last lines here."
 	}
 	return exited, "Read the log of " + name + "."
 }
 
-func explainDisruption(cause event.Cause) (sentence, hint string) {
-	const ignore = "a podFailurePolicy that ignores DisruptionTarget keeps this from counting against backoffLimit."
-	pod := "Pod " + cause.Pod
-	switch cause.Reason {
-	case reasonEvicted:
-		// The kubelet names a resource or a limit. A drain, a shutdown or the taint of a dead node does not.
-		if strings.Contains(cause.Message, "resource") || strings.Contains(cause.Message, "limit") {
-			return pod + " was evicted", "Raise its request or limit for what ran short; " + ignore
-		}
-		return pod + " was evicted", "Its node was drained or went down, so run it again; " + ignore
-	case reasonPreempted:
-		return pod + " was preempted", "Give it a higher priority class; " + ignore
-	case reasonNodeLost:
-		return pod + " lost its node", "Run it again; " + ignore
-	case reasonDeadline:
-		return pod + " ran past its own deadline", "Raise activeDeadlineSeconds in the Pod template, or make the work faster."
-	case reasonRestarted:
-		return containerName(cause.Container, cause.Init) + " failed and was restarted", "The node has kept no record of how that attempt ended."
-	case reasonDeleted:
-		return pod + " was deleted before it finished", "Find out who deleted the Pod: a deleted Pod counts against backoffLimit."
+// ExplainFatalCondition describes a Pod whose condition matched a FailJob rule. deletion is the Pod's, or nil.
+func ExplainFatalCondition(pod, condition string, deletion *state.Failure) Explanation {
+	cause := event.Cause{Pod: pod}
+	if deletion != nil {
+		cause = deletion.Cause
+		cause.Message = scrub.Head(deletion.Doing, scrub.MaxMessageBytes)
 	}
-	return fmt.Sprintf("%s was refused or stopped by its node (%s)", pod, cause.Reason), "Look at the node's state and its free resources."
-}
-
-// Explain puts the trouble of pod into words. For PodCreation, there is no Pod.
-func (t *Trouble) Explain(pod Pod) Explanation {
-	cause := event.Cause{
-		Reason: cmp.Or(t.Reason, string(t.Obstacle)), Pod: pod.Name, Container: t.Container, Init: t.Init, Node: pod.Node, Message: t.Message,
-	}
-	var sentence string
-	switch name := containerName(t.Container, t.Init); t.Obstacle {
-	case ImagePull:
-		sentence, cause.Hint = name+" cannot pull image "+t.Image, "Check the image's name and tag, and the Pod's imagePullSecrets."
-	case ContainerConfig:
-		sentence, cause.Hint = name+" cannot be created", "Create the Secret or ConfigMap that it needs, or correct the container's settings."
-	case Unschedulable:
-		sentence, cause.Hint = "Pod "+pod.Name+" cannot be scheduled", "Lower its requests, loosen where it may run, or add a node that fits."
-	case PodCreation:
-		sentence, cause.Hint = "its Pods cannot be created", refusalHint(t.Message)
-	case Terminating:
-		sentence, cause.Hint = "Pod "+pod.Name+" was deleted, but does not stop", "Check its node. If that is gone for good, delete the Pod with --force."
-	default:
-		sentence, cause.Hint = "Pod "+pod.Name+" does not start", "Check its volumes, the node's network and its sidecars, or whether its image is still being pulled."
-	}
-	return Explanation{cause, withDetail(sentence, t.Message)}
-}
-
-func refusalHint(message string) string {
-	switch {
-	case strings.Contains(message, "quota"):
-		return "Free or raise the namespace's quota, or change the Pod's resources to fit it."
-	case strings.Contains(message, "serviceaccount"):
-		return "Create the ServiceAccount, or correct serviceAccountName."
-	}
-	return "Change the Pod template so that admission accepts it."
-}
-
-// ExplainSidecars describes a Pod that only sidecars keep alive after work has ended.
-func ExplainSidecars(pod Pod, work Container, sidecars []string) Explanation {
-	names, keep := strings.Join(sidecars, ", "), "sidecar %s keeps"
-	if len(sidecars) > 1 {
-		keep = "sidecars %s keep"
-	}
-	sentence := fmt.Sprintf("container %s exited with code %d, but "+keep+" the Pod alive", work.Name, work.ExitCode, names)
-	return Explanation{event.Cause{
-		Reason: string(SidecarRunning), Pod: pod.Name, Container: work.Name, Node: pod.Node,
-		ExitCode: new(work.ExitCode), Signal: signals[work.ExitCode-exitBySignal], Sidecars: sidecars, Message: sentence,
-		Hint: "Make " + names + " a native sidecar: an init container with restartPolicy Always, which stops when the work ends.",
-	}, sentence}
+	cause.Reason = batchv1.JobReasonPodFailurePolicy
+	cause.Hint = cmp.Or(cause.Hint, "Find out what gave the Pod that condition, and why.")
+	sentence := fmt.Sprintf("Pod %s has the condition %s, on which the podFailurePolicy fails the Job", pod, condition)
+	return Explanation{cause, withDetail(sentence, cause.Message)}
 }

@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/jobherald/jobherald/watcher/event"
 	"github.com/jobherald/jobherald/watcher/internal/scrub"
+	"github.com/jobherald/jobherald/watcher/internal/state"
 )
 
 // The reasons of a cause that this package tells apart. Others pass through as Kubernetes spells them.
@@ -25,32 +27,18 @@ const (
 	reasonDeadline   = "DeadlineExceeded"
 )
 
-// Failure is the bad end of one attempt.
-type Failure struct {
-	// Key tells it from the Job's other failures: the Pod's UID, and for a restart in place the container and its count.
-	Key   string      `json:"key"`
-	At    time.Time   `json:"at"`
-	Cause event.Cause `json:"cause"`
-	// Restarted means that the container has been started again since.
-	Restarted bool `json:"restarted,omitempty"`
-	// FromLog means that the cause's message may be log text.
-	FromLog bool `json:"fromLog,omitempty"`
-	// Doing is set if the Pod was merely deleted, and says what it was doing then.
-	Doing string `json:"doing,omitempty"`
-}
-
 // HasLog reports whether a container ran that could have printed something.
-func (f *Failure) HasLog() bool {
+func HasLog(f *state.Failure) bool {
 	return f.Cause.Container != "" && f.Cause.Reason != reasonStartError && f.Cause.Reason != reasonCannotRun
 }
 
-// Stop describes the deletion of a Pod that was last seen as pod.
-func Stop(pod Pod, at time.Time) Failure {
-	stop := Failure{Key: pod.UID + "-deleted", At: at, Cause: event.Cause{Reason: reasonDeleted, Pod: pod.Name, Node: pod.Node}}
+// Deletion describes the deletion of a Pod that was last seen as pod.
+func Deletion(pod state.Pod, at time.Time) state.Failure {
+	stop := state.Failure{Key: pod.UID + "-deleted", PodUID: pod.UID, At: at, Cause: event.Cause{Reason: reasonDeleted, Pod: pod.Name, Node: pod.Node}}
 	busy := containerName(pod.Busy.Container, pod.Busy.Init)
 	switch {
-	case pod.Trouble != nil && pod.Trouble.Obstacle != Terminating:
-		explanation := pod.Trouble.Explain(pod)
+	case pod.Trouble != nil && pod.Trouble.Obstacle != state.Terminating:
+		explanation := ExplainTrouble(pod.Trouble, pod)
 		stop.Doing, stop.Cause.Hint = explanation.Sentence, explanation.Cause.Hint
 		return stop
 	case pod.Busy.Backoff:
@@ -61,70 +49,114 @@ func Stop(pod Pod, at time.Time) Failure {
 		return stop
 	}
 	stop.Doing, stop.Cause.Container, stop.Cause.Init = busy+" was still running", pod.Busy.Container, pod.Busy.Init
-	if i := slices.IndexFunc(pod.Containers, func(c Container) bool { return !c.EndedAt.IsZero() }); i >= 0 {
-		stop.Doing += fmt.Sprintf(", and container %s had exited with code %d", pod.Containers[i].Name, pod.Containers[i].ExitCode)
+	if i := slices.IndexFunc(pod.Containers, func(c state.Container) bool { return !c.EndedAt.IsZero() }); i >= 0 {
+		stop.Doing += hadExited(pod.Containers[i].Name, pod.Containers[i].ExitCode)
 		stop.Cause.Hint = "If " + pod.Busy.Container + " is a sidecar, make it a native one, which stops when the work ends. If not, allow it more time."
 	}
 	return stop
 }
 
-func failuresOf(in *corev1.Pod, look Look, withLogs bool) []Failure {
-	disruption := disruptionOf(in, look)
-	var failures []Failure
-	var first *Failure
+func hadExited(container string, code int32) string {
+	return fmt.Sprintf(", and container %s had exited with code %d", container, code)
+}
+
+// TellsOf reports whether what a deleted Pod was doing already includes all that is known of the failure.
+func TellsOf(deletion, f *state.Failure) bool {
+	isBareExit := f.Cause.ExitCode != nil && f.Cause.Message == "" && f.Cause.Reason != reasonOOMKilled
+	return isBareExit && f.Cause.Pod == deletion.Cause.Pod && strings.HasSuffix(deletion.Doing, hadExited(f.Cause.Container, *f.Cause.ExitCode))
+}
+
+func failuresOf(in *corev1.Pod, observed Observation, withLogs bool) []state.Failure {
+	disruption := disruptionOf(in, observed)
+	var failures []state.Failure
+	var first *state.Failure
 	for c := range containersOf(in) {
-		if !c.mayBeBlamed(look) {
+		if !c.canCauseFailure(observed) {
 			continue
 		}
-		blame := func(ended *corev1.ContainerStateTerminated, attempt int32) *Failure {
-			// A native sidecar's exit counts against the Job whatever its code.
-			if ended == nil || ended.ExitCode == 0 && !c.isNativeSidecar() || wasKilled(ended, look) {
-				return nil
-			}
-			return new(c.failure(look, ended, attempt, withLogs))
-		}
-		latest, earlier := c.State.Terminated, c.LastTerminationState.Terminated
+		last, earlier := c.State.Terminated, c.LastTerminationState.Terminated
 		if c.State.Waiting != nil {
-			latest, earlier = earlier, nil
+			last, earlier = earlier, nil
 		}
-		if restarted := blame(earlier, c.RestartCount-1); c.RestartCount > 0 && restarted != nil {
-			restarted.Restarted = true
+		restarted := c.failureBeforeRestart(observed, earlier, withLogs)
+		if restarted != nil && !slices.ContainsFunc(failures, func(f state.Failure) bool { return f.Key == restarted.Key }) {
 			failures = append(failures, *restarted)
-		} else if c.RestartCount > 0 && earlier == nil {
-			failures = append(failures, c.forgottenFailure(look))
 		}
-		switch failure := blame(latest, c.RestartCount); {
-		case failure == nil, disruption != nil, c.isNativeSidecar() && c.State.Waiting == nil: // the last is its shutdown
-		case c.restartsOnFailure:
-			failures = append(failures, *failure)
-		case first == nil || failure.explains(first):
-			first = failure
+		if disruption != nil || !c.hasFailed(observed, last) {
+			continue
+		}
+		switch failure := c.failure(observed, last, c.RestartCount, withLogs); {
+		case c.isNativeSidecar() && c.State.Waiting == nil && !isRestartingAll(in): // its shutdown
+		case c.restartsAfter(last.ExitCode):
+			failures = append(failures, failure)
+		case first == nil || isLikelierCause(&failure, first):
+			first = &failure
 		}
 	}
 	if whole := cmp.Or(disruption, first); whole != nil {
-		whole.Key = look.UID
+		whole.Key = observed.UID
 		failures = append(failures, *whole)
 	}
 	return failures
 }
 
-// mayBeBlamed leaves out a native sidecar, unless its restarts count against the Job's backoffLimit.
-func (c container) mayBeBlamed(look Look) bool {
-	return !c.isNativeSidecar() || c.restartsOnFailure && !look.Succeeded
+// canCauseFailure leaves out a native sidecar, unless its restarts count against the Job's backoffLimit, or restart the work too.
+func (c container) canCauseFailure(observed Observation) bool {
+	return !c.isNativeSidecar() || (c.pod.Spec.RestartPolicy != corev1.RestartPolicyNever || c.canRestartAll()) && !observed.Succeeded
+}
+
+// hasFailed reports whether ended, which may be nil, is a failure of the container's own.
+func (c container) hasFailed(observed Observation, ended *corev1.ContainerStateTerminated) bool {
+	if ended == nil || wasKilled(ended, observed) || c.wasStoppedToRestartAll(ended) {
+		return false
+	}
+	if c.isNativeSidecar() {
+		// Under OnFailure, its exit counts against the Job whatever the code.
+		return c.pod.Spec.RestartPolicy != corev1.RestartPolicyNever || ended.ExitCode != 0 && c.restartsAllAfter(ended.ExitCode)
+	}
+	return ended.ExitCode != 0
+}
+
+// failureBeforeRestart returns the failure that the container's last restart followed, or nil. The status may no longer show how
+// that attempt ended: the kubelet drops the record when the next one ends, and overwrites it when it restarts all containers.
+func (c container) failureBeforeRestart(observed Observation, earlier *corev1.ContainerStateTerminated, withLogs bool) *state.Failure {
+	last := c.LastTerminationState.Terminated
+	withAll := last != nil && last.Reason == reasonRestartingAll
+	var failure state.Failure
+	switch {
+	case c.RestartCount == 0:
+		return nil
+	case c.hasFailed(observed, earlier):
+		failure = c.failure(observed, earlier, c.RestartCount-1, withLogs)
+	case withAll && c.canRestartAll():
+		failure = c.forgottenFailure(observed)
+		failure.Key = restartAllKey(observed, c.RestartCount-1)
+	case !withAll && earlier == nil && (c.pod.Spec.RestartPolicy != corev1.RestartPolicyNever || !c.restartsAfter(0)):
+		failure = c.forgottenFailure(observed)
+	default:
+		return nil
+	}
+	failure.Restarted = true
+	return &failure
+}
+
+// restartAllKey names no container, so that one restart of them all is one failure.
+func restartAllKey(observed Observation, restarts int32) string {
+	return fmt.Sprintf("%s-%d", observed.UID, restarts)
 }
 
 // wasKilled reports whether the container ended only because its Pod was being deleted.
-func wasKilled(ended *corev1.ContainerStateTerminated, look Look) bool {
-	if !look.Stopping || ended.Reason == reasonOOMKilled {
+func wasKilled(ended *corev1.ContainerStateTerminated, observed Observation) bool {
+	if !observed.Stopping || ended.Reason == reasonOOMKilled {
 		return false
 	}
 	// The server moves StoppedAt on when the kubelet confirms the deletion, so the time alone will not do.
-	return !ended.FinishedAt.Time.Before(look.StoppedAt) || ended.ExitCode == exitKilled || ended.ExitCode == exitTerminated
+	return !ended.FinishedAt.Time.Before(observed.StoppedAt) || ended.ExitCode == exitKilled || ended.ExitCode == exitTerminated
 }
 
-// explains reports whether f, rather than another container's failure in the same Pod, is the cause.
-func (f *Failure) explains(other *Failure) bool {
-	suspicion := func(f *Failure) int {
+// isLikelierCause reports whether f, rather than another container's failure in the same Pod, is the cause.
+func isLikelierCause(f, other *state.Failure) bool {
+	likelihood := func(f *state.Failure) int {
 		switch {
 		case f.Cause.Reason == reasonOOMKilled:
 			return 2
@@ -133,57 +165,66 @@ func (f *Failure) explains(other *Failure) bool {
 		}
 		return 0
 	}
-	return cmp.Or(f.At.Compare(other.At), suspicion(other)-suspicion(f)) < 0
+	return cmp.Or(f.At.Compare(other.At), likelihood(other)-likelihood(f)) < 0
 }
 
-// forgottenFailure stands for an attempt whose end the status no longer shows: the kubelet drops it when the next one ends.
-func (c container) forgottenFailure(look Look) Failure {
-	failure := c.failure(look, &corev1.ContainerStateTerminated{Reason: reasonRestarted}, c.RestartCount-1, false)
-	failure.Cause.ExitCode, failure.Restarted = nil, true
+// forgottenFailure stands for an attempt of which no more is known than that it was over when the next began.
+func (c container) forgottenFailure(observed Observation) state.Failure {
+	next := conditionOf(c.pod, corev1.AllContainersRestarting).LastTransitionTime
+	if ended := cmp.Or(c.State.Terminated, c.LastTerminationState.Terminated); ended != nil && ended.Reason != reasonRestartingAll {
+		next = ended.StartedAt
+	}
+	if running := c.State.Running; running != nil {
+		next = running.StartedAt
+	}
+	failure := c.failure(observed, &corev1.ContainerStateTerminated{Reason: reasonRestarted}, c.RestartCount-1, false)
+	failure.Key, failure.At, failure.Cause.ExitCode = c.keyOf(observed, c.RestartCount-1), latest(observed.CreatedAt, TimeOf(&next)), nil
 	return failure
 }
 
-// IsVague reports whether no more is known than that the attempt failed.
-func (f *Failure) IsVague() bool { return f.Cause.Reason == reasonRestarted }
+func (c container) keyOf(observed Observation, restarts int32) string {
+	return fmt.Sprintf("%s-%s-%d", observed.UID, c.Name, restarts)
+}
 
-func (c container) failure(look Look, ended *corev1.ContainerStateTerminated, attempt int32, withLogs bool) Failure {
-	failure := Failure{
-		Key: fmt.Sprintf("%s-%s-%d", look.UID, c.Name, attempt), At: cmp.Or(TimeOf(&ended.FinishedAt), look.EndedAt, look.CreatedAt),
+// IsVague reports whether no more is known than that the attempt failed.
+func IsVague(f *state.Failure) bool { return f.Cause.Reason == reasonRestarted }
+
+func (c container) failure(observed Observation, ended *corev1.ContainerStateTerminated, restarts int32, withLogs bool) state.Failure {
+	failure := state.Failure{
+		Key: c.keyOf(observed, restarts), PodUID: observed.UID, Attempt: observed.attempt + restarts,
+		At: cmp.Or(TimeOf(&ended.FinishedAt), observed.EndedAt, observed.CreatedAt),
 		Cause: event.Cause{
-			Reason: cmp.Or(scrub.Name(ended.Reason), "Error"), Pod: look.Name, Container: c.Name, Init: c.init, Node: look.Node,
+			Reason: cmp.Or(scrub.Name(ended.Reason), "Error"), Pod: observed.Name, Container: c.Name, Init: c.init, Node: observed.Node,
 			ExitCode: new(ended.ExitCode), Signal: signalOf(ended),
 		},
 	}
-	if limit := c.spec.Resources.Limits.Memory(); ended.Reason == reasonOOMKilled && !limit.IsZero() {
-		failure.Cause.MemoryLimit = limit.String()
+	if c.restartsAllAfter(ended.ExitCode) {
+		failure.Key = restartAllKey(observed, restarts)
+	}
+	if startedAt := TimeOf(&ended.StartedAt); startedAt.Unix() > 0 { // the runtime gives 1970 for one that could not start
+		failure.RanFor = max(failure.At.Sub(startedAt), 0)
+	}
+	if ended.Reason == reasonOOMKilled {
+		failure.PodMemoryLimit = memoryLimitOf(c.pod.Spec.Resources)
+		failure.Cause.MemoryLimit = cmp.Or(memoryLimitOf(&c.spec.Resources), failure.PodMemoryLimit)
+	} else if hooks := c.spec.Lifecycle; hooks != nil && hooks.PostStart != nil {
+		failure.MayBeHook = ended.ExitCode == exitKilled || ended.ExitCode == exitTerminated
 	}
 	// Nothing tells a message that the container wrote from the log text that the kubelet fell back to.
-	failure.FromLog = c.spec.TerminationMessagePolicy == corev1.TerminationMessageFallbackToLogsOnError && failure.HasLog()
-	if withLogs || !failure.FromLog {
+	failure.FromLog = c.spec.TerminationMessagePolicy == corev1.TerminationMessageFallbackToLogsOnError && HasLog(&failure)
+	if !HasLog(&failure) { // it never ran, so the message is the runtime's
+		failure.Cause.Message = message(scrub.Output(ended.Message))
+	} else if withLogs || !failure.FromLog {
 		failure.Cause.Message = scrub.Head(scrub.Output(ended.Message), scrub.MaxMessageBytes)
 	}
 	return failure
 }
 
-var disruptionReasons = map[string]string{
-	"PreemptionByScheduler": reasonPreempted, "Preempting": reasonPreempted, "DeletionByPodGC": reasonNodeLost,
-	"Terminated": reasonEvicted, "NodeShutdown": reasonEvicted,
-}
-
-// disruptionOf returns what ended the Pod from outside. The deaths of its containers then say nothing.
-func disruptionOf(in *corev1.Pod, look Look) *Failure {
-	failed := in.Status.Phase == corev1.PodFailed
-	target := conditionOf(in, corev1.DisruptionTarget)
-	cause := event.Cause{Pod: look.Name, Node: look.Node}
-	switch {
-	case failed && in.Status.Reason != "":
-		cause.Reason, cause.Message = cmp.Or(disruptionReasons[in.Status.Reason], scrub.Name(in.Status.Reason)), message(in.Status.Message)
-	case target.Status == corev1.ConditionTrue && (failed || look.Stopping):
-		cause.Reason, cause.Message = cmp.Or(disruptionReasons[target.Reason], reasonEvicted), message(target.Message)
-	default:
-		return nil
+func memoryLimitOf(resources *corev1.ResourceRequirements) string {
+	if resources == nil || resources.Limits.Memory().IsZero() {
+		return ""
 	}
-	return &Failure{At: lastChange(in), Cause: cause}
+	return resources.Limits.Memory().String()
 }
 
 const (

@@ -4,9 +4,6 @@ import (
 	"strings"
 	"testing"
 
-	corev1 "k8s.io/api/core/v1"
-	"sigs.k8s.io/yaml"
-
 	"github.com/jobherald/jobherald/watcher/internal/diagnose"
 )
 
@@ -32,28 +29,21 @@ func TestWhatOneLookAtAPodBlames(t *testing.T) {
 		"a node that refuses it":          {"", "Never", "phase: Failed, reason: OutOfcpu", "Pod p was refused or stopped by its node (OutOfcpu)"},
 	} {
 		var got []string
-		for _, failure := range look(t, c.metadata, c.policy, c.status).Failures {
-			got = append(got, failure.Explain().Sentence)
+		for _, failure := range observed(t, c.metadata, c.policy, c.status).Failures {
+			got = append(got, diagnose.ExplainFailure(&failure).Sentence)
 		}
 		if strings.Join(got, "; ") != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
 	}
 
-	blocked := look(t, "", "Never", crashing+", phase: Pending, containerStatuses: [{name: main, state: {waiting: {reason: PodInitializing}}}]")
-	if got := blocked.Trouble.Explain(blocked.Pod).Sentence; got != "Pod p does not start: the sidecar proxy keeps exiting" {
+	blocked := observed(t, "", "Never", crashing+", phase: Pending, containerStatuses: [{name: main, state: {waiting: {reason: PodInitializing}}}]")
+	if got := diagnose.ExplainTrouble(blocked.Trouble, blocked.Pod).Sentence; got != "Pod p does not start: the sidecar proxy keeps exiting" {
 		t.Errorf("a sidecar that keeps the work from starting gives %q", got)
 	}
 }
 
-func look(t *testing.T, metadata, policy, status string) diagnose.Look {
+func observed(t *testing.T, metadata, policy, status string) diagnose.Observation {
 	t.Helper()
-	var pod corev1.Pod
-	if err := yaml.UnmarshalStrict([]byte(`
-metadata: {name: p, ownerReferences: [{apiVersion: batch/v1, kind: Job, name: j, uid: u, controller: true}]`+metadata+`}
-spec: {nodeName: node, restartPolicy: `+policy+`, initContainers: [{name: proxy, restartPolicy: Always}], containers: [{name: main}]}
-status: {`+status+`}`), &pod); err != nil {
-		t.Fatal(err)
-	}
-	return diagnose.Read(&pod, false)
+	return read(t, metadata, "nodeName: node, restartPolicy: "+policy+", initContainers: [{name: proxy, restartPolicy: Always}], containers: [{name: main}]", status)
 }

@@ -2,55 +2,28 @@ package diagnose
 
 import (
 	"cmp"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/jobherald/jobherald/watcher/internal/scrub"
+	"github.com/jobherald/jobherald/watcher/internal/state"
 )
 
-// Obstacle is why a Job cannot move, as an event's reason spells it.
-type Obstacle string
+const notLookedAt = " has not looked at it"
 
-// The obstacles. A Pod alone shows all but PodCreation and SidecarRunning.
-const (
-	ImagePull         Obstacle = "ImagePull"
-	ContainerConfig   Obstacle = "ContainerConfig"
-	Unschedulable     Obstacle = "Unschedulable"
-	PodCreation       Obstacle = "PodCreation"
-	ContainerCreating Obstacle = "ContainerCreating"
-	SidecarRunning    Obstacle = "SidecarRunning"
-	Terminating       Obstacle = "Terminating"
-)
-
-// Trouble is what a Pod is waiting for. Most is over in a moment.
-type Trouble struct {
-	Obstacle Obstacle `json:"obstacle"`
-	// Since comes from the Pod, so that every replica has the same. It may be earlier than the truth.
-	Since time.Time `json:"since"`
-	// NoticedAt is when the watcher saw it begin, and zero if it did not.
-	NoticedAt time.Time `json:"noticedAt,omitzero"`
-	// Reason is Kubernetes's word for the error, and empty if it has reported none.
-	Reason    string `json:"reason,omitempty"`
-	Message   string `json:"message,omitempty"`
-	Container string `json:"container,omitempty"`
-	Init      bool   `json:"init,omitempty"`
-	Image     string `json:"image,omitempty"`
+var waitingObstacles = map[string]state.Obstacle{
+	"ErrImagePull": state.ImagePull, "ImagePullBackOff": state.ImagePull, "InvalidImageName": state.ImagePull, "ErrImageNeverPull": state.ImagePull,
+	"ImageInspectError": state.ImagePull, "RegistryUnavailable": state.ImagePull, "SignatureValidationFailed": state.ImagePull,
+	"CreateContainerConfigError": state.ContainerConfig, "CreateContainerError": state.ContainerConfig,
 }
 
-var waitingObstacles = map[string]Obstacle{
-	"ErrImagePull": ImagePull, "ImagePullBackOff": ImagePull, "InvalidImageName": ImagePull, "ErrImageNeverPull": ImagePull,
-	"ImageInspectError": ImagePull, "RegistryUnavailable": ImagePull, "SignatureValidationFailed": ImagePull,
-	"CreateContainerConfigError": ContainerConfig, "CreateContainerError": ContainerConfig,
-}
-
-func troubleOf(in *corev1.Pod, busy Activity) *Trouble {
+func troubleOf(in *corev1.Pod, busy state.Activity) *state.Trouble {
 	if in.DeletionTimestamp != nil {
-		return &Trouble{Obstacle: Terminating, Since: TimeOf(in.DeletionTimestamp), Reason: string(Terminating)}
+		return &state.Trouble{Obstacle: state.Terminating, Since: TimeOf(in.DeletionTimestamp), Reason: string(state.Terminating)}
 	}
 	for c := range containersOf(in) {
 		if waiting := c.State.Waiting; waiting != nil && waitingObstacles[waiting.Reason] != "" {
-			return &Trouble{
+			return &state.Trouble{
 				Obstacle: waitingObstacles[waiting.Reason], Since: lastChange(in), Reason: waiting.Reason, Message: message(waiting.Message),
 				Container: c.Name, Init: c.init, Image: scrub.Name(c.spec.Image),
 			}
@@ -65,20 +38,23 @@ func troubleOf(in *corev1.Pod, busy Activity) *Trouble {
 	return uncreated(in)
 }
 
-func unscheduled(in *corev1.Pod) *Trouble {
-	trouble := &Trouble{Obstacle: Unschedulable, Since: lastChange(in)}
-	if c := conditionOf(in, corev1.PodScheduled); c.Status == corev1.ConditionFalse && c.Reason != corev1.PodReasonSchedulingGated {
+func unscheduled(in *corev1.Pod) *state.Trouble {
+	trouble := &state.Trouble{Obstacle: state.Unschedulable, Since: lastChange(in)}
+	switch c := conditionOf(in, corev1.PodScheduled); {
+	case c.Status == corev1.ConditionFalse && c.Reason != corev1.PodReasonSchedulingGated:
 		trouble.Since = cmp.Or(TimeOf(&c.LastTransitionTime), trouble.Since)
-		trouble.Reason, trouble.Message = cmp.Or(scrub.Name(c.Reason), string(Unschedulable)), message(c.Message)
-	} else {
-		trouble.Message = "the scheduler " + scrub.Name(in.Spec.SchedulerName) + " has not looked at it"
+		trouble.Reason, trouble.Message = cmp.Or(scrub.Name(c.Reason), string(state.Unschedulable)), message(c.Message)
+	case len(in.Spec.ResourceClaims) > 0:
+		trouble.Message = "the scheduler " + scrub.Name(in.Spec.SchedulerName) + notLookedAt + ", which it does only once its ResourceClaims exist"
+	default:
+		trouble.Message = "the scheduler " + scrub.Name(in.Spec.SchedulerName) + notLookedAt
 	}
 	return trouble
 }
 
 // uncreated returns nil for a Pod whose containers have all run: its last phase is on the way.
-func uncreated(in *corev1.Pod) *Trouble {
-	trouble := &Trouble{Obstacle: ContainerCreating, Since: lastChange(in)}
+func uncreated(in *corev1.Pod) *state.Trouble {
+	trouble := &state.Trouble{Obstacle: state.ContainerCreating, Since: lastChange(in)}
 	if len(in.Status.ContainerStatuses) == 0 {
 		return trouble
 	}

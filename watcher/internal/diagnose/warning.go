@@ -8,6 +8,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/jobherald/jobherald/watcher/internal/scrub"
 )
 
 // Warning is a Kubernetes Event that tells what no object's status does.
@@ -15,18 +17,24 @@ type Warning struct {
 	// UID is the Event's, and About that of the Job, CronJob or Pod.
 	UID, About, Namespace string
 	Reason, Message       string
-	First, Last           time.Time
+	// Container is set if the Event is about one of a Pod's.
+	Container   string
+	First, Last time.Time
 }
 
-var tellingReasons = map[string][]string{
+const warningDevices = "FailedPrepareDynamicResources"
+
+var usefulReasons = map[string][]string{
 	"Job":     {"FailedCreate"},
 	"CronJob": {"FailedCreate"},
-	"Pod":     {"FailedMount", "FailedAttachVolume", "FailedMapVolume", "FailedCreatePodSandBox", "FailedPrepareDynamicResources", "NetworkNotReady"},
+	"Pod": {
+		"FailedMount", "FailedAttachVolume", "FailedMapVolume", "FailedCreatePodSandBox", warningDevices, "NetworkNotReady", warningPostStart,
+	},
 }
 
 // ReadWarning cuts an Event down, and reports whether it is one of those.
 func ReadWarning(e *corev1.Event) (Warning, bool) {
-	if !slices.Contains(tellingReasons[e.InvolvedObject.Kind], e.Reason) {
+	if !slices.Contains(usefulReasons[e.InvolvedObject.Kind], e.Reason) {
 		return Warning{}, false
 	}
 	first := cmp.Or(TimeOf(&e.FirstTimestamp), TimeOf(&e.CreationTimestamp))
@@ -34,8 +42,13 @@ func ReadWarning(e *corev1.Event) (Warning, bool) {
 	if e.Series != nil {
 		last = TimeOf(&metav1.Time{Time: e.Series.LastObservedTime.Time})
 	}
+	text := e.Message
+	if e.Reason == warningPostStart {
+		text = "a postStart hook failed" // older kubelets quote the hook's command and output
+	}
+	_, container, _ := strings.Cut(strings.TrimSuffix(e.InvolvedObject.FieldPath, "}"), "{") // as in spec.containers{main}
 	return Warning{
 		UID: string(e.UID), About: string(e.InvolvedObject.UID), Namespace: e.Namespace, Reason: e.Reason,
-		Message: message(strings.TrimPrefix(e.Message, "(combined from similar events): ")), First: first, Last: cmp.Or(last, first),
+		Message: message(text), Container: scrub.Name(container), First: first, Last: cmp.Or(last, first),
 	}, true
 }

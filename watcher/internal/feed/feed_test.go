@@ -32,7 +32,8 @@ func (h *slowHandler) Health(err error) {
 }
 
 func (h *slowHandler) Resuming(string) {
-	if h.resumes++; h.resumes == 2 {
+	h.resumes++
+	if h.resumes == 2 {
 		h.stop()
 	}
 }

@@ -1,6 +1,7 @@
 package feed
 
 import (
+	"cmp"
 	"context"
 	"iter"
 	"slices"
@@ -12,7 +13,10 @@ import (
 
 const (
 	// A decoded object is many times its size on the wire, and a page of them sets the peak of memory.
-	pageSize    = 100
+	// So pages are small until the size of the objects is known, and in a stream, where they cost no request.
+	smallPage, largePage = 5, 100
+	pageBytes            = 1 << 20
+
 	requestTime = time.Minute
 )
 
@@ -20,16 +24,26 @@ const (
 type Page[O metav1.Object] struct {
 	metav1.ListMeta
 	Items []O
+	// LargestBytes is the encoded size of its largest object, or 0 if that is not known.
+	LargestBytes int
 }
+
+// Pages is a list. It ends at its first error.
+type Pages[O metav1.Object] = iter.Seq2[Page[O], error]
 
 // Source is one collection on the API server.
 type Source[O metav1.Object] struct {
 	List  func(context.Context, metav1.ListOptions) (Page[O], error)
 	Watch func(context.Context, metav1.ListOptions) (watch.Interface, error)
-	// WatchTime is how long each watch lasts, if the default will not do.
-	WatchTime time.Duration
 
-	keep func(O) bool
+	watchTime time.Duration // zero for WatchTime
+	keep      func(O) bool
+}
+
+// Lasting has each watch last for d.
+func (s Source[O]) Lasting(d time.Duration) Source[O] {
+	s.watchTime = d
+	return s
 }
 
 // Where has the server narrow the collection by a field selector.
@@ -55,6 +69,32 @@ func (s Source[O]) with(narrow func(*metav1.ListOptions)) Source[O] {
 	return s
 }
 
+// whenSlow calls report, from another goroutine, for each request that is still unanswered after patience. The request goes on.
+func (s Source[O]) whenSlow(patience time.Duration, report func()) Source[O] {
+	all := s
+	watchOver := func() (end func()) {
+		reported := make(chan struct{})
+		timer := time.AfterFunc(patience, func() {
+			defer close(reported)
+			report()
+		})
+		return func() {
+			if !timer.Stop() {
+				<-reported // so that the caller never runs beside the report
+			}
+		}
+	}
+	s.List = func(ctx context.Context, opts metav1.ListOptions) (Page[O], error) {
+		defer watchOver()()
+		return all.List(ctx, opts)
+	}
+	s.Watch = func(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error) {
+		defer watchOver()()
+		return all.Watch(ctx, opts)
+	}
+	return s
+}
+
 // Only passes over the objects that keep does not hold for.
 func (s Source[O]) Only(keep func(O) bool) Source[O] {
 	all := s
@@ -69,16 +109,16 @@ func (s Source[O]) Only(keep func(O) bool) Source[O] {
 
 func (s Source[O]) keeps(object O) bool { return s.keep == nil || s.keep(object) }
 
-// Pages lists the collection as of one moment, holding one page at a time.
-func (s Source[O]) Pages(ctx context.Context) iter.Seq2[Page[O], error] {
+// Pages lists the collection as of one moment, with a request for each page. Read is faster for a long one.
+func (s Source[O]) Pages(ctx context.Context) Pages[O] {
 	return func(yield func(Page[O], error) bool) {
-		opts := metav1.ListOptions{Limit: pageSize}
+		opts := metav1.ListOptions{Limit: smallPage}
 		for {
 			page, err := s.list(ctx, opts)
 			if !yield(page, err) || err != nil || page.Continue == "" {
 				return
 			}
-			opts.Continue = page.Continue
+			opts.Continue, opts.Limit = page.Continue, int64(min(max(pageBytes/(page.LargestBytes+1), smallPage), largePage))
 		}
 	}
 }
@@ -87,4 +127,22 @@ func (s Source[O]) list(ctx context.Context, opts metav1.ListOptions) (Page[O], 
 	ctx, cancel := context.WithTimeout(ctx, requestTime)
 	defer cancel()
 	return s.List(ctx, opts)
+}
+
+// EachPage hands take the pages of a list, each object cut down by trim, and returns the list's version.
+func EachPage[O metav1.Object, T any](pages Pages[O], trim func(O) (T, bool), take func([]T)) (version string, err error) {
+	for page, err := range pages {
+		if err != nil {
+			return "", err
+		}
+		version = cmp.Or(version, page.ResourceVersion)
+		trimmed := make([]T, 0, len(page.Items))
+		for _, object := range page.Items {
+			if small, wanted := trim(object); wanted {
+				trimmed = append(trimmed, small)
+			}
+		}
+		take(trimmed)
+	}
+	return version, nil
 }

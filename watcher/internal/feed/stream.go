@@ -3,51 +3,47 @@ package feed
 import (
 	"context"
 	"errors"
-	"iter"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 )
 
-// A page of a stream costs no request, so it can be smaller.
-const streamedPageSize = 20
-
 var errStreamCut = errors.New("the API server's stream of objects ended before the last one")
 
-// all lists the collection, as a stream if it is longer than a page. The server walks the rest of
-// a collection for each page, so the time that pages take grows with the square of its size.
-func (f *feed[O]) all(ctx context.Context) iter.Seq2[Page[O], error] {
-	return func(yield func(Page[O], error) bool) {
-		if !f.streamBroke { // whatever cut the last one may cut every one
-			if page, err := f.source.list(ctx, metav1.ListOptions{Limit: pageSize}); err != nil || page.Continue == "" {
-				yield(page, err)
+// Read hands take the collection as of one moment, in the order of the server's keys, and returns take's error.
+//
+// A collection that is longer than the first page comes as a stream. The server walks the rest of a collection for
+// each page, so the time that pages take grows with the square of its size. A stream can break off, as in a burst.
+// Then take gets an error, and is called again with pages.
+func (s Source[O]) Read(ctx context.Context, take func(Pages[O]) error) error {
+	streamBroke := false
+	err := take(func(yield func(Page[O], error) bool) {
+		first, err := s.list(ctx, metav1.ListOptions{Limit: smallPage})
+		if err != nil || first.Continue == "" {
+			yield(first, err)
+			return
+		}
+		began := false
+		for page, err := range s.streamedPages(ctx) {
+			if err != nil && !began { // as without the WatchList feature, or the right to watch
+				s.Pages(ctx)(yield)
 				return
 			}
-			if f.stream(ctx, yield) {
+			began, streamBroke = true, err != nil
+			if !yield(page, err) {
 				return
 			}
 		}
-		f.streamBroke = false
-		f.source.Pages(ctx)(yield)
+	})
+	if streamBroke {
+		return take(s.Pages(ctx))
 	}
-}
-
-// stream reports false if it has yielded nothing, as on a server without the WatchList feature.
-func (f *feed[O]) stream(ctx context.Context, yield func(Page[O], error) bool) (began bool) {
-	for page, err := range f.source.streamedPages(ctx) {
-		if err != nil && !began {
-			return false
-		}
-		if began, f.streamBroke = true, err != nil; !yield(page, err) {
-			break
-		}
-	}
-	return true
+	return err
 }
 
 // streamedPages is Pages by a watch that begins with every object. Only the last page has a version.
-func (s Source[O]) streamedPages(ctx context.Context) iter.Seq2[Page[O], error] {
+func (s Source[O]) streamedPages(ctx context.Context) Pages[O] {
 	return func(yield func(Page[O], error) bool) {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
@@ -72,7 +68,7 @@ func (s Source[O]) streamedPages(ctx context.Context) iter.Seq2[Page[O], error] 
 }
 
 func (s Source[O]) nextPage(stream watch.Interface) (page Page[O], err error) {
-	for added := 0; added < streamedPageSize; {
+	for added := 0; added < smallPage; {
 		change, isOpen := <-stream.ResultChan()
 		if !isOpen {
 			return Page[O]{}, errStreamCut
@@ -81,7 +77,8 @@ func (s Source[O]) nextPage(stream watch.Interface) (page Page[O], err error) {
 		case err != nil:
 			return Page[O]{}, err
 		case change.Type == watch.Added:
-			if added++; s.keeps(object) {
+			added++
+			if s.keeps(object) {
 				page.Items = append(page.Items, object)
 			}
 		case change.Type != watch.Bookmark: // it has gone on to changes, and left the end unmarked

@@ -1,4 +1,6 @@
 // Package leader holds a Lease, on top of client-go's election.
+//
+// It may import config.
 package leader
 
 import (
@@ -33,6 +35,8 @@ type Election struct {
 	Log             *slog.Logger
 	// Seen is given the Lease each time the replica reads or writes it.
 	Seen func(*coordinationv1.Lease)
+	// Annotate may change the Lease's annotations just before each write.
+	Annotate func(*coordinationv1.Lease)
 }
 
 // Run calls lead for each term that it wins, until ctx ends or lead fails.
@@ -110,7 +114,7 @@ func (e *Election) elect(ctx context.Context, period time.Duration, observe func
 		Lock: &resourcelock.LeaseLock{
 			LeaseMeta:  metav1.ObjectMeta{Namespace: e.Namespace, Name: e.Name},
 			LockConfig: resourcelock.ResourceLockConfig{Identity: e.Identity},
-			Client: observedLeases{e.Leases, func(lease *coordinationv1.Lease, writtenAt time.Time) {
+			Client: observedLeases{e.Leases, e.Annotate, func(lease *coordinationv1.Lease, writtenAt time.Time) {
 				e.Seen(lease)
 				observe(Holder(lease), writtenAt)
 			}},
@@ -136,7 +140,9 @@ func (e *Election) release(ctx context.Context) {
 			return err
 		}
 		lease.Spec.HolderIdentity = new("")
-		if _, err = e.Leases.Update(ctx, lease, metav1.UpdateOptions{}); err == nil {
+		e.Annotate(lease)
+		_, err = e.Leases.Update(ctx, lease, metav1.UpdateOptions{})
+		if err == nil {
 			e.Log.Info("released the Lease")
 		}
 		return err

@@ -12,6 +12,7 @@ import (
 // observedLeases shows each Lease that client-go's elector gets, which the elector itself does not.
 type observedLeases struct {
 	coordinationclient.LeaseInterface
+	annotate func(*coordinationv1.Lease)
 	// writtenAt is when a write was sent, and zero for a read.
 	observe func(lease *coordinationv1.Lease, writtenAt time.Time)
 }
@@ -23,10 +24,12 @@ func (o observedLeases) Get(ctx context.Context, name string, opts metav1.GetOpt
 }
 
 func (o observedLeases) Create(ctx context.Context, lease *coordinationv1.Lease, opts metav1.CreateOptions) (*coordinationv1.Lease, error) {
+	o.annotate(lease)
 	return o.observing(time.Now(), func() (*coordinationv1.Lease, error) { return o.LeaseInterface.Create(ctx, lease, opts) })
 }
 
 func (o observedLeases) Update(ctx context.Context, lease *coordinationv1.Lease, opts metav1.UpdateOptions) (*coordinationv1.Lease, error) {
+	o.annotate(lease)
 	return o.observing(time.Now(), func() (*coordinationv1.Lease, error) { return o.LeaseInterface.Update(ctx, lease, opts) })
 }
 

@@ -4,18 +4,22 @@ import (
 	"bytes"
 	"compress/gzip"
 	"crypto/sha256"
+	"encoding"
 	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"hash"
 	"io"
 	"strconv"
+
+	"github.com/jobherald/jobherald/watcher/internal/state"
 )
 
 // Format is the version of the saved state that this release writes. It must open all earlier ones.
-const Format = 2
+const Format = 3
 
-// The keys of the head's and the chunks' data. A part that rides in the head goes by its digest.
+// The keys of the head's and the chunks' data. A part that is stored in the head goes by its digest.
 const (
 	keyFormat   = "format"
 	keyManifest = "manifest"
@@ -37,7 +41,7 @@ func damaged(format string, args ...any) error {
 	return fmt.Errorf("%w: %w", ErrDamaged, fmt.Errorf(format, args...))
 }
 
-// part is one piece of the state: the watcher's cursors, then the sheets of what it knows, then the backlog's pages.
+// part is one piece of the state: the watcher's cursors, then the shards of its maps, then the backlog's pages.
 type part struct {
 	SHA256 string `json:"sha256"`
 	Bytes  int    `json:"bytes"`
@@ -48,34 +52,96 @@ type part struct {
 	inline []byte
 }
 
+// firstPart is what each commit writes.
+type firstPart struct {
+	state.Watch
+	// Outdated marks, by the number of a shard, its records that no longer count.
+	Outdated map[int]bitset `json:"outdated,omitempty"`
+}
+
+// encodable is what a part is made from. Its encoding never changes, and it is told from others with ==.
+type encodable interface{ encode(io.Writer) error }
+
+// backlogPage is a page of the sinks' backlog.
+type backlogPage struct{ encoding.BinaryMarshaler }
+
+func (p backlogPage) encode(w io.Writer) error {
+	raw, err := p.MarshalBinary()
+	if err == nil {
+		_, err = w.Write(raw)
+	}
+	return err
+}
+
+func (p *firstPart) encode(w io.Writer) error { return json.NewEncoder(w).Encode(p) }
+
 func digest(data []byte) string {
 	sum := sha256.Sum256(data)
 	return hex.EncodeToString(sum[:])
 }
 
 // packer keeps its compressor, which is most of a megabyte.
-type packer struct{ zipper *gzip.Writer }
-
-func (p *packer) pack(raw []byte) (part, error) {
-	var packed bytes.Buffer
-	if p.zipper == nil {
-		p.zipper = gzip.NewWriter(nil)
-	}
-	p.zipper.Reset(&packed)
-	_, err := p.zipper.Write(raw)
-	err = errors.Join(err, p.zipper.Close())
-	return part{SHA256: digest(raw), Bytes: len(raw), Packed: packed.Len(), inline: packed.Bytes()}, err
+type packer struct {
+	zipper *gzip.Writer
+	level  int
 }
 
-func (p part) unpack(packed []byte) ([]byte, error) {
-	unzipper, err := gzip.NewReader(bytes.NewReader(packed))
+func (p *packer) pack(source encodable, level int) (part, error) {
+	if p.zipper == nil || p.level != level {
+		zipper, err := gzip.NewWriterLevel(nil, level)
+		if err != nil {
+			return part{}, err
+		}
+		*p = packer{zipper, level}
+	}
+	var packed bytes.Buffer
+	p.zipper.Reset(&packed)
+	sum := checksum{Hash: sha256.New()}
+	err := errors.Join(source.encode(io.MultiWriter(p.zipper, &sum)), p.zipper.Close())
+	return part{SHA256: sum.String(), Bytes: sum.bytes, Packed: packed.Len(), inline: bytes.Clone(packed.Bytes())}, err
+}
+
+// checksum also counts the bytes.
+type checksum struct {
+	hash.Hash
+	bytes int
+}
+
+func (c *checksum) Write(data []byte) (int, error) {
+	c.bytes += len(data)
+	return c.Hash.Write(data)
+}
+
+func (c *checksum) String() string { return hex.EncodeToString(c.Sum(nil)) }
+
+// packedPart is a part as it was loaded. A backlog stays so until its turn, because it is many times larger unpacked.
+type packedPart struct {
+	part
+	packed []byte
+}
+
+// unpack gives read the part's JSON, and then checks all of it.
+func (p *packedPart) unpack(read func(io.Reader) error) error {
+	unzipper, err := gzip.NewReader(bytes.NewReader(p.packed))
 	if err != nil {
-		return nil, err
+		return err
 	}
-	raw, err := io.ReadAll(io.LimitReader(unzipper, int64(min(p.Bytes, maxPartBytes))+1))
-	if err == nil && digest(raw) != p.SHA256 {
-		err = errors.New("its checksum is wrong")
+	sum := checksum{Hash: sha256.New()}
+	raw := io.TeeReader(io.LimitReader(unzipper, int64(min(p.Bytes, maxPartBytes)+1)), &sum)
+	readErr := read(raw)
+	if _, err := io.Copy(io.Discard, raw); err != nil {
+		return err
+	} else if sum.String() != p.SHA256 {
+		return errors.New("its checksum is wrong")
 	}
+	return readErr
+}
+
+func (p *packedPart) MarshalBinary() (raw []byte, err error) {
+	err = p.unpack(func(r io.Reader) (err error) {
+		raw, err = io.ReadAll(r)
+		return err
+	})
 	return raw, err
 }
 

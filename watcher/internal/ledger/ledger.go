@@ -3,17 +3,18 @@
 // A commit writes chunks that never change, then compares and swaps one head that names them.
 // A chunk is deleted only after a swap that left it out, and no name is used twice,
 // so a former leader that wakes up late can harm nothing that its successor needs.
+//
+// It may import state, and nothing that has rules.
 package ledger
 
 import (
-	"cmp"
 	"context"
-	"encoding"
-	"encoding/json"
 	"errors"
-	"fmt"
+	"iter"
 	"slices"
 	"time"
+
+	"github.com/jobherald/jobherald/watcher/internal/state"
 )
 
 // Record is one stored object: the head or a chunk.
@@ -34,6 +35,8 @@ type Store interface {
 	// DeleteChunk succeeds also if the chunk is gone.
 	DeleteChunk(ctx context.Context, name string) error
 	ListChunks(ctx context.Context) ([]string, error)
+	// SetAside keeps a chunk, and leaves it out of later lists. It succeeds also if the chunk is gone.
+	SetAside(ctx context.Context, name string) error
 }
 
 // What a Store's errors wrap.
@@ -52,8 +55,12 @@ type head struct {
 	Sequence uint64    `json:"sequence"`
 	SavedAt  time.Time `json:"savedAt,omitzero"`
 	Parts    []part    `json:"parts"`
-	// Sheets is how many of the parts after the first hold what is known. Format 1 has all of that in the first.
-	Sheets int `json:"sheets,omitempty"`
+	// Shards is how many of the parts after the first hold the state's maps. Format 1 has all of that in the first.
+	Shards int `json:"sheets,omitempty"`
+	// Loss is the last time that a leader found the head missing.
+	Loss Loss `json:"loss,omitzero"`
+	// Leftovers names the chunks that it found then. The first commit has saved what is of use in them, and drops the names.
+	Leftovers []string `json:"leftovers,omitempty"`
 
 	version string
 }
@@ -68,9 +75,11 @@ func (h head) bytes() int {
 	return size
 }
 
-func (h head) chunks() []string {
+func (h head) chunks() []string { return chunksOf(slices.Values(h.Parts)) }
+
+func chunksOf(parts iter.Seq[part]) []string {
 	var names []string
-	for _, p := range h.Parts {
+	for p := range parts {
 		names = append(names, p.Chunks...)
 	}
 	return names
@@ -83,55 +92,78 @@ type Ledger struct {
 
 	head      head      // as last read or written
 	claimedAt time.Time // zero until a claim, and again after any failure
-	missing   []string  // chunks that the head names and someone has deleted
-	digests   map[encoding.BinaryMarshaler]string
-	binder    binder
-	packer    packer
+	missing   []string  // chunks that are in use and that someone has deleted
+	// prepared holds, by digest, what a commit that failed had packed or written. The next one goes on from there.
+	prepared map[string]part
+	// restoredHead means that someone deleted the head, and it has been written again.
+	restoredHead bool
+	digests      map[encodable]string
+	shards       shardSet
+	packer       packer
+	// carried counts, by digest, the bytes that unchanged parts have added to writes of the head.
+	carried map[string]int
 }
 
 // New returns a Ledger that signs its commits as writer, which no other process may use.
-func New(store Store, writer string) *Ledger { return &Ledger{store: store, writer: writer} }
+func New(store Store, writer string) *Ledger {
+	return &Ledger{store: store, writer: writer, shards: newShardSet(), digests: map[encodable]string{}}
+}
 
-// Load reads the whole state, and writes nothing. It also reports whether
-// another replica has written since this Ledger last read or wrote.
-func (l *Ledger) Load(ctx context.Context) (state State, foreign bool, err error) {
+// Load reads the whole state, and writes nothing.
+func (l *Ledger) Load(ctx context.Context) (State, error) {
 	// Kept across attempts, or a reader of a large state might never catch up with a busy leader.
 	fetched := map[string][]byte{}
 	for {
 		h, err := l.readHead(ctx)
 		if err != nil {
-			return State{}, false, err
+			return State{}, err
 		}
-		state, sheets, err := l.readState(ctx, h, fetched)
+		next := New(l.store, l.writer)
+		loaded, err := next.readState(ctx, h, fetched)
 		if errors.Is(err, ErrNotFound) {
 			// A commit in the meantime may have replaced the chunk.
 			if again, err := l.readHead(ctx); err != nil {
-				return State{}, false, err
+				return State{}, err
 			} else if again.version != h.version {
 				continue
 			}
 		}
 		if err != nil {
-			return State{}, false, err
+			return State{}, err
 		}
-		foreign := l.isForeign(h)
-		l.head, l.claimedAt, l.digests, l.binder = h, time.Time{}, nil, sheets
-		return state, foreign, nil
+		*l = *next
+		return loaded, nil
 	}
 }
 
+// Resume takes the place of Load for a replica that still has the state of its last term in memory. It reports false if
+// another replica has written since. A missing head cannot tell that, so the caller says whether another has led.
+func (l *Ledger) Resume(ctx context.Context, anotherHasLed bool) (bool, error) {
+	h, err := l.readHead(ctx)
+	switch {
+	case err != nil:
+		return false, err
+	case h.version == "" && anotherHasLed, h.version != "" && l.isForeign(h):
+		return false, nil
+	case h.version != "":
+		l.head = h
+	}
+	l.claimedAt = time.Time{}
+	return true, nil
+}
+
 // Answers reads only the part that has them, and so is cheap beside a large backlog.
-func (l *Ledger) Answers(ctx context.Context) (map[string]Answer, error) {
+func (l *Ledger) Answers(ctx context.Context) (map[string]state.Answer, error) {
 	h, err := l.readHead(ctx)
 	if err != nil {
 		return nil, err
 	}
 	h.Parts = h.Parts[:min(len(h.Parts), 1)]
-	state, _, err := l.readState(ctx, h, map[string][]byte{})
+	loaded, err := New(l.store, l.writer).readState(ctx, h, map[string][]byte{})
 	if errors.Is(err, ErrNotFound) { // only Load can tell a commit in the meantime from damage
-		state, _, err = l.Load(ctx)
+		loaded, err = l.Load(ctx)
 	}
-	return state.Watch.Answers, err
+	return loaded.Watch.Answers, err
 }
 
 // Peek reads only the head, and fails if this release could not go on from it.
@@ -152,49 +184,6 @@ func (l *Ledger) readHead(ctx context.Context) (head, error) {
 		return head{}, err
 	}
 	return decodeHead(record)
-}
-
-func (l *Ledger) fetchChunks(ctx context.Context, h head, fetched map[string][]byte) error {
-	for _, name := range h.chunks() {
-		if _, found := fetched[name]; found {
-			continue
-		}
-		chunk, err := l.store.Chunk(ctx, name)
-		if errors.Is(err, ErrNotFound) {
-			return damaged("chunk %s: %w", name, ErrNotFound)
-		} else if err != nil {
-			return fmt.Errorf("chunk %s: %w", name, err)
-		}
-		fetched[name] = chunk.Data[keyChunk]
-	}
-	return nil
-}
-
-func (l *Ledger) readState(ctx context.Context, h head, fetched map[string][]byte) (State, binder, error) {
-	if err := l.fetchChunks(ctx, h, fetched); err != nil {
-		return State{}, binder{}, err
-	}
-	state, sheets := State{SavedAt: h.SavedAt}, binder{}
-	for i, p := range h.Parts {
-		packed := slices.Clone(p.inline)
-		for _, name := range p.Chunks {
-			packed = append(packed, fetched[name]...)
-		}
-		raw, err := p.unpack(packed)
-		switch {
-		case err != nil:
-		case i == 0:
-			err = cmp.Or(json.Unmarshal(raw, &state.Watch), checkWhole(&state.Watch.Known))
-		case i <= h.Sheets:
-			err = sheets.read(raw, &state.Watch.Known)
-		default:
-			state.Backlog = append(state.Backlog, raw)
-		}
-		if err != nil {
-			return State{}, binder{}, damaged("part %d of %d: %w", i+1, len(h.Parts), err)
-		}
-	}
-	return state, sheets, nil
 }
 
 // Size returns how many bytes the last head stands for, compressed.

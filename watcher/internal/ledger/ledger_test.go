@@ -17,6 +17,7 @@ import (
 	"github.com/jobherald/jobherald/watcher/internal/detect"
 	"github.com/jobherald/jobherald/watcher/internal/ledger"
 	"github.com/jobherald/jobherald/watcher/internal/ledger/ledgertest"
+	"github.com/jobherald/jobherald/watcher/internal/state"
 )
 
 type page struct{ data []byte }
@@ -50,7 +51,7 @@ func must(t *testing.T, err error) {
 func open(t *testing.T, store ledger.Store, writer string) *ledger.Ledger {
 	t.Helper()
 	l := ledger.New(store, writer)
-	_, _, err := l.Load(t.Context())
+	_, err := l.Load(t.Context())
 	must(t, err)
 	return l
 }
@@ -64,16 +65,19 @@ func commit(t *testing.T, l *ledger.Ledger, pages ...*page) (written int) {
 
 func holds(t *testing.T, store ledger.Store, pages ...*page) bool {
 	t.Helper()
-	state, _, err := ledger.New(store, "reader").Load(t.Context())
+	loaded, err := ledger.New(store, "reader").Load(t.Context())
 	must(t, err)
-	return slices.EqualFunc(state.Backlog, pages, func(data []byte, p *page) bool { return bytes.Equal(data, p.data) })
+	backlog, err := ledger.Unpack(loaded.Backlog)
+	must(t, err)
+	return slices.EqualFunc(backlog, pages, func(data []byte, p *page) bool { return bytes.Equal(data, p.data) })
 }
 
 // atWrite runs do before the store's nth write from now, and lets all others succeed.
 func atWrite(store *ledgertest.Memory, n int, do func() ledgertest.Fate) (reached *bool) {
 	reached = new(bool)
 	store.BeforeWrite = func() ledgertest.Fate {
-		if n--; n != 0 {
+		n--
+		if n != 0 {
 			return ledgertest.Succeeds
 		}
 		*reached, store.BeforeWrite = true, nil
@@ -120,7 +124,8 @@ func TestAFaultAtAnyWriteLeavesTheOldStateOrTheNewAndTheNextCommitMendsIt(t *tes
 			if !holds(t, store, before...) && !holds(t, store, after...) {
 				t.Fatalf("a fault at write %d tore the state", n)
 			}
-			if commit(t, l, after...); !holds(t, store, after...) || len(store.Chunks) != len(after) {
+			commit(t, l, after...)
+			if !holds(t, store, after...) || len(store.Chunks) != len(after) {
 				t.Errorf("after a fault at write %d and another commit, there are %d chunks", n, len(store.Chunks))
 			}
 		}
@@ -147,7 +152,7 @@ func TestAFormerLeaderThatWakesAtAnyWriteHarmsNothing(t *testing.T) {
 	}
 }
 
-func TestLoadTellsWhetherAnotherReplicaHasWritten(t *testing.T) {
+func TestResumeTellsWhetherAnotherReplicaHasWritten(t *testing.T) {
 	store := ledgertest.NewMemory()
 	l := open(t, store, "a")
 	commit(t, l)
@@ -155,9 +160,11 @@ func TestLoadTellsWhetherAnotherReplicaHasWritten(t *testing.T) {
 		if want {
 			must(t, open(t, store, "b").Claim(t.Context()))
 		}
-		if _, foreign, err := l.Load(t.Context()); foreign != want || err != nil {
-			t.Errorf("got %t and %v, want %t", foreign, err, want)
+		if resumed, err := l.Resume(t.Context(), false); resumed == want || err != nil {
+			t.Errorf("resumed: %t, with %v, after another's write: %t", resumed, err, want)
 		}
+		_, err := l.Load(t.Context())
+		must(t, err)
 	}
 }
 
@@ -169,7 +176,8 @@ type racing struct {
 }
 
 func (r *racing) Chunk(ctx context.Context, name string) (ledger.Record, error) {
-	if r.reads++; r.reads > 50 {
+	r.reads++
+	if r.reads > 50 {
 		return ledger.Record{}, errors.New("the reader does not catch up")
 	} else if r.reads%3 == 0 {
 		r.commit()
@@ -184,7 +192,8 @@ func TestALoadCatchesUpWithABusyLeader(t *testing.T) {
 		pages[3] = noise(byte(10+store.reads), chunkSize)
 		commit(t, l, pages...)
 	}
-	if store.commit(); !holds(t, store, pages...) {
+	store.commit()
+	if !holds(t, store, pages...) {
 		t.Error("the load did not give the latest state")
 	}
 }
@@ -202,7 +211,8 @@ func TestTheLeaderMendsWhatOthersDoToItsRecords(t *testing.T) {
 			meddle(store)
 			time.Sleep(time.Hour) // on the test's own clock
 			_, _ = l.Commit(t.Context(), snapshot(p))
-			if commit(t, l, p); !holds(t, store, p) {
+			commit(t, l, p)
+			if !holds(t, store, p) {
 				t.Errorf("%s: the state is not whole again", name)
 			}
 		})
@@ -225,7 +235,7 @@ func FuzzLoad(f *testing.F) {
 		`"cursors":{"a":{"version":"1","earlier":[{"scope":null}]}},"roster":{"u":{"job":{"uid":"u"},"verdict":{"outcome":"aborted"}}}}}`))
 	f.Add("1", `{"parts":[{"sha256":"DIGEST","bytes":2,"chunks":["c"]},{"bytes":-1,"chunks":["d"]}]}`, []byte(`{}`))
 	f.Add("99", ``, []byte(nil))
-	scope, _ := detect.NewScope(nil, nil, "")
+	scope, _ := state.NewScope(nil, nil, "")
 	f.Fuzz(func(t *testing.T, format, manifest string, part []byte) {
 		digest := func(data []byte) []byte { return fmt.Appendf(nil, "%x", sha256.Sum256(data)) }
 		var packed bytes.Buffer
@@ -239,7 +249,7 @@ func FuzzLoad(f *testing.F) {
 			"format": []byte(format), "manifest": listed, "checksum": digest(listed), string(digest(part)): packed.Bytes(),
 		}}
 
-		state, _, err := ledger.New(store, "a").Load(t.Context())
+		loaded, err := ledger.New(store, "a").Load(t.Context())
 		if err != nil {
 			if !errors.Is(err, ledger.ErrDamaged) && !errors.Is(err, ledger.ErrNewer) {
 				t.Errorf("the error names no way out: %v", err)
@@ -247,11 +257,25 @@ func FuzzLoad(f *testing.F) {
 			return
 		}
 		// Whatever opens must be safe to recover from.
-		known := state.Watch.Known
-		known.Begin("fuzz", config.Watch{}, scope, time.Now())
-		known.BeginListing("").Finish("9", nil, time.Now())
-		if known.Cursors[""].Version != "9" {
+		detector := detect.New(loaded.Watch.State, "fuzz", config.Watch{}, scope, time.Now())
+		detector.Jobs.BeginListing("").Finish("9", nil, time.Now())
+		if detector.State.Cursors[""].Version != "9" {
 			t.Error("the recovery did not move the cursor")
 		}
 	})
+}
+
+func TestACommitGoesOnFromWhereTheLastOneFailed(t *testing.T) {
+	store, pages := ledgertest.NewMemory(), []*page{noise(1, chunkSize), noise(2, chunkSize), noise(3, chunkSize), noise(4, chunkSize)}
+	l := open(t, store, "a")
+	commit(t, l)
+	atWrite(store, 4, func() ledgertest.Fate { return ledgertest.IsRefused })
+	if _, err := l.Commit(t.Context(), snapshot(pages...)); !errors.Is(err, ledgertest.ErrFault) {
+		t.Fatalf("got %v", err)
+	}
+	cost, err := l.Commit(t.Context(), snapshot(pages[1:]...))
+	must(t, err)
+	if cost.Chunks != 1 || len(store.Chunks) != 3 || !holds(t, store, pages[1:]...) {
+		t.Errorf("it wrote %d chunks, and %d are there", cost.Chunks, len(store.Chunks))
+	}
 }

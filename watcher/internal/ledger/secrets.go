@@ -18,11 +18,15 @@ import (
 // InstanceLabel is on every Secret of an instance's state.
 const InstanceLabel = "jobherald/instance"
 
+// LeftoverSelector selects, with InstanceLabel, the chunks that were set aside after a loss.
+const LeftoverSelector = roleLabel + "=" + roleLeftover
+
 const (
-	roleLabel  = "jobherald/state"
-	roleHead   = "head"
-	roleChunk  = "chunk"
-	secretType = "jobherald/state"
+	roleLeftover = "leftover"
+	roleLabel    = "jobherald/state"
+	roleHead     = "head"
+	roleChunk    = "chunk"
+	secretType   = "jobherald/state"
 )
 
 // secrets keeps the state in Secrets, because it holds text from every tenant's Jobs.
@@ -95,6 +99,18 @@ func (s *secrets) DeleteChunk(ctx context.Context, name string) error {
 		return err
 	}
 	return nil
+}
+
+func (s *secrets) SetAside(ctx context.Context, name string) error {
+	secret, err := s.client.Get(ctx, name, metav1.GetOptions{})
+	if err == nil && secret.Labels[roleLabel] != roleLeftover {
+		metav1.SetMetaDataLabel(&secret.ObjectMeta, roleLabel, roleLeftover)
+		_, err = s.client.Update(ctx, secret, metav1.UpdateOptions{})
+	}
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
 }
 
 func (s *secrets) ListChunks(ctx context.Context) ([]string, error) {

@@ -1,4 +1,6 @@
 // Package podlog reads a container's log within bounds.
+//
+// It may import scrub.
 package podlog
 
 import (
@@ -46,8 +48,7 @@ type Line struct {
 // Tail returns the last lines, fit to send.
 func (s Source) Tail(ctx context.Context, lines int) (string, error) {
 	var read []string
-	opts := corev1.PodLogOptions{TailLines: new(int64(lines)), LimitBytes: new(int64(maxFetchBytes))}
-	for line, err := range s.lines(ctx, opts, maxReadLineBytes) {
+	for line, err := range s.Last(ctx, int64(lines), maxReadLineBytes) {
 		if err != nil {
 			return "", err
 		}
@@ -58,6 +59,11 @@ func (s Source) Tail(ctx context.Context, lines int) (string, error) {
 		kept = append(kept, scrub.Head(line, maxTailLineBytes))
 	}
 	return scrub.Tail(strings.Join(kept[max(len(kept)-lines, 0):], "\n"), maxTailBytes), nil
+}
+
+// Last yields the last count lines, as they were printed.
+func (s Source) Last(ctx context.Context, count int64, maxLineBytes int) iter.Seq2[Line, error] {
+	return s.lines(ctx, corev1.PodLogOptions{TailLines: &count, LimitBytes: new(int64(maxFetchBytes))}, maxLineBytes)
 }
 
 // Follow yields the lines after since until the container ends. Without since, it starts backlog lines

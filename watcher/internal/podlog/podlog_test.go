@@ -47,7 +47,8 @@ func TestFollowingSkipsWhatWasReadAndMarksALongLine(t *testing.T) {
 	body := stamp + "old\n2026-01-01T00:00:00.5Z " + strings.Repeat("x", 500) + "\n2026-01-01T00:00:01Z new\n"
 	var got []podlog.Line
 	for line, err := range answering(strings.NewReader(body)).Follow(t.Context(), time.Date(2026, 1, 1, 0, 0, 0, 1, time.UTC), 0, 100) {
-		if got = append(got, line); err != nil {
+		got = append(got, line)
+		if err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -63,7 +64,8 @@ func TestAStreamThatBreaksAnywhereYieldsOnlyWholeLines(t *testing.T) {
 		var got []string
 		var last error
 		for line, err := range answering(io.MultiReader(strings.NewReader(first+second[:length]), iotest.ErrReader(reset))).Follow(t.Context(), time.Time{}, 0, 20) {
-			if last = err; err == nil {
+			last = err
+			if err == nil {
 				got = append(got, line.Text)
 			}
 		}

@@ -32,12 +32,22 @@ type Memory struct {
 	HeadRecord  ledger.Record
 	Chunks      map[string]ledger.Record
 
-	mu     sync.Mutex
-	serial int
+	mu       sync.Mutex
+	serial   int
+	setAside map[string]bool
 }
 
 // NewMemory returns an empty store.
-func NewMemory() *Memory { return &Memory{Chunks: map[string]ledger.Record{}} }
+func NewMemory() *Memory {
+	return &Memory{Chunks: map[string]ledger.Record{}, setAside: map[string]bool{}}
+}
+
+// Edit lets change use the fields while a leader runs.
+func (m *Memory) Edit(change func(*Memory)) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	change(m)
+}
 
 func (m *Memory) read(ctx context.Context, find func() ledger.Record) (ledger.Record, error) {
 	m.mu.Lock()
@@ -105,5 +115,11 @@ func (m *Memory) DeleteChunk(ctx context.Context, name string) error {
 func (m *Memory) ListChunks(ctx context.Context) ([]string, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return slices.Sorted(maps.Keys(m.Chunks)), ctx.Err()
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(m.Chunks)), func(name string) bool { return m.setAside[name] }), ctx.Err()
+}
+
+// SetAside implements ledger.Store.
+func (m *Memory) SetAside(ctx context.Context, name string) error {
+	_, err := m.write(ctx, func(string) error { m.setAside[name] = true; return nil })
+	return err
 }

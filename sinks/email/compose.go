@@ -1,0 +1,107 @@
+package email
+
+import (
+	"bytes"
+	"crypto/sha256"
+	_ "embed" // for the HTML template
+	"fmt"
+	"html/template"
+	"slices"
+	"strings"
+
+	"github.com/wneessen/go-mail"
+
+	"github.com/jobherald/jobherald/sinks/internal/alert"
+	"github.com/jobherald/jobherald/sinks/internal/message"
+	"github.com/jobherald/jobherald/sinks/internal/pace"
+)
+
+const (
+	maxSubject = 200
+	// Gmail hides what is past 102 KB, which it counts after encoding.
+	maxDigestBytes = 80_000
+)
+
+//go:embed mail.html.tmpl
+var pagesSource string
+
+var pages = template.Must(template.New("").Parse(pagesSource))
+
+func subjectOf(post pace.Post) string {
+	if post.Digest != nil {
+		return message.Head(post.Digest.Title, maxSubject)
+	}
+	m := post.Messages[0]
+	return message.Head(fmt.Sprintf("%s (%s)", m.Title(), m.Cluster), maxSubject)
+}
+
+func isFollowUp(n alert.Notification) bool { return n.OpenID != "" && n.OpenID != n.ID }
+
+// compose returns the mail as it goes over the wire. Its To names everyone, whoever this attempt is for.
+func (s *sink) compose(post pace.Post, subject string) ([]byte, error) {
+	text, html, err := render(post)
+	if err != nil {
+		return nil, err
+	}
+	var ids []string
+	for _, m := range post.Messages {
+		ids = append(ids, m.Alert.ID)
+	}
+	msg := mail.NewMsg(mail.WithNoDefaultUserAgent())
+	msg.FromMailAddress(s.from)
+	msg.ToMailAddress(s.to...)
+	msg.Subject(subject)
+	msg.SetMessageIDWithValue(s.messageID(ids...))
+	if n := post.Messages[0].Alert; post.Digest == nil && isFollowUp(n) {
+		msg.SetGenHeader(mail.HeaderInReplyTo, "<"+s.messageID(n.OpenID)+">")
+		msg.SetGenHeader(mail.HeaderReferences, "<"+s.messageID(n.OpenID)+">")
+	}
+	msg.SetGenHeader("Auto-Submitted", "auto-generated") // asks for no out-of-office replies
+	msg.SetBodyString(mail.TypeTextPlain, text)
+	msg.AddAlternativeString(mail.TypeTextHTML, html)
+	var content bytes.Buffer
+	_, err = msg.WriteTo(&content)
+	return content.Bytes(), err
+}
+
+// messageID is the same on every retry, so that a mailbox can drop a repeat.
+func (s *sink) messageID(notificationIDs ...string) string {
+	sum := sha256.Sum256([]byte(strings.Join(slices.Sorted(slices.Values(notificationIDs)), "\n")))
+	return fmt.Sprintf("%x@%s", sum[:16], s.from.Address[strings.LastIndexByte(s.from.Address, '@')+1:])
+}
+
+func render(post pace.Post) (text, html string, err error) {
+	var page strings.Builder
+	if post.Digest != nil {
+		err = pages.ExecuteTemplate(&page, "digest", post.Digest)
+		return digestText(*post.Digest), page.String(), err
+	}
+	m := post.Messages[0]
+	err = pages.ExecuteTemplate(&page, "message", m)
+	return m.Title() + "\n\n" + m.Text(), page.String(), err
+}
+
+func digestFits(d message.Digest) bool {
+	_, html, _ := render(pace.Post{Digest: &d}) // compose reports an error
+	return len(html) <= maxDigestBytes
+}
+
+func digestText(d message.Digest) string {
+	lines := []string{d.Title}
+	for _, group := range d.Groups {
+		lines = append(lines, "", group.Heading)
+		for _, entry := range group.Entries {
+			lines = append(lines, "- "+entry.Name)
+			for _, link := range entry.Links {
+				lines = append(lines, "  "+link.Text+": "+link.URL)
+			}
+		}
+		if group.Hint != "" {
+			lines = append(lines, group.Hint)
+		}
+	}
+	for _, link := range d.Links {
+		lines = append(lines, "", link.Text+": "+link.URL)
+	}
+	return strings.Join(lines, "\n")
+}

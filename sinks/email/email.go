@@ -1,0 +1,108 @@
+// Package email sends mail through an SMTP server, as text and HTML, with one thread for each alert.
+package email
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net/mail"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/jobherald/jobherald/config"
+	"github.com/jobherald/jobherald/sinks"
+	"github.com/jobherald/jobherald/sinks/internal/extension"
+	"github.com/jobherald/jobherald/sinks/internal/message"
+	"github.com/jobherald/jobherald/sinks/internal/pace"
+)
+
+const (
+	defaultTimeout = 15 * time.Second
+	// Every SMTP server takes this many in one transaction.
+	maxRecipients = 100
+)
+
+// Exchange Online takes 30 mails a minute from one mailbox.
+var limit = pace.Limit{Posts: 20, Per: time.Minute}
+
+// Kind is the sink that a config file names with the key "email".
+func Kind() sinks.Kind { return sinks.Kind{Name: "email", New: newSink} }
+
+type settings struct {
+	Server       string                `yaml:"server"`
+	From         string                `yaml:"from"`
+	To           []string              `yaml:"to,flow"`
+	User         string                `yaml:"user,omitempty"`
+	Password     config.Secret         `yaml:"password,omitempty"`
+	PasswordFile string                `yaml:"passwordFile,omitempty"`
+	TLSMode      tlsMode               `yaml:"tlsMode"`
+	Links        []message.LinkSetting `yaml:"links,omitempty"`
+	Timeout      time.Duration         `yaml:"timeout"`
+	TLS          config.TLS            `yaml:"tls,omitempty"`
+}
+
+type sink struct {
+	server *server
+	from   *mail.Address
+	to     []*mail.Address
+	// recipients holds the bare addresses of to.
+	recipients []string
+	pacer      pace.Pacer
+}
+
+func newSink(setup sinks.Setup) sinks.Sink {
+	block, cfg := setup.Block, &settings{Timeout: defaultTimeout}
+	block.Decode(cfg)
+	s := &sink{
+		server: newServer(block, cfg),
+		from:   parseAddress(block, "from", cfg.From),
+		pacer:  pace.Pacer{Limit: limit, Links: message.NewLinks(block, cfg.Links), Fits: digestFits},
+	}
+	if len(cfg.To) == 0 || len(cfg.To) > maxRecipients {
+		block.Errorf("to", "needs 1 to %d addresses, such as [ops@example.com]", maxRecipients)
+	}
+	for _, text := range cfg.To {
+		if address := parseAddress(block, "to", text); !slices.Contains(s.recipients, address.Address) {
+			s.to, s.recipients = append(s.to, address), append(s.recipients, address.Address)
+		}
+	}
+	return s
+}
+
+func parseAddress(block *config.Block, key, text string) *mail.Address {
+	address, err := mail.ParseAddress(text)
+	if err != nil {
+		block.Errorf(key, `%q is not one mail address; write it as ops@example.com or "Ops <ops@example.com>"`, text)
+		return &mail.Address{}
+	}
+	return address
+}
+
+func (*sink) Alerting() extension.Alerting { return extension.Alerting{} }
+
+// Send mails one event, past the alert policy. It fails if the server refuses any recipient.
+func (s *sink) Send(ctx context.Context, delivery sinks.Delivery) error {
+	post := s.pacer.Single(extension.Envelope{Event: delivery.Event, ExternalURL: delivery.ExternalURL})
+	_, err := s.deliver(ctx, post, subjectOf(post), s.recipients)
+	return err
+}
+
+func (s *sink) Preview(envelope extension.Envelope) (extension.Preview, error) {
+	post := s.pacer.Single(envelope)
+	text, _, renderErr := render(post)
+	payload, err := json.Marshal(struct {
+		Subject string   `json:"subject"`
+		Text    []string `json:"text"`
+	}{subjectOf(post), strings.Split(text, "\n")})
+	return extension.Preview{Where: strings.Join(s.recipients, ", "), Payload: payload}, errors.Join(renderErr, err)
+}
+
+// deliver returns the recipients that have the mail, which some may in spite of an error.
+func (s *sink) deliver(ctx context.Context, post pace.Post, subject string, recipients []string) (reached []string, err error) {
+	content, err := s.compose(post, subject)
+	if err != nil {
+		return nil, &sinks.Error{Class: sinks.Rejected, Err: err}
+	}
+	return s.server.send(ctx, s.from.Address, recipients, content)
+}

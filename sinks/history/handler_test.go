@@ -1,0 +1,238 @@
+package history
+
+import (
+	"net/http"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/jobherald/jobherald/sinks/history/internal/store"
+	"github.com/jobherald/jobherald/sinks/history/internal/storetest"
+	"github.com/jobherald/jobherald/watcher/event"
+)
+
+func TestEachRouteShowsEachCallerOnlyItsOwn(t *testing.T) {
+	t.Parallel()
+	s := serve(t, usualAccess)
+	namespaces := map[string]string{"invoices": "billing", "ingest": "data-eu", "payroll": "hr"}
+	for name, namespace := range namespaces {
+		s.write(failed(namespace, name))
+	}
+	routes := []string{"runs", "series", "events", "runs/payroll", "runs/payroll?wait=1m", "series/hr/payroll", "openapi.json", "nothing"}
+	for _, route := range routes {
+		for _, token := range []string{"", "wrong", "al", "alll"} {
+			for _, accept := range []string{"*/*", "text/event-stream"} {
+				if s.get(401, token, route, "Accept", accept).header.Get("WWW-Authenticate") == "" {
+					t.Errorf("%s does not say how to authenticate", route)
+				}
+			}
+		}
+	}
+	s.get(401, "", "runs", "Authorization", "Basic all")
+	s.get(200, "", "runs", "Authorization", "bearer  all")
+
+	check := func(token, visible string) {
+		absent := s.get(404, token, "runs/no-such-run").body
+		for name, namespace := range namespaces {
+			isVisible := strings.Contains(visible, name)
+			for _, list := range []string{"runs", "series", "events"} {
+				for _, route := range []string{list, list + "?namespace=" + namespace, list + "?name=" + name} {
+					got := s.get(200, token, route).body
+					if strings.Contains(got, name) != isVisible || strings.Contains(got, `"next"`) {
+						t.Errorf("%q gets from %s: %s", token, route, got)
+					}
+				}
+			}
+			for _, route := range []string{"runs/" + name, "runs/" + name + "?wait=10ms", "series/" + namespace + "/" + name} {
+				if isVisible {
+					s.get(200, token, route)
+				} else if got := s.get(404, token, route).body; got != absent {
+					t.Errorf("%q can tell %s from what does not exist: %s", token, route, got)
+				}
+			}
+		}
+	}
+	check("all", "invoices ingest payroll")
+	check("billing", "invoices")
+	check("data", "ingest")
+	s.must(s.handler.Configure(s.config("anonymous: true")))
+	check("", "invoices ingest payroll")
+}
+
+func TestFiltersAndPages(t *testing.T) {
+	t.Parallel()
+	s := serve(t, usualAccess)
+	day := func(n int) time.Time {
+		return time.Now().Add(time.Duration(n-4) * 12 * time.Hour).Truncate(time.Second)
+	}
+	s.write(
+		storetest.Job{Cluster: "eu", Namespace: "a", Series: "backup", Name: "one", CreatedAt: day(1), Labels: map[string]string{"team": "x"}}.Event(event.JobSucceeded),
+		storetest.Job{Cluster: "eu", Namespace: "a", Series: "backup", Name: "two", CreatedAt: day(2), Streak: 1}.Event(event.JobFailed),
+		storetest.Job{Cluster: "us", Namespace: "b", Series: "report", Name: "three", CreatedAt: day(3)}.Event(event.JobStarted),
+	)
+	for route, want := range map[string]string{
+		"runs":                                  "three two one",
+		"runs?namespace=&limit=":                "three two one",
+		"runs?cluster=us":                       "three",
+		"runs?namespace=a":                      "two one",
+		"runs?series=backup":                    "two one",
+		"runs?name=two":                         "two",
+		"runs?outcome=failed,Unfinished":        "three two",
+		"runs?outcome=failed&outcome=succeeded": "two one",
+		"runs?selector=team%3Dx":                "one",
+		"runs?since=30h":                        "three two",
+		"runs?until=2001-01-01":                 "",
+		"runs?name=%27%20OR%201%3D1--":          "",
+
+		"runs?until=" + day(2).In(time.FixedZone("", 7200)).Format(time.RFC3339): "one",
+
+		"events":                             "b/three a/two a/one",
+		"events?type=job.failed,job.started": "b/three a/two",
+		"events?type=" + string(event.JobFailed) + "&series=backup": "a/two",
+		"series":               "backup report",
+		"series?state=running": "report",
+		"series?search=A/BACK": "backup",
+		"series?cluster=us":    "report",
+	} {
+		if got := decode[listPage](s, s.get(200, "all", route)).names(); got != want {
+			t.Errorf("%s gives %q, want %q", route, got, want)
+		}
+	}
+	for _, list := range []string{"runs", "events", "series"} {
+		var all listPage
+		for page := (listPage{}); ; {
+			page = decode[listPage](s, s.get(200, "all", list+"?limit=1&cursor="+url.QueryEscape(page.Next)))
+			all.Items = append(all.Items, page.Items...)
+			if page.Next == "" || len(page.Items) != 1 {
+				break
+			}
+		}
+		if want := decode[listPage](s, s.get(200, "all", list)).names(); all.names() != want || len(all.Items) < 2 {
+			t.Errorf("%s, page by page, gives %q, want %q", list, all.names(), want)
+		}
+	}
+}
+
+func TestARunAndASeriesHaveTheirFields(t *testing.T) {
+	t.Parallel()
+	s := serve(t, usualAccess)
+	job := storetest.Job{Cluster: "eu", Namespace: "a", Series: "backup", Name: "one", UID: "u", Kind: "CronJob", Schedule: "0 2 * * *", Took: time.Minute}
+	started, succeeded := job.Event(event.JobStarted), job.Event(event.JobSucceeded)
+	succeeded.Data.Result = "rows=7 <b>\x00\x1b"
+	s.write(started, succeeded)
+	s.must(s.writer.WriteDeliveries(t.Context(), []store.DeliveryRecord{{Cluster: "eu", UID: "u", Delivery: store.Delivery{
+		EventID: succeeded.ID, Sink: "chat", State: store.DeliveryDead, Attempts: 3, At: succeeded.Time, Reason: "refused",
+	}}}))
+
+	type delivery struct {
+		EventID, Sink, State, Reason string
+		Attempts                     int
+		At                           time.Time
+	}
+	type run struct {
+		event.Data
+		Events     []event.Event
+		Deliveries []delivery
+	}
+	want := run{succeeded.Data, []event.Event{started, succeeded}, []delivery{{succeeded.ID, "chat", "dead", "refused", 3, succeeded.Time}}}
+	if diff := cmp.Diff(want, decode[run](s, s.get(200, "all", "runs/u"))); diff != "" {
+		t.Errorf("the run (-want +got):\n%s", diff)
+	}
+
+	series := decode[struct {
+		State, Kind                                            string
+		LastSuccessAt, NextRunAt                               time.Time
+		SuccessRate, MedianDurationSeconds, P95DurationSeconds float64
+	}](s, s.get(200, "all", "series/a/backup"))
+	if series.State != "ok" || series.Kind != "CronJob" || !series.LastSuccessAt.Equal(succeeded.Time) || series.NextRunAt.Hour() != 2 ||
+		series.SuccessRate != 1 || series.MedianDurationSeconds != 60 || series.P95DurationSeconds != 60 {
+		t.Errorf("the series is %+v", series)
+	}
+	s.get(404, "all", "series/a/backup?cluster=us")
+}
+
+func TestBadInputIsRefusedByName(t *testing.T) {
+	t.Parallel()
+	s := serve(t, usualAccess)
+	for route, name := range map[string]string{
+		"runs?limit=0": "limit", "runs?limit=1001": "limit", "series?limit=many": "limit",
+		"runs?cursor=x": "cursor", "events?cursor=x": "cursor", "series?cursor=x": "cursor",
+		"runs?outcome=broken": "outcome", "events?type=job.faild": "type", "series?state=sad": "state",
+		"runs?selector=a%3D%3D%3Db": "selector", "runs?since=yesterday": "since", "events?until=5": "until", "runs?since=1h&until=2h": "until",
+		"runs?namespace=*": "namespace", "series/*/a": "namespace", "series?cluster=A_B": "cluster",
+		"runs?namepace=a": "namepace", "runs?token=all": "token", "runs?name=a&name=b": "name",
+		"runs?name=%00": "name", "series?search=%ff": "search", "runs/%00": "path", "runs?name=%zz": "query",
+		"runs/u?wait=60": "wait", "runs/u?wait=-1s": "wait", "runs/u?wait=11m": "wait",
+	} {
+		problem := decode[struct {
+			Detail string
+			Errors []struct{ Location string }
+		}](s, s.get(400, "all", route))
+		if !strings.HasPrefix(problem.Detail, name+": ") || len(problem.Errors) != 1 || problem.Errors[0].Location != name {
+			t.Errorf("%s gives %+v, which should name %s", route, problem, name)
+		}
+	}
+	s.get(200, "all", "runs?limit=1000")
+	s.get(400, "all", "events", "Accept", "text/event-stream", "Last-Event-ID", "7")
+	s.get(414, "all", "runs?name="+strings.Repeat("a", maxURLBytes))
+	s.get(404, "all", "nothing")
+	s.want(405, "runs", s.fetch(http.MethodPost, "all", "runs"))
+}
+
+func TestAnonymousOverLoopbackChecksTheHost(t *testing.T) {
+	t.Parallel()
+	s := serve(t, `anonymous: true, externalURL: "https://jobs.example.com"`)
+	for host, status := range map[string]int{
+		"localhost:8081": 200, "LOCALHOST": 200, "127.0.0.1": 200, "[::1]:8081": 200, "jobs.example.com": 200,
+		"other.example.com": 403, "localhost.example.com:8081": 403, "127.0.0.1.example.com": 403,
+	} {
+		s.get(status, "", "runs", "Host", host)
+	}
+	s.get(403, "", "/", "Host", "other.example.com")
+	s.must(s.handler.Configure(s.config(usualAccess)))
+	s.get(200, "all", "runs", "Host", "other.example.com")
+}
+
+func TestRequestsComeWithOrWithoutThePrefix(t *testing.T) {
+	t.Parallel()
+	s := serve(t, usualAccess)
+	for _, prefix := range []string{"/ops/jobs", "/api"} {
+		s.must(s.handler.Configure(s.config(usualAccess + `, externalURL: "https://example.com` + prefix + `/"`)))
+		s.get(200, "all", "/api/v1/runs")
+		s.get(401, "", prefix+"/api/v1/runs")
+		document := decode[struct{ Servers []struct{ URL string } }](s, s.get(200, "all", prefix+"/api/v1/openapi.json"))
+		if document.Servers[0].URL != prefix {
+			t.Errorf("the document's server is %+v, want %s", document.Servers, prefix)
+		}
+	}
+}
+
+func TestADatabaseThatCannotBeReadGives503(t *testing.T) {
+	t.Parallel()
+	s := serve(t, usualAccess)
+	s.write(failed("billing", "invoices"))
+	working, stream := s.sink, s.follow("all", "", "")
+	damaged := filepath.Join(s.dir, "damaged.db")
+	s.must(os.WriteFile(damaged, []byte(strings.Repeat("no database ", 100)), 0o600))
+	for _, s.sink = range []string{"{sqlite: " + damaged + "}", `{postgres: "postgres://jobs:hunter22@/history?host=` + s.dir + `"}`} {
+		s.must(s.handler.Configure(s.config(usualAccess)))
+		for _, route := range []string{"runs", "runs/u", "runs/u?wait=10m", "series", "series/data-a/b", "events"} {
+			for _, token := range []string{"all", "data"} {
+				got := s.get(503, token, route, "Accept", "text/event-stream, */*")
+				if strings.Contains(got.body, "hunter22") || strings.Contains(got.body, s.dir) || got.header.Get("Retry-After") == "" {
+					t.Errorf("%s gives %s, with %v", route, got.body, got.header)
+				}
+			}
+		}
+		s.get(401, "", "runs")
+	}
+	stream.expectEnd() // it was of another database
+	s.sink = working
+	s.must(s.handler.Configure(s.config(usualAccess)))
+	s.get(200, "all", "runs/invoices")
+}

@@ -1,0 +1,108 @@
+// Package history keeps events, runs and series in SQLite or PostgreSQL, and serves them through an API and a page.
+package history
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/jobherald/jobherald/sinks"
+	"github.com/jobherald/jobherald/sinks/history/internal/store"
+	"github.com/jobherald/jobherald/sinks/internal/extension"
+	"github.com/jobherald/jobherald/watcher/event"
+)
+
+// Kind is the sink that a config file names with the key "history".
+func Kind() sinks.Kind { return sinks.Kind{Name: "history", New: newSink} }
+
+type sink struct {
+	store         *store.Store
+	keep, timeout time.Duration
+	log           *slog.Logger
+	redact        func(string) string
+}
+
+func newSink(setup sinks.Setup) sinks.Sink {
+	cfg := decodeSettings(setup.Block)
+	s := &sink{keep: cfg.Keep, timeout: cfg.Timeout, log: setup.Log, redact: setup.Block.Redact}
+	opts := optionsOf(setup.Block)
+	if cfg.postgres != nil {
+		opts.PostgresSource = cfg.postgres
+	}
+	var err error
+	s.store, err = store.New(opts)
+	if err != nil {
+		setup.Block.Errorf("sqlite", "%v", err)
+	}
+	return s
+}
+
+// Send only checks the database for a test event, which has no place in a history.
+func (s *sink) Send(ctx context.Context, delivery sinks.Delivery) error {
+	if delivery.Event.Type == event.CheckTest {
+		return s.attempt(ctx, s.store.Check)
+	}
+	return s.write(ctx, []event.Event{delivery.Event})
+}
+
+// A write keeps a core busy just when the other sinks want it for the same event. So it waits a moment, unless the history is behind.
+const (
+	othersFirst = 5 * time.Millisecond
+	smallBatch  = 16
+)
+
+// SendBatch stores all that waits in one transaction.
+func (s *sink) SendBatch(ctx context.Context, batch extension.Batch) []error {
+	if len(batch.Envelopes) < smallBatch {
+		sleep(ctx, othersFirst)
+	}
+	events := make([]event.Event, len(batch.Envelopes))
+	for i, envelope := range batch.Envelopes {
+		events[i] = envelope.Event
+	}
+	return slices.Repeat([]error{s.write(ctx, events)}, len(events))
+}
+
+func (s *sink) write(ctx context.Context, events []event.Event) error {
+	return s.attempt(ctx, func(ctx context.Context) error { return s.store.Write(ctx, events) })
+}
+
+// Record stores what the other sinks have done.
+func (s *sink) Record(ctx context.Context, records []extension.Record) error {
+	deliveries := make([]store.DeliveryRecord, len(records))
+	for i, r := range records {
+		deliveries[i] = store.DeliveryRecord{Cluster: r.Cluster, UID: r.UID, Delivery: store.Delivery{
+			EventID: r.EventID, Sink: r.Sink, State: store.DeliveryState(r.State), Attempts: r.Attempts, At: r.At, Reason: r.Reason,
+		}}
+	}
+	return s.attempt(ctx, func(ctx context.Context) error { return s.store.WriteDeliveries(ctx, deliveries) })
+}
+
+// attempt bounds the time of work, and classifies its failure.
+func (s *sink) attempt(ctx context.Context, work func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, s.timeout)
+	defer cancel()
+	err := work(ctx)
+	if _, needsPerson := errors.AsType[*store.SetupError](err); needsPerson {
+		return &sinks.Error{Class: sinks.FixSetup, Err: err}
+	}
+	return err
+}
+
+// Maintain opens the database as each replica starts, so that a wrong setting shows before the first event.
+func (s *sink) Maintain(ctx context.Context) {
+	// It has no timeout, because a migration can take long.
+	if err := s.store.Ping(ctx); err != nil && ctx.Err() == nil {
+		s.log.Error("the history cannot be opened; its events are kept and retried", "err", s.redact(err.Error()))
+	}
+}
+
+// Close ends the connections.
+func (s *sink) Close() error {
+	if s.store == nil {
+		return nil
+	}
+	return s.store.Close()
+}

@@ -1,0 +1,87 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humago"
+
+	"github.com/jobherald/jobherald/config"
+	"github.com/jobherald/jobherald/sinks/history/internal/store"
+)
+
+const eventStream = "text/event-stream"
+
+type eventList struct {
+	Items []storedEvent `json:"items" nullable:"false"`
+	Next  string        `json:"next,omitempty" doc:"The cursor of the next page. It is absent on the last."`
+}
+
+func eventOf(e store.Event) storedEvent { return storedEvent{e.Body} }
+
+type eventsInput struct {
+	Filters
+	Type []string `query:"type,explode" doc:"Any of the types, such as job.failed."`
+	Paging
+	LastEventID string `header:"Last-Event-ID" doc:"The last id that a stream gave. The stream goes on after it. cursor does the same."`
+}
+
+func (in *eventsInput) parse() (filter store.EventFilter, page store.Page, err error) {
+	var filterErr, typeErr error
+	filter.Filter, filterErr = in.Filters.parse()
+	filter.Types, typeErr = parseList("type", in.Type, config.ParseEventType)
+	page, err = in.Paging.parse()
+	return filter, page, cmp.Or(filterErr, typeErr, err)
+}
+
+func (s *server) addEvents(api huma.API) {
+	op := operation(huma.Operation{
+		OperationID: "listEvents", Path: "/events", Summary: "List events, the newest first, or follow them",
+		Description: "With Accept: " + eventStream + " the answer is a stream of server-sent events, each with a CloudEvent as its data.",
+		Responses: map[string]*huma.Response{
+			"200": {Description: "OK", Content: map[string]*huma.MediaType{
+				"application/json": {Schema: schemaOf[eventList](api.OpenAPI().Components.Schemas)},
+				eventStream:        {Schema: &huma.Schema{Type: huma.TypeString}},
+			}},
+			"default": problemResponse(api),
+		},
+	})
+	huma.Register(api, op, func(_ context.Context, input *eventsInput) (*huma.StreamResponse, error) {
+		return &huma.StreamResponse{Body: func(ctx huma.Context) {
+			r, w := humago.Unwrap(ctx)
+			if err := s.serveEvents(w, r, input); err != nil {
+				write(w, s.problemOf(r.Context(), err))
+			}
+		}}, nil
+	})
+}
+
+// serveEvents returns an error only before it has written anything.
+func (s *server) serveEvents(w http.ResponseWriter, r *http.Request, input *eventsInput) error {
+	filter, page, err := input.parse()
+	if err != nil {
+		return err
+	}
+	if r.Method == http.MethodGet && strings.Contains(strings.ToLower(strings.Join(r.Header.Values("Accept"), ",")), eventStream) {
+		position := cmp.Or(store.Cursor(input.LastEventID), page.Cursor)
+		_, notDuration := config.ParseDuration(input.Since)
+		if position != "" && notDuration == nil {
+			filter.Since = time.Time{} // "5m ago" has moved on since the stream began, and would leave a gap
+		}
+		return s.newStream(filter, position).serve(r.Context(), w)
+	}
+	list, err := scoped(r.Context(), filter.Namespace, func(ctx context.Context, scope store.Scope) (store.List[store.Event], error) {
+		return s.Store.Events(ctx, scope, filter, page)
+	})
+	if err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	_ = json.NewEncoder(w).Encode(eventList{mapItems(list.Items, eventOf), string(list.Next)}) // the caller has left
+	return nil
+}

@@ -1,0 +1,153 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/jobherald/jobherald/config"
+	"github.com/jobherald/jobherald/sinks/history/internal/auth"
+	"github.com/jobherald/jobherald/sinks/history/internal/store"
+	"github.com/jobherald/jobherald/watcher/event"
+)
+
+const maxWait = 10 * time.Minute
+
+// Run is one Job, with the fields of its verdict's data, or before that of its latest event's.
+type Run struct {
+	event.Data
+	Stuck bool `json:"stuck,omitempty" doc:"The Job cannot move."`
+}
+
+func runOf(r store.Run) Run { return Run{r.Data, r.IsStuck} }
+
+type runList struct {
+	Items []Run  `json:"items" nullable:"false"`
+	Next  string `json:"next,omitempty" doc:"The cursor of the next page. It is absent on the last."`
+}
+
+type runDetail struct {
+	Run
+	Events     []storedEvent `json:"events" nullable:"false" doc:"The oldest is first."`
+	Deliveries []delivery    `json:"deliveries" nullable:"false"`
+}
+
+type delivery struct {
+	EventID  string    `json:"eventId"`
+	Sink     string    `json:"sink"`
+	State    string    `json:"state" doc:"pending, delivered, held, dead or dropped."`
+	Attempts int       `json:"attempts"`
+	At       time.Time `json:"at,omitzero" doc:"When it came into this state, or for a pending one when it last failed."`
+	Reason   string    `json:"reason,omitempty" doc:"Why it was held back, given up or dropped, or else the last error."`
+}
+
+func detailOf(r store.RunDetail) runDetail {
+	return runDetail{
+		Run: runOf(r.Run), Events: mapItems(r.Events, eventOf),
+		Deliveries: mapItems(r.Deliveries, func(d store.Delivery) delivery {
+			return delivery{d.EventID, d.Sink, string(d.State), d.Attempts, d.At, d.Reason}
+		}),
+	}
+}
+
+type runsInput struct {
+	Filters
+	Paging
+}
+
+type runInput struct {
+	UID  string `path:"uid" doc:"The Job's metadata.uid."`
+	Wait string `query:"wait" doc:"How long to wait for the verdict, such as 60s, and 10m at most. The Job need not be known yet."`
+}
+
+func (s *server) addRuns(api huma.API) {
+	get(s, api, huma.Operation{OperationID: "listRuns", Path: "/runs", Summary: "List runs, the newest first"}, s.listRuns)
+	get(s, api, huma.Operation{OperationID: "getRun", Path: "/runs/{uid}", Summary: "Get a run, or wait for its verdict"}, s.getRun)
+}
+
+func (s *server) listRuns(ctx context.Context, input *runsInput) (runList, error) {
+	filter, filterErr := input.Filters.parse()
+	page, pageErr := input.Paging.parse()
+	if err := cmp.Or(filterErr, pageErr); err != nil {
+		return runList{}, err
+	}
+	return scoped(ctx, filter.Namespace, func(ctx context.Context, scope store.Scope) (runList, error) {
+		list, err := s.Store.Runs(ctx, scope, filter, page)
+		return runList{mapItems(list.Items, runOf), string(list.Next)}, err
+	})
+}
+
+func (s *server) getRun(ctx context.Context, input *runInput) (runDetail, error) {
+	wait, err := config.ParseDuration(cmp.Or(input.Wait, "0s"))
+	if err != nil {
+		return runDetail{}, badParameter("wait", "%q %v", input.Wait, err)
+	}
+	if wait > maxWait {
+		return runDetail{}, badParameter("wait", "it may be %.0fm at most; ask again when that is over", maxWait.Minutes())
+	}
+	var run store.RunDetail
+	if wait > 0 {
+		run, err = s.awaitVerdict(ctx, input.UID, wait)
+	} else {
+		run, err = s.findRun(ctx, input.UID)
+	}
+	return detailOf(run), err
+}
+
+// findRun checks the caller's rights after finding the run, so that only its namespace has to be reviewed.
+func (s *server) findRun(ctx context.Context, uid string) (store.RunDetail, error) {
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	caller := callerOf(ctx)
+	run, err := s.Store.Run(ctx, caller.Bounds(), uid)
+	if err != nil {
+		return store.RunDetail{}, err
+	}
+	scope, err := caller.Scope(ctx, run.Job.Namespace)
+	if err != nil {
+		return store.RunDetail{}, err
+	}
+	if scope.Cluster != "" && scope.Cluster != run.Cluster || !scope.AllNamespaces && !slices.Contains(scope.Namespaces, run.Job.Namespace) {
+		return store.RunDetail{}, store.ErrNotFound
+	}
+	return run, nil
+}
+
+// awaitVerdict gives the run as it is when the time is up. It outlasts an outage that begins while it waits.
+func (s *server) awaitVerdict(ctx context.Context, uid string, wait time.Duration) (store.RunDetail, error) {
+	caller := callerOf(ctx)
+	ctx, release, err := caller.Hold(ctx)
+	if err != nil {
+		return store.RunDetail{}, err
+	}
+	defer release()
+	wake, timeout := s.Store.Subscribe(ctx, caller.Bounds(), uid), time.After(wait)
+	for isFirst, isLast := true, false; ; isFirst = false {
+		var run store.RunDetail
+		err := s.waitTurns.take(ctx, func(ctx context.Context) (err error) {
+			run, err = s.findRun(ctx, uid)
+			return err
+		})
+		hasFailed := err != nil && !errors.Is(err, store.ErrNotFound)
+		if err == nil && run.HasEnded() || isLast || hasFailed && isFirst || errors.Is(err, auth.ErrUnauthenticated) {
+			return run, err
+		}
+		var retry <-chan time.Time
+		if hasFailed {
+			s.reportFault(ctx, err)
+			retry = time.After(retryEvery)
+		}
+		select {
+		case <-wake:
+		case <-retry:
+		case <-timeout:
+			isLast = true
+		case <-ctx.Done():
+			return store.RunDetail{}, context.Cause(ctx)
+		}
+	}
+}

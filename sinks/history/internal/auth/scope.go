@@ -1,0 +1,73 @@
+package auth
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/jobherald/jobherald/sinks/history/internal/store"
+)
+
+const everyNamespace = "*"
+
+// Scope returns what the caller may read now, which a reload or a change of roles may have changed since it came in.
+// A request that is about one namespace names it, and then the scope may leave out the others.
+func (c *Caller) Scope(ctx context.Context, namespace string) (store.Scope, error) {
+	now, err := c.gate.Authenticate(ctx, c.token)
+	switch {
+	case err != nil:
+		return store.Scope{}, err
+	case now.user != nil:
+		return now.scopeInCluster(ctx, namespace)
+	case !now.hasPatterns() || slices.Contains(now.namespaces, everyNamespace):
+		return now.Bounds(), nil
+	}
+	namespaces, err := now.candidates(ctx, namespace)
+	return store.Scope{Namespaces: slices.DeleteFunc(namespaces, func(name string) bool { return !now.namespaces.Match(name) })}, err
+}
+
+// Bounds covers all that the caller's scope can come to cover as namespaces appear, and may cover more.
+// It is for subscribing and for finding. Show nothing that Scope does not cover.
+func (c *Caller) Bounds() store.Scope {
+	switch {
+	case c.user != nil:
+		return store.Scope{Cluster: c.gate.opts.Cluster, AllNamespaces: true}
+	case c.hasPatterns():
+		return store.Everything()
+	}
+	return store.Scope{Namespaces: c.namespaces}
+}
+
+func (c *Caller) hasPatterns() bool {
+	return slices.ContainsFunc(c.namespaces, func(name string) bool { return strings.ContainsAny(name, "*?[") })
+}
+
+func (c *Caller) scopeInCluster(ctx context.Context, namespace string) (store.Scope, error) {
+	reviewer, err := c.gate.reviewer()
+	if err != nil {
+		return store.Scope{}, err
+	}
+	scope := store.Scope{Cluster: c.gate.opts.Cluster}
+	scope.AllNamespaces, err = reviewer.mayListJobs(ctx, c.user, "")
+	if err != nil || scope.AllNamespaces {
+		return scope, err
+	}
+	namespaces, err := c.candidates(ctx, namespace)
+	if err == nil {
+		scope.Namespaces, err = reviewer.listable(ctx, c.user, namespaces)
+	}
+	return scope, err
+}
+
+// candidates are the one namespace that is asked about, or else all that have any history, in order.
+func (c *Caller) candidates(ctx context.Context, only string) (names []string, err error) {
+	if only != "" {
+		return []string{only}, nil
+	}
+	namespaces, err := c.gate.opts.Store.Namespaces(ctx, c.Bounds())
+	for _, namespace := range namespaces {
+		names = append(names, namespace.Name)
+	}
+	slices.Sort(names)
+	return slices.Compact(names), err
+}

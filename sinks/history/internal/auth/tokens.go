@@ -1,0 +1,57 @@
+package auth
+
+import (
+	"crypto/sha256"
+	"crypto/subtle"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/jobherald/jobherald/config"
+)
+
+// rereadAfter is how long the content of a tokenFile is trusted.
+const rereadAfter = time.Second
+
+type digest = [sha256.Size]byte
+
+// tokens are those that the config names.
+type tokens struct {
+	settings []config.Token
+	log      *slog.Logger
+
+	mu     sync.Mutex
+	readAt time.Time
+	// digests has a nil for each token that cannot be read, which then opens nothing.
+	digests []*digest
+}
+
+// find compares digests, and with every token, so that its time shows neither a token's length nor how much of it was right.
+func (t *tokens) find(token string) (found *config.Token) {
+	given := sha256.Sum256([]byte(token))
+	for i, known := range t.current() {
+		if known != nil && subtle.ConstantTimeCompare(given[:], known[:]) == 1 && found == nil {
+			found = &t.settings[i]
+		}
+	}
+	return found
+}
+
+func (t *tokens) current() []*digest {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if time.Since(t.readAt) < rereadAfter {
+		return t.digests
+	}
+	digests := make([]*digest, len(t.settings))
+	for i, setting := range t.settings {
+		value, err := setting.Value()
+		if err == nil {
+			digests[i] = new(sha256.Sum256([]byte(value)))
+		} else if t.digests == nil || t.digests[i] != nil {
+			t.log.Warn("a token of the API cannot be read, and opens nothing until it can", "name", setting.Name, "err", err)
+		}
+	}
+	t.digests, t.readAt = digests, time.Now()
+	return digests
+}

@@ -1,0 +1,83 @@
+package store
+
+import (
+	"context"
+	"crypto/aes"
+	"crypto/cipher"
+	"encoding/base64"
+	"encoding/binary"
+	"encoding/hex"
+)
+
+// position is what a cursor holds. Its numbers count all callers' events, so it is encrypted, at a fixed length.
+type position struct {
+	first, second int64
+	// text is of an item that the caller has seen.
+	text string
+}
+
+// The lists. A cursor of one does not open in another.
+const (
+	runList    = "runs"
+	seriesList = "series"
+	eventList  = "events"
+	eventTail  = "tail"
+)
+
+func newCursorCipher(hexKey string) (cipher.AEAD, error) {
+	key, err := hex.DecodeString(hexKey)
+	if err != nil {
+		return nil, err
+	}
+	block, err := aes.NewCipher(key)
+	if err != nil {
+		return nil, err
+	}
+	return cipher.NewGCMWithRandomNonce(block)
+}
+
+func (s *Store) cursorAt(list string, at position) Cursor {
+	plain := binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(nil, uint64(at.first)), uint64(at.second))
+	return Cursor(base64.RawURLEncoding.EncodeToString(s.cursors.Seal(nil, nil, append(plain, at.text...), []byte(list))))
+}
+
+// positionOf returns nil for the empty cursor.
+func (s *Store) positionOf(ctx context.Context, list string, cursor Cursor) (*position, error) {
+	if err := s.open(ctx); err != nil || cursor == "" {
+		return nil, err
+	}
+	sealed, err := base64.RawURLEncoding.DecodeString(string(cursor))
+	if err != nil {
+		return nil, ErrBadCursor
+	}
+	plain, err := s.cursors.Open(nil, nil, sealed, []byte(list))
+	if err != nil {
+		return nil, ErrBadCursor
+	}
+	return &position{int64(binary.BigEndian.Uint64(plain)), int64(binary.BigEndian.Uint64(plain[8:])), string(plain[16:])}, nil
+}
+
+func (p Page) limit() int {
+	if p.Limit <= 0 {
+		return DefaultLimit
+	}
+	return min(p.Limit, MaxLimit)
+}
+
+// placed is an item with its position.
+type placed[T any] struct {
+	item T
+	position
+}
+
+// pageOf takes the result of a query for one item more than the page holds.
+func pageOf[T any](s *Store, list string, page Page, found []placed[T]) List[T] {
+	result := List[T]{Items: make([]T, min(len(found), page.limit()))}
+	for i := range result.Items {
+		result.Items[i] = found[i].item
+	}
+	if len(found) > page.limit() {
+		result.Next = s.cursorAt(list, found[page.limit()-1].position)
+	}
+	return result
+}

@@ -1,0 +1,133 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/jobherald/jobherald/watcher/event"
+)
+
+const (
+	// pruneStep is the most runs, or rows of another kind, that one transaction deletes.
+	pruneStep = 200
+	// abandonedAfter is the least silence after which a run without a verdict, or another cluster, is given up.
+	abandonedAfter = 90 * 24 * time.Hour
+)
+
+// Prune takes one small step in deleting what ended over keep ago, and reports whether there may be more.
+// It leaves another cluster alone until that is abandoned, since it may only be down, and have a longer keep of its own.
+func (s *Store) Prune(ctx context.Context, cluster string, keep time.Duration, now time.Time) (more bool, err error) {
+	p := pruning{cutoff: now.Add(-keep).Unix(), abandonedCutoff: now.Add(-max(keep, abandonedAfter)).Unix(), now: now.Unix()}
+	clusters, err := read(ctx, s, "SELECT name FROM clusters WHERE name = ? OR seen_at < ?", values{storable(cluster), p.abandonedCutoff}, scanOne[string])
+	for i := 0; i < len(clusters) && !more && err == nil; i++ {
+		err = s.transact(ctx, func(tx session, _ int64) (err error) {
+			p.session, p.cluster = tx, clusters[i]
+			more, err = p.step(ctx)
+			return err
+		})
+	}
+	return more, err
+}
+
+type pruning struct {
+	session
+	cluster                      string
+	cutoff, abandonedCutoff, now int64
+}
+
+// step does the first kind of work that there is. The order keeps a row for as long as another refers to it.
+func (p pruning) step(ctx context.Context) (more bool, err error) {
+	for _, work := range []func(context.Context) (int64, error){p.unlist, p.endedRuns, p.abandonedRuns, p.cronJobEvents, p.deliveries, p.series} {
+		if rows, err := work(ctx); err != nil || rows > 0 {
+			return err == nil, err
+		}
+	}
+	_, err = p.exec(ctx, `DELETE FROM namespaces WHERE cluster = ? AND NOT EXISTS
+		(SELECT 1 FROM series s`+p.useIndex("series_by_name")+` WHERE s.namespace = namespaces.namespace AND s.cluster = namespaces.cluster)`, p.cluster)
+	if err == nil {
+		_, err = p.exec(ctx, "DELETE FROM clusters WHERE name = ? AND seen_at < ? AND name NOT IN (SELECT cluster FROM namespaces)", p.cluster, p.cutoff)
+	}
+	return false, err
+}
+
+func (p pruning) unlist(ctx context.Context) (int64, error) {
+	return p.exec(ctx, fmt.Sprintf(`UPDATE series SET is_listed = FALSE, unlist_at = 0 WHERE (namespace, name, cluster) IN
+		(SELECT namespace, name, cluster FROM series%s WHERE unlist_at > 0 AND unlist_at <= ? LIMIT %d)`, p.useIndex("series_to_unlist"), pruneStep), p.now)
+}
+
+func (p pruning) endedRuns(ctx context.Context) (int64, error) {
+	return p.runs(ctx, "ended_at < ?", p.cutoff)
+}
+
+// abandonedRuns are those whose verdict will not come, as when their namespace is no longer watched.
+func (p pruning) abandonedRuns(ctx context.Context) (int64, error) {
+	return p.runs(ctx, fmt.Sprintf("ended_at = %d AND updated_at < ?", never), p.abandonedCutoff)
+}
+
+func (p pruning) runs(ctx context.Context, condition string, cutoff int64) (int64, error) {
+	query := fmt.Sprintf("SELECT %s FROM runs%s WHERE cluster = ? AND %s ORDER BY ended_at LIMIT %d", runColumns, p.useIndex("runs_by_end"), condition, pruneStep)
+	runs, err := collect(ctx, p.session, query, values{p.cluster, cutoff}, scanRunRow)
+	if err != nil || len(runs) == 0 {
+		return 0, err
+	}
+	var ids, uids values
+	keys := map[SeriesKey]bool{}
+	for _, run := range runs {
+		ids, uids, keys[run.SeriesKey] = append(ids, run.id), append(uids, run.uid), true
+	}
+	series, err := loadSeries(ctx, p.session, slices.Collect(maps.Keys(keys)))
+	if err != nil {
+		return 0, err
+	}
+	changed := map[SeriesKey]*seriesRow{}
+	for _, run := range runs {
+		if s := series[run.SeriesKey]; s != nil && s.runPruned(run) {
+			changed[run.SeriesKey] = s
+		}
+	}
+	if err := saveSeries(ctx, p.session, changed); err != nil {
+		return 0, err
+	}
+	list := placeholderList(len(runs))
+	_, err = p.exec(ctx, "DELETE FROM events"+p.useIndex("events_by_uid")+" WHERE uid IN "+list+" AND cluster = ?", append(uids, p.cluster)...)
+	if err != nil {
+		return 0, err
+	}
+	return p.deleteOwners(ctx, "runs", "id", ids)
+}
+
+func (p pruning) cronJobEvents(ctx context.Context) (int64, error) {
+	where := &conditions{}
+	oneOf(where, "type", shortTypes(slices.DeleteFunc(event.Types(), isAboutJob)))
+	where.add("at < ? AND cluster = ?", p.cutoff, p.cluster)
+	query := fmt.Sprintf("SELECT seq FROM events%s%s LIMIT %d", p.useIndex("events_by_type"), where, pruneStep)
+	seqs, err := collect(ctx, p.session, query, where.args, scanOne[any])
+	if err != nil || len(seqs) == 0 {
+		return 0, err
+	}
+	return p.deleteOwners(ctx, "events", "seq", seqs)
+}
+
+// deleteOwners deletes rows with their labels.
+func (p pruning) deleteOwners(ctx context.Context, table, column string, ids values) (int64, error) {
+	if _, err := p.exec(ctx, "DELETE FROM labels WHERE owner IN "+placeholderList(len(ids)), ids...); err != nil {
+		return 0, err
+	}
+	return p.exec(ctx, "DELETE FROM "+table+" WHERE "+column+" IN "+placeholderList(len(ids)), ids...)
+}
+
+// deliveries go by their own age, since the history may never have had their event.
+func (p pruning) deliveries(ctx context.Context) (int64, error) {
+	return p.exec(ctx, fmt.Sprintf(`DELETE FROM deliveries WHERE (uid, event_id, cluster, sink) IN
+		(SELECT uid, event_id, cluster, sink FROM deliveries d%s WHERE cluster = ? AND at_ms < ? AND NOT EXISTS
+			(SELECT 1 FROM events e WHERE e.uid = d.uid AND e.id = d.event_id AND e.cluster = d.cluster) ORDER BY at_ms LIMIT %d)`,
+		p.useIndex("deliveries_by_age"), pruneStep), p.cluster, p.cutoff*1000)
+}
+
+func (p pruning) series(ctx context.Context) (int64, error) {
+	return p.exec(ctx, fmt.Sprintf(`DELETE FROM series WHERE (namespace, name, cluster) IN
+		(SELECT namespace, name, cluster FROM series%s WHERE cluster = ? AND keep_from < ? LIMIT %d)`, p.useIndex("series_by_age"), pruneStep), p.cluster, p.cutoff)
+}

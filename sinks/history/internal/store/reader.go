@@ -1,0 +1,117 @@
+// Package store keeps events, and the runs and series that follow from them, in SQLite or PostgreSQL.
+// Of this module it may import only event.
+package store
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/jobherald/jobherald/watcher/event"
+)
+
+// Reader is all that the API and the page may do. Every method is safe for concurrent use, and what its scope
+// does not cover is absent from the result. Times are in UTC.
+//
+// An error that is neither [ErrNotFound] nor [ErrBadCursor] means that the database cannot answer now. Its text has
+// no password, but may name a host or a file.
+type Reader interface {
+	// Runs lists runs, the latest to be created first.
+	Runs(ctx context.Context, scope Scope, filter Filter, page Page) (List[Run], error)
+	// Run returns one run with its events and deliveries, or ErrNotFound.
+	Run(ctx context.Context, scope Scope, uid string) (RunDetail, error)
+	// RunMarks is Runs for plots, and many times cheaper for each run. It returns the latest, up to limit.
+	RunMarks(ctx context.Context, scope Scope, filter Filter, limit int) ([]RunMark, error)
+	// Overlapping returns the runs that were under way at some time from filter.Since to filter.Until.
+	// If there are more than limit, it leaves out those that ended first.
+	Overlapping(ctx context.Context, scope Scope, filter Filter, limit int) ([]RunMark, error)
+	// FailuresByCause counts the failed and lost runs that fit the filter, the most frequent cause first.
+	FailuresByCause(ctx context.Context, scope Scope, filter Filter) ([]CauseCount, error)
+	// OutcomeCounts counts the runs that fit the filter. Its time grows with their number, as that of FailuresByCause does.
+	OutcomeCounts(ctx context.Context, scope Scope, filter Filter) (map[event.Outcome]int, error)
+
+	// SeriesList lists series in the order of [States], and then by namespace, name and cluster.
+	// It leaves out a Job that ran once under its name and ended over three days ago, unless filter.Name is set.
+	SeriesList(ctx context.Context, scope Scope, filter SeriesFilter, page Page) (List[Series], error)
+	// SeriesCounts counts what SeriesList would give in each state. It passes over filter.States.
+	SeriesCounts(ctx context.Context, scope Scope, filter SeriesFilter) (map[State]int, error)
+	// Series returns one series, or ErrNotFound. If key.Cluster is empty, it takes the cluster where the series had its latest event.
+	Series(ctx context.Context, scope Scope, key SeriesKey) (Series, error)
+
+	// Events lists events, the latest by their time first.
+	Events(ctx context.Context, scope Scope, filter EventFilter, page Page) (List[Event], error)
+	// Start returns the last position that is before every event dated since or later.
+	// For the zero time, it is after all that has been stored so far.
+	Start(ctx context.Context, since time.Time) (Cursor, error)
+	// EventsAfter returns up to limit events that were stored after a position, in the order of storing.
+	// The empty cursor is before all events.
+	EventsAfter(ctx context.Context, scope Scope, filter EventFilter, after Cursor, limit int) (Tail, error)
+	// Position is the same for two cursors of EventsAfter that stand at the same place. It must not be shown to a caller.
+	Position(ctx context.Context, cursor Cursor) (int64, error)
+	// Subscribe signals on wake after any process has stored an event in the scope, until ctx ends. If uid is not empty,
+	// only that Job's events count. Subscribe first and read then, and nothing is missed. Signals merge, and one may
+	// come for nothing, as when the database stops or starts to answer. A subscriber that does not receive delays nobody.
+	Subscribe(ctx context.Context, scope Scope, uid string) (wake <-chan struct{})
+
+	// Namespaces lists those that have a series, by cluster and name.
+	Namespaces(ctx context.Context, scope Scope) ([]Namespace, error)
+	// Clusters lists by name those of which the scope covers every namespace, or some namespace that has a series.
+	Clusters(ctx context.Context, scope Scope) ([]Cluster, error)
+}
+
+var (
+	// ErrNotFound is the answer for what does not exist, and equally for what the scope does not cover.
+	ErrNotFound = errors.New("not found")
+	// ErrBadCursor means that a cursor did not come from this kind of list in this database.
+	ErrBadCursor = errors.New("the cursor is not one that this list gave")
+)
+
+// Scope is what a caller may see. The zero value covers nothing.
+type Scope struct {
+	// Cluster, unless it is empty, is the only cluster that is covered.
+	Cluster       string
+	AllNamespaces bool
+	// Namespaces are exact names. They count only without AllNamespaces.
+	Namespaces []string
+}
+
+// Everything is the scope that covers all clusters and namespaces.
+func Everything() Scope { return Scope{AllNamespaces: true} }
+
+// Cursor is a position in a list. It is safe in a URL, and holds across restarts and replicas. It is encrypted
+// and differs each time, so that it says nothing of how much others have stored.
+type Cursor string
+
+// The sizes of a page.
+const (
+	DefaultLimit = 100
+	MaxLimit     = 1000
+)
+
+// Page chooses a part of a list.
+type Page struct {
+	// Limit is DefaultLimit if zero, and at most MaxLimit.
+	Limit int
+	// Cursor is the Next of the page before, or empty for the first page.
+	Cursor Cursor
+}
+
+// List is one page.
+type List[T any] struct {
+	Items []T
+	// Next is empty on the last page.
+	Next Cursor
+}
+
+// Namespace is a namespace of one cluster.
+type Namespace struct{ Cluster, Name string }
+
+// ReportEvery is how often a cluster's leader says that it is there, whether or not a Job runs.
+const ReportEvery = 30 * time.Second
+
+// Cluster is a source of events.
+type Cluster struct {
+	Name string
+	// SeenAt is when its jobherald last reported. One that is several times [ReportEvery] ago means that data has stopped coming.
+	SeenAt time.Time
+}

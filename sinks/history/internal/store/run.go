@@ -1,0 +1,161 @@
+package store
+
+import (
+	"cmp"
+	"database/sql"
+
+	"github.com/jobherald/jobherald/watcher/event"
+)
+
+// runRow is a row of the table runs.
+type runRow struct {
+	id  int64
+	uid string
+	SeriesKey
+	jobName                                  string
+	outcome                                  event.Outcome
+	hasVerdict, isStuck                      bool
+	reason                                   string
+	createdAt, startedAt, endedAt, updatedAt int64
+	eventSeq, causeSeq                       int64
+}
+
+const (
+	runChanges = "outcome, has_verdict, is_stuck, reason, started_at, ended_at, updated_at, event_seq, cause_seq"
+	runColumns = "id, uid, cluster, namespace, series, name, created_at, " + runChanges
+)
+
+func (r *runRow) values() values {
+	return values{
+		r.id, r.uid, r.Cluster, r.Namespace, r.Name, r.jobName, r.createdAt,
+		string(r.outcome), r.hasVerdict, r.isStuck, r.reason, r.startedAt, r.endedAt, r.updatedAt, r.eventSeq, r.causeSeq,
+	}
+}
+
+func scanRunRow(rows *sql.Rows) (*runRow, error) {
+	r := &runRow{}
+	err := rows.Scan(&r.id, &r.uid, &r.Cluster, &r.Namespace, &r.Name, &r.jobName, &r.createdAt,
+		&r.outcome, &r.hasVerdict, &r.isStuck, &r.reason, &r.startedAt, &r.endedAt, &r.updatedAt, &r.eventSeq, &r.causeSeq)
+	return r, err
+}
+
+// newRun has no outcome until it is given its first event.
+func newRun(e *event.Event, seq int64) *runRow {
+	job := e.Data.Job
+	return &runRow{
+		id: seq, uid: uidOf(e), SeriesKey: seriesOf(e), jobName: storable(job.Name),
+		createdAt: cmp.Or(seconds(job.CreatedAt), seconds(e.Time)),
+	}
+}
+
+func (r *runRow) isRunning() bool { return r.outcome == event.OutcomeUnfinished }
+
+// apply never takes a verdict back, in whatever order the events come.
+func (r *runRow) apply(e *event.Event, seq int64) {
+	at, outcome := seconds(e.Time), outcomeOf(e)
+	isFirst, isLatest := r.outcome == "", at >= r.updatedAt
+	r.updatedAt = max(r.updatedAt, at)
+	switch {
+	case r.hasVerdict:
+	case e.Type.IsVerdict():
+		r.hasVerdict = true
+		r.end(e, seq)
+	case !isFirst && !r.isRunning():
+	case outcome != event.OutcomeUnfinished: // deleted, and its verdict is late or came before the history began
+		r.end(e, seq)
+	default:
+		r.goOn(e, seq, isLatest)
+	}
+}
+
+func (r *runRow) end(e *event.Event, seq int64) {
+	job := e.Data.Job
+	r.outcome, r.isStuck, r.reason = outcomeOf(e), false, reasonOf(e)
+	r.startedAt, r.endedAt = cmp.Or(seconds(job.StartedAt), r.createdAt), cmp.Or(seconds(job.FinishedAt), seconds(e.Time))
+	r.eventSeq, r.causeSeq = seq, 0
+}
+
+func (r *runRow) goOn(e *event.Event, seq int64, isLatest bool) {
+	r.outcome, r.endedAt = event.OutcomeUnfinished, never
+	r.startedAt = max(r.startedAt, seconds(e.Data.Job.StartedAt), r.createdAt)
+	if isLatest {
+		r.eventSeq = seq
+	}
+	// These go by the order of arrival: job.stuck is dated to the end of a grace period, which can lie before an earlier event.
+	switch e.Type {
+	case event.JobStuck:
+		r.isStuck = true
+	case event.JobUnstuck, event.JobSuspended:
+		r.isStuck, r.causeSeq, r.reason = false, 0, ""
+	}
+	if e.Data.Cause != nil && (e.Type == event.JobStuck || e.Type == event.JobRetrying) {
+		r.causeSeq, r.reason = seq, reasonOf(e)
+	}
+}
+
+func (r *runRow) mark() RunMark {
+	return RunMark{
+		SeriesKey: r.SeriesKey, UID: r.uid, JobName: r.jobName, Outcome: r.outcome, IsStuck: r.isStuck, Reason: r.reason,
+		CreatedAt: timeOf(r.createdAt), StartedAt: timeOf(r.startedAt), EndedAt: timeOf(r.endedAt),
+	}
+}
+
+// outcomeOf is empty for an event about no Job.
+func outcomeOf(e *event.Event) event.Outcome {
+	if e.Data.Job == nil {
+		return ""
+	}
+	outcome := e.Data.Job.Outcome
+	switch e.Type {
+	case event.JobSucceeded:
+		return event.OutcomeSucceeded
+	case event.JobFailed:
+		return event.OutcomeFailed
+	case event.JobAborted:
+		return event.OutcomeAborted
+	case event.JobLost:
+		return event.OutcomeUnknown
+	case event.JobDeleted:
+		if outcome == event.OutcomeSucceeded || outcome == event.OutcomeFailed || outcome == event.OutcomeAborted {
+			return outcome
+		}
+		return event.OutcomeUnknown
+	}
+	// A Job that is first seen at its end has the outcome in job.started too. Whoever waits for it wants the verdict, with its cause.
+	return event.OutcomeUnfinished
+}
+
+func reasonOf(e *event.Event) string {
+	switch {
+	case outcomeOf(e) == event.OutcomeSucceeded:
+		return ""
+	case outcomeOf(e) == event.OutcomeUnknown:
+		return "Lost"
+	case e.Data.Cause != nil && e.Data.Cause.Reason != "":
+		return storable(e.Data.Cause.Reason)
+	}
+	return storable(e.Data.Reason)
+}
+
+// uidOf is that of the Job, or else of the CronJob.
+func uidOf(e *event.Event) string {
+	if e.Data.Job != nil {
+		return storable(e.Data.Job.UID)
+	}
+	return storable(e.Data.CronJob.UID)
+}
+
+func seriesOf(e *event.Event) SeriesKey {
+	return SeriesKey{storable(e.Data.Cluster), storable(e.Data.Namespace()), storable(e.Data.SeriesName())}
+}
+
+// seriesKindOf also serves for an event that an earlier release made, which has no Series.
+func seriesKindOf(data event.Data) event.SeriesKind {
+	switch {
+	case data.Series != nil:
+		return data.Series.Kind
+	case data.CronJob != nil:
+		return event.SeriesCronJob
+	}
+	return event.SeriesJob
+}

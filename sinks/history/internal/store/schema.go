@@ -1,0 +1,109 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"embed"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+
+	"github.com/pressly/goose/v3"
+)
+
+//go:embed migrations
+var migrations embed.FS
+
+const (
+	// schemaVersion is the number of the last migration.
+	schemaVersion = 1
+	versionTable  = "jobherald_migrations"
+	versionQuery  = "SELECT coalesce(max(version_id), 0) FROM " + versionTable
+)
+
+func (s *Store) open(ctx context.Context) error {
+	if s.isOpen.Load() {
+		return nil
+	}
+	select {
+	case s.opening <- struct{}{}:
+		defer func() { <-s.opening }()
+	case <-ctx.Done():
+		return s.explain(ctx.Err())
+	}
+	if s.isOpen.Load() {
+		return nil
+	}
+	if err := s.updateSchema(ctx); err != nil {
+		return s.explain(err)
+	}
+	var key string
+	err := s.readers.QueryRowContext(ctx, "SELECT cursor_key FROM head").Scan(&key)
+	if err == nil {
+		s.cursors, err = newCursorCipher(key)
+	}
+	s.isOpen.Store(err == nil)
+	return s.explain(err)
+}
+
+// Check makes sure that the history could be kept in the database. It creates and changes nothing.
+func (s *Store) Check(ctx context.Context) error {
+	if _, err := s.version(ctx); err != nil {
+		return s.explain(err)
+	}
+	return s.dialect.checkWritable()
+}
+
+func (s *Store) updateSchema(ctx context.Context) error {
+	version, err := s.version(ctx)
+	switch {
+	case err != nil, version == schemaVersion:
+		return err
+	case s.isReadOnly && version == 0:
+		return &SetupError{errors.New("the database holds no history yet; `jobherald run` makes one, if a history sink names this database")}
+	case s.isReadOnly:
+		return &SetupError{fmt.Errorf("the history has schema %d, and this jobherald reads %d; upgrade the jobherald that writes it", version, schemaVersion)}
+	}
+	return s.dialect.migrate(ctx, s.writers)
+}
+
+// version only reads, so that a database which it refuses is left as it was. An empty database has version 0.
+func (s *Store) version(ctx context.Context) (version int64, err error) {
+	exists, err := s.dialect.exists()
+	if !exists {
+		return 0, err
+	}
+	tables, err := collect(ctx, s.reader(), s.dialect.tablesQuery(), nil, scanOne[string])
+	switch {
+	case err != nil, len(tables) == 0:
+		return 0, err
+	case !slices.Contains(tables, versionTable):
+		return 0, &SetupError{fmt.Errorf("the database has another program's table %q; give the history a database of its own", tables[0])}
+	}
+	if err := s.readers.QueryRowContext(ctx, versionQuery).Scan(&version); err != nil {
+		return 0, err
+	}
+	return version, refuseNewer(version)
+}
+
+func refuseNewer(version int64) error {
+	if version <= schemaVersion {
+		return nil
+	}
+	return &SetupError{fmt.Errorf("a newer jobherald has given the history schema %d, and this one knows only %d; "+
+		"upgrade jobherald, or restore a backup from before the upgrade", version, schemaVersion)}
+}
+
+func runMigrations(ctx context.Context, db *sql.DB, dialect goose.Dialect, folder string, opts ...goose.ProviderOption) error {
+	files, err := fs.Sub(migrations, "migrations/"+folder)
+	if err != nil {
+		return err
+	}
+	opts = append(opts, goose.WithTableName(versionTable), goose.WithDisableGlobalRegistry(true))
+	provider, err := goose.NewProvider(dialect, db, files, opts...)
+	if err == nil {
+		_, err = provider.Up(ctx)
+	}
+	return err
+}

@@ -1,0 +1,143 @@
+package store_test
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/jobherald/jobherald/sinks/history/internal/store"
+	"github.com/jobherald/jobherald/watcher/event"
+)
+
+func (d db) wantSetupError(err error, text string) {
+	d.Helper()
+	if _, needsPerson := errors.AsType[*store.SetupError](err); !needsPerson || !strings.Contains(err.Error(), text) || strings.Contains(err.Error(), server.Password) {
+		d.Errorf("got %v, want a SetupError with %q and no password", err, text)
+	}
+}
+
+// wantRefused also checks that a file is left as it was.
+func (d db) wantRefused(text string) {
+	d.Helper()
+	before, _ := os.ReadFile(d.opts.SQLite)
+	fresh := d.another()
+	d.wantSetupError(fresh.Write(d.Context(), seriesEvents("new", "failed")), text)
+	d.must(fresh.Close())
+	after, _ := os.ReadFile(d.opts.SQLite)
+	want(d, "the file is unchanged", slices.Equal(before, after), true)
+}
+
+func TestANewerDatabaseIsLeftAlone(t *testing.T) {
+	onBoth(t, func(d db) {
+		d.write(seriesEvents("backup", "failed")...)
+		d.exec("INSERT INTO jobherald_migrations (version_id, is_applied) VALUES (99, TRUE)")
+		d.wantSetupError(d.Write(d.Context(), seriesEvents("new", "failed")), "upgrade jobherald")
+		d.must(d.Close())
+		d.wantRefused("schema 99")
+		want(d, "the events", d.count("events"), 1)
+	})
+}
+
+func TestAnotherProgramsDatabaseIsLeftAlone(t *testing.T) {
+	onBoth(t, func(d db) {
+		d.exec("CREATE TABLE events (id INTEGER)")
+		d.wantRefused(`another program's table "events"`)
+	})
+}
+
+func TestReadingAndCheckingCreateNothing(t *testing.T) {
+	onBoth(t, func(d db) {
+		opts := d.opts
+		opts.ReadOnly = true
+		reader := open(d.T, opts)
+		d.must(d.Check(d.Context()))
+		d.wantSetupError(reader.Ping(d.Context()), "holds no history yet")
+		want(d, "a file is there", ok(filepath.Glob(filepath.Dir(d.opts.SQLite)+"/my*"))(d), nil)
+		d.write(seriesEvents("backup", "failed")...)
+		want(d, "the runs once there is a history", len(reader.runNames(all, store.Filter{})), 1)
+	})
+}
+
+func TestABadFileIsExplainedAndLeftAlone(t *testing.T) {
+	t.Parallel()
+	d := newSQLite(t)
+	d.write(seriesEvents("backup", "failed")...)
+	d.must(d.Close())
+	whole := ok(os.ReadFile(d.opts.SQLite))(d)
+	const pageSize = 4096
+	for _, content := range [][]byte{
+		[]byte(strings.Repeat("no database\n", 500)), whole[:len(whole)/2],
+		slices.Concat(whole[:pageSize], slices.Repeat([]byte{0xff}, len(whole)-pageSize)),
+	} {
+		d.must(os.WriteFile(d.opts.SQLite, content, 0o600))
+		d.wantRefused("restore it from a backup")
+	}
+	open(t, store.Options{SQLite: t.TempDir()}).wantRefused("is a folder")
+	open(t, store.Options{SQLite: filepath.Join(t.TempDir(), "unmounted", "history.db")}).wantRefused("its folder must exist")
+}
+
+func TestAFullDatabaseKeepsWhatItHasAndGoesOnOnceThereIsRoom(t *testing.T) {
+	onBoth(t, func(d db) {
+		d.write(seriesEvents("backup", "failed")...)
+		// Each gives the error of a full disk, without filling one.
+		fill, makeRoom := "PRAGMA max_page_count = 1", "PRAGMA max_page_count = 1000000"
+		if d.opts.SQLite == "" {
+			fill = `CREATE FUNCTION no_room() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE disk_full; END';
+				CREATE TRIGGER no_room BEFORE INSERT ON series EXECUTE FUNCTION no_room()`
+			makeRoom = "DROP TRIGGER no_room ON series"
+		}
+		events := seriesEvents("sync", strings.Repeat("failed ", 20))
+		d.must(d.ExecAsWriter(d.Context(), fill))
+		d.wantSetupError(d.Write(d.Context(), events), "make room")
+		want(d, "the runs while it is full", len(d.runNames(all, store.Filter{})), 1)
+		d.must(d.ExecAsWriter(d.Context(), makeRoom))
+		d.write(events...)
+		want(d, "the rows afterwards", []int{d.count("events"), d.count("runs")}, []int{21, 21})
+	})
+}
+
+func TestAWrongConnectionStringIsExplainedWithoutItsPassword(t *testing.T) {
+	t.Parallel()
+	d := newPostgres(t)
+	for text, url := range map[string]string{
+		"refuses the login":    strings.Replace(d.opts.Postgres, "@", "x@", 1),
+		"has no such database": strings.Replace(d.opts.Postgres, "history_", "other_", 1),
+		"percent-encode":       strings.Replace(d.opts.Postgres, "jobherald:", "127.0.0.1:1/", 1),
+		"has a bad option":     strings.Replace(d.opts.Postgres, "disable", "perhaps", 1),
+		"refuses a right":      d.opts.Postgres + "&search_path=absent",
+		"only reads":           d.opts.Postgres + "&default_transaction_read_only=on",
+	} {
+		d.wantSetupError(open(t, store.Options{Postgres: url}).Ping(t.Context()), text)
+	}
+}
+
+// The driver fails alike for each try, as with and without TLS.
+func TestAServerThatIsDownIsExplainedOnce(t *testing.T) {
+	t.Parallel()
+	sockets := t.TempDir()
+	err := open(t, store.Options{Postgres: "user=u host=" + sockets + "," + sockets}).Ping(t.Context())
+	if err == nil || strings.Count(err.Error(), "dial error") != 1 || strings.ContainsAny(err.Error(), "\n\t") {
+		t.Errorf("the error is %q", err)
+	}
+}
+
+// The fixtures stand for the databases that a release has made, so never regenerate one.
+func TestSchema1Opens(t *testing.T) {
+	onBoth(t, func(d db) {
+		if d.opts.SQLite != "" {
+			d.exec(string(ok(os.ReadFile("testdata/schema-1.sqlite.sql"))(d)))
+		} else {
+			d.exec(string(ok(os.ReadFile("testdata/schema-1.postgres.sql"))(d)))
+		}
+		series, run := d.series("invoices"), d.run("second")
+		want(d, "the state", series.State, store.StateFailing)
+		want(d, "the series", []int{series.Streak, series.Succeeded, series.Failed, int(series.MedianDuration.Seconds())}, []int{1, 1, 1, 60})
+		want(d, "the run", []string{run.Cause.Reason, run.Deliveries[0].Sink, series.Trouble.ID}, []string{"OOMKilled", "chat", "second_failed"})
+		want(d, "the list", d.seriesNames(all, store.SeriesFilter{States: []store.State{store.StateFailing}}), []string{"invoices"})
+		d.write(job{CreatedAt: series.LastEventAt}.Event(event.JobSucceeded))
+		want(d, "the state after a new success", d.series("invoices").State, store.StateOK)
+	})
+}

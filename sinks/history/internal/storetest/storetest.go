@@ -1,0 +1,106 @@
+// Package storetest makes stores and events for tests. Of this module it may import only store and event.
+package storetest
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/jobherald/jobherald/sinks/history/internal/store"
+	"github.com/jobherald/jobherald/watcher/event"
+)
+
+// SQLite returns an empty store in a new file.
+func SQLite(t testing.TB) *store.Store {
+	t.Helper()
+	return Open(t, store.Options{SQLite: filepath.Join(t.TempDir(), "history.db")})
+}
+
+// Open returns a store that is closed when the test ends. It has not connected yet.
+func Open(t testing.TB, opts store.Options) *store.Store {
+	t.Helper()
+	s, err := store.New(opts)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		if err := s.Close(); err != nil {
+			t.Error(err)
+		}
+	})
+	return s
+}
+
+// Write ends the test on an error.
+func Write(t testing.TB, s *store.Store, events ...event.Event) {
+	t.Helper()
+	if err := s.Write(t.Context(), events); err != nil {
+		t.Fatal(err)
+	}
+}
+
+var anHourAgo = time.Now().Add(-time.Hour).UTC().Truncate(time.Second)
+
+// Job makes the events of one run. The zero value is a run of the CronJob billing/invoices in the cluster prod,
+// which began an hour ago and takes a minute. Its name and UID follow from its series and its time, unless they are given.
+type Job struct {
+	Cluster, Namespace, Series, Name, UID string
+	Kind                                  event.SeriesKind
+	Labels                                map[string]string
+	Schedule                              string
+	CreatedAt                             time.Time
+	Took                                  time.Duration
+	// Streak is at least 1 in job.failed.
+	Streak int
+	// Cause goes into the events that can have one.
+	Cause *event.Cause
+}
+
+func (j Job) withDefaults() Job {
+	j.Cluster, j.Namespace, j.Series = cmp.Or(j.Cluster, "prod"), cmp.Or(j.Namespace, "billing"), cmp.Or(j.Series, j.Name, "invoices")
+	j.Kind, j.CreatedAt, j.Took = cmp.Or(j.Kind, event.SeriesCronJob), cmp.Or(j.CreatedAt, anHourAgo).UTC().Truncate(time.Second), cmp.Or(j.Took, time.Minute)
+	j.Name = cmp.Or(j.Name, fmt.Sprint(j.Series, "-", j.CreatedAt.Unix()))
+	j.UID = cmp.Or(j.UID, j.Cluster+"-"+j.Namespace+"-"+j.Name)
+	return j
+}
+
+var outcomes = map[event.Type]event.Outcome{
+	event.JobSucceeded: event.OutcomeSucceeded, event.JobFailed: event.OutcomeFailed, event.JobAborted: event.OutcomeAborted,
+	event.JobLost: event.OutcomeUnknown, event.JobDeleted: event.OutcomeSucceeded,
+}
+
+// Event is dated to the run's end if it is a verdict or a deletion, and otherwise to its creation.
+func (j Job) Event(eventType event.Type) event.Event {
+	j = j.withDefaults()
+	subject, what, _ := strings.Cut(eventType.Short(), ".")
+	at, data := j.CreatedAt, event.Data{
+		Cluster: j.Cluster, Summary: fmt.Sprintf("Job %s/%s %s", j.Namespace, j.Name, what),
+		Series: &event.Series{Kind: j.Kind, Name: j.Series, ConsecutiveFailures: j.Streak},
+	}
+	if j.Kind == event.SeriesCronJob {
+		data.CronJob = &event.CronJob{
+			Namespace: j.Namespace, Name: j.Series, UID: j.Cluster + "-" + j.Namespace + "-cronjob-" + j.Series, Schedule: j.Schedule, ScheduledAt: j.CreatedAt,
+		}
+	}
+	if subject == "cronjob" {
+		data.Summary, data.CronJob.Labels = fmt.Sprintf("CronJob %s/%s %s", j.Namespace, j.Series, what), j.Labels
+		return event.New(fmt.Sprintf("%s_%s_%d", data.CronJob.UID, what, at.Unix()), eventType, at, data)
+	}
+	data.Job = &event.Job{
+		Namespace: j.Namespace, Name: j.Name, UID: j.UID, Labels: j.Labels, Outcome: event.OutcomeUnfinished, CreatedAt: j.CreatedAt, StartedAt: j.CreatedAt,
+	}
+	if outcome := outcomes[eventType]; outcome != "" {
+		at = at.Add(j.Took)
+		data.Job.Outcome, data.Job.FinishedAt, data.Job.DurationSeconds = outcome, at, new(int64(j.Took.Seconds()))
+	}
+	switch eventType {
+	case event.JobFailed:
+		data.Series.ConsecutiveFailures, data.Reason, data.Cause = max(j.Streak, 1), "BackoffLimitExceeded", j.Cause
+	case event.JobRetrying, event.JobStuck:
+		data.Cause = j.Cause
+	}
+	return event.New(j.UID+"_"+what, eventType, at, data)
+}

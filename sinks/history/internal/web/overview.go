@@ -1,0 +1,209 @@
+package web
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/jobherald/jobherald/sinks/history/internal/store"
+	"github.com/jobherald/jobherald/sinks/internal/message"
+)
+
+const (
+	seriesPerPage = 50
+	stripLength   = 20
+	// maxTroubleCards leaves the table in sight. Further trouble leads the table, each with its summary.
+	maxTroubleCards = 6
+)
+
+type overviewPage struct {
+	Headline     look
+	Tiles        []tile
+	Filters      filters
+	Troubles     []troubleCard
+	MoreTroubles string
+	Rows         []seriesRow
+	Empty        *notice
+	Pager        pager
+}
+
+type tile struct {
+	look
+	State      store.State
+	Count, URL string
+	IsCurrent  bool
+}
+
+type troubleCard struct {
+	seriesName
+	State   look
+	Trouble *trouble
+}
+
+type seriesRow struct {
+	seriesName
+	State                look
+	IsOutdated           bool
+	Summary              string
+	Strip                []mark
+	StripText            string
+	LastSuccess, NextRun moment
+	SuccessRate, Usual   string
+}
+
+func (v *visit) overview(ctx context.Context) (screen, error) {
+	filter := store.SeriesFilter{Cluster: v.query.Get("cluster"), Namespace: v.query.Get("namespace"), Search: strings.TrimSpace(v.query.Get("q"))}
+	var stateNames []string
+	for _, state := range store.States() {
+		stateNames = append(stateNames, string(state))
+	}
+	if v.query.Has("state") {
+		if !slices.Contains(stateNames, v.query.Get("state")) {
+			return screen{}, badAddress("Its state must be one of " + strings.Join(stateNames, ", ") + ".")
+		}
+		filter.States = []store.State{store.State(v.query.Get("state"))}
+	}
+	counts, err := v.Store.SeriesCounts(ctx, v.scope, filter)
+	if err != nil {
+		return screen{}, err
+	}
+	list, err := v.Store.SeriesList(ctx, v.scope, filter, store.Page{Limit: seriesPerPage, Cursor: store.Cursor(v.query.Get("cursor"))})
+	if err != nil {
+		return screen{}, err
+	}
+	page := overviewPage{Headline: v.headline(counts, filter), Pager: v.cursorPager(list.Next, "First page", "Next page")}
+	page.Filters, err = v.placeFilters(ctx)
+	if err != nil {
+		return screen{}, err
+	}
+	page.Filters.HasSearch, page.Filters.Search = true, v.query.Get("q")
+	page.Filters.Menus = append(page.Filters.Menus, v.menuOf("state", "All states", stateNames))
+	if len(list.Items) > 0 || v.isFiltered() {
+		page.Tiles = v.tiles(counts)
+	}
+	if err := v.addSeries(ctx, &page, list.Items); err != nil {
+		return screen{}, err
+	}
+	listed, troubled := countSeries(counts, filter.States)
+	page.Pager.Position = fmt.Sprintf("%d of %s series", len(list.Items), number(listed))
+	if len(page.Troubles) > 0 && troubled > len(page.Troubles) {
+		page.MoreTroubles = fmt.Sprintf("These are %d of the %s series in trouble. The table lists them all, ahead of the others.", len(page.Troubles), number(troubled))
+	}
+	if len(list.Items) == 0 {
+		page.Empty = v.noSeries()
+	}
+	return screen{template: "overview", title: page.Headline.Label, cluster: filter.Cluster, showsPresent: true, content: page}, nil
+}
+
+// countSeries counts those in the given states, or without any in all.
+func countSeries(counts map[store.State]int, states []store.State) (all, troubled int) {
+	for state, count := range counts {
+		if len(states) > 0 && !slices.Contains(states, state) {
+			continue
+		}
+		all += count
+		if state.IsTrouble() {
+			troubled += count
+		}
+	}
+	return all, troubled
+}
+
+func (v *visit) headline(counts map[store.State]int, filter store.SeriesFilter) look {
+	all, troubled := countSeries(counts, nil)
+	noun := "series"
+	if filter.Cluster+filter.Namespace+filter.Search != "" {
+		noun = "matching series"
+	}
+	switch {
+	case troubled == 1:
+		return lookFailed.saying(fmt.Sprintf("1 of %s %s needs attention", number(all), noun))
+	case troubled > 1:
+		return lookFailed.saying(fmt.Sprintf("%s of %s %s need attention", number(troubled), number(all), noun))
+	case len(v.silentClusters(filter.Cluster)) > 0:
+		return lookUnknown.saying("The present state is not known")
+	case all == 0:
+		return lookUnknown.saying("No " + noun)
+	}
+	return lookSucceeded.saying(fmt.Sprintf("No trouble in %s %s", number(all), noun))
+}
+
+func (v *visit) tiles(counts map[store.State]int) (tiles []tile) {
+	for _, state := range store.States() {
+		t := tile{look: stateLooks[state], State: state, Count: number(counts[state]), URL: v.here("state", string(state))}
+		if v.query.Get("state") == string(state) {
+			t.IsCurrent, t.URL = true, v.here("state", "")
+		}
+		if state.IsTrouble() || state == store.StateRunning || state == store.StateOK || counts[state] > 0 || t.IsCurrent {
+			tiles = append(tiles, t)
+		}
+	}
+	return tiles
+}
+
+func (v *visit) addSeries(ctx context.Context, page *overviewPage, list []store.Series) error {
+	for _, series := range list {
+		row := v.rowOf(series)
+		if series.State.IsTrouble() && len(page.Troubles) < maxTroubleCards && !v.query.Has("cursor") {
+			trouble, err := v.troubleOf(ctx, series)
+			if err != nil {
+				return err
+			}
+			page.Troubles = append(page.Troubles, troubleCard{row.seriesName, row.State, trouble})
+			row.Summary = ""
+		}
+		page.Rows = append(page.Rows, row)
+	}
+	return nil
+}
+
+func (v *visit) rowOf(series store.Series) seriesRow {
+	latest := series.Latest[:min(len(series.Latest), stripLength)]
+	row := seriesRow{
+		seriesName: v.nameOf(series.SeriesKey), State: stateLooks[series.State], IsOutdated: len(v.silentClusters(series.Cluster)) > 0,
+		Summary: message.Line(series.Summary, maxSentence/2), StripText: "Latest runs: " + tally(latest),
+		LastSuccess: v.relative(series.LastSuccessAt), NextRun: v.relative(series.NextRunAt),
+		SuccessRate: successRate(series), Usual: usualDuration(series),
+	}
+	for _, run := range slices.Backward(latest) {
+		row.Strip = append(row.Strip, v.markOf(run))
+	}
+	return row
+}
+
+// successRate rounds down, so that 100% means that no run has failed.
+func successRate(series store.Series) string {
+	rate, isKnown := series.SuccessRate()
+	if !isKnown {
+		return dash
+	}
+	return fmt.Sprintf("%.0f%%", math.Floor(100*rate+1e-9))
+}
+
+func usualDuration(series store.Series) string {
+	if series.Succeeded == 0 {
+		return dash
+	}
+	return length(series.MedianDuration)
+}
+
+func (v *visit) noSeries() *notice {
+	if v.isFiltered() || v.query.Has("cursor") {
+		return &notice{
+			look: lookUnknown, Title: "No series matches", Advice: "Try a shorter search, or fewer filters.",
+			Link: &anchor{Text: "Show all series", URL: v.unfiltered()},
+		}
+	}
+	if !v.scope.AllNamespaces {
+		return &notice{
+			look: lookRunning, Title: "No runs in your namespaces yet",
+			Advice: "A Job appears here as soon as it starts. If you expected some, ask which namespaces your token covers.",
+		}
+	}
+	return &notice{
+		look: lookRunning, Title: "No runs yet", Advice: "A Job appears here as soon as it starts. To see one now, run this in a namespace that jobherald watches.",
+		Command: "kubectl create job hello --image=busybox -- echo hello",
+	}
+}

@@ -1,0 +1,164 @@
+package web
+
+import (
+	"bytes"
+	"cmp"
+	"compress/gzip"
+	"crypto/sha256"
+	"embed"
+	"encoding/hex"
+	"html/template"
+	"io/fs"
+	"net/http"
+	"strings"
+	"sync"
+
+	"github.com/jobherald/jobherald/sinks/history/internal/store"
+	"github.com/jobherald/jobherald/sinks/internal/message"
+)
+
+//go:embed assets templates
+var files embed.FS
+
+// templates are parsed at first use, so that a command without the page does not pay for them.
+var templates = sync.OnceValue(func() map[string]*template.Template {
+	parsed := map[string]*template.Template{}
+	for _, name := range []string{"overview", "series", "run", "timeline", "notice", "sign-in"} {
+		layout := template.New("layout.html").Funcs(template.FuncMap{"words": strings.Fields})
+		parsed[name] = template.Must(layout.ParseFS(files, "templates/layout.html", "templates/parts.html", "templates/"+name+".html"))
+	}
+	return parsed
+})
+
+// assetVersion changes with the script or the styles. It lets browsers keep those for good, and tells an open page to reload.
+var assetVersion = sync.OnceValue(func() string {
+	hash := sha256.New()
+	names, _ := fs.Glob(files, "assets/*") // embedded files cannot fail to be read
+	for _, name := range names {
+		content, _ := files.ReadFile(name)
+		hash.Write(content)
+	}
+	return hex.EncodeToString(hash.Sum(nil)[:6])
+})
+
+func serveAsset(w http.ResponseWriter, r *http.Request) {
+	if r.URL.Query().Get("v") == assetVersion() { // during an upgrade, another replica may have made the link
+		w.Header().Set("Cache-Control", "public, max-age=31536000, immutable")
+	}
+	http.ServeFileFS(w, r, files, "assets/"+r.PathValue("name"))
+}
+
+// screen is what goes inside the frame.
+type screen struct {
+	template, title string
+	// status is 200 if zero.
+	status int
+	// cluster is the only one that the screen is about, if there is such a one.
+	cluster string
+	// showsPresent is set if the screen would mislead once data has stopped coming.
+	showsPresent bool
+	content      any
+}
+
+// notice stands where there is nothing to show, and says what to do next.
+type notice struct {
+	look
+	Title, Advice, Command string
+	Link                   *anchor
+}
+
+func noticeScreen(status int, n notice) screen {
+	return screen{template: "notice", title: n.Title, status: status, content: n}
+}
+
+// silentAfter outlasts a change of leader and a few reports that are lost.
+const silentAfter = 4 * store.ReportEvery
+
+const maxSilentNamed = 3
+
+type silentCluster struct {
+	Name   string
+	SeenAt moment
+}
+
+// silentClusters returns those that have stopped reporting. With a name, it looks only at that one.
+func (v *visit) silentClusters(only string) (silent []silentCluster) {
+	for _, c := range v.clusters {
+		if (only == "" || c.Name == only) && v.clock.now.Sub(c.SeenAt) > silentAfter {
+			silent = append(silent, silentCluster{message.Line(c.Name, maxName), v.relative(c.SeenAt)})
+		}
+	}
+	return silent
+}
+
+// frame is the data of layout.html.
+type frame struct {
+	Title, Version, Home, CookiePath, Zone string
+	IsLive, IsOutdated                     bool
+	Screens                                []anchor
+	Pulse                                  look
+	Now                                    moment
+	SignOut                                *anchor
+	Silent                                 []silentCluster
+	MoreSilent                             int
+	Content                                any
+}
+
+// Asset returns the address of an embedded file.
+func (f frame) Asset(name string) string { return f.Home + "assets/" + name + "?v=" + f.Version }
+
+func (v *visit) frameOf(s screen) frame {
+	f := frame{
+		Title: s.title, Version: assetVersion(), Home: v.link("/", nil), CookiePath: v.cookiePath(), Zone: v.zone.String(),
+		IsLive: s.template != "sign-in", Pulse: look{"Live", green, "i-dot"}, Now: v.written(v.clock.now, "15:04:05"), Content: s.content,
+		Screens: []anchor{
+			{Text: "Overview", URL: v.link("/", nil), IsCurrent: s.template == "overview"},
+			{Text: "Timeline", URL: v.link("/timeline", nil), IsCurrent: s.template == "timeline"},
+		},
+	}
+	if v.caller != nil && !v.caller.Anonymous {
+		f.SignOut = &anchor{Text: message.Line(v.caller.Name, 40), URL: v.link("/sign-out", nil)}
+	}
+	silent := v.silentClusters(s.cluster)
+	if len(silent) > 0 {
+		f.Silent, f.MoreSilent = silent[:min(len(silent), maxSilentNamed)], max(len(silent)-maxSilentNamed, 0)
+		f.Title, f.Pulse = "No data · "+f.Title, look{"No data", yellow, "i-warning"}
+		f.IsOutdated = s.showsPresent && (s.cluster != "" || len(silent) == len(v.clusters))
+	}
+	if s.status >= http.StatusInternalServerError {
+		f.Pulse = look{"No data", yellow, "i-warning"}
+	}
+	return f
+}
+
+var compressors = sync.Pool{New: func() any {
+	writer, _ := gzip.NewWriterLevel(nil, gzip.BestSpeed) // only an unknown level fails
+	return writer
+}}
+
+func (v *visit) render(w http.ResponseWriter, s screen) {
+	var page bytes.Buffer
+	if err := templates()[s.template].Execute(&page, v.frameOf(s)); err != nil {
+		v.Log.Error("the page cannot be rendered", "err", err)
+		http.Error(w, "The page cannot be rendered. The log of jobherald says why.", http.StatusInternalServerError)
+		return
+	}
+	w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	w.Header().Set("Vary", "Accept-Encoding")
+	// An open page asks again every few seconds, so its size counts on a phone. What another site
+	// asks for is not compressed, because the size could show whether a search term is also in the page.
+	isCompressed := strings.Contains(v.request.Header.Get("Accept-Encoding"), "gzip") && v.request.Header.Get("Sec-Fetch-Site") != "cross-site"
+	if isCompressed {
+		w.Header().Set("Content-Encoding", "gzip")
+	}
+	w.WriteHeader(cmp.Or(s.status, http.StatusOK))
+	if !isCompressed {
+		_, _ = page.WriteTo(w) // the reader has gone
+		return
+	}
+	compressor := compressors.Get().(*gzip.Writer)
+	defer compressors.Put(compressor)
+	compressor.Reset(w)
+	_, _ = page.WriteTo(compressor)
+	_ = compressor.Close()
+}

@@ -1,0 +1,78 @@
+package web
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/jobherald/jobherald/sinks/history/internal/store"
+	"github.com/jobherald/jobherald/sinks/history/internal/storetest"
+	"github.com/jobherald/jobherald/watcher/event"
+)
+
+// tell stores the event, and what one sink did with it.
+func (s *served) tell(e event.Event, sink string, state store.DeliveryState) {
+	s.Helper()
+	s.write(e)
+	s.must(s.store.WriteDeliveries(s.Context(), []store.DeliveryRecord{{
+		Cluster: e.Data.Cluster, UID: e.Data.Job.UID, Delivery: store.Delivery{EventID: e.ID, Sink: sink, State: state, Attempts: 1, At: e.Time},
+	}}))
+}
+
+func TestRoutineDeliveriesDoNotHideWhoWasPaged(t *testing.T) {
+	t.Parallel()
+	s := serve(t, "")
+	job := storetest.Job{UID: "u"}
+	s.tell(job.Event(event.JobOverdue), "pager", store.DeliveryDelivered)
+	for i := range maxDeliveries + 1 {
+		progress, state := job.Event(event.JobProgress), store.DeliveryDelivered
+		progress.ID += fmt.Sprint(i)
+		if i == 0 {
+			state = store.DeliveryDead
+		}
+		s.tell(progress, "bus", state)
+	}
+	s.tell(job.Event(event.JobFailed), "slack", store.DeliveryDelivered)
+	s.tell(job.Event(event.JobDeleted), "bus", store.DeliveryDelivered)
+	run := s.get(200, "all", "/runs/u").says("What happened slack job.failed", "bus job.progress Dead letter", "pager job.overdue", "Who was told 5 of 64")
+	if count := strings.Count(run.text(), "job.progress"); count != 2 {
+		t.Errorf("it lists %d deliveries of progress, want the latest and the dead one", count)
+	}
+}
+
+func TestADeletedJobHasNoCommandForItsPod(t *testing.T) {
+	t.Parallel()
+	s := serve(t, "")
+	job := storetest.Job{UID: "u", Name: "first", Cause: &event.Cause{Reason: "Error", Pod: "first-x", Container: "main", ExitCode: new(int32(1)), Hint: "Read the log."}}
+	s.write(job.Event(event.JobFailed))
+	screens := []string{"/runs/u", "/", "/series/billing/first"}
+	for _, target := range screens {
+		s.get(200, "all", target).says("logs first-x").lacks("deleted since")
+	}
+	s.write(job.Event(event.JobDeleted))
+	for _, target := range screens {
+		s.get(200, "all", target).says("get events", "Hint: Read the log. The Job has been deleted since").lacks(">logs<", ">describe<")
+	}
+}
+
+func TestTroubleHasNoLinkToARunThatIsPruned(t *testing.T) {
+	t.Parallel()
+	s := serve(t, "")
+	s.write(storetest.Job{UID: "u", CreatedAt: s.now.Add(-day)}.Event(event.JobFailed))
+	s.get(200, "all", "/").says("See the run")
+	_, err := s.store.Prune(s.Context(), "prod", time.Hour, s.now)
+	s.must(err)
+	for _, target := range []string{"/", "/series/billing/invoices"} {
+		s.get(200, "all", target).says("Failing").lacks("/runs/u")
+	}
+}
+
+func TestLabelsThatRepeatTheNameOrUIDAreLeftOut(t *testing.T) {
+	t.Parallel()
+	s := serve(t, "")
+	s.write(storetest.Job{UID: "u", Name: "first", Labels: map[string]string{
+		"batch.kubernetes.io/controller-uid": "u", "controller-uid": "u", "batch.kubernetes.io/job-name": "first", "job-name": "first", "app": "first",
+	}}.Event(event.JobStarted))
+	s.get(200, "all", "/runs/u").says("Labels app=first").lacks("controller-uid", "job-name")
+}

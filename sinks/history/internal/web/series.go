@@ -1,0 +1,231 @@
+package web
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/jobherald/jobherald/sinks/history/internal/store"
+	"github.com/jobherald/jobherald/sinks/internal/message"
+	"github.com/jobherald/jobherald/watcher/event"
+)
+
+const (
+	runsPerPage = 20
+	maxPlotted  = 800
+	maxCauses   = 10
+	// The plot has room for more missed runs than the list.
+	maxMissedPlotted, maxMissedListed = 100, 8
+)
+
+var seriesPeriods = []period{{"1h", "Hour", time.Hour}, {"24h", "Day", day}, {"7d", "Week", week}, {"30d", "Month", 30 * day}, {"90d", "90 days", 90 * day}}
+
+type seriesPage struct {
+	Kind, Namespace, NamespaceURL, Cluster, Name, Schedule string
+
+	State      look
+	Trouble    *trouble
+	Figures    []fact
+	Periods    []anchor
+	Plot       *plot
+	Empty      *notice
+	Tally      string
+	Runs       []runRow
+	Pager      pager
+	Causes     []causeRow
+	CausesNote string
+	CanMiss    bool
+	Missed     []eventRow
+	MissedNote string
+	Commands   commands
+}
+
+type fact struct{ Name, Value, Note string }
+
+type runRow struct {
+	UID, URL, Name, Took, Cause string
+	Look                        look
+	Started                     moment
+}
+
+type causeRow struct {
+	Reason, Count, Share, URL string
+	Latest                    moment
+}
+
+var kindNames = map[event.SeriesKind]string{event.SeriesNamed: "Series", event.SeriesJob: "Jobs of this name"}
+
+func (v *visit) series(ctx context.Context) (screen, error) {
+	key := store.SeriesKey{Cluster: v.query.Get("cluster"), Namespace: v.request.PathValue("namespace"), Name: v.request.PathValue("name")}
+	series, err := v.Store.Series(ctx, v.scope, key)
+	if errors.Is(err, store.ErrNotFound) {
+		return v.notStored("series"), nil
+	}
+	if err != nil {
+		return screen{}, err
+	}
+	span, periods, err := v.choosePeriod(seriesPeriods, v.fittingPeriod(series))
+	if err != nil {
+		return screen{}, err
+	}
+	page := seriesPage{
+		Kind: cmp.Or(kindNames[series.Kind], message.Line(string(series.Kind), maxName)), Cluster: message.Line(series.Cluster, maxName),
+		Namespace: message.Line(series.Namespace, maxName), NamespaceURL: v.link("/", url.Values{"namespace": {series.Namespace}}),
+		Name: message.Line(series.Name, maxSentence), Schedule: message.Line(series.Schedule+" "+series.TimeZone, maxSentence),
+		State: stateLooks[series.State], Figures: v.figures(series), Periods: periods, Commands: v.seriesCommands(series),
+	}
+	page.Trouble, err = v.troubleOf(ctx, series)
+	if err != nil {
+		return screen{}, err
+	}
+	filter := runsOf(series.SeriesKey)
+	filter.Since = v.nextMinute().Add(-span)
+	err = errors.Join(v.addPlot(ctx, &page, series, filter), v.addRuns(ctx, &page, filter), v.addCauses(ctx, &page, filter))
+	title := fmt.Sprintf("%s: %s/%s", page.State.Label, page.Namespace, page.Name)
+	return screen{template: "series", title: title, cluster: series.Cluster, showsPresent: true, content: page}, err
+}
+
+// fittingPeriod is a week, unless all of a young series fits into less, or it takes more to reach the latest run.
+func (c clock) fittingPeriod(series store.Series) string {
+	needed := week
+	if runs := series.Latest; len(runs) > 0 {
+		age := func(run store.RunMark) time.Duration { return c.nextMinute().Sub(run.CreatedAt) }
+		if len(runs) < store.LatestRuns {
+			needed = min(needed, age(runs[len(runs)-1]))
+		}
+		needed = max(needed, age(runs[0]))
+	}
+	for _, p := range seriesPeriods {
+		if p.length >= needed {
+			return p.name
+		}
+	}
+	return seriesPeriods[len(seriesPeriods)-1].name
+}
+
+// notStored says the same of what the caller may not see as of what does not exist.
+func (v *visit) notStored(noun string) screen {
+	advice := "If it has only just started, it will appear here by itself. An old one may have been pruned from the history."
+	if !v.scope.AllNamespaces {
+		advice += " It may also be in a namespace that your token does not cover."
+	}
+	return noticeScreen(http.StatusNotFound, notice{
+		look: look{Tone: blue, Icon: "i-clock"}, Title: "Waiting for this " + noun, Advice: advice,
+		Link: &anchor{Text: "Go to the overview", URL: v.link("/", nil)},
+	})
+}
+
+func (v *visit) figures(series store.Series) []fact {
+	when := func(name string, t time.Time, otherwise string) fact {
+		return fact{name, cmp.Or(v.relative(t).Text, dash), cmp.Or(v.minute(t).Text, otherwise)}
+	}
+	usual := fact{"Usually takes", usualDuration(series), "No success to go by"}
+	if series.Succeeded > 0 {
+		usual.Note = "95% within " + length(series.P95Duration)
+	}
+	rate := fact{"Success rate", successRate(series), "No verdict to go by"}
+	if verdicts := series.Succeeded + series.Failed; verdicts > 0 {
+		rate.Note = fmt.Sprintf("%d of the latest %s", series.Succeeded, counted(verdicts, "run"))
+	}
+	return []fact{
+		when("Last success", series.LastSuccessAt, "None is known"),
+		when("Next run", series.NextRunAt, "None is scheduled"),
+		rate,
+		usual,
+	}
+}
+
+func (v *visit) addPlot(ctx context.Context, page *seriesPage, series store.Series, filter store.Filter) error {
+	runs, err := v.Store.RunMarks(ctx, v.scope, filter, maxPlotted)
+	if err != nil {
+		return err
+	}
+	missed, err := v.Store.Events(ctx, v.scope, store.EventFilter{Filter: filter, Types: []event.Type{event.CronJobMissed}}, store.Page{Limit: maxMissedPlotted})
+	if err != nil {
+		return err
+	}
+	page.CanMiss = series.Kind == event.SeriesCronJob || series.Schedule != "" || len(missed.Items) > 0
+	for _, e := range missed.Items[:min(len(missed.Items), maxMissedListed)] {
+		page.Missed = append(page.Missed, eventRow{At: v.minute(e.Time), Summary: message.Line(e.Data.Summary, maxSentence)})
+	}
+	if len(missed.Items) > maxMissedListed {
+		page.MissedNote = fmt.Sprintf("The latest %d", maxMissedListed)
+	}
+	if len(runs) == 0 {
+		page.Empty = &notice{look: lookUnknown, Title: "No run in this period", Advice: "Choose a longer period to see earlier runs."}
+		return nil
+	}
+	page.Tally = tally(runs)
+	along := axis{filter.Since, v.nextMinute()}
+	if len(runs) < maxPlotted {
+		page.Plot = v.plotOf(series, runs, missed.Items, along)
+		return nil
+	}
+	along.since = runs[len(runs)-1].CreatedAt.Truncate(time.Minute)
+	page.Plot = v.plotOf(series, runs, missed.Items, along)
+	page.Plot.Notes = append(page.Plot.Notes, fmt.Sprintf("Only the latest %d runs of the period are drawn.", maxPlotted))
+	outcomes, err := v.Store.OutcomeCounts(ctx, v.scope, filter)
+	counts := map[string]int{}
+	for outcome, count := range outcomes {
+		counts[lookOfRun(outcome, false).Label] += count
+	}
+	page.Tally = tallyOf(counts)
+	return err
+}
+
+func (v *visit) addRuns(ctx context.Context, page *seriesPage, filter store.Filter) error {
+	list, err := v.Store.Runs(ctx, v.scope, filter, store.Page{Limit: runsPerPage, Cursor: store.Cursor(v.query.Get("cursor"))})
+	for _, run := range list.Items {
+		job := run.Job
+		row := runRow{
+			UID: job.UID, URL: v.runURL(job.UID), Name: message.Line(job.Name, maxName), Look: lookOfRun(job.Outcome, run.IsStuck),
+			Started: v.minute(cmp.Or(job.StartedAt, job.CreatedAt)), Took: v.took(run),
+		}
+		switch {
+		case run.Anomaly != "":
+			row.Cause = "Unusually " + message.Line(string(run.Anomaly), maxName)
+		case job.Outcome != event.OutcomeSucceeded:
+			row.Cause = wordsOf(event.Event{Data: run.Data}).Cause
+		}
+		page.Runs = append(page.Runs, row)
+	}
+	page.Pager = v.cursorPager(list.Next, "Latest", "Earlier")
+	for _, link := range []*anchor{page.Pager.Previous, page.Pager.Next} {
+		if link != nil {
+			link.URL += "#runs"
+		}
+	}
+	return err
+}
+
+func (c clock) took(run store.Run) string {
+	switch {
+	case run.Job.DurationSeconds != nil:
+		return length(time.Duration(*run.Job.DurationSeconds) * time.Second)
+	case !run.HasEnded() && !run.Job.StartedAt.IsZero():
+		return length(c.now.Sub(run.Job.StartedAt)) + " so far"
+	}
+	return dash
+}
+
+func (v *visit) addCauses(ctx context.Context, page *seriesPage, filter store.Filter) error {
+	causes, err := v.Store.FailuresByCause(ctx, v.scope, filter)
+	total := 0
+	for _, cause := range causes {
+		total += cause.Count
+	}
+	for _, cause := range causes[:min(len(causes), maxCauses)] {
+		page.Causes = append(page.Causes, causeRow{
+			Reason: cmp.Or(message.Line(cause.Reason, maxName), "Not known"), Count: counted(cause.Count, "run"),
+			Share: percent(float64(cause.Count) / float64(total)), URL: v.runURL(cause.LatestUID), Latest: v.relative(cause.LatestAt),
+		})
+	}
+	if len(causes) > maxCauses {
+		page.CausesNote = fmt.Sprintf("The most frequent %d of %s", maxCauses, number(len(causes)))
+	}
+	return err
+}

@@ -1,0 +1,66 @@
+package web
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/jobherald/jobherald/sinks/history/internal/store"
+	"github.com/jobherald/jobherald/sinks/history/internal/storetest"
+	"github.com/jobherald/jobherald/watcher/event"
+)
+
+func TestAStaleCronJobHasTheCommandsThatCanWork(t *testing.T) {
+	t.Parallel()
+	s := serve(t, "")
+	goStale := func(name, reason string, cause event.Type) storetest.Job {
+		job := storetest.Job{Series: name, Schedule: "0 2 * * *"}
+		stale := job.Event(event.CronJobStale)
+		stale.Data.Reason = reason
+		s.write(job.Event(cause), stale)
+		return job
+	}
+	goStale("gone", "Deleted", event.CronJobDeleted)
+	s.get(200, "all", "/series/billing/gone").says("Stale").lacks("Start a run now", "Resume it")
+
+	job := goStale("paused", "Suspended", event.CronJobSuspended)
+	s.get(200, "all", "/series/billing/paused").says("Resume it", "Start a run now")
+	job.CreatedAt = s.now.Add(-time.Minute)
+	s.write(job.Event(event.CronJobResumed))
+	s.get(200, "all", "/series/billing/paused").says("Stale").lacks("Resume it")
+}
+
+func TestASeriesOpensOnAPeriodThatShowsItsRuns(t *testing.T) {
+	t.Parallel()
+	s := serve(t, "")
+	for name, c := range map[string]struct {
+		runs  int
+		every time.Duration
+		want  string
+	}{
+		"new":      {3, 10 * time.Minute, "Hour"},
+		"young":    {3, time.Hour, "Day"},
+		"frequent": {store.LatestRuns + 1, time.Minute, "Week"},
+		"daily":    {20, day, "Week"},
+		"monthly":  {2, 20 * day, "Month"},
+		"yearly":   {1, 200 * day, "90 days"},
+	} {
+		var events []event.Event
+		for i := range c.runs {
+			events = append(events, storetest.Job{Series: name, CreatedAt: s.now.Add(-time.Duration(i+1) * c.every)}.Event(event.JobSucceeded))
+		}
+		s.write(events...)
+		if !strings.Contains(s.get(200, "all", "/series/billing/"+name).source, `aria-current="true">`+c.want+"<") {
+			t.Errorf("the %s series does not open on %s", name, c.want)
+		}
+	}
+}
+
+func TestFiguresWithLittleToGoBy(t *testing.T) {
+	t.Parallel()
+	s := serve(t, "")
+	s.write(storetest.Job{}.Event(event.JobStarted))
+	s.get(200, "all", "/series/billing/invoices").says("No verdict to go by")
+	s.write(storetest.Job{}.Event(event.JobSucceeded), storetest.Job{CreatedAt: s.now.Add(-10 * time.Minute)}.Event(event.JobSucceeded))
+	s.get(200, "all", "/series/billing/invoices").says("Usual: 1m").lacks("1m to 1m")
+}

@@ -1,0 +1,160 @@
+// Package web is the page that shows the history. It renders on the server and only reads.
+//
+// Of this module it may import only config, event, alert, message, auth and store.
+package web
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/jobherald/jobherald/config"
+	"github.com/jobherald/jobherald/sinks/history/internal/auth"
+	"github.com/jobherald/jobherald/sinks/history/internal/store"
+)
+
+// Options are those of one config.
+type Options struct {
+	Store store.Reader
+	Gate  *auth.Gate
+	// ExternalURL may be empty. Its path goes in front of every link, and requests come without it.
+	ExternalURL string
+	// Instance is the daemon that the commands on the page are addressed to.
+	Instance config.Instance
+	Log      *slog.Logger
+}
+
+const contentSecurityPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+	"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+
+// readTimeout is shorter than the script's patience, so that a database that hangs is not taken for a lost connection.
+const readTimeout = 8 * time.Second
+
+type site struct {
+	Options
+	prefix string
+	now    func() time.Time
+}
+
+// New serves every path outside the API.
+func New(opts Options) http.Handler { return newSite(opts, time.Now) }
+
+func newSite(opts Options, now func() time.Time) http.Handler {
+	s := &site{Options: opts, now: now}
+	sameOrigin := http.NewCrossOriginProtection()
+	external, err := url.Parse(opts.ExternalURL)
+	if err == nil && external.Host != "" {
+		s.prefix = strings.TrimRight(external.EscapedPath(), "/")
+		_ = sameOrigin.AddTrustedOrigin(external.Scheme + "://" + external.Host) // for a proxy that rewrites Host; the config has checked the URL
+	}
+
+	mux := http.NewServeMux()
+	mux.Handle("GET /{$}", s.screen((*visit).overview))
+	mux.Handle("GET /series/{namespace}/{name}", s.screen((*visit).series))
+	mux.Handle("GET /runs/{uid}", s.screen((*visit).run))
+	mux.Handle("GET /timeline", s.screen((*visit).timeline))
+	mux.Handle("GET /", s.screen((*visit).nowhere))
+	mux.HandleFunc("GET /assets/{name}", serveAsset)
+	mux.HandleFunc("GET /sign-in", s.askForToken)
+	mux.HandleFunc("POST /sign-in", s.signIn)
+	mux.HandleFunc("POST /sign-out", s.signOut)
+	guarded := sameOrigin.Handler(mux)
+
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		header := w.Header()
+		header.Set("Content-Security-Policy", contentSecurityPolicy)
+		header.Set("X-Content-Type-Options", "nosniff")
+		header.Set("Referrer-Policy", "same-origin")
+		header.Set("Cache-Control", "no-store")
+		guarded.ServeHTTP(w, r)
+	})
+}
+
+// visit is one request for a screen.
+type visit struct {
+	*site
+	clock
+	request *http.Request
+	query   url.Values
+	caller  *auth.Caller
+	scope   store.Scope
+	// clusters are those that the caller may see.
+	clusters []store.Cluster
+}
+
+func (s *site) newVisit(r *http.Request) *visit {
+	return &visit{site: s, clock: newClock(s.now(), r), request: r, query: r.URL.Query()}
+}
+
+// screen serves what build returns, to a caller who has signed in.
+func (s *site) screen(build func(*visit, context.Context) (screen, error)) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		ctx, cancel := context.WithTimeout(r.Context(), readTimeout)
+		defer cancel()
+		v := s.newVisit(r)
+		var shown screen
+		err := v.admit(ctx)
+		if err == nil {
+			shown, err = build(v, ctx)
+		}
+		if errors.Is(err, auth.ErrUnauthenticated) {
+			http.Redirect(w, r, s.link("/sign-in", url.Values{"next": {r.URL.RequestURI()}}), http.StatusSeeOther)
+			return
+		}
+		if err != nil {
+			shown = v.failure(err)
+		}
+		v.render(w, shown)
+	}
+}
+
+// admit finds out what the caller may see, and checks what it asks for.
+func (v *visit) admit(ctx context.Context) (err error) {
+	v.caller, err = v.Gate.Authenticate(ctx, tokenOf(v.request))
+	if err != nil {
+		return err
+	}
+	if err := v.checkAddress(); err != nil {
+		return err
+	}
+	v.scope, err = v.caller.Scope(ctx, v.request.PathValue("namespace"))
+	if err != nil {
+		return err
+	}
+	v.clusters, err = v.Store.Clusters(ctx, v.scope)
+	return err
+}
+
+func (v *visit) failure(err error) screen {
+	if errors.Is(err, store.ErrBadCursor) {
+		err = badAddress("Its cursor is not one that this list gave.")
+	}
+	bad, isBad := errors.AsType[badAddress](err)
+	if isBad {
+		return noticeScreen(http.StatusBadRequest, notice{
+			look: lookUnknown, Title: "This address is not valid", Advice: string(bad), Link: &anchor{Text: "Go to the overview", URL: v.link("/", nil)},
+		})
+	}
+	if v.request.Context().Err() == nil {
+		v.Log.Warn("the page cannot be shown", "err", err)
+	}
+	return noticeScreen(http.StatusServiceUnavailable, notice{
+		look: lookStuck, Title: "The history cannot be read now",
+		Advice: "The database, or the cluster that checks tokens, does not answer. The log of jobherald says why. This page keeps trying.",
+	})
+}
+
+func (v *visit) nowhere(context.Context) (screen, error) {
+	return noticeScreen(http.StatusNotFound, notice{
+		look: lookUnknown, Title: "There is no such page", Advice: "Check the address, or search for the series by its name.",
+		Link: &anchor{Text: "Go to the overview", URL: v.link("/", nil)},
+	}), nil
+}
+
+// cookiePath has no trailing slash, so that it covers the prefix itself.
+func (s *site) cookiePath() string { return cmp.Or(s.prefix, "/") }

@@ -1,0 +1,195 @@
+package web
+
+import (
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/jobherald/jobherald/sinks/history/internal/store"
+	"github.com/jobherald/jobherald/sinks/history/internal/storetest"
+	"github.com/jobherald/jobherald/watcher/event"
+)
+
+func TestNoScreenShowsAnotherNamespace(t *testing.T) {
+	t.Parallel()
+	s := serve(t, "")
+	s.write(storetest.Job{UID: "ours"}.Event(event.JobFailed))
+	before := map[string]page{}
+	for target, status := range map[string]int{
+		"/": 200, "/?namespace=shop": 200, "/?q=payroll": 200, "/?cluster=far": 200, "/timeline": 200, "/timeline?namespace=shop": 200,
+		"/runs/ours": 200, "/series/billing/invoices": 200, "/runs/theirs": 404, "/series/shop/payroll": 404,
+	} {
+		before[target] = s.get(status, "billing", target)
+	}
+	s.write(storetest.Job{Cluster: "far", Namespace: "shop", Series: "payroll", UID: "theirs"}.Event(event.JobFailed))
+	s.must(s.store.Report(t.Context(), "far", s.now.Add(-time.Hour)))
+	for target, want := range before {
+		if got := s.send(http.MethodGet, target, nil, "Authorization", "Bearer billing"); got.Body.String() != want.source {
+			t.Errorf("%s has changed with a run in another namespace: %s", target, page{source: got.Body.String()}.text())
+		}
+		s.get(http.StatusSeeOther, "wrong", target).lacks("payroll-", "invoices-")
+	}
+	s.get(200, "all", "/").says("payroll", "Cluster far was last heard from 1h ago")
+}
+
+func TestSigningInAndOut(t *testing.T) {
+	t.Parallel()
+	s := serve(t, "https://example.org/jobs")
+	post := func(path, token, next string, headers ...string) (status int, location, cookie string) {
+		form := url.Values{"token": {token}, "next": {next}}.Encode()
+		got := s.send(http.MethodPost, path, strings.NewReader(form), append(headers, "Content-Type", "application/x-www-form-urlencoded")...)
+		return got.Code, got.Header().Get("Location"), got.Header().Get("Set-Cookie")
+	}
+	for next, want := range map[string]string{
+		"/runs/a?cluster=b": "/jobs/runs/a?cluster=b", "": "/jobs/", "https://example.net": "/jobs/", "//example.net": "/jobs/",
+		`/./\example.net`: "/jobs/", "/\t/example.net": "/jobs/", "/../other": "/jobs/", "/%2e%2e/other": "/jobs/",
+	} {
+		_, location, cookie := post("/sign-in", "all", next, "Origin", "https://example.org")
+		if location != want || !strings.HasSuffix(cookie, "; Path=/jobs; Max-Age=2592000; HttpOnly; Secure; SameSite=Lax") {
+			t.Errorf("next=%q leads to %q, want %q, with the cookie %s", next, location, want, cookie)
+		}
+	}
+	for _, c := range []struct {
+		path, token string
+		headers     []string
+		status      int
+	}{
+		{"/sign-in", "wrong", nil, 401},
+		{"/sign-in", "", nil, 401},
+		{"/sign-in?token=all", "", nil, 401},
+		{"/sign-in", strings.Repeat("a", maxFormSize), nil, 400},
+		{"/sign-in", "all", []string{"Sec-Fetch-Site", "cross-site"}, 403},
+		{"/sign-out", "", []string{"Sec-Fetch-Site", "same-site"}, 403},
+		{"/sign-out", "", []string{"Origin", "https://example.net"}, 403},
+	} {
+		if status, _, cookie := post(c.path, c.token, "", c.headers...); status != c.status || cookie != "" {
+			t.Errorf("%s with %v: status %d, want %d, and the cookie %q", c.path, c.headers, status, c.status, cookie)
+		}
+	}
+	if _, _, cookie := post("/sign-out", "", "", "Sec-Fetch-Site", "same-origin"); !strings.Contains(cookie, "Max-Age=0") {
+		t.Errorf("signing out sets %q", cookie)
+	}
+}
+
+func TestEveryAnswerHasThePolicy(t *testing.T) {
+	t.Parallel()
+	s := serve(t, "")
+	for _, target := range []string{"/", "/sign-in", "/nothing", "/assets/page.js", "/assets/nothing"} {
+		policy := s.send(http.MethodGet, target, nil).Header().Get("Content-Security-Policy")
+		if !strings.HasPrefix(policy, "default-src 'none'") || strings.Contains(policy, "unsafe") {
+			t.Errorf("%s has the policy %q", target, policy)
+		}
+	}
+}
+
+func TestABadAddressIsRefusedByName(t *testing.T) {
+	t.Parallel()
+	s := serve(t, "")
+	s.write(storetest.Job{}.Event(event.JobSucceeded))
+	for target, name := range map[string]string{
+		"/?state=sad": "state", "/?cursor=x": "cursor", "/?q=%00": "parameter q", "/?namespace=%ff": "parameter namespace", "/runs/%00": "path",
+		"/series/billing/invoices?period=1y": "period", "/series/billing/invoices?cursor=x": "cursor",
+		"/timeline?until=noon": "until", "/timeline?page=0": "page", "/timeline?period=7d": "period",
+	} {
+		s.get(400, "all", target).says("Its " + name)
+	}
+	s.get(200, "all", "/?state=&token=mistaken").says("invoices").lacks("mistaken")
+	s.get(200, "all", "/timeline?page=9223372036854775807").says("invoices")
+}
+
+func TestEmptyScreensSayWhatToDo(t *testing.T) {
+	t.Parallel()
+	s := serve(t, "")
+	s.get(200, "all", "/").says("No runs yet", "kubectl create job")
+	s.get(200, "billing", "/").says("which namespaces your token covers")
+	s.get(200, "all", "/timeline").says("Nothing ran")
+	s.write(storetest.Job{CreatedAt: s.now.AddDate(0, 0, -8)}.Event(event.JobSucceeded))
+	s.get(200, "all", "/series/billing/invoices?period=7d").says("Choose a longer period")
+	s.get(200, "all", "/series/billing/invoices?period=30d").says("1 succeeded")
+}
+
+func TestADatabaseThatCannotBeReadIsNotTakenForAnEmptyOne(t *testing.T) {
+	t.Parallel()
+	s := serve(t, "")
+	s.write(storetest.Job{UID: "u"}.Event(event.JobSucceeded))
+	s.must(s.store.Close())
+	for _, target := range []string{"/", "/timeline", "/runs/u", "/series/billing/invoices"} {
+		s.get(503, "all", target).says("cannot be read").lacks("Live")
+	}
+}
+
+func TestOnlyAClusterThatHasStoppedReportingIsToldOf(t *testing.T) {
+	t.Parallel()
+	s := serve(t, "")
+	lastWeek := s.now.AddDate(0, 0, -6)
+	s.write(storetest.Job{Cluster: "quiet", CreatedAt: lastWeek}.Event(event.JobSucceeded), storetest.Job{Cluster: "dead"}.Event(event.JobSucceeded))
+	s.must(s.store.Report(t.Context(), "quiet", s.now.Add(-3*store.ReportEvery)))
+	s.must(s.store.Report(t.Context(), "dead", s.now.Add(-5*store.ReportEvery)))
+	s.get(200, "all", "/?cluster=quiet").says("No trouble in 1").lacks("stopped", "outdated")
+	s.get(200, "all", "/series/billing/invoices?cluster=quiet").lacks("stopped", "outdated")
+	s.get(200, "all", "/series/billing/invoices?cluster=dead").says("Data has stopped coming")
+	both := s.get(200, "all", "/").says("Cluster dead was last heard from", "The present state is not known").lacks("Cluster quiet")
+	if count := strings.Count(both.source, `class="outdated"`); count != 1 {
+		t.Errorf("%d parts are marked as out of date, want the one row", count)
+	}
+}
+
+func TestARunSaysWhatHasBecomeOfItsSeries(t *testing.T) {
+	t.Parallel()
+	s := serve(t, "")
+	job := storetest.Job{UID: "u", Name: "first", Series: "invoices", Cause: &event.Cause{Reason: "Unschedulable", Pod: "first-x", Hint: "Add a node."}}
+	s.write(job.Event(event.JobStarted), job.Event(event.JobStuck), job.Event(event.JobOverdue))
+	s.get(200, "all", "/runs/u").says("has been marked as stuck since", "Add a node.", "kubectl -n billing describe pod/first-x", "jobherald wait -n billing first",
+		"jobherald silence add billing/invoices --for 2h -n ops --instance team")
+	s.write(job.Event(event.JobFailed), storetest.Job{CreatedAt: s.now.Add(-10 * time.Minute)}.Event(event.JobSucceeded))
+	s.get(200, "all", "/runs/u").says("The series has succeeded since", "--from=cronjob/invoices").lacks("marked as", "jobherald wait")
+}
+
+func TestACommandIsOfferedOnlyForPlainNames(t *testing.T) {
+	t.Parallel()
+	s := serve(t, "")
+	for i, name := range []string{"a;b", "a b", "a --server=b", "-a", "$(a)", "`a`", "a'b", "a\nb", "a*", "a/b"} {
+		job := storetest.Job{UID: fmt.Sprint(i), Series: name, Name: name, Cause: &event.Cause{Pod: name, Container: "main", ExitCode: new(int32(1))}}
+		s.write(job.Event(event.JobFailed))
+		s.get(200, "all", "/runs/"+job.UID).lacks(`class="command"`)
+	}
+	s.get(200, "all", "/").lacks(`class="command"`)
+}
+
+func TestAFullPageIsBoundedAndLeadsToTheRest(t *testing.T) {
+	t.Parallel()
+	s := serve(t, "https://example.org/ops/jobherald")
+	var events []event.Event
+	add := func(series, run int, eventType event.Type) {
+		e := storetest.Job{
+			Series: fmt.Sprintf("%052d", series), UID: fmt.Sprintf("%018d%018d", series, run), CreatedAt: s.now.Add(-time.Duration(run+1) * 4 * time.Minute),
+			Streak: 1,
+		}.Event(eventType)
+		e.Data.Summary = strings.Repeat("&", maxSentence)
+		events = append(events, e)
+	}
+	for series := range seriesPerPage + 1 {
+		for run := range maxBars + 1 {
+			add(series, run, event.JobFailed)
+		}
+	}
+	for run := maxBars + 1; run <= maxPlotted; run++ {
+		add(0, run, event.JobSucceeded)
+	}
+	s.write(events...)
+	for target, want := range map[string]struct{ first, second string }{
+		"/":         {"These are 6 of the 51 series in trouble", "1 of 51 series"},
+		"/timeline": {"the rest are drawn together", "Series 31 to 51 of 51"},
+
+		fmt.Sprintf("/series/billing/%052d", 0): {"Only the latest 800 runs", "776 succeeded, 25 failed"},
+	} {
+		first := s.get(200, "all", target).says(want.first)
+		if len(first.source) > 300_000 {
+			t.Errorf("%s has %d bytes", target, len(first.source))
+		}
+		s.get(200, "all", strings.TrimPrefix(first.next(), "/ops/jobherald")).says(want.second)
+	}
+}

@@ -1,0 +1,91 @@
+package alert
+
+import (
+	"cmp"
+
+	"github.com/jobherald/jobherald/watcher/event"
+)
+
+// nameOf is that of the series' state.
+func nameOf(e *event.Event) string { return e.Data.Namespace() + "/" + e.Data.SeriesName() }
+
+// ownName is that of the CronJob, or else the Job.
+func ownName(e *event.Event) string {
+	switch {
+	case e.Data.CronJob != nil:
+		return e.Data.CronJob.Name
+	case e.Data.Job != nil:
+		return e.Data.Job.Name
+	}
+	return ""
+}
+
+func isOfCronJobItself(e *event.Event) bool { return e.Data.CronJob != nil && e.Data.Job == nil }
+
+// isOfSameCronJob goes by the name, which a CronJob keeps when it is deleted and created again.
+func isOfSameCronJob(a, b *event.Event) bool {
+	return a.Data.CronJob != nil && b.Data.CronJob != nil && ownName(a) == ownName(b)
+}
+
+// kindOf takes a CronJob's run for one whatever series it has joined, since more runs are sure to follow.
+func kindOf(e *event.Event) event.SeriesKind {
+	switch {
+	case e.Data.CronJob != nil:
+		return event.SeriesCronJob
+	case e.Data.Series != nil:
+		return e.Data.Series.Kind
+	}
+	return event.SeriesJob
+}
+
+func failuresInARow(e *event.Event) int {
+	switch {
+	case e.Data.Series != nil:
+		return e.Data.Series.ConsecutiveFailures
+	case e.Data.CronJob != nil:
+		return e.Data.CronJob.ConsecutiveFailures
+	}
+	return 0
+}
+
+// runOf is empty for an event about no Job.
+func runOf(e *event.Event) string {
+	if e.Data.Job == nil {
+		return ""
+	}
+	return e.Data.Job.UID
+}
+
+// severityOf also serves for an event that was saved without one.
+func severityOf(e *event.Event) event.Severity {
+	return cmp.Or(e.Data.Severity, event.New("", e.Type, e.Time, e.Data).Data.Severity)
+}
+
+func isTooQuick(e *event.Event) bool {
+	return e.Type == event.JobSucceeded && e.Data.Anomaly == event.AnomalyFast
+}
+
+func isTroubleType(t event.Type) bool {
+	return needsRecovery(t) || t == event.JobLost || t == event.JobStuck || t == event.JobOverdue || t == event.JobRetrying
+}
+
+// isTrouble leaves out what the watcher calls harmless, such as a failure that makes a JobSet restart.
+func isTrouble(e *event.Event) bool {
+	return isTooQuick(e) || isTroubleType(e.Type) && e.Data.Severity != event.SeverityInfo
+}
+
+// needsRecovery names the troubles whose end the watcher reports, for a CronJob, as cronjob.recovered.
+func needsRecovery(t event.Type) bool {
+	return t == event.JobFailed || t == event.CronJobMissed || t == event.CronJobStale
+}
+
+// withoutLog is for keeping an event that has been told. Its log is large, and should not lie in the saved state for months.
+func withoutLog(e *event.Event) *event.Event {
+	if e.Data.Cause == nil || e.Data.Cause.LogTail == "" {
+		return e
+	}
+	e = new(*e)
+	e.Data.Cause = new(*e.Data.Cause)
+	e.Data.Cause.LogTail = ""
+	return e
+}

@@ -1,0 +1,68 @@
+package alert
+
+import (
+	"time"
+
+	"github.com/jobherald/jobherald/watcher/event"
+)
+
+// Action is what a notification does to its alert.
+type Action string
+
+// The actions.
+const (
+	// Open is the first notification of an alert.
+	Open Action = "open"
+	// Update tells of further trouble while the alert is open.
+	Update Action = "update"
+	// Remind tells again of an alert that is still open.
+	Remind Action = "remind"
+	// Resolve ends an alert whose trouble is over.
+	Resolve Action = "resolve"
+	// Expire ends an alert that nothing has followed. A pager keeps its incident for a person to close.
+	Expire Action = "expire"
+	// Inform passes on an event that the sink lists and that belongs to no alert.
+	Inform Action = "inform"
+	// Comment adds a detail to an open alert. Only a sink that can say it in a thread, where it disturbs nobody, gets it.
+	Comment Action = "comment"
+)
+
+// Notification is what the policy asks a sink to tell. It goes with an event: the one behind it,
+// or the alert's latest if a timer is behind it. It is part of the saved state's format.
+type Notification struct {
+	Action Action `json:"action"`
+	// ID differs for each notification, and is the same on each retry.
+	ID string `json:"id"`
+	// At is when it happened or fell due.
+	At time.Time `json:"at"`
+	// Key is "cluster/namespace/series". One alert at a time is open under it.
+	Key string `json:"key,omitempty"`
+	// OpenID is the ID of the alert's first notification, which tells it from earlier alerts under Key.
+	OpenID string `json:"openID,omitempty"`
+	// Since is when the trouble began.
+	Since time.Time `json:"since,omitzero"`
+	// Severity is the worst that the alert has had.
+	Severity event.Severity `json:"severity,omitempty"`
+	// Was is, at the alert's end, the summary of the event that opened it.
+	Was string `json:"was,omitempty"`
+	// Flapping is set while the series' runs fail and succeed by turns, and at the end of that.
+	Flapping *Flapping `json:"flapping,omitempty"`
+	// WasSilenced means that a silence has held this back until now.
+	WasSilenced bool `json:"wasSilenced,omitempty"`
+	// Minor marks an update or an end that belongs in the alert's thread, if the sink has one.
+	Minor bool `json:"minor,omitempty"`
+	// Audience is that of the [Rules] under which the alert was last told.
+	Audience string `json:"audience,omitempty"`
+}
+
+// Flapping counts the runs of a series since its trouble began.
+type Flapping struct {
+	Failures int `json:"failures"`
+	Runs     int `json:"runs"`
+}
+
+// Ends reports whether the alert is over with this action.
+func (a Action) Ends() bool { return a == Resolve || a == Expire }
+
+// Raises reports whether the action tells of trouble, and so leaves an alert open at the sink.
+func (a Action) Raises() bool { return a == Open || a == Update || a == Remind }

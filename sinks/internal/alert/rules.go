@@ -1,0 +1,40 @@
+package alert
+
+import (
+	"slices"
+	"time"
+
+	"github.com/jobherald/jobherald/watcher/event"
+)
+
+// Rules are the operator's settings.
+type Rules struct {
+	// AfterFailures is how many runs must fail in a row before that is told.
+	AfterFailures int
+	// RepeatAfter is how long the same trouble is then not told again.
+	RepeatAfter time.Duration
+	// RemindAfter is how long an open alert may go unmentioned. Zero means for ever.
+	RemindAfter time.Duration
+	// Events are the types that the sink lists.
+	Events []event.Type
+	// Audience names who is told, such as a channel. When it changes, the next trouble is news again.
+	Audience string
+	// Comments is set for a sink that takes the action [Comment].
+	Comments bool
+}
+
+// DefaultEvents are the types that need a person.
+func DefaultEvents() []event.Type {
+	return []event.Type{
+		event.JobFailed, event.JobLost, event.JobStuck, event.JobOverdue, event.CronJobMissed, event.CronJobStale, event.CronJobRecovered,
+	}
+}
+
+// Lists reports whether the sink's events cover e. A success that was too quick is suspected of being a failure, and goes with those.
+func (r Rules) Lists(e *event.Event) bool {
+	return r.listsAny(e.Type) || isTooQuick(e) && r.listsAny(event.JobFailed)
+}
+
+func (r Rules) listsAny(types ...event.Type) bool {
+	return slices.ContainsFunc(types, func(t event.Type) bool { return slices.Contains(r.Events, t) })
+}

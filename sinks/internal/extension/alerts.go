@@ -1,0 +1,46 @@
+package extension
+
+import (
+	"context"
+
+	"github.com/jobherald/jobherald/sinks/internal/alert"
+	"github.com/jobherald/jobherald/watcher/event"
+)
+
+// Alerter is a sink that reaches people. The alert policy decides what it gets, and each envelope has an Alert.
+// It is a [Notifier] or a [Batcher] too: its Send is called only with a test event.
+type Alerter interface {
+	Alerting() Alerting
+}
+
+// Alerting says how a sink follows the alert policy.
+type Alerting struct {
+	// Optional means that it does so only if its entry in the config has the key "alerts".
+	Optional bool
+	// Threads means that it also takes [alert.Comment].
+	Threads bool
+}
+
+// Notifier is an Alerter that takes one notification at a time.
+type Notifier interface {
+	// Notify returns what Send would, a [Skip] or a [Wait]. body is the event as JSON.
+	Notify(ctx context.Context, envelope Envelope, body []byte) error
+}
+
+// RuleAdjuster is an Alerter whose own settings change the rules, for all events or for some.
+type RuleAdjuster interface {
+	// AdjustRules runs several times for each event, so it must be quick.
+	AdjustRules(rules alert.Rules, e *event.Event, hints event.Hints) alert.Rules
+}
+
+// Renewer is an Alerter whose destination forgets an alert that is not sent again and again.
+type Renewer interface {
+	// Renew runs while this replica leads, until ctx ends. open leaves out each alert that has a notification pending.
+	Renew(ctx context.Context, open func() []Envelope)
+}
+
+// Migrator is an Alerter that, in format 2 of the saved state, kept its alerts in its own notes.
+type Migrator interface {
+	// MigrateNotes takes any such alerts out of memory, and returns them.
+	MigrateNotes(memory *Memory) alert.Shard
+}

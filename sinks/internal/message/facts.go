@@ -1,0 +1,125 @@
+package message
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/jobherald/jobherald/watcher/event"
+)
+
+// facts returns at most ten, which is all that a section holds in Slack.
+func facts(data event.Data) (list []Fact) {
+	add := func(name, value string) {
+		value = Line(value, maxFact)
+		if value != "" {
+			list = append(list, Fact{name, value})
+		}
+	}
+	add("Cluster", data.Cluster)
+	add("Namespace", data.Namespace())
+	switch {
+	case data.CronJob != nil:
+		add("CronJob", data.CronJob.Name)
+		add("Schedule", data.CronJob.Schedule+" "+data.CronJob.TimeZone)
+	case data.Job != nil && data.Job.Owner != nil:
+		add("Owner", data.Job.Owner.Kind+" "+data.Job.Owner.Name)
+	}
+	if failures := consecutiveFailures(data); failures > 1 {
+		add("Failures in a row", fmt.Sprint(failures))
+	}
+	if job := data.Job; job != nil {
+		if job.DurationSeconds != nil {
+			add("Duration", (time.Duration(*job.DurationSeconds) * time.Second).String())
+		}
+		add("Attempts", attempts(job))
+	}
+	add("Cause", causeOf(data))
+	if cause := data.Cause; cause != nil {
+		add("Container", cause.Container)
+		add("Node", cause.Node)
+	}
+	return list
+}
+
+func consecutiveFailures(data event.Data) int {
+	switch {
+	case data.Series != nil:
+		return data.Series.ConsecutiveFailures
+	case data.CronJob != nil:
+		return data.CronJob.ConsecutiveFailures
+	}
+	return 0
+}
+
+// Streak is a suffix such as " (3 in a row)" for a failure that is not the first, and otherwise empty.
+func (m Message) Streak() string {
+	if failures := consecutiveFailures(m.Event.Data); m.Event.Type == event.JobFailed && failures > 1 {
+		return fmt.Sprintf(" (%d in a row)", failures)
+	}
+	return ""
+}
+
+func attempts(job *event.Job) string {
+	var parts []string
+	for _, count := range []struct {
+		n    int32
+		what string
+	}{{job.Failed, "failed"}, {job.Succeeded, "succeeded"}, {job.Active, "active"}, {job.Restarts, "restarted in place"}} {
+		if count.n > 0 {
+			parts = append(parts, fmt.Sprint(count.n, " ", count.what))
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+func causeOf(data event.Data) string {
+	cause := data.Cause
+	switch {
+	case cause == nil:
+		return data.Reason
+	case cause.ExitCode != nil:
+		return fmt.Sprintf("%s, exit code %d", cause.Reason, *cause.ExitCode)
+	}
+	return cmp.Or(cause.Reason, data.Reason)
+}
+
+// conditionMessage is empty where the summary has said the same, in its words for the cause.
+func conditionMessage(data event.Data) string {
+	if cause := data.Cause; cause != nil && data.Reason != "" && (cause.Reason == data.Reason || data.Reason == "FailedIndexes") {
+		return ""
+	}
+	return data.Message
+}
+
+var shellWords = regexp.MustCompile(`^[\w./=-]+( [\w./=-]+)*$`)
+
+// command returns what to run first, or "" if there is nothing left to look at, or a name could mean something to a shell.
+func command(e event.Event) string {
+	job, cause := e.Data.Job, cmp.Or(e.Data.Cause, &event.Cause{})
+	hasPod := cause.Pod != "" && !cause.PodGone
+	var text string
+	switch {
+	case e.Type == event.JobDeleted, job == nil && e.Data.CronJob != nil && e.Data.CronJob.Deleted:
+		return ""
+	case job == nil && e.Data.CronJob != nil:
+		text = "describe cronjob/" + e.Data.CronJob.Name
+	case job == nil:
+		return ""
+	case e.Type == event.JobLost, e.Type == event.JobAborted, e.Data.Evidence != "", cause.PodGone && e.Type.IsVerdict():
+		text = "get events --field-selector involvedObject.name=" + job.Name // the Job may be gone too, and its Events outlive it
+	case cause.HasLog() && job.Restarts == 0 && (e.Type != event.JobStuck || e.Data.Reason == "CrashLoop"):
+		text = fmt.Sprintf("logs %s -c %s", cause.Pod, cause.Container)
+	case hasPod && !e.Type.IsVerdict():
+		text = "describe pod/" + cause.Pod
+	default: // the Pod of a Job that failed in another way has usually been deleted
+		text = "describe job/" + job.Name
+	}
+	text = fmt.Sprintf("kubectl -n %s %s", e.Data.Namespace(), text)
+	if len(text) > maxDetail || !shellWords.MatchString(text) {
+		return ""
+	}
+	return text
+}

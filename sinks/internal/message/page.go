@@ -1,0 +1,40 @@
+package message
+
+import (
+	"net/url"
+	"slices"
+
+	"github.com/jobherald/jobherald/sinks/internal/extension"
+	"github.com/jobherald/jobherald/watcher/event"
+)
+
+// Of is New for an envelope. If jobherald has a page, the first link leads there.
+func Of(envelope extension.Envelope, links Links) Message {
+	m := New(envelope.Event, envelope.Alert, links)
+	if base := envelope.ExternalURL; base != "" {
+		m.Page, m.overview = Link{"Details", base + pathOf(envelope.Event.Data)}, Link{"Overview", base + "/"}
+		m.Links = slices.Insert(m.Links, 0, m.Page)
+	}
+	return m
+}
+
+// pathOf names the run's page, or the series' in an event about no Job, or the overview in a test.
+func pathOf(data event.Data) string {
+	switch {
+	case data.Job != nil:
+		return "/runs/" + escapeURL(data.Job.UID)
+	case data.SeriesName() != "":
+		return "/series/" + escapeURL(data.Namespace()) + "/" + escapeURL(data.SeriesName()) + "?cluster=" + url.QueryEscape(data.Cluster)
+	}
+	return "/"
+}
+
+// PageLinks is for a message that is too short to have the operator's links. It is empty if jobherald has no page.
+func (m Message) PageLinks() []Link { return linksIfSet(m.Page) }
+
+func linksIfSet(link Link) []Link {
+	if link.URL == "" {
+		return nil
+	}
+	return []Link{link}
+}

@@ -1,0 +1,137 @@
+package message
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"strings"
+	"text/template"
+	"text/template/parse"
+	"time"
+
+	"github.com/jobherald/jobherald/sinks/internal/alert"
+	"github.com/jobherald/jobherald/watcher/event"
+)
+
+const (
+	escapeFunc        = "escapeValue"
+	maxTemplateOutput = 1 << 20
+)
+
+// Template is an operator's Go template, in which all that comes from an event is escaped.
+type Template struct{ parsed *template.Template }
+
+// Escaped is what one of a template's own functions returns, for text that needs no more escaping.
+type Escaped string
+
+// view is what a template sees: the event, and its data's fields once more without ".Data".
+type view struct {
+	event.Event
+	event.Data
+	// Namespace and Name are the Job's, or the CronJob's in an event about no Job.
+	Namespace, Name string
+	Title, Text     string
+	// URL is that of the run's page. It is empty without api.externalURL.
+	URL   string
+	Alert alert.Notification
+}
+
+var inUsersTerms = strings.NewReplacer("template: :", "line ", `executing "" `, "", "message.view", "Event", "\n", " ")
+
+// ParseTemplate has escape applied to all that the template prints. Its conditions see the values as they are.
+// It runs the template once, so that a wrong field is an error now.
+func ParseTemplate(source string, escape func(string) string, funcs template.FuncMap) (*Template, error) {
+	parsed, err := template.New("").Option("missingkey=zero").Funcs(funcs).Funcs(template.FuncMap{
+		escapeFunc: func(value reflect.Value) string {
+			if value.IsValid() && value.Type() == reflect.TypeFor[Escaped]() {
+				return value.String()
+			}
+			return escape(printed(value))
+		},
+	}).Parse(source)
+	if err != nil {
+		return nil, errors.New(inUsersTerms.Replace(err.Error()))
+	}
+	for _, defined := range parsed.Templates() {
+		escapeActions(defined.Root)
+	}
+	t := &Template{parsed}
+	_, err = t.Execute(Sample())
+	return t, err
+}
+
+// Execute fails if the template needs a part that the event lacks.
+func (t *Template) Execute(m Message) (string, error) {
+	namespace, name, _ := strings.Cut(m.Event.Subject, "/")
+	var out boundedText
+	if err := t.parsed.Execute(&out, view{m.Event, m.Event.Data, namespace, name, m.Title(), m.Text(), m.Page.URL, m.Alert}); err != nil {
+		return "", errors.New(inUsersTerms.Replace(err.Error()))
+	}
+	return strings.TrimSpace(string(out.text)), nil
+}
+
+func escapeActions(list *parse.ListNode) {
+	if list == nil {
+		return
+	}
+	for _, node := range list.Nodes {
+		var branch parse.BranchNode
+		switch node := node.(type) {
+		case *parse.ActionNode:
+			if len(node.Pipe.Decl) == 0 {
+				node.Pipe.Cmds = append(node.Pipe.Cmds, &parse.CommandNode{
+					NodeType: parse.NodeCommand, Pos: node.Pos, Args: []parse.Node{parse.NewIdentifier(escapeFunc).SetPos(node.Pos)},
+				})
+			}
+		case *parse.IfNode:
+			branch = node.BranchNode
+		case *parse.RangeNode:
+			branch = node.BranchNode
+		case *parse.WithNode:
+			branch = node.BranchNode
+		}
+		escapeActions(branch.List)
+		escapeActions(branch.ElseList)
+	}
+}
+
+// printed shows what a pointer points to, an absent value as nothing, and a time as RFC 3339.
+func printed(value reflect.Value) string {
+	value = reflect.Indirect(value)
+	if !value.IsValid() {
+		return ""
+	}
+	if t, isTime := reflect.TypeAssert[time.Time](value); isTime {
+		if t.IsZero() {
+			return ""
+		}
+		return t.UTC().Format(time.RFC3339)
+	}
+	return fmt.Sprint(value)
+}
+
+type boundedText struct{ text []byte }
+
+func (b *boundedText) Write(data []byte) (int, error) {
+	if len(b.text)+len(data) > maxTemplateOutput {
+		return 0, errors.New("it prints more than 1 MiB")
+	}
+	b.text = append(b.text, data...)
+	return len(data), nil
+}
+
+// Sample has every part, so that only a template that is wrong fails on it.
+func Sample() Message {
+	at, long := time.Date(2030, time.January, 31, 2, 0, 0, 0, time.UTC), strings.Repeat("x", 63)
+	return New(event.New(long, event.JobFailed, at, event.Data{
+		Cluster: long, Summary: long, Reason: long, Message: long,
+		Job: &event.Job{
+			Namespace: long, Name: long, UID: long, Owner: &event.Owner{}, CreatedAt: at, StartedAt: at, FinishedAt: at,
+			DurationSeconds: new(int64(1)), Completions: new(int32(1)),
+		},
+		CronJob:  &event.CronJob{Namespace: long, Name: long, UID: long, ScheduledAt: at},
+		Series:   &event.Series{Kind: event.SeriesCronJob, Name: long, LastSuccessAt: at, UsualDurationSeconds: new(int64(1))},
+		Cause:    &event.Cause{Reason: long, Pod: long, Message: long, LogTail: long, Hint: long, ExitCode: new(int32(1)), Sidecars: []string{long}},
+		Progress: &event.Progress{},
+	}), alert.Notification{Action: alert.Open, Key: long, OpenID: long, Since: at, Flapping: &alert.Flapping{}}, nil)
+}

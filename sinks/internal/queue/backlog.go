@@ -1,0 +1,148 @@
+package queue
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+
+	"github.com/jobherald/jobherald/sinks/internal/extension"
+)
+
+// Each sink's share of the saved state, dead letters included. The limits protect etcd.
+const (
+	maxBacklogEvents = 60_000
+	maxBacklogBytes  = 96 << 20
+	// Dead letters cannot take this much room from pending events, or a sink that works could get none.
+	reservedForPending = 1000
+)
+
+// backlog holds a sink's items twice: by destination and priority for eviction, and in pages for saving.
+type backlog struct {
+	pools         map[string]*pool
+	parallel      int // for each destination
+	pages         pages
+	pending, dead int
+	bytes         int
+	lastSeq       uint64
+}
+
+func newBacklog(parallel int) *backlog {
+	return &backlog{pools: map[string]*pool{}, parallel: parallel}
+}
+
+func (b *backlog) add(it *item, address extension.Address) {
+	p := b.pools[address.Pool]
+	if p == nil {
+		p = newPool(address.Pool, b.parallel)
+		b.pools[p.name] = p
+	}
+	b.lastSeq++
+	it.seq, it.to, it.lane = b.lastSeq, p.destination(address.Destination, b.lastSeq), cmp.Or(it.notification().Key, address.Lane, it.subject)
+	it.element = it.to.listOf(it).PushBack(it)
+	b.count(it, +1)
+	b.pages.add(it)
+}
+
+func (b *backlog) remove(it *item) {
+	it.to.listOf(it).Remove(it.element)
+	it.element = nil
+	b.count(it, -1)
+	it.page.remove(it)
+}
+
+// update applies a change that may alter the item's priority, and puts it last among its equals.
+func (b *backlog) update(it *item, change func()) {
+	it.to.listOf(it).Remove(it.element)
+	b.count(it, -1)
+	change()
+	it.element = it.to.listOf(it).PushBack(it)
+	b.count(it, +1)
+	it.page.snapshot = nil
+}
+
+func (b *backlog) count(it *item, sign int) {
+	if it.deadReason == "" {
+		b.pending += sign
+	} else {
+		b.dead += sign
+	}
+	b.bytes += sign * it.size()
+	it.to.load += sign * it.load()
+	it.to.pool.load += sign * it.load()
+	it.to.updateEvictionOrder()
+}
+
+// release forgets a destination that is idle, and reports whether it did. A plain sink keeps its only one.
+func (b *backlog) release(d *destination) bool {
+	if d.load > 0 || d.inFlight > 0 || d.pool.name == "" {
+		return false
+	}
+	delete(d.pool.destinations, d.name)
+	if len(d.pool.destinations) == 0 {
+		delete(b.pools, d.pool.name)
+	}
+	return true
+}
+
+// nextToEvict returns the item to evict, or nil while the backlog is within its limits.
+// Whoever holds the most loses events, so that a destination that is dead evicts nothing of another's.
+func (b *backlog) nextToEvict() *item {
+	if b.pending+b.dead <= maxBacklogEvents && b.bytes <= maxBacklogBytes {
+		return nil
+	}
+	var fullest *pool
+	for _, p := range b.pools {
+		if fullest == nil || p.load > fullest.load {
+			fullest = p
+		}
+	}
+	return fullest.evictionOrder.first().nextToEvict()
+}
+
+func (b *backlog) destinations() iter.Seq[*destination] {
+	return func(yield func(*destination) bool) {
+		for _, p := range b.pools {
+			for _, d := range p.destinations {
+				if !yield(d) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (b *backlog) oldestPending() (oldest *item) {
+	for d := range b.destinations() {
+		oldest = older(oldest, d.oldestPending())
+	}
+	return oldest
+}
+
+// filter returns the items that keep holds for, in the order they were accepted.
+func (b *backlog) filter(keep func(*item) bool) []*item {
+	var items []*item
+	for _, p := range b.pages {
+		items = append(items, p.items...)
+	}
+	return slices.DeleteFunc(items, func(it *item) bool { return !keep(it) })
+}
+
+func (b *backlog) deadLetters() []*item {
+	return b.filter(func(it *item) bool { return !it.isPending() })
+}
+
+// restore fills an empty backlog. Pages keep their bounds, so that they encode as they were saved.
+func (b *backlog) restore(saved [][]*item, address func(*item) extension.Address) {
+	for _, items := range saved {
+		b.pages = append(b.pages, &page{})
+		for _, it := range items {
+			b.add(it, address(it))
+		}
+	}
+	// A redelivered event has waited less than the ones saved after it.
+	pending := b.filter((*item).isPending)
+	slices.SortStableFunc(pending, func(x, y *item) int { return x.queuedAt.Compare(y.queuedAt) })
+	for _, it := range pending {
+		it.to.listOf(it).MoveToBack(it.element)
+	}
+}

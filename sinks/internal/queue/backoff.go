@@ -1,0 +1,65 @@
+package queue
+
+import (
+	"math/rand/v2"
+	"time"
+)
+
+const (
+	firstBackoff = 500 * time.Millisecond
+	maxBackoff   = 30 * time.Second
+
+	// After this many failures in a row the destination is taken to be down, and one event at a time probes it.
+	downAfter = 3
+	// A new event may probe sooner: the failures could be the fault of the old ones.
+	freshProbeAfter = time.Second
+)
+
+// backoff doubles with each failure. Its jitter keeps retries from arriving in step.
+func backoff(failures int) time.Duration {
+	ceiling := min(firstBackoff<<min(failures-1, 16), maxBackoff)
+	return ceiling/2 + rand.N(ceiling/2)
+}
+
+// breaker slows a whole destination down, so that a long backlog does not hammer one that is down.
+type breaker struct {
+	failures  int // in a row
+	retriesAt time.Time
+	freshAt   time.Time
+	// No success ends these two.
+	pausedUntil time.Time // the destination's Retry-After
+	waitUntil   time.Time // the sink's own rate limit
+}
+
+func (b *breaker) isDown() bool { return b.failures >= downAfter }
+
+func (b *breaker) reset() { *b = breaker{pausedUntil: b.pausedUntil, waitUntil: b.waitUntil} }
+
+// failed takes the failure of an attempt that began at the count failuresBefore.
+// Attempts that ran side by side count as one.
+func (b *breaker) recordFailure(now time.Time, failuresBefore int) {
+	if failuresBefore != b.failures {
+		return
+	}
+	b.failures++
+	if b.isDown() {
+		pause := backoff(b.failures - downAfter + 1)
+		b.retriesAt, b.freshAt = now.Add(pause), now.Add(min(pause, freshProbeAfter))
+	}
+}
+
+// dueAt returns the earliest time at which l may be tried.
+func (b *breaker) dueAt(l *lane) time.Time {
+	notBefore := later(b.pausedUntil, b.waitUntil)
+	if l.failures == 0 {
+		return later(notBefore, b.freshAt)
+	}
+	return later(notBefore, later(b.retriesAt, l.retryAt))
+}
+
+func later(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
+}

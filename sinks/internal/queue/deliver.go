@@ -1,0 +1,201 @@
+package queue
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/jobherald/jobherald/sinks/internal/extension"
+	"github.com/jobherald/jobherald/sinks/internal/route"
+	"github.com/jobherald/jobherald/sinks/internal/senderr"
+)
+
+// What a sink that takes batches is shown at once.
+const (
+	maxBatchEvents  = 500
+	maxBatchBytes   = 2 << 20
+	maxBatchPerLane = 25
+)
+
+// sending is the part of a queue's state that is never saved.
+type sending struct {
+	inFlight     int
+	stopped      bool
+	needsReindex bool          // no attempt begins before reindex
+	changed      chan struct{} // closed when an event arrives or an attempt ends
+}
+
+// attempt is one call of the sink.
+type attempt struct {
+	route          *route.Route // a reload does not change it
+	to             *destination
+	items          []*item
+	maxItems       int
+	bytes          int
+	lanes          []*lane
+	poolCount      *int // the pool's sending or probing, whichever counts it
+	failuresBefore int
+}
+
+// Run delivers until ctx ends.
+func (q *Queue) Run(ctx context.Context) {
+	var attempts sync.WaitGroup
+	defer attempts.Wait()
+	attempts.Go(func() { q.runTimers(ctx) })
+	timer := time.NewTimer(0)
+	for ctx.Err() == nil {
+		q.mu.Lock()
+		now := time.Now()
+		checks := [...]time.Time{q.checkGrace(now), q.checkPause(now)}
+		to, wait := q.next(now)
+		if to != nil {
+			first := q.begin(to, now)
+			attempts.Go(func() {
+				for a := first; a != nil; {
+					a = q.runAttempt(ctx, a)
+				}
+			})
+			q.mu.Unlock()
+			continue
+		}
+		changed := q.nextChange()
+		q.mu.Unlock()
+		for _, at := range checks {
+			if !at.IsZero() {
+				wait = min(wait, at.Sub(now))
+			}
+		}
+		timer.Reset(wait)
+		select {
+		case <-ctx.Done():
+		case <-changed:
+		case <-timer.C:
+		}
+	}
+}
+
+// next returns the destination to try now, or how long there will be none if nothing changes.
+func (q *Queue) next(now time.Time) (*destination, time.Duration) {
+	wait := time.Hour
+	if q.stopped || q.needsReindex || q.route == nil {
+		return nil, wait
+	}
+	for _, p := range q.backlog.pools {
+		to, dueAt := p.next()
+		if to != nil {
+			if !dueAt.After(now) {
+				return to, 0
+			}
+			wait = min(wait, dueAt.Sub(now))
+		}
+	}
+	return nil, wait
+}
+
+func (q *Queue) begin(to *destination, now time.Time) *attempt {
+	a := &attempt{route: q.route, to: to, maxItems: maxBatchEvents, poolCount: &to.pool.sending, failuresBefore: to.breaker.failures}
+	if to.breaker.isDown() {
+		a.poolCount = &to.pool.probing
+	}
+	q.countAttempt(to)
+	*a.poolCount++
+	to.inFlight++
+	q.inFlight++
+	a.route.Attempts.Add(1)
+
+	first := to.nextLane(now)
+	if !a.route.TakesBatches() {
+		q.take(a, first, 1)
+		return a
+	}
+	for l := first; l != nil && len(a.items) < a.maxItems && a.bytes < maxBatchBytes; {
+		q.take(a, l, maxBatchPerLane)
+		// One retry takes the others along, so that their jitter does not break up what failed together.
+		l = to.fresh.first()
+		if retry := to.retrying.first(); retry != nil && (first.failures > 0 || !retry.retryAt.After(now)) {
+			l = retry
+		}
+	}
+	return a
+}
+
+// take adds the lane's first events to the attempt.
+func (q *Queue) take(a *attempt, l *lane, most int) {
+	q.lanes.change(l, func() { l.busy = true })
+	a.lanes = append(a.lanes, l)
+	for _, it := range l.items[:min(len(l.items), most)] {
+		if it.maxBatch > 0 {
+			a.maxItems = min(a.maxItems, it.maxBatch)
+		}
+		if it.to != a.to || len(a.items) >= a.maxItems {
+			break
+		}
+		a.items, a.bytes = append(a.items, it), a.bytes+it.size()
+	}
+}
+
+// runAttempt makes the attempt. It then begins the next, if one is due, which spares a backlog a goroutine for each event.
+func (q *Queue) runAttempt(ctx context.Context, a *attempt) (next *attempt) {
+	results := a.send(ctx, q.memory)
+	a.route.Attempts.Done()
+
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for i, result := range results {
+		// A failure that we caused by cutting the attempt short says nothing about the sink.
+		if result.Failure == nil || ctx.Err() == nil {
+			q.recordResult(a, a.items[i], result)
+		}
+	}
+	*a.poolCount--
+	a.to.inFlight--
+	q.inFlight--
+	for _, l := range a.lanes {
+		q.lanes.change(l, func() { l.busy = false })
+	}
+	a.to.schedule()
+	a.to.updateEvictionOrder()
+	q.release(a.to)
+	q.reindex()
+	q.notify()
+	now := time.Now()
+	to, _ := q.next(now)
+	if to != nil && ctx.Err() == nil {
+		return q.begin(to, now)
+	}
+	return nil
+}
+
+// send calls the sink once, and returns a result for each item.
+func (a *attempt) send(ctx context.Context, memory *extension.Memory) []route.Result {
+	envelopes := make([]extension.Envelope, len(a.items))
+	for i, it := range a.items {
+		var err error
+		envelopes[i], err = it.envelope()
+		if err != nil {
+			results := slices.Repeat([]route.Result{{Wait: &extension.Wait{}}}, len(a.items))
+			results[i] = a.route.ResultOf(&senderr.Error{Class: senderr.Rejected, Err: err})
+			return results
+		}
+	}
+	if a.route.TakesBatches() {
+		return a.route.SendBatch(ctx, envelopes, memory)
+	}
+	text, _ := a.items[0].MarshalJSON() // the envelope has come from it
+	return []route.Result{a.route.Deliver(ctx, envelopes[0], text)}
+}
+
+func (s *sending) nextChange() <-chan struct{} {
+	if s.changed == nil {
+		s.changed = make(chan struct{})
+	}
+	return s.changed
+}
+
+func (s *sending) notify() {
+	if s.changed != nil {
+		close(s.changed)
+		s.changed = nil
+	}
+}

@@ -1,0 +1,74 @@
+package queue
+
+import "time"
+
+const (
+	// maxRetryAfter caps a pause, so that one odd answer cannot silence a sink for a day. A destination that means it will ask again.
+	maxRetryAfter = 10 * time.Minute
+	// A secret file, such as urlFile, changes without a reload, so a paused queue looks at them this often.
+	secretCheckInterval = 5 * time.Second
+)
+
+// pauseWatch tells when the sink's secret files have changed since a pause was asked for.
+type pauseWatch struct {
+	files   string
+	checkAt time.Time
+}
+
+// pause holds the attempt's destination back, as its Retry-After asks.
+func (q *Queue) pause(a *attempt, now time.Time, retryAfter time.Duration) {
+	// A reload may have replaced the URL that asked while the attempt was in flight.
+	if retryAfter <= 0 || q.route == nil || q.route.Instance != a.route.Instance {
+		return
+	}
+	length := min(retryAfter, maxRetryAfter)
+	until := now.Add(length)
+	a.to.breaker.pausedUntil = later(a.to.breaker.pausedUntil, until)
+
+	// Only what goes beyond ordinary backoff, and beyond the pause that is shown, is worth a log line and a commit.
+	if until.Sub(later(now, q.status.PausedUntil)) <= maxBackoff {
+		return
+	}
+	q.status.PausedUntil = until.UTC()
+	q.pauseWatch = pauseWatch{q.route.Settings.FilesDigest(), now.Add(secretCheckInterval)}
+	q.changes.Add(1)
+	q.logAbout(a.to).Warn("the destination asked for a pause; `jobherald redeliver` or a new URL ends it",
+		"retryAfter", retryAfter.String(), "pause", length.String(), "pending", q.backlog.pending)
+}
+
+// checkPause stops showing a pause that is over, and lifts one whose secret files have changed. It returns when to call it again.
+func (q *Queue) checkPause(now time.Time) (next time.Time) {
+	switch {
+	case q.status.PausedUntil.IsZero():
+		return time.Time{}
+	case !now.Before(q.status.PausedUntil), q.route == nil:
+		q.status.PausedUntil = time.Time{}
+		q.changes.Add(1)
+		return time.Time{}
+	case now.Before(q.pauseWatch.checkAt):
+	case q.route.Settings.FilesDigest() != q.pauseWatch.files:
+		q.retryNow()
+		return time.Time{}
+	default:
+		q.pauseWatch.checkAt = now.Add(secretCheckInterval)
+	}
+	return q.pauseWatch.checkAt
+}
+
+// retryNow ends every pause and backoff, because a person has done something that may be the cure.
+func (q *Queue) retryNow() {
+	if !q.status.PausedUntil.IsZero() {
+		q.status.PausedUntil = time.Time{}
+		q.changes.Add(1)
+		q.log.Info("the pause is lifted", "pending", q.backlog.pending)
+	}
+	for _, l := range q.lanes {
+		q.lanes.change(l, func() { l.failures, l.retryAt = 0, time.Time{} })
+	}
+	for to := range q.backlog.destinations() {
+		to.breaker.reset()
+		to.breaker.pausedUntil = time.Time{}
+		q.openWindow(to, to.inFlight)
+	}
+	q.notify()
+}

@@ -1,0 +1,121 @@
+package queue
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/jobherald/jobherald/sinks/internal/route"
+	"github.com/jobherald/jobherald/sinks/internal/senderr"
+)
+
+// While a sink keeps failing in the same way, the log says so this often.
+const failureLogInterval = time.Minute
+
+// loggedFailure is the failure that was last logged for a pool.
+type loggedFailure struct {
+	destination *destination // nil while all is well
+	text        string
+	class       senderr.Class
+	at          time.Time
+}
+
+// recordResult acts on what became of one event of an attempt, whose lane is still busy.
+func (q *Queue) recordResult(a *attempt, it *item, r route.Result) {
+	l := q.lanes[it.lane]
+	q.recordAttempt(it, r)
+	switch {
+	case r.Panicked && len(a.items) > 1:
+		// Any event of the batch may be the cause. Halving finds it, and lets the others go on in batches.
+		it.maxBatch = len(a.items) / 2
+	case r.Wait != nil:
+		a.to.breaker.waitUntil = later(a.to.breaker.waitUntil, r.Wait.Until)
+	case r.Skipped != "":
+		q.reportQuiet(it.id, it.subject, string(r.Skipped))
+		l.failures, l.retryAt = 0, time.Time{}
+		q.remove(it)
+	case r.Failure == nil:
+		q.metrics.delivered.Inc()
+		q.metrics.latency.Observe(time.Since(it.queuedAt).Seconds())
+		q.log.Debug("event delivered", "id", it.id, "job", it.subject)
+		q.status.LastSuccessAt = time.Now().UTC() // saved with the removal below, and so costs no commit
+		q.paceRecovery(a.to, it)
+		q.recordAnswer(a.to, l)
+		q.remove(it)
+	case r.Failure.Class == senderr.Rejected:
+		q.metrics.attempts.WithLabelValues(senderr.Rejected.String()).Inc()
+		if r.Refused {
+			q.metrics.refused.Inc()
+		}
+		q.paceRecovery(a.to, it)
+		q.recordAnswer(a.to, l)
+		if it.isPending() {
+			q.deadLetter(it, causeRejected, "rejected: "+r.Failure.Error())
+			q.status.LastFailure, q.status.LastFailureAt = it.deadReason, it.deadAt
+		}
+	default:
+		q.recordFailure(a, it, r.Failure)
+	}
+}
+
+func (q *Queue) recordAnswer(to *destination, l *lane) {
+	l.failures, l.retryAt = 0, time.Time{}
+	to.breaker.reset()
+	if to.pool.loggedFailure.destination == to {
+		q.logAbout(to).Info("sink works again", "pending", q.backlog.pending)
+		q.clearFailure(to.pool)
+	}
+}
+
+func (q *Queue) recordFailure(a *attempt, it *item, failure *senderr.Error) {
+	now, to, l := time.Now(), a.to, q.lanes[it.lane]
+	q.metrics.attempts.WithLabelValues(failure.Class.String()).Inc()
+	to.breaker.recordFailure(now, a.failuresBefore)
+	q.pause(a, now, failure.RetryAfter)
+	if to.breaker.isDown() {
+		to.pool.nextProbe = now.Add(probeGap)
+	}
+	l.failures++
+	l.retryAt = now.Add(backoff(l.failures))
+	q.logFailure(now, to, failure)
+
+	// Events expire only at a failure, so that time without a daemon costs none of them.
+	expired := func(it *item) bool { return it != nil && it.isPending() && now.Sub(it.queuedAt) >= a.route.RetryFor }
+	reason := fmt.Sprintf("not delivered within %s: %v", a.route.RetryFor, failure)
+	if expired(it) {
+		q.deadLetter(it, causeExpired, reason)
+		l.failures, l.retryAt = 0, time.Time{}
+	}
+	// While the destination fails for several Jobs, one event's failure speaks for the rest.
+	if to.breaker.isDown() && to.inFlight+len(a.lanes)-1+to.fresh.Len()+to.retrying.Len() > 1 {
+		for it := to.oldestPending(); expired(it); it = to.oldestPending() {
+			q.deadLetter(it, causeExpired, reason)
+		}
+	}
+}
+
+func (q *Queue) logFailure(now time.Time, to *destination, failure *senderr.Error) {
+	last := &to.pool.loggedFailure
+	// Destinations that fail in different ways would otherwise take turns in the log.
+	if now.Sub(last.at) < failureLogInterval && (failure.Class == last.class || last.destination != to) {
+		return
+	}
+	*last = loggedFailure{destination: to, text: failure.Error(), class: failure.Class, at: now}
+	if to.pool.name != "" {
+		last.text = to.pool.name + ": " + last.text
+	}
+	q.status.LastError, q.status.LastFailure, q.status.LastFailureAt = last.text, last.text, now.UTC()
+	q.changes.Add(1)
+	if failure.Class == senderr.FixSetup {
+		q.logAbout(to).Error("sink needs its setup fixed; its events are kept and retried", "err", failure, "pending", q.backlog.pending)
+	} else {
+		q.logAbout(to).Warn("sink is failing; its events are kept and retried", "err", failure, "pending", q.backlog.pending)
+	}
+}
+
+func (q *Queue) clearFailure(p *pool) {
+	p.loggedFailure, q.status.LastError = loggedFailure{}, ""
+	for _, other := range q.backlog.pools {
+		q.status.LastError = max(q.status.LastError, other.loggedFailure.text)
+	}
+	q.changes.Add(1)
+}

@@ -1,0 +1,160 @@
+// Package pagerduty triggers and resolves PagerDuty alerts through the Events API v2.
+package pagerduty
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"regexp"
+	"strings"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/jobherald/jobherald/config"
+	"github.com/jobherald/jobherald/sinks"
+	"github.com/jobherald/jobherald/sinks/internal/alert"
+	"github.com/jobherald/jobherald/sinks/internal/extension"
+	"github.com/jobherald/jobherald/sinks/internal/httpsend"
+	"github.com/jobherald/jobherald/sinks/internal/message"
+)
+
+// PagerDuty takes about 120 events a minute for a key. The burst and a minute's refill together stay within that.
+const (
+	eventsPerMinute = 100
+	eventsBurst     = 20
+)
+
+// testResolveAttempts is how often the test alert's resolve is tried, since nothing queues it.
+const testResolveAttempts = 3
+
+// Kind is the sink that a config file names with the key "pagerduty".
+func Kind() sinks.Kind { return sinks.Kind{Name: "pagerduty", New: newSink, Parallel: 4} }
+
+type settings struct {
+	RoutingKey     config.Secret         `yaml:"routingKey,omitempty"`
+	RoutingKeyFile string                `yaml:"routingKeyFile,omitempty"`
+	URL            string                `yaml:"url"`
+	Links          []message.LinkSetting `yaml:"links,omitempty"`
+	Timeout        time.Duration         `yaml:"timeout"`
+	TLS            config.TLS            `yaml:"tls,omitempty"`
+}
+
+type sink struct {
+	*httpsend.Client
+	url        string
+	routingKey *config.SecretSource
+	links      message.Links
+	limiter    *rate.Limiter
+}
+
+func newSink(setup sinks.Setup) sinks.Sink {
+	block, cfg := setup.Block, &settings{URL: "https://events.pagerduty.com/v2/enqueue", Timeout: httpsend.DefaultTimeout}
+	block.Decode(cfg)
+	s := &sink{
+		Client:     httpsend.New(block, cfg.Timeout, cfg.TLS),
+		url:        cfg.URL,
+		routingKey: block.Secret("routingKey", cfg.RoutingKey, cfg.RoutingKeyFile, checkRoutingKey),
+		links:      message.NewLinks(block, cfg.Links),
+		limiter:    rate.NewLimiter(rate.Every(time.Minute/eventsPerMinute), eventsBurst),
+	}
+	if s.routingKey == nil {
+		block.Errorf("routingKey", "is missing; set it, or routingKeyFile, to the Integration Key of an Events API v2 integration")
+	}
+	if err := config.CheckURL(cfg.URL); err != nil {
+		block.Errorf("url", "%v", err)
+	}
+	return s
+}
+
+func checkRoutingKey(key string) error {
+	if strings.ContainsAny(key, "/ \t\r\n") {
+		return errors.New("this is no key; use the Integration Key of an Events API v2 integration, without its URL")
+	}
+	return nil
+}
+
+func (*sink) Alerting() extension.Alerting { return extension.Alerting{} }
+
+func (s *sink) Notify(ctx context.Context, envelope extension.Envelope, _ []byte) error {
+	r, err := s.requestFor(envelope)
+	if err != nil {
+		return err
+	}
+	if !s.limiter.Allow() {
+		return extension.Wait{Until: time.Now().Add(time.Minute / eventsPerMinute)}
+	}
+	return s.post(ctx, r)
+}
+
+func (s *sink) requestFor(envelope extension.Envelope) (request, error) {
+	m := message.Of(envelope, s.links)
+	switch action := envelope.Alert.Action; {
+	case action.Raises():
+		return trigger(m, envelope.Alert.Key), nil
+	case action == alert.Resolve:
+		return resolve(envelope.Alert.Key), nil
+	case action == alert.Expire:
+		return request{}, extension.Skip("no run has followed, so the incident stays open for a person to close")
+	case action == "": // a test event
+		return trigger(m, "jobherald-test/"+m.Event.ID), nil
+	}
+	return request{}, extension.Skip("PagerDuty takes only trouble and its end")
+}
+
+// Send triggers a test alert, and resolves it at once.
+func (s *sink) Send(ctx context.Context, delivery sinks.Delivery) error {
+	opening, _ := s.requestFor(extension.Envelope{Event: delivery.Event, ExternalURL: delivery.ExternalURL})
+	triggerErr := s.post(ctx, opening)
+	if failure, isAnswer := errors.AsType[*sinks.Error](triggerErr); isAnswer && failure.Class != sinks.TryLater {
+		return triggerErr
+	}
+	// A trigger that got no answer may have arrived, and Ctrl-C must not leave it open either.
+	var err error
+	for attempt := range testResolveAttempts {
+		time.Sleep(time.Duration(attempt) * time.Second)
+		err = s.post(context.WithoutCancel(ctx), resolve(opening.DedupKey))
+		if err == nil || triggerErr != nil {
+			return triggerErr
+		}
+	}
+	return fmt.Errorf("the test alert is open, and must be resolved by hand: %w", err)
+}
+
+// Preview leaves the routing key out.
+func (s *sink) Preview(envelope extension.Envelope) (extension.Preview, error) {
+	r, err := s.requestFor(envelope)
+	if err != nil {
+		return extension.Preview{}, err
+	}
+	payload, err := json.Marshal(r)
+	return extension.Preview{Payload: payload}, err
+}
+
+var aboutRoutingKey = regexp.MustCompile(`(?i)routing.key`)
+
+func (s *sink) post(ctx context.Context, r request) (err error) {
+	r.RoutingKey, err = s.routingKey.Value()
+	if err != nil {
+		return &sinks.Error{Class: sinks.FixSetup, Err: err}
+	}
+	body, err := json.Marshal(r)
+	if err != nil {
+		return &sinks.Error{Class: sinks.Rejected, Err: err}
+	}
+	answer, err := s.Post(ctx, s.url, http.Header{"Content-Type": {"application/json"}}, body)
+	if err != nil {
+		return err
+	}
+	// A wrong key gets the status of a bad event, which would turn every page into a dead letter.
+	if answer.Status == http.StatusBadRequest && aboutRoutingKey.Match(answer.Body) {
+		return &sinks.Error{Class: sinks.FixSetup, Err: errors.New(
+			"PagerDuty refuses the routing key; use the Integration Key of an Events API v2 integration, and the url of its region")}
+	}
+	if failure := answer.Failure(); failure != nil {
+		return failure
+	}
+	return nil
+}

@@ -1,0 +1,86 @@
+package slack
+
+import (
+	"cmp"
+
+	"github.com/jobherald/jobherald/sinks/internal/alert"
+	"github.com/jobherald/jobherald/sinks/internal/extension"
+	"github.com/jobherald/jobherald/sinks/internal/message"
+	"github.com/jobherald/jobherald/watcher/event"
+)
+
+// visibility is where a notification shows.
+type visibility int
+
+const (
+	silent visibility = iota
+	inThreadUnlessBusy
+	inThread
+	inChannel // in the thread too, if there is one
+)
+
+// task is a notification, and where it goes.
+type task struct {
+	index int
+	extension.Envelope
+	recipients
+	note       note
+	visibility visibility
+	why        string // it is silent, or may become so
+}
+
+// updates reports whether the thread's first message is to be replaced.
+func (t task) updates() bool { return t.Alert.Action == alert.Resolve && t.note.hasThread() }
+
+func (s *sink) messageOf(t task) message.Message { return message.Of(t.Envelope, s.links) }
+
+// plan takes the note that is kept under the alert's key.
+func (s *sink) plan(envelope extension.Envelope, kept note) task {
+	t := task{Envelope: envelope, recipients: s.recipientsOf(envelope), note: kept}
+	action := t.Alert.Action
+	// Without a token there are no threads, and a channel that takes an alert over starts its own.
+	if !s.isBot || action == alert.Open || action.Raises() && kept.Channel != t.channel {
+		t.note = note{}
+	}
+	isGoodNews := action == alert.Resolve || action == alert.Inform && t.note.hasThread() && isRecovery(t.Event.Type)
+	if isGoodNews { // it goes where the trouble went, and mentions nobody
+		t.recipients = recipients{channel: s.channelOfAlert(envelope, t.note)}
+	}
+	t.visibility, t.why = visibilityOf(t)
+	return t
+}
+
+// channelOfAlert is where its trouble was last told.
+func (s *sink) channelOfAlert(envelope extension.Envelope, kept note) string {
+	if !s.isBot {
+		return ""
+	}
+	return cmp.Or(envelope.Alert.Audience, kept.Channel, s.recipientsOf(envelope).channel)
+}
+
+func isRecovery(t event.Type) bool {
+	return t == event.JobUnstuck || t == event.JobSucceeded || t == event.CronJobRecovered
+}
+
+func visibilityOf(t task) (v visibility, why string) {
+	n, isComment := t.Alert, t.Alert.Action == alert.Comment
+	switch {
+	case n.Action == alert.Expire:
+		return silent, "an alert that expires is not posted"
+	case t.note.PostedID != "" && t.note.PostedID == n.ID:
+		return silent, "it has been posted"
+	case t.updates() && n.At.Before(t.Hints.MuteUntil):
+		return silent, "under jobherald/mute-until, an end only updates the first message"
+	case !isComment && !n.Minor, n.Action.Raises() && !t.note.hasThread():
+		return inChannel, ""
+	case !t.note.hasThread():
+		return silent, "it belongs in a thread, and the alert has none"
+	case isComment && !isOneOff(t.Event.Data):
+		return inThreadUnlessBusy, "it belongs in a thread, and the channel is busy"
+	}
+	return inThread, ""
+}
+
+func isOneOff(data event.Data) bool {
+	return data.CronJob == nil && (data.Series == nil || data.Series.Kind == event.SeriesJob)
+}

@@ -1,0 +1,49 @@
+package slack
+
+import (
+	"encoding/json"
+	"slices"
+	"time"
+
+	"github.com/jobherald/jobherald/sinks/internal/extension"
+)
+
+// An alert's end deletes its note. This is for one whose end was never delivered.
+const keepNotesFor = 400 * 24 * time.Hour
+
+// thread is a posted message.
+type thread struct {
+	Channel   string `json:"channel"` // its name, or what else it was posted to
+	ChannelID string `json:"channelID"`
+	Timestamp string `json:"ts"`
+}
+
+// note is kept under the key of an alert that has a thread, which one that began in a digest or by an incoming webhook lacks.
+// It is part of the saved state's format.
+type note struct {
+	// Channel is where the alert was routed, which after a fallback is not where Thread is.
+	Channel string `json:"channel,omitempty"`
+	Thread  thread `json:"thread,omitzero"`
+	// PostedID is that of an end that has been posted, and has yet to update the first message.
+	PostedID string `json:"told,omitempty"`
+}
+
+func (n note) hasThread() bool { return n.Thread != thread{} }
+
+func loadNote(memory *extension.Memory, key string) (n note) {
+	if json.Unmarshal(memory.Get(key), &n) != nil { // without it the alert goes on outside its thread
+		return note{}
+	}
+	return n
+}
+
+// save deletes a note that says nothing.
+func (n note) save(memory *extension.Memory, key string) {
+	value, err := json.Marshal(n)
+	if err != nil || !n.hasThread() && n.PostedID == "" {
+		value = nil
+	}
+	if !slices.Equal(value, memory.Get(key)) {
+		memory.Set(key, value, keepNotesFor)
+	}
+}

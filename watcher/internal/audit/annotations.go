@@ -1,0 +1,75 @@
+package audit
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/jobherald/jobherald/config"
+	"github.com/jobherald/jobherald/watcher/internal/annotations"
+	"github.com/jobherald/jobherald/watcher/internal/detect"
+)
+
+// annotated is one of the places in an object where jobherald looks for its annotations.
+type annotated struct {
+	annotations map[string]string
+	// patch is a format that puts metadata in that place. It is empty if the place cannot be changed.
+	patch string
+}
+
+// checkJobAnnotations finds those that have no effect. A CronJob answers for its runs, once they have finished.
+func checkJobAnnotations(job *batchv1.Job) []Finding {
+	found := invalidAnnotations(job, "job", &job.Spec.Template.Spec, annotated{job.Annotations, "%s"}, annotated{job.Spec.Template.Annotations, ""})
+	if len(found) > 0 && isRun(job) && detect.Trim(job, nil).Ending != nil {
+		return nil
+	}
+	return found
+}
+
+// checkCronJobAnnotations finds those that have no effect, on the CronJob or on the runs that it will make.
+func checkCronJobAnnotations(cronJob *batchv1.CronJob) []Finding {
+	template := &cronJob.Spec.JobTemplate
+	return invalidAnnotations(cronJob, "cronjob", &template.Spec.Template.Spec,
+		annotated{cronJob.Annotations, "%s"},
+		annotated{template.Annotations, `{"spec":{"jobTemplate":%s}}`},
+		annotated{template.Spec.Template.Annotations, `{"spec":{"jobTemplate":{"spec":{"template":%s}}}}`})
+}
+
+func invalidAnnotations(object metav1.Object, resource string, pod *corev1.PodSpec, places ...annotated) (found []Finding) {
+	if object.GetDeletionTimestamp() != nil {
+		return nil
+	}
+	for _, place := range places {
+		for _, key := range slices.Sorted(maps.Keys(place.annotations)) {
+			for _, bad := range checkAnnotation(key, place.annotations[key], pod) {
+				finding := about(object, resource, InvalidAnnotation, fmt.Sprintf("%q: %s", bad.Value, bad.Problem))
+				finding.Reason = key
+				if place.patch == "" {
+					finding.Hint = "It is on the Job's Pod template, which cannot be changed. Correct it in the manifest."
+					found = append(found, finding.fixedBy("describe"))
+					continue
+				}
+				finding.Hint = "The fix removes it. To get its effect, correct it instead."
+				found = append(found, finding.fixedByPatch(fmt.Sprintf(place.patch, fmt.Sprintf(`{"metadata":{"annotations":{%q:null}}}`, key))))
+			}
+		}
+	}
+	return found
+}
+
+func checkAnnotation(key, value string, pod *corev1.PodSpec) []annotations.Invalid {
+	if !strings.HasPrefix(key, annotations.Prefix) {
+		return nil
+	}
+	var containers []string
+	for i := range pod.Containers {
+		containers = append(containers, pod.Containers[i].Name)
+	}
+	alone := annotations.Merge(annotations.Read(map[string]string{key: value}), nil)
+	return alone.Check(containers, &config.Watch{ProgressFromLogs: true}) // an audit does not know the daemon's config
+}

@@ -1,0 +1,112 @@
+package daemon
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/jobherald/jobherald/config"
+	"github.com/jobherald/jobherald/watcher/internal/ledger"
+	"github.com/jobherald/jobherald/watcher/internal/scrub"
+)
+
+// The leader writes its problems on the Lease, with each renewal. That takes no request of its own,
+// and works while the state cannot be saved.
+const (
+	problemsAnnotation = "jobherald/problems"
+	// An object's annotations may take 256 KiB in all, and the Lease is written every few seconds.
+	maxProblems     = 20
+	maxProblemBytes = 1000
+
+	// lossReportedFor is also in the alert rule JobheraldStateLost.
+	lossReportedFor = time.Hour
+)
+
+// The kinds of Problem.
+const (
+	ProblemWatch     = "watch"
+	ProblemSave      = "save"
+	ProblemLostState = "lost-state"
+	ProblemConfig    = "config"
+)
+
+// Problem is watcher.Problem, which describes its fields.
+type Problem struct {
+	Kind      string    `json:"kind"`
+	Since     time.Time `json:"since"`
+	Message   string    `json:"message"`
+	Resource  string    `json:"resource,omitempty"`
+	Namespace string    `json:"namespace,omitempty"`
+}
+
+func (r *replica) problems() (problems []Problem) {
+	if failure := r.saveFailure.Load(); failure != nil {
+		problems = append(problems, Problem{Kind: ProblemSave, Since: failure.since, Message: "cannot save the state: " + failure.err.Error()})
+	}
+	if t := r.tracker.Load(); t != nil {
+		for _, w := range t.FailingWatches() {
+			problems = append(problems, Problem{ProblemWatch, w.Since, w.String(), w.Resource, w.Namespace})
+		}
+	}
+	return problems
+}
+
+// configProblems is apart from the replica's problems, which stop the heartbeat: with the former config, all still works.
+// It leaves the reason to the log, because more people may read the Lease than the config.
+func configProblems(refusedAt time.Time) []Problem {
+	if refusedAt.IsZero() {
+		return nil
+	}
+	return []Problem{{Kind: ProblemConfig, Since: refusedAt, Message: "the leader has refused its changed config file, which the next replica to start will read; its log says why"}}
+}
+
+func writeProblems(lease *coordinationv1.Lease, problems []Problem) {
+	problems = problems[:min(len(problems), maxProblems)]
+	for i := range problems {
+		p := &problems[i]
+		p.Since, p.Message = p.Since.UTC().Truncate(time.Second), scrub.Head(p.Message, maxProblemBytes)
+	}
+	delete(lease.Annotations, problemsAnnotation)
+	text, err := json.Marshal(problems)
+	if err == nil && len(problems) > 0 {
+		metav1.SetMetaDataAnnotation(&lease.ObjectMeta, problemsAnnotation, string(text))
+	}
+}
+
+// readProblems leaves out the watches and the config of a leader that has gone. That it could not save still matters.
+func readProblems(lease *coordinationv1.Lease, isLed bool) (current []Problem) {
+	var written []Problem
+	_ = json.Unmarshal([]byte(lease.Annotations[problemsAnnotation]), &written) // it is absent while all is well
+	for _, p := range written {
+		if isLed || p.Kind != ProblemWatch && p.Kind != ProblemConfig {
+			current = append(current, p)
+		}
+	}
+	return current
+}
+
+// unsavedProblems tells of a leader without a saved state, unless that leader has said why.
+func unsavedProblems(status Status, names config.Instance) []Problem {
+	isExplained := slices.ContainsFunc(status.Problems, func(p Problem) bool { return p.Kind == ProblemSave })
+	if status.Leader == "" || !status.SavedAt.IsZero() || isExplained {
+		return nil
+	}
+	return []Problem{{Kind: ProblemSave, Message: fmt.Sprintf(
+		"no state is saved: the leader is still starting, or Secret %s/%s-state was deleted. Do not kill the leader before its next save", names.Namespace, names.Name)}}
+}
+
+// describeLoss says what a missing head means, and what there is to do about it.
+func describeLoss(loss ledger.Loss, names config.Instance) string {
+	const consequence = "Undelivered events are gone, and Jobs that ended while no replica ran go unreported"
+	if loss.Leftovers == 0 {
+		return fmt.Sprintf("the Lease has had a leader, but Secret %s/%s-state was missing: it was deleted, or could never be written. %s. "+
+			"To start afresh without this report, delete the Lease as well", names.Namespace, names.Name, consequence)
+	}
+	return fmt.Sprintf("Secret %[1]s/%[2]s-state was missing, and %[3]d of its chunks were left. %[4]s, except for what the leader salvages from the chunks. "+
+		"It keeps them; to delete them afterwards: kubectl delete secret -n %[1]s -l %[5]s=%[2]s,%[6]s",
+		names.Namespace, names.Name, loss.Leftovers, consequence, ledger.InstanceLabel, ledger.LeftoverSelector)
+}

@@ -1,0 +1,150 @@
+package detect
+
+import (
+	"slices"
+	"time"
+
+	"github.com/jobherald/jobherald/watcher/internal/diagnose"
+	"github.com/jobherald/jobherald/watcher/internal/state"
+)
+
+const (
+	crashLoopFailures = 3
+	// With no more tries left than Kubernetes gives by default, the Job soon fails by itself.
+	defaultBackoffLimit = 6
+	// The Job controller counts a failed Pod within this time, unless a rule says not to.
+	countingTime = 5 * time.Second
+)
+
+// crashLoop is the failures since a Job's last success, and the attempts that may yet end them.
+type crashLoop struct {
+	state.Streak
+	last *state.FailedAttempt
+	// ofIndex counts those failures that were of the last one's index.
+	ofIndex int32
+	// underWay counts the attempts that are starting or running.
+	underWay int32
+	// runningSince is when the oldest of them began its work, and zero if none has.
+	runningSince time.Time
+}
+
+// crashLoop returns false if no attempt has failed since the last success.
+func (s *observation) crashLoop() (crashLoop, bool) {
+	loop := crashLoop{Streak: s.history.streak()}
+	if loop.Failures == 0 {
+		return loop, false
+	}
+	isCrash := func(f *state.FailedAttempt) bool {
+		return !diagnose.IsInterruption(&f.Failure) && !f.At.Before(loop.SucceededAt)
+	}
+	for i := range s.history.Failures {
+		// One of which nothing is known gives way to any other.
+		if failure := &s.history.Failures[i]; isCrash(failure) && (loop.last == nil || !diagnose.IsVague(&failure.Failure) || diagnose.IsVague(&loop.last.Failure)) {
+			loop.last = failure
+		}
+	}
+	if loop.last == nil {
+		return loop, false
+	}
+	for i := range s.history.Failures {
+		if failure := &s.history.Failures[i]; isCrash(failure) && failure.Index == loop.last.Index {
+			loop.ofIndex = max(loop.ofIndex+1, failure.Attempt)
+		}
+	}
+	// Where all indexes run together, the others may be running only because they wait for the one that keeps failing.
+	onlyThatIndex := s.job.RunsAllIndexes && loop.ofIndex >= crashLoopFailures
+	for i := range s.history.Pods {
+		if pod := &s.history.Pods[i]; !onlyThatIndex || pod.Index == loop.last.Index {
+			loop.addAttempt(pod)
+		}
+	}
+	return loop, true
+}
+
+func (l *crashLoop) addAttempt(pod *state.Pod) {
+	if pod.Failing || pod.Stopping {
+		return
+	}
+	l.underWay++
+	// A slow init container proves nothing if it is a later container that fails.
+	if pod.IsWorking() && (!pod.Busy.Init || pod.Busy.Container == l.last.Cause.Container) {
+		l.runningSince = sooner(l.runningSince, later(pod.Busy.Since, l.Since.Add(-l.LongestRun)))
+	}
+}
+
+// outlastsAt is when a running attempt will have got clearly further than the failed ones, and have run for atLeast. It is zero if none runs.
+func (l *crashLoop) outlastsAt(atLeast time.Duration) time.Time {
+	if l.runningSince.IsZero() {
+		return time.Time{}
+	}
+	return l.runningSince.Add(max(longerThanFailures(l.Streak), atLeast))
+}
+
+// crashLoopBlocker finds a Job whose attempts keep failing, with no verdict in sight.
+func (s *observation) crashLoopBlocker(grace time.Duration) (blocker, bool) {
+	loop, isFailing := s.crashLoop()
+	if !isFailing || loop.Failures < crashLoopFailures || s.feeds.states[PodFeed] == Refused || s.job.Decided != nil {
+		return blocker{}, false
+	}
+	due := later(later(s.job.CreatedAt, s.job.StartedAt), loop.SucceededAt).Add(grace)
+	// An attempt that is under way may be the one that works, unless failures go on past the grace period, at three for each such attempt.
+	outlastsAt := loop.outlastsAt(0)
+	mayWork := loop.last.At.Before(due) || loop.Failures < crashLoopFailures*loop.underWay || !outlastsAt.IsZero() && !s.now.Before(outlastsAt)
+	if loop.underWay > 0 && mayWork {
+		return blocker{}, false
+	}
+	reportAt := later(due, loop.last.At)
+	if s.triesLeft(&loop) <= defaultBackoffLimit {
+		if s.uncountedFailures(&loop) < crashLoopFailures {
+			return blocker{}, false
+		}
+		reportAt = later(due, loop.last.At.Add(countingTime))
+	}
+	if s.awaitsLog(loop.last) {
+		reportAt = later(reportAt, loop.last.SeenAt.Add(causeWait))
+	}
+	attempts, last := loop.Failures, loop.last
+	return blocker{obstacle: state.CrashLoop, onset: loop.Since, reportAt: reportAt, explain: func() diagnose.Explanation {
+		return diagnose.ExplainCrashLoop(attempts, s.explain(last))
+	}}, true
+}
+
+// triesLeft errs on the low side. It is 0 for a Job that was saved without its limits.
+func (s *observation) triesLeft(loop *crashLoop) int32 {
+	if s.job.IsOutdated() {
+		return 0
+	}
+	var restarts int32
+	for i := range s.history.Pods {
+		restarts += s.history.Pods[i].Restarts
+	}
+	left := *s.job.BackoffLimit - max(loop.Failures, s.job.Failed, restarts)
+	if perIndex := s.job.BackoffLimitPerIndex; perIndex != nil {
+		left = min(left, *perIndex-loop.ofIndex)
+	}
+	return left
+}
+
+// uncountedFailures is how many failures the Job's status leaves out. That spares the rules a copy of the podFailurePolicy and of its matching.
+func (s *observation) uncountedFailures(loop *crashLoop) int32 {
+	if !s.job.IgnoresSomeFailures {
+		return 0
+	}
+	uncounted := loop.Failures - s.job.Failed
+	for i := range s.history.Pods {
+		if slices.ContainsFunc(s.history.Pods[i].Containers, hasFailed) {
+			uncounted-- // it will be counted when its Pod ends
+		}
+	}
+	return uncounted
+}
+
+// crashLoopEndsAt is when a crash loop that was reported with this onset is over, or zero while no end is in sight.
+// The start of another attempt is not enough, or each would be reported as a recovery.
+func (s *observation) crashLoopEndsAt(onset time.Time, grace time.Duration) time.Time {
+	if streak := s.history.streak(); streak.Failures == 0 || streak.Since.After(onset) {
+		return s.now // a Pod has succeeded
+	}
+	loop, _ := s.crashLoop()
+	return loop.outlastsAt(grace)
+}

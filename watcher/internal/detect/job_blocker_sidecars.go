@@ -1,0 +1,91 @@
+package detect
+
+import (
+	"slices"
+	"time"
+
+	"github.com/jobherald/jobherald/watcher/internal/diagnose"
+	"github.com/jobherald/jobherald/watcher/internal/state"
+)
+
+// Sidecars that stop by themselves do so soon, and no wait will stop the others.
+const sidecarGrace = 30 * time.Second
+
+func hasFailed(c state.Container) bool { return c.ExitCode != 0 }
+
+// sidecarBlocker finds a Pod whose work is over, and that other containers keep alive.
+func (s *observation) sidecarBlocker(pod *state.Pod, grace time.Duration) (blocker, bool) {
+	if len(pod.Containers) == 0 || pod.Stopping {
+		return blocker{}, false
+	}
+	isMain := s.mainContainersOf(pod.DefaultContainer, func(name string) bool {
+		return slices.ContainsFunc(pod.Containers, func(c state.Container) bool { return c.Name == name })
+	})
+	var work state.Container
+	var endedAt time.Time
+	var running []string
+	// A container that is not known to be a sidecar may only look like one, or may do real work.
+	var looksLikeSidecar, mayWork bool
+	for _, c := range pod.Containers {
+		switch {
+		case c.EndedAt.IsZero():
+			running = append(running, c.Name)
+			looksLikeSidecar, mayWork = looksLikeSidecar || isMain(c.Name) && c.Serves, mayWork || isMain(c.Name) && !c.Serves
+		case isMain(c.Name):
+			endedAt = later(endedAt, c.EndedAt)
+			if !hasFailed(work) {
+				work = c
+			}
+		}
+	}
+	explain := diagnose.ExplainSidecars
+	switch failed := slices.IndexFunc(pod.Containers, hasFailed); {
+	case !mayWork && !endedAt.IsZero():
+		if !looksLikeSidecar {
+			grace = min(grace, sidecarGrace)
+		}
+	case failed >= 0:
+		work, endedAt, explain = pod.Containers[failed], pod.Containers[failed].EndedAt, diagnose.ExplainDoomedPod
+	default:
+		return blocker{}, false
+	}
+	b := blocker{obstacle: state.SidecarRunning, onset: endedAt, reportAt: endedAt.Add(grace), grace: grace}
+	failure := s.history.latest(func(f *state.FailedAttempt) bool { return f.Cause.Pod == pod.Name && f.Cause.Container == work.Name })
+	if failure != nil && s.awaitsLog(failure) {
+		b.reportAt = later(b.reportAt, failure.SeenAt.Add(causeWait))
+	}
+	b.explain = func() diagnose.Explanation {
+		explanation := explain(*pod, work, running)
+		if failure != nil {
+			explanation.Cause.LogTail = failure.Cause.LogTail
+		}
+		return explanation
+	}
+	return b, true
+}
+
+// mainContainersOf returns the test for the containers that do a Pod's work. The others are sidecars.
+func (s *observation) mainContainersOf(defaultContainer string, exists func(name string) bool) func(name string) bool {
+	for _, named := range [...]string{s.annotations.MainContainer, defaultContainer} {
+		if exists(named) {
+			return func(name string) bool { return name == named }
+		}
+	}
+	own := s.job.Containers
+	return func(name string) bool {
+		isInjected := len(own) > 0 && !slices.Contains(own, name)
+		// A template's only container is the work, whatever it is called.
+		return !isInjected && (len(own) == 1 || !s.settings.Sidecars.Match(name))
+	}
+}
+
+// initBlocker finds a Pod that runs an init container which is not in the Job's template, such as an agent that fetches secrets.
+func (s *observation) initBlocker(pod *state.Pod, grace time.Duration) (blocker, bool) {
+	busy := &pod.Busy
+	if !busy.Init || busy.Since.IsZero() || !pod.IsWorking() || s.job.IsOutdated() || slices.Contains(s.job.InitContainers, busy.Container) {
+		return blocker{}, false
+	}
+	return blocker{obstacle: state.InitContainer, onset: busy.Since, reportAt: busy.Since.Add(grace), grace: grace, explain: func() diagnose.Explanation {
+		return diagnose.ExplainTrouble(&state.Trouble{Obstacle: state.InitContainer, Container: busy.Container, Init: true}, *pod)
+	}}, true
+}

@@ -1,0 +1,170 @@
+package detect
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/jobherald/jobherald/watcher/internal/diagnose"
+	"github.com/jobherald/jobherald/watcher/internal/state"
+)
+
+// A wait with no error on record may be just a large image, or a busy node.
+const unexplainedGrace = 2 * time.Minute
+
+// blocker is one thing that holds a Job up, and when it will have lasted long enough to report.
+type blocker struct {
+	obstacle        state.Obstacle
+	onset, reportAt time.Time
+	// grace is for how long, besides, nothing else in the Job must have moved.
+	grace   time.Duration
+	explain func() diagnose.Explanation
+}
+
+// blockerSummary sums up what holds a Job up.
+type blockerSummary struct {
+	// first is the blocker whose grace period ended first. persists means that one of the kind last reported is still past its own.
+	first        *blocker
+	persists     bool
+	nextReviewAt time.Time
+	// moves means that what was last reported, unless it persists, is over.
+	moves bool
+}
+
+func (s *blockerSummary) add(b blocker, seen *observation, reported state.Obstacle) {
+	// Once reported, it lasts while other Pods come and go. Otherwise each of them would end the alarm, and start it again.
+	s.persists = s.persists || b.obstacle == reported && !seen.now.Before(b.reportAt)
+	b.reportAt = later(b.reportAt, seen.history.MovedAt.Add(b.grace))
+	if seen.now.Before(b.reportAt) {
+		s.nextReviewAt = sooner(s.nextReviewAt, b.reportAt)
+	} else if s.first == nil || b.reportAt.Before(s.first.reportAt) {
+		s.first = new(b)
+	}
+}
+
+func findBlockers(seen *observation, status *state.Stuck) blockerSummary {
+	var s blockerSummary
+	grace, pods := seen.annotations.StuckGrace(seen.settings), seen.history.Pods
+	var working, starting bool
+	for i := range pods {
+		if b, found := seen.runningBlocker(&pods[i], grace); found {
+			s.add(b, seen, status.Obstacle)
+			continue
+		}
+		working = working || pods[i].IsWorking()
+		starting = starting || pods[i].Trouble != nil && pods[i].Trouble.Obstacle == state.ContainerCreating
+	}
+	for i := range pods {
+		if b, found := seen.podBlocker(&pods[i], grace, working || starting); found {
+			s.add(b, seen, status.Obstacle)
+		}
+	}
+	if b, found := seen.refusalBlocker(status, grace); found {
+		s.add(b, seen, status.Obstacle)
+	}
+	// This comes last, because whatever holds up the next attempt is what a person must mend first.
+	if s.first == nil && !s.persists {
+		if b, found := seen.crashLoopBlocker(grace); found {
+			s.add(b, seen, status.Obstacle)
+		}
+	}
+
+	if status.Obstacle == state.CrashLoop {
+		endsAt := seen.crashLoopEndsAt(status.Onset, grace)
+		s.moves = !endsAt.IsZero() && !seen.now.Before(endsAt)
+		if !s.moves {
+			s.nextReviewAt = sooner(s.nextReviewAt, endsAt)
+		}
+		return s
+	}
+	// A Job that was refused a Pod shows that it has got one, even if the watcher may not read Pods.
+	hasUnseenPod := seen.feeds.states[PodFeed] == Refused && status.Obstacle == state.PodCreation && seen.job.Active > 0
+	s.moves = working || seen.history.FinishedAt.After(status.Onset) || hasUnseenPod
+	return s
+}
+
+// runningBlocker finds a Pod that runs, but not its work.
+func (s *observation) runningBlocker(pod *state.Pod, grace time.Duration) (blocker, bool) {
+	if b, found := s.initBlocker(pod, grace); found {
+		return b, true
+	}
+	return s.sidecarBlocker(pod, grace)
+}
+
+// needsAllPods reports whether the Job's Pods may be of no use until all of them run. Once an index has succeeded, that is disproved.
+func (s *observation) needsAllPods() bool {
+	return s.job.RunsAllIndexes && s.job.Succeeded == 0 && s.history.streak().SucceededAt.IsZero()
+}
+
+// podBlocker finds a Pod that waits for something.
+func (s *observation) podBlocker(pod *state.Pod, grace time.Duration, othersMove bool) (blocker, bool) {
+	if pod.Trouble == nil {
+		return blocker{}, false
+	}
+	trouble := *pod.Trouble
+	from, isPartialStart := later(trouble.Since, trouble.NoticedAt), false
+	switch trouble.Obstacle {
+	case state.Unschedulable, state.Terminating:
+		// While other Pods work or take their turns, the Job moves, and this one may only be next in line.
+		isPartialStart = othersMove && trouble.Obstacle == state.Unschedulable && s.needsAllPods()
+		if othersMove && !isPartialStart {
+			return blocker{}, false
+		}
+		if !s.needsAllPods() {
+			from = later(from, s.history.FinishedAt)
+		}
+		if trouble.Obstacle == state.Terminating {
+			from = later(from, later(s.job.StartedAt, s.history.CreatedAt)) // it may have been resumed, or the Pod replaced
+		}
+	case state.ContainerCreating:
+		if warning, found := s.warnings[pod.UID]; found && !warning.Last.Before(trouble.Since) {
+			trouble.Reason, trouble.Message = warning.Reason, warning.Message
+		}
+	}
+	if trouble.Reason == "" {
+		grace = max(grace, unexplainedGrace)
+	}
+	return blocker{trouble.Obstacle, trouble.Since, from.Add(grace), grace, explainWait(&trouble, pod, isPartialStart)}, true
+}
+
+func explainWait(trouble *state.Trouble, pod *state.Pod, isPartialStart bool) func() diagnose.Explanation {
+	return func() diagnose.Explanation {
+		explanation := diagnose.ExplainTrouble(trouble, *pod)
+		if isPartialStart {
+			return diagnose.ExplainPartialStart(explanation)
+		}
+		return explanation
+	}
+}
+
+// refusalBlocker finds a Job whose Pods are refused, and notes in status since when.
+func (s *observation) refusalBlocker(status *state.Stuck, grace time.Duration) (blocker, bool) {
+	refusal := s.refusal()
+	if refusal == nil {
+		status.RefusedAt = time.Time{}
+		return blocker{}, false
+	}
+	status.RefusedAt = later(cmp.Or(status.RefusedAt, refusal.NoticedAt), refusal.Since)
+	hasSomePods := s.job.Active > 0 || slices.ContainsFunc(s.history.Pods, func(pod state.Pod) bool { return !pod.Stopping })
+	return blocker{state.PodCreation, refusal.Since, status.RefusedAt.Add(grace), grace, explainWait(refusal, &state.Pod{}, hasSomePods)}, true
+}
+
+// refusal returns why the Job, which has too few Pods to get anywhere, cannot create one, or nil.
+func (s *observation) refusal() *state.Trouble {
+	warning, found := s.warnings[s.job.UID]
+	since := later(later(s.job.CreatedAt, s.job.StartedAt), s.history.EndedAt)
+	needed := 1
+	if s.needsAllPods() {
+		needed = int(*s.job.Completions)
+	}
+	// Without its Pods, nothing tells an old refusal from a new one once the Job has had any.
+	hadUnseenPods := (s.history.CreatedAt.IsZero() || s.feeds.states[PodFeed] == Refused) && s.job.Succeeded+s.job.Failed > 0
+	if !found || warning.Last.Before(since) || max(int(s.job.Active), len(s.history.Pods)) >= needed || hadUnseenPods {
+		return nil
+	}
+	noticed := warning.First
+	if noticed.Before(since) {
+		noticed = warning.Last
+	}
+	return &state.Trouble{Obstacle: state.PodCreation, Since: since, NoticedAt: noticed, Reason: warning.Reason, Message: warning.Message}
+}

@@ -1,0 +1,167 @@
+package detect
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	batchv1 "k8s.io/api/batch/v1"
+
+	"github.com/jobherald/jobherald/watcher/event"
+	"github.com/jobherald/jobherald/watcher/internal/diagnose"
+	"github.com/jobherald/jobherald/watcher/internal/scrub"
+	"github.com/jobherald/jobherald/watcher/internal/state"
+)
+
+// causeWait is how long an event may wait for its cause: the watches on Jobs and Pods keep no order with each other.
+const causeWait = 2 * time.Second
+
+// A Job with a TTL up to this is deleted, with its Pods, before a person can look at them.
+const briefTTLSeconds = 60
+
+// fatalCondition is how the Job controller words a FailJob rule that matched a Pod's condition.
+var fatalCondition = regexp.MustCompile(`^Pod [^/ ]+/(\S+) has condition (\S+) matching FailJob`)
+
+// explain puts a failure into words, with what only the Job and the Events know of it.
+func (s *observation) explain(attempt *state.FailedAttempt) diagnose.Explanation {
+	failure := attempt.Failure
+	diagnose.BlameHook(&failure, s.warnings[failure.PodUID])
+	failure.Cause.PodGone = failure.Cause.PodGone || s.isAboutToLose(failure.Cause.Pod)
+	return diagnose.ExplainFailure(&failure)
+}
+
+// isAboutToLose reports whether the Job's end takes the Pod with it: the Job controller deletes those that have not ended, and a TTL all.
+func (s *observation) isAboutToLose(podName string) bool {
+	job := s.job
+	switch {
+	case s.gone || s.vanished || !job.DeletedAt.IsZero():
+		return true
+	case job.Ending == nil:
+		return false
+	}
+	return job.TTLSeconds != nil && *job.TTLSeconds <= briefTTLSeconds || slices.ContainsFunc(s.history.Pods, func(pod state.Pod) bool { return pod.Name == podName })
+}
+
+// mayLearnOfHook reports whether an Event may be still to come that blames the failure on a postStart hook.
+func (s *observation) mayLearnOfHook(attempt *state.FailedAttempt, foundEnded bool) bool {
+	events := s.feeds.states[WarningFeed]
+	return attempt.MayBeHook && (events == Behind || events == Current && !foundEnded) && !diagnose.BlameHook(new(attempt.Failure), s.warnings[attempt.PodUID])
+}
+
+// findRootCause returns the failure that best explains how the Job ended, or nil.
+func findRootCause(seen *observation, ending *state.Ending) *state.FailedAttempt {
+	isOwn := func(f *state.FailedAttempt) bool { return !f.IsDeletion() }
+	preferences := []func(*state.FailedAttempt) bool{
+		func(f *state.FailedAttempt) bool {
+			return isOwn(f) && strings.Contains(ending.Message, "/"+f.Cause.Pod+" ")
+		}, // a podFailurePolicy names it
+		func(f *state.FailedAttempt) bool { return isOwn(f) && hasIndex(seen.job.FailedIndexes, f.Index) },
+		isOwn,
+		(*state.FailedAttempt).IsDeletion,
+	}
+	if ending.Reason == batchv1.JobReasonDeadlineExceeded {
+		preferences = []func(*state.FailedAttempt) bool{func(f *state.FailedAttempt) bool {
+			return f.IsDeletion() && f.Retry == 0 && !f.At.Before(seen.job.StartedAt)
+		}}
+	}
+	for _, matches := range preferences {
+		if failure := seen.history.latest(matches); failure != nil {
+			return failure
+		}
+	}
+	return nil
+}
+
+func (h *podHistory) latest(matches func(*state.FailedAttempt) bool) *state.FailedAttempt {
+	for i := range slices.Backward(h.Failures) {
+		if matches(&h.Failures[i]) {
+			return &h.Failures[i]
+		}
+	}
+	return nil
+}
+
+// shouldWaitForCause reports whether a failed Job's cause is worth a wait.
+func shouldWaitForCause(seen *observation, rootCause *state.FailedAttempt, foundEnded bool) bool {
+	switch pods := seen.feeds.states[PodFeed]; {
+	case seen.ignored, seen.noWait, pods == Refused:
+		return false
+	case rootCause != nil && (seen.awaitsLog(rootCause) || seen.mayLearnOfHook(rootCause, foundEnded)):
+		return true
+	case pods == Behind:
+		return rootCause == nil || !seen.history.hasNoLivePods()
+	case foundEnded: // it ended a while ago, so its Pods will not change any more
+		return false
+	}
+	hadPods := !seen.job.Foreign && seen.job.Failed > 0
+	return !seen.history.hasNoLivePods() || len(seen.history.Failures) == 0 && hadPods
+}
+
+// explainFailure returns nil if nothing is known beyond the Job's condition.
+func explainFailure(seen *observation, ending *state.Ending, rootCause *state.FailedAttempt) *diagnose.Explanation {
+	var explanation diagnose.Explanation
+	indexes, fatal := seen.job.FailedIndexes, fatalCondition.FindStringSubmatch(ending.Message)
+	switch {
+	case ending.Reason == batchv1.JobReasonDeadlineExceeded:
+		explanation = explainDeadline(seen, rootCause)
+	case fatal != nil && (rootCause == nil || rootCause.IsDeletion() || rootCause.Cause.Pod != fatal[1]):
+		explanation = explainFatalCondition(seen, fatal[1], fatal[2])
+	case rootCause != nil:
+		explanation = seen.explain(rootCause)
+	case indexes != "" && ending.Reason != "":
+		explanation.Cause = event.Cause{Reason: ending.Reason, Hint: "Read the logs of those indexes' Pods."}
+		if seen.isAboutToLose("") {
+			explanation.Cause.Hint = "The Pods go with the Job: look for those indexes where your cluster's logs are collected."
+		}
+	default:
+		return nil
+	}
+	explanation.Cause.FailedIndexes = indexes
+	if indexes != "" {
+		noun := "index "
+		if strings.ContainsAny(indexes, ",-") {
+			noun = "indexes "
+		}
+		explanation.Sentence = strings.TrimSuffix(noun+scrub.Head(indexes, maxNameBytes/4)+" failed: "+explanation.Sentence, ": ")
+	}
+	return &explanation
+}
+
+// explainFatalCondition is for a Pod that shows no failure of its own: whatever sets such a condition usually deletes the Pod, to make it fail.
+func explainFatalCondition(seen *observation, podName, condition string) diagnose.Explanation {
+	var deletion *state.Failure
+	if attempt := seen.history.latest(func(f *state.FailedAttempt) bool { return f.IsDeletion() && f.Cause.Pod == podName }); attempt != nil {
+		deletion = &attempt.Failure
+	}
+	explanation := diagnose.ExplainFatalCondition(scrub.Name(podName), scrub.Name(condition), deletion)
+	explanation.Cause.PodGone = true
+	return explanation
+}
+
+// explainDeadline says what the Job was doing when its time ran out. The kill that follows is no part of it.
+func explainDeadline(seen *observation, stop *state.FailedAttempt) diagnose.Explanation {
+	const longer = "Raise activeDeadlineSeconds, or find out why the work is slow."
+	var cause event.Cause
+	var doing []string
+	if stop != nil {
+		cause, doing = stop.Cause, []string{stop.Doing}
+		cause.PodGone = true
+	} else if refusal := seen.refusal(); refusal != nil {
+		explanation := diagnose.ExplainTrouble(refusal, state.Pod{})
+		cause, doing = explanation.Cause, []string{explanation.Sentence}
+	}
+	failure := seen.history.latest(func(f *state.FailedAttempt) bool { return !f.IsDeletion() })
+	if failure != nil && (stop == nil || !diagnose.TellsOf(&stop.Failure, &failure.Failure)) {
+		doing = append(doing, "before that, "+seen.explain(failure).Sentence)
+	}
+	cause.Reason, cause.Message = batchv1.JobReasonDeadlineExceeded, scrub.Head(strings.Join(doing, "; "), maxMessageBytes)
+	if cause.Hint == "" {
+		cause.Hint = longer
+	}
+	sentence := "it ran out of time"
+	if cause.Message != "" {
+		sentence += ": " + cause.Message
+	}
+	return diagnose.Explanation{Cause: cause, Sentence: sentence}
+}

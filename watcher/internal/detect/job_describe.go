@@ -1,0 +1,117 @@
+package detect
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/jobherald/jobherald/watcher/event"
+	"github.com/jobherald/jobherald/watcher/internal/scrub"
+)
+
+const (
+	maxSummaryCauseBytes = 300
+	maxEventBytes        = 64 << 10
+)
+
+// describe makes the event for a finding about a Job.
+func (d *shared) describe(found finding, seen *observation) Notice {
+	job := seen.job
+	data := event.Data{
+		Cluster: d.cluster, Reason: found.Reason, Message: found.Message, Evidence: found.evidence, Truncated: job.Truncated || found.result.Truncated,
+		Job: &event.Job{
+			Namespace: job.Namespace, Name: job.Name, UID: job.UID,
+			Labels: job.Labels, Annotations: job.IncludedAnnotations, Owner: job.Owner,
+			Outcome: event.OutcomeUnfinished, CreatedAt: job.CreatedAt, StartedAt: job.StartedAt,
+			Completions: job.Completions, Active: job.Active, Succeeded: job.Succeeded, Failed: job.Failed, Restarts: seen.history.Restarts,
+		},
+		CronJob: d.describeRun(job), Progress: found.progress,
+		Series: d.describeSeries(seen.series, found.results), Severity: found.severity, Anomaly: found.anomaly, Result: found.result.Text,
+	}
+	if ending := found.verdict; ending != nil {
+		data.Job.Outcome, data.Job.FinishedAt = ending.Outcome, ending.At.UTC().Truncate(time.Second)
+		if !ending.At.IsZero() && !job.StartedAt.IsZero() {
+			data.Job.DurationSeconds = new(int64(max(ending.At.Sub(job.StartedAt), 0) / time.Second))
+		}
+	}
+	data.Summary = "Job " + job.Namespace + "/" + job.Name + " " + predicate(found, data.Job)
+	if found.remark != "" {
+		data.Summary += "; " + found.remark
+	}
+	e := event.New(job.UID+"_"+found.key, found.eventType, cmp.Or(found.At, seen.now), data)
+	if found.explanation != nil {
+		e.Data.Cause = new(found.explanation.Cause)
+	}
+	if e.Data.Cause != nil || e.Data.Result != "" {
+		shrinkToFit(&e)
+	}
+	return Notice{e, seen.annotations.Hints()}
+}
+
+func because(text string) string {
+	text = scrub.Line(text, maxSummaryCauseBytes)
+	if text == "" {
+		return ""
+	}
+	return ": " + text
+}
+
+func predicate(found finding, job *event.Job) string {
+	var after, source string
+	if job.DurationSeconds != nil {
+		after = " after " + (time.Duration(*job.DurationSeconds) * time.Second).String()
+	}
+	why := cmp.Or(found.Message, found.Reason)
+	if found.explanation != nil {
+		why = found.explanation.Sentence
+	}
+	if found.evidence == event.EvidenceEvents {
+		source = " (the Job is gone; this is from its Events)"
+	}
+	switch found.eventType {
+	case event.JobStarted:
+		return "started"
+	case event.JobSucceeded:
+		return "succeeded" + after + source
+	case event.JobFailed:
+		return "failed" + after + because(why) + source
+	case event.JobAborted:
+		return "was deleted" + after + " without finishing" + because(why)
+	case event.JobLost:
+		return "vanished while jobherald could not watch, and left no record of how it ended"
+	case event.JobRetrying, event.JobStuck, event.JobOverdue:
+		return "is " + strings.TrimPrefix(found.eventType.Short(), "job.") + because(why)
+	case event.JobUnstuck:
+		return "is moving again"
+	case event.JobProgress:
+		return fmt.Sprintf("is at %d of %d%s", found.progress.Done, found.progress.Total, because(found.progress.Note))
+	default:
+		return "was " + strings.TrimPrefix(found.eventType.Short(), "job.")
+	}
+}
+
+// shrinkToFit cuts an event's free text until it is within the limit. The labels stay, because routing depends on them.
+func shrinkToFit(e *event.Event) {
+	const roomForTheRest, worstEscape = 16 << 10, 6
+	data, cause := &e.Data, cmp.Or(e.Data.Cause, &event.Cause{})
+	size := len(data.Message) + len(data.Result) + len(cause.Message) + len(cause.LogTail) + len(cause.FailedIndexes) + len(cause.Hint)
+	for _, metadata := range [...]map[string]string{data.Job.Labels, data.Job.Annotations} {
+		for key, value := range metadata {
+			size += len(key) + len(value) + 1
+		}
+	}
+	if worstEscape*size+roomForTheRest <= maxEventBytes {
+		return
+	}
+	for limit := maxMessageBytes; limit > 0; limit /= 2 {
+		if body, _ := json.Marshal(e); len(body) <= maxEventBytes {
+			return
+		}
+		data.Truncated, data.Message, cause.Hint = true, scrub.Head(data.Message, limit), scrub.Head(cause.Hint, limit)
+		cause.Message, cause.LogTail = scrub.Head(cause.Message, limit), scrub.Tail(cause.LogTail, limit)
+		cause.Sidecars = cause.Sidecars[:min(len(cause.Sidecars), limit)]
+		data.Result = scrub.Head(data.Result, 2*limit)
+	}
+}

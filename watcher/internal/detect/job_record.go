@@ -1,0 +1,34 @@
+package detect
+
+import (
+	"cmp"
+	"time"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/jobherald/jobherald/watcher/event"
+	"github.com/jobherald/jobherald/watcher/internal/scrub"
+	"github.com/jobherald/jobherald/watcher/internal/state"
+)
+
+// ReadRecord returns the ending that a Kubernetes Event attests, or nil.
+// The Job controller records these Events only after it has written the terminal condition.
+func ReadRecord(e *corev1.Event) *state.Ending {
+	if cmp.Or(e.Source.Component, e.ReportingController) != "job-controller" {
+		return nil
+	}
+	at := firstRecorded(e)
+	switch e.Reason {
+	case "Completed":
+		return &state.Ending{Condition: state.Condition{At: at}, Outcome: event.OutcomeSucceeded}
+	case batchv1.JobReasonBackoffLimitExceeded, batchv1.JobReasonDeadlineExceeded, batchv1.JobReasonPodFailurePolicy,
+		batchv1.JobReasonMaxFailedIndexesExceeded, batchv1.JobReasonFailedIndexes:
+		return &state.Ending{Condition: state.Condition{At: at, Reason: e.Reason, Message: scrub.Head(e.Message, maxMessageBytes)}, Outcome: event.OutcomeFailed}
+	}
+	return nil
+}
+
+func firstRecorded(e *corev1.Event) time.Time {
+	return cmp.Or(timeOf(&e.FirstTimestamp), timeOf(&e.CreationTimestamp))
+}

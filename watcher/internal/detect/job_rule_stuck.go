@@ -1,0 +1,58 @@
+package detect
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/jobherald/jobherald/watcher/event"
+	"github.com/jobherald/jobherald/watcher/internal/state"
+)
+
+// stuck reports a Job that has been unable to move for its grace period, and that it moves again.
+func stuck(known jobMemory, seen *observation) (jobMemory, outcome) {
+	var status state.Stuck
+	if known.Stuck != nil {
+		status = *known.Stuck
+	}
+	before := status
+	var result outcome
+	switch {
+	case seen.isOver(known):
+	case seen.job.IsPaused():
+		status = state.Stuck{Onset: status.Onset} // job.suspended says enough
+	case seen.feeds.hasPassed(time.Time{}, seen.now):
+		result = reviewStuck(&status, seen)
+	default:
+		result = seen.waitFor(seen.now)
+	}
+	if status != before {
+		known.Stuck = new(status)
+	}
+	return known, result
+}
+
+func reviewStuck(s *state.Stuck, seen *observation) outcome {
+	if seen.ignored {
+		return seen.waitFor(seen.now)
+	}
+	blockers := findBlockers(seen, s)
+	var result outcome
+	switch first := blockers.first; {
+	case blockers.persists:
+	case first != nil:
+		s.Obstacle, s.Onset = first.obstacle, later(first.onset, s.Onset.Add(time.Second))
+		explanation := first.explain()
+		result = report(finding{
+			Condition: state.Condition{At: first.reportAt, Reason: string(s.Obstacle), Message: explanation.Cause.Message}, eventType: event.JobStuck,
+			key: fmt.Sprintf("stuck-%s-%d", s.Obstacle, s.Onset.Unix()), explanation: &explanation,
+		})
+	case s.Obstacle != "" && blockers.moves:
+		result = report(finding{
+			Condition: state.Condition{Reason: string(s.Obstacle)}, eventType: event.JobUnstuck,
+			key: fmt.Sprintf("unstuck-%s-%d", s.Obstacle, s.Onset.Unix()),
+		})
+		s.Obstacle = ""
+	}
+	result.recheckAt = blockers.nextReviewAt
+	return result
+}

@@ -1,0 +1,102 @@
+package detect
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/jobherald/jobherald/watcher/internal/state"
+)
+
+const (
+	// A series is forgotten this long after its last run. The first fits a yearly Job, and the second,
+	// for a name that only one Job has had, a monthly one.
+	seriesExpiry, onceExpiry = 400 * 24 * time.Hour, 35 * 24 * time.Hour
+	sweepInterval            = time.Hour
+	// At maxSeries, a tenth are forgotten.
+	maxSeries = 5000
+	// Most Jobs succeed under a name that never comes again. Past the first limit, such a success is
+	// kept only in memory, where it costs no write, until the name does come again.
+	maxSavedFirstSuccesses, maxUnsavedFirstSuccesses = 100, 2000
+)
+
+// seriesStore keeps the records of series within their limits.
+type seriesStore struct {
+	saved map[string]state.Series // State.Series
+	// firstSuccesses counts those in saved.
+	firstSuccesses int
+	// unsaved is emptied into older each time that it is half of its limit.
+	unsaved, older map[string]state.Series
+	sweepAt        time.Time
+}
+
+func isFirstSuccess(record state.Series) bool { return record.Once && record.Failures == 0 }
+
+func isExpired(record state.Series, now time.Time) bool {
+	age := now.Sub(record.UpdatedAt)
+	return age > seriesExpiry || record.Once && age > onceExpiry
+}
+
+// get returns the zero record for a series of which nothing is remembered.
+func (s *seriesStore) get(id seriesID, now time.Time) state.Series {
+	key := id.key()
+	for _, records := range [...]map[string]state.Series{s.saved, s.unsaved, s.older} {
+		if record, found := records[key]; found && !isExpired(record, now) {
+			return record
+		}
+	}
+	return state.Series{}
+}
+
+func (s *seriesStore) put(id seriesID, record state.Series, now time.Time) {
+	key := id.key()
+	record.Namespace, record.Name, record.Kind, record.UpdatedAt = id.namespace, id.name, string(id.kind), now.UTC().Truncate(time.Second)
+	if !now.Before(s.sweepAt) || len(s.saved) >= maxSeries {
+		s.sweep(now)
+	}
+	if isFirstSuccess(record) && s.firstSuccesses >= maxSavedFirstSuccesses {
+		if s.unsaved == nil || len(s.unsaved) >= maxUnsavedFirstSuccesses/2 {
+			s.unsaved, s.older = map[string]state.Series{}, s.unsaved
+		}
+		s.unsaved[key] = record
+		return
+	}
+	if isFirstSuccess(s.saved[key]) {
+		s.firstSuccesses--
+	}
+	if isFirstSuccess(record) {
+		s.firstSuccesses++
+	}
+	s.saved[key] = record
+}
+
+// sweep forgets what has expired. If that leaves no room, the names that came once go first, and then the series that ran longest ago.
+func (s *seriesStore) sweep(now time.Time) {
+	maps.DeleteFunc(s.saved, func(_ string, record state.Series) bool { return isExpired(record, now) })
+	if len(s.saved) >= maxSeries {
+		type candidate struct {
+			key  string
+			rank int
+			at   int64
+		}
+		all := make([]candidate, 0, len(s.saved))
+		for key, record := range s.saved {
+			c := candidate{key: key, at: record.UpdatedAt.Unix()}
+			if !record.Once {
+				c.rank = 1
+			}
+			all = append(all, c)
+		}
+		slices.SortFunc(all, func(a, b candidate) int { return cmp.Or(cmp.Compare(a.rank, b.rank), cmp.Compare(a.at, b.at)) })
+		for _, c := range all[:len(all)-maxSeries*9/10] {
+			delete(s.saved, c.key)
+		}
+	}
+	s.sweepAt, s.firstSuccesses = now.Add(sweepInterval), 0
+	for _, record := range s.saved {
+		if isFirstSuccess(record) {
+			s.firstSuccesses++
+		}
+	}
+}

@@ -1,0 +1,183 @@
+package jobwait
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	k8swatch "k8s.io/apimachinery/pkg/watch"
+
+	"github.com/jobherald/jobherald/watcher/internal/detect"
+	"github.com/jobherald/jobherald/watcher/internal/feed"
+	"github.com/jobherald/jobherald/watcher/internal/kube"
+	"github.com/jobherald/jobherald/watcher/internal/tracker"
+)
+
+const (
+	// A deletion that takes this long is explained, and looked into again at this interval.
+	slowDeletionAfter = 2 * time.Second
+	// Looking for the Pods that hold a Job up takes a request, so it is done for a few Jobs only.
+	maxPodSearches = 5
+)
+
+// deletionWait follows Jobs until each is gone. The rules will not do: they forget a finished Job, and so miss its deletion in a gap.
+type deletionWait struct {
+	*tracker.Selection
+	namespace string
+	changed   func(JobState)
+	allGone   func()
+	failure   string
+
+	mu        sync.Mutex
+	left      map[types.UID]*batchv1.Job
+	explained map[types.UID]string
+}
+
+// awaitDeletion returns when the jobs, which are as of version, are gone by UID. Then their names are free.
+func awaitDeletion(ctx context.Context, env *tracker.Env, namespace string, jobs []*batchv1.Job, version string, changed func(JobState)) error {
+	if err := env.Cluster.CheckJobsIn(ctx, namespace); err != nil {
+		return kube.ReadJobs.Explain(err, namespace)
+	}
+	waiting, allGone := context.WithCancel(ctx)
+	defer allGone()
+	d := &deletionWait{
+		Selection: tracker.NewSelection(env, nil, jobs, nil), namespace: namespace, changed: changed, allGone: allGone,
+		left: map[types.UID]*batchv1.Job{}, explained: map[types.UID]string{},
+	}
+	for _, job := range jobs {
+		d.left[job.UID] = job
+	}
+	for _, job := range jobs {
+		d.Changed(k8swatch.Added, job)
+	}
+	var running sync.WaitGroup
+	running.Go(func() { feed.Run(waiting, d.Cluster.Jobs(namespace), version, d) })
+	for feed.Sleep(waiting, slowDeletionAfter) {
+		d.explain(waiting)
+	}
+	running.Wait()
+	if len(d.left) > 0 {
+		return ctx.Err()
+	}
+	return nil
+}
+
+func (d *deletionWait) Changed(change k8swatch.EventType, job *batchv1.Job) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	switch {
+	case d.left[job.UID] == nil:
+	case change == k8swatch.Deleted:
+		d.gone(job)
+	default:
+		d.left[job.UID] = job
+		if d.explained[job.UID] == "" {
+			d.changed(stateOf(job, whyNotDeleted(job), false))
+		}
+	}
+}
+
+func (d *deletionWait) Listed(_ context.Context, pages feed.Pages[*batchv1.Job]) (string, error) {
+	listed := map[types.UID]bool{}
+	version, err := feed.EachPage(pages, func(job *batchv1.Job) (*batchv1.Job, bool) { return job.DeepCopy(), true }, func(jobs []*batchv1.Job) {
+		for _, job := range jobs {
+			listed[job.UID] = true
+			d.Changed(k8swatch.Modified, job)
+		}
+	})
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for uid, job := range d.left {
+		if err == nil && !listed[uid] {
+			d.gone(job)
+		}
+	}
+	return version, err
+}
+
+// gone is called with the lock held.
+func (d *deletionWait) gone(job *batchv1.Job) {
+	status := stateOf(job, "", false)
+	status.Event = new(detect.Deletion(d.Config.Cluster, detect.Trim(job, nil), time.Now()))
+	d.changed(status)
+	delete(d.left, job.UID)
+	if len(d.left) == 0 {
+		d.allGone()
+	}
+}
+
+func (d *deletionWait) Resuming(string) {}
+func (d *deletionWait) Current(bool)    {}
+
+func (d *deletionWait) Health(err error) { d.failure = d.LogHealth(d.namespace, d.failure, err) }
+
+func stateOf(job *batchv1.Job, doing string, notable bool) JobState {
+	return JobState{Namespace: job.Namespace, Name: job.Name, UID: string(job.UID), Doing: doing, Notable: notable}
+}
+
+func whyNotDeleted(job *batchv1.Job) string {
+	switch {
+	case job.DeletionTimestamp == nil:
+		return "no one has deleted it yet"
+	case len(job.Finalizers) == 0:
+		return "being deleted"
+	}
+	return "held by " + finalizers(job)
+}
+
+func finalizers(object metav1.Object) string {
+	if names := object.GetFinalizers(); len(names) > 1 {
+		return "the finalizers " + strings.Join(names, ", ")
+	}
+	return "the finalizer " + strings.Join(object.GetFinalizers(), "")
+}
+
+// explain says what holds each Job that is left, unless it has already.
+func (d *deletionWait) explain(ctx context.Context) {
+	d.mu.Lock()
+	left := slices.SortedFunc(maps.Values(d.left), func(a, b *batchv1.Job) int { return strings.Compare(a.Name, b.Name) })
+	d.mu.Unlock()
+	for i, job := range left {
+		reason := whyNotDeleted(job)
+		if i < maxPodSearches && job.DeletionTimestamp != nil && slices.Contains(job.Finalizers, metav1.FinalizerDeleteDependents) {
+			reason += d.blockingPod(ctx, job)
+		}
+		d.mu.Lock()
+		if d.left[job.UID] != nil && d.explained[job.UID] != reason && ctx.Err() == nil {
+			d.explained[job.UID] = reason
+			d.changed(stateOf(job, reason, true))
+		}
+		d.mu.Unlock()
+	}
+}
+
+// blockingPod names a Pod that a foreground deletion waits for. It is empty if the Pods cannot be read.
+func (d *deletionWait) blockingPod(ctx context.Context, job *batchv1.Job) string {
+	var pod *corev1.Pod
+	pods := d.Cluster.Pods(job.Namespace).Only(func(pod *corev1.Pod) bool { return metav1.IsControlledBy(pod, job) })
+	_ = pods.Read(ctx, func(pages feed.Pages[*corev1.Pod]) error {
+		for page := range pages {
+			if len(page.Items) > 0 {
+				pod = page.Items[0]
+				break
+			}
+		}
+		return nil
+	})
+	if pod == nil {
+		return ""
+	}
+	pod.Finalizers = slices.DeleteFunc(pod.Finalizers, func(f string) bool { return f == batchv1.JobTrackingFinalizer })
+	if len(pod.Finalizers) > 0 {
+		return fmt.Sprintf(", which waits for Pod %s, held by %s", pod.Name, finalizers(pod))
+	}
+	return fmt.Sprintf(", which waits for Pod %s to stop", pod.Name)
+}

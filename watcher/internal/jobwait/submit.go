@@ -1,0 +1,167 @@
+package jobwait
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	batchv1 "k8s.io/api/batch/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	k8swatch "k8s.io/apimachinery/pkg/watch"
+	batchclient "k8s.io/client-go/kubernetes/typed/batch/v1"
+	"k8s.io/client-go/rest"
+
+	"github.com/jobherald/jobherald/watcher/internal/kube"
+	"github.com/jobherald/jobherald/watcher/internal/tracker"
+)
+
+// Manifest is watcher.Manifest, which describes its fields.
+type Manifest struct {
+	Namespace, Name string
+	JSON            []byte
+}
+
+// createTime allows for slow admission webhooks.
+const createTime = 40 * time.Second
+
+func (m Manifest) String() string {
+	if m.Name == "" {
+		return "a Job in namespace " + m.Namespace
+	}
+	return "Job " + m.Namespace + "/" + m.Name
+}
+
+// submit changes nothing until the server has accepted a dry run of every Job.
+func submit(ctx context.Context, env *tracker.Env, task Task) error {
+	var namespaces []string
+	for _, manifest := range task.Create {
+		if !slices.Contains(namespaces, manifest.Namespace) {
+			namespaces = append(namespaces, manifest.Namespace)
+			if err := env.Cluster.CheckJobsIn(ctx, manifest.Namespace); err != nil {
+				return kube.ReadJobs.Explain(err, manifest.Namespace)
+			}
+		}
+		if err := dryRunCreate(ctx, env, manifest, task.Replace); err != nil {
+			return fmt.Errorf("%s: %w; nothing has been changed", manifest, err)
+		}
+	}
+	for _, namespace := range namespaces {
+		if err := deleteReplaced(ctx, env, namespace, task); err != nil {
+			return err
+		}
+	}
+	return awaitVerdicts(ctx, env, task, namespaces, nil, func(v *verdictWait) error {
+		v.start()
+		select {
+		case <-v.watching:
+		case <-ctx.Done():
+		}
+		for _, manifest := range task.Create {
+			if err := v.createAndTrack(ctx, manifest); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func dryRunCreate(ctx context.Context, env *tracker.Env, manifest Manifest, replace bool) error {
+	_, err := create(ctx, env, manifest, metav1.DryRunAll)
+	switch {
+	// The server looks at the name last, and at the quota just before it.
+	case apierrors.IsAlreadyExists(err) && replace:
+		return nil
+	case apierrors.IsNotFound(err) && strings.HasPrefix(err.Error(), "namespaces "):
+		return fmt.Errorf("%w; check its spelling, and that this is the right cluster", err)
+	case apierrors.IsAlreadyExists(err):
+		return fmt.Errorf("%w; --replace deletes the old Job first", err)
+	case apierrors.IsForbidden(err) && strings.Contains(err.Error(), "exceeded quota") && replace && manifest.Name != "":
+		if old, _, _ := env.Cluster.FindJobs(ctx, manifest.Namespace, []string{manifest.Name}, ""); len(old) > 0 {
+			return nil // its share becomes free
+		}
+	}
+	return err
+}
+
+func create(ctx context.Context, env *tracker.Env, manifest Manifest, dryRun ...string) (*batchv1.Job, error) {
+	config := rest.CopyConfig(env.Cluster.Config)
+	if len(dryRun) > 0 {
+		config.WarningHandler = rest.NoWarnings{} // the real request gets them again
+	}
+	client, err := batchclient.NewForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	var job batchv1.Job
+	request := client.RESTClient().Post().Namespace(manifest.Namespace).Resource("jobs").Timeout(createTime).
+		Param("fieldValidation", metav1.FieldValidationStrict).Param("fieldManager", "jobherald").
+		SetHeader("Content-Type", "application/json").Body(manifest.JSON)
+	for _, value := range dryRun {
+		request.Param("dryRun", value)
+	}
+	return &job, request.Do(ctx).Into(&job)
+}
+
+// deleteReplaced deletes the Jobs that are to be replaced in one namespace, Pods included, and waits until they are gone.
+func deleteReplaced(ctx context.Context, env *tracker.Env, namespace string, task Task) error {
+	var names []string
+	for _, manifest := range task.Create {
+		if task.Replace && manifest.Namespace == namespace && manifest.Name != "" {
+			names = append(names, manifest.Name)
+		}
+	}
+	if len(names) == 0 {
+		return nil
+	}
+	old, version, err := env.Cluster.FindJobs(ctx, namespace, names, "")
+	if err != nil || len(old) == 0 {
+		return err
+	}
+	client, err := batchclient.NewForConfig(env.Cluster.Config)
+	if err != nil {
+		return err
+	}
+	for _, job := range old {
+		err := client.Jobs(namespace).Delete(ctx, job.Name, metav1.DeleteOptions{
+			PropagationPolicy: new(metav1.DeletePropagationForeground), Preconditions: metav1.NewUIDPreconditions(string(job.UID)),
+		})
+		if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) { // either says that it is gone
+			return fmt.Errorf("cannot delete the old Job %s/%s: %w", namespace, job.Name, err)
+		}
+	}
+	return awaitDeletion(ctx, env, namespace, old, version, func(status JobState) {
+		status.Replaced = true
+		task.Changed(status)
+	})
+}
+
+// createAndTrack creates one Job, and shows it to the rules, so that they know of it even if it comes and goes during an outage.
+func (v *verdictWait) createAndTrack(ctx context.Context, manifest Manifest) error {
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	return v.Add(func() (types.UID, error) {
+		// A request that is cut short may still create the Job, and then no one could say so.
+		job, err := create(context.WithoutCancel(ctx), v.Env, manifest)
+		if err != nil {
+			return "", fmt.Errorf("cannot create %s: %w", manifest, err)
+		}
+		v.tracker.Locked(func() { v.register(job, true) })
+		v.tracker.NewJobFeed(job.Namespace).Changed(k8swatch.Added, job)
+		return job.UID, nil
+	})
+}
+
+func ownersOf(manifests []Manifest) (owners []metav1.OwnerReference) {
+	for _, manifest := range manifests {
+		var object metav1.PartialObjectMetadata
+		_ = json.Unmarshal(manifest.JSON, &object) // the server has accepted it
+		owners = append(owners, object.OwnerReferences...)
+	}
+	return owners
+}

@@ -1,0 +1,217 @@
+// Package jobwait creates, replaces and waits for Jobs, and streams their output, without a daemon.
+//
+// It may import event, chans, detect, feed, kube, podlog and tracker.
+package jobwait
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	batchv1 "k8s.io/api/batch/v1"
+
+	"github.com/jobherald/jobherald/watcher/event"
+	"github.com/jobherald/jobherald/watcher/internal/chans"
+	"github.com/jobherald/jobherald/watcher/internal/detect"
+	"github.com/jobherald/jobherald/watcher/internal/feed"
+	"github.com/jobherald/jobherald/watcher/internal/kube"
+	"github.com/jobherald/jobherald/watcher/internal/tracker"
+)
+
+// Task is watcher.Task, which describes its fields.
+type Task struct {
+	Names           []string
+	ForDeletion     bool
+	WaitForCreation bool
+	Create          []Manifest
+	Replace         bool
+	UntilStuck      bool
+
+	Changed func(JobState)
+	Output  func(pod, container, line string)
+}
+
+// JobState is watcher.JobState, which describes its fields.
+type JobState struct {
+	Namespace, Name, UID string
+	IsExpected           bool
+	StartedAt            time.Time
+	Replaced             bool
+	Doing                string
+	Notable              bool
+	Progress             *event.Progress
+	Event                *event.Event
+}
+
+// refreshInterval is how often Task.Changed may be told what a Job is doing.
+const refreshInterval = 200 * time.Millisecond
+
+// Wait returns when every Job of task is done, or with the error of ctx. It needs no daemon, and outlasts an outage of the API server.
+func Wait(ctx context.Context, env *tracker.Env, task Task) error {
+	if len(task.Create) > 0 {
+		return submit(ctx, env, task)
+	}
+	namespace := env.Scope.Watches()[0]
+	jobs, version, err := env.Cluster.FindJobs(ctx, namespace, task.Names, env.Config.Watch.Selector)
+	if err != nil {
+		return err
+	}
+	if len(jobs) == 0 {
+		// A namespace that is missing is no error if the Jobs are to go, or still to come.
+		if task.ForDeletion || task.WaitForCreation {
+			env.WarnOfMissingNamespaces(ctx)
+		} else if err := env.CheckNamespace(ctx, namespace); err != nil {
+			return err
+		}
+	}
+	for _, name := range missingNames(task.Names, jobs) {
+		task.Changed(JobState{Namespace: namespace, Name: name, IsExpected: task.WaitForCreation})
+	}
+	switch {
+	case task.WaitForCreation:
+		if len(jobs) == 0 && len(task.Names) == 0 {
+			task.Changed(JobState{Namespace: namespace, IsExpected: true})
+		}
+	case len(jobs) == 0 && len(task.Names) == 0 && !task.ForDeletion:
+		return fmt.Errorf("%w: no Job has the labels %s", tracker.ErrNotFound, env.Config.Watch.Selector)
+	case len(jobs) == 0:
+		return nil
+	case task.ForDeletion:
+		return awaitDeletion(ctx, env, namespace, jobs, version, task.Changed)
+	}
+	return awaitVerdicts(ctx, env, task, env.Config.Watch.Namespaces, jobs, func(v *verdictWait) error { return v.adopt(ctx, namespace, jobs, version) })
+}
+
+// verdictWait follows selected Jobs until each is done. The tracker's lock guards it.
+type verdictWait struct {
+	*tracker.Selection
+	task    Task
+	tracker *tracker.Tracker
+	// start starts the feeds, and watching is closed when they have caught up.
+	start    func()
+	watching chan struct{}
+	jobs     map[string]*awaited
+	// missing holds the names that are still to be created.
+	missing []string
+	changed chan struct{}
+	// isOver keeps what happens during the last of the output from changing the result.
+	isOver bool
+}
+
+type awaited struct {
+	JobState
+	isDone, hasVerdict bool
+	// hasStopped means that its containers print no more.
+	hasStopped bool
+}
+
+// awaitVerdicts calls begin to name the Jobs and start the feeds.
+func awaitVerdicts(ctx context.Context, env *tracker.Env, task Task, namespaces []string, jobs []*batchv1.Job, begin func(*verdictWait) error) error {
+	var running sync.WaitGroup
+	defer running.Wait()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+
+	v := &verdictWait{task: task, jobs: map[string]*awaited{}, changed: make(chan struct{}, 1)}
+	if task.WaitForCreation {
+		v.Selection = v.expect(env, namespaces, jobs)
+	} else {
+		v.Selection = tracker.NewSelection(env, namespaces, jobs, ownersOf(task.Create))
+	}
+	v.tracker = v.NewTracker(ctx, v.handleEvent)
+	output := newOutput(ctx, env, task.Output)
+	if task.Output != nil {
+		v.OnPod = output.follow
+	}
+	v.watching = make(chan struct{})
+	v.start = func() { running.Go(func() { v.tracker.Run(ctx, func() { close(v.watching) }) }) }
+	if err := begin(v); err != nil {
+		return err
+	}
+	for !v.refresh() {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-v.changed:
+		case <-time.After(refreshInterval):
+		}
+	}
+	output.finish(v.watching, !slices.ContainsFunc(slices.Collect(maps.Values(v.jobs)), func(job *awaited) bool { return !job.hasStopped }))
+	return nil
+}
+
+// adopt takes the Jobs that a list has found, and goes on from its version, so that none slips through between the two.
+func (v *verdictWait) adopt(ctx context.Context, namespace string, jobs []*batchv1.Job, version string) error {
+	if v.task.WaitForCreation || slices.ContainsFunc(jobs, func(job *batchv1.Job) bool { return detect.Trim(job, nil).Ending == nil }) {
+		if err := v.Cluster.CheckJobsIn(ctx, namespace); err != nil {
+			return kube.ReadJobs.Explain(err, namespace)
+		}
+	}
+	for _, job := range jobs {
+		v.tracker.Locked(func() { v.register(job, false) })
+	}
+	page := feed.Page[*batchv1.Job]{Items: jobs}
+	page.ResourceVersion = version
+	_, err := v.tracker.NewJobFeed(namespace).Listed(ctx, func(yield func(feed.Page[*batchv1.Job], error) bool) { yield(page, nil) })
+	v.start()
+	return err
+}
+
+// register is called with the lock held.
+func (v *verdictWait) register(job *batchv1.Job, isCreated bool) {
+	status := stateOf(job, "", false)
+	status.StartedAt = detect.Trim(job, nil).StartedAt
+	if isCreated {
+		status.Doing, status.Notable = "created", true
+	}
+	v.task.Changed(status)
+	status.Notable = false
+	v.jobs[status.UID] = &awaited{JobState: status}
+}
+
+func (v *verdictWait) handleEvent(notice detect.Notice) {
+	e := notice.Event
+	if e.Data.Job == nil || v.isOver {
+		return
+	}
+	job := v.jobs[e.Data.Job.UID]
+	if job == nil || job.hasVerdict {
+		return
+	}
+	job.StartedAt = e.Data.Job.StartedAt
+	switch {
+	case e.Type.IsVerdict():
+		job.isDone, job.hasVerdict, job.hasStopped = true, true, e.Type != event.JobAborted
+	case e.Type == event.JobStuck:
+		job.isDone = v.task.UntilStuck
+	case e.Type == event.JobUnstuck, e.Type == event.JobSuspended:
+		job.isDone = false
+	}
+	status := job.JobState
+	status.Event = &e
+	v.task.Changed(status)
+	chans.Notify(v.changed)
+}
+
+// refresh passes on what has changed without an event, and reports whether all are done.
+func (v *verdictWait) refresh() (allDone bool) {
+	v.tracker.Locked(func() {
+		allDone = len(v.jobs) > 0 && len(v.missing) == 0
+		for uid, job := range v.jobs {
+			allDone = allDone && job.isDone
+			if job.hasVerdict {
+				continue
+			}
+			doing, progress := v.tracker.Detector.Jobs.Activity(uid)
+			if doing != job.Doing || progress != nil && (job.Progress == nil || *progress != *job.Progress) {
+				job.Doing, job.Progress = doing, progress
+				v.task.Changed(job.JobState)
+			}
+		}
+		v.isOver = allDone
+	})
+	return allDone
+}

@@ -1,0 +1,49 @@
+package metrics
+
+import (
+	"sync/atomic"
+
+	"github.com/prometheus/client_golang/prometheus"
+)
+
+var (
+	failingWatches    = prometheus.NewDesc("jobherald_watches_failing", "How many of the leader's watches are failing.", nil, nil)
+	failingByResource = prometheus.NewDesc("jobherald_resource_watches_failing",
+		"How many of the leader's watches on one kind of object are failing.", []string{"resource"}, nil)
+)
+
+// LeaderStatus is what only a leader knows.
+type LeaderStatus struct {
+	// FailingWatches counts them by resource.
+	FailingWatches map[string]int
+	Series         []SeriesStatus
+}
+
+// leaderCollector reads the leader's status at each scrape, so that a CronJob's series go with it.
+type leaderCollector struct {
+	read atomic.Pointer[func() LeaderStatus]
+}
+
+func (c *leaderCollector) Collect(out chan<- prometheus.Metric) {
+	var status LeaderStatus
+	if read := c.read.Load(); read != nil {
+		status = (*read)()
+	}
+	failing := 0
+	for resource, count := range status.FailingWatches {
+		failing += count
+		out <- prometheus.MustNewConstMetric(failingByResource, prometheus.GaugeValue, float64(count), resource)
+	}
+	out <- prometheus.MustNewConstMetric(failingWatches, prometheus.GaugeValue, float64(failing))
+	for _, series := range status.Series {
+		series.collect(out)
+	}
+}
+
+func (c *leaderCollector) Describe(out chan<- *prometheus.Desc) {
+	out <- failingWatches
+	out <- failingByResource
+	for _, desc := range seriesDescs {
+		out <- desc
+	}
+}

@@ -1,0 +1,8 @@
+// Package state declares what the watcher remembers across restarts. It is the watcher's whole stored format,
+// with Watch as its root, and holds no rules. Package ledger wraps it for storage.
+//
+// A change to a JSON field here changes the format: testdata/fields.txt lists them all. So does a change to
+// event.Cause, event.Owner or event.Progress, which are stored as they are sent.
+//
+// It may import config and event.
+package state

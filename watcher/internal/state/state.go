@@ -1,0 +1,78 @@
+package state
+
+import (
+	"maps"
+	"time"
+)
+
+// State is all that the watcher remembers. Its size follows the Jobs in flight, not the history.
+type State struct {
+	// Scope is nil before the first start.
+	Scope *Scope `json:"scope"`
+	// Cursors has one entry for each watch, by namespace; "" is the watch on all.
+	Cursors map[string]Cursor `json:"cursors"`
+	// Jobs holds, by UID, the Jobs with more to come: unfinished ones, aborted ones that are still there,
+	// and those whose verdict waits for its cause.
+	// It includes Jobs that are not reported, because a label or the config can change that at any time.
+	Jobs map[string]*TrackedJob `json:"roster,omitempty"`
+	// Pods holds, by the Job's UID, what the Pods have shown of tracked Jobs, and of new ones that are yet to be seen.
+	Pods map[string]*PodHistory `json:"work,omitempty"`
+	// Finished holds, by UID, the finished Jobs that are so new that a list could not tell by their age that they have been reported.
+	Finished map[string]Finished `json:"finished,omitempty"`
+	CronJobs map[string]CronJob  `json:"cronJobs,omitempty"`
+	// Series holds, by namespace and name, a limited number of the series that are not a CronJob's own.
+	Series map[string]Series `json:"series,omitempty"`
+}
+
+// Cursor is how far one watch has come. Its versions and times are the server's: the leader's clock plays no part.
+type Cursor struct {
+	Version string    `json:"version"`
+	Newest  time.Time `json:"newest,omitzero"` // the latest creation time seen
+	// Pods is the version of the watch on the namespace's Pods.
+	Pods string `json:"pods,omitempty"`
+	// Earlier holds the scopes that were in force for changes that the watch has yet to pass.
+	Earlier []EarlierScope `json:"earlier,omitempty"`
+}
+
+// Finished marks a Job whose verdict has been given.
+type Finished struct {
+	Namespace string    `json:"namespace"`
+	CreatedAt time.Time `json:"createdAt"`
+}
+
+// EarlierScope is a scope that has been replaced. What happened to a Job before it came into scope is not reported.
+// A first start is the case in which the earlier scope is nil.
+type EarlierScope struct {
+	Scope *Scope `json:"scope"`
+	// Until is the server's version when the scope changed. It is empty until the server has been asked.
+	Until string `json:"until,omitempty"`
+}
+
+// Watch is the root of the watcher's stored JSON. The sinks' backlog is stored beside it.
+type Watch struct {
+	State State `json:"known"`
+	// Answers holds, by sink, the last request about dead letters that a leader carried out.
+	Answers map[string]Answer `json:"answers,omitempty"`
+}
+
+// Answer says that a request was carried out, and on how many dead letters.
+type Answer struct {
+	Request string `json:"request"`
+	Count   int    `json:"count"`
+}
+
+// Clone returns a copy that later changes leave alone, and in which no map is nil. The copy shares the maps' values:
+// one that changes must be replaced, so that comparing two clones with == tells what has changed between them.
+func (s *State) Clone() State {
+	return State{
+		Scope: s.Scope, Cursors: clone(s.Cursors), Jobs: clone(s.Jobs), Pods: clone(s.Pods), Finished: clone(s.Finished),
+		CronJobs: clone(s.CronJobs), Series: clone(s.Series),
+	}
+}
+
+func clone[V Cursor | *TrackedJob | *PodHistory | Finished | CronJob | Series](from map[string]V) map[string]V {
+	if from == nil {
+		return map[string]V{}
+	}
+	return maps.Clone(from)
+}

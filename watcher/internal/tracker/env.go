@@ -1,0 +1,35 @@
+// Package tracker joins the feeds, the rules, their timers and the reading of logs. Every command gets its events from it.
+//
+// It may import config, event, chans, detect, diagnose, feed, kube, metrics, podlog and state.
+package tracker
+
+import (
+	"fmt"
+	"log/slog"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/jobherald/jobherald/config"
+	"github.com/jobherald/jobherald/watcher/internal/kube"
+	"github.com/jobherald/jobherald/watcher/internal/metrics"
+	"github.com/jobherald/jobherald/watcher/internal/state"
+)
+
+// Env is what a command sets up once, and each of its Trackers uses.
+type Env struct {
+	Config   *config.Config
+	Scope    *state.Scope
+	Cluster  kube.Cluster
+	Log      *slog.Logger
+	Warnings *Warnings
+	Metrics  *metrics.Metrics
+}
+
+// NewEnv has all but the Cluster, which the caller connects. The registry may be nil.
+func NewEnv(cfg *config.Config, log *slog.Logger, registry prometheus.Registerer) (*Env, error) {
+	scope, err := state.NewScope(cfg.Watch.Namespaces, cfg.Watch.ExcludeNamespaces, cfg.Watch.Selector)
+	if err != nil {
+		return nil, fmt.Errorf("selector: %w", err)
+	}
+	return &Env{Config: cfg, Scope: scope, Log: log, Warnings: NewWarnings(log), Metrics: metrics.New(registry)}, nil
+}

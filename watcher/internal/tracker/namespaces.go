@@ -1,0 +1,43 @@
+package tracker
+
+import (
+	"context"
+	"fmt"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
+
+	"github.com/jobherald/jobherald/watcher/internal/kube"
+)
+
+// CheckNamespace fails if the server says that the namespace does not exist. A list or watch there is only empty, and so looks healthy.
+//
+// Any other failure passes, so the right to ask is optional. With only Roles nothing is lost by that:
+// a Role lives in its namespace, so in one that does not exist the Jobs are refused, which is reported.
+func (e *Env) CheckNamespace(ctx context.Context, namespace string) error {
+	if namespace == metav1.NamespaceAll {
+		return nil
+	}
+	client, err := coreclient.NewForConfig(e.Cluster.Config)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, kube.RequestTimeout)
+	defer cancel()
+	_, err = client.Namespaces().Get(ctx, namespace, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err) { // a proxy's own 404 says nothing of the namespace
+		return fmt.Errorf("namespace %q %w; check its spelling, and that this is the right cluster", namespace, ErrNotFound)
+	}
+	return nil
+}
+
+// WarnOfMissingNamespaces is for a command that goes on, because a namespace may be created later.
+func (e *Env) WarnOfMissingNamespaces(ctx context.Context) {
+	for _, namespace := range e.Scope.Watches() {
+		err := e.CheckNamespace(ctx, namespace)
+		if err != nil {
+			e.Log.Warn("a namespace to watch does not exist", "namespace", namespace, "err", err)
+		}
+	}
+}

@@ -1,0 +1,38 @@
+package tracker
+
+import (
+	"context"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	k8swatch "k8s.io/apimachinery/pkg/watch"
+
+	"github.com/jobherald/jobherald/watcher/internal/detect"
+	"github.com/jobherald/jobherald/watcher/internal/diagnose"
+	"github.com/jobherald/jobherald/watcher/internal/feed"
+)
+
+// podFeed captures what Pods show, while they are still there. It must see all of them: a Job with
+// a manual selector gives its Pods no label to watch by.
+type podFeed struct{ *feedHandler }
+
+func (f *podFeed) read(pod *corev1.Pod) (observed diagnose.Observation, isWanted bool) {
+	observed = diagnose.Read(pod, f.Config.Watch.LogLines > 0)
+	return observed, observed.JobUID != ""
+}
+
+func (f *podFeed) Changed(change k8swatch.EventType, pod *corev1.Pod) {
+	observed, _ := f.read(pod)
+	f.Update(func(detector *detect.Detector) ([]detect.Notice, bool) {
+		return detector.Pods.Observe(f.namespace, change, observed, time.Now()), false
+	})
+}
+
+func (f *podFeed) Listed(_ context.Context, pages feed.Pages[*corev1.Pod]) (string, error) {
+	listing := f.Detector.Pods.BeginListing(f.namespace)
+	version, err := feed.EachPage(pages, f.read, func(observed []diagnose.Observation) { f.Locked(func() { listing.Add(observed) }) })
+	if err == nil {
+		f.Update(func(*detect.Detector) ([]detect.Notice, bool) { return listing.Finish(version, time.Now()), false })
+	}
+	return version, err
+}
