@@ -22,6 +22,9 @@ watch:
   stuckAfter: 5m              # how long a Job may be unable to move
   missedAfter: 5m             # how late a CronJob's run may be
   expectedDuration: 0s        # 0s: a Job is overdue only by its own annotation
+  learnDurations: false       # each series learns its usual duration, and runs far from it are reported
+  successWithin: 0s           # how long a CronJob may go without a success; 0s: only by its own annotation
+  startWithin: 0s             # how long a Job may stay suspended or queued before its first start; 0s: likewise
   timeZone: UTC               # the control plane's, for CronJobs that name none
   logLines: 0                 # lines of the failed container's log; off, because logs hold secrets
   progressFromLogs: false     # lets Jobs print their progress
@@ -30,27 +33,57 @@ watch:
 # heartbeat: {url: "${HEARTBEAT_URL}", interval: 1m}   # requested by a healthy leader
 pprof: false                  # serves /debug/pprof/ on "listen"
 
+# Recurring windows in which the sinks for people stay quiet. There are none by default. A change here needs no restart.
+silences:
+  - {match: {namespaces: [data-*]}, schedule: "0 2 * * 6", for: 4h, timeZone: Europe/Berlin}
+
 # Without sinks, events are printed on standard output. A change here needs no restart.
 # ${VAR} reads the environment. Each secret has a ...File twin, which is read again when it changes.
 sinks:
   - name: alerts
-    # This is Slack's default. Other sinks get everything.
-    events: [job.failed, job.lost, job.stuck, job.overdue, cronjob.missed, cronjob.recovered]
+    # This is the default of sinks for people. Other sinks get everything.
+    events: [job.failed, job.lost, job.stuck, job.overdue, cronjob.missed, cronjob.stale, cronjob.recovered]
     match:                           # all that is given must hold
       namespaces: [billing, data-*]
       selector: tier!=test
       expr: data.cause.reason != "Evicted"   # CEL; an absent field reads as its zero value
     retryFor: 24h                    # after this, an event becomes a dead letter
+    alerts:                          # for sinks that reach people; a webhook follows these rules only if it has the key
+      afterFailures: 1               # failed runs in a row before the first message
+      repeatAfter: 1h                # how long the same trouble is then not told again
+      remindAfter: 0s                # tell again of what is still open; 0s: never
     slack:
       token: ${SLACK_TOKEN}          # with channel; or webhookURL alone
       channel: "#alerts"             # without the quotes, # starts a comment
-      afterFailures: 1               # a CronJob's failures in a row before the first message
-      repeatAfter: 1h                # how long its further failures stay out of the channel
       teams:                         # the first match wins; without one, Jobs' annotations are ignored
         - {namespaces: [data-*], channel: "#data", allowChannels: ["#data-*"], allowMentions: [S0123ABCD]}
+        - {namespaces: [billing], mention: [S0456EFGH], afterFailures: 2}   # also: events
       links:
         - {text: Logs, url: "https://logs.example.com/search?namespace={{.Namespace}}&job={{.Name}}"}
       # template: "*{{.Name}}*: {{.Summary}}"
+
+  - name: pager
+    match: {selector: oncall=true}
+    pagerduty:
+      routingKey: ${PAGERDUTY_KEY}   # the Integration Key of an Events API v2 integration
+
+  - name: prometheus
+    alertmanager:
+      urls: ["http://alertmanager-0:9093", "http://alertmanager-1:9093"]   # every replica
+      labels: {env: prod}
+
+  - name: office
+    msteams:
+      webhookURL: ${TEAMS_URL}       # from the channel's Workflows; links work as for Slack
+
+  - name: mail
+    email:
+      server: smtp.example.com:587
+      tlsMode: starttls              # or implicit, the default on port 465; or none
+      from: jobs@example.com
+      to: [ops@example.com]
+      user: jobs
+      password: ${SMTP_PASSWORD}
 
   - name: bus
     nats:
@@ -67,8 +100,23 @@ sinks:
         Authorization: Bearer ${TRACKER_TOKEN}
       timeout: 15s
       # tls: {caFile: /etc/tls/ca.crt, certFile: /etc/tls/tls.crt, keyFile: /etc/tls/tls.key}
+      # body: '{"text": {{json .Summary}}}'   # in place of the event; see also contentType
       # In place of url: where these namespaces' jobherald/callback annotation may point.
       # callbacks: [{namespaces: [batch], prefix: "http://api.batch.svc:8000/jobs/"}]
 
   - name: log
     console: {format: json}          # or text
+
+  - name: history
+    history:
+      postgres: ${DATABASE_URL}      # or, for one replica, sqlite: /var/lib/jobherald/history.db
+      keep: 90d
+
+# The read API and the page. They are off by default, and need one history sink. Only "listen" needs a restart.
+api:
+  listen: ":8081"
+  tokens:                            # one of tokens, kubernetes and anonymous is required
+    - {name: billing-api, token: "${BILLING_TOKEN}", namespaces: [billing]}   # ["*"]: all
+  kubernetes: false                  # accept the cluster's tokens; a caller sees where it may list Jobs
+  anonymous: false                   # everyone reads everything: for loopback, or behind an authenticating proxy
+  externalURL: https://jobs.example.com   # messages link here; default: none

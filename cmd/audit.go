@@ -11,6 +11,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/jobherald/jobherald/cmd/internal/auditreport"
+	"github.com/jobherald/jobherald/cmd/internal/exit"
+	"github.com/jobherald/jobherald/cmd/internal/flagvalue"
+	"github.com/jobherald/jobherald/cmd/internal/logging"
+	"github.com/jobherald/jobherald/cmd/internal/termui"
 	"github.com/jobherald/jobherald/watcher"
 )
 
@@ -23,16 +28,18 @@ Kinds of finding:
   orphaned-pod       a Pod that its Job no longer owns
   stuck              a Job that cannot move
   near-quota         a namespace with 80% of the Jobs that its quota allows
+  stale              a CronJob that is suspended, or has long had no success
+  invalid-annotation a jobherald/ annotation that has no effect, such as mute-until: 2h
 The label jobherald/unbounded=true exempts a Job or CronJob from the first three.
 
-Exit codes: 0 no findings, 1 findings, 2 bad usage, 6 the cluster cannot be reached, or refuses`
+Exit codes: 0 no findings, 1 findings, 2 bad usage, 4 no such namespace, 6 the cluster cannot be reached, or refuses`
 
 type auditFlags struct {
 	scopeFlags
 	kinds      []string
-	olderThan  durationFlag
-	stuckAfter stuckAfterFlag
-	output     *choice
+	olderThan  flagvalue.Duration
+	stuckAfter flagvalue.StuckAfter
+	output     *flagvalue.Enum
 }
 
 func newAudit() *cobra.Command {
@@ -52,8 +59,8 @@ func newAudit() *cobra.Command {
 	flags.StringSliceVar(&f.kinds, "kind", nil, "report only these kinds of finding, with commas between them")
 	cobra.CheckErr(command.RegisterFlagCompletionFunc("kind", cobra.FixedCompletions(watcher.FindingKinds(), cobra.ShellCompDirectiveNoFileComp)))
 	flags.Var(&f.olderThan, "older-than", "report only findings of at least this age, such as 12h or 7d")
-	f.stuckAfter.register(command)
-	f.output = addChoice(command, "output", "o", "json prints one finding a line", formatText, formatJSON)
+	f.stuckAfter.Register(command)
+	f.output = flagvalue.AddEnum(command, "output", "o", "json prints one finding a line", termui.FormatText, termui.FormatJSON)
 	return command
 }
 
@@ -66,24 +73,26 @@ func (f *auditFlags) audit(ctx context.Context) error {
 	if len(f.kinds) == 0 {
 		f.kinds = watcher.FindingKinds()
 	}
-	opts, err := f.local()
+	opts, err := f.localOptions()
 	if err != nil {
 		return err
 	}
-	opts.Config.Watch.StuckAfter, opts.Log = f.stuckAfter.Duration, newLogger(formatText, slog.LevelWarn)
-	report := newAuditReport(f.output.value, f.clusterFlags)
+	opts.Config.Watch.StuckAfter, opts.Log = f.stuckAfter.Duration, logging.New(logging.Text, slog.LevelWarn)
+	report := auditreport.New(f.output.Value, f.kubeconfig, f.context)
 	for found, err := range watcher.Audit(ctx, opts, f.kinds) {
 		switch {
 		case ctx.Err() != nil:
-			return exitWith(exitInterrupted, errors.New("interrupted"))
+			return exit.With(exit.Interrupted, errors.New("interrupted"))
+		case errors.Is(err, watcher.ErrNotFound):
+			return exit.With(exit.NotFound, err)
 		case err != nil:
-			return exitWith(exitCluster, err)
+			return exit.With(exit.Cluster, err)
 		case f.olderThan.Duration > 0 && time.Since(found.Since) < f.olderThan.Duration:
 		default:
-			if err := report.print(found); err != nil {
-				return exitWith(exitFailed, err)
+			if err := report.Print(found); err != nil {
+				return exit.With(exit.Failed, err)
 			}
 		}
 	}
-	return report.close(where(opts))
+	return report.Close(describeNamespaces(opts))
 }

@@ -1,94 +1,140 @@
 package cmd
 
 import (
+	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"log/slog"
 	"os"
-	"time"
+	"strings"
 
 	"github.com/spf13/cobra"
-	"gopkg.in/yaml.v3"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/rest"
 
+	"github.com/jobherald/jobherald/cmd/internal/check"
+	"github.com/jobherald/jobherald/cmd/internal/exit"
+	"github.com/jobherald/jobherald/cmd/internal/logging"
+	"github.com/jobherald/jobherald/cmd/internal/silences"
+	"github.com/jobherald/jobherald/cmd/internal/termui"
 	"github.com/jobherald/jobherald/config"
 	"github.com/jobherald/jobherald/sinks"
-	"github.com/jobherald/jobherald/watcher/event"
+	"github.com/jobherald/jobherald/watcher"
 )
 
 type checkFlags struct {
 	clusterFlags
-	configPath, job string
-	send            bool
+	configPath, valuesPath, job string
+	send, noSecrets             bool
 }
 
 func newCheck(kinds []sinks.Kind) *cobra.Command {
 	var flags checkFlags
 	command := &cobra.Command{
-		Use:   "check --config FILE",
+		Use:   "check (--config FILE | --values FILE)",
 		Short: "Validate a config file, and try its sinks",
 		Long: "Validate a config file without a cluster, and print it with defaults filled in and secrets masked.\n" +
-			"With --job, show instead where a real Job's events would go, and what would be sent.",
-		Example: "  jobherald check --config jobherald.yaml --send\n  jobherald check --config jobherald.yaml --job billing/invoices-29969400",
-		Args:    configIsAFlag,
-		RunE:    func(command *cobra.Command, _ []string) error { return check(command.Context(), flags, kinds) },
+			"With --send, show instead how each sink takes a test event. With --job, show where a real Job's events would go, and what would be sent.",
+		Example: "  jobherald check --config jobherald.yaml --send\n  jobherald check --values values.yaml --no-secrets\n" +
+			"  jobherald check --config jobherald.yaml --job billing/invoices-29969400",
+		Args: refuseArgs,
+		RunE: func(command *cobra.Command, _ []string) error { return runCheck(command.Context(), flags, kinds) },
 	}
 	command.Flags().StringVar(&flags.configPath, "config", "", "config file")
+	command.Flags().StringVar(&flags.valuesPath, "values", "", "values file of the Helm chart, whose config is checked")
+	command.Flags().BoolVar(&flags.noSecrets, "no-secrets", false, "pass over secrets whose variable or file is not here, as in CI")
 	command.Flags().BoolVar(&flags.send, "send", false, "post a test event to each sink, and to each Slack channel that the file names")
 	command.Flags().StringVar(&flags.job, "job", "", "read the Job `NAMESPACE/NAME` and explain its events, without sending them")
 	flags.register(command, "namespace of a --job that names none (default: the context's)")
 	return command
 }
 
-func check(ctx context.Context, flags checkFlags, kinds []sinks.Kind) error {
+func (f checkFlags) validate() error {
 	switch {
-	case flags.configPath == "":
-		return errors.New("name the file to check with --config")
-	case flags.send && flags.job != "":
+	case f.configPath == "" && f.valuesPath == "":
+		return errors.New("name the file to check with --config, or Helm values with --values")
+	case f.configPath != "" && f.valuesPath != "":
+		return errors.New("give --config or --values, not both")
+	case f.send && f.job != "":
 		return errors.New("--job sends nothing, and --send only a test event; use one at a time")
+	case f.send && f.noSecrets:
+		return errors.New("--send needs the secrets, so it does not go with --no-secrets")
 	}
-	// Stdout holds the config alone, so a console sink's test event goes to stderr.
-	log := newLogger(formatText, slog.LevelInfo)
-	cfg, dispatcher, err := sinks.Load(flags.configPath, sinks.Options{Kinds: kinds, Log: log, Stdout: os.Stderr})
-	if err != nil {
-		return exitWith(exitUsage, err)
-	}
-	defer dispatcher.Close()
-	if flags.job != "" {
-		return explainJob(ctx, flags, cfg, dispatcher, log)
-	}
-	encoder := yaml.NewEncoder(os.Stdout)
-	encoder.SetIndent(2)
-	if err := errors.Join(encoder.Encode(cfg), encoder.Close()); err != nil || !flags.send {
-		return exitWith(exitFailed, err)
-	}
-	return exitWith(exitFailed, sendTest(ctx, cfg, dispatcher))
+	return nil
 }
 
-func sendTest(ctx context.Context, cfg *config.Config, dispatcher *sinks.Dispatcher) error {
-	test := event.New("test_"+rand.Text(), event.CheckTest, time.Now(), event.Data{
-		Cluster: cfg.Cluster,
-		Summary: "This is a test event from jobherald check, for cluster " + cfg.Cluster,
+func runCheck(ctx context.Context, flags checkFlags, kinds []sinks.Kind) error {
+	if err := flags.validate(); err != nil {
+		return err
+	}
+	log := logging.New(logging.Text, slog.LevelInfo)
+	cfg, dispatcher, err := sinks.Load(cmp.Or(flags.configPath, flags.valuesPath), sinks.Options{
+		Kinds: kinds, Log: log,
+		Stdout: os.Stderr, // a console sink's test event goes where the results do
+		Config: config.Options{HelmValues: flags.valuesPath != "", NoSecrets: flags.noSecrets, Warn: check.PrintWarning},
 	})
-	failures, err := dispatcher.Probe(ctx, test)
+	if err != nil {
+		return exit.With(exit.Usage, err)
+	}
+	defer dispatcher.Close()
+	switch {
+	case flags.job != "":
+		return explainJob(ctx, flags, cfg, dispatcher, log)
+	case flags.send:
+		return exit.With(exit.Failed, check.SendTest(ctx, cfg, dispatcher))
+	}
+	return exit.With(exit.Failed, check.PrintConfig(cfg))
+}
+
+// explainJob prints what each sink would do with the events that a Job's present state gives.
+func explainJob(ctx context.Context, flags checkFlags, cfg *config.Config, dispatcher *sinks.Dispatcher, log *slog.Logger) error {
+	namespace, name, hasNamespace := strings.Cut(flags.job, "/")
+	if !hasNamespace {
+		name = namespace
+	}
+	if len(validation.IsDNS1123Subdomain(name)) > 0 || hasNamespace && len(validation.IsDNS1123Label(namespace)) > 0 {
+		return fmt.Errorf("--job: %q names no Job; write it like billing/invoices-29969400", flags.job)
+	}
+	cluster, ownNamespace, err := flags.connect()
 	if err != nil {
 		return err
 	}
-	for _, to := range dispatcher.Explain(sinks.Delivery{Event: test}) {
-		outcome := "ok"
-		switch failure := failures[to.Sink]; {
-		case failure != nil:
-			outcome = "FAILED: " + failure.Error()
-		case to.WhyNot != "":
-			outcome = "not tried: " + to.WhyNot
-		case to.Where != "":
-			outcome += ", to " + to.Where
-		}
-		fmt.Fprintf(os.Stderr, "sink %s: %s\n", to.Sink, printable(outcome))
+	if !hasNamespace {
+		namespace = ownNamespace
 	}
-	if len(failures) > 0 {
-		return fmt.Errorf("%d of %s did not take the test event", len(failures), plural(len(cfg.Sinks), "sink"))
+	notices, err := watcher.Preview(ctx, watcher.Options{Cluster: cluster, Config: cfg, Log: log}, namespace, name)
+	switch {
+	case errors.Is(err, watcher.ErrNotReported):
+		fmt.Printf("No sink gets its events: %s\n", termui.Printable(err.Error()))
+		return nil
+	case errors.Is(err, watcher.ErrNotFound):
+		return exit.With(exit.NotFound, err)
+	case err != nil:
+		return exit.FromWatcher(err)
+	case len(notices) == 0:
+		fmt.Printf("Job %s/%s has given no event yet.\n", namespace, name)
+	}
+	dispatcher.SetSilences(silences.Combine(cfg.Silences, addedSilences(ctx, cluster, cfg.Instance, log)))
+	for _, notice := range notices {
+		if err := check.ExplainEvent(dispatcher, deliveryOf(notice)); err != nil {
+			return exit.With(exit.Failed, err)
+		}
 	}
 	return nil
+}
+
+// addedSilences needs instance.namespace, because the daemon's own namespace is not known here.
+func addedSilences(ctx context.Context, cluster *rest.Config, instance config.Instance, log *slog.Logger) (added []silences.Silence) {
+	if instance.Namespace == "" {
+		return nil
+	}
+	store, err := silences.Open(cluster, instance)
+	if err == nil {
+		added, _, err = store.List(ctx)
+	}
+	if err != nil && !errors.Is(err, watcher.ErrNoInstance) {
+		log.Warn("the silences that were added are not taken into account", "err", err)
+	}
+	return added
 }

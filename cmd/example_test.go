@@ -9,7 +9,12 @@ import (
 func TestTheExampleConfigLoads(t *testing.T) {
 	t.Setenv("SLACK_TOKEN", "xoxb-1")
 	t.Setenv("WEBHOOK_SECRET", "whsec_c2VjcmV0")
+	t.Setenv("PAGERDUTY_KEY", "1")
 	t.Setenv("TRACKER_TOKEN", "1")
+	t.Setenv("TEAMS_URL", "https://teams.example.com/1")
+	t.Setenv("SMTP_PASSWORD", "1")
+	t.Setenv("DATABASE_URL", "postgres://db.example.com/jobs")
+	t.Setenv("BILLING_TOKEN", "1")
 	cfg, _, err := sinks.Load("../config.example.yaml", sinks.Options{Kinds: builtInKinds()})
 	if err != nil {
 		t.Fatal(err)

@@ -2,15 +2,17 @@ package cmd
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
+	"log/slog"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/labels"
-	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc" // kubeconfigs that kubectl reads
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/jobherald/jobherald/cmd/internal/exit"
+	"github.com/jobherald/jobherald/cmd/internal/flagvalue"
+	"github.com/jobherald/jobherald/cmd/internal/kubeconfig"
+	"github.com/jobherald/jobherald/cmd/internal/logging"
 	"github.com/jobherald/jobherald/config"
 	"github.com/jobherald/jobherald/watcher"
 )
@@ -18,35 +20,26 @@ import (
 // clusterFlags find the cluster as kubectl does.
 type clusterFlags struct {
 	kubeconfig, context string
-	namespace           dnsLabel
+	namespace           flagvalue.DNSLabel
 }
 
 func (f *clusterFlags) register(command *cobra.Command, namespaceUsage string) {
+	f.registerKubeconfig(command)
+	command.Flags().VarP(&f.namespace, "namespace", "n", namespaceUsage)
+}
+
+func (f *clusterFlags) registerKubeconfig(command *cobra.Command) {
 	command.Flags().StringVar(&f.kubeconfig, "kubeconfig", "", "kubeconfig file (default $KUBECONFIG, ~/.kube/config, or the Pod's ServiceAccount)")
 	command.Flags().StringVar(&f.context, "context", "", "kubeconfig context")
-	command.Flags().VarP(&f.namespace, "namespace", "n", namespaceUsage)
 }
 
 // connect returns the cluster and the namespace that kubectl would use. It makes no request.
 func (f *clusterFlags) connect() (*rest.Config, string, error) {
-	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.ExplicitPath = f.kubeconfig
-	rules.MigrationRules = nil // they would write to the user's home
-	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: f.context})
-	cluster, err := loader.ClientConfig()
-	if clientcmd.IsEmptyConfig(err) {
-		return nil, "", exitWith(exitCluster,
-			errors.New("no cluster is configured; pass --kubeconfig, set KUBECONFIG, or run in a Pod with a ServiceAccount token"))
-	}
-	var namespace string
-	if err == nil {
-		namespace, _, err = loader.Namespace()
-	}
+	cluster, namespace, err := kubeconfig.Load(f.kubeconfig, f.context)
 	if err != nil {
-		return nil, "", exitWith(exitCluster, fmt.Errorf("cannot use the kubeconfig: %w; check --kubeconfig, KUBECONFIG and --context", err))
+		return nil, "", exit.With(exit.Cluster, err)
 	}
 	cluster.UserAgent = "jobherald/" + buildInfo().version
-	cluster.Wrap(limitReadAhead)
 	return cluster, cmp.Or(string(f.namespace), namespace), nil
 }
 
@@ -79,23 +72,25 @@ func (f *scopeFlags) apply(watch *config.Watch) error {
 	return nil
 }
 
-// local is for a command that reads no config file, and keeps to the context's namespace unless -A is given.
-func (f *scopeFlags) local() (opts watcher.Options, err error) {
-	if opts.Config, err = config.Load("", nil); err != nil {
+// localOptions are for a command that reads no config file, and keeps to the context's namespace unless -A is given.
+func (f *scopeFlags) localOptions() (opts watcher.Options, err error) {
+	opts.Config, err = config.Load("", nil)
+	if err != nil {
 		return opts, err
 	}
 	if err := f.apply(&opts.Config.Watch); err != nil {
 		return opts, err
 	}
 	var namespace string
-	if opts.Cluster, namespace, err = f.connect(); !f.all {
+	opts.Cluster, namespace, err = f.connect()
+	if !f.all {
 		opts.Config.Watch.Namespaces = []string{namespace}
 	}
 	return opts, err
 }
 
-// where describes the namespaces of what local returned.
-func where(opts watcher.Options) string {
+// describeNamespaces puts the namespaces of localOptions into words.
+func describeNamespaces(opts watcher.Options) string {
 	if namespaces := opts.Config.Watch.Namespaces; len(namespaces) > 0 {
 		return "namespace " + namespaces[0]
 	}
@@ -106,7 +101,7 @@ func where(opts watcher.Options) string {
 type instanceFlags struct {
 	clusterFlags
 	configPath string
-	name       dnsLabel
+	name       flagvalue.DNSLabel
 }
 
 func (f *instanceFlags) register(command *cobra.Command) {
@@ -118,7 +113,7 @@ func (f *instanceFlags) register(command *cobra.Command) {
 func (f *instanceFlags) locate() (*rest.Config, config.Instance, error) {
 	cfg, err := config.Load(f.configPath, nil)
 	if err != nil {
-		return nil, config.Instance{}, exitWith(exitUsage, err)
+		return nil, config.Instance{}, exit.With(exit.Usage, err)
 	}
 	cluster, namespace, err := f.connect()
 	return cluster, config.Instance{
@@ -127,7 +122,15 @@ func (f *instanceFlags) locate() (*rest.Config, config.Instance, error) {
 	}, err
 }
 
-func configIsAFlag(_ *cobra.Command, args []string) error {
+// registerLogFlags is for a command that stays up. Call what it returns once the flags are parsed.
+func registerLogFlags(command *cobra.Command) (newLog func() *slog.Logger) {
+	format := flagvalue.AddEnum(command, "log-format", "", "auto is text on a terminal, and JSON elsewhere", logging.Auto, logging.Text, logging.JSON)
+	level := flagvalue.AddEnum(command, "log-level", "", "the least severe level that is logged", "info", "debug", "warn", "error")
+	return func() *slog.Logger { return logging.New(format.Value, logging.Levels[level.Value]) }
+}
+
+// refuseArgs is for a command that takes --config, since an argument is then most likely that file.
+func refuseArgs(_ *cobra.Command, args []string) error {
 	if len(args) > 0 {
 		return fmt.Errorf("unexpected argument %q; a config file goes after --config", args[0])
 	}

@@ -1,4 +1,6 @@
 // Package cmd is jobherald's command line. It joins the watcher to the sinks.
+//
+// Each command is one file, of flags and wiring, and is listed in newRoot. The work is done in the packages under internal.
 package cmd
 
 import (
@@ -12,9 +14,16 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/jobherald/jobherald/cmd/internal/exit"
+	"github.com/jobherald/jobherald/cmd/internal/termui"
 	"github.com/jobherald/jobherald/sinks"
+	"github.com/jobherald/jobherald/sinks/alertmanager"
 	"github.com/jobherald/jobherald/sinks/console"
+	"github.com/jobherald/jobherald/sinks/email"
+	"github.com/jobherald/jobherald/sinks/history"
+	"github.com/jobherald/jobherald/sinks/msteams"
 	"github.com/jobherald/jobherald/sinks/nats"
+	"github.com/jobherald/jobherald/sinks/pagerduty"
 	"github.com/jobherald/jobherald/sinks/slack"
 	"github.com/jobherald/jobherald/sinks/webhook"
 )
@@ -28,10 +37,10 @@ func Main(kinds ...sinks.Kind) {
 	command, err := newRoot(append(builtInKinds(), kinds...)).ExecuteContextC(ctx)
 	if err != nil {
 		for line := range strings.Lines(err.Error()) {
-			fmt.Fprintln(os.Stderr, printable(strings.TrimSuffix(line, "\n")))
+			fmt.Fprintln(os.Stderr, termui.Printable(strings.TrimSuffix(line, "\n")))
 		}
 	}
-	code, known := exitCodeOf(err)
+	code, known := exit.CodeOf(err)
 	if !known {
 		fmt.Fprintf(os.Stderr, "Run '%s --help' for usage.\n", command.CommandPath())
 	}
@@ -39,13 +48,15 @@ func Main(kinds ...sinks.Kind) {
 }
 
 func builtInKinds() []sinks.Kind {
-	return []sinks.Kind{console.Kind(), nats.Kind(), slack.Kind(), webhook.Kind()}
+	return []sinks.Kind{
+		alertmanager.Kind(), console.Kind(), email.Kind(), history.Kind(), msteams.Kind(), nats.Kind(), pagerduty.Kind(), slack.Kind(), webhook.Kind(),
+	}
 }
 
 func newRoot(kinds []sinks.Kind) *cobra.Command {
 	root := &cobra.Command{
 		Use:           "jobherald",
-		Short:         "Tell Slack, NATS and webhooks how Kubernetes Jobs end",
+		Short:         "Tell people and programs how Kubernetes Jobs end",
 		Version:       buildInfo().version,
 		SilenceErrors: true,
 		SilenceUsage:  true,
@@ -53,6 +64,7 @@ func newRoot(kinds []sinks.Kind) *cobra.Command {
 	if strings.HasPrefix(filepath.Base(os.Args[0]), "kubectl-") {
 		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl jobherald"}
 	}
-	root.AddCommand(newRun(kinds), newWatch(), newWait(), newSubmit(), newAudit(), newCheck(kinds), newStatus(), newRedeliver(), newVersion())
+	root.AddCommand(newRun(kinds), newWatch(), newWait(), newSubmit(), newAudit(), newCheck(kinds), newStatus(), newRedeliver(), newSilence(),
+		newServe(), newHistory(), newVersion())
 	return root
 }

@@ -11,6 +11,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/jobherald/jobherald/cmd/internal/exit"
+	"github.com/jobherald/jobherald/cmd/internal/logging"
+	"github.com/jobherald/jobherald/cmd/internal/statusreport"
+	"github.com/jobherald/jobherald/cmd/internal/termui"
 	"github.com/jobherald/jobherald/sinks"
 	"github.com/jobherald/jobherald/watcher"
 )
@@ -26,20 +30,20 @@ func newRedeliver() *cobra.Command {
 	var flags redeliverFlags
 	command := &cobra.Command{
 		Use:     "redeliver",
-		Short:   "Ask the leader to queue dead letters again",
+		Short:   "Ask the leader to queue dead letters again, and to end a sink's pause",
 		Example: "  jobherald redeliver -n jobherald\n  jobherald redeliver -n jobherald --sink alerts --discard",
 		Args:    cobra.NoArgs,
 		RunE:    func(command *cobra.Command, _ []string) error { return redeliver(command.Context(), flags) },
 	}
 	flags.register(command)
 	command.Flags().StringSliceVar(&flags.sinks, "sink", nil, "only this sink's dead letters; may be repeated")
-	command.Flags().BoolVar(&flags.discard, "discard", false, "delete the dead letters instead")
+	command.Flags().BoolVar(&flags.discard, "discard", false, "delete the dead letters instead; with --sink, also the events held for a removed sink")
 	command.Flags().DurationVar(&flags.timeout, "timeout", 30*time.Second, "how long to wait for the leader's answer")
 	return command
 }
 
 func redeliver(ctx context.Context, flags redeliverFlags) error {
-	newLogger(formatText, slog.LevelWarn)
+	logging.New(logging.Text, slog.LevelWarn)
 	if flags.timeout <= 0 {
 		return errors.New("--timeout must be more than 0s")
 	}
@@ -47,13 +51,13 @@ func redeliver(ctx context.Context, flags redeliverFlags) error {
 	if err != nil {
 		return err
 	}
-	report, err := readReport(ctx, cluster, instance)
+	report, err := statusreport.Read(ctx, cluster, instance)
 	if err != nil {
 		return err
 	}
 	request, err := flags.request(report.Sinks)
 	if err != nil {
-		return exitWith(exitUsage, err)
+		return exit.With(exit.Usage, err)
 	}
 	if len(request.Sinks) == 0 {
 		fmt.Println("There are no dead letters to handle.")
@@ -62,16 +66,15 @@ func redeliver(ctx context.Context, flags redeliverFlags) error {
 
 	counts, err := watcher.Ask(ctx, cluster, instance, request)
 	if errors.Is(err, watcher.ErrUnanswered) {
-		return exitWith(exitTimeout, err)
-	} else if err != nil {
-		return fromWatcher(err)
+		return exit.With(exit.Timeout, err)
 	}
-	done := "queued again"
-	if flags.discard {
-		done = "discarded"
+	if err != nil {
+		return exit.FromWatcher(err)
 	}
-	for _, sink := range request.Sinks {
-		fmt.Printf("%s: %s %s\n", sink, plural(counts[sink], "dead letter"), done)
+	for _, sink := range report.Sinks {
+		if slices.Contains(request.Sinks, sink.Name) {
+			fmt.Printf("%s: %s\n", sink.Name, flags.outcome(sink, counts[sink.Name]))
+		}
 	}
 	return nil
 }
@@ -84,14 +87,36 @@ func (f redeliverFlags) request(all []sinks.Status) (watcher.DeadLetterRequest, 
 		}
 	}
 	for _, sink := range all {
+		named, held := slices.Contains(f.sinks, sink.Name), !sink.HeldUntil.IsZero()
 		switch {
-		case len(sink.DeadLetters) == 0, len(f.sinks) > 0 && !slices.Contains(f.sinks, sink.Name):
+		case len(f.sinks) > 0 && !named:
+		// Held events may be all that is left of a config that was cut short, so only a request by name deletes them.
+		case held && (!f.discard || !named):
+			fmt.Fprintf(os.Stderr, "%s: not in the config; put it back to have its events sent, or use --discard --sink %[1]s\n", sink.Name)
 		case sink.Removed && !f.discard:
 			fmt.Fprintf(os.Stderr, "%s: not in the config; put it back to redeliver its %s, or use --discard\n",
-				sink.Name, plural(len(sink.DeadLetters), "dead letter"))
-		default:
+				sink.Name, termui.Plural(len(sink.DeadLetters), "dead letter"))
+		case held, len(sink.DeadLetters) > 0, isPaused(sink) && !f.discard:
 			request.Sinks = append(request.Sinks, sink.Name)
 		}
 	}
 	return request, nil
+}
+
+func isPaused(sink sinks.Status) bool { return time.Now().Before(sink.PausedUntil) }
+
+// outcome says what the request did to a sink that was as before describes.
+func (f redeliverFlags) outcome(before sinks.Status, count int) string {
+	deadLetters := termui.Plural(count, "dead letter")
+	switch {
+	case !before.HeldUntil.IsZero():
+		return termui.Plural(count, "event") + " discarded; no more are held"
+	case f.discard:
+		return deadLetters + " discarded"
+	case isPaused(before) && count == 0:
+		return "pause ended"
+	case isPaused(before):
+		return "pause ended, and " + deadLetters + " queued again"
+	}
+	return deadLetters + " queued again"
 }

@@ -3,23 +3,28 @@ package cmd
 import (
 	"cmp"
 	"context"
+	"errors"
 	"log/slog"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"strings"
 	"sync"
 	"syscall"
 
 	"github.com/spf13/cobra"
+	"k8s.io/client-go/rest"
 
+	"github.com/jobherald/jobherald/cmd/internal/apiserver"
+	"github.com/jobherald/jobherald/cmd/internal/collector"
+	"github.com/jobherald/jobherald/cmd/internal/exit"
+	"github.com/jobherald/jobherald/cmd/internal/reload"
+	"github.com/jobherald/jobherald/cmd/internal/server"
+	"github.com/jobherald/jobherald/cmd/internal/silences"
 	"github.com/jobherald/jobherald/config"
 	"github.com/jobherald/jobherald/sinks"
+	"github.com/jobherald/jobherald/sinks/history"
 	"github.com/jobherald/jobherald/watcher"
 )
-
-// gcPercent is half of Go's default. The daemon mostly waits, so a quarter less heap is worth the time.
-const gcPercent = 50
 
 func newRun(kinds []sinks.Kind) *cobra.Command {
 	var scope scopeFlags
@@ -27,32 +32,35 @@ func newRun(kinds []sinks.Kind) *cobra.Command {
 		Use:   "run",
 		Short: "Run the daemon",
 		Long: "Run the daemon. Without a config file it watches all namespaces and prints events on standard output.\n" +
-			"The file's sinks are reloaded when it changes, and on SIGHUP.",
-		Args: configIsAFlag,
+			"The file's sinks, silences and API tokens are reloaded when it changes, and on SIGHUP.",
+		Args: refuseArgs,
 	}
 	configPath := command.Flags().String("config", "", "config file")
 	scope.register(command, "watch only this namespace, and keep the Lease and saved state there unless instance.namespace is set")
-	logFormat := addChoice(command, "log-format", "", "auto is text on a terminal, and JSON elsewhere", formatAuto, formatText, formatJSON)
-	logLevel := addChoice(command, "log-level", "", "the least severe level that is logged", "info", "debug", "warn", "error")
+	historyFile := command.Flags().String("history", "", "keep a history in this SQLite `FILE`, and serve its API and page on 127.0.0.1:8081 unless the config has an api block")
+	newLog := registerLogFlags(command)
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		return run(command.Context(), *configPath, scope, kinds, newLogger(logFormat.value, logLevels[logLevel.value]))
+		if command.Flags().Changed("history") && strings.TrimSpace(*historyFile) == "" {
+			return errors.New("--history: name a file, such as history.db")
+		}
+		return run(command.Context(), *configPath, scope, sinks.Options{Kinds: kinds, Log: newLog(), Config: config.Options{HistoryFile: *historyFile}})
 	}
 	return command
 }
 
-func run(ctx context.Context, configPath string, scope scopeFlags, kinds []sinks.Kind, log *slog.Logger) error {
+func run(ctx context.Context, configPath string, scope scopeFlags, sinkOptions sinks.Options) error {
 	signal.Ignore(syscall.SIGPIPE) // a closed stdout is one sink's trouble, and must not end the others
+	go collector.Tune(ctx)
 
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(gcPercent)
-	}
-
-	server := newServer()
-	reloads := newReloader(configPath, log, server.metrics)
-	defer reloads.close()
-	cfg, dispatcher, err := sinks.Load(configPath, sinks.Options{Kinds: kinds, Log: log, Stdout: os.Stdout, Metrics: server.metrics})
+	log := sinkOptions.Log
+	build := buildInfo()
+	endpoints := server.New(build.version, build.revision)
+	reloader := reload.New(configPath, log, endpoints.Metrics)
+	defer reloader.Close()
+	sinkOptions.Stdout, sinkOptions.Metrics = os.Stdout, endpoints.Metrics
+	cfg, dispatcher, err := sinks.Load(configPath, sinkOptions)
 	if err != nil {
-		return exitWith(exitUsage, err)
+		return exit.With(exit.Usage, err)
 	}
 	defer dispatcher.Close()
 	asWritten := *cfg
@@ -65,37 +73,56 @@ func run(ctx context.Context, configPath string, scope scopeFlags, kinds []sinks
 	}
 	cfg.Instance.Namespace = cmp.Or(cfg.Instance.Namespace, namespace)
 
-	address, err := server.start(ctx, cfg, log)
+	address, err := endpoints.Start(ctx, cfg, log)
 	if err != nil {
-		return exitWith(exitUsage, err)
+		return exit.With(exit.Usage, err)
 	}
-	defer server.Close()
-	log.Info("listening", "address", address, "version", buildInfo().version)
+	defer endpoints.Close()
+	log.Info("listening", "address", address, "version", build.version)
 	logConfig(log, cfg)
+
+	api, err := apiserver.Start(ctx, cfg, history.HandlerOptions{
+		Connect: func() (*rest.Config, error) { return cluster, nil }, Log: log, Metrics: endpoints.Metrics,
+	})
+	if err != nil {
+		return exit.With(exit.Usage, err)
+	}
+	defer api.Close()
+
+	store, err := silences.Open(cluster, cfg.Instance)
+	if err != nil {
+		return exit.FromWatcher(err)
+	}
+	silenceWatcher := store.NewWatcher(log, dispatcher.SetSilences)
+	defer silenceWatcher.Wait()
 
 	var background sync.WaitGroup
 	defer background.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	background.Go(func() { dispatcher.Maintain(ctx) })
-	background.Go(func() { reloads.run(ctx, dispatcher, asWritten) })
+	silenceWatcher.Configure(ctx, cfg)
+	background.Go(func() {
+		reloader.Run(ctx, asWritten, func() (*config.Config, error) {
+			cfg, err := dispatcher.Reload(ctx)
+			if err == nil {
+				api.Configure(cfg)
+				silenceWatcher.Configure(ctx, cfg)
+			}
+			return cfg, err
+		})
+	})
 
-	opts := watcher.Options{Cluster: cluster, Config: cfg, Log: log, Metrics: server.metrics, Ready: func() { server.ready.Store(true) }}
-	return fromWatcher(watcher.Run(ctx, opts, outbox{dispatcher}))
+	opts := watcher.Options{
+		Cluster: cluster, Config: cfg, Log: log, Metrics: endpoints.Metrics, Ready: endpoints.SetReady, ConfigRefusedAt: reloader.RefusedAt,
+	}
+	return exit.FromWatcher(watcher.Run(ctx, opts, outbox{dispatcher}))
 }
 
 // logConfig shows a mistyped namespace or selector, which would otherwise show only as silence.
 func logConfig(log *slog.Logger, cfg *config.Config) {
 	log.Info("configured", "cluster", cfg.Cluster, "namespaces", cmp.Or(strings.Join(cfg.Watch.Namespaces, ","), "(all)"),
-		"excludeNamespaces", strings.Join(cfg.Watch.ExcludeNamespaces, ","), "selector", cfg.Watch.Selector, "sinks", sinkNames(cfg))
-}
-
-func sinkNames(cfg *config.Config) string {
-	var names []string
-	for _, sink := range cfg.Sinks {
-		names = append(names, sink.Name)
-	}
-	return strings.Join(names, ",")
+		"excludeNamespaces", strings.Join(cfg.Watch.ExcludeNamespaces, ","), "selector", cfg.Watch.Selector, "sinks", reload.SinkNames(cfg))
 }
 
 // outbox joins the watcher to the dispatcher, which do not know each other.
@@ -104,5 +131,5 @@ type outbox struct{ *sinks.Dispatcher }
 func (o outbox) Accept(notice watcher.Notice) { o.Dispatcher.Accept(deliveryOf(notice)) }
 
 func deliveryOf(notice watcher.Notice) sinks.Delivery {
-	return sinks.Delivery{Event: notice.Event, Hints: sinks.Hints(notice.Hints)}
+	return sinks.Delivery{Event: notice.Event, Hints: notice.Hints}
 }

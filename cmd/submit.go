@@ -5,6 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/jobherald/jobherald/cmd/internal/exit"
+	"github.com/jobherald/jobherald/cmd/internal/manifest"
 	"github.com/jobherald/jobherald/config"
 	"github.com/jobherald/jobherald/watcher"
 )
@@ -38,16 +40,16 @@ func newSubmit() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		manifests, err := readManifests(command.Context(), *files)
+		manifests, err := manifest.Read(command.Context(), *files)
 		if err != nil {
-			return exitWith(exitUsage, err)
+			return exit.With(exit.Usage, err)
 		}
 		cluster, namespace, err := target.connect()
 		if err != nil {
 			return err
 		}
-		if err := placeManifests(manifests, namespace, target.namespace != ""); err != nil {
-			return exitWith(exitUsage, err)
+		if err := manifest.SetNamespace(manifests, namespace, target.namespace != ""); err != nil {
+			return exit.With(exit.Usage, err)
 		}
 		return flags.wait(command.Context(), watcher.Options{Cluster: cluster, Config: cfg}, watcher.Task{Create: manifests, Replace: *replace})
 	}

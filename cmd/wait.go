@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"strings"
 	"time"
@@ -11,6 +12,10 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/jobherald/jobherald/cmd/internal/exit"
+	"github.com/jobherald/jobherald/cmd/internal/flagvalue"
+	"github.com/jobherald/jobherald/cmd/internal/logging"
+	"github.com/jobherald/jobherald/cmd/internal/termui"
 	"github.com/jobherald/jobherald/watcher"
 )
 
@@ -20,19 +25,19 @@ const exitCodesHelp = `Exit codes, over several Jobs the lowest that is not 0:
 
 // waitFlags are those that wait and submit share.
 type waitFlags struct {
-	timeout           durationFlag
-	stuckAfter        stuckAfterFlag
+	timeout           flagvalue.Duration
+	stuckAfter        flagvalue.StuckAfter
 	failOnStuck, logs bool
-	output            *choice
+	output            *flagvalue.Enum
 }
 
 func (f *waitFlags) register(command *cobra.Command) {
 	flags := command.Flags()
 	flags.Var(&f.timeout, "timeout", "give up after this long, such as 30m (default: never)")
 	flags.BoolVar(&f.failOnStuck, "fail-on-stuck", false, "stop waiting for a Job that is stuck")
-	f.stuckAfter.register(command)
+	f.stuckAfter.Register(command)
 	flags.BoolVar(&f.logs, "logs", false, "stream what the Jobs' containers print")
-	f.output = addChoice(command, "output", "o", "json prints each Job's last event, one CloudEvent a line", formatText, formatJSON)
+	f.output = flagvalue.AddEnum(command, "output", "o", "json prints each Job's last event, one CloudEvent a line", termui.FormatText, termui.FormatJSON)
 }
 
 func (f *waitFlags) wait(ctx context.Context, opts watcher.Options, task watcher.Task) error {
@@ -41,26 +46,26 @@ func (f *waitFlags) wait(ctx context.Context, opts watcher.Options, task watcher
 	if f.timeout.Duration > 0 {
 		defer time.AfterFunc(f.timeout.Duration, cancel).Stop()
 	}
-	board := newBoard(f.output.value, task.ForDeletion, f.failOnStuck)
-	opts.Cluster.WarningHandler, opts.Log = board, board.logger()
+	view := termui.NewProgressView(f.output.Value, task.ForDeletion, f.failOnStuck)
+	opts.Cluster.WarningHandler, opts.Log = view, logging.Use(slog.NewTextHandler(view, nil))
 	// It reads with the user's own rights, so the Job's annotation is consent enough.
 	opts.Config.Watch.StuckAfter, opts.Config.Watch.ProgressFromLogs = f.stuckAfter.Duration, true
-	task.UntilStuck, task.Changed = f.failOnStuck, board.update
+	task.UntilStuck, task.Changed = f.failOnStuck, view.Update
 	if f.logs {
-		task.Output = board.printOutput
+		task.Output = view.PrintOutput
 	}
 	err := watcher.Wait(waiting, opts, task)
 	switch {
 	case err == nil:
-		return board.close(nil)
+		return view.Close(nil)
 	case ctx.Err() != nil:
-		return board.close(exitWith(exitInterrupted, errors.New("interrupted")))
-	case waiting.Err() != nil && board.isEmpty():
-		return board.close(exitWith(exitCluster, fmt.Errorf("the cluster did not answer within %s", f.timeout)))
+		return view.Close(exit.With(exit.Interrupted, errors.New("interrupted")))
+	case waiting.Err() != nil && view.IsEmpty():
+		return view.Close(exit.With(exit.Cluster, fmt.Errorf("the cluster did not answer within %s", f.timeout)))
 	case waiting.Err() != nil:
-		return board.close(exitWith(exitTimeout, fmt.Errorf("timed out after %s", f.timeout)))
+		return view.Close(exit.With(exit.Timeout, fmt.Errorf("timed out after %s", f.timeout)))
 	}
-	return board.close(fromWatcher(err))
+	return view.Close(exit.FromWatcher(err))
 }
 
 func newWait() *cobra.Command {
@@ -71,23 +76,28 @@ func newWait() *cobra.Command {
 		Short: "Wait until Jobs end, and say how",
 		Long:  "Wait until Jobs end, however they do, and say why one failed. It needs no daemon, and only reads.\n\n" + exitCodesHelp,
 		Example: "  jobherald wait job/migrate --timeout 30m --fail-on-stuck\n  jobherald wait -n billing -l batch=42\n" +
-			"  jobherald wait job/migrate --for deleted",
+			"  jobherald wait job/migrate --wait-for-creation\n  jobherald wait job/migrate --for deleted",
 	}
 	scope.register(command, "the Jobs' namespace (default: the context's)")
 	command.Flag("selector").Usage = "wait for the Jobs that have these labels now, such as batch=42"
 	command.Flag("all-namespaces").Usage = "apply the selector in all namespaces"
 	flags.register(command)
-	until := addChoice(command, "for", "", "deleted waits until the Jobs are gone and their names are free", "finished", "deleted")
+	until := flagvalue.AddEnum(command, "for", "", "deleted waits until the Jobs are gone and their names are free", "finished", "deleted")
+	forCreation := command.Flags().Bool("wait-for-creation", false, "also wait for Jobs that are not there yet")
 	command.RunE = func(command *cobra.Command, args []string) error {
+		forDeletion := until.Value == "deleted"
+		if forDeletion && *forCreation {
+			return errors.New("--for deleted is done once a Job is not there, so it does not go with --wait-for-creation")
+		}
 		names, err := jobNames(args, scope)
 		if err != nil {
 			return err
 		}
-		opts, err := scope.local()
+		opts, err := scope.localOptions()
 		if err != nil {
 			return err
 		}
-		return flags.wait(command.Context(), opts, watcher.Task{Names: names, ForDeletion: until.value == "deleted"})
+		return flags.wait(command.Context(), opts, watcher.Task{Names: names, ForDeletion: forDeletion, WaitForCreation: *forCreation})
 	}
 	return command
 }
@@ -98,7 +108,8 @@ func jobNames(args []string, scope scopeFlags) ([]string, error) {
 	if len(args) > 1 && slices.Contains(kinds, args[0]) {
 		args = args[1:]
 	}
-	switch hasSelector := strings.TrimSpace(scope.selector) != ""; {
+	hasSelector := strings.TrimSpace(scope.selector) != ""
+	switch {
 	case hasSelector && len(args) == 1 && slices.Contains(kinds, args[0]):
 		return nil, nil
 	case len(args) == 0 && !hasSelector:

@@ -2,17 +2,18 @@ package cmd
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"log/slog"
 	"os"
 
 	"github.com/spf13/cobra"
 
-	"github.com/jobherald/jobherald/sinks"
+	"github.com/jobherald/jobherald/cmd/internal/exit"
+	"github.com/jobherald/jobherald/cmd/internal/flagvalue"
+	"github.com/jobherald/jobherald/cmd/internal/logging"
+	"github.com/jobherald/jobherald/cmd/internal/termui"
 	"github.com/jobherald/jobherald/sinks/console"
 	"github.com/jobherald/jobherald/watcher"
-	"github.com/jobherald/jobherald/watcher/event"
 )
 
 func newWatch() *cobra.Command {
@@ -25,18 +26,18 @@ func newWatch() *cobra.Command {
 		Args:    cobra.NoArgs,
 	}
 	scope.register(command, "namespace to watch (default: the context's)")
-	output := addChoice(command, "output", "o", "json prints one CloudEvent a line", formatText, formatJSON)
-	command.RunE = func(command *cobra.Command, _ []string) error { return watch(command.Context(), scope, output.value) }
+	output := flagvalue.AddEnum(command, "output", "o", "json prints one CloudEvent a line", termui.FormatText, termui.FormatJSON)
+	command.RunE = func(command *cobra.Command, _ []string) error { return watch(command.Context(), scope, output.Value) }
 	return command
 }
 
 func watch(ctx context.Context, scope scopeFlags, format string) error {
-	log := newLogger(formatText, slog.LevelInfo)
-	opts, err := scope.local()
+	log := logging.New(logging.Text, slog.LevelInfo)
+	opts, err := scope.localOptions()
 	if err != nil {
 		return err
 	}
-	opts.Log, opts.Ready = log, func() { fmt.Fprintf(os.Stderr, "Watching Jobs in %s.\n", where(opts)) }
+	opts.Log, opts.Ready = log, func() { fmt.Fprintf(os.Stderr, "Watching Jobs in %s.\n", describeNamespaces(opts)) }
 	out, err := console.New(os.Stdout, format)
 	if err != nil {
 		return err
@@ -46,21 +47,14 @@ func watch(ctx context.Context, scope scopeFlags, format string) error {
 	defer stop()
 	var printErr error
 	err = watcher.Follow(ctx, opts, func(notice watcher.Notice) {
-		if err := printEvent(ctx, out, notice.Event); err != nil && ctx.Err() == nil {
+		err := termui.PrintEvent(ctx, out, notice.Event)
+		if err != nil && ctx.Err() == nil {
 			printErr = err
 			stop()
 		}
 	})
 	if err != nil {
-		return fromWatcher(err)
+		return exit.FromWatcher(err)
 	}
-	return exitWith(exitFailed, printErr)
-}
-
-func printEvent(ctx context.Context, out sinks.Sink, e event.Event) error {
-	body, err := json.Marshal(e)
-	if err != nil {
-		return err
-	}
-	return out.Send(ctx, sinks.Delivery{Event: e, Body: body})
+	return exit.With(exit.Failed, printErr)
 }

@@ -1,4 +1,4 @@
-package cmd
+package reload
 
 import (
 	"reflect"

@@ -1,7 +1,9 @@
-package cmd
+// Package manifest reads the Job manifests that submit is given.
+//
+// It may import watcher and config/yamlfile, and no other package of cmd.
+package manifest
 
 import (
-	"bufio"
 	"bytes"
 	"cmp"
 	"context"
@@ -9,7 +11,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -25,50 +26,29 @@ type document struct {
 	Items    []json.RawMessage
 }
 
-// readManifests fails unless the files hold Jobs and nothing else.
-func readManifests(ctx context.Context, paths []string) ([]watcher.Manifest, error) {
+// Read reads the files, of which - is standard input. It fails unless the files hold Jobs and nothing else.
+func Read(ctx context.Context, paths []string) ([]watcher.Manifest, error) {
 	var all []watcher.Manifest
 	for _, path := range paths {
-		text, err := readInput(ctx, path)
+		text, err := readText(ctx, path)
 		if err != nil {
 			return nil, err
 		}
-		if path == "-" {
-			path = "standard input"
-		}
-		manifests, err := parseManifests(text)
+		manifests, err := parse(text)
 		if err != nil {
-			return nil, fmt.Errorf("%s: %w; nothing has been created", path, err)
+			return nil, fmt.Errorf("%s: %w; nothing has been created", nameOf(path), err)
 		}
 		all = append(all, manifests...)
 	}
 	return all, nil
 }
 
-func readInput(ctx context.Context, path string) (text []byte, err error) {
-	if path != "-" {
-		return os.ReadFile(path)
+func parse(text []byte) ([]watcher.Manifest, error) {
+	if err := checkExpandedSize(text); err != nil {
+		return nil, err
 	}
-	type input struct {
-		text []byte
-		err  error
-	}
-	read := make(chan input, 1)
-	go func() { // a read cannot be interrupted, and Ctrl-C must work
-		text, err := io.ReadAll(os.Stdin)
-		read <- input{text, err}
-	}()
-	select {
-	case in := <-read:
-		return in.text, in.err
-	case <-ctx.Done():
-		return nil, errors.New("interrupted")
-	}
-}
-
-func parseManifests(text []byte) ([]watcher.Manifest, error) {
 	var all []watcher.Manifest
-	decoder := yaml.NewYAMLOrJSONDecoder(bufio.NewReader(bytes.NewReader(bytes.TrimPrefix(text, []byte("\ufeff")))), len(text)+1)
+	decoder := yaml.NewYAMLOrJSONDecoder(bytes.NewReader(text), len(text)+1)
 	for number := 1; ; {
 		var raw json.RawMessage
 		err := decoder.Decode(&raw)
@@ -92,12 +72,14 @@ func parseManifests(text []byte) ([]watcher.Manifest, error) {
 func appendJobs(all []watcher.Manifest, raw json.RawMessage) ([]watcher.Manifest, error) {
 	var doc document
 	err := json.Unmarshal(raw, &doc)
-	switch meta := doc.Metadata; {
+	meta := doc.Metadata
+	switch {
 	case err != nil || doc.Kind == "":
 		return nil, errors.New("it is not a Kubernetes object; a Job starts with apiVersion: batch/v1 and kind: Job")
 	case doc.Kind == "List":
 		for _, item := range doc.Items {
-			if all, err = appendJobs(all, item); err != nil {
+			all, err = appendJobs(all, item)
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -108,17 +90,20 @@ func appendJobs(all []watcher.Manifest, raw json.RawMessage) ([]watcher.Manifest
 		return nil, errors.New("the Job needs metadata.name or metadata.generateName")
 	case meta.Namespace != "" && len(validation.IsDNS1123Label(meta.Namespace)) > 0:
 		return nil, fmt.Errorf("%q cannot be a namespace", meta.Namespace)
-	default:
-		return append(all, watcher.Manifest{Namespace: meta.Namespace, Name: meta.Name, JSON: raw}), nil
+	case len(raw) > maxFileMiB<<20:
+		return nil, fmt.Errorf("the Job is too large with its aliases (*name) written out: the limit is %d MiB", maxFileMiB)
 	}
+	raw, err = withoutServerFields(raw)
+	return append(all, watcher.Manifest{Namespace: meta.Namespace, Name: meta.Name, JSON: raw}), err
 }
 
-// placeManifests gives namespace to those that have none. As with kubectl, one given by -n must not be contradicted.
-func placeManifests(manifests []watcher.Manifest, namespace string, isExplicit bool) error {
+// SetNamespace gives namespace to those that have none. As with kubectl, one given by -n must not be contradicted.
+func SetNamespace(manifests []watcher.Manifest, namespace string, isExplicit bool) error {
 	named := map[[2]string]bool{}
 	for i := range manifests {
 		m := &manifests[i]
-		if m.Namespace = cmp.Or(m.Namespace, namespace); isExplicit && m.Namespace != namespace {
+		m.Namespace = cmp.Or(m.Namespace, namespace)
+		if isExplicit && m.Namespace != namespace {
 			return fmt.Errorf("%s is not in namespace %s, which -n names; nothing has been created", m, namespace)
 		}
 		key := [2]string{m.Namespace, m.Name}

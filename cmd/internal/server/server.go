@@ -1,4 +1,7 @@
-package cmd
+// Package server serves the daemon's /healthz, /readyz and /metrics.
+//
+// It may import config, and no other package of cmd.
+package server
 
 import (
 	"context"
@@ -8,6 +11,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/pprof"
+	"runtime"
 	"sync/atomic"
 	"time"
 
@@ -18,27 +22,29 @@ import (
 	"github.com/jobherald/jobherald/config"
 )
 
-// server answers probes and scrapes.
-type server struct {
-	http.Server
-	routes  *http.ServeMux
-	metrics *prometheus.Registry
-	ready   atomic.Bool
+// Server answers probes and scrapes.
+type Server struct {
+	// Metrics is what /metrics serves.
+	Metrics *prometheus.Registry
+
+	http   http.Server
+	routes *http.ServeMux
+	ready  atomic.Bool
 }
 
-func newServer() *server {
-	s := &server{metrics: prometheus.NewRegistry()}
-	build := buildInfo()
+// New takes the version and revision for jobherald_build_info.
+func New(version, revision string) *Server {
+	s := &Server{Metrics: prometheus.NewRegistry()}
 	info := prometheus.NewGauge(prometheus.GaugeOpts{
 		Name: "jobherald_build_info", Help: "Always 1; its labels describe this build.",
-		ConstLabels: prometheus.Labels{"version": build.version, "revision": build.revision, "goversion": build.goVersion},
+		ConstLabels: prometheus.Labels{"version": version, "revision": revision, "goversion": runtime.Version()},
 	})
 	info.Set(1)
-	s.metrics.MustRegister(info, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	s.Metrics.MustRegister(info, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 
 	// Neither probe depends on a sink, or on the API server staying up: a restart would help with neither.
 	routes := http.NewServeMux()
-	routes.Handle("GET /metrics", promhttp.HandlerFor(s.metrics, promhttp.HandlerOpts{}))
+	routes.Handle("GET /metrics", promhttp.HandlerFor(s.Metrics, promhttp.HandlerOpts{}))
 	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	routes.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
 		if !s.ready.Load() {
@@ -47,12 +53,18 @@ func newServer() *server {
 		}
 		fmt.Fprintln(w, "ok")
 	})
-	s.routes, s.Handler, s.ReadHeaderTimeout = routes, routes, 10*time.Second
+	s.routes, s.http.Handler, s.http.ReadHeaderTimeout = routes, routes, 10*time.Second
 	return s
 }
 
-// start serves until Close, and returns the address that it got.
-func (s *server) start(ctx context.Context, cfg *config.Config, log *slog.Logger) (string, error) {
+// SetReady makes /readyz answer 200.
+func (s *Server) SetReady() { s.ready.Store(true) }
+
+// Close stops serving.
+func (s *Server) Close() error { return s.http.Close() }
+
+// Start serves until Close, and returns the address that it got.
+func (s *Server) Start(ctx context.Context, cfg *config.Config, log *slog.Logger) (string, error) {
 	if cfg.Pprof {
 		s.routes.HandleFunc("GET /debug/pprof/", pprof.Index)
 		s.routes.HandleFunc("GET /debug/pprof/profile", pprof.Profile)
@@ -63,7 +75,8 @@ func (s *server) start(ctx context.Context, cfg *config.Config, log *slog.Logger
 		return "", fmt.Errorf(`%w; choose another address with "listen" in the config file`, err)
 	}
 	go func() {
-		if err := s.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+		err := s.http.Serve(listener)
+		if !errors.Is(err, http.ErrServerClosed) {
 			log.Error("no longer serving probes and metrics", "err", err)
 		}
 	}()

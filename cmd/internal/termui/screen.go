@@ -1,4 +1,4 @@
-package cmd
+package termui
 
 import (
 	"fmt"
@@ -30,7 +30,7 @@ type screen struct {
 func newScreen(lock sync.Locker, status func() []string) *screen {
 	s := &screen{isLive: isTerminal(os.Stderr), status: status, isColoured: map[*os.File]bool{}}
 	for _, file := range []*os.File{os.Stdout, os.Stderr} {
-		s.isColoured[file] = takesColour(file)
+		s.isColoured[file] = TakesColour(file)
 	}
 	if s.isLive {
 		go s.keepDrawing(lock)
@@ -38,14 +38,15 @@ func newScreen(lock sync.Locker, status func() []string) *screen {
 	return s
 }
 
-func (s *screen) print(to *os.File, c colour, line string) {
-	s.printText(to, c.paint(line, s.isColoured[to]))
+func (s *screen) print(to *os.File, c Colour, line string) {
+	s.printText(to, c.Paint(line, s.isColoured[to]))
 }
 
 // printText is for a line that is already free of escape codes.
 func (s *screen) printText(to *os.File, line string) {
 	s.draw(nil)
-	if _, err := fmt.Fprintln(to, line); err != nil && to == os.Stdout {
+	_, err := fmt.Fprintln(to, line)
+	if err != nil && to == os.Stdout {
 		s.writeErr = err
 	}
 }
@@ -54,7 +55,8 @@ func (s *screen) keepDrawing(lock sync.Locker) {
 	for isLive := true; isLive; {
 		time.Sleep(redrawInterval)
 		lock.Lock()
-		if isLive = s.isLive; isLive {
+		isLive = s.isLive
+		if isLive {
 			s.draw(s.fitted(s.status()))
 		}
 		lock.Unlock()
@@ -67,11 +69,12 @@ func (s *screen) fitted(lines []string) []string {
 	if err != nil || width == 0 {
 		width, height = 80, 24
 	}
-	if room := max(min(maxStatusLines, height-2), 1); len(lines) > room {
+	room := max(min(maxStatusLines, height-2), 1)
+	if len(lines) > room {
 		lines = append(lines[:room-1], fmt.Sprintf("and %d more", len(lines)-room+1))
 	}
 	for i, line := range lines {
-		lines[i] = ansi.Truncate(printable(line), width-1, "…")
+		lines[i] = ansi.Truncate(Printable(line), width-1, "…")
 	}
 	return lines
 }

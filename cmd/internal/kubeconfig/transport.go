@@ -1,4 +1,4 @@
-package cmd
+package kubeconfig
 
 import (
 	"net/http"

@@ -1,4 +1,7 @@
-package cmd
+// Package reload watches the config file, and has it put in force when it changes.
+//
+// It may import config, and no other package of cmd.
+package reload
 
 import (
 	"bytes"
@@ -10,13 +13,13 @@ import (
 	"os/signal"
 	"reflect"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/jobherald/jobherald/config"
-	"github.com/jobherald/jobherald/sinks"
 )
 
 const (
@@ -28,8 +31,8 @@ const (
 	maxPolledBytes = 2 << 20
 )
 
-// reloader puts the config file's sinks in force when it changes, and on SIGHUP.
-type reloader struct {
+// Reloader puts the config file in force when it changes, and on SIGHUP.
+type Reloader struct {
 	path       string
 	log        *slog.Logger
 	hangups    chan os.Signal
@@ -39,11 +42,13 @@ type reloader struct {
 	tried   []byte // the content that was last loaded or refused
 	triedAt time.Time
 	problem error // with that content
+
+	refusedAt atomic.Pointer[time.Time]
 }
 
-// newReloader comes before the first load, so that no change after it is missed, and no SIGHUP ends the process.
-func newReloader(path string, log *slog.Logger, metrics prometheus.Registerer) *reloader {
-	r := &reloader{
+// New must come before the first load, so that no change after it is missed, and no SIGHUP ends the process.
+func New(path string, log *slog.Logger, metrics prometheus.Registerer) *Reloader {
+	r := &Reloader{
 		path: path, log: log, hangups: make(chan os.Signal, 1),
 		successful: prometheus.NewGauge(prometheus.GaugeOpts{
 			Name: "jobherald_config_last_reload_successful", Help: "0 while the config file is bad, and an earlier one is in force.",
@@ -61,45 +66,55 @@ func newReloader(path string, log *slog.Logger, metrics prometheus.Registerer) *
 	return r
 }
 
-func (r *reloader) close() { signal.Stop(r.hangups) }
+// Close stops listening for SIGHUP.
+func (r *Reloader) Close() { signal.Stop(r.hangups) }
 
-// run takes the config that the daemon started with, as the file had it.
-func (r *reloader) run(ctx context.Context, dispatcher *sinks.Dispatcher, started config.Config) {
+// RefusedAt returns the time since which the file has been bad, or zero. Any goroutine may call it.
+func (r *Reloader) RefusedAt() time.Time {
+	if at := r.refusedAt.Load(); at != nil {
+		return *at
+	}
+	return time.Time{}
+}
+
+// Run reloads until ctx ends. started is the config that the daemon started with, before flags changed it.
+// load reads the file and puts it in force, or fails and changes nothing.
+func (r *Reloader) Run(ctx context.Context, started config.Config, load func() (*config.Config, error)) {
 	if r.path == "" {
 		return
 	}
 	poll := time.NewTicker(reloadPoll)
 	defer poll.Stop()
 	for previous := r.tried; ; {
-		asked := false
+		signalled := false
 		select {
 		case <-ctx.Done():
 			return
 		case <-r.hangups:
-			asked = true
+			signalled = true
 		case <-poll.C:
 		}
 		content, err := r.read()
-		// A file that differs from the last look may be half written.
-		steady, changed := bytes.Equal(content, previous), !bytes.Equal(content, r.tried)
+		// A file that differs from the last poll may be half written.
+		isStable, changed := bytes.Equal(content, previous), !bytes.Equal(content, r.tried)
 		previous = content
-		if !asked && (!steady || !changed && (r.problem == nil || time.Since(r.triedAt) < reloadRetry)) {
+		if !signalled && (!isStable || !changed && (r.problem == nil || time.Since(r.triedAt) < reloadRetry)) {
 			continue
 		}
 		var cfg *config.Config
 		if err == nil {
-			cfg, err = dispatcher.Reload(ctx)
+			cfg, err = load()
 		}
 		if err == nil {
 			r.succeeded(cfg, started)
-		} else if asked || changed {
+		} else if signalled || changed {
 			r.failed(err)
 		}
 		r.tried, r.triedAt, r.problem = content, time.Now(), err
 	}
 }
 
-func (r *reloader) read() ([]byte, error) {
+func (r *Reloader) read() ([]byte, error) {
 	if info, err := os.Stat(r.path); err == nil && !info.Mode().IsRegular() {
 		return nil, errors.New("it is no regular file, and so cannot be read again")
 	}
@@ -109,25 +124,33 @@ func (r *reloader) read() ([]byte, error) {
 	}
 	defer file.Close()
 	content, err := io.ReadAll(io.LimitReader(file, maxPolledBytes))
-	// Though valid, it would remove every sink, and is far more likely a write that failed.
+	// The dispatcher refuses any file that leaves no sink. This names the commonest cause.
 	if err == nil && len(bytes.TrimSpace(content)) == 0 {
 		err = errors.New("it is empty")
 	}
 	return content, err
 }
 
-func (r *reloader) failed(err error) {
+func (r *Reloader) failed(err error) {
 	r.log.Error("config not reloaded; the one before stays in force", "file", r.path, "err", err)
+	r.refusedAt.CompareAndSwap(nil, new(time.Now()))
 	r.successful.Set(0)
 	r.total.WithLabelValues("failure").Inc()
 }
 
-func (r *reloader) succeeded(cfg *config.Config, started config.Config) {
-	r.log.Info("config reloaded", "sinks", sinkNames(cfg))
-	started.Sinks = cfg.Sinks
-	if keys := differences("", reflect.ValueOf(started), reflect.ValueOf(*cfg)); len(keys) > 0 {
-		r.log.Warn("these changes need a restart: only sinks are reloaded", "keys", strings.Join(keys, ","))
+func (r *Reloader) succeeded(cfg *config.Config, started config.Config) {
+	r.log.Info("config reloaded", "sinks", SinkNames(cfg))
+	started.Sinks, started.Silences = cfg.Sinks, cfg.Silences
+	if started.API != nil && cfg.API != nil {
+		api := *cfg.API
+		api.Listen = started.API.Listen
+		started.API = &api
 	}
+	keys := differences("", reflect.ValueOf(started), reflect.ValueOf(*cfg))
+	if len(keys) > 0 {
+		r.log.Warn("these changes need a restart: only sinks, silences and access to the API are reloaded", "keys", strings.Join(keys, ","))
+	}
+	r.refusedAt.Store(nil)
 	r.successful.Set(1)
 	r.total.WithLabelValues("success").Inc()
 }
@@ -138,7 +161,8 @@ func differences(key string, a, b reflect.Value) (keys []string) {
 		return nil
 	}
 	isSection := false
-	if a, b = reflect.Indirect(a), reflect.Indirect(b); a.Kind() == reflect.Struct && b.IsValid() {
+	a, b = reflect.Indirect(a), reflect.Indirect(b)
+	if a.Kind() == reflect.Struct && b.IsValid() {
 		for field := range a.Type().Fields() {
 			if name, _, _ := strings.Cut(field.Tag.Get("yaml"), ","); name != "" && name != "-" {
 				isSection = true
@@ -150,4 +174,13 @@ func differences(key string, a, b reflect.Value) (keys []string) {
 		return []string{key}
 	}
 	return keys
+}
+
+// SinkNames lists the sinks for the log.
+func SinkNames(cfg *config.Config) string {
+	var names []string
+	for _, sink := range cfg.Sinks {
+		names = append(names, sink.Name)
+	}
+	return strings.Join(names, ",")
 }

@@ -1,0 +1,155 @@
+// Package auditreport prints the findings of the audit command.
+//
+// It may import watcher and, of cmd, only exit and termui.
+package auditreport
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/duration"
+
+	"github.com/jobherald/jobherald/cmd/internal/exit"
+	"github.com/jobherald/jobherald/cmd/internal/termui"
+	"github.com/jobherald/jobherald/watcher"
+)
+
+// Report prints each finding as it comes, and keeps little more than counts.
+type Report struct {
+	format     string
+	isColoured bool
+	// target sends a fix to the cluster that was audited, and not to the shell's default one.
+	target    []string
+	namespace string
+	counts    map[string]int
+	// stuckFixes holds the fix of each Job that has been printed as stuck.
+	stuckFixes map[object]string
+}
+
+type object struct{ namespace, resource, name string }
+
+// findingJSON is a line of -o json. Scripts depend on it.
+type findingJSON struct {
+	Kind       string    `json:"kind"`
+	Namespace  string    `json:"namespace"`
+	Resource   string    `json:"resource"`
+	Name       string    `json:"name"`
+	Since      time.Time `json:"since,omitzero"`
+	AgeSeconds *int64    `json:"ageSeconds,omitempty"`
+	Pods       *int      `json:"pods,omitempty"`
+	Reason     string    `json:"reason,omitempty"`
+	Message    string    `json:"message"`
+	Hint       string    `json:"hint,omitempty"`
+	Fix        string    `json:"fix"`
+}
+
+// New takes the output format, and the --kubeconfig and --context that the audit was run with.
+func New(format, kubeconfig, context string) *Report {
+	r := &Report{format: format, isColoured: termui.TakesColour(os.Stdout), counts: map[string]int{}, stuckFixes: map[object]string{}}
+	if kubeconfig != "" {
+		r.target = append(r.target, "--kubeconfig", kubeconfig)
+	}
+	if context != "" {
+		r.target = append(r.target, "--context", context)
+	}
+	return r
+}
+
+// Print prints one finding.
+func (r *Report) Print(f watcher.Finding) error {
+	r.counts[f.Kind]++
+	fix, isShared := r.fixOf(f)
+	age := max(time.Since(f.Since), 0)
+	if r.format == termui.FormatText {
+		_, err := os.Stdout.WriteString(r.text(f, fix, isShared, age))
+		return err
+	}
+	line := findingJSON{f.Kind, f.Namespace, f.Resource, f.Name, f.Since, nil, f.Pods, f.Reason, f.Message, f.Hint, fix}
+	if !f.Since.IsZero() {
+		line.AgeSeconds = new(int64(age.Seconds()))
+	}
+	encoded, err := json.Marshal(line)
+	if err == nil {
+		_, err = fmt.Println(termui.Printable(string(encoded))) // JSON leaves the 8-bit controls as they are
+	}
+	return err
+}
+
+// fixOf gives a stuck Job's later findings its fix. That deletes the Job, which ends them too, and after which a patch would fail.
+// It goes by what is printed, so that a finding which a filter has left out gets no Job deleted.
+func (r *Report) fixOf(f watcher.Finding) (fix string, isShared bool) {
+	about := object{f.Namespace, f.Resource, f.Name}
+	fix, isShared = r.stuckFixes[about]
+	if isShared {
+		return fix, true
+	}
+	fix = shellCommand(slices.Concat([]string{"kubectl"}, f.Fix, r.target))
+	if f.Kind == "stuck" {
+		r.stuckFixes[about] = fix
+	}
+	return fix, false
+}
+
+func (r *Report) text(f watcher.Finding, fix string, isShared bool, age time.Duration) string {
+	var text strings.Builder
+	add := func(c termui.Colour, line string) { text.WriteString(c.Paint(line, r.isColoured) + "\n") }
+	if f.Namespace != r.namespace {
+		if r.namespace != "" {
+			add(termui.Plain, "")
+		}
+		r.namespace = f.Namespace
+		add(termui.Plain, "Namespace "+f.Namespace)
+	}
+	title := fmt.Sprintf("  %s/%s: %s", f.Resource, f.Name, f.Kind)
+	if !f.Since.IsZero() {
+		title += ", age " + duration.HumanDuration(age)
+	}
+	if f.Pods != nil {
+		title += ", keeps " + termui.Plural(*f.Pods, "Pod")
+	}
+	add(termui.Yellow, title)
+	add(termui.Plain, "    "+f.Message)
+	if f.Hint != "" {
+		add(termui.Plain, "    hint: "+f.Hint)
+	}
+	if isShared {
+		add(termui.Faint, "    It is also stuck, and the fix above covers this.")
+	} else {
+		add(termui.Faint, "    fix: "+fix)
+	}
+	return text.String()
+}
+
+// Close sums up on stderr, and returns the command's result.
+func (r *Report) Close(where string) error {
+	total := 0
+	var parts []string
+	for _, kind := range watcher.FindingKinds() {
+		count := r.counts[kind]
+		if count > 0 {
+			total, parts = total+count, append(parts, fmt.Sprintf("%d %s", count, kind))
+		}
+	}
+	if total == 0 {
+		fmt.Fprintln(os.Stderr, termui.Printable("No findings in "+where+"."))
+		return nil
+	}
+	return exit.With(exit.Failed, fmt.Errorf("%s in %s: %s", termui.Plural(total, "finding"), where, strings.Join(parts, ", ")))
+}
+
+var bareWord = regexp.MustCompile(`^[\w./:@-]+$`)
+
+// shellCommand quotes for a POSIX shell, so that each word stays one word.
+func shellCommand(words []string) string {
+	for i, word := range words {
+		if !bareWord.MatchString(word) {
+			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		}
+	}
+	return strings.Join(words, " ")
+}

@@ -1,0 +1,43 @@
+package check
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/jobherald/jobherald/cmd/internal/termui"
+	"github.com/jobherald/jobherald/config"
+	"github.com/jobherald/jobherald/sinks"
+	"github.com/jobherald/jobherald/watcher/event"
+)
+
+// SendTest posts a test event to each sink, and prints how each took it.
+func SendTest(ctx context.Context, cfg *config.Config, dispatcher *sinks.Dispatcher) error {
+	test := event.New("test_"+rand.Text(), event.CheckTest, time.Now(), event.Data{
+		Cluster: cfg.Cluster,
+		Summary: "This is a test event from jobherald check, for cluster " + cfg.Cluster,
+	})
+	failures, err := dispatcher.Probe(ctx, test)
+	if err != nil {
+		return err
+	}
+	for _, to := range dispatcher.Explain(sinks.Delivery{Event: test}) {
+		outcome := "ok"
+		failure := failures[to.Sink]
+		switch {
+		case failure != nil:
+			outcome = "FAILED: " + failure.Error()
+		case to.WhyNot != "":
+			outcome = "not tried: " + to.WhyNot
+		case to.Where != "":
+			outcome += ", to " + to.Where
+		}
+		fmt.Fprintf(os.Stderr, "sink %s: %s\n", to.Sink, termui.Printable(outcome))
+	}
+	if len(failures) > 0 {
+		return fmt.Errorf("%d of %s did not take the test event", len(failures), termui.Plural(len(cfg.Sinks), "sink"))
+	}
+	return nil
+}

@@ -1,0 +1,97 @@
+package manifest
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"gopkg.in/yaml.v3"
+
+	"github.com/jobherald/jobherald/config/yamlfile"
+)
+
+const (
+	// maxFileMiB is also the most that the API server takes in one request.
+	maxFileMiB     = 3
+	maxExpandedMiB = 32
+)
+
+const stdinPath = "-"
+
+func nameOf(path string) string {
+	if path == stdinPath {
+		return "standard input"
+	}
+	return path
+}
+
+// readText returns when ctx ends, although a read from a pipe or a terminal cannot be interrupted.
+func readText(ctx context.Context, path string) ([]byte, error) {
+	type result struct {
+		text []byte
+		err  error
+	}
+	done := make(chan result, 1)
+	go func() {
+		text, err := readFile(path)
+		done <- result{text, err}
+	}()
+	select {
+	case read := <-done:
+		return read.text, read.err
+	case <-ctx.Done():
+		return nil, errors.New("interrupted")
+	}
+}
+
+func readFile(path string) ([]byte, error) {
+	if path == stdinPath {
+		return yamlfile.Read(nameOf(path), os.Stdin, maxFileMiB)
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return yamlfile.Read(path, file, maxFileMiB)
+}
+
+// checkExpandedSize comes before Kubernetes' own decoder, which writes every alias out in memory.
+func checkExpandedSize(text []byte) error {
+	if isJSON(text) {
+		return nil
+	}
+	var documents []*yaml.Node
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	for {
+		var document yaml.Node
+		err := decoder.Decode(&document)
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		if err != nil {
+			return fmt.Errorf("%w; check the indentation there, and look for a tab or a no-break space where YAML needs a plain one", err)
+		}
+		documents = append(documents, &document)
+	}
+	line, err := yamlfile.CheckExpanded(maxExpandedMiB, documents...)
+	if err != nil {
+		return fmt.Errorf("line %d: %w", line, err)
+	}
+	return nil
+}
+
+// isJSON allows for several objects in a row, as jq prints them. That is not YAML, and has no aliases.
+func isJSON(text []byte) bool {
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	for {
+		err := decoder.Decode(new(json.RawMessage))
+		if err != nil {
+			return errors.Is(err, io.EOF)
+		}
+	}
+}

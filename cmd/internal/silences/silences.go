@@ -1,0 +1,137 @@
+// Package silences keeps an instance's silences in a ConfigMap beside its Lease, so that RBAC guards them.
+//
+// It may import config, watcher, watcher/event and, of cmd, only termui.
+package silences
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"sigs.k8s.io/yaml"
+
+	"github.com/jobherald/jobherald/config"
+	"github.com/jobherald/jobherald/watcher/event"
+)
+
+// These keep the ConfigMap within the 1 MiB that it may have.
+const (
+	maxSilences     = 500
+	maxSilenceBytes = 2000
+)
+
+// Silence is one value of the ConfigMap, under its ID. Every later release must read it.
+type Silence struct {
+	ID string `json:"id,omitempty"`
+	// Namespace and Series are names or patterns. An empty Series covers all.
+	Namespace string    `json:"namespace"`
+	Series    string    `json:"series,omitempty"`
+	Selector  string    `json:"selector,omitempty"`
+	Comment   string    `json:"comment,omitempty"`
+	CreatedAt time.Time `json:"createdAt,omitzero"`
+	EndsAt    time.Time `json:"endsAt"`
+}
+
+// Validate refuses a silence that could match nothing, or is too large to keep.
+func (s Silence) Validate() error {
+	_, namespaceErr := path.Match(s.Namespace, "")
+	_, seriesErr := path.Match(s.Series, "")
+	_, selectorErr := labels.Parse(s.Selector)
+	encoded, encodeErr := json.Marshal(s)
+	switch {
+	case s.Namespace == "" || namespaceErr != nil || strings.Trim(s.Namespace, "abcdefghijklmnopqrstuvwxyz0123456789-*?[]^") != "":
+		return fmt.Errorf(`%q can match no namespace; write a name, or a pattern such as "data-*"`, s.Namespace)
+	case seriesErr != nil || strings.Contains(s.Series, "/"):
+		return fmt.Errorf(`%q can match no series; write a name, or a pattern such as "backup-*"`, s.Series)
+	case selectorErr != nil:
+		return fmt.Errorf(`%q is not a label selector; write it like "team=billing" (%w)`, s.Selector, selectorErr)
+	case s.EndsAt.IsZero() || encodeErr != nil:
+		return errors.New("it needs a time at which it ends")
+	case len(encoded) > maxSilenceBytes:
+		return fmt.Errorf("it takes more than %d bytes; shorten the comment", maxSilenceBytes)
+	}
+	return nil
+}
+
+// Target is "namespace/series", as `silence add` takes it.
+func (s Silence) Target() string { return strings.TrimSuffix(s.Namespace+"/"+s.Series, "/") }
+
+// A CronJob names each run for the minute at which it is due, counted from 1970.
+var runName = regexp.MustCompile(`^(.+)-(\d{8})$`)
+
+// SetTarget takes "namespace" or "namespace/series", once CreatedAt is set. It refuses what would silence far more or less than was meant.
+func (s *Silence) SetTarget(target string) error {
+	s.Namespace, s.Series, _ = strings.Cut(target, "/")
+	if strings.HasSuffix(target, "/") { // as a script's variable that is empty leaves it
+		return fmt.Errorf("%q lacks the series; for the whole namespace, leave out the slash", target)
+	}
+	if parts := runName.FindStringSubmatch(s.Series); parts != nil {
+		minute, _ := strconv.ParseInt(parts[2], 10, 64)
+		if s.CreatedAt.Sub(time.Unix(60*minute, 0)).Abs() < 366*24*time.Hour {
+			return fmt.Errorf("%q is the name of one run of a CronJob; name its series, as in %q", s.Series, s.Namespace+"/"+parts[1])
+		}
+	}
+	return nil
+}
+
+// Describe says what is silenced, so that a series that was given in place of a namespace is noticed.
+func (s Silence) Describe() string {
+	text := "Namespace " + s.Namespace
+	if s.Series != "" {
+		text = "Series " + s.Target()
+	}
+	if s.Selector != "" {
+		text += " (Jobs with " + s.Selector + ")"
+	}
+	return text
+}
+
+// Combine returns the function by which the dispatcher asks until when an event is silenced.
+func Combine(windows []config.Silence, added []Silence) func(*event.Event, time.Time) time.Time {
+	all := slices.Clone(windows)
+	for _, s := range added {
+		all = append(all, config.Silence{EndsAt: s.EndsAt, Match: config.SilenceMatch{
+			Namespaces: config.Patterns{s.Namespace}, Series: config.Patterns{cmp.Or(s.Series, "*")}, Selector: s.Selector,
+		}})
+	}
+	return func(e *event.Event, now time.Time) time.Time {
+		for i := range all {
+			if until := all[i].Until(e, now); !until.IsZero() {
+				return until // the dispatcher asks again then, and finds any that lasts longer
+			}
+		}
+		return time.Time{}
+	}
+}
+
+func decodeAll(data map[string]string) (silences []Silence, problems []error) {
+	for _, id := range slices.Sorted(maps.Keys(data)) {
+		silence, err := decode(id, data[id])
+		if err != nil {
+			problems = append(problems, fmt.Errorf("silence %s has no effect: %w", id, err))
+		} else if time.Now().Before(silence.EndsAt) {
+			silences = append(silences, silence)
+		}
+	}
+	slices.SortStableFunc(silences, func(a, b Silence) int { return a.EndsAt.Compare(b.EndsAt) })
+	return silences, problems
+}
+
+// decode is strict, because a mistyped key in a value that was written by hand would widen the silence.
+func decode(id, value string) (silence Silence, err error) {
+	if err := yaml.UnmarshalStrict([]byte(value), &silence); err != nil {
+		return silence, err
+	}
+	err = silence.Validate()
+	silence.ID = id
+	return silence, err
+}

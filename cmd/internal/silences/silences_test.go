@@ -1,0 +1,24 @@
+package silences
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+)
+
+func TestATargetThatWouldNotSilenceWhatWasMeantIsRefused(t *testing.T) {
+	for target, want := range map[string]string{
+		"billing":                   "Namespace billing <nil>",
+		"billing/invoices":          "Series billing/invoices <nil>",
+		"billing/migrate-20261226":  "Series billing/migrate-20261226 <nil>",
+		"billing/":                  "lacks the series",
+		"billing/invoices-29969400": `name its series, as in "billing/invoices"`,
+	} {
+		silence := Silence{CreatedAt: time.Date(2026, time.December, 26, 0, 0, 0, 0, time.UTC)}
+		err := silence.SetTarget(target)
+		if got := fmt.Sprint(silence.Describe(), " ", err); !strings.Contains(got, want) {
+			t.Errorf("%s gives %q, want %q", target, got, want)
+		}
+	}
+}

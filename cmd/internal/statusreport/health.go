@@ -1,0 +1,66 @@
+package statusreport
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/jobherald/jobherald/cmd/internal/termui"
+	"github.com/jobherald/jobherald/sinks"
+	"github.com/jobherald/jobherald/watcher"
+)
+
+// maxWait is how long an event may be pending in a healthy sink. The alert JobheraldBacklogOld has the same limit.
+const maxWait = 15 * time.Minute
+
+// Check returns an error that lists all that is wrong, or nil.
+func (r Report) Check() error {
+	var lines []string
+	if r.Leader == "" {
+		lines = append(lines, "no replica leads, so no Job is reported")
+	}
+	for _, problem := range r.Problems {
+		lines = append(lines, describe(problem))
+	}
+	for _, sink := range r.Sinks {
+		if problem := problemOf(sink); problem != "" {
+			lines = append(lines, fmt.Sprintf("sink %s: %s", sink.Name, problem))
+		}
+	}
+	if len(lines) == 0 {
+		return nil
+	}
+	return errors.New(strings.Join(lines, "\n"))
+}
+
+func describe(problem watcher.Problem) string {
+	return fmt.Sprintf("%s (since %s)", termui.Printable(problem.Message), ago(problem.Since, "an unknown time"))
+}
+
+// problemOf returns the most pressing thing that is wrong with a sink, or "". Dropped is a total since the
+// first start, and so says nothing about the present.
+func problemOf(sink sinks.Status) string {
+	switch {
+	case !sink.HeldUntil.IsZero():
+		return "removed from the config; its events are held for another " + timeLeft(sink.HeldUntil)
+	case sink.Removed:
+		return "removed from the config"
+	case time.Now().Before(sink.PausedUntil):
+		return fmt.Sprintf("paused by Retry-After for another %s: %s", timeLeft(sink.PausedUntil), termui.Printable(sink.LastFailure))
+	case sink.LastError != "":
+		return termui.Printable(sink.LastError)
+	// A new leader has no LastError until its first attempt has failed.
+	case sink.Pending > 0 && sink.LastFailureAt.After(sink.LastSuccessAt) && !sink.LastFailureAt.Before(sink.OldestPending):
+		return termui.Printable(sink.LastFailure)
+	case len(sink.DeadLetters) > 0 && sink.LastSuccessAt.IsZero():
+		return termui.Plural(len(sink.DeadLetters), "dead letter") + ", and no delivery on record"
+	case len(sink.DeadLetters) > 0:
+		return termui.Plural(len(sink.DeadLetters), "dead letter")
+	case sink.Pending > 0 && time.Since(sink.OldestPending) > maxWait:
+		return "slow: an event has waited " + termui.Age(sink.OldestPending)
+	}
+	return ""
+}
+
+func timeLeft(until time.Time) string { return max(time.Until(until), 0).Round(time.Second).String() }

@@ -1,0 +1,29 @@
+package termui
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+	"text/tabwriter"
+
+	"github.com/jobherald/jobherald/sinks"
+	"github.com/jobherald/jobherald/watcher/event"
+)
+
+// The values of --output.
+const (
+	FormatText = "text"
+	FormatJSON = "json"
+)
+
+// NewTable aligns the tab-separated columns that are written to it. Flush prints them.
+func NewTable(out io.Writer) *tabwriter.Writer { return tabwriter.NewWriter(out, 0, 0, 2, ' ', 0) }
+
+// PrintEvent hands one event to a console sink.
+func PrintEvent(ctx context.Context, out sinks.Sink, e event.Event) error {
+	body, err := json.Marshal(e)
+	if err != nil {
+		return err
+	}
+	return out.Send(ctx, sinks.Delivery{Event: e, Body: body})
+}

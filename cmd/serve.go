@@ -1,0 +1,101 @@
+package cmd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+
+	"github.com/spf13/cobra"
+	"k8s.io/client-go/rest"
+
+	"github.com/jobherald/jobherald/cmd/internal/apiserver"
+	"github.com/jobherald/jobherald/cmd/internal/collector"
+	"github.com/jobherald/jobherald/cmd/internal/exit"
+	"github.com/jobherald/jobherald/cmd/internal/reload"
+	"github.com/jobherald/jobherald/cmd/internal/server"
+	"github.com/jobherald/jobherald/config"
+	"github.com/jobherald/jobherald/sinks"
+	"github.com/jobherald/jobherald/sinks/history"
+)
+
+func newServe() *cobra.Command {
+	var cluster clusterFlags
+	command := &cobra.Command{
+		Use:   "serve --config FILE",
+		Short: "Serve the API and the page from a history, and watch no cluster",
+		Long: "Serve the API and the page from the database of the file's history sink. It only reads, and needs a cluster only for api.kubernetes.\n" +
+			"The file can be the daemon's own: its other sinks are passed over. It is reloaded when it changes, and on SIGHUP.",
+		Example: "  jobherald serve --config jobherald.yaml",
+		Args:    refuseArgs,
+	}
+	configPath := command.Flags().String("config", "", "config file, with an api block and a history sink")
+	cluster.registerKubeconfig(command)
+	newLog := registerLogFlags(command)
+	command.RunE = func(command *cobra.Command, _ []string) error {
+		if *configPath == "" {
+			return errors.New("name a config file with --config")
+		}
+		return serve(command.Context(), *configPath, cluster, newLog())
+	}
+	return command
+}
+
+func serve(ctx context.Context, configPath string, cluster clusterFlags, log *slog.Logger) error {
+	go collector.Tune(ctx)
+	build := buildInfo()
+	endpoints := server.New(build.version, build.revision)
+	reloader := reload.New(configPath, log, endpoints.Metrics)
+	defer reloader.Close()
+	cfg, err := loadForServing(configPath)
+	if err != nil {
+		return exit.With(exit.Usage, err)
+	}
+	connect := func() (*rest.Config, error) {
+		connection, _, err := cluster.connect()
+		return connection, err
+	}
+	if cfg.API.Kubernetes {
+		if _, err := connect(); err != nil {
+			return fmt.Errorf("api.kubernetes: %w", err)
+		}
+	}
+
+	address, err := endpoints.Start(ctx, cfg, log)
+	if err != nil {
+		return exit.With(exit.Usage, err)
+	}
+	defer endpoints.Close()
+	log.Info("listening", "address", address, "version", build.version)
+	api, err := apiserver.Start(ctx, cfg, history.HandlerOptions{Connect: connect, ReadOnly: true, Log: log, Metrics: endpoints.Metrics})
+	if err != nil {
+		return exit.With(exit.Usage, err)
+	}
+	defer api.Close()
+	endpoints.SetReady()
+
+	var background sync.WaitGroup
+	defer background.Wait()
+	background.Go(func() { api.WarnIfUnreadable(ctx) })
+	reloader.Run(ctx, *cfg, func() (*config.Config, error) {
+		cfg, err := loadForServing(configPath)
+		if err == nil {
+			api.Configure(cfg)
+		}
+		return cfg, err
+	})
+	return nil
+}
+
+// loadForServing makes the history sink only to have its settings checked.
+func loadForServing(path string) (*config.Config, error) {
+	cfg, dispatcher, err := sinks.Load(path, sinks.Options{Kinds: []sinks.Kind{history.Kind()}, Config: config.Options{OnlyHistory: true}})
+	if err != nil {
+		return nil, err
+	}
+	if cfg.API == nil {
+		err = fmt.Errorf(`%s: there is nothing to serve; add an api block, such as api: {listen: "127.0.0.1:8081", anonymous: true}`, path)
+	}
+	return cfg, errors.Join(err, dispatcher.Close())
+}

@@ -1,0 +1,134 @@
+package cmd
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/jobherald/jobherald/cmd/internal/exit"
+	"github.com/jobherald/jobherald/cmd/internal/flagvalue"
+	"github.com/jobherald/jobherald/cmd/internal/logging"
+	"github.com/jobherald/jobherald/cmd/internal/silences"
+	"github.com/jobherald/jobherald/cmd/internal/termui"
+)
+
+func newSilence() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "silence",
+		Short: "Keep the sinks for people quiet about some Jobs for a while",
+		Long: "Keep the sinks for people quiet about some Jobs for a while. Sinks for machines still get every event,\n" +
+			"and trouble that is not over when the silence ends is told then.",
+		Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error { return errors.New("say what to do: add, list or expire") },
+	}
+	command.AddCommand(newSilenceAdd(), newSilenceList(), newSilenceExpire())
+	return command
+}
+
+func newSilenceAdd() *cobra.Command {
+	var flags instanceFlags
+	var silence silences.Silence
+	var lasts flagvalue.Duration
+	command := &cobra.Command{
+		Use:   "add NAMESPACE[/SERIES] --for DURATION",
+		Short: "Add a silence, and print its ID",
+		Long:  "Add a silence, and print its ID. NAMESPACE and SERIES may be patterns. A CronJob's series has the CronJob's name.",
+		Example: "  jobherald silence add billing/invoices --for 2h --comment 'database upgrade' -n jobherald\n" +
+			"  jobherald silence add 'data-*' -l tier=test --for 1d -n jobherald",
+		Args: cobra.ExactArgs(1),
+	}
+	flags.register(command)
+	command.Flags().Var(&lasts, "for", "how long it lasts, such as 2h or 1d")
+	command.Flags().StringVar(&silence.Comment, "comment", "", "why, for whoever lists the silences")
+	command.Flags().StringVarP(&silence.Selector, "selector", "l", "", "only Jobs with these labels, such as team=billing")
+	command.RunE = func(command *cobra.Command, args []string) error {
+		if lasts.Duration < time.Second {
+			return errors.New("say how long it lasts, as in --for 2h")
+		}
+		silence.CreatedAt = time.Now().UTC().Round(time.Second)
+		silence.EndsAt = silence.CreatedAt.Add(lasts.Duration)
+		targetErr := silence.SetTarget(args[0])
+		if err := cmp.Or(targetErr, silence.Validate()); err != nil {
+			return fmt.Errorf("no silence was added: %w", err)
+		}
+		store, err := openSilences(flags)
+		if err != nil {
+			return err
+		}
+		id, err := store.Add(command.Context(), silence)
+		if err != nil {
+			return silenceExit(err)
+		}
+		fmt.Println(id)
+		fmt.Fprintf(os.Stderr, "%s is silenced until %s.\n", termui.Printable(silence.Describe()), silence.EndsAt.Format(time.RFC3339))
+		return nil
+	}
+	return command
+}
+
+func newSilenceList() *cobra.Command {
+	var flags instanceFlags
+	command := &cobra.Command{Use: "list", Short: "List the silences that were added and have not ended", Args: cobra.NoArgs}
+	flags.register(command)
+	output := flagvalue.AddEnum(command, "output", "o", "the form of the list", termui.FormatText, termui.FormatJSON)
+	command.RunE = func(command *cobra.Command, _ []string) error {
+		store, err := openSilences(flags)
+		if err != nil {
+			return err
+		}
+		list, problems, err := store.List(command.Context())
+		if err != nil {
+			return silenceExit(err)
+		}
+		if output.Value == termui.FormatJSON {
+			err = silences.PrintJSON(os.Stdout, list)
+		} else {
+			err = silences.PrintText(os.Stdout, list)
+		}
+		return exit.With(exit.Failed, errors.Join(err, errors.Join(problems...)))
+	}
+	return command
+}
+
+func newSilenceExpire() *cobra.Command {
+	var flags instanceFlags
+	command := &cobra.Command{Use: "expire ID", Short: "End a silence now", Args: cobra.ExactArgs(1)}
+	flags.register(command)
+	command.RunE = func(command *cobra.Command, args []string) error {
+		store, err := openSilences(flags)
+		if err != nil {
+			return err
+		}
+		if err := store.Expire(command.Context(), args[0]); err != nil {
+			return silenceExit(err)
+		}
+		fmt.Printf("Silence %s has ended.\n", args[0])
+		return nil
+	}
+	return command
+}
+
+func openSilences(flags instanceFlags) (*silences.Store, error) {
+	logging.New(logging.Text, slog.LevelWarn)
+	cluster, instance, err := flags.locate()
+	if err != nil {
+		return nil, err
+	}
+	store, err := silences.Open(cluster, instance)
+	return store, silenceExit(err)
+}
+
+func silenceExit(err error) error {
+	switch {
+	case errors.Is(err, silences.ErrNotFound):
+		return exit.With(exit.NotFound, err)
+	case errors.Is(err, silences.ErrFull):
+		return exit.With(exit.Failed, err)
+	}
+	return exit.FromWatcher(err)
+}
