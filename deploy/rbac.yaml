@@ -23,6 +23,10 @@ rules:
   - apiGroups: [""]
     resources: [pods, events]
     verbs: [list, watch]
+  # Optional: to warn of a namespace in watch.namespaces that does not exist.
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get]
 ---
 # Bind this too only for watch.logLines or watch.progressFromLogs.
 apiVersion: rbac.authorization.k8s.io/v1
@@ -56,6 +60,10 @@ rules:
   - apiGroups: [""]
     resources: [secrets]
     verbs: [get, list, create, update, delete]
+  # The daemon watches NAME-silences. The other verbs are for `jobherald silence`, run in its Pod.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [get, list, watch, create, update]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

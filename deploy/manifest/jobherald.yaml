@@ -58,6 +58,10 @@ rules:
   - apiGroups: [""]
     resources: [pods, events]
     verbs: [list, watch]
+  # To warn of a watched namespace that does not exist. In a Role, this reaches only the Role's own.
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -100,6 +104,14 @@ rules:
     resources: [secrets]
     resourceNames: [jobherald-state]
     verbs: [update]
+  # The daemon watches the silences. The other verbs are for `jobherald silence`, run in its Pod.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [jobherald-silences]
+    verbs: [get, list, watch, update]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -191,7 +203,7 @@ spec:
           args: [run, --config=/etc/jobherald/config/config.yaml, --log-level=info]
           env:
             - name: GOMEMLIMIT
-              value: "483183820"
+              value: "362387865"
           ports:
             - name: http
               containerPort: 8080
@@ -207,10 +219,10 @@ spec:
           terminationMessagePolicy: FallbackToLogsOnError
           resources:
             limits:
-              memory: 512Mi
+              memory: 384Mi
             requests:
               cpu: 50m
-              memory: 128Mi
+              memory: 96Mi
           securityContext:
             allowPrivilegeEscalation: false
             capabilities:

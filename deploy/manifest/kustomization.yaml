@@ -1,4 +1,4 @@
-# jobherald without Helm: all namespaces, and events printed to the log. docs/install.md shows an overlay.
+# jobherald without Helm: all namespaces, and events printed to the log. docs/tasks/install-without-helm.md shows an overlay.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:

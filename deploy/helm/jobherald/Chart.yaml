@@ -1,9 +1,9 @@
 apiVersion: v2
 name: jobherald
-description: Tells Slack, NATS and webhooks how your Kubernetes Jobs end
+description: Tells chat, mail, pagers, NATS and webhooks how your Kubernetes Jobs end
 type: application
 # The release workflow sets both. "dev" is the tag that `make image` gives.
 version: 0.1.0
 appVersion: dev
 kubeVersion: ">=1.28.0-0"
-keywords: [job, cronjob, notifications, cloudevents, slack, nats, webhook]
+keywords: [job, cronjob, notifications, cloudevents, slack, msteams, email, pagerduty, alertmanager, nats, webhook]

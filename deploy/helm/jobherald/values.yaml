@@ -1,5 +1,6 @@
-# The daemon's configuration file, unchanged; see docs/configuration.md. Empty: all namespaces, printed to the log.
-# The chart derives the daemon's rights and its port from it. A change to "sinks" is reloaded; any other rolls the Pods.
+# The daemon's configuration file, unchanged; see docs/reference/configuration.md. Empty: all namespaces, printed to the log.
+# The chart derives the daemon's rights, its ports and its volume from it.
+# A change to "sinks", "silences", "api.tokens" or "api.externalURL" is reloaded; any other rolls the Pods.
 # It goes into a ConfigMap, so write credentials as ${VAR} or as files, and supply them below.
 config: {}
 
@@ -19,16 +20,43 @@ image:
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
-# One leads, and the others stand by. More do not add throughput.
+# One leads, and the others stand by. More do not add throughput. A history in SQLite needs 1.
 replicaCount: 2
+
+# The volume for a history sink with "sqlite", mounted on that file's folder. Without such a sink there is none.
+persistence:
+  # false: mount one yourself, with extraVolumes.
+  enabled: true
+  size: 5Gi
+  # Empty: the cluster's default. Choose block storage: SQLite is not safe on NFS and the like.
+  storageClassName: ""
+  # A claim of your own. The chart's is kept on uninstall.
+  existingClaim: ""
+  annotations: {}
+  # Makes the volume writable. 0: set none, for a platform that assigns one, such as OpenShift.
+  fsGroup: 65532
+
+# The Service NAME-api, which exists if config has "api".
+apiService:
+  type: ClusterIP
+  port: 80
+  annotations: {}
+
+# For the API and the page. Its host and path are those of config.api.externalURL.
+ingress:
+  enabled: false
+  className: ""
+  annotations: {}
+  # The Secret with the host's certificate. Empty: the Ingress has no TLS of its own.
+  tlsSecretName: ""
 
 # GOMEMLIMIT is set to 90% of the memory limit, unless env sets it.
 resources:
   requests:
     cpu: 50m
-    memory: 128Mi
+    memory: 96Mi
   limits:
-    memory: 512Mi
+    memory: 384Mi
 
 # debug, info, warn or error
 logLevel: info
@@ -66,10 +94,12 @@ networkPolicy:
     - namespaceSelector:
         matchLabels:
           kubernetes.io/metadata.name: monitoring
+  # Who may reach the API and the page, such as the ingress controller. Empty: nobody.
+  apiFrom: []
   # Egress rules. Empty: egress is not restricted. Rules must cover DNS, the API server, each sink and the heartbeat.
   egress: []
 
-# Asks new Jobs and CronJobs in the whole cluster for a TTL and a bounded backoffLimit; see docs/audit.md.
+# Asks new Jobs and CronJobs in the whole cluster for a TTL and a bounded backoffLimit; see docs/reference/admission-policy.md.
 # It needs Kubernetes 1.30, and only one release in a cluster can have it.
 admissionPolicy:
   enabled: false

@@ -16,7 +16,7 @@ groups:
       - alert: JobheraldWatchStale
         expr: |
           max by (cluster, namespace, job) (
-            jobherald_watches_failing{job="jobherald"} > 0
+            (jobherald_watches_failing{job="jobherald"} > 0 unless ignoring (resource) jobherald_resource_watches_failing{job="jobherald",resource="jobs"} == 0)
             or (time() - jobherald_apiserver_last_contact_timestamp_seconds{job="jobherald"} > 180 and jobherald_leader{job="jobherald"} == 1)
           )
         for: 5m
@@ -24,6 +24,14 @@ groups:
         annotations:
           summary: The leader of jobherald cannot watch some or all Jobs.
           description: Its log names the namespace and the cause, such as a missing Role.
+
+      - alert: JobheraldWatchDegraded
+        expr: max by (cluster, namespace, job, resource) (jobherald_resource_watches_failing{job="jobherald",resource!="jobs"}) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: The leader of jobherald cannot watch {{ $labels.resource }}, so some trouble goes unreported.
+          description: Verdicts still flow. `jobherald status` names the namespace, the cause and what goes unreported.
 
       - alert: JobheraldSinkFailing
         expr: |
@@ -54,6 +62,14 @@ groups:
           summary: An event has waited over 15 minutes for sink {{ $labels.sink }}.
           description: After the sink's retryFor it becomes a dead letter. `jobherald status` shows the last error.
 
+      - alert: JobheraldSinkRemoved
+        expr: max by (cluster, namespace, job, sink) (jobherald_removed_sink_events{job="jobherald"}) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Sink {{ $labels.sink }} has left the config, and its events are held for an hour.
+          description: If the config was cut short, put the sink back. If it is gone for good, run `jobherald redeliver --discard --sink {{ $labels.sink }}`.
+
       - alert: JobheraldDeadLetters
         expr: max by (cluster, namespace, job, sink) (jobherald_dead_letters{job="jobherald"}) > 0
         for: 5m
@@ -77,6 +93,13 @@ groups:
           summary: The leader of jobherald cannot save its state.
           description: Events still flow, but a restart now would repeat or lose some. Its log gives the cause.
 
+      - alert: JobheraldStateLost
+        expr: time() - (max by (cluster, namespace, job) (jobherald_ledger_lost_timestamp_seconds{job="jobherald"}) > 0) < 3600
+        labels: {severity: critical}
+        annotations:
+          summary: The saved state of jobherald was missing, so events may be lost.
+          description: Look at the Jobs that ended while no replica ran. `jobherald status` says what was left of the state.
+
       - alert: JobheraldReloadFailed
         expr: min by (cluster, namespace, job) (jobherald_config_last_reload_successful{job="jobherald"}) == 0
         for: 5m
@@ -84,3 +107,12 @@ groups:
         annotations:
           summary: jobherald refused its changed config, and goes on with the former one.
           description: A Pod that restarts now may not come up. Its log lists the problems.
+
+      # The metric's namespace is the CronJob's, so it is the leader's that tells this install from others.
+      - alert: JobheraldCronJobStale
+        expr: |
+          max without (instance, pod) (jobherald_cronjob_stale == 1 and on (cluster, job, instance) jobherald_leader{job="jobherald"})
+        labels: {severity: warning}
+        annotations:
+          summary: CronJob {{ $labels.namespace }}/{{ $labels.cronjob }} has not succeeded in time.
+          description: It has broken its promise of success, or its runs keep being replaced. Its cronjob.stale event says why.

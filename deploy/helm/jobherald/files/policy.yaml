@@ -1,5 +1,5 @@
 # Optional: asks new Jobs and CronJobs for a TTL and a bounded backoffLimit. It needs Kubernetes 1.30, and no daemon.
-# As it stands it only warns. docs/audit.md says how to make it deny, and ask for a deadline too.
+# As it stands it only warns. docs/reference/admission-policy.md says how to make it deny, and ask for a deadline too.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:

@@ -27,6 +27,15 @@ absent or null, a list of one may be the value alone, and a number or a boolean 
 {{- range ternary $value (list $value) (kindIs "slice" $value) | compact }} {{ ternary (int64 .) . (kindIs "float64" .) }}{{ end -}}
 {{- end -}}
 
+{{/* These two take a text, and give none for "no". */}}
+{{- define "jobherald.isTrue" -}}
+{{- if has (lower .) (list "true" "yes" "y" "on") }}true{{ end -}}
+{{- end -}}
+
+{{- define "jobherald.isLoopback" -}}
+{{- if regexMatch "^(127\\.|localhost:|\\[::1\\])" . }}true{{ end -}}
+{{- end -}}
+
 {{- define "jobherald.instanceName" -}}
 {{- include "jobherald.text" (list . "instance" "name") | default "jobherald" -}}
 {{- end -}}
@@ -56,26 +65,29 @@ absent or null, a list of one may be the value alone, and a number or a boolean 
 {{/* Not empty if a feature that reads logs is on. */}}
 {{- define "jobherald.readsLogs" -}}
 {{- $lines := include "jobherald.text" (list . "watch" "logLines") | int -}}
-{{- $progress := include "jobherald.text" (list . "watch" "progressFromLogs") | lower -}}
-{{- if or (gt $lines 0) (has $progress (list "true" "yes" "y" "on")) }}true{{ end -}}
+{{- $progress := include "jobherald.text" (list . "watch" "progressFromLogs") -}}
+{{- if or (gt $lines 0) (include "jobherald.isTrue" $progress) }}true{{ end -}}
 {{- end -}}
 
 {{- define "jobherald.port" -}}
 {{- $listen := get (.Values.config | default dict) "listen" | default ":8080" | toString | trim -}}
 {{- $port := regexFind ":[0-9]+$" $listen | trimPrefix ":" | atoi -}}
-{{- if or (eq $port 0) (regexMatch "^(127\\.|localhost:|\\[::1\\])" $listen) -}}
+{{- if or (eq $port 0) (include "jobherald.isLoopback" $listen) -}}
 {{- fail (printf "config.listen is %q, where the kubelet's probes cannot find the daemon; write it like \":8080\"" $listen) -}}
 {{- end -}}
 {{- $port -}}
 {{- end -}}
 
-{{/* Covers what the daemon reads only at its start. It reloads "sinks", and passes over "x-" keys. */}}
+{{/* Covers what the daemon reads only at its start. It reloads "sinks", "silences" and the API's tokens and URL, and passes over "x-" keys. */}}
 {{- define "jobherald.restartChecksum" -}}
 {{- $needsRestart := dict -}}
 {{- range $key, $value := .Values.config -}}
-{{- if not (or (eq $key "sinks") (hasPrefix "x-" $key)) -}}
+{{- if not (or (eq $key "sinks") (eq $key "silences") (hasPrefix "x-" $key)) -}}
 {{- $_ := set $needsRestart $key $value -}}
 {{- end -}}
+{{- end -}}
+{{- with $needsRestart.api -}}
+{{- $_ := set $needsRestart "api" (omit . "tokens" "externalURL") -}}
 {{- end -}}
 {{- toJson $needsRestart | sha256sum -}}
 {{- end -}}

@@ -1,3 +1,12 @@
+{{- /* The values schema cannot say that names differ. */ -}}
+{{- $names := list -}}
+{{- range compact (get (.Values.config | default dict) "sinks" | default list) -}}
+{{- if has (toString .name) $names -}}
+{{- fail (printf "config.sinks has two sinks named %q; give each its own name" (toString .name)) -}}
+{{- end -}}
+{{- $names = append $names (toString .name) -}}
+{{- end -}}
+{{- include "jobherald.checkAPI" . -}}
 apiVersion: v1
 kind: ConfigMap
 metadata:

@@ -1,12 +1,19 @@
+{{- $historyFolder := include "jobherald.historyFolder" . -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
   {{- include "jobherald.metadata" . | nindent 2 }}
 spec:
   replicas: {{ .Values.replicaCount }}
+  {{- if include "jobherald.usesSQLite" . }}
+  # The old Pod must let go of the volume first: the new one may be on another node.
+  strategy:
+    type: Recreate
+  {{- else }}
   # A replica goes only when its successor is ready, so a bad config cannot take the daemon down.
   strategy:
     rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+  {{- end }}
   selector:
     matchLabels:
       {{- include "jobherald.selectorLabels" . | nindent 6 }}
@@ -40,7 +47,7 @@ spec:
         {{- end }}
       {{- end }}
       securityContext:
-        {{- toYaml .Values.podSecurityContext | nindent 8 }}
+        {{- include "jobherald.podSecurityContext" . | nindent 8 }}
       containers:
         - name: jobherald
           image: {{ include "jobherald.image" . | quote }}
@@ -50,6 +57,8 @@ spec:
           {{- $memory := include "jobherald.goMemoryLimit" . }}
           {{- range $env }}{{ if eq .name "GOMEMLIMIT" }}{{ $memory = "" }}{{ end }}{{ end }}
           {{- with $memory }}{{ $env = prepend $env (dict "name" "GOMEMLIMIT" "value" .) }}{{ end }}
+          {{- /* SQLite sorts large results in temporary files, and the root file system is read-only. */}}
+          {{- with $historyFolder }}{{ $env = prepend $env (dict "name" "SQLITE_TMPDIR" "value" .) }}{{ end }}
           {{- with $env }}
           env:
             {{- toYaml . | nindent 12 }}
@@ -61,6 +70,10 @@ spec:
           ports:
             - name: http
               containerPort: {{ include "jobherald.port" . }}
+            {{- with include "jobherald.apiPort" . }}
+            - name: api
+              containerPort: {{ . }}
+            {{- end }}
           livenessProbe:
             httpGet: {path: /healthz, port: http}
             timeoutSeconds: 5
@@ -85,6 +98,10 @@ spec:
               mountPath: /etc/jobherald/secrets/{{ $secret }}
               readOnly: true
             {{- end }}
+            {{- with $historyFolder }}
+            - name: history
+              mountPath: {{ quote . }}
+            {{- end }}
             {{- with .Values.extraVolumeMounts }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
@@ -96,6 +113,11 @@ spec:
         - name: secret-{{ $i }}
           secret:
             secretName: {{ quote $secret }}
+        {{- end }}
+        {{- if $historyFolder }}
+        - name: history
+          persistentVolumeClaim:
+            claimName: {{ include "jobherald.historyClaim" . | quote }}
         {{- end }}
         {{- with .Values.extraVolumes }}
         {{- toYaml . | nindent 8 }}

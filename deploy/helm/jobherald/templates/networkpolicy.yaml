@@ -8,12 +8,16 @@ spec:
     matchLabels:
       {{- include "jobherald.selectorLabels" . | nindent 6 }}
   policyTypes: [Ingress{{ if .Values.networkPolicy.egress }}, Egress{{ end }}]
+  {{- $rules := list }}
   {{- with .Values.networkPolicy.from }}
+  {{- $rules = append $rules (dict "from" . "ports" (list (dict "port" (include "jobherald.port" $ | atoi)))) }}
+  {{- end }}
+  {{- if and (include "jobherald.apiService" .) .Values.networkPolicy.apiFrom }}
+  {{- $rules = append $rules (dict "from" .Values.networkPolicy.apiFrom "ports" (list (dict "port" (include "jobherald.apiPort" . | atoi)))) }}
+  {{- end }}
+  {{- with $rules }}
   ingress:
-    - ports:
-        - port: {{ include "jobherald.port" $ }}
-      from:
-        {{- toYaml . | nindent 8 }}
+    {{- toYaml . | nindent 4 }}
   {{- end }}
   {{- with .Values.networkPolicy.egress }}
   egress:

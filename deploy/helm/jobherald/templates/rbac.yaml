@@ -39,6 +39,10 @@ labels:
 - apiGroups: [""]
   resources: [pods, events]
   verbs: [list, watch]
+# To warn of a watched namespace that does not exist. In a Role, this reaches only the Role's own.
+- apiGroups: [""]
+  resources: [namespaces]
+  verbs: [get]
 {{- if include "jobherald.readsLogs" . }}
 - apiGroups: [""]
   resources: [pods/log]
@@ -64,6 +68,24 @@ labels:
   resources: [secrets]
   resourceNames: [{{ $instance }}-state]
   verbs: [update]
+# The daemon watches the silences. The other verbs are for `jobherald silence`, run in its Pod.
+- apiGroups: [""]
+  resources: [configmaps]
+  verbs: [create]
+- apiGroups: [""]
+  resources: [configmaps]
+  resourceNames: [{{ $instance }}-silences]
+  verbs: [get, list, watch, update]
+{{- end -}}
+
+{{- define "jobherald.reviewRules" -}}
+# To ask who a caller of the API is, and where it may list Jobs. Neither request stores anything.
+- apiGroups: [authentication.k8s.io]
+  resources: [tokenreviews]
+  verbs: [create]
+- apiGroups: [authorization.k8s.io]
+  resources: [subjectaccessreviews]
+  verbs: [create]
 {{- end -}}
 
 {{- if .Values.rbac.create }}
@@ -71,6 +93,10 @@ labels:
 {{- $name := printf "%s-watch.%s" (include "jobherald.fullname" .) .Release.Namespace }}
 {{- range include "jobherald.namespaces" . | splitList " " }}
 {{- include "jobherald.grant" (dict "root" $ "name" $name "rules" "jobherald.watchRules" "namespace" .) }}
+{{- end }}
+{{- if include "jobherald.text" (list . "api" "kubernetes") | include "jobherald.isTrue" }}
+{{- $name = printf "%s-api.%s" (include "jobherald.fullname" .) .Release.Namespace }}
+{{- include "jobherald.grant" (dict "root" . "name" $name "rules" "jobherald.reviewRules" "namespace" "") }}
 {{- end }}
 {{- /* Named after the instance, so that Helm refuses a second release that would share its Lease and its state. */ -}}
 {{- $name = printf "%s-state" (include "jobherald.instanceName" .) }}
