@@ -9,7 +9,18 @@ PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 win
 DOCKER ?= docker
 IMAGE ?= jobherald:dev
 
-.PHONY: build image dist manifest demo test test-node chaos bench fuzz lint
+# A tier is a folder under test/ that `make test` leaves out. Each gets a target test-NAME, which .ci/run calls.
+TIERS = $(notdir $(wildcard $(addprefix test/,compat deploy alertmanager browser e2e disruption tutorial load chaos bench node)))
+TIER_TARGETS = $(addprefix test-,$(TIERS))
+PARALLEL_e2e = 6
+# All but a few of these wait for their turn on one control plane.
+PARALLEL_disruption = 16
+# No cache: Go cannot see that tests run the binary. No vet: `make lint` does that. ARGS='-run NAME -v' picks one test.
+GO_TEST = go test -count=1 -vet=off -timeout 40m
+# By default a program with the race detector sleeps for a second before it exits.
+GO_TEST_RACE = GORACE=atexit_sleep_ms=0 $(GO_TEST) -race
+
+.PHONY: build image dist manifest demo test $(TIER_TARGETS) test-all list-tiers chaos bench fuzz lint
 
 build:
 	go build -o bin/ ./cmd/jobherald
@@ -20,22 +31,37 @@ image:
 dist:
 	deploy/dist.sh "$(VERSION)" "$(REVISION)" $(PLATFORMS)
 
-# Writes deploy/manifest/jobherald.yaml from the chart, and renews the chart's copy of the admission policy.
+# Writes the config's part of the chart's values schema, the chart's copy of the admission policy, and deploy/manifest/jobherald.yaml.
 manifest:
+	go test ./cmd -count=1 -run IsCurrent -update
 	go test ./test/deploy -count=1 -run IsCurrent -update
 
 demo:
 	@echo "==> Compiling the demo (the first time takes a few minutes)"
-	@go run ./test/demo
+	@go build -o bin/demo ./test/demo
+	@exec bin/demo $(ARGS)
 
-# One package at a time: several start a control plane. No cache: Go cannot see that they run the binary.
+# Every package that is in no tier, so a new one cannot be left out.
 test:
-	go test -race -count=1 -p 1 -parallel 4 -timeout 60m ./...
+	$(GO_TEST_RACE) -parallel 4 $$(go list ./... | grep -Ev $(foreach tier,$(TIERS),-e '/test/$(tier)(/|$$)')) $(ARGS)
 
-# Real containers: needs Linux, root and the packages that .ci/run installs. One test: ARGS='-run NAME -v'.
-# The tests mostly wait for Pods, so many more run at once than there are cores.
+# These tiers have the race detector. Their tests mostly wait, so more run at once than there are cores.
+test-e2e test-disruption: test-%:
+	$(GO_TEST_RACE) -parallel $(PARALLEL_$*) ./test/$*/... $(ARGS)
+
+# The other tiers measure, or only drive other programs.
+$(filter-out test-e2e test-disruption test-node,$(TIER_TARGETS)): test-%:
+	$(GO_TEST) ./test/$*/... $(ARGS)
+
+# Real containers: needs Linux, root and the packages that .ci/run installs.
 test-node:
-	go test -tags node -count=1 -parallel 64 -timeout 40m ./test/node $(ARGS)
+	$(GO_TEST) -tags node -parallel 64 ./test/node/... $(ARGS)
+
+# Everything that needs no root.
+test-all: test $(filter-out test-node,$(TIER_TARGETS))
+
+list-tiers:
+	@echo $(TIERS)
 
 chaos:
 	go run ./test/chaos $(ARGS)
@@ -49,6 +75,9 @@ fuzz:
 	$(FUZZ) FuzzRestore ./sinks
 	$(FUZZ) FuzzLoad ./config
 
+# Only test/node has a build tag. Any other would keep a test out of every target.
 lint:
+	@! grep -rn --include='*_test.go' '^//go:build' cmd config sinks watcher test | \
+		grep -Ev '^test/node/.*//go:build node$$|//go:build (linux|unix|!windows)$$' | sed 's/$$/: no target runs this test/' | grep .
 	go vet -tags node ./...
 	$(GOLANGCI_LINT) run ./...

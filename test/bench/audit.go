@@ -103,8 +103,10 @@ func (a *auditTrail) watchingSince() (latest time.Time, err error) {
 
 // load is what was asked of the API server over some seconds. Reopening a watch is not a read.
 type load struct {
-	seconds, writes, bytes float64
-	reads                  []string
+	seconds, writes, bytes, watches float64
+	// chunkLists are the leader's checks that its state is whole. They do not count as reads.
+	chunkLists float64
+	reads      []string
 }
 
 func (a *auditTrail) loadSince(from time.Time) (load, error) {
@@ -112,7 +114,11 @@ func (a *auditTrail) loadSince(from time.Time) (load, error) {
 	err := a.catchUp()
 	for _, r := range a.requests {
 		switch {
-		case r.RequestReceivedTimestamp.Before(from), r.Verb == "watch":
+		case r.RequestReceivedTimestamp.Before(from):
+		case r.Verb == "watch":
+			l.watches++
+		case r.Verb == "list" && r.ObjectRef.Resource == "secrets":
+			l.chunkLists++
 		case r.Verb == "get", r.Verb == "list":
 			l.reads = append(l.reads, r.RequestURI)
 		default:
@@ -126,7 +132,8 @@ func (r *report) addLoad(name string, l load) {
 	for _, uri := range l.reads[:min(len(l.reads), 10)] {
 		r.progress("  read " + uri)
 	}
-	r.add(name+": API reads", "", float64(len(l.reads)), none, atMost(math.Floor(l.seconds/600))) // the look for stray chunks, every 10 minutes
+	r.add(name+": API reads", "", float64(len(l.reads)), none, atMost(0))
+	r.add(name+": lists of its chunks", "", l.chunkLists, none, atMost(math.Ceil(l.seconds/10)))
 	r.add(name+": API writes a second", "", l.writes/l.seconds, none, atMost(4))
 	r.add(name+": API bytes written", "KiB/s", l.bytes/1024/l.seconds, none, atMost(100))
 }

@@ -20,13 +20,21 @@ func TestEveryScenarioRunsAtATinySize(t *testing.T) {
 		t.Fatal(err)
 	}
 	r, err := run(t.Context(), opts, func(string) {})
-	if t.Log(r); err != nil {
+	t.Log(r)
+	if err != nil {
 		t.Fatal(err)
 	}
 	for _, name := range []string{
 		"4 Jobs a second to a webhook: median", "4 Jobs a second to JetStream: p99", "8 Jobs fail at once: slowest",
 		"8 Jobs fail, to a receiver that takes 50ms: rate", "40 unfinished Jobs: a new leader is caught up",
 		"40 Pods of no Job: peak RSS, against 4", "2s of churn: API bytes written", "Relist over 80 finished Jobs: peak RSS, against 40",
+		"SQLite with 400 runs: p95 of the page's timeline, against 200", "PostgreSQL with 200 runs: size of the page's overview",
+		"SQLite with 400 runs: stored", "PostgreSQL with 400 runs: p95 of runs of a series, against 200",
+		"4 Jobs a second to a webhook, with a history in SQLite: median", "4 Jobs a second to a webhook, with a history in PostgreSQL: median",
+		"2 waits and 2 streams, SQLite: a stream's median", "2 waits and 2 streams, PostgreSQL: a wait's median, against the webhook's",
+		"4 Jobs a second to a webhook, with a history in SQLite and every sink for people: p99", "80 unfinished Jobs, as they fail: API bytes written",
+		"First start over 1 large Jobs: peak RSS", "Two backlogs, restored and drained: peak RSS", "20 CronJobs, 2 due at once: the latest timer",
+		"1 listed namespaces, idle: a Job from the gap of a failover is told", "Audit of 80 finished Jobs: time, against 40",
 	} {
 		if figure := r.median(name); !(figure > 0) {
 			t.Errorf("%s is %v", name, figure)
@@ -55,16 +63,16 @@ func TestTallyNoticesEachFault(t *testing.T) {
 		"wrong":        {[]string{started, body("a", event.JobLost, "")}, tally{missing: 1, uncalledFor: 1}, false},
 		"history":      {[]string{started, failed, body("old", event.JobFailed, "")}, tally{failures: 1, uncalledFor: 1}, false},
 	} {
-		var b bench
-		in := b.newInbox()
+		in := startInbox()
 		in.expect(work{name: "a"}, event.JobStarted, event.JobFailed)
 		for _, body := range c.bodies {
 			in.take([]byte(body))
 		}
-		b.cleanUp()
+		in.Close()
 		var got tally
 		got.add(in.tally())
-		if c.want.expected = 2; got != c.want || (got.check() == nil) != c.passes {
+		c.want.expected = 2
+		if got != c.want || (got.check() == nil) != c.passes {
 			t.Errorf("%s: got %+v and %v, want %+v", name, got, got.check(), c.want)
 		}
 	}

@@ -31,16 +31,14 @@ type floor struct {
 	startup time.Duration
 }
 
-func (b *bench) startFloor(ctx context.Context) (*floor, error) {
-	self, err := os.Executable()
+func (b *bench) startFloor(ctx context.Context) (f *floor, err error) {
+	f = &floor{inbox: startInbox()}
+	b.cleanups = append(b.cleanups, f.inbox.Close)
+	f.process, err = b.startProcess(ctx, nil, b.floorBinary, floorCommand, b.floorAccount.Kubeconfig, f.inbox.URL)
 	if err != nil {
 		return nil, err
 	}
-	f := &floor{inbox: b.newInbox()}
-	if f.process, err = b.startProcess(ctx, nil, self, floorCommand, b.floorAccount.Kubeconfig, f.inbox.URL); err != nil {
-		return nil, err
-	}
-	return f, patiently(ctx, func() error {
+	return f, retryOnTimeout(ctx, func() error {
 		return f.Until(ctx, "the floor", func() error {
 			_, took, _ := strings.Cut(f.Stdout.String(), floorIsReady)
 			f.startup, err = time.ParseDuration(strings.TrimSpace(took))
@@ -88,7 +86,8 @@ func runFloor(ctx context.Context, kubeconfig, url string) error {
 			if !isJob {
 				return fmt.Errorf("the watch ended with %v", change.Object)
 			}
-			if version = job.ResourceVersion; change.Type == watch.Modified && job.Status.Failed > 0 {
+			version = job.ResourceVersion
+			if change.Type == watch.Modified && job.Status.Failed > 0 {
 				if err := postFailure(ctx, url, job); err != nil {
 					return err
 				}
@@ -103,7 +102,8 @@ func pageThrough[L metav1.ListInterface](ctx context.Context, list func(context.
 		if err != nil {
 			return "", err
 		}
-		if opts.Continue = page.GetContinue(); opts.Continue == "" {
+		opts.Continue = page.GetContinue()
+		if opts.Continue == "" {
 			return page.GetResourceVersion(), nil
 		}
 	}

@@ -26,8 +26,10 @@ const (
 // inbox is a receiver that does as little as it can, since it shares the cores with what is measured.
 type inbox struct {
 	*httptest.Server
-	// sink is its entry in the config file.
-	sink string
+	// sink is its entry in the config file, and watch the settings of that key.
+	sink, watch string
+	// judged, if set, are the only types of event that count.
+	judged []event.Type
 
 	mu       sync.Mutex
 	admit    func(context.Context) bool
@@ -41,18 +43,37 @@ type inbox struct {
 type arrival struct {
 	Type    event.Type
 	Subject string
-	Data    struct{ Cause *struct{} }
-	at      time.Time
+	Data    struct {
+		Cause  *struct{}
+		Series struct{ UsualDurationSeconds float64 }
+	}
+	at time.Time
 }
 
-func (b *bench) newInbox() *inbox {
+func startInbox() *inbox {
 	in := &inbox{expected: map[string][]event.Type{}, arrived: map[string][]arrival{}}
 	in.Server = httptest.NewServer(in)
-	// The timeout outlasts the time for which slow holds its requests.
-	in.sink = fmt.Sprintf("{name: hook, webhook: {url: %q, secret: %q, timeout: 30m}}", in.URL, receiver.NewSecret())
-	b.cleanups = append(b.cleanups, in.Close)
+	in.sink = in.sinkWith("name: hook")
 	return in
 }
+
+// newInbox returns one for the daemon, whose events the report counts.
+func (b *bench) newInbox() *inbox {
+	in := startInbox()
+	b.cleanups = append(b.cleanups, func() {
+		in.Close()
+		b.report.delivery.add(in.tally()) // for a run that is cut short too
+	})
+	return in
+}
+
+// sinkWith returns an entry for the config file that has these keys.
+func (in *inbox) sinkWith(keys string) string {
+	// The timeout outlasts the time for which slow holds its requests.
+	return fmt.Sprintf("{%s, webhook: {url: %q, secret: %q, timeout: 30m}}", keys, in.URL, receiver.NewSecret())
+}
+
+func (in *inbox) judges(t event.Type) bool { return in.judged == nil || slices.Contains(in.judged, t) }
 
 // admitBy has admit, which may block, decide whether each request is taken.
 func (in *inbox) admitBy(admit func(context.Context) bool) {
@@ -80,6 +101,7 @@ func (in *inbox) take(body []byte) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	switch {
+	case err == nil && !in.judges(a.Type):
 	case err != nil || !slices.Contains(in.expected[name], a.Type):
 		if !strings.HasPrefix(name, probePrefix) {
 			in.others.uncalledFor++
@@ -96,6 +118,7 @@ func (in *inbox) take(body []byte) {
 func (in *inbox) expect(w work, types ...event.Type) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
+	types = slices.DeleteFunc(types, func(t event.Type) bool { return !in.judges(t) })
 	in.expected[w.name] = types
 	in.awaited += len(types)
 }
@@ -118,12 +141,14 @@ func (in *inbox) await(ctx context.Context) error {
 	}
 }
 
-// lastOf returns when the Job's latest event came. It needs an await that succeeded.
-func (in *inbox) lastOf(w work) time.Time {
+// arrivalOf returns the Job's event of that type. It needs an await that succeeded.
+func (in *inbox) arrivalOf(w work, t event.Type) arrival {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	return in.arrived[w.name][len(in.arrived[w.name])-1].at
+	return in.arrived[w.name][slices.IndexFunc(in.arrived[w.name], func(a arrival) bool { return a.Type == t })]
 }
+
+func (in *inbox) failedAt(w work) time.Time { return in.arrivalOf(w, event.JobFailed).at }
 
 type tally struct{ expected, missing, disordered, uncalledFor, repeated, failures, causeless int }
 
@@ -140,7 +165,8 @@ func (in *inbox) tally() tally {
 		}
 		for _, a := range arrived {
 			if a.Type == event.JobFailed {
-				if t.failures++; a.Data.Cause == nil {
+				t.failures++
+				if a.Data.Cause == nil {
 					t.causeless++
 				}
 			}

@@ -20,6 +20,9 @@ type options struct {
 	only                                 []string
 	runs, bigRuns, times                 int
 	paced, burst, history, running, pods int
+	stored, series                       int
+	open, large, backlog                 int
+	cronJobs, namespaces                 int
 	idle, churn, limit                   time.Duration
 	binary, profile                      string
 	env                                  []string
@@ -49,23 +52,31 @@ func parse(args []string) (o options, err error) {
 		names = append(names, s.name)
 	}
 	flags := flag.NewFlagSet("bench", flag.ExitOnError)
-	only := flags.String("only", strings.Join(names, ","), "the scenarios to run; history-big brings history with it")
+	only := flags.String("only", strings.Join(names, ","), "the scenarios to run; history-big, sqlite-big and postgres-big bring their smaller forms")
 	scale := flags.Float64("scale", 1, "multiplies every size, and the length of idle and churn")
-	flags.IntVar(&o.runs, "runs", 3, "runs of each scenario, but for idle, churn and the big ones")
-	flags.IntVar(&o.bigRuns, "big-runs", 1, "runs of each big scenario")
-	flags.IntVar(&o.times, "times", 10, "how many times larger a big scenario is")
+	flags.IntVar(&o.runs, "runs", 3, "runs of each scenario, but for idle, namespaces, churn and the big ones")
+	flags.IntVar(&o.bigRuns, "big-runs", 1, "runs of each big scenario, backlogs and cronjobs")
+	flags.IntVar(&o.times, "times", 10, "how many times larger a big scenario is; unfinished-big takes half of that")
 	flags.IntVar(&o.paced, "paced", 100, "Jobs in a run of latency or jetstream")
 	flags.IntVar(&o.burst, "burst", 2000, "Jobs in a run of burst or slow")
 	flags.IntVar(&o.history, "history", 20000, "finished Jobs in history")
 	flags.IntVar(&o.running, "unfinished", 20000, "Jobs in unfinished")
 	flags.IntVar(&o.pods, "pods", 20000, "Pods of no Job in pods")
-	flags.DurationVar(&o.idle, "idle", 3*time.Minute, "length of idle")
+	flags.IntVar(&o.stored, "stored", 100_000, "runs in the smaller database of sqlite and postgres")
+	flags.IntVar(&o.series, "series", 3000, "series in those databases")
+	flags.IntVar(&o.open, "open", 1000, "waits, and as many streams, in waits")
+	flags.IntVar(&o.large, "large", 60, "Jobs in large")
+	flags.IntVar(&o.backlog, "backlog", 31_000, "Jobs whose events fill the backlogs")
+	flags.IntVar(&o.cronJobs, "cronjobs", 10_000, "CronJobs in cronjobs")
+	flags.IntVar(&o.namespaces, "namespaces", 200, "listed namespaces in namespaces")
+	flags.DurationVar(&o.idle, "idle", 270*time.Second, "length of idle and namespaces")
 	flags.DurationVar(&o.churn, "churn", 15*time.Minute, "length of churn")
 	flags.DurationVar(&o.limit, "limit", 2*time.Hour, "when to give up, and print what there is")
 	flags.StringVar(&o.binary, "binary", "", "a jobherald to measure, in place of a build of this checkout")
 	flags.StringVar(&o.profile, "profile", "", "a folder for the daemon's CPU and heap profiles; taking them sways the figures")
 	flags.Func("env", "NAME=VALUE for the daemon, such as GOGC=50; may be repeated", func(pair string) error {
-		if o.env = append(o.env, pair); !strings.Contains(pair, "=") {
+		o.env = append(o.env, pair)
+		if !strings.Contains(pair, "=") {
 			return errors.New("want NAME=VALUE")
 		}
 		return nil
@@ -76,7 +87,9 @@ func parse(args []string) (o options, err error) {
 	if flags.NArg() > 0 {
 		return o, fmt.Errorf("%q is not a flag; choose scenarios with -only", flags.Arg(0))
 	}
-	if !(*scale > 0) || math.IsInf(*scale, 1) || min(o.runs, o.bigRuns, o.paced, o.burst, o.history, o.running, o.pods) < 1 || min(o.idle, o.churn) <= 0 || o.times < 2 {
+	sizes := []*int{&o.paced, &o.burst, &o.history, &o.running, &o.pods, &o.open, &o.stored, &o.series, &o.large, &o.backlog, &o.cronJobs, &o.namespaces}
+	isEmpty := slices.ContainsFunc(sizes, func(size *int) bool { return *size < 1 })
+	if !(*scale > 0) || math.IsInf(*scale, 1) || isEmpty || min(o.runs, o.bigRuns) < 1 || min(o.idle, o.churn) <= 0 || o.times < 2 {
 		return o, errors.New("runs, sizes, lengths and -scale must be numbers above 0, and -times above 1")
 	}
 	o.only = strings.Split(*only, ",")
@@ -85,10 +98,12 @@ func parse(args []string) (o options, err error) {
 			return o, fmt.Errorf("there is no scenario %q; there are %s", name, strings.Join(names, ", "))
 		}
 	}
-	if slices.Contains(o.only, "history-big") {
-		o.only = append(o.only, "history")
+	for _, name := range []string{"history", "sqlite", "postgres"} {
+		if slices.Contains(o.only, name+"-big") {
+			o.only = append(o.only, name)
+		}
 	}
-	for _, size := range []*int{&o.paced, &o.burst, &o.history, &o.running, &o.pods} {
+	for _, size := range sizes {
 		*size = int(math.Ceil(float64(*size) * *scale))
 	}
 	for _, length := range []*time.Duration{&o.idle, &o.churn} {

@@ -9,8 +9,6 @@ import (
 
 	batchv1 "k8s.io/api/batch/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
-	"github.com/jobherald/jobherald/watcher/event"
 )
 
 // start is what it cost a process to get going.
@@ -76,15 +74,12 @@ func (b *bench) history(ctx context.Context, have, want, runs int) error {
 			return fmt.Errorf("jobherald_relists_total is %v after a start from an outdated cursor", relist.relists)
 		}
 		b.reportHistory("Relist", have, want, relist, floor)
-		if have > 0 {
-			return nil
-		}
-		return b.measureAudit(ctx, want)
+		return b.measureAudit(ctx, have, want)
 	})
 }
 
 // measureAudit reads the peak while the command runs, since /proc forgets it at the exit.
-func (b *bench) measureAudit(ctx context.Context, count int) error {
+func (b *bench) measureAudit(ctx context.Context, smaller, count int) error {
 	p, err := b.startProcess(ctx, nil, b.opts.binary, "audit", "--kubeconfig", b.AdminKubeconfig(), "-n", namespace, "-o", "json")
 	if err != nil {
 		return err
@@ -96,29 +91,28 @@ func (b *bench) measureAudit(ctx context.Context, count int) error {
 		now, _ := p.peakMiB()
 		peak = max(peak, now)
 	}
+	seconds, name := time.Since(p.began).Seconds(), func(count int) string { return fmt.Sprintf("Audit of %d finished Jobs", count) }
 	if found := strings.Count(p.Stdout.String(), `"no-cleanup"`); found < count {
 		return fmt.Errorf("audit found %d of %d Jobs: %s", found, count, p.Stderr.Tail())
 	}
-	name := fmt.Sprintf("Audit of %d finished Jobs", count)
-	b.report.add(name+": peak RSS", "MiB", peak, none, target{})
-	b.report.add(name+": time", "s", time.Since(p.began).Seconds(), none, target{})
+	b.report.add(name(count)+": peak RSS", "MiB", peak, none, target{})
+	b.report.add(name(count)+": time", "s", seconds, none, target{})
+	if smaller > 0 {
+		b.report.add(fmt.Sprint(name(count), ": time, against ", smaller), "s", seconds, b.report.median(name(smaller)+": time"), within(1.1*float64(count/smaller)))
+	}
 	return nil
 }
 
 // seedHistory writes a Job for every ten seconds, back from an hour ago. One in ten has failed.
 func (b *bench) seedHistory(ctx context.Context, have, want int) error {
 	b.progress(fmt.Sprintf("Seeding %d finished Jobs", want-have))
-	b.StopAPIServer()
 	all := newWork("history", want)
-	seedErr := b.seed(ctx, want-have, func(n int) []operation {
-		i := have + n
-		return b.putBoth(work{all[i].name, all[i].created.Add(-time.Hour - time.Duration(want-i)*10*time.Second)}, ending(i))
-	})
-	b.progress("Restarting the API server")
-	if err := b.StartAPIServer(ctx); err != nil && !errors.Is(err, context.DeadlineExceeded) { // awaitCaches waits longer
-		return errors.Join(seedErr, err)
-	}
-	if err := errors.Join(seedErr, b.awaitCaches(ctx)); err != nil {
+	if err := b.withoutAPIServer(ctx, func() error {
+		return b.seed(ctx, want-have, func(n int) []operation {
+			i := have + n
+			return b.putBoth(work{all[i].name, all[i].created.Add(-time.Hour - time.Duration(want-i)*10*time.Second)}, ending(i))
+		})
+	}); err != nil {
 		return err
 	}
 	page, err := b.BatchV1().Jobs("").List(ctx, metav1.ListOptions{Limit: 1})
@@ -152,65 +146,15 @@ func (b *bench) reportHistory(kind string, have, want int, s, floor start) {
 	}
 }
 
-// unfinished starts cold, stops, has a Job fail, and starts a new leader from the saved state.
-func (b *bench) unfinished(ctx context.Context) error {
-	name := fmt.Sprintf("%d unfinished Jobs", b.opts.running)
-	all := newWork(b.scenario, b.opts.running+b.opts.runs)
-	if err := b.reset(ctx, all); err != nil {
-		return err
-	}
-	return b.repeat(b.opts.runs, func(run int) error {
-		floor, err := b.measureFloorStart(ctx)
-		if err != nil {
-			return err
-		}
-		instance := b.unique(b.scenario)
-		cold, err := b.measureStart(ctx, instance)
-		if err != nil {
-			return err
-		}
-		b.report.add(name+", cold: peak RSS", "MiB", cold.peak, floor.peak, atMost(128))
-		b.report.add(name+", cold: time", "s", cold.seconds, floor.seconds, target{})
-		return b.takeOver(ctx, name, instance, all[run])
-	})
-}
-
-func (b *bench) takeOver(ctx context.Context, name, instance string, endsInGap work) error {
-	in := b.newInbox()
-	in.expect(endsInGap, event.JobFailed)
-	if _, err := b.fail(ctx, endsInGap); err != nil {
-		return err
-	}
-	r, err := b.startReplica(ctx, instance, in)
-	if err != nil {
-		return err
-	}
-	if err := b.probe(ctx, r); err != nil {
-		return err
-	}
-	lease, err := b.CoordinationV1().Leases(b.account.Namespace).Get(ctx, instance, metav1.GetOptions{})
-	if err != nil {
-		return err
-	}
-	size, metricErr := r.Metric(ctx, "jobherald_ledger_size_bytes")
-	peak, err := r.finish(ctx)
-	if err = errors.Join(metricErr, err); err == nil {
-		b.report.add(name+", from saved state: peak RSS", "MiB", peak, none, atMost(128))
-		b.report.add(name+": a new leader is caught up", "s", in.lastOf(endsInGap).Sub(lease.Spec.AcquireTime.Time).Seconds(), none, atMost(5))
-		b.report.add(name+": saved state", "KiB", size/1024, none, target{})
-	}
-	return err
-}
-
-// strangers starts over Pods of no Job. Growth is judged against a tenth of them, since to read any list takes room for a page.
-func (b *bench) strangers(ctx context.Context) error {
+// unrelatedPods starts over Pods of no Job. Growth is judged against a tenth of them, since to read any list takes room for a page.
+func (b *bench) unrelatedPods(ctx context.Context) error {
 	if err := b.reset(ctx, nil); err != nil {
 		return err
 	}
 	all, have := newWork("web", b.opts.pods), 0
 	name := func(count int) string { return fmt.Sprintf("%d Pods of no Job: peak RSS", count) }
 	for _, want := range []int{0, len(all) / 10, len(all)} {
-		if err := errors.Join(b.seed(ctx, want-have, func(i int) []operation { return b.putStranger(all[have+i]) }), b.awaitCaches(ctx)); err != nil {
+		if err := errors.Join(b.seed(ctx, want-have, func(i int) []operation { return b.putUnrelatedPod(all[have+i]) }), b.awaitCaches(ctx)); err != nil {
 			return err
 		}
 		if err := b.repeat(b.opts.runs, func(int) error {
@@ -229,7 +173,7 @@ func (b *bench) strangers(ctx context.Context) error {
 	return nil
 }
 
-func (s *store) putStranger(w work) []operation {
+func (s *store) putUnrelatedPod(w work) []operation {
 	pod := s.pod(w, running)
 	pod.OwnerReferences[0].APIVersion, pod.OwnerReferences[0].Kind = "apps/v1", "ReplicaSet"
 	for _, key := range []string{batchv1.JobNameLabel, "job-name", batchv1.ControllerUidLabel, "controller-uid"} {

@@ -22,7 +22,8 @@ type process struct {
 func (b *bench) startProcess(ctx context.Context, env []string, command ...string) (p *process, err error) {
 	p = &process{began: time.Now()}
 	// The shell tells its ID, which the program then takes over.
-	if p.Process, err = child.Start(env, "sh", append([]string{"-c", `echo $$; exec "$@"`, "sh"}, command...)...); err != nil {
+	p.Process, err = child.Start(env, "sh", append([]string{"-c", `echo $$; exec "$@"`, "sh"}, command...)...)
+	if err != nil {
 		return nil, err
 	}
 	b.cleanups = append(b.cleanups, p.Kill)

@@ -27,10 +27,11 @@ type replica struct {
 // startReplica goes on from the instance's saved state, if it has one.
 func (b *bench) startReplica(ctx context.Context, instance string, in *inbox) (r *replica, err error) {
 	r = &replica{inbox: in, endProfiles: func() error { return nil }}
-	if r.audit, err = followAudit(b.AuditLog(), b.account.Namespace); err != nil {
+	r.audit, err = followAudit(b.AuditLog(), b.account.Namespace)
+	if err != nil {
 		return nil, err
 	}
-	config := fmt.Sprintf("listen: 127.0.0.1:0\ninstance: {name: %s}\nsinks: [%s]\n", instance, in.sink)
+	config := fmt.Sprintf("listen: 127.0.0.1:0\ninstance: {name: %s}\nwatch: {%s}\nsinks: [%s]\n", instance, in.watch, in.sink)
 	if b.opts.profile != "" {
 		config += "pprof: true\n"
 	}
@@ -38,18 +39,18 @@ func (b *bench) startReplica(ctx context.Context, instance string, in *inbox) (r
 	if err := os.WriteFile(path, []byte(config), 0o600); err != nil {
 		return nil, err
 	}
-	if r.process, err = b.startProcess(ctx, b.opts.env, b.opts.binary, "run", "--kubeconfig", b.account.Kubeconfig, "--config", path); err != nil {
+	r.process, err = b.startProcess(ctx, b.opts.env, b.opts.binary, "run", "--kubeconfig", b.account.Kubeconfig, "--config", path)
+	if err != nil {
 		return nil, err
 	}
-	b.cleanups = append(b.cleanups, func() { b.report.delivery.add(in.tally()) }) // for a run that is cut short too
 	r.Daemon = &daemon.Daemon{Process: r.process.Process}
 	if b.opts.profile != "" {
 		r.endProfiles = r.profile(ctx, filepath.Join(b.opts.profile, b.unique(instance)))
 	}
-	if err := patiently(ctx, func() error { return r.AwaitReady(ctx) }); err != nil {
+	if err := retryOnTimeout(ctx, func() error { return r.AwaitReady(ctx) }); err != nil {
 		return nil, err
 	}
-	return r, patiently(ctx, func() error {
+	return r, retryOnTimeout(ctx, func() error {
 		return r.Until(ctx, "its watches", func() error {
 			since, err := r.audit.watchingSince()
 			r.startup = since.Sub(r.process.began)
@@ -110,4 +111,14 @@ func (r *replica) profile(ctx context.Context, prefix string) (end func() error)
 		stop()
 		return errors.Join(<-done, save("heap?gc=1", ".live"))
 	}
+}
+
+// awaitCounted returns when the replica has raised so many events of a type, whether or not a sink has them.
+func (r *replica) awaitCounted(ctx context.Context, t event.Type, count int) error {
+	return retryOnTimeout(ctx, func() error {
+		return r.Until(ctx, t.Short(), func() error {
+			counted, err := r.Metric(ctx, fmt.Sprintf("jobherald_events_total{type=%q}", t.Short()))
+			return errors.Join(err, await.That(int(counted) >= count, "it has raised %.0f of %d", counted, count))
+		})
+	})
 }

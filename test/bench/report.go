@@ -33,6 +33,10 @@ func (t target) or(other target) target {
 	return target{t.text + " or " + other.text, func(figure, ratio float64) bool { return t.holds(figure, ratio) || other.holds(figure, ratio) }}
 }
 
+func (t target) and(other target) target {
+	return target{t.text + " and " + other.text, func(figure, ratio float64) bool { return t.holds(figure, ratio) && other.holds(figure, ratio) }}
+}
+
 // row has one figure, floor and ratio for each run.
 type row struct {
 	name, unit              string

@@ -25,6 +25,18 @@ var scenarios = []struct {
 }{
 	{"latency", func(ctx context.Context, b *bench) error { return b.latency(ctx, false) }},
 	{"jetstream", func(ctx context.Context, b *bench) error { return b.latency(ctx, true) }},
+	{"latency-sqlite", func(ctx context.Context, b *bench) error { return b.latencyWithHistory(ctx, sqliteName) }},
+	{"latency-postgres", func(ctx context.Context, b *bench) error { return b.latencyWithHistory(ctx, postgresName) }},
+	{"latency-all", func(ctx context.Context, b *bench) error { return b.latencyWithEverySink(ctx) }},
+	{"sqlite", func(ctx context.Context, b *bench) error { return b.database(ctx, sqliteName, b.opts.stored, 0) }},
+	{"sqlite-big", func(ctx context.Context, b *bench) error {
+		return b.database(ctx, sqliteName, b.opts.stored*b.opts.times, b.opts.stored)
+	}},
+	{"postgres", func(ctx context.Context, b *bench) error { return b.database(ctx, postgresName, b.opts.stored, 0) }},
+	{"postgres-big", func(ctx context.Context, b *bench) error {
+		return b.database(ctx, postgresName, b.opts.stored*b.opts.times, b.opts.stored)
+	}},
+	{"waits", func(ctx context.Context, b *bench) error { return b.waits(ctx) }},
 	{"burst", func(ctx context.Context, b *bench) error { return b.burst(ctx, b.opts.burst, b.opts.runs) }},
 	{"burst-big", func(ctx context.Context, b *bench) error {
 		return b.burst(ctx, b.opts.burst*b.opts.times, b.opts.bigRuns)
@@ -33,9 +45,18 @@ var scenarios = []struct {
 	{"slow-big", func(ctx context.Context, b *bench) error {
 		return b.slow(ctx, b.opts.burst*b.opts.times, b.opts.bigRuns)
 	}},
-	{"unfinished", func(ctx context.Context, b *bench) error { return b.unfinished(ctx) }},
-	{"pods", func(ctx context.Context, b *bench) error { return b.strangers(ctx) }},
+	{"backlogs", func(ctx context.Context, b *bench) error { return b.backlogs(ctx) }},
+	{"large", func(ctx context.Context, b *bench) error { return b.largeJobs(ctx) }},
+	{"cronjobs", func(ctx context.Context, b *bench) error { return b.cronJobs(ctx) }},
+	{"unfinished", func(ctx context.Context, b *bench) error {
+		return b.unfinished(ctx, b.opts.running, b.opts.runs, atMost(85))
+	}},
+	{"unfinished-big", func(ctx context.Context, b *bench) error {
+		return b.unfinished(ctx, b.opts.running*max(b.opts.times/2, 2), b.opts.bigRuns, atMost(200))
+	}},
+	{"pods", func(ctx context.Context, b *bench) error { return b.unrelatedPods(ctx) }},
 	{"idle", func(ctx context.Context, b *bench) error { return b.idle(ctx) }},
+	{"namespaces", func(ctx context.Context, b *bench) error { return b.manyNamespaces(ctx) }},
 	{"churn", func(ctx context.Context, b *bench) error { return b.churn(ctx) }},
 	{"history", func(ctx context.Context, b *bench) error { return b.history(ctx, 0, b.opts.history, b.opts.runs) }},
 	{"history-big", func(ctx context.Context, b *bench) error {
@@ -51,6 +72,7 @@ type bench struct {
 	report   *report
 	// The floor has an account of its own, to be treated like the daemon and yet stay out of its count.
 	account, floorAccount *cluster.Account
+	floorBinary           string
 
 	scenario string
 	serial   int
@@ -85,11 +107,13 @@ func run(ctx context.Context, opts options, progress func(string)) (*report, err
 }
 
 func (b *bench) prepare(ctx context.Context, c *cluster.Cluster) (err error) {
-	if b.store, err = newStore(ctx, c); err != nil {
+	b.store, err = newStore(ctx, c)
+	if err != nil {
 		return err
 	}
 	for _, account := range []**cluster.Account{&b.account, &b.floorAccount} {
-		if *account, err = c.NewAccount(ctx); err != nil {
+		*account, err = c.NewAccount(ctx)
+		if err != nil {
 			return err
 		}
 		if err := (*account).Grant(ctx, cluster.WatchRole, ""); err != nil {
@@ -104,7 +128,7 @@ func (b *bench) prepare(ctx context.Context, c *cluster.Cluster) (err error) {
 			return err
 		}
 	}
-	return errors.Join(b.build(ctx), b.describe())
+	return errors.Join(b.build(ctx), b.uncache(), b.describe())
 }
 
 // build does as the Dockerfile does.
@@ -114,10 +138,22 @@ func (b *bench) build(ctx context.Context) (err error) {
 		return err
 	}
 	b.progress("Building jobherald")
-	b.opts.binary = filepath.Join(b.Dir, "jobherald")
+	b.opts.binary = filepath.Join(b.Dir, "built")
 	_, err = child.Output(ctx, []string{"CGO_ENABLED=0", "GOTMPDIR=" + b.Dir},
 		"go", "build", "-C", repo.Path(), "-trimpath", "-ldflags", "-s -w", "-o", b.opts.binary, "./cmd/jobherald")
 	return err
+}
+
+// uncache has the daemon and the floor run from copies that the kernel must read from the disk. A file that has
+// just been written is cached in large pieces, of which a process maps 10 to 20 MiB more, by chance.
+func (b *bench) uncache() error {
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	built := b.opts.binary
+	b.opts.binary, b.floorBinary = filepath.Join(b.Dir, "jobherald"), filepath.Join(b.Dir, "floor")
+	return errors.Join(copyToDisk(built, b.opts.binary), copyToDisk(self, b.floorBinary))
 }
 
 func (b *bench) describe() error {
@@ -156,7 +192,8 @@ func (b *bench) cleanUp() {
 func (b *bench) repeat(runs int, once func(run int) error) error {
 	for run := range runs {
 		err := once(run)
-		if b.cleanUp(); err != nil {
+		b.cleanUp()
+		if err != nil {
 			return err
 		}
 	}
@@ -184,10 +221,11 @@ func sleep(ctx context.Context, d time.Duration) error {
 	return ctx.Err()
 }
 
-// patiently repeats a wait that has timed out: a large history can take longer than any test would wait.
-func patiently(ctx context.Context, wait func() error) (err error) {
+// retryOnTimeout repeats a wait that has timed out: a large history can take longer than any test would wait.
+func retryOnTimeout(ctx context.Context, wait func() error) (err error) {
 	for range 4 {
-		if err = wait(); !errors.Is(err, context.DeadlineExceeded) || ctx.Err() != nil {
+		err = wait()
+		if !errors.Is(err, context.DeadlineExceeded) || ctx.Err() != nil {
 			break
 		}
 	}

@@ -22,8 +22,8 @@ const (
 	slowReply = 50 * time.Millisecond
 )
 
-// race is one set of failures, seen by the daemon and the floor at once.
-type race struct {
+// comparison is one set of failures, seen by the daemon and the floor at once.
+type comparison struct {
 	// ours and floor are the milliseconds from each Job's status write to its event.
 	ours, floor   []float64
 	seconds, peak float64
@@ -31,7 +31,7 @@ type race struct {
 	load          load
 }
 
-func (b *bench) race(ctx context.Context, count int, pause time.Duration, in *inbox) (result race, err error) {
+func (b *bench) compare(ctx context.Context, count int, pause time.Duration, in *inbox) (result comparison, err error) {
 	all := newWork(b.unique(b.scenario), count)
 	if err := b.reset(ctx, all); err != nil {
 		return result, err
@@ -70,12 +70,13 @@ func (b *bench) race(ctx context.Context, count int, pause time.Duration, in *in
 	if err := in.await(ctx); err != nil {
 		return result, err
 	}
-	if result.load, err = r.audit.loadSince(began); err != nil {
+	result.load, err = r.audit.loadSince(began)
+	if err != nil {
 		return result, err
 	}
 	for i, w := range all {
-		result.ours = append(result.ours, in.lastOf(w).Sub(sent[i]).Seconds()*1000)
-		result.floor = append(result.floor, f.inbox.lastOf(w).Sub(sent[i]).Seconds()*1000)
+		result.ours = append(result.ours, in.failedAt(w).Sub(sent[i]).Seconds()*1000)
+		result.floor = append(result.floor, f.inbox.failedAt(w).Sub(sent[i]).Seconds()*1000)
 	}
 	result.causeless = in.tally().causeless
 	result.peak, err = r.finish(ctx)
@@ -94,7 +95,7 @@ func (b *bench) latency(ctx context.Context, viaJetStream bool) error {
 				return err
 			}
 		}
-		result, err := b.race(ctx, b.opts.paced, pace, in)
+		result, err := b.compare(ctx, b.opts.paced, pace, in)
 		if err == nil {
 			b.report.add(name+": median", "ms", median(result.ours), median(result.floor), medianTarget)
 			b.report.add(name+": p99", "ms", percentile(result.ours, 99), percentile(result.floor, 99), tailTarget)
@@ -131,7 +132,7 @@ func (b *bench) feedFromJetStream(in *inbox) error {
 func (b *bench) burst(ctx context.Context, count, runs int) error {
 	name := fmt.Sprintf("%d Jobs fail at once", count)
 	return b.repeat(runs, func(int) error {
-		result, err := b.race(ctx, count, 0, b.newInbox())
+		result, err := b.compare(ctx, count, 0, b.newInbox())
 		if err == nil {
 			b.report.add(name+": slowest", "ms", slices.Max(result.ours), slices.Max(result.floor), atMost(1000).or(within(2)))
 			b.report.add(name+": median", "ms", median(result.ours), median(result.floor), target{})
@@ -186,7 +187,8 @@ func (b *bench) slow(ctx context.Context, count, runs int) error {
 		b.report.add(name+": verdicts without a cause", "", float64(in.tally().causeless), none, target{})
 		l, loadErr := r.audit.loadSince(began)
 		peak, err := r.finish(ctx)
-		if err = errors.Join(loadErr, err); err == nil {
+		err = errors.Join(loadErr, err)
+		if err == nil {
 			b.report.add(name+": peak RSS", "MiB", peak, none, target{})
 			b.report.addLoad(name, l)
 		}

@@ -26,19 +26,24 @@ func (b *bench) idle(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	began := time.Now()
-	if err := sleep(ctx, b.opts.idle); err != nil {
-		return err
-	}
-	l, err := r.audit.loadSince(began)
+	l, err := r.idleLoad(ctx, b.opts.idle)
 	if err != nil {
 		return err
 	}
 	name := fmt.Sprint("Idle for ", b.opts.idle)
-	b.report.add(name+": API reads and lists", "", float64(len(l.reads)), none, atMost(0))
+	b.report.add(name+": API reads", "", float64(len(l.reads)), none, atMost(0))
+	b.report.add(name+": lists of its chunks a minute", "", l.chunkLists/l.seconds*60, none, atMost(6))
 	b.report.add(name+": API writes a minute", "", l.writes/l.seconds*60, none, atMost(3))
 	_, err = r.finish(ctx)
 	return err
+}
+
+func (r *replica) idleLoad(ctx context.Context, length time.Duration) (load, error) {
+	began := time.Now()
+	if err := sleep(ctx, length); err != nil {
+		return load{}, err
+	}
+	return r.audit.loadSince(began)
 }
 
 // gauge is one of the daemon's metrics, over time.
@@ -70,7 +75,7 @@ func (b *bench) churn(ctx context.Context) error {
 	}
 	samples := flaps * max(int(flap/time.Second), 1)
 	group, churning := errgroup.WithContext(ctx)
-	group.Go(func() error { return b.comeAndGo(churning, in) })
+	group.Go(func() error { return b.createAndDeleteJobs(churning, in) })
 	group.Go(func() error {
 		return spread(churning, samples, 1, b.opts.churn/time.Duration(samples), func(ctx context.Context, _ int) error {
 			for _, g := range gauges {
@@ -94,14 +99,15 @@ func (b *bench) churn(ctx context.Context) error {
 	}
 	l, loadErr := r.audit.loadSince(began)
 	peak, err := r.finish(ctx)
-	if err = errors.Join(loadErr, err); err == nil {
+	err = errors.Join(loadErr, err)
+	if err == nil {
 		b.report.add(name+": peak RSS", "MiB", peak, none, target{})
 		b.report.addLoad(name, l)
 	}
 	return err
 }
 
-func (b *bench) comeAndGo(ctx context.Context, in *inbox) error {
+func (b *bench) createAndDeleteJobs(ctx context.Context, in *inbox) error {
 	all := newWork(b.scenario, int(b.opts.churn/churnPace))
 	verdicts := [phases]event.Type{succeeded: event.JobSucceeded, failed: event.JobFailed}
 	return spread(ctx, len(all), 1000, churnPace, func(ctx context.Context, i int) error {

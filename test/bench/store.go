@@ -21,8 +21,12 @@ import (
 )
 
 const (
-	jobKeys = "/registry/jobs/" + namespace + "/"
-	podKeys = "/registry/pods/" + namespace + "/"
+	jobKeys     = "/registry/jobs/" + namespace + "/"
+	podKeys     = "/registry/pods/" + namespace + "/"
+	cronJobKeys = "/registry/cronjobs/" + namespace + "/"
+
+	// tooManyToWatch is the number of Jobs that a restart of the API server takes in sooner than its watch would.
+	tooManyToWatch = 30_000
 )
 
 // store writes copies of the templates: straight into etcd where the API server would take too long, and through it where it is measured.
@@ -31,6 +35,8 @@ type store struct {
 	etcd *etcd
 	jobs [phases]*batchv1.Job
 	pods [phases]*corev1.Pod
+	// seeded is the number of Jobs at the last reset.
+	seeded int
 }
 
 func newStore(ctx context.Context, c *cluster.Cluster) (*store, error) {
@@ -105,16 +111,16 @@ func putObject(key string, object runtime.Object, kind schema.GroupVersionKind) 
 	return put(key, []byte(runtime.EncodeOrDie(storageCodec, object)))
 }
 
-func (s *store) putJob(w work, p phase) operation {
-	return putObject(jobKeys+w.name, s.job(w, p), batchv1.SchemeGroupVersion.WithKind("Job"))
+func putJob(job *batchv1.Job) operation {
+	return putObject("/registry/jobs/"+job.Namespace+"/"+job.Name, job, batchv1.SchemeGroupVersion.WithKind("Job"))
 }
 
 func putPod(pod *corev1.Pod) operation {
-	return putObject(podKeys+pod.Name, pod, corev1.SchemeGroupVersion.WithKind("Pod"))
+	return putObject("/registry/pods/"+pod.Namespace+"/"+pod.Name, pod, corev1.SchemeGroupVersion.WithKind("Pod"))
 }
 
 func (s *store) putBoth(w work, p phase) []operation {
-	return []operation{s.putJob(w, p), putPod(s.pod(w, p))}
+	return []operation{putJob(s.job(w, p)), putPod(s.pod(w, p))}
 }
 
 // seed writes many objects under each revision, so no daemon may be watching.
@@ -132,10 +138,29 @@ func (s *store) seed(ctx context.Context, count int, objects func(i int) []opera
 // reset leaves the cluster with just these Jobs and their Pods, all running.
 func (s *store) reset(ctx context.Context, all []work) error {
 	const afterEveryName = "~"
-	return errors.Join(
-		s.etcd.commit(ctx, remove(jobKeys, jobKeys+afterEveryName), remove(podKeys, podKeys+afterEveryName)),
-		s.seed(ctx, len(all), func(i int) []operation { return s.putBoth(all[i], running) }),
-		s.awaitCaches(ctx))
+	write := func() error {
+		var errs []error
+		for _, prefix := range []string{jobKeys, podKeys, cronJobKeys} {
+			errs = append(errs, s.etcd.commit(ctx, remove(prefix, prefix+afterEveryName)))
+		}
+		return errors.Join(append(errs, s.seed(ctx, len(all), func(i int) []operation { return s.putBoth(all[i], running) }))...)
+	}
+	before := s.seeded
+	s.seeded = len(all)
+	if max(before, len(all)) > tooManyToWatch {
+		return s.withoutAPIServer(ctx, write)
+	}
+	return errors.Join(write(), s.awaitCaches(ctx))
+}
+
+// withoutAPIServer stops the API server, calls write, and starts the server again.
+func (s *store) withoutAPIServer(ctx context.Context, write func() error) error {
+	s.StopAPIServer()
+	writeErr := write()
+	if err := s.StartAPIServer(ctx); err != nil && !errors.Is(err, context.DeadlineExceeded) { // awaitCaches waits longer
+		return errors.Join(writeErr, err)
+	}
+	return errors.Join(writeErr, s.awaitCaches(ctx))
 }
 
 // awaitCaches returns when the API server has taken in all that etcd has.
@@ -153,9 +178,10 @@ func (s *store) awaitCaches(ctx context.Context) error {
 		}
 		_, jobsErr := s.BatchV1().Jobs("").List(ctx, fromCache)
 		_, podsErr := s.CoreV1().Pods("").List(ctx, fromCache)
-		return errors.Join(jobsErr, podsErr)
+		_, cronJobsErr := s.BatchV1().CronJobs("").List(ctx, fromCache)
+		return errors.Join(jobsErr, podsErr, cronJobsErr)
 	}
-	return patiently(ctx, func() error { return await.Until(ctx, "the API server's caches", check) })
+	return retryOnTimeout(ctx, func() error { return await.Until(ctx, "the API server's caches", check) })
 }
 
 // fail has the API server end the Pod and then the Job. It returns the time at which the Job's request was sent.
@@ -184,5 +210,5 @@ func (s *store) failJob(ctx context.Context, w work) (sent time.Time, err error)
 
 // endAndDelete does in etcd what a TTL of 0 does.
 func (s *store) endAndDelete(ctx context.Context, w work, p phase) error {
-	return s.etcd.commitEach(ctx, putPod(s.pod(w, p)), s.putJob(w, p), remove(jobKeys+w.name, ""), remove(podKeys+w.podName(), ""))
+	return s.etcd.commitEach(ctx, putPod(s.pod(w, p)), putJob(s.job(w, p)), remove(jobKeys+w.name, ""), remove(podKeys+w.podName(), ""))
 }

@@ -39,12 +39,14 @@ func (s *store) makeTemplates(ctx context.Context, p phase) error {
 	pod := &corev1.Pod{ObjectMeta: *job.Spec.Template.ObjectMeta.DeepCopy(), Spec: *job.Spec.Template.Spec.DeepCopy()}
 	pod.GenerateName, pod.Spec.NodeName = job.Name+"-", "node-1"
 	pod.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(job, batchv1.SchemeGroupVersion.WithKind("Job"))}
-	if pod, err = podClient.Create(ctx, pod, metav1.CreateOptions{FieldManager: "kube-controller-manager"}); err != nil {
+	pod, err = podClient.Create(ctx, pod, metav1.CreateOptions{FieldManager: "kube-controller-manager"})
+	if err != nil {
 		return err
 	}
 	now := time.Now()
 	setJobStatus(job, p, now, now)
-	if s.jobs[p], err = jobClient.UpdateStatus(ctx, job, asController); err != nil {
+	s.jobs[p], err = jobClient.UpdateStatus(ctx, job, asController)
+	if err != nil {
 		return err
 	}
 	setPodStatus(pod, p, now, now)

@@ -1,7 +1,7 @@
 package main
 
 import (
-	"syscall"
+	"flag"
 	"testing"
 	"time"
 
@@ -18,34 +18,16 @@ func runLogged(t *testing.T, opts options) result {
 	return r
 }
 
+var seed = flag.Uint64("seed", 1, "the short form's seed")
+
 func TestShortForm(t *testing.T) {
-	opts := options{seed: 1, jobs: 600, kills: 3, handovers: 3}
-	for !suitsAShortRun(newPlan(opts)) {
-		opts.seed++
-	}
-	if err := runLogged(t, opts).check(); err != nil {
+	r := runLogged(t, options{seed: *seed, jobs: 600, kills: 3, handovers: 3})
+	if err := r.check(); err != nil {
 		t.Error(err)
 	}
-}
-
-// suitsAShortRun wants a kill while the webhook is down, and none that could strike while its backlog drains.
-// Such a kill rightly repeats the backlog, which is a fifth of a short run's events.
-func suitsAShortRun(p plan) (killsInAnOutage bool) {
-	for _, o := range p.webhookOutages {
-		for _, s := range p.strikes {
-			isKill := s.signal == syscall.SIGKILL
-			if s.at > o.until-time.Second { // a strike may come late
-				if isKill {
-					return false
-				}
-				if s.at > o.until {
-					break
-				}
-			}
-			killsInAnOutage = killsInAnOutage || isKill && s.at > o.from
-		}
+	if r.killsInADrain == 0 {
+		t.Error("no kill came while a backlog drained")
 	}
-	return killsInAnOutage
 }
 
 func TestWithoutTheLedgerEventsAreLost(t *testing.T) {
@@ -60,7 +42,7 @@ func TestCountTellsLostWrongAndRepeatedApart(t *testing.T) {
 		return event.New(uid+id, eventType, at, event.Data{Job: &event.Job{UID: uid}})
 	}
 	started, failed := arrival("a", "1", event.JobStarted, ended), arrival("a", "2", event.JobFailed, ended)
-	truths := []truth{{"a", []event.Type{event.JobStarted, event.JobFailed}, ended}}
+	expectations := []expectation{{"a", []event.Type{event.JobStarted, event.JobFailed}, ended}}
 	for name, c := range map[string]struct {
 		arrived []event.Event
 		want    tally
@@ -73,8 +55,9 @@ func TestCountTellsLostWrongAndRepeatedApart(t *testing.T) {
 		"another time":   {[]event.Event{started, arrival("a", "2", event.JobFailed, ended.Add(time.Second))}, tally{lost: 1, wrong: 1}},
 		"another Job":    {[]event.Event{started, failed, arrival("b", "2", event.JobFailed, ended)}, tally{wrong: 1}},
 	} {
-		if c.want.expected = 2; count(truths, c.arrived) != c.want {
-			t.Errorf("%s: got %+v, want %+v", name, count(truths, c.arrived), c.want)
+		c.want.expected = 2
+		if count(expectations, c.arrived) != c.want {
+			t.Errorf("%s: got %+v, want %+v", name, count(expectations, c.arrived), c.want)
 		}
 	}
 }

@@ -15,8 +15,8 @@ import (
 
 const namespace = "default"
 
-// truth is what was done to one Job, as the events that it must give.
-type truth struct {
+// expectation is what was done to one Job, as the events that it must give.
+type expectation struct {
 	uid    string
 	events []event.Type
 	// endedAt is zero for an aborted Job, whose time Kubernetes does not record.
@@ -24,9 +24,9 @@ type truth struct {
 }
 
 // runJob plays the Job's controller. The real TTL controller and garbage collector delete it.
-func (w *world) runJob(ctx context.Context, planned plannedJob) (truth, error) {
-	if err := w.reach(ctx, planned.at); err != nil {
-		return truth{}, err
+func (w *workload) runJob(ctx context.Context, planned plannedJob) (expectation, error) {
+	if err := w.sleepUntil(ctx, planned.at); err != nil {
+		return expectation{}, err
 	}
 	client, job := w.cluster.BatchV1().Jobs(namespace), jobs.Foreign(namespace, planned.name)
 	if planned.ttlZero {
@@ -34,15 +34,15 @@ func (w *world) runJob(ctx context.Context, planned plannedJob) (truth, error) {
 	}
 	job, err := client.Create(ctx, job, metav1.CreateOptions{})
 	if err != nil {
-		return truth{}, err
+		return expectation{}, err
 	}
 	jobs.Started(time.Now())(job)
 	job, err = client.UpdateStatus(ctx, job, metav1.UpdateOptions{})
-	if err := errors.Join(err, w.reach(ctx, planned.at+planned.runsFor)); err != nil {
-		return truth{}, err
+	if err := errors.Join(err, w.sleepUntil(ctx, planned.at+planned.runsFor)); err != nil {
+		return expectation{}, err
 	}
 
-	t := truth{uid: string(job.UID), events: []event.Type{event.JobStarted, planned.verdict}}
+	t := expectation{uid: string(job.UID), events: []event.Type{event.JobStarted, planned.verdict}}
 	if planned.ttlZero || planned.verdict == event.JobAborted {
 		t.events = append(t.events, event.JobDeleted)
 	}
@@ -59,9 +59,9 @@ func (w *world) runJob(ctx context.Context, planned plannedJob) (truth, error) {
 	return t, err
 }
 
-// settle returns when nothing more will arrive: the TTL has done its work,
+// awaitDelivered returns when nothing more will arrive: the TTL has done its work,
 // one last Job has come through, and every queue is empty.
-func (w *world) settle(ctx context.Context) (marker truth, err error) {
+func (w *workload) awaitDelivered(ctx context.Context) (marker expectation, err error) {
 	err = await.Until(ctx, "the TTL controller", func() error {
 		list, err := w.cluster.BatchV1().Jobs(namespace).List(ctx, metav1.ListOptions{})
 		for _, job := range list.Items {
@@ -85,7 +85,7 @@ func (w *world) settle(ctx context.Context) (marker truth, err error) {
 		return marker, err
 	}
 	return marker, leader.Until(ctx, "empty queues", func() error {
-		arrived := slices.ContainsFunc(w.witness.Events(), func(e event.Event) bool { return e.Data.Job.UID == marker.uid && e.Type.IsVerdict() })
+		arrived := slices.ContainsFunc(w.steadyWebhook.Events(), func(e event.Event) bool { return e.Data.Job.UID == marker.uid && e.Type.IsVerdict() })
 		depth, err := leader.Metric(ctx, "jobherald_queue_depth")
 		return errors.Join(err, await.That(arrived && depth == 0, "%v events are pending", depth))
 	})

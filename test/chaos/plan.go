@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"syscall"
 	"time"
 
@@ -13,7 +14,9 @@ const (
 	leaseDuration = 5 * time.Second
 	// Each round has one change of leader, early enough for the next leader to take over within the round.
 	roundTime  = 12 * time.Second
-	strikeTime = 4 * time.Second
+	stopWindow = 4 * time.Second
+	// settleTime is how long the plan leaves a new leader at least.
+	settleTime = 2 * time.Second
 )
 
 type options struct {
@@ -24,9 +27,9 @@ type options struct {
 
 // plan is all that a run will do. Times count from its start.
 type plan struct {
-	jobs                        []plannedJob
-	strikes                     []strike
-	webhookOutages, natsOutages []outage
+	jobs                                         []plannedJob
+	stops                                        []plannedStop
+	webhookOutages, natsOutages, postgresOutages []outage
 }
 
 type plannedJob struct {
@@ -36,9 +39,11 @@ type plannedJob struct {
 	verdict     event.Type
 }
 
-type strike struct {
+type plannedStop struct {
 	at     time.Duration
 	signal syscall.Signal
+	// afterDrained, if set, delays the stop until the webhook has taken so many events since the end of its outage.
+	afterDrained int
 }
 
 type outage struct{ from, until time.Duration }
@@ -49,21 +54,31 @@ func newPlan(opts options) plan {
 	rounds := opts.kills + opts.handovers
 
 	var p plan
-	for round, draw := range random.Perm(rounds) {
+	draws := random.Perm(rounds)
+	// Whatever the seed, the first outage of the webhook is followed by a kill.
+	if firstKill := slices.IndexFunc(draws, func(draw int) bool { return draw >= opts.handovers }); rounds > 1 && firstKill >= 0 {
+		draws[1], draws[firstKill] = draws[firstKill], draws[1]
+	}
+	for round, draw := range draws {
 		begins := time.Duration(round) * roundTime
-		s := strike{begins + time.Second + within(strikeTime-time.Second), syscall.SIGKILL}
+		s := plannedStop{at: begins + time.Second + within(stopWindow-time.Second), signal: syscall.SIGKILL}
 		if draw < opts.handovers {
 			s.signal = syscall.SIGTERM
 		}
-		p.strikes = append(p.strikes, s)
 		// An outage spans its round's change of leader, and may end at any point of the recovery or the next round.
-		down := outage{begins, begins + strikeTime + within(roundTime)}
-		switch round % 4 {
-		case 0:
+		down := outage{begins, begins + stopWindow + within(roundTime)}
+		switch {
+		case round%4 == 0:
 			p.webhookOutages = append(p.webhookOutages, down)
-		case 2:
+		case round%4 == 2:
 			p.natsOutages = append(p.natsOutages, down)
+		case round%4 == 3:
+			p.postgresOutages = append(p.postgresOutages, down)
+		case round%8 == 1 && s.signal == syscall.SIGKILL: // it comes while the backlog of that outage drains
+			s.at, p.webhookOutages[len(p.webhookOutages)-1].until = begins, begins
+			s.afterDrained = 1 + random.IntN(opts.jobs/rounds+1)
 		}
+		p.stops = append(p.stops, s)
 	}
 	verdicts := []event.Type{event.JobSucceeded, event.JobSucceeded, event.JobSucceeded, event.JobFailed, event.JobFailed, event.JobAborted}
 	for i := range opts.jobs {

@@ -19,21 +19,26 @@ import (
 	"github.com/jobherald/jobherald/test/internal/receiver"
 )
 
-// world is the parts of one run.
-type world struct {
+// workload is the cluster, replicas and receivers of one run.
+type workload struct {
 	progress func(string)
 	began    time.Time
 	cluster  *cluster.Cluster
 	bus      *broker.Broker
-	// webhook has outages. witness has none, so its silences are the changes of leader.
-	webhook, witness *receiver.Receiver
+	// webhook has outages. steadyWebhook has none, so its silences are the changes of leader.
+	webhook, steadyWebhook *receiver.Receiver
+
+	histories histories
 
 	binary, kubeconfig, config string
 	replicas                   [3]*daemon.Daemon
-	struck                     []struck
+	stopped                    []stopped
+	killsInADrain              int
+	// mayStopUnsaved is for the run without a ledger.
+	mayStopUnsaved bool
 }
 
-type struck struct {
+type stopped struct {
 	at     time.Time
 	signal syscall.Signal
 }
@@ -44,25 +49,30 @@ func run(ctx context.Context, opts options, progress func(string)) (result, erro
 		return result{}, err
 	}
 	defer c.Stop()
-	w := &world{progress: progress, cluster: c, bus: broker.New(filepath.Join(c.Dir, "nats")), webhook: receiver.Start(), witness: receiver.Start()}
+	w := &workload{progress: progress, cluster: c, bus: broker.New(filepath.Join(c.Dir, "nats")), webhook: receiver.Start(), steadyWebhook: receiver.Start()}
+	w.mayStopUnsaved = opts.noLedger
 	defer w.stop()
 	if err := w.start(ctx, opts); err != nil {
 		return result{}, err
 	}
 
 	p := newPlan(opts)
-	progress(fmt.Sprintf("Running %d Jobs for %s, with seed %d", opts.jobs, time.Duration(len(p.strikes))*roundTime, opts.seed))
+	progress(fmt.Sprintf("Running %d Jobs for %s, with seed %d", opts.jobs, time.Duration(len(p.stops))*roundTime, opts.seed))
 	w.began = time.Now()
-	truths := make([]truth, len(p.jobs))
+	expectations := make([]expectation, len(p.jobs))
 	group, running := errgroup.WithContext(ctx)
-	group.Go(func() error { return w.strikeAll(running, p.strikes) })
+	group.Go(func() error { return w.stopLeaders(running, p.stops) })
 	group.Go(func() error {
-		return w.interrupt(running, p.webhookOutages, w.webhook.Down, func() error { w.webhook.Answer(nil); return nil })
+		return w.causeOutages(running, p.webhookOutages, w.webhook.Down, func() error { w.webhook.Answer(nil); return nil })
 	})
-	group.Go(func() error { return w.interrupt(running, p.natsOutages, w.bus.Stop, w.bus.Start) })
+	group.Go(func() error { return w.causeOutages(running, p.natsOutages, w.bus.Stop, w.bus.Start) })
+	database := w.histories.server
+	group.Go(func() error {
+		return w.causeOutages(running, p.postgresOutages, database.Stop, func() error { return database.Start(running) })
+	})
 	for i, job := range p.jobs {
 		group.Go(func() (err error) {
-			truths[i], err = w.runJob(running, job)
+			expectations[i], err = w.runJob(running, job)
 			return err
 		})
 	}
@@ -71,17 +81,28 @@ func run(ctx context.Context, opts options, progress func(string)) (result, erro
 	}
 
 	progress("Waiting for the backlog to drain")
-	marker, err := w.settle(ctx)
+	marker, err := w.awaitDelivered(ctx)
 	if err != nil {
 		return result{}, err
 	}
+	var recordsErr, postgresErr, sqliteErr error
+	if !opts.noLedger {
+		recordsErr = w.histories.awaitRecords(ctx)
+	}
+	expectations = append(expectations, marker)
 	messages, err := w.bus.Read(ctx)
-	return w.judge(opts, append(truths, marker), messages), errors.Join(err, w.webhook.Faults())
+	r := w.evaluate(opts, expectations, messages)
+	r.postgres, postgresErr = countHistory(ctx, w.histories.postgres, expectations)
+	r.sqlite, sqliteErr = countHistory(ctx, w.histories.sqlite, expectations)
+	return r, errors.Join(err, recordsErr, postgresErr, sqliteErr, w.webhook.Faults())
 }
 
-func (w *world) start(ctx context.Context, opts options) error {
+func (w *workload) start(ctx context.Context, opts options) error {
 	account, err := w.cluster.NewAccount(ctx)
 	if err != nil {
+		return err
+	}
+	if err := w.histories.start(ctx, w.cluster.Dir); err != nil {
 		return err
 	}
 	var withheld []string
@@ -91,19 +112,21 @@ func (w *world) start(ctx context.Context, opts options) error {
 	w.progress("Building jobherald, and starting three replicas")
 	w.kubeconfig, w.config = account.Kubeconfig, filepath.Join(w.cluster.Dir, "config.yaml")
 	w.binary, err = daemon.InstallForLoad(ctx, w.cluster.Dir)
-	config := fmt.Sprintf("listen: 127.0.0.1:0\nleaderElection: {leaseDuration: %s, renewDeadline: %s}\nsinks: [%s, %s, %s]\n",
-		leaseDuration, leaseDuration-time.Second, w.webhook.Sink("webhook"), w.witness.Sink("witness"), w.bus.Sink("bus"))
+	config := fmt.Sprintf("listen: 127.0.0.1:0\nleaderElection: {leaseDuration: %s, renewDeadline: %s}\nsinks: [%s, %s, %s, %s, %s]\n",
+		leaseDuration, leaseDuration-time.Second, w.webhook.Sink("webhook"), w.steadyWebhook.Sink("witness"), w.bus.Sink("bus"),
+		w.histories.postgres.Sink("postgres"), w.histories.sqlite.Sink("sqlite"))
 	err = errors.Join(err, os.WriteFile(w.config, []byte(config), 0o600), w.bus.Start(),
 		account.Grant(ctx, cluster.WatchRole, ""), account.Grant(ctx, cluster.StateRole, account.Namespace, withheld...))
 	for i := 0; i < len(w.replicas) && err == nil; i++ {
-		if err = w.startReplica(i); err == nil {
+		err = w.startReplica(i)
+		if err == nil {
 			err = w.replicas[i].AwaitReady(ctx)
 		}
 	}
 	return err
 }
 
-func (w *world) startReplica(i int) error {
+func (w *workload) startReplica(i int) error {
 	d, err := daemon.Start(w.binary, w.kubeconfig, w.config)
 	if err == nil {
 		w.replicas[i] = d
@@ -111,19 +134,20 @@ func (w *world) startReplica(i int) error {
 	return err
 }
 
-func (w *world) stop() {
+func (w *workload) stop() {
 	for _, d := range w.replicas {
 		if d != nil {
 			d.Kill()
 		}
 	}
 	w.bus.Stop()
+	w.histories.stop()
 	w.webhook.Close()
-	w.witness.Close()
+	w.steadyWebhook.Close()
 }
 
-// reach waits for a moment of the plan.
-func (w *world) reach(ctx context.Context, at time.Duration) error {
+// sleepUntil waits for a moment of the plan.
+func (w *workload) sleepUntil(ctx context.Context, at time.Duration) error {
 	select {
 	case <-ctx.Done():
 		return ctx.Err()
@@ -132,35 +156,40 @@ func (w *world) reach(ctx context.Context, at time.Duration) error {
 	}
 }
 
-func (w *world) interrupt(ctx context.Context, outages []outage, down func(), up func() error) error {
+func (w *workload) causeOutages(ctx context.Context, outages []outage, down func(), up func() error) error {
 	for _, o := range outages {
-		if err := w.reach(ctx, o.from); err != nil {
+		if err := w.sleepUntil(ctx, o.from); err != nil {
 			return err
 		}
 		down()
-		if err := errors.Join(w.reach(ctx, o.until), up()); err != nil {
+		if err := errors.Join(w.sleepUntil(ctx, o.until), up()); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (w *world) strikeAll(ctx context.Context, strikes []strike) error {
-	for n, s := range strikes {
-		if err := w.reach(ctx, s.at); err != nil {
+func (w *workload) stopLeaders(ctx context.Context, stops []plannedStop) error {
+	for n, s := range stops {
+		if err := w.sleepUntil(ctx, s.at); err != nil {
 			return err
 		}
 		i, err := w.leader(ctx)
+		if err == nil && s.afterDrained > 0 {
+			err = w.awaitDrain(ctx, s)
+		} else if now := time.Since(w.began); err == nil && now > s.at+time.Second {
+			err = w.sleepUntil(ctx, now+settleTime) // a slow machine has fallen behind the plan
+		}
 		if err != nil {
 			return err
 		}
-		w.struck = append(w.struck, struck{time.Now(), s.signal})
+		w.stopped = append(w.stopped, stopped{time.Now(), s.signal})
 		if s.signal == syscall.SIGKILL {
 			w.replicas[i].Kill()
-		} else if err := w.replicas[i].Terminate(); err != nil {
+		} else if err := w.replicas[i].Terminate(); err != nil && !w.mayStopUnsaved {
 			return err
 		}
-		w.progress(fmt.Sprintf("Leader %d of %d %s", n+1, len(strikes), s.signal))
+		w.progress(fmt.Sprintf("Leader %d of %d %s", n+1, len(stops), s.signal))
 		if err := w.startReplica(i); err != nil {
 			return err
 		}
@@ -168,7 +197,22 @@ func (w *world) strikeAll(ctx context.Context, strikes []strike) error {
 	return nil
 }
 
-func (w *world) leader(ctx context.Context) (i int, err error) {
+// awaitDrain returns in the middle of the webhook's backlog. It looks each millisecond, because an unpaced backlog is gone in a few dozen.
+func (w *workload) awaitDrain(ctx context.Context, s plannedStop) error {
+	for at := s.at; at < s.at+roundTime; at += time.Millisecond {
+		arrivals := w.webhook.Arrivals()
+		if first := len(arrivals) - s.afterDrained; first >= 0 && arrivals[first].At.After(w.began.Add(s.at)) {
+			w.killsInADrain++
+			return nil
+		}
+		if err := w.sleepUntil(ctx, at); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *workload) leader(ctx context.Context) (i int, err error) {
 	err = await.Until(ctx, "a leader", func() error {
 		i = slices.IndexFunc(w.replicas[:], func(d *daemon.Daemon) bool {
 			leads, _ := d.Metric(ctx, "jobherald_leader")

@@ -1,4 +1,4 @@
-// Demo runs the real daemon on a real local control plane, and shows what a webhook and NATS receive.
+// Demo runs the real daemon on a real local control plane, and shows what a webhook, NATS and a pager receive, and then the page.
 package main
 
 import (
@@ -6,13 +6,17 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"os/signal"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
+	"time"
 
+	"golang.org/x/term"
 	batchv1 "k8s.io/api/batch/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -20,8 +24,11 @@ import (
 	"github.com/jobherald/jobherald/test/internal/broker"
 	"github.com/jobherald/jobherald/test/internal/cluster"
 	"github.com/jobherald/jobherald/test/internal/daemon"
+	"github.com/jobherald/jobherald/test/internal/historydb"
 	"github.com/jobherald/jobherald/test/internal/jobs"
+	"github.com/jobherald/jobherald/test/internal/pagerdutyapi"
 	"github.com/jobherald/jobherald/test/internal/receiver"
+	"github.com/jobherald/jobherald/test/internal/samples"
 )
 
 const namespace = "default"
@@ -29,10 +36,17 @@ const namespace = "default"
 // Each of the five Jobs starts, and then ends or is stuck. One is deleted.
 const expectedEvents = 11
 
+// errStopped is how a demo that stays up ends.
+var errStopped = errors.New("stopped")
+
 func main() {
+	stay := flag.Bool("stay", term.IsTerminal(int(os.Stdout.Fd())), "stay up until Ctrl-C, to look at the page; the default on a terminal")
+	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
-	err := demo(ctx)
-	if ctx.Err() != nil {
+	err := demo(ctx, *stay)
+	if errors.Is(err, errStopped) {
+		err = nil
+	} else if ctx.Err() != nil {
 		err = errors.New("interrupted")
 	}
 	stop()
@@ -45,7 +59,7 @@ func main() {
 
 func progress(step string) { fmt.Println("==>", step) }
 
-func demo(ctx context.Context) error {
+func demo(ctx context.Context, stay bool) error {
 	c, err := cluster.Start(ctx, progress)
 	if err != nil {
 		return err
@@ -53,7 +67,9 @@ func demo(ctx context.Context) error {
 	defer c.Stop()
 	fmt.Println("    The Job controller is the real one. No container runs: a stand-in for the kubelet replays Pod statuses recorded from a real one.")
 
-	progress("Starting a NATS server with JetStream, and a webhook receiver")
+	progress("Starting a NATS server with JetStream, a webhook receiver, and a stand-in for PagerDuty")
+	pager := pagerdutyapi.Start()
+	defer pager.Close()
 	bus, hook := broker.New(filepath.Join(c.Dir, "nats")), receiver.Start()
 	defer hook.Close()
 	defer bus.Stop()
@@ -61,7 +77,13 @@ func demo(ctx context.Context) error {
 		return err
 	}
 
-	d, err := startDaemon(ctx, c, hook.Sink("tracker"), bus.Sink("bus"))
+	progress("Making up a week of sample runs for the page")
+	db := historydb.DB{SQLite: filepath.Join(c.Dir, "history.db")}
+	if err := samples.Week(time.Now()).Save(ctx, db); err != nil {
+		return err
+	}
+
+	d, err := startDaemon(ctx, c, hook.Sink("tracker"), bus.Sink("bus"), pager.Sink("pager"), db.Sink("history"))
 	if err != nil {
 		return err
 	}
@@ -88,17 +110,39 @@ func demo(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(show(hook.Arrivals(), messages), hook.Faults(), d.Terminate())
+	if err := show(hook.Arrivals(), messages); err != nil {
+		return err
+	}
+	if err := errors.Join(mendAndShowPages(ctx, c, d, pager), hook.Faults()); err != nil {
+		return err
+	}
+
+	address, err := awaitPage(ctx, d, db)
+	if err != nil {
+		return err
+	}
+	progress("The page is at " + address)
+	fmt.Printf("    Its cluster \"demo\" has the Jobs that really ran. The cluster %q is made up.\n", samples.Cluster)
+	if !stay {
+		fmt.Println("    To keep it up, run this on a terminal, or as: make demo ARGS=-stay")
+		return d.Terminate()
+	}
+	fmt.Printf("    A new Job runs every %s. Press Ctrl-C to stop.\n", jobEvery)
+	err = keepRunningJobs(ctx, c, d, db)
+	if ctx.Err() != nil {
+		return errStopped
+	}
+	return err
 }
 
-func startDaemon(ctx context.Context, c *cluster.Cluster, webhookSink, natsSink string) (*daemon.Daemon, error) {
+func startDaemon(ctx context.Context, c *cluster.Cluster, sinks ...string) (*daemon.Daemon, error) {
 	progress("Building and starting jobherald")
 	binary, err := daemon.Install(ctx, c.Dir, "./cmd/jobherald")
 	if err != nil {
 		return nil, err
 	}
 	path := filepath.Join(c.Dir, "config.yaml")
-	config := fmt.Sprintf("cluster: demo\nlisten: 127.0.0.1:0\nwatch: {stuckAfter: 3s}\nsinks:\n- %s\n- %s\n", webhookSink, natsSink)
+	config := "cluster: demo\nlisten: 127.0.0.1:0\nwatch: {stuckAfter: 3s}\napi: {listen: 127.0.0.1:0, anonymous: true}\nsinks:\n- " + strings.Join(sinks, "\n- ")
 	if err := os.WriteFile(path, []byte(config), 0o600); err != nil {
 		return nil, err
 	}

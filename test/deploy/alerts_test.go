@@ -63,8 +63,8 @@ func TestAlertsFireWhenTheyShouldAndOnlyThen(t *testing.T) {
 		if !strings.Contains(readFile(t, cases), `alertname="`+rule.Alert+`"`) {
 			t.Errorf("no case fires %s", rule.Alert)
 		}
-		if !strings.Contains(readFile(t, repo.Path("docs", "operating.md")), "`"+rule.Alert+"`") {
-			t.Errorf("docs/operating.md lacks %s", rule.Alert)
+		if !strings.Contains(readFile(t, repo.Path("docs", "reference", "prometheus-alerts.md")), "`"+rule.Alert+"`") {
+			t.Errorf("docs/reference/prometheus-alerts.md lacks %s", rule.Alert)
 		}
 	}
 }
@@ -75,8 +75,16 @@ func TestThePrometheusRuleIsValidAndSeesOneReleaseAlone(t *testing.T) {
 	_, err := run(t, binaries.Promtool, "", "check", "rules", writeFile(t, t.TempDir(), "rules.yaml", spec))
 	must(t, err)
 	series, scoped := strings.Count(spec, "jobherald_"), strings.Count(spec, `{job=\"second\",namespace=\"jobherald\"`)
+	series -= strings.Count(spec, "jobherald_cronjob_") // these have the CronJob's namespace, and are joined to one that is narrowed
 	if series == 0 || scoped != series {
 		t.Errorf("%d of %d series are narrowed to the release:\n%s", scoped, series, spec)
+	}
+}
+
+func TestTheDashboardShowsOpenAlertsAndTakesNoQuietEventForAFailure(t *testing.T) {
+	queries := strings.Join(dashboardQueries(t), "\n")
+	if !strings.Contains(queries, "jobherald_open_alerts") || strings.Contains(queries, "result!") {
+		t.Errorf("want a query of jobherald_open_alerts, and each result of a delivery by name:\n%s", queries)
 	}
 }
 

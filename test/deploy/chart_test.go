@@ -62,7 +62,7 @@ func TestOnlyWhatNeedsARestartRollsThePods(t *testing.T) {
 
 func TestTheGoRuntimeIsToldOfTheMemoryLimit(t *testing.T) {
 	for values, want := range map[string]string{
-		``:                                     "483183820",
+		``:                                     "362387865",
 		`resources: {limits: {memory: 1.5Gi}}`: "1449551462",
 		`resources: {limits: {memory: 200M}}`:  "180000000",
 		`resources: {limits: {memory: 200000000}}`: "180000000",
@@ -109,18 +109,20 @@ func TestEveryPortFollowsListen(t *testing.T) {
 
 func TestValuesThatCannotWorkAreRefusedByName(t *testing.T) {
 	for values, want := range map[string]string{
-		`sinks: []`:                                                  "sinks",
-		`replicaCount: two`:                                          "replicaCount",
-		`serviceMonitor: {enable: true}`:                             "enable",
-		`config: "cluster: prod"`:                                    "config",
-		`config: {watch: [a]}`:                                       "config.watch must hold keys",
-		`config: {listen: "127.0.0.1:80"}`:                           "probes cannot find",
-		`config: {listen: ":0"}`:                                     "probes cannot find",
-		`config: {watch: {namespaces: ["${TEAM}"]}}`:                 "config.watch.namespaces holds a ${VAR}",
-		`config: {watch: {logLines: "${LINES}"}}`:                    "config.watch.logLines holds a ${VAR}",
-		`config: {watch: {namespaces: [data-*]}}`:                    "not a namespace's name",
-		`config: {watch: {namespaces: [a], excludeNamespaces: [a]}}`: "nothing to watch",
-		`resources: {limits: {memory: 512MB}}`:                       "resources.limits.memory",
+		`sinks: []`:                                      "sinks",
+		`replicaCount: two`:                              "replicaCount",
+		`serviceMonitor: {enable: true}`:                 "enable",
+		`config: "cluster: prod"`:                        "config",
+		`config: {watch: [a]}`:                           "/config/watch",
+		`config: {sinks: [{name: a, webhook: {ur: b}}]}`: "/config/sinks/0/webhook",
+		`config: {sinks: [{name: a, console: {}}, null, {name: a, console: {}}]}`: `two sinks named "a"`,
+		`config: {listen: "127.0.0.1:80"}`:                                        "probes cannot find",
+		`config: {listen: ":0"}`:                                                  "probes cannot find",
+		`config: {watch: {namespaces: ["${TEAM}"]}}`:                              "config.watch.namespaces holds a ${VAR}",
+		`config: {watch: {logLines: "${LINES}"}}`:                                 "config.watch.logLines holds a ${VAR}",
+		`config: {watch: {namespaces: [data-*]}}`:                                 "not a namespace's name",
+		`config: {watch: {namespaces: [a], excludeNamespaces: [a]}}`:              "nothing to watch",
+		`resources: {limits: {memory: 512MB}}`:                                    "resources.limits.memory",
 	} {
 		if _, err := template(t, values); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want an error with %q", values, err, want)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -95,20 +96,20 @@ func TestEveryMetricInUseIsExportedAndEveryExportedOneIsInTheDocs(t *testing.T) 
 	for _, query := range dashboardQueries(t) {
 		checkExported(t, query, scraped)
 	}
-	docs := readFile(t, repo.Path("docs", "operating.md"))
+	docs := readFile(t, repo.Path("docs", "reference", "metrics.md"))
 	for _, declared := range regexp.MustCompile(`# TYPE (jobherald_\w+)`).FindAllStringSubmatch(scraped, -1) {
 		if !strings.Contains(docs, "| `"+declared[1]+"` |") {
-			t.Errorf("docs/operating.md lacks %s", declared[1])
+			t.Errorf("docs/reference/metrics.md lacks %s", declared[1])
 		}
 	}
 	for _, row := range regexp.MustCompile("(?m)^\\| `(jobherald_\\w+)` \\|").FindAllStringSubmatch(docs, -1) {
 		if !strings.Contains(scraped, "# TYPE "+row[1]+" ") {
-			t.Errorf("docs/operating.md has %s, which is not exported", row[1])
+			t.Errorf("docs/reference/metrics.md has %s, which is not exported", row[1])
 		}
 	}
 }
 
-// scrapeAWorkingDaemon returns the metrics of a leader that has seen a CronJob's run succeed.
+// scrapeAWorkingDaemon returns the metrics of a leader that has served its page, has seen a CronJob's run succeed, and has learned a series's duration.
 func scrapeAWorkingDaemon(t *testing.T) string {
 	t.Helper()
 	ctx, c := t.Context(), startCluster(t)
@@ -116,11 +117,19 @@ func scrapeAWorkingDaemon(t *testing.T) string {
 	must(t, err)
 	heartbeat := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 	defer heartbeat.Close()
-	config := fmt.Sprintf("{listen: '127.0.0.1:0', heartbeat: {url: %q}}", heartbeat.URL)
+	config := fmt.Sprintf("{listen: '127.0.0.1:0', watch: {learnDurations: true}, heartbeat: {url: %q}, sinks: [%s], api: {listen: '127.0.0.1:0', anonymous: true}}",
+		heartbeat.URL, fmt.Sprintf("{name: history, history: {sqlite: %q}}", filepath.Join(c.Dir, "history.db")))
 	d, err := daemon.Start(binary, c.AdminKubeconfig(), writeFile(t, c.Dir, "config.yaml", config))
 	must(t, err)
 	defer d.Kill()
 	must(t, d.AwaitReady(ctx))
+	page, err := d.AwaitPage(ctx)
+	must(t, err)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, page, nil)
+	must(t, err)
+	response, err := http.DefaultClient.Do(request)
+	must(t, err)
+	must(t, response.Body.Close())
 
 	_, err = c.BatchV1().CronJobs("default").Create(ctx, &batchv1.CronJob{
 		ObjectMeta: metav1.ObjectMeta{Name: "yearly"},
@@ -128,10 +137,15 @@ func scrapeAWorkingDaemon(t *testing.T) string {
 	}, metav1.CreateOptions{})
 	must(t, err)
 	kubectl(t, c, "", "create", "job", "by-hand", "--from", "cronjob/yearly")
+	for i := range 10 {
+		_, err = c.BatchV1().Jobs("default").Create(ctx, jobs.Real("default", fmt.Sprint("etl-", i), "0", jobs.Annotated("jobherald/series", "etl")), metav1.CreateOptions{})
+		must(t, err)
+	}
 	var scraped string
-	must(t, d.Until(ctx, "the CronJob's success", func() (err error) {
+	must(t, d.Until(ctx, "the successes", func() (err error) {
 		scraped, err = d.Get(ctx, "/metrics")
-		return errors.Join(err, await.That(strings.Contains(scraped, "\njobherald_cronjob_last_success_timestamp_seconds{"), "there is no metric for it"))
+		hasBoth := strings.Contains(scraped, "\njobherald_cronjob_last_success_timestamp_seconds{") && strings.Contains(scraped, "\njobherald_series_usual_duration_seconds{")
+		return errors.Join(err, await.That(hasBoth, "there are no metrics for them"))
 	}))
 	return scraped
 }

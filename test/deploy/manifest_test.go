@@ -43,7 +43,7 @@ func TestManifestIsCurrent(t *testing.T) {
 }
 
 func TestTheOverlayInTheDocsSetsImageConfigAndCredentials(t *testing.T) {
-	_, overlay, _ := strings.Cut(readFile(t, repo.Path("docs", "install.md")), "# kustomization.yaml\n")
+	_, overlay, _ := strings.Cut(readFile(t, repo.Path("docs", "tasks", "install-without-helm.md")), "# kustomization.yaml\n")
 	overlay, _, _ = strings.Cut(overlay, "```")
 	dir := t.TempDir()
 	must(t, os.CopyFS(filepath.Join(dir, "jobherald", "deploy", "manifest"), os.DirFS(repo.Path("deploy", "manifest"))))

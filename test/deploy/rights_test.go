@@ -39,12 +39,14 @@ func reading(namespace string) (granted []string) {
 	for _, resource := range []string{"jobs.batch", "cronjobs.batch", "pods", "events"} {
 		granted = append(granted, namespace+" "+resource+" list", namespace+" "+resource+" watch")
 	}
-	return granted
+	return append(granted, namespace+" namespaces get")
 }
 
 func keepingState(namespace, instance string) []string {
 	leases, secrets := namespace+" leases.coordination.k8s.io ", namespace+" secrets "
+	configMaps, silences := namespace+" configmaps ", " "+instance+"-silences"
 	return []string{
+		configMaps + "create", configMaps + "get" + silences, configMaps + "list" + silences, configMaps + "watch" + silences, configMaps + "update" + silences,
 		leases + "create", leases + "get " + instance, leases + "update " + instance, leases + "patch " + instance,
 		secrets + "get", secrets + "list", secrets + "create", secrets + "delete", secrets + "update " + instance + "-state",
 	}

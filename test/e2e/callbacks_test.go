@@ -6,13 +6,14 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/jobherald/jobherald/test/internal/harness"
 	"github.com/jobherald/jobherald/test/internal/jobs"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
 func TestCallbacksReachTheLauncherThroughACrashAndNowhereElse(t *testing.T) {
-	e := newEnv(t)
-	launcher, dead, stranger := e.newReceiver(), e.newReceiver(), e.newReceiver()
+	e := harness.New(t)
+	launcher, dead, stranger := e.NewReceiver(), e.NewReceiver(), e.NewReceiver()
 	dead.Secret, stranger.Secret = launcher.Secret, launcher.Secret
 	dead.Down()
 	launcher.Answer(func(got event.Event) int {
@@ -21,31 +22,31 @@ func TestCallbacksReachTheLauncherThroughACrashAndNowhereElse(t *testing.T) {
 		}
 		return http.StatusOK
 	})
-	e.sinks = append(e.sinks, fmt.Sprintf(`{name: callbacks, webhook: {secret: %q, callbacks: [
+	e.Sinks = append(e.Sinks, fmt.Sprintf(`{name: callbacks, webhook: {secret: %q, callbacks: [
 		{namespaces: [%s], prefix: "%s/jobs/"}, {namespaces: [%[2]s], prefix: "%[4]s/"}, {namespaces: [another], prefix: "%s/"}]}}`,
-		launcher.Secret, e.namespace, launcher.URL, dead.URL, stranger.URL))
-	d := e.start()
+		launcher.Secret, e.Namespace, launcher.URL, dead.URL, stranger.URL))
+	d := e.Start()
 	for _, job := range [][2]string{
 		{"waits", dead.URL + "/1"}, {"forgotten", launcher.URL + "/jobs/2"}, {"told", launcher.URL + "/jobs/3?key=planted"},
 		{"climbs", launcher.URL + "/jobs/../admin?key=planted"}, {"trespasses", stranger.URL + "/"}, {"plain", ""},
 	} {
-		e.create(jobs.Foreign(e.namespace, job[0], jobs.Annotated("jobherald/callback", job[1])), failed())
+		e.Create(jobs.Foreign(e.Namespace, job[0], jobs.Annotated("jobherald/callback", job[1])), jobs.FailedNow())
 	}
-	e.awaitStories(launcher, stories{"told": "started failed"})
-	e.awaitMetric(d, `jobherald_callbacks_refused_total{sink="callbacks"}`, 4)
-	e.awaitSaved(func(r statusReport) bool {
-		return r.sink("callbacks").Pending == 2 && len(r.sink("callbacks").DeadLetters) == 2
+	e.AwaitEvents(launcher, harness.EventsByJob{"told": "started failed"})
+	e.AwaitMetric(d, `jobherald_callbacks_refused_total{sink="callbacks"}`, 4)
+	e.AwaitSaved(func(r harness.Status) bool {
+		return r.Sink("callbacks").Pending == 2 && len(r.Sink("callbacks").DeadLetters) == 2
 	})
 	if log := d.Stderr.String(); strings.Contains(log, "planted") || !strings.Contains(log, "/jobs/../admin") {
 		e.Errorf("the log should name a refused URL, without its query:\n%s", log)
 	}
 
-	e.crash(d)
+	e.Crash(d)
 	dead.Answer(nil)
-	d = e.start()
-	e.awaitStories(dead, stories{"waits": "started failed"})
-	e.wantResult(e.cli("redeliver", "--discard"), 0, "callbacks: 2 dead letters discarded")
-	e.awaitMetric(d, `jobherald_destinations{sink="callbacks"}`, 0)
-	e.wantStories(launcher.Events(), stories{"told": "started failed"})
-	e.wantStories(stranger.Events(), stories{})
+	d = e.Start()
+	e.AwaitEvents(dead, harness.EventsByJob{"waits": "started failed"})
+	e.WantResult(e.ExecAsAdmin("redeliver", "--discard"), 0, "callbacks: 2 dead letters discarded")
+	e.AwaitMetric(d, `jobherald_destinations{sink="callbacks"}`, 0)
+	e.WantEvents(launcher.Events(), harness.EventsByJob{"told": "started failed"})
+	e.WantEvents(stranger.Events(), harness.EventsByJob{})
 }

@@ -1,91 +1,63 @@
 package e2e
 
 import (
-	"strings"
 	"testing"
 
-	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/jobherald/jobherald/test/internal/cluster"
+	"github.com/jobherald/jobherald/test/internal/harness"
 	"github.com/jobherald/jobherald/test/internal/jobs"
-	"github.com/jobherald/jobherald/watcher/event"
 )
 
-// watchWith adds settings to the next daemon's watch.
-func (e *env) watchWith(settings string) {
-	e.watch = strings.TrimSuffix(e.watch, "}") + ", " + settings + "}"
-}
-
-func (e *env) causeOf(job *batchv1.Job) event.Cause {
-	e.Helper()
-	cause := e.verdictOf(job).Data.Cause
-	if cause == nil {
-		e.Fatalf("%s has no cause", job.Name)
-	}
-	return *cause
-}
-
 func TestAJobThatCameAndWentWithoutALeaderStillHasItsCause(t *testing.T) {
-	e := newEnv(t)
-	e.must(e.start().Terminate())
-	job := e.create(jobs.Real(e.namespace, "brief", "out-of-memory", jobs.TTLZero, jobs.MemoryLimit("1Gi")))
-	e.awaitGone(job)
-	e.expect(e.start(), stories{"brief": "started failed deleted"})
-	wantEqual(e, "the limit", e.causeOf(job).MemoryLimit, "1Gi")
-}
-
-func TestARelistFindsTheCauseInThePodThatIsLeft(t *testing.T) {
-	e := newPrivateEnv(t)
-	e.must(e.start().Terminate())
-	job := e.create(jobs.Real(e.namespace, "failed", "9"))
-	e.awaitJob(job, func(job *batchv1.Job) bool { return len(job.Status.Conditions) == 2 })
-	e.restartAPIServer()
-	d := e.start()
-	e.expect(d, stories{"failed": "started failed"})
-	wantEqual(e, "the exit code", *e.causeOf(job).ExitCode, 9)
-	wantEqual(e, "the relists", e.metric(d, "jobherald_relists_total"), 1)
+	e := harness.New(t)
+	e.Must(e.Start().Terminate())
+	job := e.Create(jobs.Real(e.Namespace, "brief", "out-of-memory", jobs.TTLZero, jobs.MemoryLimit("1Gi")))
+	e.AwaitGone(job)
+	e.Expect(e.Start(), harness.EventsByJob{"brief": "started failed deleted"})
+	harness.WantEqual(e, "the limit", e.CauseOf(job).MemoryLimit, "1Gi")
 }
 
 func TestTimersFireByThemselvesAndWhatTheySaidSurvivesTheLeader(t *testing.T) {
-	e := newEnv(t)
-	e.watchWith("stuckAfter: 1s")
-	d := e.start()
-	job := e.create(jobs.Real(e.namespace, "typo", "misspelt-image"))
-	e.create(jobs.Real(e.namespace, "slow", cluster.Runs, jobs.Annotated("jobherald/expected-duration", "2s")))
-	want := stories{"typo": "started stuck", "slow": "started overdue"}
-	e.expect(d, want)
-	e.must(d.Terminate())
+	e := harness.New(t)
+	e.AddWatchSettings("stuckAfter: 1s")
+	d := e.Start()
+	job := e.Create(jobs.Real(e.Namespace, "typo", "misspelt-image"))
+	e.Create(jobs.Real(e.Namespace, "slow", cluster.Runs, jobs.Annotated("jobherald/expected-duration", "2s")))
+	want := harness.EventsByJob{"typo": "started stuck", "slow": "started overdue"}
+	e.Expect(d, want)
+	e.Must(d.Terminate())
 
-	d = e.start()
-	e.create(jobs.Real(e.namespace, "later", "misspelt-image")) // shows that the new leader's timers have run
+	d = e.Start()
+	e.Create(jobs.Real(e.Namespace, "later", "misspelt-image")) // shows that the new leader's timers have run
 	want["later"] = "started stuck"
-	e.expect(d, want)
-	e.must(e.cluster.ReplayPod(e.ctx, e.awaitPod(job, corev1.PodPending), cluster.RunningStream))
+	e.Expect(d, want)
+	e.Must(e.Cluster.ReplayPod(e.Context(), e.AwaitPod(job, corev1.PodPending), cluster.RunningStream))
 	want["typo"] = "started stuck unstuck"
-	e.expect(d, want)
+	e.Expect(d, want)
 }
 
 func TestMissingRightsCostDetailWithOneWarningEachAndNoVerdict(t *testing.T) {
-	e := newEnv(t)
-	e.must(e.account.Grant(e.ctx, cluster.WatchRole, e.namespace, "pods", "events", "cronjobs"))
-	d := e.start()
-	job := e.create(jobs.Real(e.namespace, "fails", "3"))
-	e.create(jobs.Real(e.namespace, "slow", cluster.Runs, jobs.Annotated("jobherald/expected-duration", "1s")))
-	e.expect(d, stories{"fails": "started failed", "slow": "started overdue"})
-	wantEqual(e, "the cause", e.verdictOf(job).Data.Cause, nil)
+	e := harness.New(t)
+	e.Must(e.Account.Grant(e.Context(), cluster.WatchRole, e.Namespace, "pods", "events", "cronjobs"))
+	d := e.Start()
+	job := e.Create(jobs.Real(e.Namespace, "fails", "3"))
+	e.Create(jobs.Real(e.Namespace, "slow", cluster.Runs, jobs.Annotated("jobherald/expected-duration", "1s")))
+	e.Expect(d, harness.EventsByJob{"fails": "started failed", "slow": "started overdue"})
+	harness.WantEqual(e, "the cause", e.VerdictOf(job).Data.Cause, nil)
 	for _, kind := range []string{"Pods", "Events", "CronJobs"} {
-		wantEqual(e, "the number of warnings about "+kind, len(d.Logged("cannot read "+kind)), 1)
+		harness.WantEqual(e, "the number of warnings about "+kind, len(d.Logged("cannot read "+kind)), 1)
 	}
 }
 
 func TestWithoutTheRightToLogsTheCauseComesWithoutThem(t *testing.T) {
-	e := newEnv(t)
-	e.watchWith("logLines: 10")
-	d := e.start()
-	first := e.create(jobs.Real(e.namespace, "first", "3"))
-	e.create(jobs.Real(e.namespace, "second", "3"))
-	e.expect(d, stories{"first": "started failed", "second": "started failed"})
-	wantEqual(e, "the log tail", e.causeOf(first).LogTail, "")
-	wantEqual(e, "the number of warnings", len(d.Logged("cannot read logs")), 1)
+	e := harness.New(t)
+	e.AddWatchSettings("logLines: 10")
+	d := e.Start()
+	first := e.Create(jobs.Real(e.Namespace, "first", "3"))
+	e.Create(jobs.Real(e.Namespace, "second", "3"))
+	e.Expect(d, harness.EventsByJob{"first": "started failed", "second": "started failed"})
+	harness.WantEqual(e, "the log tail", e.CauseOf(first).LogTail, "")
+	harness.WantEqual(e, "the number of warnings", len(d.Logged("cannot read logs")), 1)
 }

@@ -9,16 +9,19 @@ import (
 
 	"github.com/jobherald/jobherald/test/internal/await"
 	"github.com/jobherald/jobherald/test/internal/cluster"
+	"github.com/jobherald/jobherald/test/internal/harness"
+	"github.com/jobherald/jobherald/test/internal/jobs"
 )
 
 func TestOnlyAHealthyLeaderSendsHeartbeats(t *testing.T) {
-	e := newEnv(t)
+	e := harness.New(t)
 	var mu sync.Mutex
 	beats := map[string]int{}
 	monitor := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		mu.Lock()
 		defer mu.Unlock()
-		if beats[request.URL.Path]++; strings.Contains(request.URL.Path, "s3cret") {
+		beats[request.URL.Path]++
+		if strings.Contains(request.URL.Path, "s3cret") {
 			http.Redirect(w, request, "/login", http.StatusFound)
 		}
 	}))
@@ -28,41 +31,41 @@ func TestOnlyAHealthyLeaderSendsHeartbeats(t *testing.T) {
 		defer mu.Unlock()
 		return beats[path]
 	}
-	beatTo := func(in *env, path string) {
-		in.more = "heartbeat: {interval: 1s, url: " + monitor.URL + path + "}\n"
+	beatTo := func(in *harness.Env, path string) {
+		in.ExtraConfig = "heartbeat: {interval: 1s, url: " + monitor.URL + path + "}\n"
 	}
 	// Another install's beats show that time has passed.
-	clock := envOn(t, shared)
+	clock := harness.NewOn(t, e.Cluster)
 	beatTo(clock, "/s3cret")
-	ticking := clock.start()
+	ticking := clock.Start()
 	letThreeBeatsPass := func() {
 		from := count("/s3cret")
-		e.until("three beats", func() error { return await.That(count("/s3cret") > from+3, "not yet") })
+		e.Until("three beats", func() error { return await.That(count("/s3cret") > from+3, "not yet") })
 	}
 
 	beatTo(e, "/leader")
-	leader := e.start()
+	leader := e.Start()
 	beatTo(e, "/follower")
-	e.start()
-	e.awaitMetricThat(leader, `jobherald_heartbeats_total{result="ok"}`, func(got float64) bool { return got >= 2 })
+	e.Start()
+	e.AwaitMetricThat(leader, `jobherald_heartbeats_total{result="ok"}`, func(got float64) bool { return got >= 2 })
 
-	e.must(e.account.Grant(e.ctx, cluster.StateRole, e.account.Namespace, "update"))
-	e.foreign("unsaved", running())
-	e.awaitMetric(leader, "jobherald_ledger_failing", 1)
+	e.Must(e.Account.Grant(e.Context(), cluster.StateRole, e.Account.Namespace, "update"))
+	e.CreateForeign("unsaved", jobs.StartedNow())
+	e.AwaitMetric(leader, "jobherald_ledger_failing", 1)
 	letThreeBeatsPass()
 	before := count("/leader")
 	letThreeBeatsPass()
-	wantEqual(e, "the beats of a leader that cannot save", count("/leader"), before)
+	harness.WantEqual(e, "the beats of a leader that cannot save", count("/leader"), before)
 
-	e.must(e.account.Grant(e.ctx, cluster.WatchRole, e.namespace, "jobs"))
-	e.awaitMetric(leader, "jobherald_watches_failing", 1)
-	e.must(e.account.Grant(e.ctx, cluster.StateRole, e.account.Namespace))
-	e.awaitMetric(leader, "jobherald_ledger_failing", 0)
+	e.Must(e.Account.Grant(e.Context(), cluster.WatchRole, e.Namespace, "jobs"))
+	e.AwaitMetric(leader, "jobherald_watches_failing", 1)
+	e.Must(e.Account.Grant(e.Context(), cluster.StateRole, e.Account.Namespace))
+	e.AwaitMetric(leader, "jobherald_ledger_failing", 0)
 	letThreeBeatsPass()
-	wantEqual(e, "the beats of a leader that cannot watch", count("/leader"), before)
+	harness.WantEqual(e, "the beats of a leader that cannot watch", count("/leader"), before)
 
-	wantEqual(e, "the follower's beats, and redirects followed", count("/follower")+count("/login"), 0)
-	wantEqual(e, "the beats that were taken for good", clock.metric(ticking, `jobherald_heartbeats_total{result="ok"}`), 0)
-	wantEqual(e, "the warnings", len(ticking.Logged("heartbeat")), 1)
-	wantEqual(e, "the address in the log", strings.Contains(ticking.Stderr.String(), "s3cret"), false)
+	harness.WantEqual(e, "the follower's beats, and redirects followed", count("/follower")+count("/login"), 0)
+	harness.WantEqual(e, "the beats that were taken for good", clock.Metric(ticking, `jobherald_heartbeats_total{result="ok"}`), 0)
+	harness.WantEqual(e, "the warnings", len(ticking.Logged("heartbeat")), 1)
+	harness.WantEqual(e, "the address in the log", strings.Contains(ticking.Stderr.String(), "s3cret"), false)
 }

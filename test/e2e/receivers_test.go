@@ -21,16 +21,18 @@ import (
 	"github.com/jobherald/jobherald/test/internal/broker"
 	"github.com/jobherald/jobherald/test/internal/child"
 	"github.com/jobherald/jobherald/test/internal/daemon"
+	"github.com/jobherald/jobherald/test/internal/harness"
+	"github.com/jobherald/jobherald/test/internal/jobs"
 	"github.com/jobherald/jobherald/test/internal/receiver"
 	"github.com/jobherald/jobherald/test/internal/repo"
 )
 
 func TestReceiverInPythonVerifiesAndHandlesEachEventOnce(t *testing.T) {
-	e := newEnv(t)
+	e := harness.New(t)
 	secret, port := receiver.NewSecret(), child.FreePort()
-	example := e.spawn([]string{"WEBHOOK_SECRET=" + secret}, "python3", repo.Path("deploy", "examples", "receiver.py"),
+	example := e.Spawn([]string{"WEBHOOK_SECRET=" + secret}, "python3", repo.Path("deploy", "examples", "receiver.py"),
 		"--port", strconv.Itoa(port), "--database", filepath.Join(e.TempDir(), "handled.db"))
-	e.awaitOutput(example, "Listening")
+	e.AwaitOutput(example, "Listening")
 	target := &url.URL{Scheme: "http", Host: child.Address(port)}
 
 	// The first answer to each event is lost, so the daemon sends it again.
@@ -44,60 +46,60 @@ func TestReceiverInPythonVerifiesAndHandlesEachEventOnce(t *testing.T) {
 	}
 	lossy := httptest.NewServer(proxy)
 	defer lossy.Close()
-	e.sinks = []string{fmt.Sprintf("{name: python, webhook: {url: %q, secret: [%q, %q]}}", lossy.URL, receiver.NewSecret(), secret)}
-	e.start()
-	e.delete(e.foreign("once", running(), failed()))
-	e.awaitOutput(example, "jobherald.job.deleted")
-	wantEqual(e, "starts handled", strings.Count(example.Stdout.String(), "jobherald.job.started"), 1)
-	wantEqual(e, "failures handled", strings.Count(example.Stdout.String(), "jobherald.job.failed Job "+e.namespace+"/once failed"), 1)
+	e.Sinks = []string{fmt.Sprintf("{name: python, webhook: {url: %q, secret: [%q, %q]}}", lossy.URL, receiver.NewSecret(), secret)}
+	e.Start()
+	e.Delete(e.CreateForeign("once", jobs.StartedNow(), jobs.FailedNow()))
+	e.AwaitOutput(example, "jobherald.job.deleted")
+	harness.WantEqual(e, "starts handled", strings.Count(example.Stdout.String(), "jobherald.job.started"), 1)
+	harness.WantEqual(e, "failures handled", strings.Count(example.Stdout.String(), "jobherald.job.failed Job "+e.Namespace+"/once failed"), 1)
 
 	post := func(key string, at time.Time) int {
 		body := []byte(`{"id": "by-hand", "type": "jobherald.check.test", "data": {"summary": "by hand"}}`)
 		signer, err := standardwebhooks.NewWebhook(key)
-		e.must(err)
+		e.Must(err)
 		signature, err := signer.Sign("by-hand", at, body)
-		e.must(err)
-		request, err := http.NewRequestWithContext(e.ctx, http.MethodPost, target.String(), bytes.NewReader(body))
-		e.must(err)
+		e.Must(err)
+		request, err := http.NewRequestWithContext(e.Context(), http.MethodPost, target.String(), bytes.NewReader(body))
+		e.Must(err)
 		request.Header = http.Header{"Webhook-Id": {"by-hand"}, "Webhook-Timestamp": {strconv.FormatInt(at.Unix(), 10)}, "Webhook-Signature": {signature}}
 		response, err := http.DefaultClient.Do(request)
-		e.must(err)
+		e.Must(err)
 		defer response.Body.Close()
 		return response.StatusCode
 	}
-	wantEqual(e, "another key", post(receiver.NewSecret(), time.Now()), http.StatusUnauthorized)
-	wantEqual(e, "an old signature", post(secret, time.Now().Add(-time.Hour)), http.StatusUnauthorized)
-	wantEqual(e, "a good signature", post(secret, time.Now()), http.StatusNoContent)
+	harness.WantEqual(e, "another key", post(receiver.NewSecret(), time.Now()), http.StatusUnauthorized)
+	harness.WantEqual(e, "an old signature", post(secret, time.Now().Add(-time.Hour)), http.StatusUnauthorized)
+	harness.WantEqual(e, "a good signature", post(secret, time.Now()), http.StatusNoContent)
 }
 
 func TestReceiverInGoHandlesEachEventOnce(t *testing.T) {
-	e := newEnv(t)
-	program, err := daemon.Install(e.ctx, e.TempDir(), "./watcher/event/example")
-	e.must(err)
+	e := harness.New(t)
+	program, err := daemon.Install(e.Context(), e.TempDir(), "./watcher/event/example")
+	e.Must(err)
 	bus := broker.New(e.TempDir())
-	e.must(bus.Start())
+	e.Must(bus.Start())
 	e.Cleanup(bus.Stop)
-	e.sinks = []string{bus.Sink("bus")}
-	e.start()
-	job := e.foreign("once", running(), failed())
+	e.Sinks = []string{bus.Sink("bus")}
+	e.Start()
+	job := e.CreateForeign("once", jobs.StartedNow(), jobs.FailedNow())
 	var messages []broker.Message
-	e.until("the start and the verdict", func() error {
-		messages, err = bus.Read(e.ctx)
+	e.Until("the start and the verdict", func() error {
+		messages, err = bus.Read(e.Context())
 		return await.That(len(messages) == 2, "%d messages (%v)", len(messages), err)
 	})
-	example := e.spawn(nil, program, "-url", bus.URL)
-	e.awaitOutput(example, "job.failed")
+	example := e.Spawn(nil, program, "-url", bus.URL)
+	e.AwaitOutput(example, "job.failed")
 
 	// Without its header, a repeat gets past the stream's own window.
 	conn, err := nats.Connect(bus.URL)
-	e.must(err)
+	e.Must(err)
 	defer conn.Close()
 	for _, body := range [][]byte{messages[1].Body, []byte("not an event")} {
 		_, err := conn.Request(messages[1].NATSSubject, body, time.Minute)
-		e.must(err)
+		e.Must(err)
 	}
-	e.delete(job)
-	e.awaitOutput(example, "job.deleted")
-	wantEqual(e, "failures handled", strings.Count(example.Stdout.String(), "job.failed Job "+e.namespace+"/once failed"), 1)
-	wantEqual(e, "events handled", strings.Count(example.Stdout.String(), "\n"), 3)
+	e.Delete(job)
+	e.AwaitOutput(example, "job.deleted")
+	harness.WantEqual(e, "failures handled", strings.Count(example.Stdout.String(), "job.failed Job "+e.Namespace+"/once failed"), 1)
+	harness.WantEqual(e, "events handled", strings.Count(example.Stdout.String(), "\n"), 3)
 }

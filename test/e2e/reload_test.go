@@ -12,33 +12,35 @@ import (
 
 	"github.com/jobherald/jobherald/test/internal/await"
 	"github.com/jobherald/jobherald/test/internal/daemon"
+	"github.com/jobherald/jobherald/test/internal/harness"
+	"github.com/jobherald/jobherald/test/internal/jobs"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
 // mount is a config file that changes as the kubelet changes a ConfigMap's: by swapping a symlink to its directory.
 type mount struct {
-	*env
+	*harness.Env
 	dir string
 }
 
-func (e *env) mountConfig() mount {
+func mountConfig(e *harness.Env) mount {
 	m := mount{e, e.TempDir()}
 	m.swap()
-	e.must(os.Symlink(filepath.Join("..data", "file"), m.path()))
+	e.Must(os.Symlink(filepath.Join("..data", "file"), m.path()))
 	return m
 }
 
 func (m mount) path() string { return filepath.Join(m.dir, "config.yaml") }
 
 func (m mount) swap() {
-	m.must(os.Symlink(filepath.Dir(m.writeConfig()), filepath.Join(m.dir, "..data_tmp")))
-	m.must(os.Rename(filepath.Join(m.dir, "..data_tmp"), filepath.Join(m.dir, "..data")))
+	m.Must(os.Symlink(filepath.Dir(m.WriteConfig()), filepath.Join(m.dir, "..data_tmp")))
+	m.Must(os.Rename(filepath.Join(m.dir, "..data_tmp"), filepath.Join(m.dir, "..data")))
 }
 
 func (m mount) start() *daemon.Daemon {
 	m.Helper()
-	d := m.launchWith(m.path())
-	m.must(d.AwaitReady(m.ctx))
+	d := m.LaunchWithConfig(m.path())
+	m.Must(d.AwaitReady(m.Context()))
 	return d
 }
 
@@ -49,87 +51,87 @@ const (
 )
 
 func TestASwappedConfigMapReloadsTheLeaderAndTheFollower(t *testing.T) {
-	e := newEnv(t)
-	wrong, right, added := e.newReceiver(), e.newReceiver(), e.newReceiver()
+	e := harness.New(t)
+	wrong, right, added := e.NewReceiver(), e.NewReceiver(), e.NewReceiver()
 	wrong.Down()
-	e.sinks = []string{e.hook.Sink("hook"), wrong.Sink("moves")}
-	m := e.mountConfig()
+	e.Sinks = []string{e.Hook.Sink("hook"), wrong.Sink("moves")}
+	m := mountConfig(e)
 	leader, follower := m.start(), m.start()
-	e.foreign("before", failed())
-	e.awaitMetric(leader, `jobherald_queue_depth{sink="moves"}`, 2)
+	e.CreateForeign("before", jobs.FailedNow())
+	e.AwaitMetric(leader, `jobherald_queue_depth{sink="moves"}`, 2)
 
-	e.sinks = []string{e.hook.Sink("hook"), right.Sink("moves"), added.Sink("added")}
+	e.Sinks = []string{e.Hook.Sink("hook"), right.Sink("moves"), added.Sink("added")}
 	m.swap()
-	e.awaitMetric(leader, goodReloads, 1)
-	e.awaitMetric(follower, goodReloads, 1)
-	e.foreign("during", failed())
-	e.awaitStories(added, stories{"during": "started failed"})
-	e.must(leader.Terminate())
-	e.foreign("after", failed())
+	e.AwaitMetric(leader, goodReloads, 1)
+	e.AwaitMetric(follower, goodReloads, 1)
+	e.CreateForeign("during", jobs.FailedNow())
+	e.AwaitEvents(added, harness.EventsByJob{"during": "started failed"})
+	e.Must(leader.Terminate())
+	e.CreateForeign("after", jobs.FailedNow())
 
-	all := stories{"before": "started failed", "during": "started failed", "after": "started failed"}
-	e.expect(follower, all)
-	e.awaitMetric(follower, "jobherald_queue_depth", 0)
-	e.wantStories(right.Events(), all)
-	e.wantStories(added.Events(), stories{"during": "started failed", "after": "started failed"})
-	wantEqual(e, "the number of calls for a restart", len(follower.Logged("need a restart")), 0)
+	all := harness.EventsByJob{"before": "started failed", "during": "started failed", "after": "started failed"}
+	e.Expect(follower, all)
+	e.AwaitMetric(follower, "jobherald_queue_depth", 0)
+	e.WantEvents(right.Events(), all)
+	e.WantEvents(added.Events(), harness.EventsByJob{"during": "started failed", "after": "started failed"})
+	harness.WantEqual(e, "the number of calls for a restart", len(follower.Logged("need a restart")), 0)
 }
 
 func TestABadFileLeavesTheOldOneInForce(t *testing.T) {
-	e := newEnv(t)
-	m := e.mountConfig()
+	e := harness.New(t)
+	m := mountConfig(e)
 	d := m.start()
-	wantEqual(e, "the gauge at the start", e.metric(d, reloadIsGood), 1)
+	harness.WantEqual(e, "the gauge at the start", e.Metric(d, reloadIsGood), 1)
 	good, err := os.ReadFile(m.path())
-	e.must(err)
+	e.Must(err)
 	late := filepath.Join(e.TempDir(), "url")
 	for i, bad := range [][2]string{
 		{"sinks: [{name: hook, webhok: {}}]", `unknown key "webhok"`},
 		{"", "it is empty"},
 		{strings.Replace(string(good), "cluster: test", "cluster: other", 1) + fmt.Sprintf("- {name: late, webhook: {urlFile: %q}}", late), "no such file"},
 	} {
-		e.must(os.WriteFile(m.path(), []byte(bad[0]), 0o600))
-		e.awaitMetric(d, failedReloads, float64(i+1))
-		e.until("the log", func() error {
+		e.Must(os.WriteFile(m.path(), []byte(bad[0]), 0o600))
+		e.AwaitMetric(d, failedReloads, float64(i+1))
+		e.Until("the log", func() error {
 			lines := d.Logged("config not reloaded")
 			return await.That(len(lines) > i && strings.Contains(lines[i].Err, bad[1]), "it has %+v", lines)
 		})
 	}
-	wantEqual(e, "the gauge", e.metric(d, reloadIsGood), 0)
-	e.foreign("meanwhile", failed())
-	e.expect(d, stories{"meanwhile": "started failed"})
+	harness.WantEqual(e, "the gauge", e.Metric(d, reloadIsGood), 0)
+	e.CreateForeign("meanwhile", jobs.FailedNow())
+	e.Expect(d, harness.EventsByJob{"meanwhile": "started failed"})
 
-	e.must(os.WriteFile(late, []byte(e.hook.URL), 0o600))
-	e.awaitMetric(d, reloadIsGood, 1)
-	e.awaitLog(d, "need a restart")
+	e.Must(os.WriteFile(late, []byte(e.Hook.URL), 0o600))
+	e.AwaitMetric(d, reloadIsGood, 1)
+	e.AwaitLog(d, "need a restart")
 	if !strings.Contains(d.Stderr.String(), `"keys":"cluster"`) {
 		e.Error("the log does not name the key that waits")
 	}
 }
 
 func TestSIGHUPsUnderLoadLoseAndRepeatNothing(t *testing.T) {
-	e := newEnv(t)
-	m := e.mountConfig()
-	d, want := m.start(), stories{}
+	e := harness.New(t)
+	m := mountConfig(e)
+	d, want := m.start(), harness.EventsByJob{}
 	d.Signal(syscall.SIGHUP) // the file is unchanged
-	e.awaitMetric(d, goodReloads, 1)
+	e.AwaitMetric(d, goodReloads, 1)
 	for round := range 10 {
-		e.sinks = []string{fmt.Sprintf("{name: hook, webhook: {url: %q, secret: %q, timeout: %ds}}", e.hook.URL, e.hook.Secret, 20+round)}
+		e.Sinks = []string{fmt.Sprintf("{name: hook, webhook: {url: %q, secret: %q, timeout: %ds}}", e.Hook.URL, e.Hook.Secret, 20+round)}
 		m.swap()
 		// The reload comes while the round's first request is being answered.
 		hangUp := sync.OnceFunc(func() {
 			d.Signal(syscall.SIGHUP)
-			_ = await.Until(e.ctx, "the reload", func() error {
+			_ = await.Until(e.Context(), "the reload", func() error {
 				return await.That(len(d.Logged("config reloaded")) > round+1, "there has been none")
 			})
 		})
-		e.hook.Answer(func(event.Event) int { hangUp(); return http.StatusOK })
-		e.many(fmt.Sprint("round", round), 10, failed())
+		e.Hook.Answer(func(event.Event) int { hangUp(); return http.StatusOK })
+		e.CreateMany(fmt.Sprint("round", round), 10, jobs.FailedNow())
 		for i := range 10 {
 			want[fmt.Sprintf("round%d-%d", round, i)] = "started failed"
 		}
-		e.awaitStories(e.hook, want)
+		e.AwaitEvents(e.Hook, want)
 	}
-	e.expect(d, want)
-	wantEqual(e, "the number of arrivals, with the marker's", len(e.hook.Arrivals()), 202)
+	e.Expect(d, want)
+	harness.WantEqual(e, "the number of arrivals, with the marker's", len(e.Hook.Arrivals()), 202)
 }

@@ -12,15 +12,15 @@ import (
 
 	"github.com/jobherald/jobherald/test/internal/await"
 	"github.com/jobherald/jobherald/test/internal/cluster"
+	"github.com/jobherald/jobherald/test/internal/harness"
 	"github.com/jobherald/jobherald/test/internal/jobs"
-	"github.com/jobherald/jobherald/test/internal/suite"
 )
 
 // In these scripts, $READER is a kubeconfig that may only list and watch in $NS.
 func TestScripts(t *testing.T) {
 	t.Parallel()
-	commands := suite.Commands{"job": writeJob, "await": awaitFile}
-	suite.Scripts(t, shared, filepath.Join("testdata", "scripts"), commands, func(env *testscript.Env, reader *cluster.Account) error {
+	commands := harness.Commands{"job": writeJob, "await": awaitFile}
+	harness.Scripts(t, filepath.Join("testdata", "scripts"), commands, func(env *testscript.Env, reader *cluster.Account) error {
 		env.Setenv("READER", reader.Kubeconfig)
 		return reader.Grant(t.Context(), cluster.WatchRole, reader.Namespace)
 	})

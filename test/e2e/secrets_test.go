@@ -12,6 +12,9 @@ import (
 
 	"github.com/nats-io/nkeys"
 	"k8s.io/client-go/util/cert"
+
+	"github.com/jobherald/jobherald/test/internal/harness"
+	"github.com/jobherald/jobherald/test/internal/jobs"
 )
 
 const credentials = `-----BEGIN NATS USER JWT-----
@@ -23,7 +26,7 @@ const credentials = `-----BEGIN NATS USER JWT-----
 `
 
 func TestNoSecretReachesALogErrorMetricOrTheSavedState(t *testing.T) {
-	e := newEnv(t)
+	e := harness.New(t)
 	planted := "planted" + strings.ToLower(rand.Text()) + "xxx" // a multiple of 4 long, so also base64
 	// This server refuses everything, and echoes the request as careless ones do.
 	echo := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -33,16 +36,16 @@ func TestNoSecretReachesALogErrorMetricOrTheSavedState(t *testing.T) {
 	}))
 	e.Cleanup(echo.Close)
 	const closed = "127.0.0.1:1"
-	bus := e.newBroker()
+	bus := e.NewBroker()
 	bus.RequireToken("another")
-	e.must(bus.Start())
+	e.Must(bus.Start())
 	user, err := nkeys.CreateUser()
-	e.must(err)
+	e.Must(err)
 	seed, _ := user.Seed()
 	certificate, key, err := cert.GenerateSelfSignedCertKey("client", nil, nil)
-	e.must(err)
-	secrets, file := []string{planted, string(seed), strings.Split(string(key), "\n")[2]}, e.writeFile(planted)
-	e.variables, e.sinks = []string{"PLANTED=" + planted}, nil
+	e.Must(err)
+	secrets, file := []string{planted, string(seed), strings.Split(string(key), "\n")[2]}, e.WriteFile(planted)
+	e.Environment, e.Sinks = []string{"PLANTED=" + planted}, nil
 	for i, block := range []string{
 		`webhook: {url: "http://user:${PLANTED}@` + closed + `/${PLANTED}?key=${PLANTED}"}`,
 		`webhook: {url: "` + echo.URL + `/${PLANTED}", secret: "whsec_${PLANTED}", headers: {Authorization: "Bearer ${PLANTED}"}}`,
@@ -50,35 +53,35 @@ func TestNoSecretReachesALogErrorMetricOrTheSavedState(t *testing.T) {
 		`slack: {webhookURL: "` + echo.URL + `/services/${PLANTED}"}`,
 		`slack: {token: "xoxb-${PLANTED}", channel: "#a", apiURL: "` + echo.URL + `"}`,
 		`slack: {tokenFile: "` + file + `", channel: "#a", apiURL: "http://` + closed + `"}`,
-		`slack: {webhookURLFile: "` + e.writeFile(echo.URL+"/"+planted) + `"}`,
-		`webhook: {urlFile: "` + e.writeFile(echo.URL+"/"+planted) + `", secretFile: "` + e.writeFile("whsec_"+planted) + `", headersFile: {A: "` + file + `"}}`,
-		`webhook: {url: "https://` + closed + `", tls: {certFile: "` + e.writeFile(string(certificate)) + `", keyFile: "` + e.writeFile(string(key)) + `"}}`,
+		`slack: {webhookURLFile: "` + e.WriteFile(echo.URL+"/"+planted) + `"}`,
+		`webhook: {urlFile: "` + e.WriteFile(echo.URL+"/"+planted) + `", secretFile: "` + e.WriteFile("whsec_"+planted) + `", headersFile: {A: "` + file + `"}}`,
+		`webhook: {url: "https://` + closed + `", tls: {certFile: "` + e.WriteFile(string(certificate)) + `", keyFile: "` + e.WriteFile(string(key)) + `"}}`,
 		`nats: {url: "nats://user:${PLANTED}@` + closed + `"}`,
 		`nats: {url: "` + bus.URL + `", token: "${PLANTED}"}`,
 		`nats: {url: "` + bus.URL + `", tokenFile: "` + file + `"}`,
 		`nats: {url: "` + bus.URL + `", user: me, password: "${PLANTED}"}`,
 		`nats: {url: "` + bus.URL + `", user: me, passwordFile: "` + file + `"}`,
-		`nats: {url: "` + bus.URL + `", nkeyFile: "` + e.writeFile(string(seed)) + `"}`,
-		`nats: {url: "` + bus.URL + `", credentialsFile: "` + e.writeFile(fmt.Sprintf(credentials, planted, seed)) + `"}`,
+		`nats: {url: "` + bus.URL + `", nkeyFile: "` + e.WriteFile(string(seed)) + `"}`,
+		`nats: {url: "` + bus.URL + `", credentialsFile: "` + e.WriteFile(fmt.Sprintf(credentials, planted, seed)) + `"}`,
 	} {
-		e.sinks = append(e.sinks, fmt.Sprintf("{name: sink%d, events: [job.failed], %s}", i, block))
+		e.Sinks = append(e.Sinks, fmt.Sprintf("{name: sink%d, events: [job.failed], %s}", i, block))
 	}
-	d := e.start()
-	e.foreign("any", failed())
-	e.awaitSaved(func(r statusReport) bool {
+	d := e.Start()
+	e.CreateForeign("any", jobs.FailedNow())
+	e.AwaitSaved(func(r harness.Status) bool {
 		for _, sink := range r.Sinks {
 			if sink.LastError == "" && len(sink.DeadLetters) == 0 {
 				return false
 			}
 		}
-		return len(r.Sinks) == len(e.sinks)
+		return len(r.Sinks) == len(e.Sinks)
 	})
-	metrics, err := d.Get(e.ctx, "/metrics")
-	e.must(err)
-	check := e.exec("check", "--config", e.writeConfig(), "--send")
-	e.wantResult(check, 1, "16 of 16 sinks")
+	metrics, err := d.Get(e.Context(), "/metrics")
+	e.Must(err)
+	check := e.Exec("check", "--config", e.WriteConfig(), "--send")
+	e.WantResult(check, 1, "16 of 16 sinks")
 	for where, text := range map[string]string{
-		"the log": d.Stderr.String(), "the metrics": metrics, "check": check.stdout + check.stderr, "the saved state": e.savedText(),
+		"the log": d.Stderr.String(), "the metrics": metrics, "check": check.Stdout + check.Stderr, "the saved state": e.SavedText(),
 	} {
 		if slices.ContainsFunc(secrets, func(secret string) bool { return strings.Contains(text, secret) }) {
 			e.Errorf("a secret is in %s:\n%s", where, text)

@@ -62,14 +62,14 @@ func (s *site) kubectl(args ...string) {
 	s.must(err)
 }
 
-// watched is a daemon, and what it has sent.
-type watched struct {
+// runningDaemon is a daemon, and what it has sent.
+type runningDaemon struct {
 	*receiver.Receiver
 	account *cluster.Account
 }
 
 // startDaemon grants it the right to read logs in any case, so that only its settings keep it from them.
-func (s *site) startDaemon(settings string) watched {
+func (s *site) startDaemon(settings string) runningDaemon {
 	s.Helper()
 	account, err := shared.NewAccount(s.ctx)
 	s.must(err)
@@ -89,14 +89,14 @@ func (s *site) startDaemon(settings string) watched {
 		}
 	})
 	s.must(d.AwaitReady(s.ctx))
-	return watched{hook, account}
+	return runningDaemon{hook, account}
 }
 
-func (w watched) about(name string) []event.Event {
+func (w runningDaemon) about(name string) []event.Event {
 	return slices.DeleteFunc(w.Events(), func(e event.Event) bool { return e.Data.Job == nil || e.Data.Job.Name != name })
 }
 
-func (w watched) story(name string) string {
+func (w runningDaemon) eventTypes(name string) string {
 	var words []string
 	for _, e := range w.about(name) {
 		words = append(words, strings.TrimPrefix(e.Type.Short(), "job."))
@@ -128,7 +128,7 @@ func (s *site) create(name, script string, options ...jobs.Option) *batchv1.Job 
 type caseRun struct {
 	*site
 	job     *batchv1.Job
-	daemons []watched
+	daemons []runningDaemon
 }
 
 func (r *caseRun) awaitPod(holds func(*corev1.Pod) bool) (name string) {
@@ -160,7 +160,7 @@ func (r *caseRun) awaitEvent(eventType event.Type) {
 	r.Helper()
 	for _, d := range r.daemons {
 		r.must(await.Until(r.ctx, eventType.Short(), func() error {
-			return await.That(slices.ContainsFunc(d.about(r.job.Name), func(e event.Event) bool { return e.Type == eventType }), "%s", d.story(r.job.Name))
+			return await.That(slices.ContainsFunc(d.about(r.job.Name), func(e event.Event) bool { return e.Type == eventType }), "%s", d.eventTypes(r.job.Name))
 		}))
 	}
 }

@@ -112,7 +112,8 @@ func (r *release) checkVerdicts(want map[string]event.Type, events []event.Event
 		case event.JobStarted:
 			started[e.Data.Job.UID] = true
 		case event.JobSucceeded, event.JobFailed, event.JobAborted, event.JobLost:
-			if ended[e.Data.Job.UID] = true; e.Type != want[e.Data.Job.UID] {
+			ended[e.Data.Job.UID] = true
+			if e.Type != want[e.Data.Job.UID] {
 				r.Fatalf("%s got %s, want %q", e.Subject, e.Type, want[e.Data.Job.UID])
 			}
 		}

@@ -181,8 +181,9 @@ func (r *release) checkRequests() []cluster.Request {
 			r.Errorf("refused: %s %s", request.Verb, request.RequestURI)
 		}
 		if !slices.Contains([]string{"get", "list", "watch"}, request.Verb) {
-			if writes++; object.Namespace != r.namespace || object.Resource != "leases" && object.Resource != "secrets" {
-				r.Errorf("wrote to more than its Lease and its state: %s %s", request.Verb, request.RequestURI)
+			writes++
+			if object.Namespace != r.namespace || !slices.Contains([]string{"leases", "secrets", "configmaps"}, object.Resource) {
+				r.Errorf("wrote to more than its Lease, its state and its silences: %s %s", request.Verb, request.RequestURI)
 			}
 		}
 	}

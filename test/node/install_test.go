@@ -44,7 +44,9 @@ func TestInstallLosesNothingThroughALeadersDeletionAndAnUpgrade(t *testing.T) {
 
 func TestInstallWithRolesAloneIsNeverRefusedAndStaysInItsNamespaces(t *testing.T) {
 	r := newRelease(t)
-	notes := r.apply("install", "--set", "config.watch.namespaces={"+r.workload+"}", "--set", "config.watch.logLines=5")
+	notes := r.apply("install", "--set", "config.watch.namespaces={"+r.workload+"}", "--set", "config.watch.logLines=5",
+		// Only a sink for people has the daemon read the silences.
+		"--set-json", `config.sinks[2]={"name": "people", "alerts": {}, "match": {"namespaces": ["none"]}, "webhook": {"url": "${HOOK_URL}"}}`)
 	if names := r.kubectl("get", "clusterroles,clusterrolebindings", "--output", "name"); strings.Contains(names, r.namespace) {
 		t.Errorf("the release has cluster-wide rights:\n%s", names)
 	}
@@ -61,6 +63,7 @@ func TestInstallWithRolesAloneIsNeverRefusedAndStaysInItsNamespaces(t *testing.T
 	verdicts[string(kept.UID)] = event.JobFailed
 	r.awaitVerdicts(verdicts)
 	r.kubectl("exec", "deployment/jobherald", "--", "jobherald", "redeliver")
+	r.kubectl("exec", "deployment/jobherald", "--", "jobherald", "silence", "add", r.workload, "--for", "1h")
 
 	used := map[string]bool{}
 	for _, request := range r.checkRequests() {
@@ -70,7 +73,7 @@ func TestInstallWithRolesAloneIsNeverRefusedAndStaysInItsNamespaces(t *testing.T
 			t.Errorf("a request left the two namespaces: %s %s", request.Verb, request.RequestURI)
 		}
 	}
-	granted := []string{"cronjobs", "events", "jobs", "leases", "pods", "pods/log", "secrets"}
+	granted := []string{"configmaps", "cronjobs", "events", "jobs", "leases", "namespaces", "pods", "pods/log", "secrets"}
 	if got := slices.Sorted(maps.Keys(used)); !slices.Equal(got, granted) {
 		t.Errorf("the daemon used %v, and is granted %v", got, granted)
 	}
@@ -104,10 +107,11 @@ func TestInstallOutlastsABadUpgradeAndASecondRelease(t *testing.T) {
 	if _, err := r.helmWithValues("install", "second"); err == nil || !strings.Contains(err.Error(), "jobherald-state") {
 		t.Errorf("a second release must not share the Lease and the state; got %v", err)
 	}
-	r.get(r.helmWithValues("upgrade", "jobherald", "--set", "config.clustr=prod"))
+	// The values schema cannot know this to be wrong.
+	r.get(r.helmWithValues("upgrade", "jobherald", "--set", "config.watch.timeZone=Europe/Berln"))
 	r.until("the new Pod to say what is wrong", func() error {
 		described := r.kubectl("describe", "pods")
-		return await.That(strings.Contains(described, `did you mean "cluster"?`), "%s", described)
+		return await.That(strings.Contains(described, `"Europe/Berln" is not a time zone`), "%s", described)
 	})
 
 	job, err := r.createJob("meanwhile", "true")
@@ -133,7 +137,7 @@ func (r *release) checkImage() {
 	r.get(shared.Kubectl(r.ctx, trusting, "-n", r.namespace, "exec", "--stdin", "deployment/jobherald", "--", "jobherald", "check", "--config", "/dev/stdin"))
 }
 
-// checkUninstall wants just the Lease and the state left, and those gone after the commands in the notes.
+// checkUninstall wants just the Lease, the state and any silences left, and those gone after the commands in the notes.
 func (r *release) checkUninstall(notes string) {
 	r.Helper()
 	_, err := r.createJob("running", "trap exit TERM; sleep 3600 & wait")

@@ -22,22 +22,29 @@ func TestWhatIsSaidOfRealJobs(t *testing.T) {
 	s := siteOf(t) // with the node to itself
 	s.prepareCluster()
 	plain, withLogs := s.startDaemon("stuckAfter: 1h"), s.startDaemon("stuckAfter: 1h, logLines: 3")
-	daemons, recorder := []watched{plain, withLogs}, s.startRecorder()
+	daemons, recorder := []runningDaemon{plain, withLogs}, s.startRecorder()
 
 	cases := slices.Concat(verdictCases, interruptedCases, stuckCases, silentCases)
 	var running sync.WaitGroup
+	run := func(c jobCase) {
+		t.Run(c.name, func(t *testing.T) { (&site{t, s.ctx, s.namespace}).runCase(c, daemons) })
+	}
+	for _, c := range slowCases {
+		running.Go(func() { run(c) })
+	}
 	// All at once, the cases would starve the kubelet of a small machine, and it would lose Pods' last words.
 	turns := make(chan struct{}, 6)
 	for _, c := range cases {
 		turns <- struct{}{}
 		running.Go(func() {
 			defer func() { <-turns }()
-			t.Run(c.name, func(t *testing.T) { (&site{t, s.ctx, s.namespace}).play(c, daemons) })
+			run(c)
 		})
 	}
 	running.Wait()
+	cases = append(cases, slowCases...)
 	// Once a later Job has been stuck for as long, the silent ones have had their time to be.
-	s.play(jobCase{name: "marker", options: with(impatient, misspelt), want: stuck("", nil)}, daemons)
+	s.runCase(jobCase{name: "marker", options: with(impatient, misspelt), want: stuck("", nil)}, daemons)
 
 	s.checkLogTails(cases, withLogs)
 	for _, c := range cases {
@@ -58,34 +65,40 @@ func (s *site) prepareCluster() {
 	s.kubectl("wait", "node", cluster.NodeName, "--for", `jsonpath={.status.allocatable.example\.com/slot}=1`, "--timeout", "3m")
 }
 
-func (s *site) play(c jobCase, daemons []watched) {
+func (s *site) runCase(c jobCase, daemons []runningDaemon) {
 	r := &caseRun{s, s.create(c.name, c.script, c.options...), daemons}
 	if c.act != nil {
 		c.act(r)
 	}
 	for _, d := range daemons {
-		s.must(await.Until(s.ctx, c.want.Story, func() error {
-			story := d.story(c.name)
-			isOver := slices.ContainsFunc(d.about(c.name), isVerdict) && !strings.HasSuffix(c.want.Story, "deleted")
-			return await.That(isOver || regexp.MustCompile("^"+c.want.Story).MatchString(story), "%s has %q", c.name, story)
+		s.must(await.Until(s.ctx, c.want.EventTypes, func() error {
+			eventTypes := d.eventTypes(c.name)
+			isOver := slices.ContainsFunc(d.about(c.name), isVerdict) && !strings.HasSuffix(c.want.EventTypes, "deleted")
+			return await.That(isOver || regexp.MustCompile("^"+c.want.EventTypes).MatchString(eventTypes), "%s has %q", c.name, eventTypes)
 		}))
 	}
 }
 
 func isVerdict(e event.Event) bool { return e.Type.IsVerdict() }
 
-func lastCause(events []event.Event) event.Event {
-	for _, e := range slices.Backward(events) {
-		if e.Data.Cause != nil {
-			return e
+// lastCause takes a retry only if no other event has a cause.
+func lastCause(events []event.Event) (last event.Event) {
+	for _, e := range events {
+		if e.Data.Cause != nil && (e.Type != event.JobRetrying || last.Type == "" || last.Type == event.JobRetrying) {
+			last = e
 		}
 	}
-	return event.Event{}
+	return last
 }
 
-func (s *site) check(c jobCase, d watched) {
-	if story := d.story(c.name); !regexp.MustCompile("^" + c.want.Story + "$").MatchString(story) {
-		s.Errorf("%s: got %q, want %q", c.name, story, c.want.Story)
+func (s *site) check(c jobCase, d runningDaemon) {
+	if eventTypes := d.eventTypes(c.name); !regexp.MustCompile("^" + c.want.EventTypes + "$").MatchString(eventTypes) {
+		s.Errorf("%s: got %q, want %q", c.name, eventTypes, c.want.EventTypes)
+	}
+	for _, e := range d.about(c.name) {
+		if isVerdict(e) && e.Data.Result != c.want.Result {
+			s.Errorf("%s: the result is %q, want %q", c.name, e.Data.Result, c.want.Result)
+		}
 	}
 	got := lastCause(d.about(c.name)).Data
 	if !regexp.MustCompile(c.want.Summary).MatchString(got.Summary) {
@@ -97,16 +110,18 @@ func (s *site) check(c jobCase, d watched) {
 	if diff := cmp.Diff(c.want.Cause, got.Cause, cmpopts.IgnoreFields(event.Cause{}, "Pod", "Node", "Message", "Hint")); diff != "" {
 		s.Errorf("%s: the cause (-want +got):\n%s", c.name, diff)
 	}
-	if got.Cause != nil && (got.Cause.Hint == "" || got.Reason != "PodCreation" && !strings.HasPrefix(got.Cause.Pod, c.name)) {
+	if got.Cause != nil && (got.Cause.Hint == "" || !regexp.MustCompile(c.want.Hint).MatchString(got.Cause.Hint) ||
+		got.Reason != "PodCreation" && !strings.HasPrefix(got.Cause.Pod, c.name)) {
 		s.Errorf("%s: the cause lacks its hint or its Pod: %+v", c.name, got.Cause)
 	}
 }
 
 // checkLogTails allows no wrong tail. A few may be absent: an event waits only 2 s for a kubelet that may be busy.
-func (s *site) checkLogTails(cases []jobCase, d watched) {
+func (s *site) checkLogTails(cases []jobCase, d runningDaemon) {
 	var present, absent []string
 	for _, c := range cases {
-		switch cause := lastCause(d.about(c.name)).Data.Cause; {
+		cause := lastCause(d.about(c.name)).Data.Cause
+		switch {
 		case cause != nil && cause.LogTail != "" && cause.LogTail != c.logTail:
 			s.Errorf("%s: the log tail is %q, want %q", c.name, cause.LogTail, c.logTail)
 		case c.logTail != "" && (cause == nil || cause.LogTail == ""):
@@ -115,12 +130,13 @@ func (s *site) checkLogTails(cases []jobCase, d watched) {
 			present = append(present, c.name)
 		}
 	}
-	if s.Logf("log tails came for %v, and not for %v", present, absent); len(absent) >= len(present) {
+	s.Logf("log tails came for %v, and not for %v", present, absent)
+	if len(absent) >= len(present) {
 		s.Error("most log tails are absent")
 	}
 }
 
-func (s *site) wantNoLogText(d watched) {
+func (s *site) wantNoLogText(d runningDaemon) {
 	for _, arrival := range d.Arrivals() {
 		if bytes.Contains(arrival.Body, []byte(logMark)) {
 			s.Errorf("log text has left the cluster: %s", arrival.Body)
@@ -130,10 +146,11 @@ func (s *site) wantNoLogText(d watched) {
 	s.must(err)
 	lists := 0
 	for _, request := range requests {
-		if request.ObjectRef.Namespace != s.namespace || request.Verb == "watch" {
+		if request.ObjectRef.Namespace != s.namespace || request.Verb == "watch" || request.ObjectRef.Resource == "namespaces" {
 			continue
 		}
-		if lists++; request.Verb != "list" {
+		lists++
+		if request.Verb != "list" {
 			s.Errorf("without logs, the daemon asked: %s %s", request.Verb, request.RequestURI)
 		}
 	}

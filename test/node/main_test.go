@@ -32,7 +32,8 @@ func TestMain(m *testing.M) {
 	klog.SetLogger(logr.Discard())
 	code, err := sandbox.Run(prepare, func(ctx context.Context, dir string) (code int, err error) {
 		binary = filepath.Join(dir, "jobherald")
-		if shared, err = cluster.StartWithNode(ctx, progress); err != nil {
+		shared, err = cluster.StartWithNode(ctx, progress)
+		if err != nil {
 			return 0, err
 		}
 		defer shared.Stop()

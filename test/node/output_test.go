@@ -23,25 +23,39 @@ func TestPrintedProgressNeedsBothSidesAndSurvivesBadLines(t *testing.T) {
 		echo ::progress::2000/1000; echo "::progress::999/1000 $(yes long | head -c 300000 | tr -d '\n')"
 		echo "::progress::600/1000 waiting"; until [ -e /tmp/go ]; do sleep 0.2; done; echo ::progress::1000/1000`
 	runs := []*caseRun{
-		{s, s.create("asks", script, jobs.Annotated("jobherald/progress", "logs")), []watched{off, on}},
-		{s, s.create("does-not-ask", script), []watched{off, on}},
+		{s, s.create("asks", script, jobs.Annotated("jobherald/progress", "logs")), []runningDaemon{off, on}},
+		{s, s.create("does-not-ask", script), []runningDaemon{off, on}},
 	}
 	s.must(await.Until(s.ctx, "the newest line", func() error {
 		return await.That(slices.ContainsFunc(on.about("asks"), func(e event.Event) bool {
 			return e.Data.Progress != nil && *e.Data.Progress == event.Progress{Done: 600, Total: 1000, Note: "waiting"}
-		}), "got %s", on.story("asks"))
+		}), "got %s", on.eventTypes("asks"))
 	}))
 	for _, r := range runs {
 		s.kubectl("exec", r.awaitPod(isRunning), "--", "touch", "/tmp/go")
 		r.awaitEvent(event.JobSucceeded)
 	}
-	for _, story := range []string{off.story("asks"), on.story("does-not-ask")} {
-		if story != "started succeeded" {
-			t.Errorf("without consent, got %q", story)
+	for _, eventTypes := range []string{off.eventTypes("asks"), on.eventTypes("does-not-ask")} {
+		if eventTypes != "started succeeded" {
+			t.Errorf("without consent, got %q", eventTypes)
 		}
 	}
-	if story := on.story("asks"); strings.Count(story, "progress") > 10 || !strings.HasSuffix(story, "progress succeeded") {
-		t.Errorf("got %q", story)
+	if eventTypes := on.eventTypes("asks"); strings.Count(eventTypes, "progress") > 10 || !strings.HasSuffix(eventTypes, "progress succeeded") {
+		t.Errorf("got %q", eventTypes)
+	}
+}
+
+func TestTheLastProgressLineBeforeAQuickExitComesBeforeTheVerdict(t *testing.T) {
+	s := newSite(t)
+	d := s.startDaemon("progressFromLogs: true")
+	const lines = "echo ::progress::1/3; echo ::progress::3/3 done"
+	for name, script := range map[string]string{"at-once": lines, "after-a-while": "echo ::progress::0/3; sleep 3; " + lines} {
+		r := &caseRun{s, s.create(name, script, jobs.Annotated("jobherald/progress", "logs")), []runningDaemon{d}}
+		r.awaitEvent(event.JobSucceeded)
+		events := d.about(name)
+		if last := events[len(events)-2].Data.Progress; last == nil || *last != (event.Progress{Done: 3, Total: 3, Note: "done"}) {
+			t.Errorf("%s: got %q, the last with %+v", name, d.eventTypes(name), last)
+		}
 	}
 }
 

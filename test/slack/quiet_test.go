@@ -2,11 +2,13 @@ package slack
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/jobherald/jobherald/sinks"
+	"github.com/jobherald/jobherald/test/internal/sinksim"
 	"github.com/jobherald/jobherald/test/internal/slackapi"
 	"github.com/jobherald/jobherald/watcher/event"
 )
@@ -44,11 +46,13 @@ func TestWhatIsSaidOfAJob(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			simulate(t, c.setup, func(w *world) {
 				for _, eventType := range c.life {
-					w.tell(about("ns/job", eventType))
+					w.Tell(sinksim.About("ns/job", eventType))
 				}
 				w.want(c.want)
-				if last := c.life[len(c.life)-1]; last.IsVerdict() && len(w.saved()) > 1 {
-					w.Errorf("a Job that has ended is remembered: %s", w.saved())
+				w.SkipDays(3) // a Job of the same name could succeed meanwhile
+				w.want(c.want)
+				if last := c.life[len(c.life)-1]; last.IsVerdict() && len(w.Saved()) > 1 {
+					w.Errorf("a Job that has ended is remembered: %s", w.Saved())
 				}
 			})
 		})
@@ -78,9 +82,9 @@ func TestWhatIsSaidOfACronJob(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			simulate(t, c.setup, func(w *world) {
-				cron := w.cronJob("ns/cron")
+				cron := w.CronJob("ns/cron")
 				for _, types := range c.runs {
-					cron.run(types...)
+					cron.Run(types...)
 				}
 				w.want(c.want)
 			})
@@ -96,7 +100,7 @@ func TestAStreakOf120StaysQuiet(t *testing.T) {
 		"undisturbed": func(*world, setup, int) {},
 		"through failovers": func(w *world, _ setup, run int) {
 			if run%7 == 0 {
-				w.failOver()
+				w.FailOver()
 			}
 		},
 		"through reloads": func(w *world, s setup, run int) {
@@ -108,13 +112,13 @@ func TestAStreakOf120StaysQuiet(t *testing.T) {
 		for _, s := range []setup{{}, {byWebhook: true}} {
 			t.Run(fmt.Sprint(name, ", by webhook: ", s.byWebhook), func(t *testing.T) {
 				simulate(t, s, func(w *world) {
-					cron := w.cronJob("ns/cron")
+					cron := w.CronJob("ns/cron")
 					for run := range 120 {
 						meanwhile(w, s, run)
-						cron.run(started, failed)
+						cron.Run(started, failed)
 					}
 					meanwhile(w, s, 0)
-					cron.run(started, succeeded)
+					cron.Run(started, succeeded)
 					w.slack.Refuse(nil)
 					want := map[bool]string{false: "failed=recovered >!failed >!recovered", true: "failed failed recovered"}[s.byWebhook]
 					if got := strings.ReplaceAll(w.transcript(), " >failed", ""); got != want {
@@ -128,49 +132,102 @@ func TestAStreakOf120StaysQuiet(t *testing.T) {
 
 func TestMuteUntil(t *testing.T) {
 	simulate(t, setup{}, func(w *world) {
-		cron := w.cronJob("ns/cron")
-		cron.hints = sinks.Hints{MuteUntil: time.Now().Add(150 * time.Second)}
-		cron.run(failed)
-		cron.run(succeeded)
-		cron.run(failed)
+		cron := w.CronJob("ns/cron")
+		cron.Hints = sinks.Hints{MuteUntil: time.Now().Add(150 * time.Second)}
+		cron.Run(failed)
+		cron.Run(succeeded)
+		cron.RunAtOnce(failed)
 		w.want("")
-		cron.run(failed)
+		time.Sleep(time.Minute)
 		w.want("failed")
+		if text := w.settle()[0].Text; !strings.Contains(text, "during a silence") {
+			w.Errorf("it says %q", text)
+		}
 
-		cron.hints.MuteUntil = time.Now().Add(time.Hour)
-		cron.run(failed)
-		cron.run(succeeded)
+		cron.Hints.MuteUntil = time.Now().Add(time.Hour)
+		cron.Run(failed)
+		cron.Run(succeeded)
 		w.want("failed=recovered") // an update notifies nobody
+	})
+}
+
+func TestASilenceDoesNotHoldBackTheEnd(t *testing.T) {
+	for s, want := range map[setup]string{{}: "failed=recovered >!recovered", {byWebhook: true}: "failed recovered"} {
+		simulate(t, s, func(w *world) {
+			cron := w.CronJob("ns/cron")
+			cron.Run(failed)
+			w.SetSilences(func(_ *event.Event, now time.Time) time.Time { return now.Add(time.Hour) })
+			cron.Run(failed)
+			cron.Run(succeeded)
+			cron.Run(failed)
+			w.want(want)
+		})
+	}
+}
+
+func TestACronJobThatFailsEveryOtherMinute(t *testing.T) {
+	for s, want := range map[setup]string{
+		{}:                          "failed=recovered >!recovered failed",
+		{byWebhook: true}:           "failed recovered failed",
+		{block: "afterFailures: 2"}: "failed",
+	} {
+		simulate(t, s, func(w *world) {
+			cron := w.CronJob("ns/cron")
+			for i := range 11 {
+				cron.Run(run{failed, succeeded}[i%2])
+			}
+			w.want(want)
+			messages := w.settle()
+			if text := messages[len(messages)-1].Text; !regexp.MustCompile(`^CronJob flapping. \d of \d runs failed in \dm`).MatchString(text) {
+				w.Errorf("the last message says %q", text)
+			}
+			for range 7 {
+				cron.Run(succeeded)
+			}
+			if more := w.settle()[len(messages):]; len(more) != 1 || !more[0].InChannel() || !strings.Contains(more[0].Shown(), "steady again: ns/cron") {
+				w.Errorf("then came %+v", more)
+			}
+		})
+	}
+}
+
+func TestAReminderShowsInTheChannelAndTheThread(t *testing.T) {
+	simulate(t, setup{entry: "alerts: {remindAfter: 10m}"}, func(w *world) {
+		w.CronJob("ns/cron").Run(failed)
+		time.Sleep(10 * time.Minute)
+		w.want("failed >!failed")
+		w.namedIn(w.settle(), "Still open after 10m0s")
 	})
 }
 
 func TestAFirstMessageThatWasDeletedLosesNothing(t *testing.T) {
 	simulate(t, setup{}, func(w *world) {
-		answered, recovers := w.cronJob("ns/answered"), w.cronJob("ns/recovers")
-		answered.run(failed)
-		recovers.run(failed)
+		answered, recovers := w.CronJob("ns/answered"), w.CronJob("ns/recovers")
+		answered.Run(failed)
+		recovers.Run(failed)
 		for _, m := range w.settle() {
 			w.slack.Delete(m.Timestamp)
 		}
-		answered.run(failed)
-		answered.run(succeeded)
-		recovers.run(succeeded)
-		w.want("recovered recovered")
+		answered.Run(failed)
+		answered.Run(succeeded)
+		recovers.Run(succeeded)
+		// Slack puts the reply in the channel, and it takes the first message's place.
+		w.want("failed=recovered >!recovered recovered")
 	})
 }
 
 func TestAnUpdateThatFailsRepeatsNoMessage(t *testing.T) {
 	simulate(t, setup{}, func(w *world) {
-		cron := w.cronJob("ns/cron")
-		cron.run(failed)
+		cron := w.CronJob("ns/cron")
+		cron.Run(failed)
 		w.slack.Refuse(func(m slackapi.Message) *slackapi.Refusal {
 			if m.Timestamp != "" {
 				return &slackapi.Refusal{Code: "internal_error"}
 			}
 			return nil
 		})
-		cron.run(succeeded)
-		w.failOver()
+		cron.Run(succeeded)
+		w.FailOver()
 		w.slack.Refuse(nil)
 		w.want("failed=recovered >!recovered")
 	})
@@ -191,9 +248,9 @@ func TestAThreadThatSlackKeepsRefusingHoldsUpNoFailure(t *testing.T) {
 						}
 						return nil
 					})
-					cron := w.cronJob("ns/cron")
+					cron := w.CronJob("ns/cron")
 					for _, verdict := range (run{failed, failed, succeeded, failed}) {
-						cron.run(verdict)
+						cron.Run(verdict)
 					}
 					w.namedIn(w.settle(), "ns/cron-4 failed")
 				})

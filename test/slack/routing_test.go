@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/jobherald/jobherald/sinks"
+	"github.com/jobherald/jobherald/test/internal/sinksim"
 	"github.com/jobherald/jobherald/test/internal/slackapi"
 	"github.com/jobherald/jobherald/watcher/event"
 )
@@ -34,7 +35,7 @@ func TestAnnotationsWorkOnlyWithinTheNamespacesEntry(t *testing.T) {
 			{"no-team", "#data-etl", "U0123ABCD", "#alerts []"},
 		} {
 			subject := fmt.Sprintf("%s/job%02d", c.namespace, i)
-			w.tell(about(subject, failed), sinks.Hints{SlackChannel: c.channel, SlackMention: c.mention})
+			w.Tell(sinksim.About(subject, failed), sinks.Hints{SlackChannel: c.channel, SlackMention: c.mention})
 			m := w.namedIn(w.settle(), subject)
 			got := fmt.Sprint(m.Channel, " ", m.Pings())
 			if strings.Contains(m.Shown(), "allowed for") {
@@ -50,12 +51,12 @@ func TestAnnotationsWorkOnlyWithinTheNamespacesEntry(t *testing.T) {
 func TestARecoveryGoesWhereTheFailureWentAndPingsNobody(t *testing.T) {
 	simulate(t, withTeams, func(w *world) {
 		w.slack.AddChannel("#data-etl", true)
-		cron := w.cronJob("data-eu/cron")
-		cron.hints = sinks.Hints{SlackChannel: "#data-etl", SlackMention: "U0123ABCD"}
-		cron.runAtOnce(failed)
-		cron.runAtOnce(failed)
-		cron.hints.SlackChannel = ""
-		cron.runAtOnce(succeeded)
+		cron := w.CronJob("data-eu/cron")
+		cron.Hints = sinks.Hints{SlackChannel: "#data-etl", SlackMention: "U0123ABCD"}
+		cron.RunAtOnce(failed)
+		cron.RunAtOnce(failed)
+		cron.Hints.SlackChannel = ""
+		cron.RunAtOnce(succeeded)
 		w.want("#data-etl:failed=recovered #data-etl:>failed #data-etl:>!recovered")
 		for i, m := range w.settle() {
 			if len(m.Pings()) > 0 != (i == 0) {
@@ -65,18 +66,52 @@ func TestARecoveryGoesWhereTheFailureWentAndPingsNobody(t *testing.T) {
 	})
 }
 
+func TestATeamHasItsOwnMentionsThresholdAndEvents(t *testing.T) {
+	const teams = `afterFailures: 3, teams: [
+		{namespaces: eager, mention: [S0123ABCD], afterFailures: 1, events: [job.started, job.failed, cronjob.recovered]}, {namespaces: calm, events: job.lost}]`
+	simulate(t, setup{block: teams}, func(w *world) {
+		for _, namespace := range []string{"eager", "calm", "other"} {
+			cron := w.CronJob(namespace + "/cron")
+			cron.Run(started, overdue, failed)
+			cron.Run(succeeded)
+		}
+		var got []string
+		for _, m := range w.settle() {
+			got = append(got, m.Text)
+		}
+		want := "eager/cron-1 started, <!subteam^S0123ABCD> eager/cron-1 failed, eager/cron-2 recovered, " +
+			"other/cron-1 overdue, other/cron-1 failed, other/cron-2 succeeded"
+		if strings.Join(got, ", ") != want {
+			w.Errorf("got %q", got)
+		}
+	})
+}
+
+func TestANewChannelHearsOfAnOpenAlertAtOnce(t *testing.T) {
+	simulate(t, withTeams, func(w *world) {
+		w.slack.AddChannel("#data", true)
+		w.slack.AddChannel("#data-etl", true)
+		cron := w.CronJob("data-eu/cron")
+		cron.Run(failed)
+		cron.Hints.SlackChannel = "#data-etl"
+		cron.Run(failed)
+		cron.Run(succeeded)
+		w.want("#data:failed #data-etl:failed=recovered #data-etl:>!recovered")
+	})
+}
+
 func TestARefusedChannelFallsBackWithANote(t *testing.T) {
 	simulate(t, withTeams, func(w *world) {
 		w.slack.AddChannel("#data", false)
-		cron := w.cronJob("data-eu/cron")
-		cron.run(failed)
-		cron.run(succeeded)
+		cron := w.CronJob("data-eu/cron")
+		cron.Run(failed)
+		cron.Run(succeeded)
 		w.want("failed=recovered >!recovered")
 		if shown := w.settle()[0].Shown(); !strings.Contains(shown, "meant for #data, which Slack refused (not_in_channel): invite the bot") {
 			w.Errorf("the message has no note:\n%s", shown)
 		}
 		w.slack.Invite("#data")
-		cron.run(failed)
+		cron.Run(failed)
 		w.want("failed=recovered >!recovered #data:failed")
 	})
 }
@@ -87,13 +122,13 @@ func TestAChannelInTroubleHoldsUpNoOther(t *testing.T) {
 		w.slack.Refuse(func(m slackapi.Message) *slackapi.Refusal {
 			return map[string]*slackapi.Refusal{"#data": {Code: "ratelimited", APIStatus: 429, RetryAfter: 300}}[m.Channel]
 		})
-		w.tell(about("data-eu/held", failed))
+		w.Tell(sinksim.About("data-eu/held", failed))
 		for i := range 20 {
-			w.tell(about(fmt.Sprint("data-eu/misrouted", i), failed), sinks.Hints{SlackChannel: fmt.Sprint("#data-gone", i)})
+			w.Tell(sinksim.About(fmt.Sprint("data-eu/misrouted", i), failed), sinks.Hints{SlackChannel: fmt.Sprint("#data-gone", i)})
 		}
 		time.Sleep(10 * time.Second)
-		w.tell(about("data-eu/other", failed), sinks.Hints{SlackChannel: "#data-etl"})
-		w.tell(about("no-team/own", failed))
+		w.Tell(sinksim.About("data-eu/other", failed), sinks.Hints{SlackChannel: "#data-etl"})
+		w.Tell(sinksim.About("no-team/own", failed))
 		time.Sleep(2 * time.Second)
 		w.namedIn(w.slack.Messages(), "data-eu/other")
 		w.namedIn(w.slack.Messages(), "no-team/own")
@@ -111,7 +146,7 @@ func TestATestEventTriesEveryTeamsChannel(t *testing.T) {
 		w.slack.AddChannel("#a", false)
 		w.slack.AddChannel("#b", true)
 		failures, err := w.Probe(w.Context(), event.New("id", event.CheckTest, time.Now(), event.Data{Summary: "a test"}))
-		w.must(err)
+		w.Must(err)
 		w.want("test #b:test")
 		want := "the Slack API answered not_in_channel; invite the bot: in #a, type /invite and the app's name. It also refused #c (channel_not_found)"
 		if got := failures["it"]; got == nil || got.Error() != want {
@@ -125,14 +160,14 @@ func TestManyRefusedChannelsDoNotUseUpTheTokensPace(t *testing.T) {
 		w.slack.AddChannel("#data", true)
 		w.slack.AddChannel("#data-etl", true)
 		for i := range 300 {
-			w.tell(about(fmt.Sprint("data-eu/misrouted", i), failed), sinks.Hints{SlackChannel: fmt.Sprint("#data-gone", i)})
+			w.Tell(sinksim.About(fmt.Sprint("data-eu/misrouted", i), failed), sinks.Hints{SlackChannel: fmt.Sprint("#data-gone", i)})
 		}
 		for _, c := range []struct {
 			after            time.Duration
 			subject, channel string
 		}{{time.Second, "no-team/own", ""}, {time.Second, "data-eu/team", ""}, {4 * time.Minute, "data-eu/chosen", "#data-etl"}} {
 			time.Sleep(c.after)
-			w.tell(about(c.subject, failed), sinks.Hints{SlackChannel: c.channel})
+			w.Tell(sinksim.About(c.subject, failed), sinks.Hints{SlackChannel: c.channel})
 			time.Sleep(3 * time.Second)
 			w.namedIn(w.slack.Messages(), c.subject)
 		}

@@ -17,7 +17,7 @@ import (
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
-var update = flag.Bool("update", false, "write the sample messages into docs/slack.md")
+var update = flag.Bool("update", false, "write the sample messages into docs/reference/sinks/slack.md")
 
 func invoices(eventType event.Type, summary string, failures int) event.Event {
 	due := time.Date(2026, time.December, 25, 1+failures, 0, 0, 0, time.UTC)
@@ -44,26 +44,26 @@ func TestSamplesInTheDocsAreWhatIsPosted(t *testing.T) {
 		fmt.Fprintf(&samples, "\n%s:\n\n```text\n%s\n```\n", caption, html.UnescapeString(text))
 	}
 	simulate(t, setup{block: `links: [{text: Logs, url: "https://logs.example.com/search?namespace={{.Namespace}}&job={{.Name}}"}]`}, func(w *world) {
-		w.tell(invoices(failed, "Job billing/invoices-29969400 failed after 4m12s: container main ran out of memory (limit 512Mi)", 1))
-		w.tell(invoices(event.CronJobRecovered, "CronJob billing/invoices has recovered after 1 failed run: Job invoices-29969460 succeeded", 2))
+		w.Tell(invoices(failed, "Job billing/invoices-29969400 failed after 4m12s: container main ran out of memory (limit 512Mi)", 1))
+		w.Tell(invoices(event.CronJobRecovered, "CronJob billing/invoices has recovered after 1 failed run: Job invoices-29969460 succeeded", 2))
 		first := w.settle()[0]
 		show("A failure", first)
 		show("The same message once the CronJob has recovered", *first.Update)
 
-		w.stop()
+		w.Stop()
 		for i := range 7 {
 			e := invoices(failed, "", 1)
 			e.Data.CronJob, e.Data.Job.Name = nil, fmt.Sprint("export-", i)
 			if i > 4 {
 				e.Data.Cause = &event.Cause{Reason: "Evicted"}
 			}
-			w.tell(event.New(fmt.Sprint(i), failed, e.Time, e.Data))
+			w.Tell(event.New(fmt.Sprint(i), failed, e.Time, e.Data))
 		}
-		w.failOver()
+		w.FailOver()
 		show("A digest", w.settle()[2])
 	})
 
-	path := repo.Path("docs", "slack.md")
+	path := repo.Path("docs", "reference", "sinks", "slack.md")
 	page, err := os.ReadFile(path)
 	if err != nil {
 		t.Fatal(err)
@@ -73,6 +73,6 @@ func TestSamplesInTheDocsAreWhatIsPosted(t *testing.T) {
 	if want := samples.String() + "\n"; *update {
 		write(t, path, before+"<!-- samples -->\n"+want+"<!-- /samples -->"+after)
 	} else if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("docs/slack.md is out of date; run this test with -update (-posted +docs):\n%s", diff)
+		t.Errorf("docs/reference/sinks/slack.md is out of date; run this test with -update (-posted +docs):\n%s", diff)
 	}
 }

@@ -42,7 +42,8 @@ func newTarget(t *testing.T, m mode) (*slackapi.Server, sinktest.Target) {
 	t.Helper()
 	s, file := slackapi.Start(), filepath.Join(t.TempDir(), "secret")
 	t.Cleanup(func() {
-		if s.Close(); len(s.Invalid()) > 0 {
+		s.Close()
+		if len(s.Invalid()) > 0 {
 			t.Errorf("messages broke Slack's rules: %q", s.Invalid())
 		}
 	})

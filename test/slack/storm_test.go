@@ -6,20 +6,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/jobherald/jobherald/test/internal/sinksim"
 	"github.com/jobherald/jobherald/test/internal/slackapi"
 	"github.com/jobherald/jobherald/watcher/event"
 )
-
-// stormJob has a name of the greatest length, in a namespace of the same.
-func stormJob(i int) string {
-	return fmt.Sprintf("%s/%s-%03d", strings.Repeat("n", 63), strings.Repeat("j", 59), i)
-}
-
-func failsWith(subject, reason string, exitCode int) event.Event {
-	e := about(subject, failed)
-	e.Data.Cause = &event.Cause{Reason: reason, ExitCode: new(int32(exitCode)), Hint: "Look into " + reason + "."}
-	return e
-}
 
 // namedIn returns the one message that names the Job.
 func (w *world) namedIn(messages []slackapi.Message, subject string) (found slackapi.Message) {
@@ -45,30 +35,48 @@ func TestAStormBecomesDigests(t *testing.T) {
 		simulate(t, c.setup, func(w *world) {
 			var failedAt []time.Time
 			for i := range 200 {
-				w.tell(failsWith(stormJob(i), "Error", 1+i%c.causes))
+				w.Tell(sinksim.FailsWith(sinksim.StormJob(i), "Error", 1+i%c.causes))
 				failedAt = append(failedAt, time.Now())
 				time.Sleep(c.over / 200)
 			}
 			messages, longest := w.settle(), time.Duration(0)
 			for i := range 200 {
-				longest = max(longest, w.namedIn(messages, stormJob(i)).At.Sub(failedAt[i]))
+				longest = max(longest, w.namedIn(messages, sinksim.StormJob(i)).At.Sub(failedAt[i]))
 			}
-			if w.Logf("%+v: %d posts; the longest wait is %s", c, len(messages), longest); len(messages) > 25 || longest > 30*time.Second {
+			w.Logf("%+v: %d posts; the longest wait is %s", c, len(messages), longest)
+			if len(messages) > 25 || longest > 30*time.Second {
 				w.Error("want at most 25 posts and 30s")
 			}
 		})
 	}
 }
 
+func TestEachJobInADigestHasItsLinks(t *testing.T) {
+	simulate(t, setup{block: `links: [{text: Logs, url: "https://logs.example.com/explore?q={job|{{.Name}}}&ns={{.Namespace}}"}]`}, func(w *world) {
+		for i := range 200 {
+			w.Tell(sinksim.FailsWith(sinksim.StormJob(i), "Error", 1))
+		}
+		messages := w.settle()
+		for i := range 200 {
+			namespace, name, _ := strings.Cut(sinksim.StormJob(i), "/")
+			w.namedIn(messages, fmt.Sprintf("[Logs](https://logs.example.com/explore?q={job%%7C%s}&ns=%s)", name, namespace))
+		}
+		if len(messages) > 25 {
+			w.Errorf("%d posts", len(messages))
+		}
+	})
+}
+
 func TestADigestGroupsByCauseAndIsDeliveryOnlyOncePosted(t *testing.T) {
 	simulate(t, setup{}, func(w *world) {
 		w.slack.Refuse(func(slackapi.Message) *slackapi.Refusal { return &slackapi.Refusal{Code: "internal_error"} })
 		for i := range 9 {
-			w.tell(failsWith(fmt.Sprint("ns/job", i), []string{"Error", "OOMKilled", "OOMKilled"}[i%3], 137))
+			w.Tell(sinksim.FailsWith(fmt.Sprint("ns/job", i), []string{"Error", "OOMKilled", "OOMKilled"}[i%3], 137))
 		}
 		time.Sleep(time.Minute)
-		if w.failOver(); w.status().Pending != 9 {
-			w.Errorf("the sink has %+v, want 9 events pending", w.status())
+		w.FailOver()
+		if w.Status().Pending != 9 {
+			w.Errorf("the sink has %+v, want 9 events pending", w.Status())
 		}
 		w.slack.Refuse(nil)
 		messages := w.settle()
@@ -84,16 +92,16 @@ func TestCronJobsThatFailAndRecoverTogether(t *testing.T) {
 	for name, gap := range map[string]time.Duration{"begun in digests": 0, "begun in threads": 6 * time.Second} {
 		t.Run(name, func(t *testing.T) {
 			simulate(t, setup{}, func(w *world) {
-				var crons []*cronJob
+				var crons []*sinksim.CronJob
 				for i := range 100 {
-					crons = append(crons, w.cronJob(fmt.Sprintf("ns/cron%03d", i)))
-					crons[i].runAtOnce(failed)
+					crons = append(crons, w.CronJob(fmt.Sprintf("ns/cron%03d", i)))
+					crons[i].RunAtOnce(failed)
 					time.Sleep(gap)
 				}
 				first := len(w.settle())
 				for _, verdict := range []event.Type{failed, failed, succeeded} {
 					for _, cron := range crons {
-						cron.runAtOnce(verdict)
+						cron.RunAtOnce(verdict)
 					}
 					time.Sleep(time.Minute)
 				}
@@ -107,7 +115,7 @@ func TestCronJobsThatFailAndRecoverTogether(t *testing.T) {
 					}
 				}
 				for _, cron := range crons {
-					if m := w.namedIn(recoveries, cron.subject); !strings.Contains(m.Shown(), "recovered") || len(messages)-first > 25 {
+					if m := w.namedIn(recoveries, cron.Subject); !strings.Contains(m.Shown(), "recovered") || len(messages)-first > 25 {
 						w.Fatalf("one of %d further messages: %s", len(messages)-first, m.Shown())
 					}
 				}
@@ -127,7 +135,7 @@ func TestFortyChannelsKeepToTheTokensLimit(t *testing.T) {
 		}
 		subject := func(i int) string { return fmt.Sprintf("team%d/job%04d", i%40, i) }
 		for i := range 1200 {
-			w.tell(about(subject(i), failed))
+			w.Tell(sinksim.About(subject(i), failed))
 			time.Sleep(10 * time.Millisecond)
 		}
 		messages := w.settle()
@@ -143,7 +151,7 @@ func TestAReloadKeepsThePace(t *testing.T) {
 	simulate(t, setup{}, func(w *world) {
 		for i := range 50 {
 			w.reload(setup{block: fmt.Sprintf("timeout: %ds", 10+i)})
-			w.tell(about(fmt.Sprint("ns/job", i), failed))
+			w.Tell(sinksim.About(fmt.Sprint("ns/job", i), failed))
 			time.Sleep(50 * time.Millisecond)
 		}
 		if messages := w.settle(); len(messages) > 10 {

@@ -8,43 +8,9 @@ import (
 	"time"
 
 	"github.com/jobherald/jobherald/sinks"
+	"github.com/jobherald/jobherald/test/internal/sinksim"
 	"github.com/jobherald/jobherald/test/internal/slackapi"
-	"github.com/jobherald/jobherald/watcher/event"
 )
-
-var awkwardPieces = []string{
-	`"`, `'`, `\`, "`", "```", "<!channel>", "<!here|here>", "<@U0123ABCD>", "<!subteam^S0123ABCD>", "@everyone", "<https://example.com|x>",
-	"<", ">", "&", "&lt;", "&am", "*", "_", "~", "\x1b[31m", "\x1b[", "\x1b]8;;x\a", "<\x1b[0m!channel>", "\xff", "\xf0\x9f", "\x00", "\r", "\n", " ",
-	"\u202e", "\u009b", "💥", "é", "漢", "{{.}}", "%s", "a",
-}
-
-// awkward is empty, short, close to one of the limits, or 100 KB on one line.
-func awkward(r *rand.Rand) string {
-	var pieces []string
-	for range r.IntN(5) {
-		pieces = append(pieces, awkwardPieces[r.IntN(len(awkwardPieces))])
-	}
-	unit := strings.Join(pieces, "")
-	size := []int{1, 1, 1, 30, 150, 200, 600, 1000, 2500, 3000}[r.IntN(10)]
-	if r.IntN(100) == 0 {
-		size = 100_000
-	}
-	return strings.Repeat("a", r.IntN(4)*r.IntN(2)) + strings.Repeat(unit, 1+size/max(len(unit), 1))
-}
-
-func awkwardEvent(r *rand.Rand, id int) event.Event {
-	text := func() string { return awkward(r) }
-	data := event.Data{
-		Cluster: text(), Summary: text(), Reason: text(), Message: text(),
-		Job:   &event.Job{Namespace: text(), Name: text(), UID: fmt.Sprint(id), Labels: map[string]string{"a": text()}, Owner: &event.Owner{Kind: text()}},
-		Cause: &event.Cause{Reason: text(), Pod: text(), Container: text(), Node: text(), Message: text(), LogTail: text(), Hint: text()},
-	}
-	data.Job.Failed, data.Job.DurationSeconds = 1, new(r.Int64())
-	if r.IntN(2) == 0 {
-		data.CronJob = &event.CronJob{Name: fmt.Sprint(id), Schedule: text(), ConsecutiveFailures: r.IntN(3)}
-	}
-	return event.New(fmt.Sprint(id), stuck, time.Now(), data)
-}
 
 func TestAwkwardTextGivesAValidMessageThatPingsNobody(t *testing.T) {
 	const custom = `teams: [{namespaces: "*", allowMentions: U999}], links: [{text: Logs, url: "https://a.test/{{.Name}}?q={{.Job.Labels.a}}"}]`
@@ -56,11 +22,11 @@ func TestAwkwardTextGivesAValidMessageThatPingsNobody(t *testing.T) {
 		simulate(t, s, func(w *world) {
 			r := rand.New(rand.NewPCG(uint64(seed), 0))
 			for i := range 100 {
-				e := awkwardEvent(r, i)
-				w.tell(e, sinks.Hints{SlackChannel: awkward(r), SlackMention: awkward(r)})
+				e := sinksim.AwkwardEvent(r, i)
+				w.Tell(e, sinks.Hints{SlackChannel: sinksim.Awkward(r), SlackMention: sinksim.Awkward(r)})
 				if i < 80 { // the rest go into digests
 					e.ID, e.Type = e.ID+"b", unstuck
-					w.tell(e)
+					w.Tell(e)
 					time.Sleep(10 * time.Second)
 				}
 			}
@@ -89,9 +55,9 @@ func markdownOf(m slackapi.Message) (texts []string) {
 
 func TestALongLogKeepsItsEnd(t *testing.T) {
 	simulate(t, setup{}, func(w *world) {
-		e := failsWith("ns/job", "Error", 1)
+		e := sinksim.FailsWith("ns/job", "Error", 1)
 		e.Data.Cause.LogTail = strings.Repeat("漢<", 25_000) + "\n\x1b[31mpanic: `x`\x1b[0m\n"
-		w.tell(e)
+		w.Tell(e)
 		if shown := w.settle()[0].Shown(); !strings.Contains(shown, "```…") || !strings.Contains(shown, "漢&lt;\npanic: ˋxˋ```") {
 			w.Errorf("got:\n%s", shown)
 		}
@@ -107,16 +73,16 @@ func TestIfSlackRejectsTheBlocksPlainTextGoesOut(t *testing.T) {
 				}
 				return nil
 			})
-			w.tell(failsWith("ns/alone", "OOMKilled", 137))
+			w.Tell(sinksim.FailsWith("ns/alone", "OOMKilled", 137))
 			if text := w.settle()[0].Text; !strings.Contains(text, "Look into OOMKilled") || !strings.Contains(text, "kubectl -n ns") {
 				w.Errorf("got %q", text)
 			}
 			for i := range 100 {
-				w.tell(about(stormJob(i), failed))
+				w.Tell(sinksim.About(sinksim.StormJob(i), failed))
 			}
 			messages := w.settle()
 			for i := range 100 {
-				w.namedIn(messages, stormJob(i))
+				w.namedIn(messages, sinksim.StormJob(i))
 			}
 		})
 	}
@@ -126,10 +92,10 @@ func TestATemplateReplacesTheTextUnlessItFails(t *testing.T) {
 	const block = `template: '*{{.Name}}* {{if eq .Cause.Reason "A<B"}}{{.Cause.Reason}} {{.Cause.ExitCode}}{{end}} {{.Job.Labels.team}}{{.Job.Labels.none}}',
 		links: [{text: Logs, url: "https://a.test/{{.Namespace}}?team={{.Job.Labels.team}}&from={{.Time}}"}, {text: Pod, url: "https://a.test/{{.Cause.Pod}}"}]`
 	simulate(t, setup{block: block}, func(w *world) {
-		e := failsWith("ns/job", "A<B", 3)
+		e := sinksim.FailsWith("ns/job", "A<B", 3)
 		e.Data.Job.Labels = map[string]string{"team": "*a_b* &c/#"}
-		w.tell(e)
-		w.tell(about("ns/without-cause", failed))
+		w.Tell(e)
+		w.Tell(sinksim.About("ns/without-cause", failed))
 		messages := w.settle()
 		want := "*job* A&lt;B 3 ∗a_b∗ &amp;c/#\n[Logs](https://a.test/ns?team=%2Aa_b%2A%20%26c%2F%23&from=2000-01-01T00%3A00%3A00Z)\n[Pod](https://a.test/)"
 		if got := messages[0].Shown(); got != want {
@@ -143,7 +109,7 @@ func TestATemplateReplacesTheTextUnlessItFails(t *testing.T) {
 
 func TestAWebhooksPlainTextIsNoMarkdown(t *testing.T) {
 	simulate(t, setup{byWebhook: true}, func(w *world) {
-		if payload := w.Explain(sinks.Delivery{Event: about("ns/job", failed)})[0].Payload; !strings.Contains(string(payload), `"mrkdwn":false`) {
+		if payload := w.Explain(sinks.Delivery{Event: sinksim.About("ns/job", failed)})[0].Payload; !strings.Contains(string(payload), `"mrkdwn":false`) {
 			w.Errorf("a Job's text could format in %s", payload)
 		}
 	})

@@ -11,6 +11,8 @@ tests:
       - {series: 'jobherald_apiserver_last_contact_timestamp_seconds{job="jobherald",namespace="ops",pod="a"}', values: 0+60x9 540x50}
       - {series: 'jobherald_apiserver_last_contact_timestamp_seconds{job="jobherald",namespace="ops",pod="b"}', values: 0x10 660+60x50}
       - {series: 'jobherald_watches_failing{job="jobherald",namespace="ops",pod="a"}', values: 0 1 1 0x57}
+      - {series: 'jobherald_resource_watches_failing{job="jobherald",namespace="ops",pod="a",resource="pods"}', values: 0 1 1 0x57}
+      - {series: 'jobherald_ledger_lost_timestamp_seconds{job="jobherald",namespace="ops",pod="a"}', values: 0x60}
       - {series: 'jobherald_ledger_failing{job="jobherald",namespace="ops",pod="a"}', values: 0 1 1 0x57}
       - {series: 'jobherald_config_last_reload_successful{job="jobherald",namespace="ops",pod="a"}', values: 1x60}
       - {series: 'jobherald_deliveries_total{job="jobherald",namespace="ops",pod="a",sink="hook",result="try_later"}', values: 0+5x60}
@@ -53,6 +55,45 @@ tests:
         eval_time: 3m
         exp_samples:
           - {labels: '{alertname="JobheraldNoLeader"}', value: 1}
+
+  - name: the watch on Pods fails alone, and later the one on Jobs
+    interval: 1m
+    input_series:
+      - {series: 'jobherald_leader{job="jobherald",namespace="ops",pod="a"}', values: 1x60}
+      - {series: 'jobherald_watches_failing{job="jobherald",namespace="ops",pod="a"}', values: 1x20}
+      - {series: 'jobherald_resource_watches_failing{job="jobherald",namespace="ops",pod="a",resource="pods"}', values: 1x9 0x10}
+      - {series: 'jobherald_resource_watches_failing{job="jobherald",namespace="ops",pod="a",resource="jobs"}', values: 0x9 1x10}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 4m
+      - expr: *firing
+        eval_time: 5m
+        exp_samples:
+          - {labels: '{alertname="JobheraldWatchDegraded"}', value: 1}
+      - expr: *firing
+        eval_time: 15m
+        exp_samples:
+          - {labels: '{alertname="JobheraldWatchStale"}', value: 1}
+
+  - name: the state is lost, and another replica takes over later
+    interval: 1m
+    input_series:
+      - {series: 'jobherald_leader{job="jobherald",namespace="ops",pod="a"}', values: 1x70}
+      - {series: 'jobherald_ledger_lost_timestamp_seconds{job="jobherald",namespace="ops",pod="a"}', values: 0 0 120x9 0x60}
+      - {series: 'jobherald_ledger_lost_timestamp_seconds{job="jobherald",namespace="ops",pod="b"}', values: 0x11 120x60}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 1m
+      - expr: *firing
+        eval_time: 2m
+        exp_samples:
+          - {labels: '{alertname="JobheraldStateLost"}', value: 1}
+      - expr: *firing
+        eval_time: 61m
+        exp_samples:
+          - {labels: '{alertname="JobheraldStateLost"}', value: 1}
+      - expr: *firing
+        eval_time: 62m
 
   - name: a watch is not open
     interval: 1m
@@ -127,6 +168,20 @@ tests:
         exp_samples:
           - {labels: '{alertname="JobheraldBacklogOld",sink="hook"}', value: 1}
 
+  - name: one sink leaves the config unnoticed, and the removal of another is confirmed
+    interval: 1m
+    input_series:
+      - {series: 'jobherald_leader{job="jobherald",namespace="ops",pod="a"}', values: 1x60}
+      - {series: 'jobherald_removed_sink_events{job="jobherald",namespace="ops",pod="a",sink="hook"}', values: 0 1+1x30}
+      - {series: 'jobherald_removed_sink_events{job="jobherald",namespace="ops",pod="a",sink="old"}', values: 0 1+1x9 0x20}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 15m
+      - expr: *firing
+        eval_time: 16m
+        exp_samples:
+          - {labels: '{alertname="JobheraldSinkRemoved",sink="hook"}', value: 1}
+
   - name: an event is rejected
     interval: 1m
     input_series:
@@ -182,3 +237,20 @@ tests:
         eval_time: 5m
         exp_samples:
           - {labels: '{alertname="JobheraldReloadFailed"}', value: 1}
+
+  - name: a CronJob is stale beside a healthy one, and beside another install's
+    interval: 1m
+    input_series:
+      - {series: 'jobherald_leader{job="jobherald",namespace="ops",pod="a",instance="a"}', values: 1x60}
+      - {series: 'jobherald_cronjob_stale{job="jobherald",namespace="billing",cronjob="backup",pod="a",instance="a"}', values: 0x4 1x4 0x20}
+      - {series: 'jobherald_cronjob_stale{job="jobherald",namespace="billing",cronjob="report",pod="a",instance="a"}', values: 0x30}
+      - {series: 'jobherald_cronjob_stale{job="second",namespace="shop",cronjob="backup",pod="z",instance="z"}', values: 1x30}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 4m
+      - expr: count by (alertname, namespace, cronjob) (ALERTS{alertstate="firing"})
+        eval_time: 5m
+        exp_samples:
+          - {labels: '{alertname="JobheraldCronJobStale",namespace="billing",cronjob="backup"}', value: 1}
+      - expr: *firing
+        eval_time: 10m

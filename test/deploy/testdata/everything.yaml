@@ -2,12 +2,17 @@
 config:
   listen: ":9100"
   watch: {namespaces: [default], logLines: 20}
+  sinks: [{name: history, history: {sqlite: /var/lib/jobherald/history.db}}]
+  api: {listen: ":9101", kubernetes: true, externalURL: "https://tools.example.com/jobs"}
 env: [{name: HTTPS_PROXY, value: "http://proxy.example.com:3128"}]
 envFrom: [{secretRef: {name: credentials}}]
 secretFiles: [nats, tls.example.com]
 image: {repository: example.com/jobherald, tag: v1.2.3, pullPolicy: Always}
 imagePullSecrets: [{name: registry}]
-replicaCount: 3
+replicaCount: 1
+persistence: {size: 1Gi, storageClassName: fast, annotations: {example.com/backup: daily}, fsGroup: 1000}
+apiService: {type: NodePort, port: 8000, annotations: {example.com/note: "1"}}
+ingress: {enabled: true, className: nginx, annotations: {example.com/note: "1"}, tlsSecretName: tools-tls}
 resources: {limits: {cpu: 1, memory: 1Gi}}
 logLevel: debug
 serviceAccount: {name: herald, annotations: {example.com/role: herald}}
@@ -17,6 +22,7 @@ dashboard: {enabled: true, annotations: {grafana_folder: Batch}}
 networkPolicy:
   enabled: true
   from: [{podSelector: {}}]
+  apiFrom: [{namespaceSelector: {}}]
   egress: [{ports: [{port: 443}, {port: 53, protocol: UDP}]}]
 admissionPolicy: {enabled: true, action: Deny, requireDeadline: true}
 topologySpreadConstraints: [{topologyKey: rack, maxSkew: 1, whenUnsatisfiable: ScheduleAnyway, labelSelector: {}}]

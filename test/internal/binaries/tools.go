@@ -18,8 +18,9 @@ import (
 )
 
 const (
-	helmVersion       = "4.2.0"
-	prometheusVersion = "2.42.0"
+	helmVersion         = "4.2.0"
+	prometheusVersion   = "2.42.0"
+	alertmanagerVersion = "0.25.0"
 )
 
 // tool is a program that comes from conda-forge if it has a package there, or else from its makers' archive.
@@ -33,9 +34,21 @@ func Helm(ctx context.Context, progress func(string)) (string, error) {
 
 // Promtool returns the one on PATH, or else fetches the pinned version.
 func Promtool(ctx context.Context, progress func(string)) (string, error) {
-	release := "https://github.com/prometheus/prometheus/releases/download/v" + prometheusVersion
-	url := fmt.Sprintf("%s/prometheus-%s.%s-%s.tar.gz", release, prometheusVersion, runtime.GOOS, runtime.GOARCH)
-	return tool{"promtool", prometheusVersion, "", url, release + "/sha256sums.txt"}.get(ctx, progress)
+	return ofPrometheus("promtool", "prometheus", prometheusVersion).get(ctx, progress)
+}
+
+// Alertmanager returns the one on PATH, also under Debian's name for it, or else fetches the pinned version.
+func Alertmanager(ctx context.Context, progress func(string)) (string, error) {
+	if path, err := exec.LookPath("prometheus-alertmanager"); err == nil {
+		return path, nil
+	}
+	return ofPrometheus("alertmanager", "alertmanager", alertmanagerVersion).get(ctx, progress)
+}
+
+func ofPrometheus(name, project, version string) tool {
+	release := fmt.Sprintf("https://github.com/prometheus/%s/releases/download/v%s", project, version)
+	url := fmt.Sprintf("%s/%s-%s.%s-%s.tar.gz", release, project, version, runtime.GOOS, runtime.GOARCH)
+	return tool{name, version, "", url, release + "/sha256sums.txt"}
 }
 
 func (t tool) get(ctx context.Context, progress func(string)) (string, error) {
@@ -49,7 +62,8 @@ func (t tool) get(ctx context.Context, progress func(string)) (string, error) {
 	dir, err := f.cached(t.name+"-"+t.version, func(dir string) error {
 		var condaErr error
 		if t.condaPackage != "" {
-			if condaErr = f.fromConda(ctx, dir, []string{t.condaPackage}, t.version, t.name); condaErr == nil {
+			condaErr = f.fromConda(ctx, dir, []string{t.condaPackage}, t.version, t.name)
+			if condaErr == nil {
 				return nil
 			}
 		}

@@ -44,10 +44,12 @@ func (b *Broker) RequireToken(token string) { b.options.Authorization = token }
 
 // Start returns when the server takes connections.
 func (b *Broker) Start() (err error) {
-	if b.server, err = server.NewServer(b.options.Clone()); err != nil {
+	b.server, err = server.NewServer(b.options.Clone())
+	if err != nil {
 		return err
 	}
-	if b.server.Start(); !b.server.ReadyForConnections(time.Minute) {
+	b.server.Start()
+	if !b.server.ReadyForConnections(time.Minute) {
 		return errors.New("the NATS server did not start")
 	}
 	return nil

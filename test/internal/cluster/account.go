@@ -85,7 +85,8 @@ func (a *Account) Grant(ctx context.Context, role, namespace string, without ...
 	var rules []rbacv1.PolicyRule
 	for _, rule := range all {
 		// Leases keep their verbs: a test that takes "update" away means the saved state's.
-		if rule.Resources = leaveOut(rule.Resources); !slices.Contains(rule.Resources, "leases") {
+		rule.Resources = leaveOut(rule.Resources)
+		if !slices.Contains(rule.Resources, "leases") {
 			rule.Verbs = leaveOut(rule.Verbs)
 		}
 		if len(rule.Resources) > 0 && len(rule.Verbs) > 0 {

@@ -36,6 +36,7 @@ type Cluster struct {
 	port                   int
 	etcd, api, manager     *child.Process
 	stopKubelet            func()
+	apiWasStopped          bool
 	apiFlags, managerFlags []string
 	etcdEnv                []string
 	node                   node
@@ -55,10 +56,12 @@ func Start(ctx context.Context, progress func(string), apiFlags ...string) (*Clu
 }
 
 func (c *Cluster) start(ctx context.Context, progress func(string), steps ...func(context.Context) error) (_ *Cluster, err error) {
-	if c.programs, err = binaries.Get(ctx, progress); err != nil {
+	c.programs, err = binaries.Get(ctx, progress)
+	if err != nil {
 		return nil, err
 	}
-	if c.Dir, err = os.MkdirTemp("", "jobherald-cluster-"); err != nil {
+	c.Dir, err = os.MkdirTemp("", "jobherald-cluster-")
+	if err != nil {
 		return nil, err
 	}
 	c.etcdURL = "http://" + child.Address(child.FreePort())
@@ -149,7 +152,29 @@ func (c *Cluster) StartAPIServer(ctx context.Context) (err error) {
 }
 
 // StopAPIServer kills the API server. etcd keeps the objects.
-func (c *Cluster) StopAPIServer() { c.api.Kill() }
+func (c *Cluster) StopAPIServer() {
+	c.apiWasStopped = true
+	c.api.Kill()
+}
+
+// Recover makes a cluster fit for another test after StopAPIServer. The controllers and the kubelet's stand-in
+// are restarted, since each outage makes them wait longer before they reconnect.
+func (c *Cluster) Recover(ctx context.Context) error {
+	if !c.apiWasStopped {
+		return nil
+	}
+	c.stopKubelet()
+	c.manager.Kill()
+	select {
+	case <-c.api.Exited():
+		if err := c.StartAPIServer(ctx); err != nil {
+			return err
+		}
+	default:
+	}
+	c.apiWasStopped = false
+	return errors.Join(c.startManager(ctx), c.startKubelet(ctx))
+}
 
 func (c *Cluster) startManager(context.Context) (err error) {
 	c.manager, err = child.Start(nil, c.programs.ControllerManager, append([]string{

@@ -26,6 +26,9 @@ const (
 	Runs      = "runs"
 )
 
+// TerminationMessage is the Pod annotation that holds what its container writes to its termination log.
+const TerminationMessage = "test.jobherald/termination-message"
+
 // RunningStream is a recorded one whose Pod is left running.
 const RunningStream = "overdue"
 
@@ -106,6 +109,7 @@ func (c *Cluster) EndPod(ctx context.Context, pod *corev1.Pod, exitCode int32) e
 		return err
 	}
 	status.ContainerStatuses[0].State.Terminated.ExitCode = exitCode
+	status.ContainerStatuses[0].State.Terminated.Message = pod.Annotations[TerminationMessage]
 	return c.updatePod(ctx, pod, status)
 }
 

@@ -41,7 +41,8 @@ func FetchNodePrograms(ctx context.Context, progress func(string)) error {
 }
 
 func findNodePrograms(ctx context.Context, progress func(string)) (n node, err error) {
-	if n.programs, err = binaries.GetNode(ctx, progress); err == nil {
+	n.programs, err = binaries.GetNode(ctx, progress)
+	if err == nil {
 		n.kubectl, err = binaries.Kubectl(ctx, progress)
 	}
 	return n, err
@@ -95,6 +96,7 @@ makeIPTablesUtilChains: false
 resolvConf: ""
 imageGCHighThresholdPercent: 100
 evictionHard: {memory.available: 1Mi}
+volumeStatsAggPeriod: 15s
 maxPods: 250
 kubeAPIQPS: 500
 kubeAPIBurst: 1000
@@ -122,7 +124,8 @@ func (c *Cluster) startScheduler(context.Context) (err error) {
 }
 
 func (c *Cluster) startContainerd(ctx context.Context) (err error) {
-	if c.node.containerd, err = child.Start(nil, c.node.programs.Containerd, "--config", c.file("containerd.toml")); err != nil {
+	c.node.containerd, err = child.Start(nil, c.node.programs.Containerd, "--config", c.file("containerd.toml"))
+	if err != nil {
 		return err
 	}
 	return c.node.containerd.Until(ctx, "containerd", func() error {

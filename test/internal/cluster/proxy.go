@@ -19,7 +19,8 @@ func StartProxy(config *rest.Config, handle func(forward http.Handler, w http.Re
 		return nil, nil, err
 	}
 	forward := httputil.NewSingleHostReverseProxy(target)
-	if forward.Transport, err = rest.TransportFor(rest.AnonymousClientConfig(config)); err != nil {
+	forward.Transport, err = rest.TransportFor(rest.AnonymousClientConfig(config))
+	if err != nil {
 		return nil, nil, err
 	}
 	quiet := slog.NewLogLogger(slog.DiscardHandler, slog.LevelError)

@@ -21,7 +21,7 @@ import (
 	"github.com/jobherald/jobherald/test/internal/repo"
 )
 
-// Install runs `go install` on a main package of the checkout, into dir, and returns the binary.
+// Install builds a main package of the checkout, into dir, and returns the binary.
 // It has the race detector if the caller has.
 func Install(ctx context.Context, dir, mainPackage string) (string, error) {
 	info, ok := debug.ReadBuildInfo()
@@ -33,14 +33,18 @@ func InstallForLoad(ctx context.Context, dir string) (string, error) {
 	return install(ctx, dir, "./cmd/jobherald", false)
 }
 
+// install has `go run` copy the program instead of running it. Unlike `go install`, that keeps the
+// linked binary in the build cache, so it is linked once for all packages of tests.
 func install(ctx context.Context, dir, mainPackage string, race bool) (string, error) {
-	command := exec.CommandContext(ctx, "go", "install", "-race="+strconv.FormatBool(race), mainPackage)
+	binary := filepath.Join(dir, filepath.Base(mainPackage))
+	command := exec.CommandContext(ctx, "go", "run", "-race="+strconv.FormatBool(race), "-exec", "cp", mainPackage, binary)
 	// An interrupted build leaves its scratch files, so they go where the caller cleans up.
-	command.Dir, command.Env = repo.Path(), append(os.Environ(), "GOBIN="+dir, "GOTMPDIR="+dir)
-	if output, err := command.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("go install: %w\n%s", err, output)
+	command.Dir, command.Env = repo.Path(), append(os.Environ(), "GOTMPDIR="+dir)
+	output, err := command.CombinedOutput()
+	if err != nil {
+		return "", fmt.Errorf("building %s: %w\n%s", mainPackage, err, output)
 	}
-	return filepath.Join(dir, filepath.Base(mainPackage)), nil
+	return binary, nil
 }
 
 // Daemon is one replica. Its config must listen on "127.0.0.1:0".
@@ -114,6 +118,18 @@ func (d *Daemon) AwaitReady(ctx context.Context) error {
 		_, err := d.Get(ctx, "/readyz")
 		return err
 	})
+}
+
+// AwaitPage waits until the API and the page are served, and returns their address.
+func (d *Daemon) AwaitPage(ctx context.Context) (url string, err error) {
+	err = d.Until(ctx, "the page", func() error {
+		serving := d.Logged("serving the API")
+		if len(serving) > 0 {
+			url = "http://" + serving[0].Address
+		}
+		return await.That(url != "", "it is not served yet")
+	})
+	return url, err
 }
 
 // Terminate sends SIGTERM, and fails unless the daemon then exits with 0.

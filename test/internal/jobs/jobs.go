@@ -105,6 +105,15 @@ func Failed(at time.Time, message string) Option {
 	}
 }
 
+// StartedNow is Started at the present time.
+func StartedNow() Option { return Started(time.Now()) }
+
+// SucceededNow is Succeeded at the present time.
+func SucceededNow() Option { return Succeeded(time.Now()) }
+
+// FailedNow is Failed at the present time.
+func FailedNow() Option { return Failed(time.Now(), "it failed") }
+
 func end(job *batchv1.Job, at time.Time, reason, message string, types ...batchv1.JobConditionType) {
 	Started(at)(job)
 	for _, conditionType := range types {

@@ -85,7 +85,8 @@ func runInit(ctx context.Context) (int, error) {
 	}
 	for {
 		var status syscall.WaitStatus
-		switch pid, err := syscall.Wait4(-1, &status, 0, nil); {
+		pid, err := syscall.Wait4(-1, &status, 0, nil)
+		switch {
 		case err != nil && !errors.Is(err, syscall.EINTR):
 			return 0, err
 		case pid == command.Process.Pid && status.Signaled():

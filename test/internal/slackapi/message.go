@@ -2,7 +2,6 @@ package slackapi
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"regexp"
 	"slices"
@@ -32,12 +31,12 @@ type Message struct {
 	Update *Message `json:"-"`
 }
 
-// Block is a header, section, context or actions block.
+// Block is a header, section or context block. Buttons are refused: an app without interactivity gets a warning beside them.
 type Block struct {
-	Type     string    `json:"type"`
-	Text     *Text     `json:"text"`
-	Fields   []Text    `json:"fields"`
-	Elements []Element `json:"elements"`
+	Type     string `json:"type"`
+	Text     *Text  `json:"text"`
+	Fields   []Text `json:"fields"`
+	Elements []Text `json:"elements"`
 }
 
 // Text is a text object.
@@ -45,28 +44,6 @@ type Text struct {
 	Type     string `json:"type"`
 	Text     string `json:"text"`
 	Verbatim bool   `json:"verbatim"`
-}
-
-// Element is a text object, or a button with that text.
-type Element struct {
-	Text
-	IsButton      bool
-	URL, ActionID string
-}
-
-// UnmarshalJSON tells the two apart.
-func (e *Element) UnmarshalJSON(data []byte) error {
-	if json.Unmarshal(data, &e.Text) == nil {
-		return nil
-	}
-	var button struct {
-		Type, URL string
-		Text      Text
-		ActionID  string `json:"action_id"`
-	}
-	err := json.Unmarshal(data, &button)
-	*e = Element{button.Text, button.Type == "button", button.URL, button.ActionID}
-	return err
 }
 
 // InChannel reports whether those who do not open threads see it.
@@ -80,20 +57,24 @@ func (m Message) Shown() string {
 	var lines []string
 	for _, block := range m.Blocks {
 		if block.Text != nil {
-			lines = append(lines, block.Text.Text)
+			lines = append(lines, block.Text.shown())
 		}
-		for _, field := range block.Fields {
-			lines = append(lines, field.Text)
-		}
-		for _, element := range block.Elements {
-			if element.IsButton {
-				lines = append(lines, fmt.Sprintf("[%s](%s)", element.Text.Text, element.URL))
-			} else {
-				lines = append(lines, element.Text.Text)
-			}
+		for _, text := range slices.Concat(block.Fields, block.Elements) {
+			lines = append(lines, text.shown())
 		}
 	}
 	return strings.Join(lines, "\n")
+}
+
+// shown writes each link as [text](address).
+func (t Text) shown() string {
+	if t.Type != "mrkdwn" {
+		return t.Text
+	}
+	return link.ReplaceAllStringFunc(t.Text, func(text string) string {
+		parts := link.FindStringSubmatch(text)
+		return fmt.Sprintf("[%s](%s)", parts[2], strings.ReplaceAll(parts[1], "&amp;", "&"))
+	})
 }
 
 // Pings returns the users and groups that the message mentions.
@@ -128,13 +109,9 @@ func (b Block) problem() string {
 		for _, field := range b.Fields {
 			problem = cmp.Or(problem, field.problem(2000))
 		}
-	case (b.Type == "context" || b.Type == "actions") && len(b.Elements) > 0 && len(b.Elements) <= 10:
-		ids := map[string]bool{}
+	case b.Type == "context" && len(b.Elements) > 0 && len(b.Elements) <= 10:
 		for _, element := range b.Elements {
-			if element.IsButton != (b.Type == "actions") || element.IsButton && ids[element.ActionID] {
-				return "a misplaced or repeated element"
-			}
-			problem, ids[element.ActionID] = cmp.Or(problem, element.problem()), true
+			problem = cmp.Or(problem, element.problem(3000))
 		}
 	default:
 		problem = "a malformed " + b.Type + " block"
@@ -142,20 +119,10 @@ func (b Block) problem() string {
 	return problem
 }
 
-func (e Element) problem() string {
-	if !e.IsButton {
-		return e.Text.problem(3000)
-	}
-	if e.Type != "plain_text" || len(e.URL) > 3000 || !webAddress.MatchString(e.URL) {
-		return "a malformed button for " + e.URL
-	}
-	return e.Text.problem(75)
-}
-
 var (
-	escapes    = regexp.MustCompile(`&(amp|lt|gt);`)
-	mentions   = regexp.MustCompile(`<@[UW][A-Z0-9]+>|<!subteam\^S[A-Z0-9]+>`)
-	webAddress = regexp.MustCompile(`^https?://[!#-;=?-~]+$`)
+	escapes  = regexp.MustCompile(`&(amp|lt|gt);`)
+	mentions = regexp.MustCompile(`<@[UW][A-Z0-9]+>|<!subteam\^S[A-Z0-9]+>`)
+	link     = regexp.MustCompile(`<(https?://[^<>\s|]+)\|([^<>]+)>`)
 	// What else may stand in angle brackets. <!channel> and its like may not.
 	datesAndLinks = regexp.MustCompile(`<!date\^\d+\^[^<>|^]+\|[^<>]+>|<https?://[^<>\s|]+(\|[^<>]+)?>`)
 )
@@ -165,7 +132,8 @@ func (t Text) problem(limit int) string {
 	if t.Type == "mrkdwn" {
 		bare = datesAndLinks.ReplaceAllString(mentions.ReplaceAllString(bare, ""), "")
 	}
-	switch length := len(utf16.Encode([]rune(t.Text))); {
+	length := len(utf16.Encode([]rune(t.Text)))
+	switch {
 	case strings.TrimSpace(t.Text) == "" || length > limit:
 		return fmt.Sprintf("text of %d characters, where the limit is %d", length, limit)
 	case t.Type != "plain_text" && (t.Type != "mrkdwn" || !t.Verbatim):

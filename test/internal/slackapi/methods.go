@@ -21,7 +21,8 @@ func (s *Server) method(do func(*Message) *Refusal) http.HandlerFunc {
 			Thread: r.PostFormValue("thread_ts"), Broadcast: r.PostFormValue("reply_broadcast") == "true",
 		}
 		var refusal *Refusal
-		switch token := cmp.Or(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "), r.PostFormValue("token")); {
+		token := cmp.Or(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "), r.PostFormValue("token"))
+		switch {
 		case token != s.Token:
 			refusal = &Refusal{Code: "invalid_auth"}
 		case json.Unmarshal([]byte(cmp.Or(r.PostFormValue("blocks"), "[]")), &m.Blocks) != nil:
@@ -31,7 +32,11 @@ func (s *Server) method(do func(*Message) *Refusal) http.HandlerFunc {
 		}
 		w.Header().Set("Content-Type", "application/json")
 		if refusal == nil {
-			fmt.Fprintf(w, `{"ok":true,"channel":%q,"ts":%q}`, m.Channel, m.Timestamp)
+			thread := ""
+			if m.Thread != "" {
+				thread = fmt.Sprintf(`,"thread_ts":%q`, m.Thread)
+			}
+			fmt.Fprintf(w, `{"ok":true,"channel":%q,"ts":%q,"message":{"type":"message","ts":%[2]q%s}}`, m.Channel, m.Timestamp, thread)
 			return
 		}
 		refusal.writeHeader(w, cmp.Or(refusal.APIStatus, http.StatusOK))
@@ -90,7 +95,8 @@ func (s *Server) post(m *Message) *Refusal {
 	case !c.isMember:
 		return &Refusal{Code: "not_in_channel"}
 	case m.Thread != "" && s.find(c, m.Thread) == nil:
-		return &Refusal{Code: "thread_not_found"}
+		// Slack's docs are silent on this. Users report that it answers ok, and posts the reply in the channel.
+		m.Thread, m.Broadcast = "", false
 	}
 	if refusal := s.limit(c.limit, s.allPosts); refusal != nil {
 		return refusal

@@ -84,6 +84,13 @@ func (s *Server) Invite(name string) {
 	s.channel(name).isMember = true
 }
 
+// AddMessage puts a message in Channel that was posted before the test began.
+func (s *Server) AddMessage(timestamp, text string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.messages = append(s.messages, Message{Channel: Channel, Timestamp: timestamp, Text: text})
+}
+
 // Delete removes a message, as a person can.
 func (s *Server) Delete(timestamp string) {
 	s.mu.Lock()

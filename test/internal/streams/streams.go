@@ -21,11 +21,15 @@ import (
 
 // Want is what must be said of a case. It is a file's first line.
 type Want struct {
-	// Story matches the Job's events, such as "started failed", and Summary the last one that has a cause.
-	Story   string `json:"story"`
+	// EventTypes matches the Job's events, such as "started failed".
+	EventTypes string `json:"eventTypes"`
+	// Summary and Hint match those of the last event that has a cause, which is a retry only if no other has one.
 	Summary string `json:"summary,omitempty"`
+	Hint    string `json:"hint,omitempty"`
 	// Cause is that event's, without its pod, node, message and hint.
 	Cause *event.Cause `json:"cause,omitempty"`
+	// Result is that of the verdict.
+	Result string `json:"result,omitempty"`
 }
 
 // Change is one further line. It holds one object.

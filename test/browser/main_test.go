@@ -1,0 +1,132 @@
+// Package browser_test drives the page in a real Chromium, against the real `jobherald serve`.
+package browser_test
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/chromedp/chromedp"
+
+	"github.com/jobherald/jobherald/test/internal/child"
+	"github.com/jobherald/jobherald/test/internal/daemon"
+	"github.com/jobherald/jobherald/test/internal/harness"
+	"github.com/jobherald/jobherald/test/internal/historydb"
+	"github.com/jobherald/jobherald/test/internal/samples"
+	"github.com/jobherald/jobherald/watcher/event"
+)
+
+var stopBrowser = func() {}
+
+func TestMain(m *testing.M) {
+	harness.Main(m)
+	stopBrowser()
+}
+
+// startBrowser starts the one that all tests share. Each has its own cookies there.
+var startBrowser = sync.OnceValues(func() (context.Context, error) {
+	names := []string{"chromium", "chromium-browser", "google-chrome"}
+	found := slices.IndexFunc(names, func(name string) bool {
+		_, err := exec.LookPath(name)
+		return err == nil
+	})
+	if found < 0 {
+		return nil, fmt.Errorf("none of %v is on PATH; install Chromium", names)
+	}
+	options := append(chromedp.DefaultExecAllocatorOptions[:],
+		chromedp.ExecPath(names[found]), chromedp.DisableGPU, chromedp.Flag("no-sandbox", os.Geteuid() == 0),
+		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("hide-scrollbars", true))
+	ctx, stopAllocator := chromedp.NewExecAllocator(context.Background(), options...)
+	ctx, stop := chromedp.NewContext(ctx)
+	stopBrowser = func() {
+		stop()
+		stopAllocator()
+	}
+	return ctx, chromedp.Do(ctx)
+})
+
+// server is `jobherald serve` on a week of samples.
+type server struct {
+	*testing.T
+	url, config string
+	db          historydb.DB
+	process     *daemon.Daemon
+}
+
+const anonymous = "anonymous: true"
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// sampleFile is the content of a database. Writing it takes seconds, and copying it does not.
+var sampleFile = sync.OnceValues(func() ([]byte, error) {
+	dir, err := os.MkdirTemp("", "jobherald-samples-")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(dir)
+	db := historydb.DB{SQLite: filepath.Join(dir, "history.db")}
+	if err := samples.Week(time.Now()).Save(context.Background(), db); err != nil {
+		return nil, err
+	}
+	return os.ReadFile(db.SQLite)
+})
+
+// serve takes the keys of the api block that say who may read, and a path prefix.
+func serve(t *testing.T, access, prefix string) *server {
+	t.Helper()
+	dir, address := t.TempDir(), child.Address(child.FreePort())
+	s := &server{T: t, url: "http://" + address + prefix, config: filepath.Join(dir, "config.yaml"), db: historydb.DB{SQLite: filepath.Join(dir, "history.db")}}
+	content, err := sampleFile()
+	must(t, err)
+	must(t, os.WriteFile(s.db.SQLite, content, 0o600))
+	s.report(time.Now())
+	config := fmt.Sprintf("listen: 127.0.0.1:0\ninstance: {namespace: jobherald}\nsinks: [{name: history, history: {sqlite: %s}}]\napi: {listen: %q, externalURL: %q, %s}\n",
+		s.db.SQLite, address, s.url, access)
+	must(t, os.WriteFile(s.config, []byte(config), 0o600))
+	s.start()
+	return s
+}
+
+func (s *server) start() {
+	s.Helper()
+	process, err := child.Start(nil, harness.Binary(s.T), "serve", "--config", s.config)
+	must(s.T, err)
+	s.Cleanup(process.Kill)
+	s.process = &daemon.Daemon{Process: process}
+	_, err = s.process.AwaitPage(s.Context())
+	must(s.T, err)
+}
+
+func (s *server) report(at time.Time) {
+	s.Helper()
+	must(s.T, historydb.Report(s.Context(), s.db, samples.Cluster, at))
+}
+
+func (s *server) write(events ...event.Event) {
+	s.Helper()
+	must(s.T, historydb.Write(s.Context(), s.db, events))
+}
+
+// eventOf is about a run in the namespace shop that has just begun or ended. Its UID is the name of its series.
+func eventOf(eventType event.Type, series, summary string, cause *event.Cause) event.Event {
+	now := time.Now().UTC().Truncate(time.Second)
+	data := event.Data{
+		Cluster: samples.Cluster, Summary: summary, Cause: cause, Series: &event.Series{Kind: event.SeriesNamed, Name: series},
+		Job: &event.Job{Namespace: "shop", Name: series + "-1", UID: series, Outcome: event.OutcomeUnfinished, CreatedAt: now, StartedAt: now},
+	}
+	if eventType == event.JobFailed {
+		data.Job.Outcome, data.Job.FinishedAt, data.Series.ConsecutiveFailures = event.OutcomeFailed, now, 1
+	}
+	return event.New(fmt.Sprintf("%x_%s", series, eventType.Short()[len("job."):]), eventType, now, data)
+}

@@ -1,0 +1,84 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"path/filepath"
+
+	"github.com/jobherald/jobherald/test/internal/await"
+	"github.com/jobherald/jobherald/test/internal/historydb"
+	"github.com/jobherald/jobherald/test/postgres"
+)
+
+// histories are the two databases. All replicas share the SQLite file, so that each new leader opens it as a restart would.
+type histories struct {
+	server           *postgres.Server
+	postgres, sqlite historydb.DB
+}
+
+func (h *histories) start(ctx context.Context, dir string) (err error) {
+	h.sqlite.SQLite = filepath.Join(dir, "history.db")
+	h.server, err = postgres.New(ctx)
+	if err == nil {
+		h.postgres.Postgres, err = h.server.NewDatabase(ctx)
+	}
+	return err
+}
+
+func (h *histories) stop() {
+	if h.server != nil {
+		_ = h.server.Close() // what is left is in the temporary folder
+	}
+}
+
+// historyTally compares one database with what was expected.
+type historyTally struct {
+	tally
+	// wrongRuns counts the Jobs that lack exactly one run with a verdict, and the series that count one as running.
+	wrongRuns int
+	// unrecorded counts the events that lack the record of their delivery to one of the three other sinks.
+	unrecorded int
+}
+
+const unrecordedQuery = `SELECT count(*) FROM events e WHERE
+	(SELECT count(*) FROM deliveries d WHERE d.uid = e.uid AND d.event_id = e.id AND d.state = 'delivered') <> 3`
+
+// awaitRecords is for a leader whose queues are empty. Its records follow a moment later.
+func (h *histories) awaitRecords(ctx context.Context) error {
+	return await.Until(ctx, "the records of deliveries", func() (err error) {
+		for _, db := range []historydb.DB{h.postgres, h.sqlite} {
+			counts, queryErr := historydb.Query[int](ctx, db, unrecordedQuery)
+			if queryErr != nil {
+				return queryErr
+			}
+			err = errors.Join(err, await.That(counts[0] == 0, "%d events lack one", counts[0]))
+		}
+		return err
+	})
+}
+
+func countHistory(ctx context.Context, db historydb.DB, expectations []expectation) (historyTally, error) {
+	events, eventsErr := historydb.Events(ctx, db)
+	uids, runsErr := historydb.Query[string](ctx, db, "SELECT uid FROM runs WHERE has_verdict")
+	running, seriesErr := historydb.Query[string](ctx, db, `SELECT name FROM series WHERE facts LIKE '%"running":%'`)
+	unrecorded, recordsErr := historydb.Query[int](ctx, db, unrecordedQuery)
+	if err := errors.Join(eventsErr, runsErr, seriesErr, recordsErr); err != nil {
+		return historyTally{}, err
+	}
+	t := historyTally{tally: count(expectations, events), wrongRuns: len(running), unrecorded: unrecorded[0]}
+	rows := map[string]int{}
+	for _, uid := range uids {
+		rows[uid]++
+	}
+	for _, job := range expectations {
+		if rows[job.uid] != 1 {
+			t.wrongRuns++
+		}
+	}
+	return t, nil
+}
+
+func (t historyTally) check(name string) error {
+	return await.That(t == historyTally{tally: tally{expected: t.expected}}, "the history in %s has %d events lost, %d wrong, %d doubled and %d without their deliveries, and %d wrong runs",
+		name, t.lost, t.wrong, t.repeated, t.unrecorded, t.wrongRuns)
+}

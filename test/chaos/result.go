@@ -1,0 +1,128 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/jobherald/jobherald/test/internal/await"
+	"github.com/jobherald/jobherald/test/internal/broker"
+	"github.com/jobherald/jobherald/watcher/event"
+)
+
+const maxRepeatedPercent = 2
+
+// tally compares one destination with what was expected.
+type tally struct {
+	expected, lost, repeated int
+	// wrong counts events that should not exist, have the wrong time, or first came out of order.
+	wrong int
+}
+
+func (t tally) repeatedPercent() float64 { return 100 * float64(t.repeated) / float64(t.expected) }
+
+func count(expectations []expectation, arrived []event.Event) (t tally) {
+	firsts, seen := map[string][]event.Event{}, map[string]event.Type{}
+	for _, e := range arrived {
+		if earlier, repeat := seen[e.ID]; repeat && earlier == e.Type {
+			t.repeated++
+			continue
+		}
+		seen[e.ID] = e.Type
+		firsts[e.Data.Job.UID] = append(firsts[e.Data.Job.UID], e)
+	}
+	for _, job := range expectations {
+		t.expected += len(job.events)
+		right, last := 0, -1
+		for _, e := range firsts[job.uid] {
+			position := slices.Index(job.events, e.Type)
+			if position <= last || e.Type.IsVerdict() && !job.endedAt.IsZero() && !e.Time.Equal(job.endedAt) {
+				t.wrong++
+				continue
+			}
+			right, last = right+1, position
+		}
+		t.lost += len(job.events) - right
+		delete(firsts, job.uid)
+	}
+	for _, unexpected := range firsts {
+		t.wrong += len(unexpected)
+	}
+	return t
+}
+
+type result struct {
+	options
+	webhook, steadyWebhook, stream tally
+	gaps                           map[syscall.Signal][]time.Duration
+	killsInADrain                  int
+	postgres, sqlite               historyTally
+}
+
+func (w *workload) evaluate(opts options, expectations []expectation, messages []broker.Message) result {
+	var streamed []event.Event
+	for _, m := range messages {
+		streamed = append(streamed, m.Event)
+	}
+	r := result{
+		options: opts, gaps: map[syscall.Signal][]time.Duration{}, killsInADrain: w.killsInADrain,
+		webhook: count(expectations, w.webhook.Events()), steadyWebhook: count(expectations, w.steadyWebhook.Events()), stream: count(expectations, streamed),
+	}
+
+	// A change of leader's gap is the steady webhook's longest silence that ends between that change and the next.
+	arrivals := w.steadyWebhook.Arrivals()
+	for n, s := range w.stopped {
+		end := w.began.Add(time.Duration(len(w.stopped)) * roundTime)
+		if n+1 < len(w.stopped) {
+			end = w.stopped[n+1].at
+		}
+		var gap time.Duration
+		for i := 1; i < len(arrivals); i++ {
+			if at := arrivals[i].At; at.After(s.at) && at.Before(end) {
+				gap = max(gap, at.Sub(arrivals[i-1].At))
+			}
+		}
+		r.gaps[s.signal] = append(r.gaps[s.signal], gap)
+	}
+	return r
+}
+
+func (r result) String() string {
+	var out strings.Builder
+	fmt.Fprintf(&out, "\n%d Jobs, %d kills (%d while a backlog drained), %d handovers, seed %d\n\n", r.jobs, r.kills, r.killsInADrain, r.handovers, r.seed)
+	fmt.Fprintf(&out, "%-26s %8s %6s %6s  %s\n", "", "expected", "lost", "wrong", "repeated")
+	row := func(name string, t tally) {
+		fmt.Fprintf(&out, "%-26s %8d %6d %6d  %d (%.2f%%)\n", name, t.expected, t.lost, t.wrong, t.repeated, t.repeatedPercent())
+	}
+	row("webhook with outages", r.webhook)
+	row("webhook without outages", r.steadyWebhook)
+	row("JetStream with outages", r.stream)
+	row("PostgreSQL with crashes", r.postgres.tally)
+	row("SQLite", r.sqlite.tally)
+
+	fmt.Fprintln(&out, "\nGap in deliveries at a change of leader:")
+	gaps := func(name string, signal syscall.Signal, aim time.Duration) {
+		if sorted := slices.Sorted(slices.Values(r.gaps[signal])); len(sorted) > 0 {
+			fmt.Fprintf(&out, "  after %s: median %.1f s, longest %.1f s (aim: under %.0f s)\n",
+				name, sorted[len(sorted)/2].Seconds(), sorted[len(sorted)-1].Seconds(), aim.Seconds())
+		}
+	}
+	gaps("SIGTERM", syscall.SIGTERM, 3*time.Second)
+	gaps(fmt.Sprintf("SIGKILL, with a Lease of %s", leaseDuration), syscall.SIGKILL, leaseDuration+3*time.Second)
+	return out.String()
+}
+
+// check leaves the gaps out: they are figures to read, and depend on the machine.
+func (r result) check() error {
+	lost, wrong := r.webhook.lost+r.steadyWebhook.lost+r.stream.lost, r.webhook.wrong+r.steadyWebhook.wrong+r.stream.wrong
+	return errors.Join(
+		await.That(lost == 0, "%d deliveries are lost", lost),
+		await.That(wrong == 0, "%d deliveries are wrong", wrong),
+		await.That(r.webhook.repeatedPercent() < maxRepeatedPercent, "the webhook got %.2f%% repeats", r.webhook.repeatedPercent()),
+		await.That(r.stream.repeated == 0, "the stream holds %d duplicates", r.stream.repeated),
+		r.postgres.check("PostgreSQL"), r.sqlite.check("SQLite"),
+	)
+}

@@ -1,0 +1,162 @@
+package historydb
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/jobherald/jobherald/watcher/event"
+)
+
+// What Fill makes: series number n is "series-n" in the namespace "team-m", where m is n modulo Namespaces.
+// Its Jobs have the labels app=series-n and team=team-m.
+const (
+	Cluster    = "prod"
+	Namespaces = 30
+	// Span is the time, up to now, over which the runs are spread.
+	Span = 89 * 24 * time.Hour
+)
+
+// UID is that of Fill's run number i, counted from 1. That run is named "run-i", and is in series i modulo their number.
+func UID(i int) string { return fmt.Sprintf("00000000-0000-4000-8000-%d", 100_000_000_000+i) }
+
+// Run says how one run of a CronJob went.
+type Run struct {
+	Namespace, Series, Name, UID string
+	CreatedAt, FinishedAt        time.Time
+	HasFailed                    bool
+}
+
+// Events are its start, its verdict and its deletion, of the size that the daemon gives them.
+func (r Run) Events() []event.Event {
+	owner := &event.Owner{APIVersion: "batch/v1", Kind: "CronJob", Name: r.Series, UID: "0d6f3c52-9a1e-4b7c-8f20-5e4d3c2b1a09"}
+	data := event.Data{
+		Cluster: Cluster, Summary: "Job " + r.Namespace + "/" + r.Name + " started",
+		Job: &event.Job{
+			Namespace: r.Namespace, Name: r.Name, UID: r.UID, Owner: owner, Outcome: event.OutcomeUnfinished,
+			CreatedAt: r.CreatedAt, StartedAt: r.CreatedAt, Completions: new(int32(1)), Labels: map[string]string{"app": r.Series, "team": r.Namespace},
+		},
+		CronJob: &event.CronJob{Namespace: r.Namespace, Name: r.Series, UID: owner.UID, Schedule: "0 */6 * * *", ScheduledAt: r.CreatedAt},
+		Series:  &event.Series{Kind: event.SeriesCronJob, Name: r.Series},
+	}
+	started, verdict := event.New(r.UID+"_started", event.JobStarted, r.CreatedAt, data), event.JobSucceeded
+	data.Job, data.Series = new(*data.Job), new(*data.Series)
+	data.Job.Outcome, data.Job.FinishedAt, data.Job.DurationSeconds = event.OutcomeSucceeded, r.FinishedAt, new(int64(r.FinishedAt.Sub(r.CreatedAt).Seconds()))
+	data.Summary, data.Reason, data.Message = "Job "+r.Namespace+"/"+r.Name+" succeeded", "CompletionsReached", "Reached expected number of succeeded pods"
+	if r.HasFailed {
+		verdict, data.Job.Outcome, data.Series.ConsecutiveFailures = event.JobFailed, event.OutcomeFailed, 1
+		data.Summary = "Job " + r.Namespace + "/" + r.Name + " failed: container main ran out of memory (limit 512Mi)"
+		data.Reason, data.Message = "BackoffLimitExceeded", "Job has reached the specified backoff limit"
+		data.Cause = &event.Cause{
+			Reason: "OOMKilled", Pod: r.Name + "-x7k2p", Container: "main", Node: "node-3", ExitCode: new(int32(137)),
+			Signal: "SIGKILL", MemoryLimit: "512Mi", Hint: "Raise the memory limit of container main.",
+		}
+	}
+	ended := event.New(r.UID+"_verdict", verdict, r.FinishedAt, data)
+	data.Summary, data.Reason, data.Message, data.Cause = "Job "+r.Namespace+"/"+r.Name+" was deleted", "", "", nil
+	return []event.Event{started, ended, event.New(r.UID+"_deleted", event.JobDeleted, r.FinishedAt, data)}
+}
+
+// template is a run whose values stand for columns of the table runs.
+var template = Run{
+	Namespace: "@namespace@", Series: "@series@", Name: "@name@", UID: "@uid@",
+	CreatedAt: time.Date(2001, 1, 1, 0, 0, 0, 0, time.UTC), FinishedAt: time.Date(2002, 1, 1, 0, 0, 0, 0, time.UTC),
+}
+
+var columnMark = regexp.MustCompile(`@(\w+)@`)
+
+// bodyOf is an SQL expression for the template's start or verdict.
+func (db DB) bodyOf(hasFailed bool, index int) string {
+	run := template
+	run.HasFailed = hasFailed
+	body, _ := json.Marshal(run.Events()[index])
+	timeOf := `' || to_char(to_timestamp(%s) AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS"Z"') || '`
+	if db.SQLite != "" {
+		timeOf = `' || strftime('%%Y-%%m-%%dT%%H:%%M:%%SZ', %s, 'unixepoch') || '`
+	}
+	return "'" + strings.NewReplacer(
+		"2001-01-01T00:00:00Z", fmt.Sprintf(timeOf, "created_at"), "2002-01-01T00:00:00Z", fmt.Sprintf(timeOf, "ended_at"),
+		"31536000", "' || (ended_at - created_at) || '",
+	).Replace(columnMark.ReplaceAllString(string(body), "' || $1 || '")) + "'"
+}
+
+// Fill makes a new database with bulk SQL. Each run has its start, its verdict and a delivery, and one in 23 has failed.
+func Fill(ctx context.Context, db DB, series, runs int) error {
+	now := time.Now().UTC().Truncate(time.Second)
+	// One event has the sink make the schema.
+	if err := Write(ctx, db, Run{Namespace: "team-0", Series: "first", UID: "first", CreatedAt: now}.Events()[:1]); err != nil {
+		return err
+	}
+	indexQuery := "SELECT indexdef FROM pg_indexes WHERE schemaname = current_schema() AND indexname LIKE '%\\_by\\_%'"
+	if db.SQLite != "" {
+		indexQuery = "SELECT sql FROM sqlite_schema WHERE type = 'index' AND sql IS NOT NULL"
+	}
+	indexes, err := Query[string](ctx, db, indexQuery)
+	if err != nil {
+		return err
+	}
+	// An index is far quicker to build at the end than to keep up.
+	var statements []string
+	for _, definition := range indexes {
+		_, rest, _ := strings.Cut(definition, "INDEX ")
+		statements = append(statements, "DROP INDEX "+strings.Fields(rest)[0])
+	}
+	statements = append(append(statements, db.rows(series, runs, now)...), indexes...)
+	if db.SQLite == "" {
+		statements = append(statements, "VACUUM ANALYZE", "CHECKPOINT") // as the server would have by now
+	} else {
+		statements = append(append([]string{"PRAGMA journal_mode = OFF"}, statements...), "PRAGMA journal_mode = WAL")
+	}
+	err = db.with(func(pool *sql.DB) error {
+		for _, statement := range statements {
+			if _, err := pool.ExecContext(ctx, statement); err != nil {
+				return fmt.Errorf("%.60s: %w", statement, err)
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return Report(ctx, db, Cluster, time.Now())
+}
+
+func (db DB) rows(series, runs int, now time.Time) []string {
+	const longest = 600
+	return []string{
+		"DELETE FROM events", "DELETE FROM runs", "DELETE FROM labels", "DELETE FROM series", "DELETE FROM namespaces",
+		fmt.Sprintf(`WITH RECURSIVE n(i) AS (SELECT CAST(1 AS BIGINT) UNION ALL SELECT i + 1 FROM n WHERE i < %[1]d)
+			INSERT INTO runs (id, uid, cluster, namespace, series, name, outcome, has_verdict, is_stuck, reason, created_at, started_at, ended_at, updated_at, event_seq, cause_seq)
+			SELECT 2 * i - 1, '00000000-0000-4000-8000-' || (100000000000 + i), '%[2]s', 'team-' || (i %% %[3]d %% %[4]d), 'series-' || (i %% %[3]d), 'run-' || i,
+				CASE WHEN i %% 23 = 0 THEN 'failed' ELSE 'succeeded' END, TRUE, FALSE, CASE WHEN i %% 23 = 0 THEN 'OOMKilled' ELSE '' END,
+				at, at, at + took, at + took, 2 * i, 0
+			FROM (SELECT i, %[5]d + i * %[6]d / %[1]d AS at, 60 + i * 37 %% 531 AS took FROM n) timed`,
+			runs, Cluster, series, Namespaces, now.Add(-Span).Unix()-longest, int64(Span.Seconds())),
+		fmt.Sprintf(`INSERT INTO events (seq, uid, id, cluster, namespace, series, type, outcome, at, owner, body)
+			SELECT id + step, uid, uid || CASE step WHEN 0 THEN '_started' ELSE '_verdict' END, cluster, namespace, series,
+				CASE step WHEN 0 THEN 'job.started' ELSE 'job.' || outcome END, CASE step WHEN 0 THEN 'unfinished' ELSE outcome END,
+				CASE step WHEN 0 THEN created_at ELSE ended_at END, id, CASE WHEN step = 0 THEN %s WHEN outcome = 'failed' THEN %s ELSE %s END
+			FROM runs CROSS JOIN (SELECT 0 AS step UNION ALL SELECT 1) steps`, db.bodyOf(false, 0), db.bodyOf(true, 1), db.bodyOf(false, 1)),
+		`INSERT INTO labels (owner, key, value, created_at) SELECT id, key, CASE key WHEN 'app' THEN series ELSE namespace END, created_at
+			FROM runs CROSS JOIN (SELECT 'app' AS key UNION ALL SELECT 'team') label_keys`,
+		`INSERT INTO deliveries (uid, event_id, cluster, sink, state, attempts, at_ms, reason)
+			SELECT uid, uid || '_verdict', cluster, 'hook', 'delivered', 1, ended_at * 1000, '' FROM runs`,
+		// The states 0 and 7 are failing and ok.
+		fmt.Sprintf(`INSERT INTO series (cluster, namespace, name, state, is_listed, unlist_at, keep_from, last_event_at, trouble_seq, facts, latest)
+			SELECT r.cluster, r.namespace, r.series, CASE r.outcome WHEN 'failed' THEN 0 ELSE 7 END, TRUE, 0, r.ended_at, r.ended_at,
+				CASE r.outcome WHEN 'failed' THEN r.event_seq ELSE 0 END,
+				'{"kind":"CronJob","runs":' || s.runs || ',"lastSuccessAt":' || s.last_success || ',"streakAt":' || r.ended_at || CASE r.outcome WHEN 'failed' THEN
+					',"streak":1,"failingSince":' || r.ended_at || ',"failure":{"seq":' || r.event_seq || ',"at":' || r.ended_at || ',"uid":"' || r.uid ||
+					'","summary":"Job ' || r.namespace || '/' || r.name || ' failed: container main ran out of memory (limit 512Mi)"}' ELSE '' END ||
+					',"cronJob":{"uid":"0d6f3c52-9a1e-4b7c-8f20-5e4d3c2b1a09","seenAt":' || r.ended_at || ',"schedule":"0 */6 * * *"}}', s.latest
+			FROM (SELECT max(id) AS id, count(*) AS runs, max(CASE outcome WHEN 'succeeded' THEN ended_at ELSE 0 END) AS last_success,
+					string_agg(outcome || ' false ' || created_at || ' ' || started_at || ' ' || ended_at || ' ' || uid, '%s' ORDER BY id DESC) AS latest
+				FROM runs WHERE id > %d GROUP BY series) s JOIN runs r ON r.id = s.id`, "\n", 2*(runs-40*series)),
+		"INSERT INTO namespaces (cluster, namespace) SELECT DISTINCT cluster, namespace FROM series",
+		fmt.Sprintf("UPDATE head SET seq = %d", 2*runs),
+	}
+}

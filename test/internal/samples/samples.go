@@ -1,0 +1,167 @@
+// Package samples makes up a week of runs, so that the demo's page has something to show.
+// They are all in the cluster "samples", and every Job has the label sample=true.
+package samples
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/robfig/cron/v3"
+
+	"github.com/jobherald/jobherald/test/internal/historydb"
+	"github.com/jobherald/jobherald/watcher/event"
+)
+
+// Cluster marks the samples wherever the page shows them.
+const Cluster = "samples"
+
+// History is what a history sink would have stored.
+type History struct {
+	Events     []event.Event
+	Deliveries []historydb.Delivery
+}
+
+// Week ends at now. Whatever the hour, each series ends in the same state.
+func Week(now time.Time) History {
+	var h History
+	for i, s := range allSeries {
+		w := writer{History: &h, series: s, now: now.UTC().Truncate(time.Second), random: rand.New(rand.NewPCG(1, uint64(i)))}
+		w.write()
+	}
+	slices.SortStableFunc(h.Events, func(a, b event.Event) int { return a.Time.Compare(b.Time) })
+	return h
+}
+
+// Save makes the database if need be.
+func (h History) Save(ctx context.Context, db historydb.DB) error {
+	if err := historydb.Write(ctx, db, h.Events); err != nil {
+		return err
+	}
+	return historydb.WriteDeliveries(ctx, db, h.Deliveries)
+}
+
+// writer makes up the runs of one series.
+type writer struct {
+	*History
+	series
+	now         time.Time
+	random      *rand.Rand
+	streak      int
+	hasMissed   bool
+	lastSuccess time.Time
+}
+
+func (w *writer) write() {
+	schedule, err := cron.ParseStandard(w.schedule)
+	if err != nil {
+		panic(err)
+	}
+	var starts []time.Time
+	for at := schedule.Next(w.now.AddDate(0, 0, -7)); at.Add(2 * w.usual).Before(w.now.Add(-w.idle)); at = schedule.Next(at) {
+		starts = append(starts, at)
+	}
+	for i, at := range starts {
+		ago := len(starts) - 1 - i
+		cause := w.failures[ago]
+		if cause == nil && w.flaky != nil && ago > 30 && w.random.IntN(30) == 0 {
+			cause = w.flaky
+		}
+		if slices.Contains(w.missed, ago) {
+			w.hasMissed = true
+			w.aboutCronJob(event.CronJobMissed, at, "did not start its run that was due at "+at.Format("15:04 UTC"))
+			continue
+		}
+		growth := 1 + w.growth*float64(i)/float64(len(starts))
+		took := time.Duration(float64(w.usual) * growth * (0.88 + 0.24*w.random.Float64()))
+		w.finish(w.start(at), took.Truncate(time.Second), cause)
+	}
+	if w.last != nil {
+		w.last(w)
+	}
+}
+
+func (w *writer) data(summary string) event.Data {
+	data := event.Data{
+		Cluster: Cluster, Summary: summary,
+		Series: &event.Series{Kind: cmp.Or(w.kind, event.SeriesCronJob), Name: w.name, ConsecutiveFailures: w.streak, LastSuccessAt: w.lastSuccess},
+	}
+	if w.kind == "" {
+		data.CronJob = &event.CronJob{
+			Namespace: w.namespace, Name: w.name, UID: "sample-" + w.name, Schedule: w.schedule, TimeZone: "UTC", ConsecutiveFailures: w.streak,
+		}
+	}
+	return data
+}
+
+func (w *writer) aboutCronJob(eventType event.Type, at time.Time, what string) {
+	data := w.data(fmt.Sprintf("CronJob %s/%s %s", w.namespace, w.name, what))
+	w.Events = append(w.Events, event.New(fmt.Sprintf("sample-%s_%d", w.name, len(w.Events)), eventType, at, data))
+}
+
+// aboutJob adds an event, which the webhook "tracker" has taken. fill may be nil.
+func (w *writer) aboutJob(eventType event.Type, at time.Time, job event.Job, what string, fill func(*event.Data)) event.Event {
+	data := w.data(fmt.Sprintf("Job %s/%s %s", w.namespace, job.Name, what))
+	data.Job = &job
+	if fill != nil {
+		fill(&data)
+	}
+	e := event.New(fmt.Sprintf("%s_%d", job.UID, len(w.Events)), eventType, at, data)
+	w.Events = append(w.Events, e)
+	w.tell(e, "tracker", "delivered", 1, "")
+	return e
+}
+
+func (w *writer) tell(e event.Event, sink, state string, attempts int, reason string) {
+	w.Deliveries = append(w.Deliveries, historydb.Delivery{
+		Cluster: Cluster, UID: e.Data.Job.UID, EventID: e.ID, Sink: sink, State: state, Attempts: attempts,
+		At: e.Time.Add(time.Duration(attempts*attempts) * time.Second), Reason: reason,
+	})
+}
+
+func (w *writer) start(at time.Time) event.Job {
+	name := fmt.Sprint(w.name, "-", at.Unix()/60)
+	job := event.Job{
+		Namespace: w.namespace, Name: name, UID: "sample-" + name, Labels: map[string]string{"sample": "true", "team": w.namespace},
+		Outcome: event.OutcomeUnfinished, CreatedAt: at, StartedAt: at, Active: 1,
+	}
+	w.aboutJob(event.JobStarted, at, job, "started", nil)
+	return job
+}
+
+func (w *writer) finish(job event.Job, took time.Duration, failure *failure) {
+	if failure != nil {
+		took = (took * time.Duration(failure.atPercent) / 100).Truncate(time.Second)
+	}
+	end := job.StartedAt.Add(took)
+	job.FinishedAt, job.DurationSeconds, job.Active = end, new(int64(took.Seconds())), 0
+	if failure != nil {
+		w.fail(job, took, *failure)
+		return
+	}
+	hasRecovered := w.kind == "" && (w.streak > 0 || w.hasMissed)
+	job.Outcome, job.Succeeded, w.streak, w.hasMissed, w.lastSuccess = event.OutcomeSucceeded, 1, 0, false, end
+	w.aboutJob(event.JobSucceeded, end, job, fmt.Sprint("succeeded after ", took), func(d *event.Data) { d.Result = w.result })
+	if hasRecovered {
+		w.aboutCronJob(event.CronJobRecovered, end, "recovered")
+	}
+}
+
+func (w *writer) fail(job event.Job, took time.Duration, f failure) {
+	f.Pod, f.Container, f.Node = job.Name+"-x7k2p", "main", fmt.Sprint("node-", 1+w.random.IntN(5))
+	job.Outcome, job.Failed = event.OutcomeFailed, 1
+	w.streak++
+	e := w.aboutJob(event.JobFailed, job.FinishedAt, job, fmt.Sprintf("failed after %s: %s", took, f.words), func(d *event.Data) {
+		d.Reason, d.Cause = "BackoffLimitExceeded", &f.Cause
+	})
+	w.tell(e, "slack", "delivered", 1, "")
+	if w.streak == 1 {
+		w.tell(e, "pager", "held", 0, "1 run has failed, and afterFailures is 2")
+		return
+	}
+	w.tell(e, "pager", "delivered", 3, "503 Service Unavailable")
+	w.tell(e, "mail", "dead", 1, "550 5.1.1 no such mailbox")
+}

@@ -1,0 +1,166 @@
+// Package sinksim runs a dispatcher with one sink on synctest's clock, for tests that span minutes or days.
+//
+// The sink talks to its server over a real socket. The clock stands still during a request, and time.Sleep moves it on at once.
+// Start the server before [Run], and have it close each connection after one request: an idle connection's reader would stop the clock.
+package sinksim
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/jobherald/jobherald/sinks"
+	"github.com/jobherald/jobherald/watcher/event"
+)
+
+// Clock shows the simulated time to a server, whose own goroutines see the real one. The zero value is ready for use.
+type Clock struct{ now, tick atomic.Int64 }
+
+// Now is at most a quarter of a second behind.
+func (c *Clock) Now() time.Time { return time.Unix(0, c.now.Load()) }
+
+func (c *Clock) follow(t *testing.T) {
+	t.Helper()
+	var ticking sync.WaitGroup
+	t.Cleanup(ticking.Wait)
+	c.now.Store(time.Now().UnixNano())
+	c.tick.Store(int64(250 * time.Millisecond))
+	ticking.Go(func() {
+		for ; t.Context().Err() == nil; time.Sleep(time.Duration(c.tick.Load())) {
+			c.now.Store(time.Now().UnixNano())
+		}
+	})
+}
+
+// Sink is the config of the one sink, which is named "it".
+type Sink struct {
+	Kind sinks.Kind
+	// Block holds the keys of the kind's block, and Entry those beside it. Both are flow-style YAML without the braces.
+	Block, Entry string
+	// ExternalURL, if set, is that of an API.
+	ExternalURL string
+	// File, if set, is the whole config file in their place.
+	File string
+}
+
+// World is the leading replica's dispatcher.
+type World struct {
+	*testing.T
+	*sinks.Dispatcher
+	clock *Clock
+	kind  sinks.Kind
+	sink  Sink
+	path  string
+	stop  func()
+}
+
+// Run plays a scenario. The clock may be nil.
+func Run(t *testing.T, sink Sink, clock *Clock, scenario func(*World)) {
+	t.Helper()
+	synctest.Test(t, func(t *testing.T) {
+		w := &World{T: t, clock: cmp.Or(clock, &Clock{}), kind: sink.Kind, path: filepath.Join(t.TempDir(), "config.yaml")}
+		w.clock.follow(t)
+		w.configure(sink)
+		w.Lead(nil)
+		defer w.Stop()
+		scenario(w)
+	})
+}
+
+// SkipDays is a sleep that is cheap, because the server's clock is set only each hour.
+func (w *World) SkipDays(days int) {
+	usual := w.clock.tick.Swap(int64(time.Hour))
+	time.Sleep(time.Duration(days) * 24 * time.Hour)
+	w.clock.tick.Store(usual)
+	time.Sleep(time.Hour)
+}
+
+// Must ends the test on an error.
+func (w *World) Must(err error) {
+	w.Helper()
+	if err != nil {
+		w.Fatal(err)
+	}
+}
+
+func (w *World) configure(sink Sink) {
+	w.sink = sink
+	entry := fmt.Sprintf("{name: it, %s: {%s}, %s}", w.kind.Name, sink.Block, sink.Entry)
+	file := "sinks: [" + entry + "]"
+	if sink.ExternalURL != "" {
+		file = WithPage(entry, sink.ExternalURL)
+	}
+	w.Must(os.WriteFile(w.path, []byte(cmp.Or(sink.File, file)), 0o600))
+}
+
+// Lead starts a new process from saved pages.
+func (w *World) Lead(pages [][]byte) {
+	w.Helper()
+	_, dispatcher, err := sinks.Load(w.path, sinks.Options{Kinds: []sinks.Kind{w.kind, UnusedHistory()}})
+	w.Must(err)
+	w.Must(dispatcher.Restore(pages))
+	var running sync.WaitGroup
+	term, cancel := context.WithCancel(w.Context())
+	running.Go(func() { dispatcher.Run(term) })
+	w.Dispatcher, w.stop = dispatcher, func() { cancel(); running.Wait() }
+}
+
+// Stop ends the term. Events can still be told, and wait for the next.
+func (w *World) Stop() { w.stop() }
+
+// Saved returns the pages that a commit would save.
+func (w *World) Saved() (pages [][]byte) {
+	synctest.Wait()
+	for _, page := range w.Undelivered() {
+		data, err := page.MarshalBinary()
+		w.Must(err)
+		pages = append(pages, data)
+	}
+	return pages
+}
+
+// FailOver hands the saved state to a new process.
+func (w *World) FailOver() {
+	pages := w.Saved()
+	w.Stop()
+	w.Lead(pages)
+}
+
+// Reconfigure writes the config file and reloads it.
+func (w *World) Reconfigure(sink Sink) {
+	w.Helper()
+	w.configure(sink)
+	_, err := w.Reload(w.Context())
+	w.Must(err)
+}
+
+// Status is what `jobherald status` would say of the sink.
+func (w *World) Status() sinks.Status {
+	statuses, err := sinks.Inspect(w.Saved())
+	w.Must(err)
+	return statuses[0]
+}
+
+// Tell hands over an event, as the watcher would.
+func (w *World) Tell(e event.Event, hints ...sinks.Hints) {
+	w.Accept(sinks.Delivery{Event: e, Hints: cmp.Or(hints...)})
+}
+
+// Settle waits until every event has been dealt with. It ends the test if that takes ten minutes, or makes a dead letter.
+func (w *World) Settle() {
+	w.Helper()
+	// Each look decodes the whole backlog, so a long one is looked at less and less often.
+	for began := time.Now(); w.Status().Pending > 0 && time.Since(began) < 10*time.Minute; {
+		time.Sleep(max(time.Second, time.Since(began)/2))
+	}
+	if status := w.Status(); status.Pending+len(status.DeadLetters) > 0 {
+		w.Fatalf("the sink is left with %.2000s", fmt.Sprintf("%+v", status))
+	}
+}

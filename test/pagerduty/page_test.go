@@ -1,0 +1,20 @@
+package pagerduty
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/jobherald/jobherald/test/internal/pagerdutyapi"
+	"github.com/jobherald/jobherald/test/internal/sinksim"
+)
+
+func TestIncidentsLinkToThePage(t *testing.T) {
+	simulate(t, sinksim.Sink{}, func(w *sinksim.World, pager *pagerdutyapi.Server) {
+		w.WantLinksToThePage(func() (links string) {
+			for _, e := range pager.Events() {
+				links += fmt.Sprint(e.Links)
+			}
+			return links
+		})
+	})
+}

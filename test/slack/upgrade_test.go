@@ -1,0 +1,78 @@
+package slack
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/jobherald/jobherald/test/internal/repo"
+	"github.com/jobherald/jobherald/test/internal/sinksim"
+	"github.com/jobherald/jobherald/watcher/event"
+)
+
+// pagesOfFormat2 returns the notes that a daemon with format 2 saved for its Slack sink.
+func (w *world) pagesOfFormat2() (pages [][]byte) {
+	text, err := os.ReadFile(repo.Path("test", "e2e", "testdata", "state-format-2.json"))
+	w.Must(err)
+	var fixture corev1.SecretList
+	w.Must(json.Unmarshal(text, &fixture))
+	for _, secret := range fixture.Items {
+		for _, data := range secret.Data {
+			unzipper, err := gzip.NewReader(bytes.NewReader(data))
+			if err != nil { // it is the manifest, or the like
+				continue
+			}
+			part, err := io.ReadAll(unzipper)
+			w.Must(err)
+			if rest, found := bytes.CutPrefix(part, []byte(`{"sink":"chat"`)); found {
+				pages = append(pages, append([]byte(`{"sink":"it"`), rest...))
+			}
+		}
+	}
+	return pages
+}
+
+func TestWhatFormat2LeftOpenIsClosedAndUpdated(t *testing.T) {
+	simulate(t, setup{entry: "alerts: {remindAfter: 1m}"}, func(w *world) {
+		w.slack.AddMessage("1798219479.000001", "hung")
+		w.slack.AddMessage("1798219479.000002", "report")
+		w.slack.AddMessage("1798219480.000003", "typo")
+		w.slack.AddMessage("1798219486.000005", "retries")
+		of := func(name, uid string, eventType event.Type) event.Event {
+			e := sinksim.About("fixture/"+name, eventType)
+			e.Data.Job.UID, e.Data.Severity = uid, ""
+			return e
+		}
+		// A follow-up and a failure that were still waiting, as that format held them.
+		moving, err := json.Marshal(of("hung", "a0e19303-a9c2-49ec-962f-e2c7a8038ceb", unstuck))
+		w.Must(err)
+		failure, err := json.Marshal(of("new", "1", failed))
+		w.Must(err)
+		pending := fmt.Sprintf(`{"sink":"it","events":[{"followUp":true,"event":%s},{"event":%s}]}`, moving, failure)
+		w.Stop()
+		w.Lead(append(w.pagesOfFormat2(), []byte(pending)))
+		w.want("hung=unstuck report typo retries failed >unstuck")
+		w.Tell(sinksim.About("fixture/new", succeeded))
+		w.settle()
+		w.FailOver()
+
+		cron := w.CronJob("fixture/report")
+		cron.Failures = 1
+		cron.Run(failed) // repeatAfter still holds
+		cron.Run(succeeded)
+		inSeries := of("retries", "5061cb2a-a5d9-40eb-9282-3e9e2475b5b5", succeeded)
+		inSeries.Data.Series = &event.Series{Kind: event.SeriesHook, Name: "another-name"}
+		w.Tell(inSeries)
+		w.want("hung=unstuck report=recovered typo retries=succeeded failed=succeeded >unstuck >!succeeded >failed >!recovered >succeeded")
+		if shown := w.settle()[1].Update.Shown(); !strings.Contains(shown, "Was: Job fixture/run failed after 1s") {
+			w.Errorf("the first message became:\n%s", shown)
+		}
+	})
+}
