@@ -80,7 +80,7 @@ func (t *Trouble) isMadeGoodBy(e *event.Event) bool {
 	switch {
 	case e.Type == event.CronJobRecovered:
 		return !isTooQuick(t.Event)
-	case e.Type != event.JobSucceeded || e.Data.Job == nil || failuresInARow(e) > 0, isTooQuick(e) && isTooQuick(t.Event):
+	case e.Type != event.JobSucceeded || e.Data.Job == nil || FailuresInARow(e.Data) > 0, isTooQuick(e) && isTooQuick(t.Event):
 		return false
 	case t.Event.Type == event.CronJobMissed && t.Event.Data.Reason == "Forbid": // this may be the very run that was in the way
 		return false

@@ -38,12 +38,13 @@ func kindOf(e *event.Event) event.SeriesKind {
 	return event.SeriesJob
 }
 
-func failuresInARow(e *event.Event) int {
+// FailuresInARow takes the CronJob's count for an event that was saved without a series.
+func FailuresInARow(data event.Data) int {
 	switch {
-	case e.Data.Series != nil:
-		return e.Data.Series.ConsecutiveFailures
-	case e.Data.CronJob != nil:
-		return e.Data.CronJob.ConsecutiveFailures
+	case data.Series != nil:
+		return data.Series.ConsecutiveFailures
+	case data.CronJob != nil:
+		return data.CronJob.ConsecutiveFailures
 	}
 	return 0
 }

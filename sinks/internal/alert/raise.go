@@ -55,7 +55,7 @@ func (s *step) schedule(t *Trouble, isSameRun bool) {
 	quietFor := left(s.rules.RepeatAfter, s.LastTold[e.Type], e.Time)
 	switch {
 	case s.isShortOfAfterFailures() && !s.History.IsFlapping && !t.IsTold:
-		s.heldBack = fmt.Sprintf("afterFailures is %d, and this is failure %d in a row", s.afterFailures(), failuresInARow(e))
+		s.heldBack = fmt.Sprintf("afterFailures is %d, and this is failure %d in a row", s.afterFailures(), FailuresInARow(e.Data))
 		if kindOf(e) == event.SeriesJobSet || kindOf(e) == event.SeriesHook {
 			t.DueAt = cmp.Or(t.DueAt, s.now.Add(nextRunWait))
 		}
@@ -103,6 +103,6 @@ func (s *step) afterFailures() int {
 }
 
 func (s *step) isShortOfAfterFailures() bool {
-	failures := failuresInARow(s.in.Event)
+	failures := FailuresInARow(s.in.Event.Data)
 	return s.in.Event.Type == event.JobFailed && failures > 0 && failures < s.afterFailures()
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/jobherald/jobherald/sinks/internal/alert"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
@@ -27,7 +28,7 @@ func facts(data event.Data) (list []Fact) {
 	case data.Job != nil && data.Job.Owner != nil:
 		add("Owner", data.Job.Owner.Kind+" "+data.Job.Owner.Name)
 	}
-	if failures := consecutiveFailures(data); failures > 1 {
+	if failures := alert.FailuresInARow(data); failures > 1 {
 		add("Failures in a row", fmt.Sprint(failures))
 	}
 	if job := data.Job; job != nil {
@@ -44,19 +45,9 @@ func facts(data event.Data) (list []Fact) {
 	return list
 }
 
-func consecutiveFailures(data event.Data) int {
-	switch {
-	case data.Series != nil:
-		return data.Series.ConsecutiveFailures
-	case data.CronJob != nil:
-		return data.CronJob.ConsecutiveFailures
-	}
-	return 0
-}
-
 // Streak is a suffix such as " (3 in a row)" for a failure that is not the first, and otherwise empty.
 func (m Message) Streak() string {
-	if failures := consecutiveFailures(m.Event.Data); m.Event.Type == event.JobFailed && failures > 1 {
+	if failures := alert.FailuresInARow(m.Event.Data); m.Event.Type == event.JobFailed && failures > 1 {
 		return fmt.Sprintf(" (%d in a row)", failures)
 	}
 	return ""
