@@ -116,10 +116,6 @@ func (h *Handler) Configure(cfg *config.Config) error {
 func (h *Handler) open(block *config.Block) (*database, error) {
 	options := optionsOf(block)
 	options.ReadOnly = h.opts.ReadOnly
-	source := block.Decoded().(*settings).postgres
-	if source != nil {
-		options.PostgresSource = source
-	}
 	opened, err := store.New(options)
 	if err != nil {
 		return nil, err

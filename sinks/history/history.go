@@ -27,12 +27,8 @@ type sink struct {
 func newSink(setup sinks.Setup) sinks.Sink {
 	cfg := decodeSettings(setup.Block)
 	s := &sink{keep: cfg.Keep, timeout: cfg.Timeout, log: setup.Log, redact: setup.Block.Redact}
-	opts := optionsOf(setup.Block)
-	if cfg.postgres != nil {
-		opts.PostgresSource = cfg.postgres
-	}
 	var err error
-	s.store, err = store.New(opts)
+	s.store, err = store.New(optionsOf(setup.Block))
 	if err != nil {
 		setup.Block.Errorf("sqlite", "%v", err)
 	}

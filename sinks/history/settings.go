@@ -51,6 +51,9 @@ func decodeSettings(block *config.Block) *settings {
 // optionsOf names the database of a history sink's block, which has been decoded.
 func optionsOf(block *config.Block) store.Options {
 	cfg := block.Decoded().(*settings)
-	postgres, _ := cfg.postgres.Value() // loading has reported a file that cannot be read
-	return store.Options{SQLite: cfg.SQLite, Postgres: postgres}
+	opts := store.Options{SQLite: cfg.SQLite}
+	if cfg.postgres != nil {
+		opts.PostgresSource = cfg.postgres
+	}
+	return opts
 }

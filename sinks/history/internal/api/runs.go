@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/danielgtaylor/huma/v2"
@@ -111,7 +110,7 @@ func (s *server) findRun(ctx context.Context, uid string) (store.RunDetail, erro
 	if err != nil {
 		return store.RunDetail{}, err
 	}
-	if scope.Cluster != "" && scope.Cluster != run.Cluster || !scope.AllNamespaces && !slices.Contains(scope.Namespaces, run.Job.Namespace) {
+	if !scope.Covers(store.Namespace{Cluster: run.Cluster, Name: run.Job.Namespace}) {
 		return store.RunDetail{}, store.ErrNotFound
 	}
 	return run, nil

@@ -5,6 +5,7 @@ package store
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/jobherald/jobherald/watcher/event"
@@ -73,6 +74,11 @@ type Scope struct {
 	AllNamespaces bool
 	// Namespaces are exact names. They count only without AllNamespaces.
 	Namespaces []string
+}
+
+// Covers reports whether the caller may see what is in n.
+func (s Scope) Covers(n Namespace) bool {
+	return (s.Cluster == "" || s.Cluster == n.Cluster) && (s.AllNamespaces || slices.Contains(s.Namespaces, n.Name))
 }
 
 // Everything is the scope that covers all clusters and namespaces.

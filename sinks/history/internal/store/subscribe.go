@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"database/sql"
-	"slices"
 	"sync"
 	"time"
 )
@@ -34,10 +33,6 @@ type subscribers struct {
 type news struct {
 	Namespace
 	uid string
-}
-
-func (s Scope) covers(n Namespace) bool {
-	return (s.Cluster == "" || s.Cluster == n.Cluster) && (s.AllNamespaces || slices.Contains(s.Namespaces, n.Name))
 }
 
 // Subscribe is a method of [Reader].
@@ -114,7 +109,7 @@ func (s *Store) wakeConcerned(ctx context.Context, after, upTo int64) error {
 	defer s.subscribers.mu.Unlock()
 	for n := range distinct {
 		for one := range s.subscribers.byUID[n.uid] {
-			if one.scope.covers(n.Namespace) {
+			if one.scope.Covers(n.Namespace) {
 				one.signal()
 			}
 		}
