@@ -77,10 +77,11 @@ func Merge(a, fallback *state.Annotations) Effective {
 		return Effective{}
 	}
 	var all state.Annotations
+	into := fieldsOf(&all)
 	for _, source := range [...]*state.Annotations{a, fallback} {
 		if source != nil {
 			for i, field := range fieldsOf(source) {
-				*fieldsOf(&all)[i] = cmp.Or(*fieldsOf(&all)[i], *field)
+				*into[i] = cmp.Or(*into[i], *field)
 			}
 		}
 	}

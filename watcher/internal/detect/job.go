@@ -70,7 +70,7 @@ func (d *JobDetector) evaluate(entry *state.TrackedJob, seen *observation) []Not
 	}
 	seen.ignored = seen.annotations.Ignored() || !d.State.Scope.Covers(job.Namespace, job.Labels) || !seen.fromMemory && isHistory(d.State.Cursors[namespace], job, entry != nil)
 	seen.isAskedAbout, seen.series = d.reportsAll, seriesOf(job, &seen.annotations)
-	seen.usual, seen.mayWantResult = d.usualOf(seen), d.mayWantResult(job)
+	seen.usual, seen.mayWantResult = d.usualOf(seen), d.mayWantResultGiven(job, &seen.annotations)
 	if !seen.mayWantResult {
 		d.pods.dropResult(job.UID)
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/jobherald/jobherald/watcher/event"
+	"github.com/jobherald/jobherald/watcher/internal/annotations"
 	"github.com/jobherald/jobherald/watcher/internal/state"
 )
 
@@ -14,7 +15,12 @@ const resultWait = 10 * time.Second
 
 // mayWantResult reports whether the Job asks for its result. A command sees a run before its CronJob, which may yet ask for it.
 func (d *shared) mayWantResult(job *state.Job) bool {
-	if effective := d.annotationsOf(job); effective.Result != "" {
+	effective := d.annotationsOf(job)
+	return d.mayWantResultGiven(job, &effective)
+}
+
+func (d *shared) mayWantResultGiven(job *state.Job, effective *annotations.Effective) bool {
+	if effective.Result != "" {
 		return effective.WantsResult()
 	}
 	if !d.reportsAll {
