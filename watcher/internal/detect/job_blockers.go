@@ -2,7 +2,6 @@ package detect
 
 import (
 	"cmp"
-	"slices"
 	"time"
 
 	"github.com/jobherald/jobherald/watcher/internal/diagnose"
@@ -145,7 +144,7 @@ func (s *observation) refusalBlocker(status *state.Stuck, grace time.Duration) (
 		return blocker{}, false
 	}
 	status.RefusedAt = later(cmp.Or(status.RefusedAt, refusal.NoticedAt), refusal.Since)
-	hasSomePods := s.job.Active > 0 || slices.ContainsFunc(s.history.Pods, func(pod state.Pod) bool { return !pod.Stopping })
+	hasSomePods := s.job.Active > 0 || !s.history.hasNoLivePods()
 	return blocker{state.PodCreation, refusal.Since, status.RefusedAt.Add(grace), grace, explainWait(refusal, &state.Pod{}, hasSomePods)}, true
 }
 

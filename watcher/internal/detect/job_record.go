@@ -2,12 +2,12 @@ package detect
 
 import (
 	"cmp"
-	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/jobherald/jobherald/watcher/event"
+	"github.com/jobherald/jobherald/watcher/internal/diagnose"
 	"github.com/jobherald/jobherald/watcher/internal/scrub"
 	"github.com/jobherald/jobherald/watcher/internal/state"
 )
@@ -18,7 +18,7 @@ func ReadRecord(e *corev1.Event) *state.Ending {
 	if cmp.Or(e.Source.Component, e.ReportingController) != "job-controller" {
 		return nil
 	}
-	at := firstRecorded(e)
+	at := diagnose.FirstRecorded(e)
 	switch e.Reason {
 	case "Completed":
 		return &state.Ending{Condition: state.Condition{At: at}, Outcome: event.OutcomeSucceeded}
@@ -27,8 +27,4 @@ func ReadRecord(e *corev1.Event) *state.Ending {
 		return &state.Ending{Condition: state.Condition{At: at, Reason: e.Reason, Message: scrub.Head(e.Message, maxMessageBytes)}, Outcome: event.OutcomeFailed}
 	}
 	return nil
-}
-
-func firstRecorded(e *corev1.Event) time.Time {
-	return cmp.Or(timeOf(&e.FirstTimestamp), timeOf(&e.CreationTimestamp))
 }

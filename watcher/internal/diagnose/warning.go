@@ -32,12 +32,17 @@ var usefulReasons = map[string][]string{
 	},
 }
 
+// FirstRecorded is when an Event first happened.
+func FirstRecorded(e *corev1.Event) time.Time {
+	return cmp.Or(TimeOf(&e.FirstTimestamp), TimeOf(&e.CreationTimestamp))
+}
+
 // ReadWarning cuts an Event down, and reports whether it is one of those.
 func ReadWarning(e *corev1.Event) (Warning, bool) {
 	if !slices.Contains(usefulReasons[e.InvolvedObject.Kind], e.Reason) {
 		return Warning{}, false
 	}
-	first := cmp.Or(TimeOf(&e.FirstTimestamp), TimeOf(&e.CreationTimestamp))
+	first := FirstRecorded(e)
 	last := TimeOf(&e.LastTimestamp)
 	if e.Series != nil {
 		last = TimeOf(&metav1.Time{Time: e.Series.LastObservedTime.Time})
