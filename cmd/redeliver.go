@@ -96,14 +96,12 @@ func (f redeliverFlags) request(all []sinks.Status) (watcher.DeadLetterRequest, 
 		case sink.Removed && !f.discard:
 			fmt.Fprintf(os.Stderr, "%s: not in the config; put it back to redeliver its %s, or use --discard\n",
 				sink.Name, termui.Plural(len(sink.DeadLetters), "dead letter"))
-		case held, len(sink.DeadLetters) > 0, isPaused(sink) && !f.discard:
+		case held, len(sink.DeadLetters) > 0, statusreport.IsPaused(sink) && !f.discard:
 			request.Sinks = append(request.Sinks, sink.Name)
 		}
 	}
 	return request, nil
 }
-
-func isPaused(sink sinks.Status) bool { return time.Now().Before(sink.PausedUntil) }
 
 // outcome says what the request did to a sink that was as before describes.
 func (f redeliverFlags) outcome(before sinks.Status, count int) string {
@@ -113,9 +111,9 @@ func (f redeliverFlags) outcome(before sinks.Status, count int) string {
 		return termui.Plural(count, "event") + " discarded; no more are held"
 	case f.discard:
 		return deadLetters + " discarded"
-	case isPaused(before) && count == 0:
+	case statusreport.IsPaused(before) && count == 0:
 		return "pause ended"
-	case isPaused(before):
+	case statusreport.IsPaused(before):
 		return "pause ended, and " + deadLetters + " queued again"
 	}
 	return deadLetters + " queued again"

@@ -38,6 +38,9 @@ func describe(problem watcher.Problem) string {
 	return fmt.Sprintf("%s (since %s)", termui.Printable(problem.Message), ago(problem.Since, "an unknown time"))
 }
 
+// IsPaused reports whether a Retry-After holds the sink back.
+func IsPaused(sink sinks.Status) bool { return time.Now().Before(sink.PausedUntil) }
+
 // problemOf returns the most pressing thing that is wrong with a sink, or "". Dropped is a total since the
 // first start, and so says nothing about the present.
 func problemOf(sink sinks.Status) string {
@@ -46,7 +49,7 @@ func problemOf(sink sinks.Status) string {
 		return "removed from the config; its events are held for another " + timeLeft(sink.HeldUntil)
 	case sink.Removed:
 		return "removed from the config"
-	case time.Now().Before(sink.PausedUntil):
+	case IsPaused(sink):
 		return fmt.Sprintf("paused by Retry-After for another %s: %s", timeLeft(sink.PausedUntil), termui.Printable(sink.LastFailure))
 	case sink.LastError != "":
 		return termui.Printable(sink.LastError)

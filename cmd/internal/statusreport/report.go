@@ -106,7 +106,7 @@ func (r Report) printAdvice(out io.Writer, sink sinks.Status) {
 	switch {
 	case !sink.HeldUntil.IsZero():
 		fmt.Fprintf(out, "\nPut %s back in the config to have its events sent. If it is gone for good: %s --discard --sink %[1]s\n", sink.Name, redeliver)
-	case time.Now().Before(sink.PausedUntil):
+	case IsPaused(sink):
 		fmt.Fprintf(out, "\nTo end the pause of %s: %s --sink %[1]s\n", sink.Name, redeliver)
 	}
 }
