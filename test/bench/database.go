@@ -5,8 +5,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"io"
-	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -14,6 +12,7 @@ import (
 
 	"github.com/jobherald/jobherald/test/internal/child"
 	"github.com/jobherald/jobherald/test/internal/daemon"
+	"github.com/jobherald/jobherald/test/internal/fetch"
 	"github.com/jobherald/jobherald/test/internal/historydb"
 	"github.com/jobherald/jobherald/test/postgres"
 	"github.com/jobherald/jobherald/watcher/event"
@@ -127,7 +126,7 @@ func (b *bench) serve(ctx context.Context, db historydb.DB) (api servedAPI, err 
 	}
 	api.Daemon, api.url = &daemon.Daemon{Process: api.process.Process}, "http://"+address
 	return api, api.Until(ctx, "the API", func() error {
-		_, err := fetch(ctx, api.url+"/api/v1/runs?limit=1")
+		_, err := fetch.Text(ctx, api.url+"/api/v1/runs?limit=1")
 		return err
 	})
 }
@@ -143,7 +142,7 @@ func (b *bench) timeRequests(ctx context.Context, url string, p timedPath, runs 
 			"{namespace}", fmt.Sprint("team-", series%historydb.Namespaces), "{month}", time.Now().AddDate(0, -1, -i%7).UTC().Format(time.RFC3339),
 		).Replace(p.path)
 		began := time.Now()
-		body, err := fetch(ctx, url+path)
+		body, err := fetch.Text(ctx, url+path)
 		took := time.Since(began)
 		if err == nil && !p.mayBeEmpty && !strings.Contains(body, "series-") {
 			err = fmt.Errorf("%s finds nothing", path)
@@ -156,23 +155,6 @@ func (b *bench) timeRequests(ctx context.Context, url string, p timedPath, runs 
 		}
 	}
 	return times, size, nil
-}
-
-func fetch(ctx context.Context, url string) (string, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
-	if err != nil {
-		return "", err
-	}
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return "", err
-	}
-	defer response.Body.Close()
-	body, err := io.ReadAll(response.Body)
-	if response.StatusCode != http.StatusOK {
-		return "", fmt.Errorf("%s: %s: %.300s", url, response.Status, body)
-	}
-	return string(body), err
 }
 
 // storeEvents times the draining of a backlog, because the API server yields fewer events a second than the target.

@@ -3,8 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"io"
-	"net/http"
 	"strings"
 	"time"
 
@@ -13,6 +11,7 @@ import (
 	"github.com/jobherald/jobherald/test/internal/await"
 	"github.com/jobherald/jobherald/test/internal/cluster"
 	"github.com/jobherald/jobherald/test/internal/daemon"
+	"github.com/jobherald/jobherald/test/internal/fetch"
 	"github.com/jobherald/jobherald/test/internal/historydb"
 	"github.com/jobherald/jobherald/test/internal/jobs"
 	"github.com/jobherald/jobherald/test/internal/samples"
@@ -30,18 +29,12 @@ func awaitPage(ctx context.Context, d *daemon.Daemon, db historydb.DB) (string, 
 		return "", err
 	}
 	return address, d.Until(ctx, "the page to show the Jobs", func() error {
-		request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
+		page, err := fetch.Text(ctx, address)
 		if err != nil {
 			return err
 		}
-		response, err := http.DefaultClient.Do(request)
-		if err != nil {
-			return err
-		}
-		defer response.Body.Close()
-		page, err := io.ReadAll(response.Body)
-		hasBoth := strings.Contains(string(page), "/series/default/export") && strings.Contains(string(page), "cluster="+samples.Cluster)
-		return await.That(err == nil && hasBoth, "it answers %s, without them (%v)", response.Status, err)
+		hasBoth := strings.Contains(page, "/series/default/export") && strings.Contains(page, "cluster="+samples.Cluster)
+		return await.That(hasBoth, "it answers without them")
 	})
 }
 

@@ -7,11 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
 	"os"
 	"path/filepath"
 	"runtime"
 	"strings"
+
+	"github.com/jobherald/jobherald/test/internal/fetch"
 )
 
 // fromRelease downloads the official builds, which exist only for Linux.
@@ -28,7 +29,7 @@ func (f fetcher) fromRelease(ctx context.Context, dir string, names []string) er
 
 func downloadChecked(ctx context.Context, url, path string) error {
 	var published strings.Builder
-	if err := download(ctx, url+".sha256", &published); err != nil {
+	if err := fetch.To(ctx, url+".sha256", &published); err != nil {
 		return err
 	}
 	file, err := os.OpenFile(path, os.O_CREATE|os.O_WRONLY|os.O_TRUNC, 0o700)
@@ -36,28 +37,11 @@ func downloadChecked(ctx context.Context, url, path string) error {
 		return err
 	}
 	hash := sha256.New()
-	if err := errors.Join(download(ctx, url, io.MultiWriter(file, hash)), file.Close()); err != nil {
+	if err := errors.Join(fetch.To(ctx, url, io.MultiWriter(file, hash)), file.Close()); err != nil {
 		return err
 	}
 	if !strings.HasPrefix(published.String(), hex.EncodeToString(hash.Sum(nil))) {
 		return fmt.Errorf("%s does not match its published checksum", url)
 	}
 	return nil
-}
-
-func download(ctx context.Context, url string, to io.Writer) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
-	if err != nil {
-		return err
-	}
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		return fmt.Errorf("%s: %s", url, response.Status)
-	}
-	_, err = io.Copy(to, response.Body)
-	return err
 }

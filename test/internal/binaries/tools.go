@@ -15,6 +15,8 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+
+	"github.com/jobherald/jobherald/test/internal/fetch"
 )
 
 const (
@@ -79,7 +81,7 @@ func (t tool) get(ctx context.Context, progress func(string)) (string, error) {
 func (t tool) fromArchive(ctx context.Context, dir string) error {
 	var published strings.Builder
 	var archive bytes.Buffer
-	if err := errors.Join(download(ctx, t.checksumsURL, &published), download(ctx, t.archiveURL, &archive)); err != nil {
+	if err := errors.Join(fetch.To(ctx, t.checksumsURL, &published), fetch.To(ctx, t.archiveURL, &archive)); err != nil {
 		return err
 	}
 	if !strings.Contains(published.String(), fmt.Sprintf("%x  %s", sha256.Sum256(archive.Bytes()), path.Base(t.archiveURL))) {

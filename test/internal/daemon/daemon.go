@@ -5,8 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"io"
-	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -18,6 +16,7 @@ import (
 
 	"github.com/jobherald/jobherald/test/internal/await"
 	"github.com/jobherald/jobherald/test/internal/child"
+	"github.com/jobherald/jobherald/test/internal/fetch"
 	"github.com/jobherald/jobherald/test/internal/repo"
 )
 
@@ -77,20 +76,7 @@ func (d *Daemon) Get(ctx context.Context, route string) (string, error) {
 	if len(listening) == 0 {
 		return "", fmt.Errorf("not listening yet: %s", d.Stderr.Tail())
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+listening[0].Address+route, nil)
-	if err != nil {
-		return "", err
-	}
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return "", err
-	}
-	defer response.Body.Close()
-	body, err := io.ReadAll(response.Body)
-	if response.StatusCode != http.StatusOK {
-		return "", fmt.Errorf("%s: %s", route, response.Status)
-	}
-	return string(body), err
+	return fetch.Text(ctx, "http://"+listening[0].Address+route)
 }
 
 // Metric returns the sum of the series that start with prefix, such as `jobherald_queue_depth{sink="a"}`.
