@@ -1,23 +1,57 @@
-package sinks
+// Package senderr classifies a failed send, which tells the queue whether to retry.
+// Package sinks exports its types as aliases. It imports only the standard library.
+package senderr
 
-import "github.com/jobherald/jobherald/sinks/internal/senderr"
+import (
+	"strings"
+	"time"
+)
 
-// Class tells the dispatcher what to do about a failed Send. Its String method gives the class as metrics and logs spell it.
-type Class = senderr.Class
+// Class tells the dispatcher what to do about a failed Send.
+type Class int
 
 const (
 	// TryLater means that the destination is down or busy. The event is retried.
-	TryLater = senderr.TryLater
+	TryLater Class = iota
 	// FixSetup means that a person must correct a credential or an address.
 	// The event is retried, and the failure is logged as an error.
-	FixSetup = senderr.FixSetup
+	FixSetup
 	// Rejected means that the destination will never take this event. It becomes a dead letter.
-	Rejected = senderr.Rejected
+	Rejected
 )
 
-// Error is a failed Send with its class. Its text goes into logs and the saved state. It has three fields:
-//
-//   - Class Class says what the dispatcher is to do.
-//   - RetryAfter time.Duration, if the destination asked for it, holds back all events for that destination, for 10 minutes at most.
-//   - Err error is the cause, which Unwrap returns.
-type Error = senderr.Error
+// String gives the class as metrics and logs spell it.
+func (c Class) String() string {
+	switch c {
+	case FixSetup:
+		return "fix_setup"
+	case Rejected:
+		return "rejected"
+	default:
+		return "try_later"
+	}
+}
+
+// Error is a failed Send with its class. Its text goes into logs and the saved state.
+type Error struct {
+	Class Class
+	// RetryAfter, if the destination asked for it, holds back all events for that destination, for 10 minutes at most.
+	RetryAfter time.Duration
+	Err        error
+}
+
+func (e *Error) Error() string {
+	if e.Err == nil {
+		return e.Class.String()
+	}
+	return e.Err.Error()
+}
+
+func (e *Error) Unwrap() error { return e.Err }
+
+const maxTextBytes = 500
+
+// Clip bounds an error's text, which goes into the saved state.
+func Clip(text string) string {
+	return strings.ToValidUTF8(text[:min(len(text), maxTextBytes)], "")
+}
