@@ -17,6 +17,7 @@ import (
 	"github.com/jobherald/jobherald/cmd/internal/logging"
 	"github.com/jobherald/jobherald/cmd/internal/termui"
 	"github.com/jobherald/jobherald/watcher"
+	"github.com/jobherald/jobherald/watcher/audit"
 )
 
 const auditHelp = `List Jobs and CronJobs that leak or have no bounds, each with a command that fixes it. It needs no daemon, and changes nothing.
@@ -57,7 +58,7 @@ func newAudit() *cobra.Command {
 	command.Flag("selector").Usage = "report only objects with these labels, such as team=billing"
 	flags := command.Flags()
 	flags.StringSliceVar(&f.kinds, "kind", nil, "report only these kinds of finding, with commas between them")
-	cobra.CheckErr(command.RegisterFlagCompletionFunc("kind", cobra.FixedCompletions(watcher.FindingKinds(), cobra.ShellCompDirectiveNoFileComp)))
+	cobra.CheckErr(command.RegisterFlagCompletionFunc("kind", cobra.FixedCompletions(audit.Kinds(), cobra.ShellCompDirectiveNoFileComp)))
 	flags.Var(&f.olderThan, "older-than", "report only findings of at least this age, such as 12h or 7d")
 	f.stuckAfter.Register(command)
 	f.output = flagvalue.AddEnum(command, "output", "o", "json prints one finding a line", termui.FormatText, termui.FormatJSON)
@@ -66,12 +67,12 @@ func newAudit() *cobra.Command {
 
 func (f *auditFlags) audit(ctx context.Context) error {
 	for _, kind := range f.kinds {
-		if !slices.Contains(watcher.FindingKinds(), kind) {
-			return fmt.Errorf("--kind: %q is not a kind of finding; use %s", kind, strings.Join(watcher.FindingKinds(), ", "))
+		if !slices.Contains(audit.Kinds(), kind) {
+			return fmt.Errorf("--kind: %q is not a kind of finding; use %s", kind, strings.Join(audit.Kinds(), ", "))
 		}
 	}
 	if len(f.kinds) == 0 {
-		f.kinds = watcher.FindingKinds()
+		f.kinds = audit.Kinds()
 	}
 	opts, err := f.localOptions()
 	if err != nil {
@@ -79,7 +80,7 @@ func (f *auditFlags) audit(ctx context.Context) error {
 	}
 	opts.Config.Watch.StuckAfter, opts.Log = f.stuckAfter.Duration, logging.New(logging.Text, slog.LevelWarn)
 	report := auditreport.New(f.output.Value, f.kubeconfig, f.context)
-	for found, err := range watcher.Audit(ctx, opts, f.kinds) {
+	for found, err := range audit.Run(ctx, opts, f.kinds) {
 		switch {
 		case ctx.Err() != nil:
 			return exit.With(exit.Interrupted, errors.New("interrupted"))

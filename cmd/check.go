@@ -20,7 +20,9 @@ import (
 	"github.com/jobherald/jobherald/cmd/internal/termui"
 	"github.com/jobherald/jobherald/config"
 	"github.com/jobherald/jobherald/sinks"
+	"github.com/jobherald/jobherald/sinks/dispatch"
 	"github.com/jobherald/jobherald/watcher"
+	"github.com/jobherald/jobherald/watcher/daemon"
 )
 
 type checkFlags struct {
@@ -69,7 +71,7 @@ func runCheck(ctx context.Context, flags checkFlags, kinds []sinks.Kind) error {
 		return err
 	}
 	log := logging.New(logging.Text, slog.LevelInfo)
-	cfg, dispatcher, err := sinks.Load(cmp.Or(flags.configPath, flags.valuesPath), sinks.Options{
+	cfg, dispatcher, err := dispatch.Load(cmp.Or(flags.configPath, flags.valuesPath), dispatch.Options{
 		Kinds: kinds, Log: log,
 		Stdout: os.Stderr, // a console sink's test event goes where the results do
 		Config: config.Options{HelmValues: flags.valuesPath != "", NoSecrets: flags.noSecrets, Warn: check.PrintWarning},
@@ -88,7 +90,7 @@ func runCheck(ctx context.Context, flags checkFlags, kinds []sinks.Kind) error {
 }
 
 // explainJob prints what each sink would do with the events that a Job's present state gives.
-func explainJob(ctx context.Context, flags checkFlags, cfg *config.Config, dispatcher *sinks.Dispatcher, log *slog.Logger) error {
+func explainJob(ctx context.Context, flags checkFlags, cfg *config.Config, dispatcher *dispatch.Dispatcher, log *slog.Logger) error {
 	namespace, name, hasNamespace := strings.Cut(flags.job, "/")
 	if !hasNamespace {
 		name = namespace
@@ -103,7 +105,7 @@ func explainJob(ctx context.Context, flags checkFlags, cfg *config.Config, dispa
 	if !hasNamespace {
 		namespace = ownNamespace
 	}
-	notices, err := watcher.Preview(ctx, watcher.Options{Cluster: cluster, Config: cfg, Log: log}, namespace, name)
+	notices, err := daemon.Preview(ctx, watcher.Options{Cluster: cluster, Config: cfg, Log: log}, namespace, name)
 	switch {
 	case errors.Is(err, watcher.ErrNotReported):
 		_, because, _ := strings.Cut(err.Error(), watcher.ErrNotReported.Error())
@@ -118,7 +120,7 @@ func explainJob(ctx context.Context, flags checkFlags, cfg *config.Config, dispa
 	}
 	dispatcher.SetSilences(silences.Combine(cfg.Silences, addedSilences(ctx, cluster, cfg.Instance, log)))
 	for _, notice := range notices {
-		if err := check.ExplainEvent(dispatcher, deliveryOf(notice)); err != nil {
+		if err := check.ExplainEvent(dispatcher, notice); err != nil {
 			return exit.With(exit.Failed, err)
 		}
 	}
@@ -134,7 +136,7 @@ func addedSilences(ctx context.Context, cluster *rest.Config, instance config.In
 	if err == nil {
 		added, _, err = store.List(ctx)
 	}
-	if err != nil && !errors.Is(err, watcher.ErrNoInstance) {
+	if err != nil && !errors.Is(err, daemon.ErrNoInstance) {
 		log.Warn("the silences that were added are not taken into account", "err", err)
 	}
 	return added

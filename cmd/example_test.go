@@ -3,7 +3,7 @@ package cmd
 import (
 	"testing"
 
-	"github.com/jobherald/jobherald/sinks"
+	"github.com/jobherald/jobherald/sinks/dispatch"
 )
 
 func TestTheExampleConfigLoads(t *testing.T) {
@@ -15,7 +15,7 @@ func TestTheExampleConfigLoads(t *testing.T) {
 	t.Setenv("SMTP_PASSWORD", "1")
 	t.Setenv("DATABASE_URL", "postgres://db.example.com/jobs")
 	t.Setenv("BILLING_TOKEN", "1")
-	cfg, _, err := sinks.Load("../config.example.yaml", sinks.Options{Kinds: builtInKinds()})
+	cfg, _, err := dispatch.Load("../config.example.yaml", dispatch.Options{Kinds: builtInKinds()})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -15,8 +15,8 @@ import (
 	"github.com/jobherald/jobherald/cmd/internal/logging"
 	"github.com/jobherald/jobherald/cmd/internal/statusreport"
 	"github.com/jobherald/jobherald/cmd/internal/termui"
-	"github.com/jobherald/jobherald/sinks"
-	"github.com/jobherald/jobherald/watcher"
+	"github.com/jobherald/jobherald/sinks/dispatch"
+	"github.com/jobherald/jobherald/watcher/daemon"
 )
 
 type redeliverFlags struct {
@@ -64,8 +64,8 @@ func redeliver(ctx context.Context, flags redeliverFlags) error {
 		return nil
 	}
 
-	counts, err := watcher.Ask(ctx, cluster, instance, request)
-	if errors.Is(err, watcher.ErrUnanswered) {
+	counts, err := daemon.SendRequest(ctx, cluster, instance, request)
+	if errors.Is(err, daemon.ErrUnanswered) {
 		return exit.With(exit.Timeout, err)
 	}
 	if err != nil {
@@ -79,10 +79,10 @@ func redeliver(ctx context.Context, flags redeliverFlags) error {
 	return nil
 }
 
-func (f redeliverFlags) request(all []sinks.Status) (watcher.DeadLetterRequest, error) {
-	request := watcher.DeadLetterRequest{Discard: f.discard, Wait: f.timeout}
+func (f redeliverFlags) request(all []dispatch.Status) (daemon.DeadLetterRequest, error) {
+	request := daemon.DeadLetterRequest{Discard: f.discard, Wait: f.timeout}
 	for _, name := range f.sinks {
-		if !slices.ContainsFunc(all, func(sink sinks.Status) bool { return sink.Name == name }) {
+		if !slices.ContainsFunc(all, func(sink dispatch.Status) bool { return sink.Name == name }) {
 			return request, fmt.Errorf("this instance has no sink named %q; `jobherald status` lists them", name)
 		}
 	}
@@ -104,7 +104,7 @@ func (f redeliverFlags) request(all []sinks.Status) (watcher.DeadLetterRequest, 
 }
 
 // outcome says what the request did to a sink that was as before describes.
-func (f redeliverFlags) outcome(before sinks.Status, count int) string {
+func (f redeliverFlags) outcome(before dispatch.Status, count int) string {
 	deadLetters := termui.Plural(count, "dead letter")
 	switch {
 	case !before.HeldUntil.IsZero():

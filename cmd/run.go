@@ -22,8 +22,10 @@ import (
 	"github.com/jobherald/jobherald/cmd/internal/silences"
 	"github.com/jobherald/jobherald/config"
 	"github.com/jobherald/jobherald/sinks"
+	"github.com/jobherald/jobherald/sinks/dispatch"
 	"github.com/jobherald/jobherald/sinks/history"
 	"github.com/jobherald/jobherald/watcher"
+	"github.com/jobherald/jobherald/watcher/daemon"
 )
 
 func newRun(kinds []sinks.Kind) *cobra.Command {
@@ -43,12 +45,12 @@ func newRun(kinds []sinks.Kind) *cobra.Command {
 		if command.Flags().Changed("history") && strings.TrimSpace(*historyFile) == "" {
 			return errors.New("--history: name a file, such as history.db")
 		}
-		return run(command.Context(), *configPath, scope, sinks.Options{Kinds: kinds, Log: newLog(), Config: config.Options{HistoryFile: *historyFile}})
+		return run(command.Context(), *configPath, scope, dispatch.Options{Kinds: kinds, Log: newLog(), Config: config.Options{HistoryFile: *historyFile}})
 	}
 	return command
 }
 
-func run(ctx context.Context, configPath string, scope scopeFlags, sinkOptions sinks.Options) error {
+func run(ctx context.Context, configPath string, scope scopeFlags, sinkOptions dispatch.Options) error {
 	signal.Ignore(syscall.SIGPIPE) // a closed stdout is one sink's trouble, and must not end the others
 	go collector.Tune(ctx)
 
@@ -58,7 +60,7 @@ func run(ctx context.Context, configPath string, scope scopeFlags, sinkOptions s
 	reloader := reload.New(configPath, log, endpoints.Metrics)
 	defer reloader.Close()
 	sinkOptions.Stdout, sinkOptions.Metrics = os.Stdout, endpoints.Metrics
-	cfg, dispatcher, err := sinks.Load(configPath, sinkOptions)
+	cfg, dispatcher, err := dispatch.Load(configPath, sinkOptions)
 	if err != nil {
 		return exit.With(exit.Usage, err)
 	}
@@ -115,24 +117,15 @@ func run(ctx context.Context, configPath string, scope scopeFlags, sinkOptions s
 		})
 	})
 
-	opts := watcher.Options{
-		Cluster: cluster, Config: cfg, Log: log, Metrics: endpoints.Metrics, Ready: endpoints.SetReady, ConfigRefusedAt: reloader.RefusedAt,
-		SilenceFailure: silenceWatcher.Failure,
+	opts := daemon.Options{
+		Options: watcher.Options{Cluster: cluster, Config: cfg, Log: log, Metrics: endpoints.Metrics},
+		Ready:   endpoints.SetReady, ConfigRefusedAt: reloader.RefusedAt, SilenceFailure: silenceWatcher.Failure,
 	}
-	return exit.FromWatcher(watcher.Run(ctx, opts, outbox{dispatcher}))
+	return exit.FromWatcher(daemon.Run(ctx, opts, dispatcher))
 }
 
 // logConfig shows a mistyped namespace or selector, which would otherwise show only as silence.
 func logConfig(log *slog.Logger, cfg *config.Config) {
 	log.Info("configured", "cluster", cfg.Cluster, "namespaces", cmp.Or(strings.Join(cfg.Watch.Namespaces, ","), "(all)"),
 		"excludeNamespaces", strings.Join(cfg.Watch.ExcludeNamespaces, ","), "selector", cfg.Watch.Selector, "sinks", reload.SinkNames(cfg))
-}
-
-// outbox joins the watcher to the dispatcher, which do not know each other.
-type outbox struct{ *sinks.Dispatcher }
-
-func (o outbox) Accept(notice watcher.Notice) { o.Dispatcher.Accept(deliveryOf(notice)) }
-
-func deliveryOf(notice watcher.Notice) sinks.Delivery {
-	return sinks.Delivery{Event: notice.Event, Hints: notice.Hints}
 }

@@ -17,6 +17,7 @@ import (
 
 	"github.com/jobherald/jobherald/config"
 	"github.com/jobherald/jobherald/sinks"
+	"github.com/jobherald/jobherald/sinks/dispatch"
 )
 
 var update = flag.Bool("update", false, "write the generated files anew")
@@ -119,7 +120,7 @@ func TestTheValuesSchemaAgreesWithTheDaemon(t *testing.T) {
 		path := filepath.Join(t.TempDir(), "config.yaml")
 		must(t, os.WriteFile(path, []byte(text), 0o600))
 		var log bytes.Buffer
-		_, _, err := sinks.Load(path, sinks.Options{
+		_, _, err := dispatch.Load(path, dispatch.Options{
 			Kinds: append(builtInKinds(), own), Config: config.Options{NoSecrets: true}, Log: slog.New(slog.NewTextHandler(&log, nil)),
 		})
 		if (err == nil) != isValid || strings.Contains(log.String(), "did not close") {

@@ -17,6 +17,7 @@ import (
 	"github.com/jobherald/jobherald/cmd/internal/server"
 	"github.com/jobherald/jobherald/config"
 	"github.com/jobherald/jobherald/sinks"
+	"github.com/jobherald/jobherald/sinks/dispatch"
 	"github.com/jobherald/jobherald/sinks/history"
 )
 
@@ -92,7 +93,7 @@ func serve(ctx context.Context, configPath string, cluster clusterFlags, log *sl
 
 // loadForServing makes the history sink only to have its settings checked.
 func loadForServing(path string) (*config.Config, error) {
-	cfg, dispatcher, err := sinks.Load(path, sinks.Options{Kinds: []sinks.Kind{history.Kind()}, Config: config.Options{OnlyHistory: true}})
+	cfg, dispatcher, err := dispatch.Load(path, dispatch.Options{Kinds: []sinks.Kind{history.Kind()}, Config: config.Options{OnlyHistory: true}})
 	if err != nil {
 		return nil, err
 	}

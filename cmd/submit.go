@@ -9,6 +9,7 @@ import (
 	"github.com/jobherald/jobherald/cmd/internal/manifest"
 	"github.com/jobherald/jobherald/config"
 	"github.com/jobherald/jobherald/watcher"
+	"github.com/jobherald/jobherald/watcher/jobwait"
 )
 
 func newSubmit() *cobra.Command {
@@ -51,7 +52,7 @@ func newSubmit() *cobra.Command {
 		if err := manifest.SetNamespace(manifests, namespace, target.namespace != ""); err != nil {
 			return exit.With(exit.Usage, err)
 		}
-		return flags.wait(command.Context(), watcher.Options{Cluster: cluster, Config: cfg}, watcher.Task{Create: manifests, Replace: *replace})
+		return flags.wait(command.Context(), watcher.Options{Cluster: cluster, Config: cfg}, jobwait.Task{Create: manifests, Replace: *replace})
 	}
 	return command
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/jobherald/jobherald/cmd/internal/logging"
 	"github.com/jobherald/jobherald/cmd/internal/termui"
 	"github.com/jobherald/jobherald/watcher"
+	"github.com/jobherald/jobherald/watcher/jobwait"
 )
 
 const exitCodesHelp = `Exit codes, over several Jobs the lowest that is not 0:
@@ -40,7 +41,7 @@ func (f *waitFlags) register(command *cobra.Command) {
 	f.output = flagvalue.AddEnum(command, "output", "o", "json prints each Job's last event, one CloudEvent a line", termui.FormatText, termui.FormatJSON)
 }
 
-func (f *waitFlags) wait(ctx context.Context, opts watcher.Options, task watcher.Task) error {
+func (f *waitFlags) wait(ctx context.Context, opts watcher.Options, task jobwait.Task) error {
 	waiting, cancel := context.WithCancel(ctx)
 	defer cancel()
 	if f.timeout.Duration > 0 {
@@ -54,7 +55,7 @@ func (f *waitFlags) wait(ctx context.Context, opts watcher.Options, task watcher
 	if f.logs {
 		task.Output = view.PrintOutput
 	}
-	err := watcher.Wait(waiting, opts, task)
+	err := jobwait.Wait(waiting, opts, task)
 	switch {
 	case err == nil:
 		return view.Close(nil)
@@ -97,7 +98,7 @@ func newWait() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return flags.wait(command.Context(), opts, watcher.Task{Names: names, ForDeletion: forDeletion, WaitForCreation: *forCreation})
+		return flags.wait(command.Context(), opts, jobwait.Task{Names: names, ForDeletion: forDeletion, WaitForCreation: *forCreation})
 	}
 	return command
 }

@@ -13,7 +13,8 @@ import (
 	"github.com/jobherald/jobherald/cmd/internal/logging"
 	"github.com/jobherald/jobherald/cmd/internal/termui"
 	"github.com/jobherald/jobherald/sinks/console"
-	"github.com/jobherald/jobherald/watcher"
+	"github.com/jobherald/jobherald/watcher/daemon"
+	"github.com/jobherald/jobherald/watcher/event"
 )
 
 func newWatch() *cobra.Command {
@@ -37,7 +38,8 @@ func watch(ctx context.Context, scope scopeFlags, format string) error {
 	if err != nil {
 		return err
 	}
-	opts.Log, opts.Ready = log, func() { fmt.Fprintf(os.Stderr, "Watching Jobs in %s.\n", describeNamespaces(opts)) }
+	opts.Log = log
+	ready := func() { fmt.Fprintf(os.Stderr, "Watching Jobs in %s.\n", describeNamespaces(opts)) }
 	out, err := console.New(os.Stdout, format)
 	if err != nil {
 		return err
@@ -46,7 +48,7 @@ func watch(ctx context.Context, scope scopeFlags, format string) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	var printErr error
-	err = watcher.Follow(ctx, opts, func(notice watcher.Notice) {
+	err = daemon.Follow(ctx, opts, ready, func(notice event.Notice) {
 		err := termui.PrintEvent(ctx, out, notice.Event)
 		if err != nil && ctx.Err() == nil {
 			printErr = err

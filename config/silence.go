@@ -6,9 +6,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/robfig/cron/v3"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/jobherald/jobherald/config/schedule"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
@@ -21,7 +21,7 @@ type Silence struct {
 	TimeZone string        `yaml:"timeZone,omitempty"`
 	EndsAt   time.Time     `yaml:"-"`
 
-	starts cron.Schedule
+	starts schedule.Schedule
 }
 
 // SilenceMatch says which Jobs a silence is for. All that is given must hold.
@@ -36,11 +36,9 @@ type SilenceMatch struct {
 // What cannot be decided, as when its expression fails, is not silenced.
 func (s *Silence) Until(e *event.Event, now time.Time) time.Time {
 	end := s.EndsAt
-	if s.starts != nil {
-		// Of windows that overlap, this is the first. The next is found when it ends.
-		if start := s.starts.Next(now.Add(-s.For)); !start.IsZero() && !start.After(now) {
-			end = start.Add(s.For).UTC()
-		}
+	// Of windows that overlap, this is the first. The next is found when it ends.
+	if start := s.starts.Next(time.Time{}, now.Add(-s.For)); !start.IsZero() && !start.After(now) {
+		end = start.Add(s.For).UTC()
 	}
 	if !now.Before(end) || !s.Match.holds(e) {
 		return time.Time{}
@@ -87,15 +85,17 @@ func (s *Silence) validate(entry *section) {
 		return
 	}
 	var err error
-	s.starts, err = cron.ParseStandard("TZ=" + zone + " " + s.Schedule)
+	s.starts, err = schedule.Parse(s.Schedule, zone)
 	switch {
 	case s.Schedule == "":
 		entry.errorf("schedule", `must say when each window starts, such as "0 2 * * 6"; for one that does not recur, use jobherald silence add`)
 	case strings.HasPrefix(s.Schedule, "@every"):
 		entry.errorf("schedule", `@every has no fixed times; write it like "0 */6 * * *"`)
+	case strings.Contains(s.Schedule, "TZ"):
+		entry.errorf("schedule", "must not name a time zone; put that in timeZone")
 	case err != nil:
 		entry.errorf("schedule", `%q is not a cron schedule; write it like "0 2 * * 6" (%v)`, s.Schedule, err)
-	case s.starts.Next(time.Now()).IsZero():
+	case s.starts.Next(time.Time{}, time.Now()).IsZero():
 		entry.errorf("schedule", "%q never comes", s.Schedule)
 	}
 }

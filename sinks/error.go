@@ -1,9 +1,6 @@
-// Package senderr classifies a failed send, which tells the queue whether to retry.
-// Package sinks exports its types as aliases. It imports only the standard library.
-package senderr
+package sinks
 
 import (
-	"strings"
 	"time"
 )
 
@@ -48,10 +45,3 @@ func (e *Error) Error() string {
 }
 
 func (e *Error) Unwrap() error { return e.Err }
-
-const maxTextBytes = 500
-
-// Clip bounds an error's text, which goes into the saved state.
-func Clip(text string) string {
-	return strings.ToValidUTF8(text[:min(len(text), maxTextBytes)], "")
-}

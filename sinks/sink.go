@@ -1,10 +1,7 @@
-// Package sinks says what a destination for events is, and holds the dispatcher that feeds them.
+// Package sinks is the contract between a destination for events and the dispatcher that feeds it.
 //
 // A sink only sends, and classifies its failures. Queues, order, retries, dead letters and
 // metrics are the dispatcher's, and the same for every kind.
-//
-// This package is a front: internal/route decides which events a sink gets and calls it, and internal/queue
-// holds what it has yet to take. It may import those, extension, senderr, config and event, and no built-in sink.
 package sinks
 
 import (
@@ -32,13 +29,10 @@ type Delivery struct {
 	Event event.Event
 	// Body is Event as JSON: the same bytes for every sink and every attempt. Do not change it.
 	Body  []byte
-	Hints Hints
+	Hints event.Hints
 	// ExternalURL is where people reach the page of runs, with no slash at its end. It is empty without api.externalURL.
 	ExternalURL string
 }
-
-// Hints say where a Job wants its events to go. Anyone who can create a Job has written them.
-type Hints = event.Hints
 
 // Kind is a sort of sink that a config file can name.
 type Kind struct {

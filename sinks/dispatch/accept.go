@@ -1,4 +1,4 @@
-package sinks
+package dispatch
 
 import (
 	"encoding/json"
@@ -7,12 +7,13 @@ import (
 
 	"github.com/jobherald/jobherald/sinks/internal/extension"
 	"github.com/jobherald/jobherald/sinks/internal/queue"
+	"github.com/jobherald/jobherald/watcher/event"
 )
 
-// Accept queues delivery.Event for each sink that wants it. It never waits for one.
-func (d *Dispatcher) Accept(delivery Delivery) {
-	e := &delivery.Event
-	envelope := extension.Envelope{Event: *e, Hints: queue.BoundHints(delivery.Hints)}
+// Accept queues the event for each sink that wants it. It never waits for one.
+func (d *Dispatcher) Accept(notice event.Notice) {
+	e := &notice.Event
+	envelope := extension.Envelope{Event: *e, Hints: queue.BoundHints(notice.Hints)}
 	var body []byte // encoded once, and only if some sink wants it
 	var encodeErr error
 	add := func(q *queue.Queue, entry queue.Entry) {

@@ -1,4 +1,4 @@
-package sinks_test
+package dispatch_test
 
 import (
 	"context"
@@ -8,7 +8,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/jobherald/jobherald/sinks"
+	"github.com/jobherald/jobherald/sinks/dispatch"
 	"github.com/jobherald/jobherald/sinks/internal/alert"
 	"github.com/jobherald/jobherald/watcher/event"
 )
@@ -89,7 +89,7 @@ func (m *alertModel) step(mayReject bool) {
 		m.stop()
 		saved := m.saved()
 		time.Sleep(time.Duration(m.random.IntN(600)) * time.Second)
-		m.must(m.Restore(saved))
+		m.must(m.RestoreFrom(dispatch.RawPages(saved)))
 		m.stop = m.lead()
 	case roll < 86:
 		m.sinks[0].fail(errDown)
@@ -161,7 +161,7 @@ func (m *alertModel) emit(s *modelSeries, eventType event.Type) {
 	if s.kind == event.SeriesCronJob {
 		data.CronJob = &event.CronJob{Namespace: "ns", Name: s.name}
 	}
-	m.Accept(sinks.Delivery{Event: event.New(fmt.Sprint(m.events), eventType, time.Now(), data)})
+	m.Accept(event.Notice{Event: event.New(fmt.Sprint(m.events), eventType, time.Now(), data)})
 }
 
 // wantOpenWhatIsInTrouble lets silences, outages and waits run out, and then compares the pager with the truth.

@@ -1,4 +1,4 @@
-package sinks_test
+package dispatch_test
 
 import (
 	"context"
@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/jobherald/jobherald/sinks"
+	"github.com/jobherald/jobherald/sinks/dispatch"
 	"github.com/jobherald/jobherald/sinks/internal/alert"
 	"github.com/jobherald/jobherald/sinks/internal/extension"
 	"github.com/jobherald/jobherald/watcher/event"
@@ -118,7 +119,7 @@ func TestASilenceHoldsForPeopleAndNotForPrograms(t *testing.T) {
 		if _, taken := h.sinks[1].seen(); len(taken) != 3 || h.quiet() != 2 {
 			t.Errorf("the program got %q, and %v events were kept quiet", taken, h.quiet())
 		}
-		if why := h.Explain(sinks.Delivery{Event: sample("c", event.JobFailed)})[0].WhyNot; !strings.Contains(why, "a silence quiets it until") {
+		if why := h.Explain(event.Notice{Event: sample("c", event.JobFailed)})[0].WhyNot; !strings.Contains(why, "a silence quiets it until") {
 			t.Errorf("it explains %q", why)
 		}
 		h.SetSilences(nil)
@@ -148,7 +149,7 @@ func TestAlertTimersRunOnlyWhileLeadingAndFollowAReload(t *testing.T) {
 		if h.Changes() != changes || h.incidents.renewing != 0 {
 			t.Error("it goes on without leading")
 		}
-		h.must(h.Restore(saved))
+		h.must(h.RestoreFrom(dispatch.RawPages(saved)))
 		h.lead()
 		time.Sleep(time.Second)
 		h.accept("a", event.JobSucceeded) // it happened meanwhile, so no reminder is due
@@ -219,7 +220,7 @@ func TestAFullBacklogKeepsTheEndOfAnAlert(t *testing.T) {
 		for i := range 110 {
 			e := sample(fmt.Sprint("large-", i), event.JobFailed)
 			e.Data.Cause = &event.Cause{LogTail: strings.Repeat("x", 1<<20)}
-			h.Accept(sinks.Delivery{Event: e})
+			h.Accept(event.Notice{Event: e})
 		}
 		h.lead()
 		isEnd := func(n notified) bool { return n.Alert.Action == alert.Resolve }

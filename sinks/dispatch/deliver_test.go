@@ -1,4 +1,4 @@
-package sinks_test
+package dispatch_test
 
 import (
 	"context"
@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/jobherald/jobherald/sinks"
+	"github.com/jobherald/jobherald/sinks/dispatch"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
@@ -31,7 +32,7 @@ func TestEventsAndMatchChooseWhatASinkGets(t *testing.T) {
 		} {
 			e := sample(c.name, c.eventType)
 			e.Data.Job.Namespace, e.Data.Job.Labels = c.namespace, map[string]string{"tier": c.tier}
-			h.Accept(sinks.Delivery{Event: e})
+			h.Accept(event.Notice{Event: e})
 			synctest.Wait()
 		}
 		h.wantTaken(0, "both-failed", "namespace-failed")
@@ -170,7 +171,7 @@ func TestTimeWithoutADaemonExpiresNothing(t *testing.T) {
 		before, after := newHarness(t, "name: a"), newHarness(t, "name: a")
 		before.accept("a", event.JobFailed)
 		time.Sleep(7 * 24 * time.Hour)
-		after.must(after.Restore(before.saved()))
+		after.must(after.RestoreFrom(dispatch.RawPages(before.saved())))
 		after.run().wantTaken(0, "a-failed")
 	})
 }
@@ -263,7 +264,7 @@ func TestASinkThatChangesItsEventHarmsNoOneElse(t *testing.T) {
 		}
 		e := sample("job", event.JobFailed)
 		e.Data.Job.Labels = map[string]string{"team": "billing"}
-		h.Accept(sinks.Delivery{Event: e})
+		h.Accept(event.Notice{Event: e})
 		time.Sleep(time.Minute)
 		if attempts, _ := h.sinks[1].seen(); len(attempts) < 2 || len(e.Data.Job.Labels) != 1 {
 			t.Errorf("after %d attempts, the watcher's labels are %v", len(attempts), e.Data.Job.Labels)

@@ -1,4 +1,4 @@
-package sinks_test
+package dispatch_test
 
 import (
 	"bytes"
@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/jobherald/jobherald/sinks"
+	"github.com/jobherald/jobherald/sinks/dispatch"
 	"github.com/jobherald/jobherald/sinks/internal/extension"
 	"github.com/jobherald/jobherald/watcher/event"
 )
@@ -26,7 +27,7 @@ func (addressed) Address(envelope extension.Envelope) (extension.Address, error)
 }
 
 func (h *harness) acceptFor(callback, job string, eventType event.Type) {
-	h.Accept(sinks.Delivery{Event: sample(job, eventType), Hints: sinks.Hints{Callback: callback}})
+	h.Accept(event.Notice{Event: sample(job, eventType), Hints: event.Hints{Callback: callback}})
 }
 
 func TestADeadDestinationDelaysNoOther(t *testing.T) {
@@ -107,10 +108,10 @@ func TestHintsSurviveAChangeOfLeader(t *testing.T) {
 		before, after := newHarness(t, withDestinations), newHarness(t, withDestinations)
 		before.acceptFor("pool/one", "one", event.JobFailed)
 		// JSON has no spelling for this time, and no annotation may keep the state from being saved.
-		before.Accept(sinks.Delivery{Event: sample("two", event.JobFailed), Hints: sinks.Hints{
+		before.Accept(event.Notice{Event: sample("two", event.JobFailed), Hints: event.Hints{
 			Callback: "pool/two", SlackMention: strings.Repeat("U", 200_000), MuteUntil: time.Date(9999, 12, 31, 23, 0, 0, 0, time.FixedZone("", -24*3600)),
 		}})
-		after.must(after.Restore(before.saved()))
+		after.must(after.RestoreFrom(dispatch.RawPages(before.saved())))
 		if got := after.metricsOf(0)["jobherald_destinations"]; got != 2 || !slices.EqualFunc(before.saved(), after.saved(), bytes.Equal) {
 			t.Errorf("%d destinations were restored, from:\n%s", got, before.saved())
 		}

@@ -1,4 +1,5 @@
-package sinks
+// Package dispatch reads the sinks of a config, and hands each event to those that want it.
+package dispatch
 
 import (
 	"context"
@@ -56,7 +57,7 @@ func (d *Dispatcher) Run(ctx context.Context) {
 // Changes grows each time that what Undelivered would return changes.
 func (d *Dispatcher) Changes() uint64 { return d.shared.Changes.Load() }
 
-// Undelivered returns the backlog as pages for Restore. A page never changes, and the same
+// Undelivered returns the backlog as pages for RestoreFrom. A page never changes, and the same
 // value comes back for as long as its events wait, so that a caller need not save it again.
 func (d *Dispatcher) Undelivered() []encoding.BinaryMarshaler {
 	// The lock keeps out a reload, during which held events are briefly in no queue.
@@ -69,37 +70,22 @@ func (d *Dispatcher) Undelivered() []encoding.BinaryMarshaler {
 	return pages
 }
 
-// Saved says whether the pages that Undelivered last returned, or that Restore was given, are saved. While they are,
-// the backlog of an outage is sent only a little ahead of the last save, which bounds what a crash repeats.
-func (d *Dispatcher) Saved(isSaved bool) {
-	for _, q := range d.allQueues() {
-		q.Saved(isSaved)
-	}
-}
-
 // Watching says whether the leader sees all that it should. While it does not, a history does not claim to be up to date.
 func (d *Dispatcher) Watching(seesAll bool) { d.shared.Recorders.IsBlind.Store(!seesAll) }
-
-// AwaitsSave reports whether such a backlog is waiting for the next save.
-func (d *Dispatcher) AwaitsSave() bool {
-	return slices.ContainsFunc(d.allQueues(), (*queue.Queue).AwaitsSave)
-}
-
-// Restore replaces the backlog with saved pages. It must not be called during Run.
-func (d *Dispatcher) Restore(pages [][]byte) error { return d.RestoreFrom(asPages(pages)) }
 
 type rawPage []byte
 
 func (p rawPage) MarshalBinary() ([]byte, error) { return p, nil }
 
-func asPages(raw [][]byte) (pages []encoding.BinaryMarshaler) {
+// RawPages gives pages that are already unpacked the form that RestoreFrom takes.
+func RawPages(raw [][]byte) (pages []encoding.BinaryMarshaler) {
 	for _, page := range raw {
 		pages = append(pages, rawPage(page))
 	}
 	return pages
 }
 
-// RestoreFrom is Restore for pages that are encoded one at a time, which takes far less memory.
+// RestoreFrom replaces the backlog with saved pages, which it unpacks one at a time. It must not be called during Run.
 func (d *Dispatcher) RestoreFrom(pages []encoding.BinaryMarshaler) error {
 	saved, err := queue.DecodePages(pages)
 	if err != nil {

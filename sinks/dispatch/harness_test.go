@@ -1,4 +1,4 @@
-package sinks_test
+package dispatch_test
 
 import (
 	"context"
@@ -20,6 +20,7 @@ import (
 
 	"github.com/jobherald/jobherald/config"
 	"github.com/jobherald/jobherald/sinks"
+	"github.com/jobherald/jobherald/sinks/dispatch"
 	"github.com/jobherald/jobherald/sinks/internal/testkit"
 	"github.com/jobherald/jobherald/watcher/event"
 )
@@ -96,7 +97,7 @@ func (s *scripted) seen() (attempts []time.Time, taken []string) {
 // harness is a dispatcher whose sinks are scripted.
 type harness struct {
 	testing.TB
-	*sinks.Dispatcher
+	*dispatch.Dispatcher
 	sinks     []*scripted
 	incidents incidents
 	recorded  recorded
@@ -130,7 +131,7 @@ func newHarness(tb testing.TB, entries ...string) *harness {
 		{Name: "console", New: func(setup sinks.Setup) sinks.Sink { return script(setup) }},
 	}
 	var err error
-	h.config, h.Dispatcher, err = sinks.Load(h.path, sinks.Options{Kinds: kinds, Metrics: h.metrics, Log: slog.New(slog.NewTextHandler(&h.log, nil))})
+	h.config, h.Dispatcher, err = dispatch.Load(h.path, dispatch.Options{Kinds: kinds, Metrics: h.metrics, Log: slog.New(slog.NewTextHandler(&h.log, nil))})
 	h.must(err)
 	return h
 }
@@ -170,7 +171,7 @@ func sample(job string, eventType event.Type) event.Event {
 
 func (h *harness) accept(job string, types ...event.Type) {
 	for _, eventType := range types {
-		h.Accept(sinks.Delivery{Event: sample(job, eventType)})
+		h.Accept(event.Notice{Event: sample(job, eventType)})
 	}
 }
 
@@ -182,9 +183,9 @@ func (h *harness) acceptMany(prefix string, count int, eventType event.Type) {
 
 func (h *harness) saved() [][]byte { return testkit.Saved(h, h.Dispatcher) }
 
-func (h *harness) statuses() []sinks.Status { return testkit.Status(h, h.Dispatcher) }
+func (h *harness) statuses() []dispatch.Status { return testkit.Status(h, h.Dispatcher) }
 
-func (h *harness) firstStatus() sinks.Status { return h.statuses()[0] }
+func (h *harness) firstStatus() dispatch.Status { return h.statuses()[0] }
 
 func (h *harness) wantTaken(sink int, want ...string) {
 	h.Helper()

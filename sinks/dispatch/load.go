@@ -1,4 +1,4 @@
-package sinks
+package dispatch
 
 import (
 	"cmp"
@@ -11,6 +11,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/jobherald/jobherald/config"
+	"github.com/jobherald/jobherald/sinks"
 	"github.com/jobherald/jobherald/sinks/internal/extension"
 	"github.com/jobherald/jobherald/sinks/internal/queue"
 	"github.com/jobherald/jobherald/sinks/internal/route"
@@ -18,7 +19,7 @@ import (
 
 // Options are what Load needs beside the file. Only Kinds is required.
 type Options struct {
-	Kinds   []Kind
+	Kinds   []sinks.Kind
 	Log     *slog.Logger
 	Stdout  io.Writer
 	Metrics prometheus.Registerer
@@ -80,10 +81,10 @@ func (d *Dispatcher) read(present []*route.Route) (*config.Config, []*route.Rout
 	return cfg, routes, err
 }
 
-func newInstance(cfg *config.Sink, kind Kind, opts Options) *route.Instance {
-	sink := kind.New(Setup{Block: cfg.Block, RetryFor: cfg.RetryFor, Log: opts.Log.With("sink", cfg.Name), Stdout: opts.Stdout})
+func newInstance(cfg *config.Sink, kind sinks.Kind, opts Options) *route.Instance {
+	sink := kind.New(sinks.Setup{Block: cfg.Block, RetryFor: cfg.RetryFor, Log: opts.Log.With("sink", cfg.Name), Stdout: opts.Stdout})
 	return route.NewInstance(kind.Name, cfg.Block, kind.Parallel, sink, func(ctx context.Context, envelope extension.Envelope, body []byte) error {
-		return sink.Send(ctx, Delivery{Event: envelope.Event, Body: body, Hints: envelope.Hints, ExternalURL: envelope.ExternalURL})
+		return sink.Send(ctx, sinks.Delivery{Event: envelope.Event, Body: body, Hints: envelope.Hints, ExternalURL: envelope.ExternalURL})
 	})
 }
 

@@ -1,4 +1,4 @@
-package sinks_test
+package dispatch_test
 
 import (
 	"io"
@@ -12,6 +12,7 @@ import (
 
 	"github.com/jobherald/jobherald/config"
 	"github.com/jobherald/jobherald/sinks"
+	"github.com/jobherald/jobherald/sinks/dispatch"
 	"github.com/jobherald/jobherald/sinks/internal/testkit"
 	"github.com/jobherald/jobherald/watcher/event"
 )
@@ -56,7 +57,7 @@ func TestALoadThatFailsClosesItsSinks(t *testing.T) {
 	for file, metrics := range map[string]prometheus.Registerer{good + "clustr: a": nil, good: taken} {
 		synctest.Test(t, func(t *testing.T) {
 			var made []*scripted
-			_, _, err := sinks.Load(testkit.File(t, file), sinks.Options{Kinds: scriptedKinds(&made, "console"), Metrics: metrics})
+			_, _, err := dispatch.Load(testkit.File(t, file), dispatch.Options{Kinds: scriptedKinds(&made, "console"), Metrics: metrics})
 			if err == nil || !made[0].isClosed() {
 				t.Errorf("%s gave %v, and closed is %t", file, err, made[0].isClosed())
 			}
@@ -73,7 +74,7 @@ func TestASinkThatWasLeftHalfMadeCannotCrashTheLoad(t *testing.T) {
 		setup.Block.Errorf("url", "is missing")
 		return halfMade{}
 	}}
-	_, _, err := sinks.Load(testkit.File(t, "sinks: [{name: a, own: {}}]"), sinks.Options{Kinds: []sinks.Kind{kind}})
+	_, _, err := dispatch.Load(testkit.File(t, "sinks: [{name: a, own: {}}]"), dispatch.Options{Kinds: []sinks.Kind{kind}})
 	if err == nil || !strings.HasSuffix(err.Error(), "own.url: is missing") {
 		t.Errorf("got %v", err)
 	}
@@ -85,12 +86,12 @@ func TestTheSinkOfAHistoryFileGetsTheGrace(t *testing.T) {
 		start := func(historyFile string, before *harness) *harness {
 			h := &harness{TB: t}
 			var err error
-			h.config, h.Dispatcher, err = sinks.Load("", sinks.Options{
+			h.config, h.Dispatcher, err = dispatch.Load("", dispatch.Options{
 				Kinds: scriptedKinds(&made, "console", "history"), Config: config.Options{HistoryFile: historyFile},
 			})
 			h.must(err)
 			if before != nil {
-				h.must(h.Restore(before.saved()))
+				h.must(h.RestoreFrom(dispatch.RawPages(before.saved())))
 			}
 			h.sinks = made
 			return h

@@ -1,4 +1,4 @@
-package sinks
+package dispatch
 
 import (
 	"context"
@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/jobherald/jobherald/sinks"
 	"github.com/jobherald/jobherald/sinks/internal/alert"
 	"github.com/jobherald/jobherald/sinks/internal/extension"
 	"github.com/jobherald/jobherald/sinks/internal/queue"
@@ -15,14 +16,14 @@ import (
 
 // Probe sends e to every sink once, past filters and queues, and returns the failures by sink.
 // A sink that has nowhere to send it, as [Dispatcher.Explain] tells, has no failure.
-func (d *Dispatcher) Probe(ctx context.Context, e event.Event) (map[string]*Error, error) {
+func (d *Dispatcher) Probe(ctx context.Context, e event.Event) (map[string]*sinks.Error, error) {
 	body, err := json.Marshal(e)
 	if err != nil {
 		return nil, err
 	}
 	var mu sync.Mutex
 	var running sync.WaitGroup
-	failures := map[string]*Error{}
+	failures := map[string]*sinks.Error{}
 	for _, r := range d.routes() {
 		if _, err := r.Address(extension.Envelope{Event: e}); err != nil {
 			continue
@@ -51,10 +52,10 @@ type Explanation struct {
 	Payload []byte
 }
 
-// Explain says what each sink would do with delivery.Event, if it had been sent nothing before. It sends nothing.
+// Explain says what each sink would do with notice.Event, if it had been sent nothing before. It sends nothing.
 // A test event passes every filter, as it does in Probe.
-func (d *Dispatcher) Explain(delivery Delivery) []Explanation {
-	envelope := extension.Envelope{Event: delivery.Event, Hints: queue.BoundHints(delivery.Hints)}
+func (d *Dispatcher) Explain(notice event.Notice) []Explanation {
+	envelope := extension.Envelope{Event: notice.Event, Hints: queue.BoundHints(notice.Hints)}
 	d.mu.RLock()
 	silencedUntil := d.silencedUntil
 	d.mu.RUnlock()

@@ -1,4 +1,4 @@
-package sinks
+package dispatch
 
 import (
 	"context"

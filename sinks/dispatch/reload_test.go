@@ -1,4 +1,4 @@
-package sinks_test
+package dispatch_test
 
 import (
 	"context"
@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/jobherald/jobherald/sinks"
+	"github.com/jobherald/jobherald/sinks/dispatch"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
@@ -119,7 +120,7 @@ func TestASinkThatIsPutBackAfterARestartHasItsDestinationsAgain(t *testing.T) {
 		before.acceptFor("ours/dead", "dead", event.JobFailed)
 		before.acceptFor("ours/alive", "alive", event.JobFailed)
 		h := newHarness(t, "name: b")
-		h.must(h.Restore(before.saved()))
+		h.must(h.RestoreFrom(dispatch.RawPages(before.saved())))
 		h.run()
 		time.Sleep(grace)
 		synctest.Wait()

@@ -1,4 +1,4 @@
-package sinks_test
+package dispatch_test
 
 import (
 	"os"
@@ -7,7 +7,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/jobherald/jobherald/sinks"
+	"github.com/jobherald/jobherald/sinks/dispatch"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
@@ -48,7 +48,7 @@ func TestAFileThatNeverHadASinkReloadsAndItsConsoleIsNotMissed(t *testing.T) {
 func TestASinkThatComesBackWithinTheGraceLosesNothing(t *testing.T) {
 	restart := func(h *harness, entries ...string) *harness {
 		next := newHarness(h.TB, entries...)
-		next.must(next.Restore(h.saved()))
+		next.must(next.RestoreFrom(dispatch.RawPages(h.saved())))
 		return next.run()
 	}
 	reload := func(h *harness, entries ...string) *harness {
@@ -132,7 +132,7 @@ func TestDrainDoesNotWaitForARemovedSink(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		h := newHarness(t, "name: a", "name: b").run()
 		h.reload("name: b")
-		h.Accept(sinks.Delivery{Event: sample("held", event.JobFailed)})
+		h.Accept(event.Notice{Event: sample("held", event.JobFailed)})
 		began := time.Now()
 		h.Drain(t.Context())
 		if waited := time.Since(began); waited != 0 {

@@ -1,4 +1,4 @@
-package sinks_test
+package dispatch_test
 
 import (
 	"bytes"
@@ -6,6 +6,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/jobherald/jobherald/sinks/dispatch"
 	"github.com/jobherald/jobherald/sinks/internal/testkit"
 	"github.com/jobherald/jobherald/watcher/event"
 )
@@ -28,11 +29,11 @@ func FuzzRestore(f *testing.F) {
 
 	h := newHarness(f, "name: a")
 	f.Fuzz(func(t *testing.T, first, second []byte) {
-		testkit.Must(t, h.Restore(pages[:2]))
+		testkit.Must(t, h.RestoreFrom(dispatch.RawPages(pages[:2])))
 		before := testkit.Saved(t, h.Dispatcher)
 
 		input := [][]byte{first, second}
-		err := h.Restore(input)
+		err := h.RestoreFrom(dispatch.RawPages(input))
 		saved := testkit.Saved(t, h.Dispatcher)
 		if err != nil {
 			if !slices.EqualFunc(saved, before, bytes.Equal) {
@@ -46,7 +47,7 @@ func FuzzRestore(f *testing.F) {
 		if !anyHeld && !slices.Equal(got, want) {
 			t.Fatalf("the events %q were saved as %q", want, got)
 		}
-		testkit.Must(t, h.Restore(saved))
+		testkit.Must(t, h.RestoreFrom(dispatch.RawPages(saved)))
 		if again := testkit.Saved(t, h.Dispatcher); !slices.EqualFunc(again, saved, bytes.Equal) {
 			t.Fatalf("these pages:\n%s\nwere saved again as:\n%s", saved, again)
 		}

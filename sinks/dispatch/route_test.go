@@ -1,10 +1,9 @@
-package sinks_test
+package dispatch_test
 
 import (
 	"testing"
 	"testing/synctest"
 
-	"github.com/jobherald/jobherald/sinks"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
@@ -14,7 +13,7 @@ func TestAnExprChoosesEventsAndOneThatFailsMakesADeadLetter(t *testing.T) {
 		for name, failed := range map[string]int32{"holds": 1, "false": 6, "fails": 0} {
 			e := sample(name, event.JobFailed)
 			e.Data.Job.Failed = failed
-			h.Accept(sinks.Delivery{Event: e})
+			h.Accept(event.Notice{Event: e})
 		}
 		h.wantTaken(0, "holds-failed")
 		if dead := h.firstStatus().DeadLetters; len(dead) != 1 || dead[0].Reason != "match.expr failed: division by zero" {

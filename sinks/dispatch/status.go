@@ -1,4 +1,4 @@
-package sinks
+package dispatch
 
 import (
 	"maps"
@@ -44,7 +44,7 @@ type DeadLetter struct {
 
 // Inspect sums up pages that came from [Dispatcher.Undelivered], by sink.
 func Inspect(pages [][]byte) ([]Status, error) {
-	saved, err := queue.DecodePages(asPages(pages))
+	saved, err := queue.DecodePages(RawPages(pages))
 	if err != nil {
 		return nil, err
 	}

@@ -1,4 +1,4 @@
-package sinks_test
+package dispatch_test
 
 import (
 	"testing"
@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/jobherald/jobherald/sinks"
+	"github.com/jobherald/jobherald/sinks/dispatch"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
@@ -18,7 +19,7 @@ func TestTheLastSuccessAndFailureOutlastARestart(t *testing.T) {
 		time.Sleep(time.Minute)
 		before.accept("bad", event.JobFailed)
 		synctest.Wait()
-		after.must(after.Restore(before.saved()))
+		after.must(after.RestoreFrom(dispatch.RawPages(before.saved())))
 		got := after.firstStatus()
 		if !got.LastSuccessAt.Equal(succeededAt) || !got.LastFailureAt.Equal(time.Now()) || got.LastFailure != "rejected: down" ||
 			len(got.DeadLetters) != 1 || !got.DeadLetters[0].DeadAt.Equal(time.Now()) {

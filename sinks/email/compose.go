@@ -12,6 +12,7 @@ import (
 
 	"github.com/wneessen/go-mail"
 
+	"github.com/jobherald/jobherald/config/clip"
 	"github.com/jobherald/jobherald/sinks/internal/alert"
 	"github.com/jobherald/jobherald/sinks/internal/message"
 	"github.com/jobherald/jobherald/sinks/internal/pace"
@@ -30,10 +31,10 @@ var pages = template.Must(template.New("").Parse(pagesSource))
 
 func subjectOf(post pace.Post) string {
 	if post.Digest != nil {
-		return message.Head(post.Digest.Title, maxSubject)
+		return clip.Characters.Head(post.Digest.Title, maxSubject)
 	}
 	m := post.Messages[0]
-	return message.Head(fmt.Sprintf("%s (%s)", m.Title(), m.Cluster), maxSubject)
+	return clip.Characters.Head(fmt.Sprintf("%s (%s)", m.Title(), m.Cluster), maxSubject)
 }
 
 func isFollowUp(n alert.Notification) bool { return n.OpenID != "" && n.OpenID != n.ID }

@@ -20,6 +20,7 @@ import (
 
 	"github.com/jobherald/jobherald/config"
 	"github.com/jobherald/jobherald/sinks"
+	"github.com/jobherald/jobherald/sinks/dispatch"
 	"github.com/jobherald/jobherald/sinks/history/internal/store"
 	"github.com/jobherald/jobherald/sinks/history/internal/storetest"
 	"github.com/jobherald/jobherald/watcher/event"
@@ -67,7 +68,7 @@ func (s *served) config(access string) *config.Config {
 	s.Helper()
 	path := filepath.Join(s.dir, "config.yaml")
 	s.must(os.WriteFile(path, []byte("sinks: [{name: history, history: "+s.sink+"}]\napi: {"+access+"}"), 0o600))
-	cfg, dispatcher, err := sinks.Load(path, sinks.Options{Kinds: []sinks.Kind{Kind()}})
+	cfg, dispatcher, err := dispatch.Load(path, dispatch.Options{Kinds: []sinks.Kind{Kind()}})
 	s.must(err)
 	s.must(dispatcher.Close())
 	return cfg

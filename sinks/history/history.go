@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/jobherald/jobherald/config/clock"
 	"github.com/jobherald/jobherald/sinks"
 	"github.com/jobherald/jobherald/sinks/history/internal/store"
 	"github.com/jobherald/jobherald/sinks/internal/extension"
@@ -52,7 +53,7 @@ const (
 // SendBatch stores all that waits in one transaction.
 func (s *sink) SendBatch(ctx context.Context, batch extension.Batch) []error {
 	if len(batch.Envelopes) < smallBatch {
-		sleep(ctx, othersFirst)
+		clock.Sleep(ctx, othersFirst)
 	}
 	events := make([]event.Event, len(batch.Envelopes))
 	for i, envelope := range batch.Envelopes {

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/jobherald/jobherald/sinks"
+	"github.com/jobherald/jobherald/sinks/dispatch"
 	"github.com/jobherald/jobherald/sinks/history"
 	"github.com/jobherald/jobherald/sinks/history/internal/store"
 	"github.com/jobherald/jobherald/sinks/history/internal/storetest"
@@ -104,8 +105,8 @@ func TestAnOutageOfTenMinutesLosesNoEventAndNoDelivery(t *testing.T) {
 				leader, crash = lead(t, config, saved)
 			}
 			job := storetest.Job{UID: fmt.Sprint(i), CreatedAt: time.Now()}
-			leader.Accept(sinks.Delivery{Event: job.Event(event.JobStarted)})
-			leader.Accept(sinks.Delivery{Event: job.Event(event.JobFailed)})
+			leader.Accept(event.Notice{Event: job.Event(event.JobStarted)})
+			leader.Accept(event.Notice{Event: job.Event(event.JobFailed)})
 			jobs = append(jobs, job)
 			time.Sleep(time.Minute)
 		}
@@ -157,11 +158,11 @@ func (s *flakySink) Send(_ context.Context, d sinks.Delivery) error {
 	return errors.New("busy")
 }
 
-func lead(t *testing.T, config string, saved [][]byte) (leader *sinks.Dispatcher, stop func()) {
+func lead(t *testing.T, config string, saved [][]byte) (leader *dispatch.Dispatcher, stop func()) {
 	flaky := sinks.Kind{Name: "flaky", New: func(sinks.Setup) sinks.Sink { return &flakySink{} }}
-	_, leader, err := sinks.Load(config, sinks.Options{Kinds: []sinks.Kind{history.Kind(), flaky}})
+	_, leader, err := dispatch.Load(config, dispatch.Options{Kinds: []sinks.Kind{history.Kind(), flaky}})
 	testkit.Must(t, err)
-	testkit.Must(t, leader.Restore(saved))
+	testkit.Must(t, leader.RestoreFrom(dispatch.RawPages(saved)))
 	var running sync.WaitGroup
 	ctx, cancel := context.WithCancel(t.Context())
 	running.Go(func() { leader.Run(ctx) })

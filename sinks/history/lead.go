@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/jobherald/jobherald/config/clock"
 	"github.com/jobherald/jobherald/sinks/history/internal/store"
 	"github.com/jobherald/jobherald/sinks/internal/extension"
 )
@@ -45,7 +46,7 @@ func (s *sink) report(ctx context.Context, leader extension.Leader) {
 				pause = store.ReportEvery
 			}
 		}
-		sleep(ctx, pause)
+		clock.Sleep(ctx, pause)
 	}
 }
 
@@ -61,7 +62,7 @@ func (s *sink) prune(ctx context.Context, cluster string) {
 		if more {
 			pause = pruneRest * time.Since(began)
 		}
-		sleep(ctx, pause)
+		clock.Sleep(ctx, pause)
 	}
 }
 
@@ -77,11 +78,4 @@ func (f *failureLog) note(ctx context.Context, err error) {
 		f.sink.log.Warn(f.message, "err", f.sink.redact(err.Error()))
 	}
 	f.isFailing = err != nil
-}
-
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/jobherald/jobherald/config/clip"
 	"github.com/jobherald/jobherald/sinks/internal/alert"
 	"github.com/jobherald/jobherald/sinks/internal/message"
 	"github.com/jobherald/jobherald/sinks/internal/pace"
@@ -43,7 +44,7 @@ func renderMessage(m message.Message) []byte {
 }
 
 func messageCard(m message.Message, partLimit int) *card {
-	c, cut := &card{}, func(text string) string { return message.Head(text, partLimit) }
+	c, cut := &card{}, func(text string) string { return clip.Characters.Head(text, partLimit) }
 	c.add(newParagraph, heading(cut(m.Title()), colorOf(m)))
 	c.add(newParagraph, plain(cut(m.Summary)))
 	c.add(newParagraph, plain(cut(m.Status)))
@@ -57,7 +58,7 @@ func messageCard(m message.Message, partLimit int) *card {
 	for i, fact := range m.Facts {
 		c.add(spacingOf(i), bold(fact.Name+": "), plain(cut(fact.Value)))
 	}
-	log := linesOf(message.Tail(m.LogTail, partLimit))
+	log := linesOf(clip.Characters.Tail(m.LogTail, partLimit))
 	for i, line := range log[max(len(log)-maxLines, 0):] {
 		c.add(spacingOf(i), monospace(line))
 	}

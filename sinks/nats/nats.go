@@ -10,6 +10,7 @@ import (
 
 	natsgo "github.com/nats-io/nats.go"
 
+	"github.com/jobherald/jobherald/config/clock"
 	"github.com/jobherald/jobherald/sinks"
 	"github.com/jobherald/jobherald/sinks/internal/extension"
 	"github.com/jobherald/jobherald/sinks/internal/tlsfault"
@@ -77,10 +78,7 @@ func (s *sink) Maintain(ctx context.Context) {
 		if !warned && ctx.Err() == nil {
 			s.log.Warn("NATS is not ready; still trying", "err", s.block.Redact(s.classify(err).Error()))
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(maintainInterval):
-		}
+		clock.Sleep(ctx, maintainInterval)
 	}
 }
 

@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
-	"strings"
 	"time"
 
+	"github.com/jobherald/jobherald/config/clip"
 	"github.com/jobherald/jobherald/sinks/internal/message"
 	"github.com/jobherald/jobherald/watcher/event"
 )
@@ -46,7 +46,7 @@ type link struct {
 
 func trigger(m message.Message, key string) request {
 	r := request{Action: "trigger", DedupKey: dedupKey(key), Client: "jobherald", Payload: &payload{
-		Summary: headBytes(message.Inert(m.Headline()), maxSummaryBytes), Source: cmp.Or(m.Cluster, "jobherald"), Severity: m.Severity, Timestamp: m.Alert.At,
+		Summary: clip.Bytes.Head(message.Inert(m.Headline()), maxSummaryBytes), Source: cmp.Or(m.Cluster, "jobherald"), Severity: m.Severity, Timestamp: m.Alert.At,
 		Component: message.Inert(m.Series), Group: m.Namespace, Class: m.Event.Type.Short(), Details: map[string]string{},
 	}}
 	for _, fact := range append([]message.Fact{
@@ -71,12 +71,5 @@ func dedupKey(key string) string {
 		return key
 	}
 	digest := fmt.Sprintf("~%x", sha256.Sum256([]byte(key)))
-	return strings.ToValidUTF8(key[:maxDedupKeyBytes-len(digest)], "") + digest
-}
-
-func headBytes(text string, limit int) string {
-	if len(text) <= limit {
-		return text
-	}
-	return strings.ToValidUTF8(text[:limit-len("…")], "") + "…"
+	return clip.Bytes.Prefix(key, maxDedupKeyBytes-len(digest)) + digest
 }

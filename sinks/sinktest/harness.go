@@ -17,6 +17,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/jobherald/jobherald/sinks"
+	"github.com/jobherald/jobherald/sinks/dispatch"
 	"github.com/jobherald/jobherald/sinks/internal/testkit"
 	"github.com/jobherald/jobherald/watcher/event"
 )
@@ -31,7 +32,7 @@ const (
 type harness struct {
 	*testing.T
 	Target
-	dispatcher *sinks.Dispatcher
+	dispatcher *dispatch.Dispatcher
 	metrics    *prometheus.Registry
 
 	mu  sync.Mutex
@@ -50,7 +51,7 @@ func newHarness(t *testing.T, target Target) *harness {
 		sinkName, strings.Join(types, ", "), target.Kind.Name, target.Settings)
 	testkit.Must(h, os.WriteFile(path, []byte(config), 0o600))
 	var err error
-	_, h.dispatcher, err = sinks.Load(path, sinks.Options{
+	_, h.dispatcher, err = dispatch.Load(path, dispatch.Options{
 		Kinds: []sinks.Kind{target.Kind}, Stdout: target.Stdout, Metrics: h.metrics,
 		Log: slog.New(slog.NewTextHandler(h, &slog.HandlerOptions{Level: slog.LevelDebug})),
 	})
@@ -90,7 +91,7 @@ func sample(job string, eventType event.Type) event.Event {
 }
 
 func (h *harness) accept(e event.Event) (summary string) {
-	h.dispatcher.Accept(sinks.Delivery{Event: e})
+	h.dispatcher.Accept(event.Notice{Event: e})
 	return e.Data.Summary
 }
 
@@ -124,7 +125,7 @@ func (h *harness) await(what string, holds func() bool) {
 	}
 }
 
-func (h *harness) status() sinks.Status { return testkit.Status(h, h.dispatcher)[0] }
+func (h *harness) status() dispatch.Status { return testkit.Status(h, h.dispatcher)[0] }
 
 func (h *harness) isDrained() bool { return h.status().Pending == 0 }
 

@@ -7,6 +7,7 @@ import (
 
 	slackgo "github.com/slack-go/slack"
 
+	"github.com/jobherald/jobherald/config/clip"
 	"github.com/jobherald/jobherald/sinks/internal/message"
 )
 
@@ -60,7 +61,7 @@ func (c *content) footer(markdown string) {
 func (c *content) links(links []message.Link) {
 	var elements []slackgo.MixedElement
 	for _, link := range links {
-		if text := linkText(link); length(text) <= maxSection {
+		if text := linkText(link); clip.UTF16.Len(text) <= maxSection {
 			elements = append(elements, markdownText(text))
 		}
 	}
@@ -74,7 +75,7 @@ func (c *content) links(links []message.Link) {
 func (c *content) markdownLines(lines []string, plain string) {
 	text := lines[0]
 	for _, line := range lines[1:] {
-		if length(text)+1+length(line) > maxSection {
+		if clip.UTF16.Len(text)+1+clip.UTF16.Len(line) > maxSection {
 			c.add(slackgo.NewSectionBlock(markdownText(text), nil, nil), "")
 			text = line
 		} else {

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/jobherald/jobherald/config/clip"
 	"github.com/jobherald/jobherald/sinks/internal/message"
 )
 
@@ -22,7 +23,7 @@ const (
 func renderDigest(messages []message.Message) (c content, named []int) {
 	digest := message.NewDigest(messages, func(d message.Digest) bool {
 		c, linksLength := digestContent(d)
-		return length(c.plain) <= maxDigestText && len(c.blocks) <= maxDigestBlocks && linksLength <= maxDigestLinks
+		return clip.UTF16.Len(c.plain) <= maxDigestText && len(c.blocks) <= maxDigestBlocks && linksLength <= maxDigestLinks
 	})
 	c, _ = digestContent(digest)
 	c.footer("jobherald · " + localTime(messages[0].Alert.At))
@@ -50,7 +51,7 @@ func digestContent(d message.Digest) (c content, linksLength int) {
 		for _, entry := range group.Entries {
 			links := entryLinks(entry)
 			linked = append(linked, cut(escapeMarkdown(entry.Name), maxDigestName)+links)
-			linksLength += length(links)
+			linksLength += clip.UTF16.Len(links)
 		}
 		c.section(heading)
 		c.markdownLines(linked, strings.Join(names, ", "))
@@ -62,7 +63,7 @@ func digestContent(d message.Digest) (c content, linksLength int) {
 
 func entryLinks(entry message.Entry) (text string) {
 	for _, link := range entry.Links {
-		if more := " " + linkText(link); length(text+more) <= maxEntryLinks {
+		if more := " " + linkText(link); clip.UTF16.Len(text+more) <= maxEntryLinks {
 			text += more
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/jobherald/jobherald/sinks"
+	"github.com/jobherald/jobherald/sinks/dispatch"
 	"github.com/jobherald/jobherald/sinks/internal/testkit"
 )
 
@@ -36,7 +37,7 @@ func TestAKeyThatIsSetTwiceMustAgree(t *testing.T) {
 		`alerts: {repeatAfter: 2h}, slack: {webhookURL: "https://a/b", repeatAfter: 0s}`:                    "slack.repeatAfter: is set under alerts too",
 		`alerts: {afterFailures: 2}, slack: {webhookURL: "https://a/b", afterFailures: 2, repeatAfter: 0s}`: "&{2 0s 0s}",
 	} {
-		cfg, _, err := sinks.Load(testkit.File(t, "sinks: [{name: a, "+entry+"}]"), sinks.Options{Kinds: []sinks.Kind{Kind()}})
+		cfg, _, err := dispatch.Load(testkit.File(t, "sinks: [{name: a, "+entry+"}]"), dispatch.Options{Kinds: []sinks.Kind{Kind()}})
 		got := fmt.Sprint(err)
 		if err == nil {
 			got = fmt.Sprint(cfg.Sinks[0].Alerts)

@@ -3,10 +3,10 @@ package slack
 import (
 	"regexp"
 	"strings"
-	"unicode/utf16"
 
 	"github.com/slack-go/slack/slackutilsx"
 
+	"github.com/jobherald/jobherald/config/clip"
 	"github.com/jobherald/jobherald/sinks/internal/message"
 	"github.com/jobherald/jobherald/watcher/event"
 )
@@ -17,8 +17,6 @@ const (
 	maxSection = 3000
 	maxText    = 4000
 )
-
-const ellipsis = "…"
 
 // escape makes text from the cluster safe in any Slack text: it can then neither mention nor link.
 func escape(text string) string {
@@ -45,49 +43,27 @@ func linkText(link message.Link) string {
 	return "<" + inAddress.Replace(link.URL) + "|" + escapeMarkdown(link.Text) + ">"
 }
 
-// length counts UTF-16 units, which is the stricter reading of Slack's "characters".
-func length(text string) (units int) {
-	for _, r := range text {
-		units += utf16.RuneLen(r)
-	}
-	return units
-}
-
 // cut keeps the start of escaped text. It cuts between characters, and never inside an escape or a <link>.
 func cut(text string, limit int) string {
-	if length(text) <= limit {
+	if clip.UTF16.Len(text) <= limit {
 		return text
 	}
-	units := 0
-	for i, r := range text {
-		units += utf16.RuneLen(r)
-		if units >= limit {
-			text = text[:i]
-			break
-		}
-	}
+	text = clip.UTF16.Prefix(text, limit-1)
 	if open := strings.LastIndexByte(text, '<'); open > strings.LastIndexByte(text, '>') {
 		text = text[:open]
 	}
 	if open := strings.LastIndexByte(text, '&'); open > strings.LastIndexByte(text, ';') && len(text)-open < len("&amp;") {
 		text = text[:open]
 	}
-	return text + ellipsis
+	return text + clip.Ellipsis
 }
 
-var restOfEscape = regexp.MustCompile(`^[a-z]{0,3};`)
+var restOfEscape = regexp.MustCompile(`^` + clip.Ellipsis + `[a-z]{0,3};`)
 
 // cutStart keeps the end of escaped text, where a log says what went wrong.
 func cutStart(text string, limit int) string {
-	excess := length(text) - limit
-	if excess <= 0 {
+	if clip.UTF16.Len(text) <= limit {
 		return text
 	}
-	for i, r := range text {
-		if excess < 0 {
-			return ellipsis + restOfEscape.ReplaceAllString(text[i:], "")
-		}
-		excess -= utf16.RuneLen(r)
-	}
-	return ellipsis
+	return restOfEscape.ReplaceAllString(clip.UTF16.Tail(text, limit), clip.Ellipsis)
 }

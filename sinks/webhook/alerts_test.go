@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/jobherald/jobherald/sinks"
+	"github.com/jobherald/jobherald/sinks/dispatch"
 	"github.com/jobherald/jobherald/sinks/internal/testkit"
 	"github.com/jobherald/jobherald/sinks/webhook"
 	"github.com/jobherald/jobherald/watcher/event"
@@ -31,13 +32,13 @@ func TestWithAlertsItGetsEachNotificationUnderItsOwnID(t *testing.T) {
 	})
 	path := testkit.File(t, fmt.Sprintf("sinks: [{name: a, alerts: {remindAfter: 48h}, webhook: {url: %q}}]", e.URL))
 	synctest.Test(t, func(t *testing.T) {
-		_, d, err := sinks.Load(path, sinks.Options{Kinds: []sinks.Kind{webhook.Kind()}})
+		_, d, err := dispatch.Load(path, dispatch.Options{Kinds: []sinks.Kind{webhook.Kind()}})
 		testkit.Must(t, err)
 		var running sync.WaitGroup
 		term, stop := context.WithCancel(t.Context())
 		running.Go(func() { d.Run(term) })
 		for _, eventType := range []event.Type{event.JobStarted, event.JobFailed} {
-			d.Accept(sinks.Delivery{Event: event.New(eventType.Short(), eventType, time.Now(), event.Data{Job: &event.Job{Name: "a"}})})
+			d.Accept(event.Notice{Event: event.New(eventType.Short(), eventType, time.Now(), event.Data{Job: &event.Job{Name: "a"}})})
 		}
 		time.Sleep(30 * 24 * time.Hour) // it expires after three days, which is not told
 		stop()
@@ -55,7 +56,7 @@ func TestWithAlertsItGetsEachNotificationUnderItsOwnID(t *testing.T) {
 
 func TestCallbacksTakeNoAlerts(t *testing.T) {
 	path := testkit.File(t, `sinks: [{name: a, alerts: {}, webhook: {callbacks: [{namespaces: a, prefix: "http://a/"}]}}]`)
-	_, _, err := sinks.Load(path, sinks.Options{Kinds: []sinks.Kind{webhook.Kind()}})
+	_, _, err := dispatch.Load(path, dispatch.Options{Kinds: []sinks.Kind{webhook.Kind()}})
 	if err == nil || !strings.Contains(err.Error(), "a webhook with a url") {
 		t.Errorf("got %v", err)
 	}

@@ -14,6 +14,7 @@ import (
 	"text/template"
 
 	"github.com/jobherald/jobherald/config"
+	"github.com/jobherald/jobherald/config/clip"
 	"github.com/jobherald/jobherald/sinks"
 	"github.com/jobherald/jobherald/sinks/internal/alert"
 	"github.com/jobherald/jobherald/sinks/internal/extension"
@@ -42,8 +43,8 @@ func newBodyTemplate(block *config.Block, cfg *settings) *bodyTemplate {
 	}
 	b := &bodyTemplate{isJSON: mediaType == "application/json" || strings.HasSuffix(mediaType, "+json")}
 	escape, funcs := inert, template.FuncMap{
-		"head": func(limit int, text string) string { return message.Head(text, limit) },
-		"tail": func(limit int, text string) string { return message.Tail(text, limit) },
+		"head": func(limit int, text string) string { return clip.Characters.Head(text, limit) },
+		"tail": func(limit int, text string) string { return clip.Characters.Tail(text, limit) },
 		"json": toJSON, // as a plain string, which is escaped like any other
 	}
 	switch {

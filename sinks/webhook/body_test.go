@@ -36,7 +36,7 @@ func TestABodyIsEscapedForItsContentType(t *testing.T) {
 		if got := e.received(); len(got) != 1 || got[0] != c.want || e.request.Header.Get("Content-Type") != wantType {
 			t.Errorf("%s gave %s, want %s as %s", c.body, got, c.want, wantType)
 		}
-		if preview := sink.Explain(sinks.Delivery{Event: sample})[0].Payload; strings.HasSuffix(wantType, "json") && string(preview) != c.want {
+		if preview := sink.Explain(event.Notice{Event: sample})[0].Payload; strings.HasSuffix(wantType, "json") && string(preview) != c.want {
 			t.Errorf("the preview is %s, want %s", preview, c.want)
 		}
 	}

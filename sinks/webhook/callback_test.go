@@ -13,12 +13,14 @@ import (
 	"time"
 
 	"github.com/jobherald/jobherald/sinks"
+	"github.com/jobherald/jobherald/sinks/dispatch"
 	"github.com/jobherald/jobherald/sinks/internal/testkit"
 	"github.com/jobherald/jobherald/sinks/webhook"
+	"github.com/jobherald/jobherald/watcher/event"
 )
 
-func forCallback(name, url string) sinks.Delivery {
-	return sinks.Delivery{Event: testkit.Sample(name), Hints: sinks.Hints{Callback: url}}
+func forCallback(name, url string) event.Notice {
+	return event.Notice{Event: testkit.Sample(name), Hints: event.Hints{Callback: url}}
 }
 
 // These URLs are only judged. Nothing is sent.
@@ -125,7 +127,7 @@ func (l *launcher) config(prefixes ...string) string {
 func TestCallbacksAreCheckedAgainWhenTheyAreSent(t *testing.T) {
 	l := newLauncher(t)
 	path := testkit.File(t, l.config("/", "/other/"))
-	_, d, err := sinks.Load(path, sinks.Options{Kinds: []sinks.Kind{webhook.Kind()}, Log: slog.New(slog.NewTextHandler(l, nil))})
+	_, d, err := dispatch.Load(path, dispatch.Options{Kinds: []sinks.Kind{webhook.Kind()}, Log: slog.New(slog.NewTextHandler(l, nil))})
 	testkit.Must(t, err)
 	for _, target := range []string{"/jobs/200?key=hidden", "/jobs/404?key=hidden", "/jobs/410", "/jobs/307", "/revoked/200", "/jobs/../200?key=hidden"} {
 		d.Accept(forCallback("same-name", l.URL+target))

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/jobherald/jobherald/sinks"
+	"github.com/jobherald/jobherald/sinks/dispatch"
 	"github.com/jobherald/jobherald/sinks/internal/testkit"
 	"github.com/jobherald/jobherald/sinks/webhook"
 )
@@ -28,7 +29,7 @@ func TestAShortSigningKeyIsUsedWithOneWarning(t *testing.T) {
 		warnings := func() int { return strings.Count(log.String(), "signing key is short") }
 		keyFile := testkit.File(t, keyOf(c.atLoad))
 		path := testkit.File(t, fmt.Sprintf("sinks: [{name: it, webhook: {url: %q, secretFile: %q}}]", server.URL, keyFile))
-		_, d, err := sinks.Load(path, sinks.Options{Kinds: []sinks.Kind{webhook.Kind()}, Log: slog.New(slog.NewTextHandler(&log, nil))})
+		_, d, err := dispatch.Load(path, dispatch.Options{Kinds: []sinks.Kind{webhook.Kind()}, Log: slog.New(slog.NewTextHandler(&log, nil))})
 		testkit.Must(t, err)
 		atLoad := warnings()
 		testkit.Must(t, os.WriteFile(keyFile, []byte(keyOf(c.rotatedTo)), 0o600))

@@ -9,8 +9,10 @@ import (
 
 	"github.com/jobherald/jobherald/sinks"
 	"github.com/jobherald/jobherald/sinks/alertmanager"
+	"github.com/jobherald/jobherald/sinks/dispatch"
 	"github.com/jobherald/jobherald/test/internal/await"
 	"github.com/jobherald/jobherald/test/internal/sinksim"
+	"github.com/jobherald/jobherald/watcher/event"
 )
 
 func TestAnAlertLinksToItsRunAndFollowsAReload(t *testing.T) {
@@ -32,12 +34,12 @@ func TestAnAlertLinksToItsRunAndFollowsAReload(t *testing.T) {
 		}))
 	}
 	serveAt("https://jobs.example.com")
-	_, dispatcher, err := sinks.Load(path, sinks.Options{Kinds: []sinks.Kind{alertmanager.Kind(), sinksim.UnusedHistory()}})
+	_, dispatcher, err := dispatch.Load(path, dispatch.Options{Kinds: []sinks.Kind{alertmanager.Kind(), sinksim.UnusedHistory()}})
 	must(err)
 	var running sync.WaitGroup
 	t.Cleanup(running.Wait)
 	running.Go(func() { dispatcher.Run(t.Context()) })
-	dispatcher.Accept(sinks.Delivery{Event: sinksim.FailsWith("billing/export", "Error", 1)})
+	dispatcher.Accept(event.Notice{Event: sinksim.FailsWith("billing/export", "Error", 1)})
 	awaitLink("https://jobs.example.com/runs/uid-export")
 
 	serveAt("https://tools.example.com/batch")

@@ -8,7 +8,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/jobherald/jobherald/sinks"
 	server "github.com/jobherald/jobherald/test/internal/alertmanager"
 	"github.com/jobherald/jobherald/test/internal/await"
 	"github.com/jobherald/jobherald/test/internal/sinksim"
@@ -94,10 +93,10 @@ func TestAReplicaThatHangsDelaysNoOther(t *testing.T) {
 		}
 	}
 	for i, name := range []string{"ns/a", "ns/b", "ns/c"} {
-		dispatcher.Accept(sinks.Delivery{Event: sinksim.About(name, event.JobFailed)})
+		dispatcher.Accept(event.Notice{Event: sinksim.About(name, event.JobFailed)})
 		awaitCount(quick, i+1)
 	}
-	dispatcher.Accept(sinks.Delivery{Event: sinksim.About("ns/a", event.JobSucceeded)})
+	dispatcher.Accept(event.Notice{Event: sinksim.About("ns/a", event.JobSucceeded)})
 	awaitCount(quick, 2)
 	hang()
 	close(over)

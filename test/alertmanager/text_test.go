@@ -12,6 +12,7 @@ import (
 
 	"github.com/jobherald/jobherald/sinks"
 	"github.com/jobherald/jobherald/sinks/alertmanager"
+	"github.com/jobherald/jobherald/sinks/dispatch"
 	server "github.com/jobherald/jobherald/test/internal/alertmanager"
 	"github.com/jobherald/jobherald/test/internal/await"
 	"github.com/jobherald/jobherald/test/internal/sinksim"
@@ -19,19 +20,19 @@ import (
 )
 
 // lead runs a dispatcher without a cluster. Its clock is not simulated, because Alertmanager judges an alert's end by the real one.
-func lead(t *testing.T) (*sinks.Dispatcher, *server.Server) {
+func lead(t *testing.T) (*dispatch.Dispatcher, *server.Server) {
 	t.Helper()
 	s := start(t)
 	return leadWith(t, fmt.Sprintf(`urls: %q, links: [{text: 日志, url: "https://a.test/1"}, {text: 手册, url: "https://a.test/2"}]`, s.URL)), s
 }
 
-func leadWith(t *testing.T, block string) *sinks.Dispatcher {
+func leadWith(t *testing.T, block string) *dispatch.Dispatcher {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "config.yaml")
 	if err := os.WriteFile(path, []byte("sinks: [{name: it, alertmanager: {"+block+"}}]"), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	_, dispatcher, err := sinks.Load(path, sinks.Options{Kinds: []sinks.Kind{alertmanager.Kind()}})
+	_, dispatcher, err := dispatch.Load(path, dispatch.Options{Kinds: []sinks.Kind{alertmanager.Kind()}})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -45,7 +46,7 @@ func TestAnAlertSaysThatASeriesFlapsAndHowOften(t *testing.T) {
 	dispatcher, s := lead(t)
 	for i, verdict := range []event.Type{event.JobFailed, event.JobSucceeded, event.JobFailed} {
 		job := &event.Job{Namespace: "ops", Name: "sync", UID: fmt.Sprint(i)}
-		dispatcher.Accept(sinks.Delivery{Event: event.New(job.UID, verdict, time.Now(), event.Data{Job: job, Summary: "It ended"})})
+		dispatcher.Accept(event.Notice{Event: event.New(job.UID, verdict, time.Now(), event.Data{Job: job, Summary: "It ended"})})
 	}
 	err := await.Until(t.Context(), "the alert", func() error {
 		alerts, err := s.Firing(t.Context())
@@ -63,7 +64,7 @@ func TestAwkwardTextIsTakenAndPingsNobody(t *testing.T) {
 	for i := range count {
 		e := sinksim.AwkwardEvent(r, i)
 		e.Data.Series = &event.Series{Kind: event.SeriesNamed, Name: fmt.Sprint(i)}
-		dispatcher.Accept(sinks.Delivery{Event: e})
+		dispatcher.Accept(event.Notice{Event: e})
 	}
 
 	var alerts []server.Alert

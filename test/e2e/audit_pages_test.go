@@ -17,6 +17,7 @@ import (
 	"github.com/jobherald/jobherald/test/internal/harness"
 	"github.com/jobherald/jobherald/test/internal/jobs"
 	"github.com/jobherald/jobherald/watcher"
+	"github.com/jobherald/jobherald/watcher/audit"
 )
 
 type roundTripper func(*http.Request) (*http.Response, error)
@@ -75,7 +76,7 @@ func TestAuditOnlyReadsAndReportsEachJobOnceHoweverTheListComes(t *testing.T) {
 			})
 		})
 		opts := watcher.Options{Cluster: cluster, Config: &config.Config{Watch: config.Watch{Namespaces: []string{namespace}}}, Log: slog.Default()}
-		for found, err := range watcher.Audit(ctx, opts, watcher.FindingKinds()) {
+		for found, err := range audit.Run(ctx, opts, audit.Kinds()) {
 			reported[found.Name]++
 			if err != nil || reported[found.Name] > 1 {
 				t.Fatalf("%s: %s was reported twice, or: %v", name, found.Name, err)

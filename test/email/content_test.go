@@ -10,7 +10,6 @@ import (
 
 	"golang.org/x/net/html"
 
-	"github.com/jobherald/jobherald/sinks"
 	"github.com/jobherald/jobherald/test/internal/mailserver"
 	"github.com/jobherald/jobherald/test/internal/sinksim"
 	"github.com/jobherald/jobherald/watcher/event"
@@ -28,7 +27,7 @@ func TestBothPartsSayWhatFailedAndWhy(t *testing.T) {
 	simulate(t, sinksim.Sink{Block: logsLink}, func(w *world) {
 		e := sinksim.FailsWith("ns/job", "OOMKilled", 137)
 		e.Data.Cause.LogTail = "loaded <rows>\n.\nout of memory"
-		preview := w.Explain(sinks.Delivery{Event: e})[0]
+		preview := w.Explain(event.Notice{Event: e})[0]
 		w.Tell(e)
 		w.Settle()
 		m := w.server.Mailbox(dev)[0]

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/jobherald/jobherald/sinks"
+	"github.com/jobherald/jobherald/sinks/dispatch"
 	"github.com/jobherald/jobherald/sinks/email"
 	"github.com/jobherald/jobherald/sinks/sinktest"
 	"github.com/jobherald/jobherald/test/internal/mailserver"
@@ -156,7 +157,7 @@ func load(t *testing.T, block string) (shown string, err error) {
 	if err := os.WriteFile(path, []byte("sinks: [{name: it, email: {"+block+"}}]"), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	cfg, _, err := sinks.Load(path, sinks.Options{Kinds: []sinks.Kind{email.Kind()}})
+	cfg, _, err := dispatch.Load(path, dispatch.Options{Kinds: []sinks.Kind{email.Kind()}})
 	if err != nil {
 		return "", err
 	}

@@ -117,7 +117,7 @@ func TestACardSaysWhatFailedAndWhy(t *testing.T) {
 	simulate(t, sinksim.Sink{Block: logsLink}, func(w *world) {
 		e := sinksim.FailsWith("ns/job", "OOMKilled", 137)
 		e.Data.Cause.LogTail = "loaded *all* <rows>\n\nout of memory\n"
-		preview := w.Explain(sinks.Delivery{Event: e})[0].Payload
+		preview := w.Explain(event.Notice{Event: e})[0].Payload
 		w.Tell(e)
 		want := "❌ Job failed: ns/job\nns/job failed\n💡 Look into OOMKilled.\nCluster: prod\nNamespace: ns\nCause: OOMKilled, exit code 137\n" +
 			"loaded *all* <rows>\nout of memory\nkubectl -n ns describe job/job\n[Logs](https://logs.example.com/search?namespace=ns&job=job)"

@@ -7,7 +7,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/jobherald/jobherald/sinks"
 	"github.com/jobherald/jobherald/test/internal/sinksim"
 	"github.com/jobherald/jobherald/test/internal/slackapi"
 	"github.com/jobherald/jobherald/watcher/event"
@@ -135,7 +134,7 @@ func TestAStreakOf120StaysQuiet(t *testing.T) {
 func TestMuteUntil(t *testing.T) {
 	simulate(t, setup{}, func(w *world) {
 		cron := w.CronJob("ns/cron")
-		cron.Hints = sinks.Hints{MuteUntil: time.Now().Add(150 * time.Second)}
+		cron.Hints = event.Hints{MuteUntil: time.Now().Add(150 * time.Second)}
 		cron.Run(failed)
 		cron.Run(succeeded)
 		cron.RunAtOnce(failed)

@@ -6,7 +6,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/jobherald/jobherald/sinks"
 	"github.com/jobherald/jobherald/test/internal/sinksim"
 	"github.com/jobherald/jobherald/test/internal/slackapi"
 	"github.com/jobherald/jobherald/watcher/event"
@@ -35,7 +34,7 @@ func TestAnnotationsWorkOnlyWithinTheNamespacesEntry(t *testing.T) {
 			{"no-team", "#data-etl", "U0123ABCD", "#alerts []"},
 		} {
 			subject := fmt.Sprintf("%s/job%02d", c.namespace, i)
-			w.Tell(sinksim.About(subject, failed), sinks.Hints{SlackChannel: c.channel, SlackMention: c.mention})
+			w.Tell(sinksim.About(subject, failed), event.Hints{SlackChannel: c.channel, SlackMention: c.mention})
 			m := w.namedIn(w.settle(), subject)
 			got := fmt.Sprint(m.Channel, " ", m.Pings())
 			if strings.Contains(m.Shown(), "allowed for") {
@@ -52,7 +51,7 @@ func TestARecoveryGoesWhereTheFailureWentAndPingsNobody(t *testing.T) {
 	simulate(t, withTeams, func(w *world) {
 		w.slack.AddChannel("#data-etl", true)
 		cron := w.CronJob("data-eu/cron")
-		cron.Hints = sinks.Hints{SlackChannel: "#data-etl", SlackMention: "U0123ABCD"}
+		cron.Hints = event.Hints{SlackChannel: "#data-etl", SlackMention: "U0123ABCD"}
 		cron.RunAtOnce(failed)
 		cron.RunAtOnce(failed)
 		cron.Hints.SlackChannel = ""
@@ -124,10 +123,10 @@ func TestAChannelInTroubleHoldsUpNoOther(t *testing.T) {
 		})
 		w.Tell(sinksim.About("data-eu/held", failed))
 		for i := range 20 {
-			w.Tell(sinksim.About(fmt.Sprint("data-eu/misrouted", i), failed), sinks.Hints{SlackChannel: fmt.Sprint("#data-gone", i)})
+			w.Tell(sinksim.About(fmt.Sprint("data-eu/misrouted", i), failed), event.Hints{SlackChannel: fmt.Sprint("#data-gone", i)})
 		}
 		time.Sleep(10 * time.Second)
-		w.Tell(sinksim.About("data-eu/other", failed), sinks.Hints{SlackChannel: "#data-etl"})
+		w.Tell(sinksim.About("data-eu/other", failed), event.Hints{SlackChannel: "#data-etl"})
 		w.Tell(sinksim.About("no-team/own", failed))
 		time.Sleep(2 * time.Second)
 		w.namedIn(w.slack.Messages(), "data-eu/other")
@@ -160,14 +159,14 @@ func TestManyRefusedChannelsDoNotUseUpTheTokensPace(t *testing.T) {
 		w.slack.AddChannel("#data", true)
 		w.slack.AddChannel("#data-etl", true)
 		for i := range 300 {
-			w.Tell(sinksim.About(fmt.Sprint("data-eu/misrouted", i), failed), sinks.Hints{SlackChannel: fmt.Sprint("#data-gone", i)})
+			w.Tell(sinksim.About(fmt.Sprint("data-eu/misrouted", i), failed), event.Hints{SlackChannel: fmt.Sprint("#data-gone", i)})
 		}
 		for _, c := range []struct {
 			after            time.Duration
 			subject, channel string
 		}{{time.Second, "no-team/own", ""}, {time.Second, "data-eu/team", ""}, {4 * time.Minute, "data-eu/chosen", "#data-etl"}} {
 			time.Sleep(c.after)
-			w.Tell(sinksim.About(c.subject, failed), sinks.Hints{SlackChannel: c.channel})
+			w.Tell(sinksim.About(c.subject, failed), event.Hints{SlackChannel: c.channel})
 			time.Sleep(3 * time.Second)
 			w.namedIn(w.slack.Messages(), c.subject)
 		}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/jobherald/jobherald/sinks"
+	"github.com/jobherald/jobherald/sinks/dispatch"
 	"github.com/jobherald/jobherald/sinks/sinktest"
 	"github.com/jobherald/jobherald/sinks/slack"
 	"github.com/jobherald/jobherald/test/internal/slackapi"
@@ -97,7 +98,7 @@ func sendOnce(t *testing.T, settings string, data event.Data) *sinks.Error {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "config.yaml")
 	write(t, path, "sinks: [{name: it, slack: "+settings+"}]")
-	_, dispatcher, err := sinks.Load(path, sinks.Options{Kinds: []sinks.Kind{slack.Kind()}})
+	_, dispatcher, err := dispatch.Load(path, dispatch.Options{Kinds: []sinks.Kind{slack.Kind()}})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -7,9 +7,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/jobherald/jobherald/sinks"
 	"github.com/jobherald/jobherald/test/internal/sinksim"
 	"github.com/jobherald/jobherald/test/internal/slackapi"
+	"github.com/jobherald/jobherald/watcher/event"
 )
 
 func TestAwkwardTextGivesAValidMessageThatPingsNobody(t *testing.T) {
@@ -23,7 +23,7 @@ func TestAwkwardTextGivesAValidMessageThatPingsNobody(t *testing.T) {
 			r := rand.New(rand.NewPCG(uint64(seed), 0))
 			for i := range 100 {
 				e := sinksim.AwkwardEvent(r, i)
-				w.Tell(e, sinks.Hints{SlackChannel: sinksim.Awkward(r), SlackMention: sinksim.Awkward(r)})
+				w.Tell(e, event.Hints{SlackChannel: sinksim.Awkward(r), SlackMention: sinksim.Awkward(r)})
 				if i < 80 { // the rest go into digests
 					e.ID, e.Type = e.ID+"b", unstuck
 					w.Tell(e)
@@ -109,7 +109,7 @@ func TestATemplateReplacesTheTextUnlessItFails(t *testing.T) {
 
 func TestAWebhooksPlainTextIsNoMarkdown(t *testing.T) {
 	simulate(t, setup{byWebhook: true}, func(w *world) {
-		if payload := w.Explain(sinks.Delivery{Event: sinksim.About("ns/job", failed)})[0].Payload; !strings.Contains(string(payload), `"mrkdwn":false`) {
+		if payload := w.Explain(event.Notice{Event: sinksim.About("ns/job", failed)})[0].Payload; !strings.Contains(string(payload), `"mrkdwn":false`) {
 			w.Errorf("a Job's text could format in %s", payload)
 		}
 	})

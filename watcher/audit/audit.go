@@ -12,14 +12,21 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/jobherald/jobherald/watcher"
 	"github.com/jobherald/jobherald/watcher/internal/feed"
 	"github.com/jobherald/jobherald/watcher/internal/kube"
 	"github.com/jobherald/jobherald/watcher/internal/tracker"
 )
 
-// Run yields the findings of these kinds, a namespace at a time, and ends at an error.
-func Run(ctx context.Context, env *tracker.Env, kinds []string) Findings {
+// Run yields the findings of these kinds, a namespace at a time, and ends at an error. It only reads.
+// It needs the right to list Jobs. What else it may not list, it warns of and does without.
+func Run(ctx context.Context, opts watcher.Options, kinds []string) Findings {
 	return func(yield func(Finding, error) bool) {
+		env, err := tracker.Connect(opts)
+		if err != nil {
+			yield(Finding{}, err)
+			return
+		}
 		selector, _ := labels.Parse(env.Config.Watch.Selector) // NewEnv has checked it
 		for _, namespace := range env.Scope.Watches() {
 			a := &auditor{Env: env, namespace: namespace, selector: selector, kinds: kinds}

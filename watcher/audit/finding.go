@@ -23,14 +23,25 @@ const (
 	InvalidAnnotation = "invalid-annotation"
 )
 
-// Finding is one thing that is wrong with one object. watcher.Finding describes its fields.
+// Kinds lists what Run can look for.
+func Kinds() []string {
+	return []string{NoCleanup, NoDeadline, UnboundedBackoff, OrphanedPod, Stuck, NearQuota, Stale, InvalidAnnotation}
+}
+
+// Finding is one thing that is wrong with one object.
 type Finding struct {
-	Kind                      string
+	// Kind is one of Kinds.
+	Kind string
+	// Resource is as kubectl spells it, such as "cronjob".
 	Namespace, Resource, Name string
-	Since                     time.Time
-	Pods                      *int
-	Reason, Message, Hint     string
-	Fix                       []string
+	// Since is when a Job finished or came to count as stuck, and otherwise when the object was created. It is zero for a quota.
+	Since time.Time
+	// Pods is how many a finished Job keeps, or nil if Pods may not be listed.
+	Pods *int
+	// Reason is that of job.stuck, or the key of an invalid annotation. Message and Hint are for a person, and may hold text from the cluster.
+	Reason, Message, Hint string
+	// Fix holds the arguments of the kubectl command that ends the finding.
+	Fix []string
 }
 
 func about(object metav1.Object, resource, kind, message string) Finding {

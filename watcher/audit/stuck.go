@@ -12,7 +12,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/jobherald/jobherald/watcher/event"
-	"github.com/jobherald/jobherald/watcher/internal/detect"
 	"github.com/jobherald/jobherald/watcher/internal/feed"
 	"github.com/jobherald/jobherald/watcher/internal/state"
 	"github.com/jobherald/jobherald/watcher/internal/tracker"
@@ -39,7 +38,7 @@ func (a *auditor) findStuck(ctx context.Context, maybeStuck map[string]bool) (st
 		})
 	}
 	stuck := stuckJobs{}
-	t := narrowed.NewTracker(ctx, state.State{}, func(n detect.Notice) {
+	t := narrowed.NewTracker(ctx, state.State{}, func(n event.Notice) {
 		if n.Type == event.JobStuck {
 			stuck[n.Data.Job.UID] = stuckFinding(n.Event)
 		}

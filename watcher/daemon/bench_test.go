@@ -1,4 +1,4 @@
-package watcher
+package daemon
 
 import (
 	"context"
@@ -18,6 +18,8 @@ import (
 	k8swatch "k8s.io/apimachinery/pkg/watch"
 
 	"github.com/jobherald/jobherald/sinks"
+	"github.com/jobherald/jobherald/sinks/dispatch"
+	"github.com/jobherald/jobherald/watcher/event"
 	"github.com/jobherald/jobherald/watcher/internal/detect"
 	"github.com/jobherald/jobherald/watcher/internal/state"
 	"github.com/jobherald/jobherald/watcher/internal/tracker"
@@ -69,7 +71,7 @@ func BenchmarkRulesAndDispatcher(b *testing.B) {
 	if err := os.WriteFile(path, []byte("sinks: [{name: nothing, counting: }]"), 0o600); err != nil {
 		b.Fatal(err)
 	}
-	cfg, dispatcher, err := sinks.Load(path, sinks.Options{Kinds: []sinks.Kind{{Name: "counting", Parallel: 8, New: func(sinks.Setup) sinks.Sink { return sink }}}})
+	cfg, dispatcher, err := dispatch.Load(path, dispatch.Options{Kinds: []sinks.Kind{{Name: "counting", Parallel: 8, New: func(sinks.Setup) sinks.Sink { return sink }}}})
 	if err != nil {
 		b.Fatal(err)
 	}
@@ -79,9 +81,9 @@ func BenchmarkRulesAndDispatcher(b *testing.B) {
 		b.Fatal(err)
 	}
 	var accepted int64
-	t := env.NewTracker(b.Context(), state.State{}, func(n detect.Notice) {
+	t := env.NewTracker(b.Context(), state.State{}, func(n event.Notice) {
 		accepted++
-		dispatcher.Accept(sinks.Delivery{Event: n.Event})
+		dispatcher.Accept(event.Notice{Event: n.Event})
 	})
 	t.Detector.ReportAll()
 	jobs, updates := t.NewJobFeed(""), jobUpdates(metav1.Now())

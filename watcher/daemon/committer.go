@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/jobherald/jobherald/watcher/event"
 	"github.com/jobherald/jobherald/watcher/internal/detect"
 	"github.com/jobherald/jobherald/watcher/internal/kube"
 	"github.com/jobherald/jobherald/watcher/internal/ledger"
@@ -27,7 +28,7 @@ const (
 	missingInterval = 10 * time.Second
 )
 
-// committer saves the state behind the flow of events. Only the backlog of an outage ever waits for it.
+// committer saves the state behind the flow of events. No delivery waits for it.
 type committer struct {
 	*replica
 	tracker *tracker.Tracker
@@ -98,7 +99,7 @@ func (c *committer) isDue() bool {
 		return true
 	case waited < c.minPause:
 		return false
-	case unsaved >= busyChanges, unsaved > 0 && c.outbox.AwaitsSave():
+	case unsaved >= busyChanges:
 		return true
 	case unsaved > 0 || c.isFailing():
 		return waited >= commitInterval
@@ -143,7 +144,6 @@ func (c *committer) snapshot() (s ledger.Snapshot) {
 func (c *committer) claim(ctx context.Context) error {
 	c.outbox.Watching(false)
 	err := c.ledger.Claim(ctx)
-	c.outbox.Saved(err == nil)
 	c.reportLoss()
 	return c.failed(ctx, err)
 }
@@ -171,7 +171,6 @@ func (c *committer) save(ctx context.Context) (ledger.Cost, error) {
 	cost, err := c.ledger.Commit(ctx, snapshot)
 	seconds := max(float64(cost.Writes)/commitWritesPerSecond, float64(cost.Bytes)/commitBytesPerSecond)
 	c.minPause = min(time.Duration(seconds*float64(time.Second)), c.CursorInterval())
-	c.outbox.Saved(err == nil)
 	if err == nil || errors.Is(err, ledger.ErrUnusedChunks) {
 		c.saved, c.isIncomplete = now, false
 	}
@@ -233,7 +232,7 @@ func (c *committer) answerRequests() {
 			c.answers = map[string]state.Answer{}
 		}
 		c.answers[sink] = state.Answer{Request: r.String(), Count: act(sink)}
-		c.tracker.Update(func(*detect.Detector) ([]detect.Notice, bool) { return nil, true })
+		c.tracker.Update(func(*detect.Detector) ([]event.Notice, bool) { return nil, true })
 		c.Log.Info("handled a request about dead letters", "sink", sink, "action", r.action, "events", c.answers[sink].Count)
 	}
 }

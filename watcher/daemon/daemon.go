@@ -11,41 +11,65 @@ import (
 	"errors"
 	"os"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 
-	"github.com/jobherald/jobherald/watcher/internal/detect"
+	"github.com/jobherald/jobherald/watcher"
+	"github.com/jobherald/jobherald/watcher/event"
 	"github.com/jobherald/jobherald/watcher/internal/leader"
 	"github.com/jobherald/jobherald/watcher/internal/ledger"
 	"github.com/jobherald/jobherald/watcher/internal/tracker"
 )
 
-// Outbox is watcher.PacedOutbox, which describes the methods.
+// Outbox delivers the leader's events, and hands over what it has yet to deliver.
 type Outbox interface {
+	// RestoreFrom replaces the backlog with saved pages, while Run is not running.
 	RestoreFrom(pages []encoding.BinaryMarshaler) error
-	Accept(notice detect.Notice)
+	// Accept takes an event without waiting.
+	Accept(notice event.Notice)
+	// Run delivers until the term ends, and asks term.Err before each attempt.
 	Run(term context.Context)
+	// Drain winds Run down before a shutdown.
 	Drain(ctx context.Context)
+	// Undelivered returns the backlog. A page never changes, and is the same value for as long as it is needed.
 	Undelivered() []encoding.BinaryMarshaler
+	// Changes grows with each change to the backlog.
 	Changes() uint64
-	Saved(isSaved bool)
-	AwaitsSave() bool
+	// Watching says whether every watch works, because a history must not pass for current while one fails.
 	Watching(seesAll bool)
+	// Redeliver queues a sink's dead letters again, and Discard deletes them. Both return the number.
 	Redeliver(sink string) int
 	Discard(sink string) int
 }
 
-// Run campaigns for the Lease, and feeds outbox while it leads. It calls ready whenever it has found another
-// replica in the lead, or watches the Jobs itself.
-func Run(ctx context.Context, env *tracker.Env, outbox Outbox, ready func(), configRefusedAt func() time.Time, silenceFailure func() (time.Time, error)) error {
+// Options are what a replica needs. Config must have Instance.Namespace filled in, and no function may be nil.
+type Options struct {
+	watcher.Options
+	// Ready is called once: when this replica has found another in the lead, or watches the Jobs itself.
+	Ready func()
+	// ConfigRefusedAt gives the time since which a changed config file has been refused, or zero. Status shows it as a Problem.
+	ConfigRefusedAt func() time.Time
+	// SilenceFailure gives an error, and its time, while the silences cannot be watched. That counts as a failing watch.
+	SilenceFailure func() (since time.Time, err error)
+}
+
+// Run campaigns for the Lease, and feeds outbox while it leads.
+// When ctx ends it drains, saves, and releases the Lease. It then returns nil, unless the state is unsaved.
+func Run(ctx context.Context, opts Options, outbox Outbox) error {
+	env, err := tracker.Connect(opts.Options)
+	if err != nil {
+		return err
+	}
+	ready := sync.OnceFunc(opts.Ready)
 	instance, err := connectInstance(env.Cluster.Config, env.Config.Instance, env.Config.LeaderElection.RenewDeadline/2)
 	if err != nil {
 		return err
 	}
 	identity := newIdentity()
-	r := &replica{Env: env, outbox: outbox, ready: ready, silenceFailure: silenceFailure, ledger: ledger.New(instance.store, identity)}
+	r := &replica{Env: env, outbox: outbox, ready: ready, silenceFailure: opts.SilenceFailure, ledger: ledger.New(instance.store, identity)}
 	err = env.Cluster.CheckJobs(ctx, env.Scope.Watches())
 	if err == nil {
 		err = instance.check(ctx)
@@ -72,7 +96,7 @@ func Run(ctx context.Context, env *tracker.Env, outbox Outbox, ready func(), con
 				}
 			},
 			Annotate: func(lease *coordinationv1.Lease) {
-				writeProblems(lease, append(configProblems(configRefusedAt()), r.problems()...))
+				writeProblems(lease, append(configProblems(opts.ConfigRefusedAt()), r.problems()...))
 			},
 		}
 		env.Log.Info("campaigning", "lease", instance.Namespace+"/"+instance.Name, "identity", identity)

@@ -89,7 +89,7 @@ func (m *model) breakable(f fault, resources ...string) *atomic.Bool {
 	isBroken := new(atomic.Bool)
 	m.adapt = func(c *kube.Cluster) {
 		c.Events = func(namespace string) feed.Source[*corev1.Event] {
-			return sourceOf(m.history, "events", namespace, &corev1.Event{})
+			return sourceOf(m.changeLog, "events", namespace, &corev1.Event{})
 		}
 		for _, resource := range resources {
 			switch resource {
@@ -125,7 +125,7 @@ func (m *model) wantFailing(want string) {
 func (m *model) startJobWith(annotation, value string) *modelJob {
 	job := m.newJob()
 	job.Annotations, job.Status.StartTime = map[string]string{annotation: value}, new(metav1.Now())
-	m.history.write(k8swatch.Modified, job.Job)
+	m.changeLog.write(k8swatch.Modified, job.Job)
 	return job
 }
 
@@ -203,7 +203,7 @@ func TestWhatAFailingFeedShowedLastRaisesNoAlarm(t *testing.T) {
 						pod.Spec.NodeName, pod.Status = "node", corev1.PodStatus{Phase: corev1.PodRunning, ContainerStatuses: []corev1.ContainerStatus{
 							{Name: "main", State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}},
 						}}
-						m.history.write(k8swatch.Modified, pod)
+						m.changeLog.write(k8swatch.Modified, pod)
 					}
 					time.Sleep(5 * time.Minute)
 					m.wantEvents("job.started")
@@ -226,7 +226,7 @@ func (m *model) unschedulablePod(job *modelJob) *corev1.Pod {
 			{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable, LastTransitionTime: metav1.Now()},
 		}},
 	}
-	m.history.write(k8swatch.Added, pod)
+	m.changeLog.write(k8swatch.Added, pod)
 	return pod
 }
 
@@ -236,12 +236,12 @@ func TestAFailureThatOnlyEventsTellOfDoesNotWaitForPods(t *testing.T) {
 		m.lead(true)
 		m.wantEvents("")
 		m.resign(true)
-		m.history.records = append(m.history.records, &corev1.Event{
+		m.changeLog.records = append(m.changeLog.records, &corev1.Event{
 			ObjectMeta: metav1.ObjectMeta{Namespace: job.Namespace}, InvolvedObject: corev1.ObjectReference{UID: job.UID},
 			Source: corev1.EventSource{Component: "job-controller"}, Reason: batchv1.JobReasonBackoffLimitExceeded,
 		})
 		m.deleteJob(job)
-		m.history.forgotten = m.history.version()
+		m.changeLog.forgotten = m.changeLog.version()
 		m.failLists("pods")
 		m.lead(true)
 		m.wantEvents("job.failed job.deleted")

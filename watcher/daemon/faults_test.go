@@ -31,7 +31,7 @@ func (m *model) newJob() *modelJob {
 }
 
 func (m *model) failLists(of string) {
-	m.history.edit(func() { m.history.failList = func(resource string) bool { return resource == of } })
+	m.changeLog.edit(func() { m.changeLog.failList = func(resource string) bool { return resource == of } })
 }
 
 // wantEvents lets a minute pass, and checks all that the first sink then has.
@@ -69,7 +69,7 @@ func TestEventsThatCannotBeListedDoNotStopTheRecovery(t *testing.T) {
 		m.wantEvents("")
 		m.resign(true)
 		m.deleteJob(vanishes)
-		m.history.forgotten = m.history.version()
+		m.changeLog.forgotten = m.changeLog.version()
 		m.failLists("events")
 		m.lead(true)
 		m.wantEvents("job.lost job.deleted")
@@ -80,12 +80,12 @@ func TestAJobThatWasSavedInFormat1GetsItsAnnotationsWithoutChanging(t *testing.T
 	scenario(t, func(m *model) {
 		job := m.newJob()
 		job.Status.StartTime = new(metav1.Now())
-		m.history.write(k8swatch.Modified, job.Job)
+		m.changeLog.write(k8swatch.Modified, job.Job)
 		m.lead(true)
 		m.wantEvents("")
 		m.resign(true)
 		// What was saved has neither of these, though the version is the same.
-		stored, _ := m.history.objects[job.UID].(*batchv1.Job)
+		stored, _ := m.changeLog.objects[job.UID].(*batchv1.Job)
 		stored.Annotations, stored.Spec.Template.Spec.Containers = map[string]string{"jobherald/expected-duration": "1s"}, []corev1.Container{{Name: "main"}}
 		m.lead(true)
 		m.wantEvents("job.overdue")
@@ -139,7 +139,7 @@ func TestACursorFromTheFutureGivesWayToAList(t *testing.T) {
 		m.lead(true)
 		m.wantEvents("")
 		m.resign(true)
-		m.history.changes = m.history.changes[:1] // etcd is restored from a backup
+		m.changeLog.changes = m.changeLog.changes[:1] // etcd is restored from a backup
 		m.deleteJob(job)
 		m.lead(true)
 		m.wantEvents("job.lost job.deleted")

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/jobherald/jobherald/watcher/internal/feed"
+	"github.com/jobherald/jobherald/config/clock"
 	"github.com/jobherald/jobherald/watcher/internal/kube"
 	"github.com/jobherald/jobherald/watcher/internal/ledger"
 )
@@ -47,7 +47,7 @@ func (c *committer) flush(term context.Context, deadline time.Time) error {
 		if isUnusable(err) {
 			return err
 		}
-		if errors.Is(err, ledger.ErrFenced) || attempt == flushAttempts-1 || !feed.Sleep(ctx, time.Duration(attempt+1)*flushPause) {
+		if errors.Is(err, ledger.ErrFenced) || attempt == flushAttempts-1 || !clock.Sleep(ctx, time.Duration(attempt+1)*flushPause) {
 			break
 		}
 	}

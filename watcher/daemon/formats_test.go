@@ -1,4 +1,4 @@
-package watcher
+package daemon
 
 import (
 	"bytes"
@@ -15,6 +15,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/jobherald/jobherald/sinks"
+	"github.com/jobherald/jobherald/sinks/dispatch"
 	"github.com/jobherald/jobherald/sinks/history"
 	"github.com/jobherald/jobherald/sinks/webhook"
 	"github.com/jobherald/jobherald/watcher/internal/ledger"
@@ -57,7 +58,7 @@ func keptValues(t *testing.T, store *ledgertest.Memory) map[string]bool {
 	must(t, err)
 	path := filepath.Join(t.TempDir(), "config.yaml")
 	must(t, os.WriteFile(path, []byte(fixtureSinks), 0o600))
-	_, dispatcher, err := sinks.Load(path, sinks.Options{Kinds: []sinks.Kind{webhook.Kind(), history.Kind()}})
+	_, dispatcher, err := dispatch.Load(path, dispatch.Options{Kinds: []sinks.Kind{webhook.Kind(), history.Kind()}})
 	must(t, err)
 	defer func() { must(t, dispatcher.Close()) }()
 	must(t, dispatcher.RestoreFrom(loaded.Backlog))
@@ -77,7 +78,7 @@ func keptValues(t *testing.T, store *ledgertest.Memory) map[string]bool {
 // loadFixture fills the store, and returns the values of all its parts.
 func loadFixture(t *testing.T, store *ledgertest.Memory, format int) map[string]bool {
 	t.Helper()
-	text, err := os.ReadFile(fmt.Sprintf("../test/e2e/testdata/state-format-%d.json", format))
+	text, err := os.ReadFile(fmt.Sprintf("../../test/e2e/testdata/state-format-%d.json", format))
 	must(t, err)
 	var fixture corev1.SecretList
 	must(t, json.Unmarshal(text, &fixture))

@@ -8,7 +8,7 @@ import (
 	"net/url"
 	"time"
 
-	"github.com/jobherald/jobherald/watcher/internal/feed"
+	"github.com/jobherald/jobherald/config/clock"
 )
 
 const heartbeatTime = 10 * time.Second
@@ -32,7 +32,7 @@ func (c *committer) sendHeartbeats(ctx context.Context) {
 			}
 			wasFailing = err != nil
 		}
-		feed.Sleep(ctx, settings.Interval)
+		clock.Sleep(ctx, settings.Interval)
 	}
 }
 

@@ -20,14 +20,19 @@ import (
 	"github.com/jobherald/jobherald/watcher/internal/scrub"
 )
 
-// Status is watcher.Status, which describes its fields.
+// Status is what an instance's Lease and saved state say.
 type Status struct {
-	Leader         string
-	LeaderSince    time.Time
-	SavedAt        time.Time
+	// Leader is empty if the Lease is free, or has expired by this machine's clock.
+	Leader      string
+	LeaderSince time.Time
+	// SavedAt is zero if nothing has been saved.
+	SavedAt time.Time
+	// UnfinishedJobs counts the reported Jobs that have no verdict yet.
 	UnfinishedJobs int
-	Backlog        [][]byte
-	Problems       []Problem
+	// Backlog holds the pages that came from Outbox.Undelivered.
+	Backlog [][]byte
+	// Problems is empty while the leader can watch and save, its config file is good, and no state was lost in the last hour.
+	Problems []Problem
 }
 
 // instance is the Lease and the saved state that replicas share.
@@ -115,20 +120,25 @@ func ReadStatus(ctx context.Context, cluster *rest.Config, names config.Instance
 	return status, err
 }
 
-// ReadLeaseProblems returns those of ReadStatus's problems that need no access to the saved state.
-func ReadLeaseProblems(ctx context.Context, cluster *rest.Config, names config.Instance) ([]Problem, error) {
+// ReadSilenceProblem returns why the leader cannot watch the silences, or "". It reads only the Lease.
+func ReadSilenceProblem(ctx context.Context, cluster *rest.Config, names config.Instance) (string, error) {
 	i, err := connectInstance(cluster, names, kube.RequestTimeout)
 	if err != nil {
-		return nil, err
+		return "", err
 	}
 	lease, err := i.leases.Get(ctx, i.Name, metav1.GetOptions{})
 	switch {
 	case apierrors.IsNotFound(err):
-		return nil, nil
+		return "", nil
 	case err != nil:
-		return nil, kube.ReadLease.Explain(err, i.Namespace)
+		return "", kube.ReadLease.Explain(err, i.Namespace)
 	}
-	return readProblems(lease, isHeld(lease)), nil
+	for _, problem := range readProblems(lease, isHeld(lease)) {
+		if problem.Resource == ResourceSilences {
+			return problem.Message, nil
+		}
+	}
+	return "", nil
 }
 
 // isHeld goes by this machine's clock.

@@ -29,7 +29,7 @@ func (m *model) leadWithChunks() {
 	for range chunkedJobs {
 		job := m.newJob()
 		job.Labels, job.Status.StartTime = map[string]string{"noise": rand.Text() + rand.Text()}, new(metav1.Now())
-		m.history.write(k8swatch.Modified, job.Job)
+		m.changeLog.write(k8swatch.Modified, job.Job)
 	}
 	time.Sleep(time.Minute)
 	synctest.Wait()

@@ -20,9 +20,9 @@ import (
 	"github.com/jobherald/jobherald/watcher/internal/kube"
 )
 
-// history is the model's cluster: a log of changes to Jobs, Pods and CronJobs, of which the start can be forgotten.
+// changeLog is the model's cluster: a log of changes to Jobs, Pods and CronJobs, of which the start can be forgotten.
 // The end-to-end tests hold the same behaviour against a real API server.
-type history struct {
+type changeLog struct {
 	mu        sync.Mutex
 	changes   []k8swatch.Event // the one at index i has version i+firstVersion
 	objects   map[types.UID]object
@@ -39,9 +39,9 @@ type object interface {
 	runtime.Object
 }
 
-func (h *history) version() int { return len(h.changes) + firstVersion - 1 }
+func (h *changeLog) version() int { return len(h.changes) + firstVersion - 1 }
 
-func (h *history) edit(do func()) {
+func (h *changeLog) edit(do func()) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	do()
@@ -49,7 +49,7 @@ func (h *history) edit(do func()) {
 	h.changed = make(chan struct{})
 }
 
-func (h *history) write(change k8swatch.EventType, changed object) (version int) {
+func (h *changeLog) write(change k8swatch.EventType, changed object) (version int) {
 	h.edit(func() {
 		version = h.version() + 1
 		stored, _ := changed.DeepCopyObject().(object)
@@ -65,7 +65,7 @@ func (h *history) write(change k8swatch.EventType, changed object) (version int)
 
 var errNotModelled = apierrors.NewForbidden(corev1.Resource("this"), "", errors.New("not in the model"))
 
-func (h *history) cluster() kube.Cluster {
+func (h *changeLog) cluster() kube.Cluster {
 	return kube.Cluster{
 		Namespace: func(context.Context, string) (*corev1.Namespace, error) { return nil, errNotModelled },
 		Jobs: func(namespace string) feed.Source[*batchv1.Job] {
@@ -93,7 +93,7 @@ func (h *history) cluster() kube.Cluster {
 }
 
 // sourceOf serves the objects that have the type of empty.
-func sourceOf[O object](h *history, resource, namespace string, empty O) feed.Source[O] {
+func sourceOf[O object](h *changeLog, resource, namespace string, empty O) feed.Source[O] {
 	const pageSize = 5
 	visible := func(stored runtime.Object) bool {
 		typed, isKind := stored.(O)
@@ -137,7 +137,7 @@ func sourceOf[O object](h *history, resource, namespace string, empty O) feed.So
 	}
 }
 
-func (h *history) stream(ctx context.Context, version int, lasts time.Duration, visible func(runtime.Object) bool, empty object, out chan<- k8swatch.Event) {
+func (h *changeLog) stream(ctx context.Context, version int, lasts time.Duration, visible func(runtime.Object) bool, empty object, out chan<- k8swatch.Event) {
 	defer close(out)
 	for timeout := time.After(lasts); ; {
 		var next k8swatch.Event

@@ -22,7 +22,7 @@ func (m *model) createCronJobs() {
 			ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "nightly", UID: types.UID("cron-" + namespace), CreationTimestamp: m.serverTime()},
 			Spec:       batchv1.CronJobSpec{Schedule: modelSchedule},
 		}
-		m.history.write(k8swatch.Added, m.cronJobs[namespace])
+		m.changeLog.write(k8swatch.Added, m.cronJobs[namespace])
 	}
 }
 

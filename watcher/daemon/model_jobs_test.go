@@ -51,17 +51,17 @@ func (m *model) changeJob() {
 	case roll == 0 || ended && roll < 12:
 		m.deleteJob(l)
 	case roll == 1 || ended:
-		metav1.SetMetaDataLabel(&l.ObjectMeta, "touched", fmt.Sprint(m.history.version()))
-		m.history.write(k8swatch.Modified, l.Job)
+		metav1.SetMetaDataLabel(&l.ObjectMeta, "touched", fmt.Sprint(m.changeLog.version()))
+		m.changeLog.write(k8swatch.Modified, l.Job)
 	case roll == 2 || suspended:
 		m.flip(l)
 	case roll == 3: // a deletion that a finalizer holds up
 		l.DeletionTimestamp, l.verdict = new(m.serverTime()), event.JobAborted
 		l.Generation++
-		l.ended = m.history.write(k8swatch.Modified, l.Job)
+		l.ended = m.changeLog.write(k8swatch.Modified, l.Job)
 	case l.Status.StartTime == nil:
 		l.Status.StartTime = new(m.serverTime())
-		m.history.write(k8swatch.Modified, l.Job)
+		m.changeLog.write(k8swatch.Modified, l.Job)
 	case l.attempts == 0, l.attempts == 1 && l.exitCode() != 0 && roll < 10:
 		m.runPod(l)
 	default:
@@ -90,7 +90,7 @@ func (m *model) createJob(present []*modelJob) {
 	if isRun {
 		l.OwnerReferences = controlledBy(cronJob, "CronJob")
 	}
-	l.created = m.history.write(k8swatch.Added, l.Job)
+	l.created = m.changeLog.write(k8swatch.Added, l.Job)
 	m.jobs = append(m.jobs, l)
 }
 
@@ -104,7 +104,7 @@ func (m *model) flip(l *modelJob) {
 	}
 	l.Generation++
 	l.Status.Conditions = []batchv1.JobCondition{{Type: batchv1.JobSuspended, Status: status, LastTransitionTime: now}}
-	m.history.write(k8swatch.Modified, l.Job)
+	m.changeLog.write(k8swatch.Modified, l.Job)
 }
 
 func (m *model) finish(l *modelJob) {
@@ -116,12 +116,12 @@ func (m *model) finish(l *modelJob) {
 	}
 	for _, kind := range []batchv1.JobConditionType{interim, terminal} {
 		l.Status.Conditions = append(l.Status.Conditions, batchv1.JobCondition{Type: kind, Status: corev1.ConditionTrue, LastTransitionTime: m.serverTime()})
-		l.ended = m.history.write(k8swatch.Modified, l.Job)
+		l.ended = m.changeLog.write(k8swatch.Modified, l.Job)
 	}
 	l.recorded = m.random.IntN(3) > 0
 	if l.recorded {
-		m.history.edit(func() {
-			m.history.records = append(m.history.records, &corev1.Event{
+		m.changeLog.edit(func() {
+			m.changeLog.records = append(m.changeLog.records, &corev1.Event{
 				ObjectMeta:     metav1.ObjectMeta{Namespace: l.Namespace},
 				InvolvedObject: corev1.ObjectReference{UID: l.UID, Name: l.Name, ResourceVersion: strconv.Itoa(l.ended)},
 				Source:         corev1.EventSource{Component: "job-controller"},
@@ -135,7 +135,7 @@ func (m *model) finish(l *modelJob) {
 }
 
 func (m *model) deleteJob(l *modelJob) {
-	l.gone = m.history.write(k8swatch.Deleted, l.Job)
+	l.gone = m.changeLog.write(k8swatch.Deleted, l.Job)
 	m.deletePod(l)
 	if l.verdict == "" {
 		l.verdict, l.ended = event.JobAborted, l.gone

@@ -31,7 +31,7 @@ func (m *model) runPod(l *modelJob) {
 			{Name: "main", State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}},
 		}},
 	}
-	m.history.write(k8swatch.Added, l.pod)
+	m.changeLog.write(k8swatch.Added, l.pod)
 
 	ended := &corev1.ContainerStateTerminated{FinishedAt: m.serverTime()}
 	l.pod.Status.Phase = corev1.PodSucceeded
@@ -39,7 +39,7 @@ func (m *model) runPod(l *modelJob) {
 		l.pod.Status.Phase, ended.ExitCode = corev1.PodFailed, 1+m.random.Int32N(100)
 	}
 	l.pod.Status.ContainerStatuses[0].State = corev1.ContainerState{Terminated: ended}
-	l.podEnded = m.history.write(k8swatch.Modified, l.pod)
+	l.podEnded = m.changeLog.write(k8swatch.Modified, l.pod)
 	if m.random.IntN(3) == 0 {
 		m.deletePod(l)
 	}
@@ -47,7 +47,7 @@ func (m *model) runPod(l *modelJob) {
 
 func (m *model) deletePod(l *modelJob) {
 	if l.pod != nil && l.podGone == 0 {
-		l.podGone = m.history.write(k8swatch.Deleted, l.pod)
+		l.podGone = m.changeLog.write(k8swatch.Deleted, l.pod)
 	}
 }
 

@@ -20,7 +20,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/jobherald/jobherald/sinks"
-	"github.com/jobherald/jobherald/watcher/internal/detect"
+	"github.com/jobherald/jobherald/sinks/dispatch"
 	"github.com/jobherald/jobherald/watcher/internal/kube"
 	"github.com/jobherald/jobherald/watcher/internal/ledger"
 	"github.com/jobherald/jobherald/watcher/internal/ledger/ledgertest"
@@ -49,12 +49,12 @@ type model struct {
 	gentle bool
 	config string
 
-	clock    time.Time
-	history  *history
-	jobs     []*modelJob
-	cronJobs map[string]*batchv1.CronJob // by namespace
-	store    *ledgertest.Memory
-	sinks    [2]*modelSink
+	clock     time.Time
+	changeLog *changeLog
+	jobs      []*modelJob
+	cronJobs  map[string]*batchv1.CronJob // by namespace
+	store     *ledgertest.Memory
+	sinks     [2]*modelSink
 	// kind, if set, takes the place of those sinks.
 	kind sinks.Kind
 	// adapt, if set, may change what each new replica sees of the cluster.
@@ -79,7 +79,7 @@ func newModel(t *testing.T, seed uint64) *model {
 	m.clock = time.Now().AddDate(m.random.IntN(21)-10, 0, 0)
 	// Lists of Pods and CronJobs do not fail: events wait for those only a few seconds, and then rightly go without.
 	failList := func(resource string) bool { return (resource == "jobs" || resource == "events") && m.chance(10) }
-	m.history = &history{objects: map[types.UID]object{}, changed: make(chan struct{}), failList: failList}
+	m.changeLog = &changeLog{objects: map[types.UID]object{}, changed: make(chan struct{}), failList: failList}
 	m.sinks = [...]*modelSink{{model: m}, {model: m}}
 	m.store.BeforeWrite = func() ledgertest.Fate {
 		switch {
@@ -161,7 +161,7 @@ func (m *model) step() {
 	case roll < 6:
 		m.resign(m.gentle || m.random.IntN(4) == 0)
 	case roll < 9:
-		m.history.edit(func() { m.history.forgotten = m.history.version() })
+		m.changeLog.edit(func() { m.changeLog.forgotten = m.changeLog.version() })
 	case roll < 13:
 		m.sinks[m.random.IntN(len(m.sinks))].setDown(m.random.IntN(2) == 0)
 	case roll < 30 && m.stop == nil:
@@ -202,12 +202,6 @@ func (m *model) lead(newProcess bool) {
 	}
 }
 
-type modelOutbox struct{ *sinks.Dispatcher }
-
-func (o modelOutbox) Accept(notice detect.Notice) {
-	o.Dispatcher.Accept(sinks.Delivery{Event: notice.Event})
-}
-
 func (m *model) newReplica() *replica {
 	built := 0
 	kind := sinks.Kind{Name: "model", Parallel: 3, New: func(sinks.Setup) sinks.Sink {
@@ -217,18 +211,18 @@ func (m *model) newReplica() *replica {
 	if m.kind.New != nil {
 		kind = m.kind
 	}
-	cfg, dispatcher, err := sinks.Load(m.config, sinks.Options{Kinds: []sinks.Kind{kind}})
+	cfg, dispatcher, err := dispatch.Load(m.config, dispatch.Options{Kinds: []sinks.Kind{kind}})
 	m.must(err)
 	env, err := tracker.NewEnv(cfg, slog.New(slog.DiscardHandler), nil)
 	m.must(err)
-	env.Cluster = m.history.cluster()
+	env.Cluster = m.changeLog.cluster()
 	if m.adapt != nil {
 		m.adapt(&env.Cluster)
 	}
 	m.replicas++
 	return &replica{
 		Env: env, ready: func() { m.ready.Store(true) }, silenceFailure: func() (time.Time, error) { return time.Time{}, nil },
-		outbox: modelOutbox{dispatcher}, ledger: ledger.New(m.store, fmt.Sprint("replica-", m.replicas)),
+		outbox: dispatcher, ledger: ledger.New(m.store, fmt.Sprint("replica-", m.replicas)),
 	}
 }
 
@@ -241,13 +235,13 @@ func (m *model) applyLimits() {
 	}
 	for _, l := range m.jobs {
 		cursor, _ := strconv.Atoi(m.saved.Cursors[""].Version + m.saved.Cursors[l.Namespace].Version)
-		if cursor < m.history.forgotten && cursor < l.gone {
+		if cursor < m.changeLog.forgotten && cursor < l.gone {
 			l.mayBeUnknown = l.mayBeUnknown || cursor < l.created && !l.recorded
 			l.mayBeLost = l.mayBeLost || cursor < l.ended && !l.recorded
 			l.deletionMayBeUnknown = true
 		}
 		podCursor, _ := strconv.Atoi(m.saved.Cursors[""].Pods + m.saved.Cursors[l.Namespace].Pods)
-		if podCursor < m.history.forgotten && podCursor < l.podEnded && l.podGone > 0 {
+		if podCursor < m.changeLog.forgotten && podCursor < l.podEnded && l.podGone > 0 {
 			l.causeMayBeUnknown = true
 		}
 	}

@@ -10,9 +10,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/jobherald/jobherald/config"
+	"github.com/jobherald/jobherald/config/clip"
 	"github.com/jobherald/jobherald/watcher/internal/ledger"
 	"github.com/jobherald/jobherald/watcher/internal/metrics"
-	"github.com/jobherald/jobherald/watcher/internal/scrub"
 	"github.com/jobherald/jobherald/watcher/internal/tracker"
 )
 
@@ -39,13 +39,16 @@ const (
 // ResourceSilences is the Resource of the watch on the silences, which the caller of Run keeps.
 const ResourceSilences = "silences"
 
-// Problem is watcher.Problem, which describes its fields.
+// Problem is something that keeps the instance from seeing Jobs, from remembering them, or from starting again.
 type Problem struct {
-	Kind      string    `json:"kind"`
-	Since     time.Time `json:"since"`
-	Message   string    `json:"message"`
-	Resource  string    `json:"resource,omitempty"`
-	Namespace string    `json:"namespace,omitempty"`
+	// Kind is "watch" for a watch that fails, "save" if the state is not saved, "lost-state", or "config" for a changed file that was refused.
+	Kind  string    `json:"kind"`
+	Since time.Time `json:"since"`
+	// Message says what is wrong, and why.
+	Message string `json:"message"`
+	// Resource and Namespace name the watch. Namespace is empty for a watch on all.
+	Resource  string `json:"resource,omitempty"`
+	Namespace string `json:"namespace,omitempty"`
 }
 
 func (r *replica) problems() (problems []Problem) {
@@ -90,7 +93,7 @@ func writeProblems(lease *coordinationv1.Lease, problems []Problem) {
 	problems = problems[:min(len(problems), maxProblems)]
 	for i := range problems {
 		p := &problems[i]
-		p.Since, p.Message = p.Since.UTC().Truncate(time.Second), scrub.Head(p.Message, maxProblemBytes)
+		p.Since, p.Message = p.Since.UTC().Truncate(time.Second), clip.Bytes.Head(p.Message, maxProblemBytes)
 	}
 	delete(lease.Annotations, problemsAnnotation)
 	text, err := json.Marshal(problems)

@@ -9,8 +9,9 @@ import (
 	"time"
 
 	"github.com/jobherald/jobherald/sinks"
+	"github.com/jobherald/jobherald/sinks/dispatch"
 	"github.com/jobherald/jobherald/watcher/event"
-	"github.com/jobherald/jobherald/watcher/internal/detect"
+	"github.com/jobherald/jobherald/watcher/internal/ledger"
 	"github.com/jobherald/jobherald/watcher/internal/ledger/ledgertest"
 )
 
@@ -61,101 +62,53 @@ func (m *model) leadWithBacklog(events int, takes time.Duration) *timedSink {
 func (m *model) accept(prefix string, events int) {
 	for i := range events {
 		name := fmt.Sprint(prefix, i)
-		m.replica.outbox.Accept(detect.Notice{Event: event.New(name, event.JobStarted, time.Now(), event.Data{Job: &event.Job{Name: name}})})
+		m.replica.outbox.Accept(event.Notice{Event: event.New(name, event.JobStarted, time.Now(), event.Data{Job: &event.Job{Name: name}})})
 	}
 }
 
-func TestACrashWhileABacklogDrainsRepeatsOneWindowAtMost(t *testing.T) {
-	for events, window := range map[int]int64{300: 8, 1300: 100} {
-		for _, share := range []int{10, 50, 90} {
-			scenario(t, func(m *model) {
-				s := m.leadWithBacklog(events, time.Millisecond)
-				s.timeUntil(events * share / 100)
-				m.resign(false)
-				m.lead(true)
-				time.Sleep(time.Minute)
-				synctest.Wait()
-				if repeats := s.arrived.Load() - int64(events); repeats < 0 || repeats > window {
-					t.Errorf("a crash at %d%% of %d events repeated %d", share, events, repeats)
-				}
-			})
-		}
-	}
-}
-
-func TestACrashAtARandomMomentOfADrainMostlyRepeatsNothing(t *testing.T) {
-	const crashes = 12
-	var repeats int64
-	for i := range crashes {
-		scenario(t, func(m *model) {
-			s := m.leadWithBacklog(150, time.Millisecond)
-			time.Sleep(2*time.Second + time.Duration(i)*23*time.Millisecond)
-			m.resign(false)
-			m.lead(true)
-			time.Sleep(time.Minute)
-			repeats += s.arrived.Load() - 150
-		})
-	}
-	if repeats < 0 || repeats > crashes*8/2 {
-		t.Errorf("%d crashes repeated %d events, want under half a window each", crashes, repeats)
-	}
-}
-
-func TestSavesThatTakeASecondRepeatNoMoreThanOneWindow(t *testing.T) {
-	for arrived := int64(20); arrived < 44; arrived += 4 {
-		scenario(t, func(m *model) {
-			m.store.BeforeWrite = func() ledgertest.Fate {
-				time.Sleep(time.Second)
-				return ledgertest.Succeeds
-			}
-			s := m.leadWithBacklog(50, time.Millisecond)
-			s.timeUntil(int(arrived))
-			m.resign(false)
-			m.lead(true)
-			time.Sleep(time.Minute)
-			if repeats := s.arrived.Load() - 50; repeats < 0 || repeats > 8 {
-				t.Errorf("a crash after %d events repeated %d", arrived, repeats)
-			}
-		})
-	}
-}
-
-// These times are on synctest's clock, and so do not depend on the machine.
-func TestWindowsSlowNothingButTheBacklogOfAnOutage(t *testing.T) {
-	want := func(what string, got, limit time.Duration) {
-		t.Helper()
-		if got > limit {
-			t.Errorf("%s took %s, want %s at most", what, got, limit)
-		}
-	}
-	scenario(t, func(m *model) {
-		s := m.leadWithBacklog(4000, 50*time.Millisecond)
-		want("a large backlog for a slow receiver", s.timeUntil(4000), 4000*time.Second/600)
-	})
-	scenario(t, func(m *model) {
-		s := m.leadWithBacklog(300, time.Millisecond)
-		want("a small backlog", s.timeUntil(300), 12*time.Second)
-		m.accept("burst", 300)
-		want("the burst that follows it", s.timeUntil(600), 50*time.Millisecond)
-	})
-	scenario(t, func(m *model) {
-		var refuses atomic.Bool
-		m.store.BeforeWrite = func() ledgertest.Fate {
-			if refuses.Load() {
-				return ledgertest.IsRefused
-			}
-			return ledgertest.Succeeds
-		}
-		s := m.leadWithBacklog(300, time.Millisecond)
-		refuses.Store(true)
-		want("a backlog whose progress cannot be saved", s.timeUntil(300), time.Second)
-	})
+func TestABacklogDrainsWhileNoSaveEnds(t *testing.T) {
 	scenario(t, func(m *model) {
 		s := m.leadWithBacklog(500, time.Millisecond)
-		s.timeUntil(20)
-		m.resign(true)
-		if got := s.arrived.Load(); got != 500 {
-			t.Errorf("a shutdown delivered %d of 500 events", got)
+		drained := make(chan struct{})
+		m.store.BeforeWrite = func() ledgertest.Fate {
+			<-drained
+			return ledgertest.Succeeds
 		}
+		time.Sleep(time.Second)
+		if got := s.arrived.Load(); got != 500 {
+			t.Errorf("%d of 500 events arrived while a save hung", got)
+		}
+		close(drained)
 	})
+}
+
+func TestACrashRepeatsOnlyWhatWasDeliveredSinceTheLastSave(t *testing.T) {
+	const events = 600
+	for _, share := range []int{10, 50, 90} {
+		scenario(t, func(m *model) {
+			s := m.leadWithBacklog(events, 200*time.Millisecond)
+			s.timeUntil(events * share / 100)
+			m.resign(false)
+			saved, err := ledger.New(m.store, "").Load(m.Context())
+			m.must(err)
+			pages, err := ledger.Unpack(saved.Backlog)
+			m.must(err)
+			backlogs, err := dispatch.Inspect(pages)
+			m.must(err)
+			var waiting int64
+			for _, backlog := range backlogs {
+				waiting = max(waiting, int64(backlog.Pending))
+			}
+			before := s.arrived.Load()
+			m.lead(true)
+			time.Sleep(time.Minute)
+			synctest.Wait()
+			if after := s.arrived.Load() - before; after != waiting || before+after < events {
+				t.Errorf("a crash at %d%%: %d arrived before it and %d after, with %d in the saved backlog", share, before, after, waiting)
+			}
+			if share > 10 && waiting == events {
+				t.Errorf("a crash at %d%%: no progress had been saved", share)
+			}
+		})
+	}
 }

@@ -20,11 +20,12 @@ import (
 	"github.com/jobherald/jobherald/watcher/internal/state"
 )
 
-// DeadLetterRequest is watcher.DeadLetterRequest, which describes its fields.
+// DeadLetterRequest asks the leader to queue some sinks' dead letters again, or to delete them.
 type DeadLetterRequest struct {
 	Sinks   []string
 	Discard bool
-	Wait    time.Duration
+	// Wait bounds the wait for the result, once the request is filed.
+	Wait time.Duration
 }
 
 // A request reaches the leader as an annotation on the Lease, which it reads at each renewal anyway.

@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	k8swatch "k8s.io/apimachinery/pkg/watch"
 
+	"github.com/jobherald/jobherald/config/clock"
 	"github.com/jobherald/jobherald/watcher/internal/feed"
 	"github.com/jobherald/jobherald/watcher/internal/kube"
 	"github.com/jobherald/jobherald/watcher/internal/ledger"
@@ -40,7 +41,7 @@ func quietSource[O object](empty O, opened *atomic.Int64) func(string) feed.Sour
 				}
 				go func() {
 					defer close(out)
-					if feed.Sleep(ctx, time.Duration(lasts)*time.Second) {
+					if clock.Sleep(ctx, time.Duration(lasts)*time.Second) {
 						bookmark, _ := empty.DeepCopyObject().(object)
 						bookmark.SetResourceVersion(present())
 						out <- k8swatch.Event{Type: k8swatch.Bookmark, Object: bookmark}

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	k8swatch "k8s.io/apimachinery/pkg/watch"
 
+	"github.com/jobherald/jobherald/config/clock"
 	"github.com/jobherald/jobherald/watcher/internal/detect"
 	"github.com/jobherald/jobherald/watcher/internal/feed"
 	"github.com/jobherald/jobherald/watcher/internal/kube"
@@ -60,7 +61,7 @@ func awaitDeletion(ctx context.Context, env *tracker.Env, namespace string, jobs
 	}
 	var running sync.WaitGroup
 	running.Go(func() { feed.Run(waiting, d.Cluster.Jobs(namespace), version, d) })
-	for feed.Sleep(waiting, slowDeletionAfter) {
+	for clock.Sleep(waiting, slowDeletionAfter) {
 		d.explain(waiting)
 	}
 	running.Wait()

@@ -20,10 +20,12 @@ import (
 	"github.com/jobherald/jobherald/watcher/internal/tracker"
 )
 
-// Manifest is watcher.Manifest, which describes its fields.
+// Manifest is a Job to create.
 type Manifest struct {
+	// Name is empty if the Job has a generateName.
 	Namespace, Name string
-	JSON            []byte
+	// JSON goes to the server as it is, so that fields that are newer than this release are kept.
+	JSON []byte
 }
 
 // createTime allows for slow admission webhooks.

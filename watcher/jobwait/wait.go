@@ -13,6 +13,7 @@ import (
 
 	batchv1 "k8s.io/api/batch/v1"
 
+	"github.com/jobherald/jobherald/watcher"
 	"github.com/jobherald/jobherald/watcher/event"
 	"github.com/jobherald/jobherald/watcher/internal/chans"
 	"github.com/jobherald/jobherald/watcher/internal/detect"
@@ -21,36 +22,54 @@ import (
 	"github.com/jobherald/jobherald/watcher/internal/tracker"
 )
 
-// Task is watcher.Task, which describes its fields.
+// Task says which Jobs to wait for, and who is told of them.
 type Task struct {
-	Names           []string
-	ForDeletion     bool
+	// Names are Jobs in the one namespace of Config.Watch. Without Names or Create, its selector chooses.
+	Names []string
+	// ForDeletion waits until the Jobs are gone, and not for their verdicts.
+	ForDeletion bool
+	// WaitForCreation also waits for Names that no Job has yet. With a selector it waits for a first Job, and for each that follows
+	// while some other is unfinished. It does not go with ForDeletion or Create.
 	WaitForCreation bool
-	Create          []Manifest
-	Replace         bool
-	UntilStuck      bool
+	// Create holds Jobs to create first. With Replace, each takes the place of a Job that has its name.
+	Create  []Manifest
+	Replace bool
+	// UntilStuck counts a Job that is stuck as done.
+	UntilStuck bool
 
+	// Changed gets each Job's state when it is first known, and whenever it changes. Calls do not overlap.
 	Changed func(JobState)
-	Output  func(pod, container, line string)
+	// Output, if set, gets each line that the Jobs' containers print, as plain text. Calls may overlap.
+	Output func(pod, container, line string)
 }
 
-// JobState is watcher.JobState, which describes its fields.
+// JobState is what is known of one Job that is waited for.
 type JobState struct {
+	// UID is empty for a name that no Job has.
 	Namespace, Name, UID string
-	IsExpected           bool
-	StartedAt            time.Time
-	Replaced             bool
-	Doing                string
-	Notable              bool
-	Progress             *event.Progress
-	Event                *event.Event
+	// IsExpected marks a Job that is still to be created. It has no UID, and no Name if a selector chooses.
+	IsExpected bool
+	// StartedAt is when the Job last started. It is zero until then, and while its deletion is waited for.
+	StartedAt time.Time
+	// Replaced marks a Job that is being deleted to make way for another.
+	Replaced bool
+	// Doing says what it is doing, or what holds up its deletion. Notable means that this is worth a line of its own.
+	Doing    string
+	Notable  bool
+	Progress *event.Progress
+	// Event is set in the one call that an event brings about.
+	Event *event.Event
 }
 
 // refreshInterval is how often Task.Changed may be told what a Job is doing.
 const refreshInterval = 200 * time.Millisecond
 
 // Wait returns when every Job of task is done, or with the error of ctx. It needs no daemon, and outlasts an outage of the API server.
-func Wait(ctx context.Context, env *tracker.Env, task Task) error {
+func Wait(ctx context.Context, opts watcher.Options, task Task) error {
+	env, err := tracker.Connect(opts)
+	if err != nil {
+		return err
+	}
 	if len(task.Create) > 0 {
 		return submit(ctx, env, task)
 	}
@@ -76,7 +95,7 @@ func Wait(ctx context.Context, env *tracker.Env, task Task) error {
 			task.Changed(JobState{Namespace: namespace, IsExpected: true})
 		}
 	case len(jobs) == 0 && len(task.Names) == 0 && !task.ForDeletion:
-		return fmt.Errorf("%w: no Job has the labels %s", tracker.ErrNotFound, env.Config.Watch.Selector)
+		return fmt.Errorf("%w: no Job has the labels %s", watcher.ErrNotFound, env.Config.Watch.Selector)
 	case len(jobs) == 0:
 		return nil
 	case task.ForDeletion:
@@ -172,7 +191,7 @@ func (v *verdictWait) register(job *batchv1.Job, isCreated bool) {
 	v.jobs[status.UID] = &awaited{JobState: status}
 }
 
-func (v *verdictWait) handleEvent(notice detect.Notice) {
+func (v *verdictWait) handleEvent(notice event.Notice) {
 	e := notice.Event
 	if e.Data.Job == nil || v.isOver {
 		return

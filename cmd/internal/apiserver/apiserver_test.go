@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/jobherald/jobherald/sinks"
+	"github.com/jobherald/jobherald/sinks/dispatch"
 	"github.com/jobherald/jobherald/sinks/history"
 )
 
@@ -29,7 +30,7 @@ func TestOnlyTheRequestMustArriveInTime(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "config.yaml")
 	text := fmt.Sprintf("sinks: [{name: history, history: {sqlite: %q}}]\napi: {listen: \"127.0.0.1:0\", anonymous: true}", path+".db")
 	must(os.WriteFile(path, []byte(text), 0o600))
-	cfg, dispatcher, err := sinks.Load(path, sinks.Options{Kinds: []sinks.Kind{history.Kind()}})
+	cfg, dispatcher, err := dispatch.Load(path, dispatch.Options{Kinds: []sinks.Kind{history.Kind()}})
 	must(err)
 	must(dispatcher.Close())
 	server, err := Start(t.Context(), cfg, history.HandlerOptions{Log: slog.New(slog.DiscardHandler)})

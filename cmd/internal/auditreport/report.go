@@ -16,7 +16,7 @@ import (
 
 	"github.com/jobherald/jobherald/cmd/internal/exit"
 	"github.com/jobherald/jobherald/cmd/internal/termui"
-	"github.com/jobherald/jobherald/watcher"
+	"github.com/jobherald/jobherald/watcher/audit"
 )
 
 // Report prints each finding as it comes, and keeps little more than counts.
@@ -63,7 +63,7 @@ func New(format, kubeconfig, context string) *Report {
 }
 
 // Print prints one finding.
-func (r *Report) Print(f watcher.Finding) error {
+func (r *Report) Print(f audit.Finding) error {
 	r.counts[f.Kind]++
 	fix, isShared := r.fixOf(f)
 	if isShared && f.Kind == "invalid-annotation" {
@@ -87,7 +87,7 @@ func (r *Report) Print(f watcher.Finding) error {
 
 // fixOf gives the later findings of a Job that is to be deleted that same fix. It ends them too, and a patch would fail after it.
 // It goes by what is printed, so that a finding which a filter has left out gets no Job deleted.
-func (r *Report) fixOf(f watcher.Finding) (fix string, isShared bool) {
+func (r *Report) fixOf(f audit.Finding) (fix string, isShared bool) {
 	about := object{f.Namespace, f.Resource, f.Name}
 	fix, isShared = r.deletions[about]
 	if isShared {
@@ -104,7 +104,7 @@ func (r *Report) fixOf(f watcher.Finding) (fix string, isShared bool) {
 	return fix, false
 }
 
-func (r *Report) text(f watcher.Finding, fix string, isShared bool, age time.Duration) string {
+func (r *Report) text(f audit.Finding, fix string, isShared bool, age time.Duration) string {
 	var text strings.Builder
 	add := func(c termui.Colour, line string) { text.WriteString(c.Paint(line, r.isColoured) + "\n") }
 	if f.Namespace != r.namespace {
@@ -138,7 +138,7 @@ func (r *Report) text(f watcher.Finding, fix string, isShared bool, age time.Dur
 func (r *Report) Close(where string) error {
 	total := 0
 	var parts []string
-	for _, kind := range watcher.FindingKinds() {
+	for _, kind := range audit.Kinds() {
 		count := r.counts[kind]
 		if count > 0 {
 			total, parts = total+count, append(parts, fmt.Sprintf("%d %s", count, kind))

@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/jobherald/jobherald/cmd/internal/termui"
-	"github.com/jobherald/jobherald/watcher"
+	"github.com/jobherald/jobherald/watcher/audit"
 )
 
 func TestOnlyAJobThatWasPrintedAsStuckSharesThatFix(t *testing.T) {
@@ -16,7 +16,7 @@ func TestOnlyAJobThatWasPrintedAsStuckSharesThatFix(t *testing.T) {
 		{"no-deadline", "a", "cronjob", "patch", "kubectl patch"},
 		{"no-deadline", "b", "job", "patch", "kubectl patch"},
 	} {
-		got, _ := report.fixOf(watcher.Finding{Kind: c.kind, Namespace: c.namespace, Resource: c.resource, Name: "x", Fix: []string{c.own}})
+		got, _ := report.fixOf(audit.Finding{Kind: c.kind, Namespace: c.namespace, Resource: c.resource, Name: "x", Fix: []string{c.own}})
 		if got != c.want {
 			t.Errorf("%+v: got %q", c, got)
 		}

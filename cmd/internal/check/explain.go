@@ -7,14 +7,15 @@ import (
 	"strings"
 
 	"github.com/jobherald/jobherald/cmd/internal/termui"
-	"github.com/jobherald/jobherald/sinks"
+	"github.com/jobherald/jobherald/sinks/dispatch"
+	"github.com/jobherald/jobherald/watcher/event"
 )
 
 // ExplainEvent prints which sinks would get an event, and the payload for each.
-func ExplainEvent(dispatcher *sinks.Dispatcher, delivery sinks.Delivery) error {
-	e := delivery.Event
+func ExplainEvent(dispatcher *dispatch.Dispatcher, notice event.Notice) error {
+	e := notice.Event
 	fmt.Printf("%s: %s\n", e.Type.Short(), termui.Printable(e.Data.Summary))
-	explanations := dispatcher.Explain(delivery)
+	explanations := dispatcher.Explain(notice)
 	var unchangedFor []string
 	for _, to := range explanations {
 		outcome := "would be sent"

@@ -9,12 +9,12 @@ import (
 
 	"github.com/jobherald/jobherald/cmd/internal/termui"
 	"github.com/jobherald/jobherald/config"
-	"github.com/jobherald/jobherald/sinks"
+	"github.com/jobherald/jobherald/sinks/dispatch"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
 // SendTest posts a test event to each sink, and prints how each took it.
-func SendTest(ctx context.Context, cfg *config.Config, dispatcher *sinks.Dispatcher) error {
+func SendTest(ctx context.Context, cfg *config.Config, dispatcher *dispatch.Dispatcher) error {
 	test := event.New("test_"+rand.Text(), event.CheckTest, time.Now(), event.Data{
 		Cluster: cfg.Cluster,
 		Summary: "This is a test event from jobherald check, for cluster " + cfg.Cluster,
@@ -23,7 +23,7 @@ func SendTest(ctx context.Context, cfg *config.Config, dispatcher *sinks.Dispatc
 	if err != nil {
 		return err
 	}
-	for _, to := range dispatcher.Explain(sinks.Delivery{Event: test}) {
+	for _, to := range dispatcher.Explain(event.Notice{Event: test}) {
 		outcome := "ok"
 		failure := failures[to.Sink]
 		switch {

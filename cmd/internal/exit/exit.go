@@ -10,6 +10,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/jobherald/jobherald/watcher"
+	"github.com/jobherald/jobherald/watcher/daemon"
 )
 
 // The exit codes. Scripts depend on them.
@@ -45,11 +46,11 @@ func Silent(code int) error { return exitError{errors.New(""), code} }
 // FromWatcher gives an error from the watcher package its exit code.
 func FromWatcher(err error) error {
 	switch {
-	case errors.Is(err, watcher.ErrUnusableState):
+	case errors.Is(err, daemon.ErrUnusableState):
 		return With(State, err)
-	case errors.Is(err, watcher.ErrUnsaved):
+	case errors.Is(err, daemon.ErrUnsaved):
 		return With(Failed, err)
-	case errors.Is(err, watcher.ErrNoInstance), errors.Is(err, watcher.ErrNotFound):
+	case errors.Is(err, daemon.ErrNoInstance), errors.Is(err, watcher.ErrNotFound):
 		return With(NotFound, err)
 	case apierrors.IsInvalid(err), apierrors.IsBadRequest(err): // the manifest is at fault
 		return With(Usage, err)
@@ -63,7 +64,7 @@ func AfterSignal(err error) error {
 	switch code, _ := CodeOf(err); {
 	case code == 0, code == Interrupted:
 		return err
-	case errors.Is(err, watcher.ErrUnanswered):
+	case errors.Is(err, daemon.ErrUnanswered):
 		return With(Interrupted, fmt.Errorf("interrupted: %w", err))
 	}
 	return With(Interrupted, errors.New("interrupted"))

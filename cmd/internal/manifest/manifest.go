@@ -16,7 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/yaml"
 
-	"github.com/jobherald/jobherald/watcher"
+	"github.com/jobherald/jobherald/watcher/jobwait"
 )
 
 // document is as much of a manifest as must be read before the server sees it.
@@ -27,8 +27,8 @@ type document struct {
 }
 
 // Read reads the files, of which - is standard input. It fails unless the files hold Jobs and nothing else.
-func Read(ctx context.Context, paths []string) ([]watcher.Manifest, error) {
-	var all []watcher.Manifest
+func Read(ctx context.Context, paths []string) ([]jobwait.Manifest, error) {
+	var all []jobwait.Manifest
 	for _, path := range paths {
 		text, err := readText(ctx, path)
 		if err != nil {
@@ -43,11 +43,11 @@ func Read(ctx context.Context, paths []string) ([]watcher.Manifest, error) {
 	return all, nil
 }
 
-func parse(text []byte) ([]watcher.Manifest, error) {
+func parse(text []byte) ([]jobwait.Manifest, error) {
 	if err := checkExpandedSize(text); err != nil {
 		return nil, err
 	}
-	var all []watcher.Manifest
+	var all []jobwait.Manifest
 	decoder := yaml.NewYAMLOrJSONDecoder(bytes.NewReader(text), len(text)+1)
 	for number := 1; ; {
 		var raw json.RawMessage
@@ -69,7 +69,7 @@ func parse(text []byte) ([]watcher.Manifest, error) {
 	}
 }
 
-func appendJobs(all []watcher.Manifest, raw json.RawMessage, listsAround int) ([]watcher.Manifest, error) {
+func appendJobs(all []jobwait.Manifest, raw json.RawMessage, listsAround int) ([]jobwait.Manifest, error) {
 	var doc document
 	err := json.Unmarshal(raw, &doc)
 	meta := doc.Metadata
@@ -96,11 +96,11 @@ func appendJobs(all []watcher.Manifest, raw json.RawMessage, listsAround int) ([
 		return nil, errJobTooLarge
 	}
 	raw, err = withoutServerFields(raw)
-	return append(all, watcher.Manifest{Namespace: meta.Namespace, Name: meta.Name, JSON: raw}), err
+	return append(all, jobwait.Manifest{Namespace: meta.Namespace, Name: meta.Name, JSON: raw}), err
 }
 
 // SetNamespace gives namespace to those that have none. As with kubectl, one given by -n must not be contradicted.
-func SetNamespace(manifests []watcher.Manifest, namespace string, isExplicit bool) error {
+func SetNamespace(manifests []jobwait.Manifest, namespace string, isExplicit bool) error {
 	named := map[[2]string]bool{}
 	for i := range manifests {
 		m := &manifests[i]

@@ -14,7 +14,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"sigs.k8s.io/yaml"
 
-	"github.com/jobherald/jobherald/watcher"
+	"github.com/jobherald/jobherald/watcher/jobwait"
 )
 
 const plainJob = `apiVersion: batch/v1
@@ -25,7 +25,7 @@ metadata:
 spec: {activeDeadlineSeconds: 9007199254740993}
 `
 
-func read(t *testing.T, text string) ([]watcher.Manifest, error) {
+func read(t *testing.T, text string) ([]jobwait.Manifest, error) {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "job.yaml")
 	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {

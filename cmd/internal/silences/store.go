@@ -19,7 +19,7 @@ import (
 	"k8s.io/client-go/util/retry"
 
 	"github.com/jobherald/jobherald/config"
-	"github.com/jobherald/jobherald/watcher"
+	"github.com/jobherald/jobherald/watcher/daemon"
 )
 
 // requestTime bounds a command, with its retries, and the daemon's list.
@@ -62,7 +62,7 @@ func (s *Store) get(ctx context.Context) (*corev1.ConfigMap, error) {
 	}
 	if _, err := s.leases.Get(ctx, s.instance.Name, metav1.GetOptions{}); apierrors.IsNotFound(err) {
 		return nil, fmt.Errorf("%w named %s in namespace %s; say where it runs with -n and --instance, or --config",
-			watcher.ErrNoInstance, s.instance.Name, s.instance.Namespace)
+			daemon.ErrNoInstance, s.instance.Name, s.instance.Namespace)
 	}
 	return &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: s.name}}, nil
 }
@@ -108,7 +108,7 @@ func (s *Store) Expire(ctx context.Context, id string) error {
 
 // LeaderProblem returns why the leader does not see the ConfigMap's changes, or "".
 func (s *Store) LeaderProblem(ctx context.Context) (string, error) {
-	return watcher.ReadSilenceProblem(ctx, s.cluster, s.instance)
+	return daemon.ReadSilenceProblem(ctx, s.cluster, s.instance)
 }
 
 // edit also drops the silences that have ended, so that the daemon need not write here.

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/jobherald/jobherald/cmd/internal/termui"
-	"github.com/jobherald/jobherald/sinks"
-	"github.com/jobherald/jobherald/watcher"
+	"github.com/jobherald/jobherald/sinks/dispatch"
+	"github.com/jobherald/jobherald/watcher/daemon"
 )
 
 // maxWait is how long an event may be pending in a healthy sink. The alert JobheraldBacklogOld has the same limit.
@@ -34,16 +34,16 @@ func (r Report) Check() error {
 	return errors.New(strings.Join(lines, "\n"))
 }
 
-func describe(problem watcher.Problem) string {
+func describe(problem daemon.Problem) string {
 	return fmt.Sprintf("%s (since %s)", termui.Printable(problem.Message), ago(problem.Since, "an unknown time"))
 }
 
 // IsPaused reports whether a Retry-After holds the sink back.
-func IsPaused(sink sinks.Status) bool { return time.Now().Before(sink.PausedUntil) }
+func IsPaused(sink dispatch.Status) bool { return time.Now().Before(sink.PausedUntil) }
 
 // problemOf returns the most pressing thing that is wrong with a sink, or "". Dropped is a total since the
 // first start, and so says nothing about the present.
-func problemOf(sink sinks.Status) string {
+func problemOf(sink dispatch.Status) string {
 	switch {
 	case !sink.HeldUntil.IsZero():
 		return "removed from the config; its events are held for another " + timeLeft(sink.HeldUntil)

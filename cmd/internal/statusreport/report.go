@@ -16,8 +16,8 @@ import (
 	"github.com/jobherald/jobherald/cmd/internal/exit"
 	"github.com/jobherald/jobherald/cmd/internal/termui"
 	"github.com/jobherald/jobherald/config"
-	"github.com/jobherald/jobherald/sinks"
-	"github.com/jobherald/jobherald/watcher"
+	"github.com/jobherald/jobherald/sinks/dispatch"
+	"github.com/jobherald/jobherald/watcher/daemon"
 )
 
 // deadLettersShown is for each sink, in the text form.
@@ -25,30 +25,30 @@ const deadLettersShown = 20
 
 // Report is the output of `status -o json`.
 type Report struct {
-	Namespace      string         `json:"namespace"`
-	Instance       string         `json:"instance"`
-	Leader         string         `json:"leader"`
-	LeaderSince    time.Time      `json:"leaderSince,omitzero"`
-	SavedAt        time.Time      `json:"savedAt,omitzero"`
-	UnfinishedJobs int            `json:"unfinishedJobs"`
-	Sinks          []sinks.Status `json:"sinks"`
+	Namespace      string            `json:"namespace"`
+	Instance       string            `json:"instance"`
+	Leader         string            `json:"leader"`
+	LeaderSince    time.Time         `json:"leaderSince,omitzero"`
+	SavedAt        time.Time         `json:"savedAt,omitzero"`
+	UnfinishedJobs int               `json:"unfinishedJobs"`
+	Sinks          []dispatch.Status `json:"sinks"`
 	// Problems are those of the watches, the config and the saved state. The sinks speak for themselves.
-	Problems []watcher.Problem `json:"problems"`
+	Problems []daemon.Problem `json:"problems"`
 }
 
 // Read gathers the report from the Lease and the saved state.
 func Read(ctx context.Context, cluster *rest.Config, instance config.Instance) (Report, error) {
-	status, err := watcher.ReadStatus(ctx, cluster, instance)
+	status, err := daemon.ReadStatus(ctx, cluster, instance)
 	if err != nil {
 		return Report{}, exit.FromWatcher(err)
 	}
-	backlogs, err := sinks.Inspect(status.Backlog)
+	backlogs, err := dispatch.Inspect(status.Backlog)
 	if err != nil {
 		return Report{}, exit.With(exit.State, fmt.Errorf("the saved state is damaged: %w", err))
 	}
 	return Report{
 		Namespace: instance.Namespace, Instance: instance.Name, Leader: status.Leader, LeaderSince: status.LeaderSince, SavedAt: status.SavedAt,
-		UnfinishedJobs: status.UnfinishedJobs, Sinks: backlogs, Problems: append([]watcher.Problem{}, status.Problems...),
+		UnfinishedJobs: status.UnfinishedJobs, Sinks: backlogs, Problems: append([]daemon.Problem{}, status.Problems...),
 	}, nil
 }
 
@@ -91,7 +91,7 @@ func ago(t time.Time, ifZero string) string {
 	return termui.Age(t) + " ago"
 }
 
-func printLastErrors(out io.Writer, all []sinks.Status) {
+func printLastErrors(out io.Writer, all []dispatch.Status) {
 	heading := "\nLast errors:\n"
 	for _, sink := range all {
 		if sink.LastFailure != "" {
@@ -101,7 +101,7 @@ func printLastErrors(out io.Writer, all []sinks.Status) {
 	}
 }
 
-func (r Report) printAdvice(out io.Writer, sink sinks.Status) {
+func (r Report) printAdvice(out io.Writer, sink dispatch.Status) {
 	redeliver := "jobherald redeliver -n " + r.Namespace + " --instance " + r.Instance
 	switch {
 	case !sink.HeldUntil.IsZero():
@@ -111,7 +111,7 @@ func (r Report) printAdvice(out io.Writer, sink sinks.Status) {
 	}
 }
 
-func printDeadLetters(out io.Writer, sink sinks.Status) {
+func printDeadLetters(out io.Writer, sink dispatch.Status) {
 	if len(sink.DeadLetters) == 0 {
 		return
 	}

@@ -7,8 +7,8 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/jobherald/jobherald/sinks"
-	"github.com/jobherald/jobherald/watcher"
+	"github.com/jobherald/jobherald/sinks/dispatch"
+	"github.com/jobherald/jobherald/watcher/daemon"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
@@ -25,26 +25,26 @@ func text(t *testing.T, r Report) string {
 
 func TestASinkIsOKOnlyIfNothingIsWrong(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		dead := []sinks.DeadLetter{{Type: event.JobFailed}}
+		dead := []dispatch.DeadLetter{{Type: event.JobFailed}}
 		for name, c := range map[string]struct {
-			sink sinks.Status
+			sink dispatch.Status
 			want string
 		}{
-			"nothing sent yet":  {sinks.Status{}, "ok"},
-			"recovered":         {sinks.Status{LastFailure: "down", LastFailureAt: minutesAgo(2), LastSuccessAt: minutesAgo(1), Dropped: 5}, "ok"},
-			"busy":              {sinks.Status{Pending: 900, OldestPending: minutesAgo(14), LastSuccessAt: minutesAgo(0)}, "ok"},
-			"pause is over":     {sinks.Status{PausedUntil: minutesAgo(1)}, "ok"},
-			"an older failure":  {sinks.Status{Pending: 1, OldestPending: minutesAgo(0), LastFailure: "down", LastFailureAt: minutesAgo(60)}, "ok"},
-			"failing":           {sinks.Status{LastError: "down\x1b"}, "down\uFFFD"},
-			"a new leader":      {sinks.Status{Pending: 1, OldestPending: minutesAgo(2), LastFailure: "down", LastFailureAt: minutesAgo(1)}, "down"},
-			"only dead letters": {sinks.Status{DeadLetters: dead}, "1 dead letter, and no delivery on record"},
-			"dead letters too":  {sinks.Status{DeadLetters: dead, LastSuccessAt: minutesAgo(1)}, "1 dead letter"},
-			"slow":              {sinks.Status{Pending: 1, OldestPending: minutesAgo(16)}, "slow: an event has waited 16m0s"},
-			"paused":            {sinks.Status{PausedUntil: minutesAgo(-5), LastFailure: "HTTP 429"}, "paused by Retry-After for another 5m0s: HTTP 429"},
-			"removed":           {sinks.Status{Removed: true, HeldUntil: minutesAgo(-5)}, "removed from the config; its events are held for another 5m0s"},
+			"nothing sent yet":  {dispatch.Status{}, "ok"},
+			"recovered":         {dispatch.Status{LastFailure: "down", LastFailureAt: minutesAgo(2), LastSuccessAt: minutesAgo(1), Dropped: 5}, "ok"},
+			"busy":              {dispatch.Status{Pending: 900, OldestPending: minutesAgo(14), LastSuccessAt: minutesAgo(0)}, "ok"},
+			"pause is over":     {dispatch.Status{PausedUntil: minutesAgo(1)}, "ok"},
+			"an older failure":  {dispatch.Status{Pending: 1, OldestPending: minutesAgo(0), LastFailure: "down", LastFailureAt: minutesAgo(60)}, "ok"},
+			"failing":           {dispatch.Status{LastError: "down\x1b"}, "down\uFFFD"},
+			"a new leader":      {dispatch.Status{Pending: 1, OldestPending: minutesAgo(2), LastFailure: "down", LastFailureAt: minutesAgo(1)}, "down"},
+			"only dead letters": {dispatch.Status{DeadLetters: dead}, "1 dead letter, and no delivery on record"},
+			"dead letters too":  {dispatch.Status{DeadLetters: dead, LastSuccessAt: minutesAgo(1)}, "1 dead letter"},
+			"slow":              {dispatch.Status{Pending: 1, OldestPending: minutesAgo(16)}, "slow: an event has waited 16m0s"},
+			"paused":            {dispatch.Status{PausedUntil: minutesAgo(-5), LastFailure: "HTTP 429"}, "paused by Retry-After for another 5m0s: HTTP 429"},
+			"removed":           {dispatch.Status{Removed: true, HeldUntil: minutesAgo(-5)}, "removed from the config; its events are held for another 5m0s"},
 		} {
 			c.sink.Name = "hook"
-			report := Report{Leader: "one", Sinks: []sinks.Status{c.sink}}
+			report := Report{Leader: "one", Sinks: []dispatch.Status{c.sink}}
 			if got := text(t, report); !strings.Contains(got, " "+c.want+"\n") {
 				t.Errorf("%s: want the state %q in:\n%s", name, c.want, got)
 			}
@@ -63,9 +63,9 @@ func TestTheCheckFailsWithoutALeader(t *testing.T) {
 
 func TestTheTextGivesTheTimesOfSuccessesErrorsAndDeadLetters(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		got := text(t, Report{Sinks: []sinks.Status{{
+		got := text(t, Report{Sinks: []dispatch.Status{{
 			Name: "hook", LastSuccessAt: minutesAgo(1), LastFailure: "HTTP 503", LastFailureAt: minutesAgo(2),
-			DeadLetters: []sinks.DeadLetter{{Type: event.JobFailed, Subject: "ns/a", Reason: "rejected", DeadAt: minutesAgo(3)}},
+			DeadLetters: []dispatch.DeadLetter{{Type: event.JobFailed, Subject: "ns/a", Reason: "rejected", DeadAt: minutesAgo(3)}},
 		}}})
 		for _, want := range []string{"hook 0 - 1 0 1m0s ago", "hook 2m0s ago HTTP 503", "1999-12-31T23:57:00Z job.failed ns/a rejected"} {
 			if !strings.Contains(got, want) {
@@ -78,7 +78,7 @@ func TestTheTextGivesTheTimesOfSuccessesErrorsAndDeadLetters(t *testing.T) {
 // Without the namespace, a pasted command would reach another instance, or none.
 func TestACommandInTheAdviceNamesTheInstance(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		troubled := []sinks.Status{{Name: "old", HeldUntil: minutesAgo(-5)}, {Name: "busy", PausedUntil: minutesAgo(-5)}}
+		troubled := []dispatch.Status{{Name: "old", HeldUntil: minutesAgo(-5)}, {Name: "busy", PausedUntil: minutesAgo(-5)}}
 		got := text(t, Report{Namespace: "ops", Instance: "second", Sinks: troubled})
 		const command = "jobherald redeliver -n ops --instance second"
 		if !strings.Contains(got, command+" --discard --sink old") || !strings.Contains(got, command+" --sink busy") {
@@ -89,7 +89,7 @@ func TestACommandInTheAdviceNamesTheInstance(t *testing.T) {
 
 func TestAProblemOfTheDaemonIsShownAndFailsTheCheck(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		report := Report{Leader: "one", Problems: []watcher.Problem{{Kind: "watch", Since: minutesAgo(2), Message: "cannot watch Pods\x1b"}}}
+		report := Report{Leader: "one", Problems: []daemon.Problem{{Kind: "watch", Since: minutesAgo(2), Message: "cannot watch Pods\x1b"}}}
 		const want = "cannot watch Pods\uFFFD (since 2m0s ago)"
 		if got, err := text(t, report), report.Check(); !strings.Contains(got, "Problem: "+want) || err == nil || err.Error() != want {
 			t.Errorf("the check gave %v, and the text is:\n%s", err, got)

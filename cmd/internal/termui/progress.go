@@ -13,8 +13,8 @@ import (
 
 	"github.com/jobherald/jobherald/cmd/internal/exit"
 	"github.com/jobherald/jobherald/sinks/console"
-	"github.com/jobherald/jobherald/watcher"
 	"github.com/jobherald/jobherald/watcher/event"
+	"github.com/jobherald/jobherald/watcher/jobwait"
 )
 
 const barWidth = 20
@@ -33,7 +33,7 @@ type ProgressView struct {
 }
 
 type row struct {
-	watcher.JobState
+	jobwait.JobState
 	// addedAt stands in for the start of a Job that has none.
 	addedAt time.Time
 	isOver  bool
@@ -70,7 +70,7 @@ func NewProgressView(format string, forDeletion, failOnStuck bool) *ProgressView
 }
 
 // Update shows what has changed about one Job.
-func (v *ProgressView) Update(state watcher.JobState) {
+func (v *ProgressView) Update(state jobwait.JobState) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	r := v.rowOf(state)
@@ -96,7 +96,7 @@ func (v *ProgressView) Update(state watcher.JobState) {
 }
 
 // rowOf adds a row for a Job that has none. A new Job takes the place of the row that expected it.
-func (v *ProgressView) rowOf(state watcher.JobState) *row {
+func (v *ProgressView) rowOf(state jobwait.JobState) *row {
 	r := v.byUID[state.UID]
 	if r != nil {
 		return r

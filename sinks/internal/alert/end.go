@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/jobherald/jobherald/config/clock"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
@@ -36,7 +37,7 @@ func (s *step) happenedAt() time.Time {
 	if s.in.Event.Time.IsZero() {
 		return s.now
 	}
-	return earlier(s.in.Event.Time, s.now.Truncate(time.Second))
+	return clock.Earlier(s.in.Event.Time, s.now.Truncate(time.Second))
 }
 
 // staysQuietAfter reports whether repeatAfter still holds once the trouble is over.

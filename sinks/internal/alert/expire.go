@@ -3,6 +3,7 @@ package alert
 import (
 	"time"
 
+	"github.com/jobherald/jobherald/config/clock"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
@@ -56,7 +57,7 @@ func (s *step) setExpiry(e *event.Event) {
 // It adds a little at a time, so that a silence of years does not put its series last in line at the Store's limit.
 func (s *step) keepUntold() {
 	if s.worst(func(t *Trouble) bool { return !t.DueAt.IsZero() && s.now.Sub(t.DueAt) < keepWatched }) != nil {
-		s.ExpiresAt = later(s.ExpiresAt, s.now.Add(keepOneOff))
+		s.ExpiresAt = clock.Later(s.ExpiresAt, s.now.Add(keepOneOff))
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/jobherald/jobherald/config/clock"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
@@ -112,7 +113,7 @@ func (h *harness) wait(d time.Duration) {
 		if !h.store.NextDue().After(h.now) {
 			h.Fatalf("a timer is still due at %s", h.now)
 		}
-		h.now = earlier(end, h.store.NextDue())
+		h.now = clock.Earlier(end, h.store.NextDue())
 	}
 }
 

@@ -16,6 +16,7 @@ package alert
 import (
 	"time"
 
+	"github.com/jobherald/jobherald/config/clock"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
@@ -108,15 +109,15 @@ func (p Policy) Due(state State, now time.Time) time.Time {
 	due := state.ExpiresAt
 	for i := range state.Troubles {
 		if t := &state.Troubles[i]; !t.DueAt.IsZero() {
-			due = earlier(due, p.afterSilence(t, t.DueAt, now))
+			due = clock.Earlier(due, p.afterSilence(t, t.DueAt, now))
 		}
 	}
 	if state.Ending != nil {
-		due = earlier(due, state.Ending.At)
+		due = clock.Earlier(due, state.Ending.At)
 	}
 	t, remindAt := p.nextReminder(state)
 	if t != nil {
-		due = earlier(due, p.afterSilence(t, remindAt, now))
+		due = clock.Earlier(due, p.afterSilence(t, remindAt, now))
 	}
 	return due
 }
@@ -126,20 +127,6 @@ func (s *step) decision() Decision {
 		s.State = State{Name: s.Name}
 	}
 	return Decision{State: s.State, Notices: s.notices, HeldBack: s.heldBack}
-}
-
-func earlier(a, b time.Time) time.Time {
-	if b.Before(a) {
-		return b
-	}
-	return a
-}
-
-func later(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
-	}
-	return a
 }
 
 // left returns how much of a period that began at from remains at the time at.

@@ -3,6 +3,7 @@ package alert
 import (
 	"time"
 
+	"github.com/jobherald/jobherald/config/clock"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
@@ -10,7 +11,7 @@ import (
 func (p Policy) silencedUntil(e *event.Event, hints event.Hints, now time.Time) time.Time {
 	until := hints.MuteUntil
 	if p.SilencedUntil != nil {
-		until = later(until, p.SilencedUntil(e, now))
+		until = clock.Later(until, p.SilencedUntil(e, now))
 	}
 	if !until.After(now) {
 		return time.Time{}
@@ -20,7 +21,7 @@ func (p Policy) silencedUntil(e *event.Event, hints event.Hints, now time.Time) 
 
 // afterSilence puts off something that is due until the silence that covers its trouble has ended.
 func (p Policy) afterSilence(t *Trouble, due, now time.Time) time.Time {
-	return later(due, p.silencedUntil(t.Event, t.Hints, now))
+	return clock.Later(due, p.silencedUntil(t.Event, t.Hints, now))
 }
 
 // isSilenced is about the step's own event, and notes why that is held back.

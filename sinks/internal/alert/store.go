@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/jobherald/jobherald/config/clock"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
@@ -91,7 +92,7 @@ func (s *Store) OnTimer(p Policy, now time.Time) (out Outcome) {
 			e.due = p.Due(e.state, now)
 		}
 		if now.Before(e.due) {
-			s.nextDue = earlier(s.nextDue, e.due)
+			s.nextDue = clock.Earlier(s.nextDue, e.due)
 		} else {
 			due = append(due, e)
 		}
@@ -129,7 +130,7 @@ func (s *Store) apply(p Policy, d Decision, now time.Time, out *Outcome) error {
 	}
 	if after := s.byName[d.State.Name]; after != nil {
 		after.due = p.Due(after.state, now)
-		s.nextDue = earlier(s.nextDue, after.due)
+		s.nextDue = clock.Earlier(s.nextDue, after.due)
 	}
 	out.Notices, out.HeldBack = append(out.Notices, d.Notices...), d.HeldBack
 	return nil

@@ -11,30 +11,30 @@ import (
 	"strings"
 	"time"
 
-	"github.com/jobherald/jobherald/sinks/internal/senderr"
+	"github.com/jobherald/jobherald/sinks"
 	"github.com/jobherald/jobherald/sinks/internal/tlsfault"
 )
 
 // Failure classifies the status, and is nil for a 2xx. It leaves the body out,
 // because servers echo requests, credentials included.
-func (a Answer) Failure() *senderr.Error {
-	class, advice := senderr.FixSetup, "check the URL and the credentials"
+func (a Answer) Failure() *sinks.Error {
+	class, advice := sinks.FixSetup, "check the URL and the credentials"
 	switch status := a.Status; {
 	case status/100 == 2:
 		return nil
 	case status/100 == 3:
 		advice = "redirects are not followed, so configure the final URL"
 	case status >= 500, status == http.StatusRequestTimeout, status == http.StatusTooEarly, status == http.StatusTooManyRequests:
-		class, advice = senderr.TryLater, ""
+		class, advice = sinks.TryLater, ""
 	case status == http.StatusBadRequest, status == http.StatusConflict,
 		status == http.StatusRequestEntityTooLarge, status == http.StatusUnprocessableEntity:
-		class, advice = senderr.Rejected, ""
+		class, advice = sinks.Rejected, ""
 	}
 	text := strings.TrimSpace(fmt.Sprintf("HTTP %d %s", a.Status, http.StatusText(a.Status)))
 	if advice != "" {
 		text += "; " + advice
 	}
-	return &senderr.Error{Class: class, RetryAfter: a.RetryAfter(), Err: errors.New(text)}
+	return &sinks.Error{Class: class, RetryAfter: a.RetryAfter(), Err: errors.New(text)}
 }
 
 // RetryAfter reads the header of that name, in seconds or as a date. It is 0 if there is none.
@@ -60,7 +60,7 @@ func (c *Client) transportFailure(err error) error {
 		return errors.New("the server closed the connection without an answer")
 	}
 	if errors.Is(err, http.ErrSchemeMismatch) {
-		return &senderr.Error{Class: senderr.FixSetup, Err: err}
+		return &sinks.Error{Class: sinks.FixSetup, Err: err}
 	}
 	return tlsfault.Classify(err)
 }

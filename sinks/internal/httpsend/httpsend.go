@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/jobherald/jobherald/config"
-	"github.com/jobherald/jobherald/sinks/internal/senderr"
+	"github.com/jobherald/jobherald/sinks"
 )
 
 const (
@@ -54,7 +54,7 @@ type Answer struct {
 // Post sends body to target.
 func (c *Client) Post(ctx context.Context, target string, header http.Header, body []byte) (Answer, error) {
 	if err := config.CheckURL(target); err != nil {
-		return Answer{}, &senderr.Error{Class: senderr.FixSetup, Err: fmt.Errorf("the URL %w", err)}
+		return Answer{}, &sinks.Error{Class: sinks.FixSetup, Err: fmt.Errorf("the URL %w", err)}
 	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, target, bytes.NewReader(body))
 	if err != nil {
@@ -71,7 +71,7 @@ func (c *Client) Post(ctx context.Context, target string, header http.Header, bo
 func (c *Client) Do(request *http.Request) (Answer, error) {
 	transport, err := c.currentTransport()
 	if err != nil {
-		return Answer{}, &senderr.Error{Class: senderr.FixSetup, Err: err}
+		return Answer{}, &sinks.Error{Class: sinks.FixSetup, Err: err}
 	}
 	if request.UserAgent() == "" {
 		request.Header.Set("User-Agent", "jobherald")

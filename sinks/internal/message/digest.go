@@ -7,6 +7,7 @@ import (
 	"sort"
 	"strings"
 
+	"github.com/jobherald/jobherald/config/clip"
 	"github.com/jobherald/jobherald/sinks/internal/alert"
 	"github.com/jobherald/jobherald/watcher/event"
 )
@@ -98,7 +99,7 @@ func digestOf(messages []Message, included []int) Digest {
 	for i := range d.Groups {
 		group := &d.Groups[i]
 		group.Heading += fmt.Sprintf(" (%d)", len(group.Entries))
-		group.Hint = Head(group.Hint, maxFact)
+		group.Hint = clip.Characters.Head(group.Hint, maxFact)
 		slices.SortFunc(group.Entries, func(a, b Entry) int { return cmp.Compare(a.Name, b.Name) })
 	}
 	return d

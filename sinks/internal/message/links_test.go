@@ -6,8 +6,10 @@ import (
 	"testing"
 
 	"github.com/jobherald/jobherald/sinks"
+	"github.com/jobherald/jobherald/sinks/dispatch"
 	"github.com/jobherald/jobherald/sinks/internal/testkit"
 	"github.com/jobherald/jobherald/sinks/msteams"
+	"github.com/jobherald/jobherald/watcher/event"
 )
 
 func TestALinkPastALimitIsLeftOutWithAWarning(t *testing.T) {
@@ -16,10 +18,10 @@ func TestALinkPastALimitIsLeftOutWithAWarning(t *testing.T) {
 		{text: Absent, url: 'https://absent.test/{{.CronJob.Name}}'},
 		{text: Plain, url: 'https://plain.test/'}]}}]`)
 	var log strings.Builder
-	_, dispatcher, err := sinks.Load(path, sinks.Options{Kinds: []sinks.Kind{msteams.Kind()}, Log: slog.New(slog.NewTextHandler(&log, nil))})
+	_, dispatcher, err := dispatch.Load(path, dispatch.Options{Kinds: []sinks.Kind{msteams.Kind()}, Log: slog.New(slog.NewTextHandler(&log, nil))})
 	testkit.Must(t, err)
 	for _, name := range []string{"good", "bad", "bad"} {
-		card := string(dispatcher.Explain(sinks.Delivery{Event: testkit.Sample(name)})[0].Payload)
+		card := string(dispatcher.Explain(event.Notice{Event: testkit.Sample(name)})[0].Payload)
 		if strings.Contains(card, "loop.test") != (name == "good") || !strings.Contains(card, "plain.test") {
 			t.Errorf("the card of %s is %s", name, card)
 		}

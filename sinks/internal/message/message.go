@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/jobherald/jobherald/config/clip"
 	"github.com/jobherald/jobherald/sinks/internal/alert"
 	"github.com/jobherald/jobherald/watcher/event"
 )
@@ -73,10 +74,10 @@ func New(e event.Event, n alert.Notification, links Links) Message {
 	cause := cmp.Or(e.Data.Cause, &event.Cause{})
 	m.Cause, m.Facts, m.Command = Line(causeOf(e.Data), maxFact), facts(e.Data), command(e)
 	m.Hint = Line(cause.Hint, maxDetail)
-	m.LogTail = Tail(strings.Trim(event.PlainText(cause.LogTail), "\n"), maxLogTail)
+	m.LogTail = clip.Characters.Tail(strings.Trim(event.PlainText(cause.LogTail), "\n"), maxLogTail)
 	detail := strings.TrimSpace(event.PlainText(cmp.Or(cause.Message, conditionMessage(e.Data))))
 	if !strings.Contains(m.Summary, oneLine(detail)) {
-		m.Detail = Head(detail, maxDetail)
+		m.Detail = clip.Characters.Head(detail, maxDetail)
 	}
 	return m
 }

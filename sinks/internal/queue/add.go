@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/jobherald/jobherald/sinks/internal/extension"
-	"github.com/jobherald/jobherald/sinks/internal/senderr"
+	"github.com/jobherald/jobherald/sinks/internal/route"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
@@ -52,11 +52,10 @@ func (q *Queue) add(entry Entry) {
 	}
 	q.recordQueued(it, e)
 	q.backlog.add(it, entry.Address)
-	it.to.window.use(-1)
 	q.lanes.add(it)
 	it.to.schedule()
 	if entry.MatchErr != nil {
-		q.deadLetter(it, causeMatchFailed, "match.expr failed: "+senderr.Clip(entry.MatchErr.Error()))
+		q.deadLetter(it, causeMatchFailed, "match.expr failed: "+route.ClipError(entry.MatchErr.Error()))
 	}
 	for evicted := q.backlog.nextToEvict(); evicted != nil; evicted = q.backlog.nextToEvict() {
 		q.remove(evicted)

@@ -3,6 +3,8 @@ package queue
 import (
 	"math/rand/v2"
 	"time"
+
+	"github.com/jobherald/jobherald/config/clock"
 )
 
 const (
@@ -50,16 +52,9 @@ func (b *breaker) recordFailure(now time.Time, failuresBefore int) {
 
 // dueAt returns the earliest time at which l may be tried.
 func (b *breaker) dueAt(l *lane) time.Time {
-	notBefore := later(b.pausedUntil, b.waitUntil)
+	notBefore := clock.Later(b.pausedUntil, b.waitUntil)
 	if l.failures == 0 {
-		return later(notBefore, b.freshAt)
+		return clock.Later(notBefore, b.freshAt)
 	}
-	return later(notBefore, later(b.retriesAt, l.retryAt))
-}
-
-func later(a, b time.Time) time.Time {
-	if a.After(b) {
-		return a
-	}
-	return b
+	return clock.Later(notBefore, clock.Later(b.retriesAt, l.retryAt))
 }

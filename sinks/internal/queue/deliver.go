@@ -6,9 +6,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/jobherald/jobherald/sinks"
 	"github.com/jobherald/jobherald/sinks/internal/extension"
 	"github.com/jobherald/jobherald/sinks/internal/route"
-	"github.com/jobherald/jobherald/sinks/internal/senderr"
 )
 
 // What a sink that takes batches is shown at once.
@@ -98,7 +98,6 @@ func (q *Queue) begin(to *destination, now time.Time) *attempt {
 	if to.breaker.isDown() {
 		a.poolCount = &to.pool.probing
 	}
-	q.countAttempt(to)
 	*a.poolCount++
 	to.inFlight++
 	q.inFlight++
@@ -175,7 +174,7 @@ func (a *attempt) send(ctx context.Context, memory *extension.Memory) []route.Re
 		envelopes[i], err = it.envelope()
 		if err != nil {
 			results := slices.Repeat([]route.Result{{Wait: &extension.Wait{}}}, len(a.items))
-			results[i] = a.route.ResultOf(&senderr.Error{Class: senderr.Rejected, Err: err})
+			results[i] = a.route.ResultOf(&sinks.Error{Class: sinks.Rejected, Err: err})
 			return results
 		}
 	}

@@ -1,6 +1,10 @@
 package queue
 
-import "time"
+import (
+	"time"
+
+	"github.com/jobherald/jobherald/config/clock"
+)
 
 const (
 	// A pool may have this many times a destination's attempts in flight, so that some that hang leave room.
@@ -18,7 +22,6 @@ type destination struct {
 
 	fresh, retrying indexedHeap[lane]
 	breaker         breaker
-	window          window
 	inFlight        int
 
 	// What its pool orders it by.
@@ -69,7 +72,7 @@ func (p *pool) next() (next *destination, dueAt time.Time) {
 		next, dueAt = d, d.dueAt
 	}
 	if d := p.down.first(); d != nil && p.probing < p.parallel {
-		if probeAt := later(d.dueAt, p.nextProbe); next == nil || probeAt.Before(dueAt) {
+		if probeAt := clock.Later(d.dueAt, p.nextProbe); next == nil || probeAt.Before(dueAt) {
 			next, dueAt = d, probeAt
 		}
 	}
@@ -104,9 +107,6 @@ func (d *destination) schedule() {
 		return
 	}
 	d.dueAt, d.dueSeq = d.breaker.dueAt(l), l.items[0].seq
-	if d.window.isFull() {
-		d.dueAt = later(d.dueAt, d.window.endsAt)
-	}
 	if d.breaker.isDown() {
 		d.scheduleEntry.push(&d.pool.down)
 	} else {
@@ -121,7 +121,7 @@ func (d *destination) nextLane(now time.Time) *lane {
 	if d.breaker.failures > 0 {
 		first, second = second, first
 	}
-	if first == nil || second != nil && d.breaker.dueAt(first).After(later(now, d.breaker.dueAt(second))) {
+	if first == nil || second != nil && d.breaker.dueAt(first).After(clock.Later(now, d.breaker.dueAt(second))) {
 		return second
 	}
 	return first

@@ -14,7 +14,6 @@ const (
 
 // Drain waits until what is pending now has been delivered or given up, or the sink gets no further, and reports which.
 func (q *Queue) Drain(ctx context.Context) (drained bool) {
-	q.stopPacing()
 	began := time.Now()
 	q.await(ctx, drainTime, func() bool {
 		oldest := q.backlog.oldestPending()

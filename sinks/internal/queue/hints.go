@@ -4,6 +4,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/jobherald/jobherald/config/clock"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
@@ -22,7 +23,7 @@ func BoundHints(h event.Hints) event.Hints {
 		return h
 	}
 	cut := func(text string) string { return strings.Clone(text[:min(len(text), maxHintBytes)]) }
-	muteUntil := later(h.MuteUntil, firstTime).UTC()
+	muteUntil := clock.Later(h.MuteUntil, firstTime).UTC()
 	if muteUntil.After(lastTime) {
 		muteUntil = lastTime
 	}

@@ -5,7 +5,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/jobherald/jobherald/sinks/internal/senderr"
+	"github.com/jobherald/jobherald/sinks"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
@@ -76,7 +76,7 @@ func (m *Metrics) of(sink string) sinkMetrics {
 		m.attempts.MustCurryWith(label), m.deadLettered.MustCurryWith(label), m.dropped.MustCurryWith(label),
 		m.latency.With(label), m.attempts.WithLabelValues(sink, resultDelivered), m.refused.With(label), m.givenUp.With(label),
 	}
-	for _, result := range []string{resultQuiet, senderr.TryLater.String(), senderr.FixSetup.String(), senderr.Rejected.String()} {
+	for _, result := range []string{resultQuiet, sinks.TryLater.String(), sinks.FixSetup.String(), sinks.Rejected.String()} {
 		s.attempts.WithLabelValues(result)
 	}
 	for _, cause := range []deadCause{causeRejected, causeExpired, causeSinkRemoved, causeMatchFailed} {

@@ -4,6 +4,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/jobherald/jobherald/config/clock"
 	"github.com/jobherald/jobherald/sinks/internal/route"
 )
 
@@ -26,7 +27,7 @@ func (q *Queue) pause(a *attempt, now time.Time, retryAfter time.Duration) {
 		return
 	}
 	until := now.Add(min(retryAfter, maxRetryAfter))
-	a.to.breaker.pausedUntil = later(a.to.breaker.pausedUntil, until)
+	a.to.breaker.pausedUntil = clock.Later(a.to.breaker.pausedUntil, until)
 	q.showPause(q.logAbout(a.to).With("retryAfter", retryAfter.String()), now, until)
 }
 
@@ -37,7 +38,7 @@ func (q *Queue) stillUses(r *route.Route) bool {
 
 func (q *Queue) showPause(log *slog.Logger, now, until time.Time) {
 	// Only what goes beyond ordinary backoff, and beyond the pause that is shown, is worth a log line and a commit.
-	if until.Sub(later(now, q.status.PausedUntil)) <= maxBackoff {
+	if until.Sub(clock.Later(now, q.status.PausedUntil)) <= maxBackoff {
 		return
 	}
 	q.status.PausedUntil = until.UTC()
@@ -79,7 +80,6 @@ func (q *Queue) retryNow() {
 	for to := range q.backlog.destinations() {
 		to.breaker.reset()
 		to.breaker.pausedUntil = time.Time{}
-		q.openWindow(to, to.inFlight)
 	}
 	signal(q.resumed)
 	q.notify()

@@ -49,7 +49,6 @@ type queueState struct {
 	statusPage *savedPage
 	pauseWatch pauseWatch
 	sending
-	pacing
 }
 
 // Shared is what the queues of one dispatcher have in common.
@@ -147,7 +146,6 @@ func (q *Queue) Discard() int {
 func (q *Queue) Pages() []encoding.BinaryMarshaler {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.markPages()
 	if q.status.Removed && !q.isHolding() && q.backlog.dead == 0 {
 		return nil
 	}

@@ -6,10 +6,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/jobherald/jobherald/config/clock"
 	"github.com/jobherald/jobherald/sinks/internal/alert"
 	"github.com/jobherald/jobherald/sinks/internal/extension"
 	"github.com/jobherald/jobherald/sinks/internal/route"
-	"github.com/jobherald/jobherald/sinks/internal/senderr"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
@@ -61,7 +61,7 @@ func (q *Queue) recordKey(e *event.Event) extension.RecordKey {
 // recordUnqueued is for an event that gets no item.
 func (q *Queue) recordUnqueued(e *event.Event, state extension.RecordState, reason string) {
 	for _, recorder := range q.recordedBy() {
-		recorder.addRecord(extension.Record{RecordKey: q.recordKey(e), State: state, At: time.Now().UTC(), Reason: senderr.Clip(reason)})
+		recorder.addRecord(extension.Record{RecordKey: q.recordKey(e), State: state, At: time.Now().UTC(), Reason: route.ClipError(reason)})
 	}
 }
 
@@ -94,7 +94,7 @@ func (q *Queue) record(it *item, state extension.RecordState, reason string) {
 	}
 	r.State, r.At = state, time.Now().UTC()
 	if reason != "" {
-		r.Reason = senderr.Clip(reason)
+		r.Reason = route.ClipError(reason)
 	}
 	for _, recorder := range q.recordedBy() {
 		recorder.addRecord(*r)
@@ -134,20 +134,20 @@ func (q *Queue) writeRecords(ctx context.Context, recorder extension.Recorder) {
 			select {
 			case <-ctx.Done():
 			case <-q.records.added:
-				sleep(ctx, recordDelay)
+				clock.Sleep(ctx, recordDelay)
 			}
 			continue
 		}
 		if err := recorder.Record(ctx, records); err != nil {
 			failures++
-			sleep(ctx, backoff(failures))
+			clock.Sleep(ctx, backoff(failures))
 			continue
 		}
 		failures = 0
 		q.records.remove(records)
 		q.changes.Add(1)
 		if !more {
-			sleep(ctx, recordDelay)
+			clock.Sleep(ctx, recordDelay)
 		}
 	}
 }
@@ -159,11 +159,4 @@ func (q *Queue) leader() extension.Leader {
 		oldest := q.backlog.oldestPending()
 		return !q.recorders.IsBlind.Load() && (oldest == nil || time.Since(oldest.queuedAt) < behindAfter)
 	}}
-}
-
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
 }

@@ -4,8 +4,9 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/jobherald/jobherald/config/clock"
+	"github.com/jobherald/jobherald/sinks"
 	"github.com/jobherald/jobherald/sinks/internal/route"
-	"github.com/jobherald/jobherald/sinks/internal/senderr"
 )
 
 // While a sink keeps failing in the same way, the log says so this often.
@@ -15,7 +16,7 @@ const failureLogInterval = time.Minute
 type loggedFailure struct {
 	destination *destination // nil while all is well
 	text        string
-	class       senderr.Class
+	class       sinks.Class
 	at          time.Time
 }
 
@@ -28,7 +29,7 @@ func (q *Queue) recordResult(a *attempt, it *item, r route.Result) {
 		// Any event of the batch may be the cause. Halving finds it, and lets the others go on in batches.
 		it.maxBatch = len(a.items) / 2
 	case r.Wait != nil:
-		a.to.breaker.waitUntil = later(a.to.breaker.waitUntil, r.Wait.Until)
+		a.to.breaker.waitUntil = clock.Later(a.to.breaker.waitUntil, r.Wait.Until)
 	case r.Skipped != "":
 		q.reportQuiet(it.id, it.subject, string(r.Skipped))
 		l.failures, l.retryAt = 0, time.Time{}
@@ -38,15 +39,13 @@ func (q *Queue) recordResult(a *attempt, it *item, r route.Result) {
 		q.metrics.latency.Observe(time.Since(it.queuedAt).Seconds())
 		q.log.Debug("event delivered", "id", it.id, "job", it.subject)
 		q.status.LastSuccessAt = time.Now().UTC() // saved with the removal below, and so costs no commit
-		q.paceRecovery(a.to, it)
 		q.recordAnswer(a.to, l)
 		q.remove(it)
-	case r.Failure.Class == senderr.Rejected:
-		q.metrics.attempts.WithLabelValues(senderr.Rejected.String()).Inc()
+	case r.Failure.Class == sinks.Rejected:
+		q.metrics.attempts.WithLabelValues(sinks.Rejected.String()).Inc()
 		if r.Refused {
 			q.metrics.refused.Inc()
 		}
-		q.paceRecovery(a.to, it)
 		q.recordAnswer(a.to, l)
 		if it.isPending() {
 			q.deadLetter(it, causeRejected, "rejected: "+r.Failure.Error())
@@ -66,7 +65,7 @@ func (q *Queue) recordAnswer(to *destination, l *lane) {
 	}
 }
 
-func (q *Queue) recordFailure(a *attempt, it *item, failure *senderr.Error) {
+func (q *Queue) recordFailure(a *attempt, it *item, failure *sinks.Error) {
 	now, to, l := time.Now(), a.to, q.lanes[it.lane]
 	q.metrics.attempts.WithLabelValues(failure.Class.String()).Inc()
 	to.breaker.recordFailure(now, a.failuresBefore)
@@ -93,7 +92,7 @@ func (q *Queue) recordFailure(a *attempt, it *item, failure *senderr.Error) {
 	}
 }
 
-func (q *Queue) logFailure(now time.Time, to *destination, failure *senderr.Error) {
+func (q *Queue) logFailure(now time.Time, to *destination, failure *sinks.Error) {
 	last := &to.pool.loggedFailure
 	// Destinations that fail in different ways would otherwise take turns in the log.
 	if now.Sub(last.at) < failureLogInterval && (failure.Class == last.class || last.destination != to) {
@@ -105,7 +104,7 @@ func (q *Queue) logFailure(now time.Time, to *destination, failure *senderr.Erro
 	}
 	q.status.LastError, q.status.LastFailure, q.status.LastFailureAt = last.text, last.text, now.UTC()
 	q.changes.Add(1)
-	if failure.Class == senderr.FixSetup {
+	if failure.Class == sinks.FixSetup {
 		q.logAbout(to).Error("sink needs its setup fixed; its events are kept and retried", "err", failure, "pending", q.backlog.pending)
 	} else {
 		q.logAbout(to).Warn("sink is failing; its events are kept and retried", "err", failure, "pending", q.backlog.pending)

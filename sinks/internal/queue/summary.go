@@ -7,7 +7,7 @@ import (
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
-// Summary sums up one sink's saved backlog. sinks.Status describes its fields.
+// Summary sums up one sink's saved backlog. dispatch.Status describes its fields.
 type Summary struct {
 	Removed                                              bool
 	Pending                                              int

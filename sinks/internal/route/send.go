@@ -6,17 +6,18 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/jobherald/jobherald/config/clip"
+	"github.com/jobherald/jobherald/sinks"
 	"github.com/jobherald/jobherald/sinks/internal/extension"
-	"github.com/jobherald/jobherald/sinks/internal/senderr"
 )
 
 var errPanicked = errors.New("the sink panicked")
 
 // Result is what became of one event in an attempt. The zero value is a delivery.
 type Result struct {
-	Failure  *senderr.Error // short, and safe to log and save
-	Refused  bool           // the failure is that the Job may not have it sent there
-	Panicked bool           // the failure is that the sink panicked, which in a batch any of the events may have caused
+	Failure  *sinks.Error // short, and safe to log and save
+	Refused  bool         // the failure is that the Job may not have it sent there
+	Panicked bool         // the failure is that the sink panicked, which in a batch any of the events may have caused
 	Skipped  extension.Skip
 	Wait     *extension.Wait
 }
@@ -63,13 +64,13 @@ func (r *Route) ResultOf(err error) Result {
 	if wait, ok := errors.AsType[extension.Wait](err); ok {
 		return Result{Wait: &wait}
 	}
-	failure := &senderr.Error{Class: senderr.TryLater, Err: errors.New(senderr.Clip(r.Settings.Redact(err.Error())))}
-	if known, ok := errors.AsType[*senderr.Error](err); ok {
+	failure := &sinks.Error{Class: sinks.TryLater, Err: errors.New(ClipError(r.Settings.Redact(err.Error())))}
+	if known, ok := errors.AsType[*sinks.Error](err); ok {
 		failure.Class, failure.RetryAfter = known.Class, known.RetryAfter
 	}
 	_, refused := errors.AsType[extension.Refusal](err)
 	if refused {
-		failure.Class = senderr.Rejected
+		failure.Class = sinks.Rejected
 	}
 	return Result{Failure: failure, Refused: refused, Panicked: errors.Is(err, errPanicked)}
 }
@@ -78,11 +79,18 @@ func (r *Route) ResultOf(err error) Result {
 func guarded(ctx context.Context, send func() error) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			err = &senderr.Error{Class: senderr.Rejected, Err: fmt.Errorf("%w: %v", errPanicked, cause)}
+			err = &sinks.Error{Class: sinks.Rejected, Err: fmt.Errorf("%w: %v", errPanicked, cause)}
 		}
 	}()
 	if err := ctx.Err(); err != nil {
 		return err
 	}
 	return send()
+}
+
+const maxErrorBytes = 500
+
+// ClipError bounds an error's text, which goes into the saved state.
+func ClipError(text string) string {
+	return clip.Bytes.Prefix(text, maxErrorBytes)
 }

@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/jobherald/jobherald/sinks"
+	"github.com/jobherald/jobherald/sinks/dispatch"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
@@ -37,16 +38,16 @@ func File(t *testing.T, content string) string {
 	return path
 }
 
-func load(t *testing.T, kind sinks.Kind, settings string) (*sinks.Dispatcher, error) {
+func load(t *testing.T, kind sinks.Kind, settings string) (*dispatch.Dispatcher, error) {
 	t.Helper()
 	path := File(t, fmt.Sprintf("sinks:\n- name: it\n  %s: %s\n", kind.Name, settings))
-	_, dispatcher, err := sinks.Load(path, sinks.Options{Kinds: []sinks.Kind{kind}})
+	_, dispatcher, err := dispatch.Load(path, dispatch.Options{Kinds: []sinks.Kind{kind}})
 	return dispatcher, err
 }
 
 // Sink is one sink, loaded from a config file.
 type Sink struct {
-	*sinks.Dispatcher
+	*dispatch.Dispatcher
 	t *testing.T
 }
 
@@ -145,7 +146,7 @@ func (id Identity) Settings(server Identity) string {
 }
 
 // Saved is the backlog as a commit would save it.
-func Saved(t testing.TB, dispatcher *sinks.Dispatcher) (pages [][]byte) {
+func Saved(t testing.TB, dispatcher *dispatch.Dispatcher) (pages [][]byte) {
 	t.Helper()
 	for _, page := range dispatcher.Undelivered() {
 		data, err := page.MarshalBinary()
@@ -156,9 +157,9 @@ func Saved(t testing.TB, dispatcher *sinks.Dispatcher) (pages [][]byte) {
 }
 
 // Status is what `jobherald status` would say of each sink.
-func Status(t testing.TB, dispatcher *sinks.Dispatcher) []sinks.Status {
+func Status(t testing.TB, dispatcher *dispatch.Dispatcher) []dispatch.Status {
 	t.Helper()
-	statuses, err := sinks.Inspect(Saved(t, dispatcher))
+	statuses, err := dispatch.Inspect(Saved(t, dispatcher))
 	Must(t, err)
 	return statuses
 }

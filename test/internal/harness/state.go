@@ -12,7 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/jobherald/jobherald/sinks"
+	"github.com/jobherald/jobherald/sinks/dispatch"
 	"github.com/jobherald/jobherald/test/internal/await"
 )
 
@@ -23,17 +23,17 @@ const StateSelector = "jobherald/instance=jobherald"
 type Status struct {
 	Leader         string
 	UnfinishedJobs int
-	Sinks          []sinks.Status
+	Sinks          []dispatch.Status
 }
 
 // Sink returns the named sink's part. For an unknown name, Pending is -1.
-func (r Status) Sink(name string) sinks.Status {
+func (r Status) Sink(name string) dispatch.Status {
 	for _, sink := range r.Sinks {
 		if sink.Name == name {
 			return sink
 		}
 	}
-	return sinks.Status{Pending: -1}
+	return dispatch.Status{Pending: -1}
 }
 
 // Status reads the saved state with `jobherald status`.

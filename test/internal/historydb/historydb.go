@@ -17,6 +17,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/jobherald/jobherald/sinks"
+	"github.com/jobherald/jobherald/sinks/dispatch"
 	"github.com/jobherald/jobherald/sinks/history"
 	"github.com/jobherald/jobherald/test/internal/await"
 	"github.com/jobherald/jobherald/test/internal/child"
@@ -67,7 +68,7 @@ func Write(ctx context.Context, db DB, events []event.Event) error {
 	}
 	var log child.Buffer
 	metrics := prometheus.NewRegistry()
-	_, dispatcher, err := sinks.Load(path, sinks.Options{Kinds: []sinks.Kind{history.Kind()}, Metrics: metrics, Log: slog.New(slog.NewTextHandler(&log, nil))})
+	_, dispatcher, err := dispatch.Load(path, dispatch.Options{Kinds: []sinks.Kind{history.Kind()}, Metrics: metrics, Log: slog.New(slog.NewTextHandler(&log, nil))})
 	if err != nil {
 		return err
 	}
@@ -76,7 +77,7 @@ func Write(ctx context.Context, db DB, events []event.Event) error {
 	running.Go(func() { dispatcher.Run(leading) })
 	for chunk := range slices.Chunk(events, maxPending) {
 		for _, e := range chunk {
-			dispatcher.Accept(sinks.Delivery{Event: e})
+			dispatcher.Accept(event.Notice{Event: e})
 		}
 		err = await.Until(ctx, "the history", func() error { return isDrained(metrics) })
 		if err != nil {

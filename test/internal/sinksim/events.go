@@ -33,7 +33,7 @@ func StormJob(i int) string {
 // CronJob gives the events that the watcher would.
 type CronJob struct {
 	Subject string
-	Hints   sinks.Hints
+	Hints   event.Hints
 	// Failures is how many runs in a row have failed.
 	Failures int
 

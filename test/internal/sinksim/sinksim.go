@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/jobherald/jobherald/sinks"
+	"github.com/jobherald/jobherald/sinks/dispatch"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
@@ -53,7 +54,7 @@ type Sink struct {
 // World is the leading replica's dispatcher.
 type World struct {
 	*testing.T
-	*sinks.Dispatcher
+	*dispatch.Dispatcher
 	clock *Clock
 	kind  sinks.Kind
 	sink  Sink
@@ -103,9 +104,9 @@ func (w *World) configure(sink Sink) {
 // Lead starts a new process from saved pages.
 func (w *World) Lead(pages [][]byte) {
 	w.Helper()
-	_, dispatcher, err := sinks.Load(w.path, sinks.Options{Kinds: []sinks.Kind{w.kind, UnusedHistory()}})
+	_, dispatcher, err := dispatch.Load(w.path, dispatch.Options{Kinds: []sinks.Kind{w.kind, UnusedHistory()}})
 	w.Must(err)
-	w.Must(dispatcher.Restore(pages))
+	w.Must(dispatcher.RestoreFrom(dispatch.RawPages(pages)))
 	var running sync.WaitGroup
 	term, cancel := context.WithCancel(w.Context())
 	running.Go(func() { dispatcher.Run(term) })
@@ -142,15 +143,15 @@ func (w *World) Reconfigure(sink Sink) {
 }
 
 // Status is what `jobherald status` would say of the sink.
-func (w *World) Status() sinks.Status {
-	statuses, err := sinks.Inspect(w.Saved())
+func (w *World) Status() dispatch.Status {
+	statuses, err := dispatch.Inspect(w.Saved())
 	w.Must(err)
 	return statuses[0]
 }
 
 // Tell hands over an event, as the watcher would.
-func (w *World) Tell(e event.Event, hints ...sinks.Hints) {
-	w.Accept(sinks.Delivery{Event: e, Hints: cmp.Or(hints...)})
+func (w *World) Tell(e event.Event, hints ...event.Hints) {
+	w.Accept(event.Notice{Event: e, Hints: cmp.Or(hints...)})
 }
 
 // Settle waits until every event has been dealt with. It ends the test if that takes ten minutes, or makes a dead letter.

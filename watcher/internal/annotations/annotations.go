@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/jobherald/jobherald/config"
+	"github.com/jobherald/jobherald/config/clip"
 	"github.com/jobherald/jobherald/watcher/event"
 	"github.com/jobherald/jobherald/watcher/internal/scrub"
 	"github.com/jobherald/jobherald/watcher/internal/state"
@@ -147,7 +148,7 @@ func (a *Effective) Check(containers []string, settings *config.Watch) []Invalid
 	var bad []Invalid
 	check := func(name, value string, isGood bool, problem string) {
 		if value != "" && !isGood {
-			bad = append(bad, Invalid{scrub.Head(value, scrub.MaxNameBytes), Prefix + name + " " + problem})
+			bad = append(bad, Invalid{clip.Bytes.Head(value, scrub.MaxNameBytes), Prefix + name + " " + problem})
 		}
 	}
 	check("ignore", a.Ignore, strings.EqualFold(a.Ignore, "false"), `must be "true" or "false"; the Job is reported`)

@@ -111,7 +111,7 @@ func (a *attempts) crash(count int, length time.Duration) {
 // wantAlarms is want for stuck and unstuck alone.
 func (l *live) wantAlarms(want string) event.Event {
 	l.Helper()
-	l.notices = append(l.notices[:l.checked], slices.DeleteFunc(l.notices[l.checked:], func(n detect.Notice) bool {
+	l.notices = append(l.notices[:l.checked], slices.DeleteFunc(l.notices[l.checked:], func(n event.Notice) bool {
 		return n.Type != event.JobStuck && n.Type != event.JobUnstuck
 	})...)
 	return l.want(want)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/jobherald/jobherald/config/clock"
 	"github.com/jobherald/jobherald/watcher/event"
 	"github.com/jobherald/jobherald/watcher/internal/annotations"
 	"github.com/jobherald/jobherald/watcher/internal/diagnose"
@@ -16,8 +17,6 @@ import (
 type CronJobDetector struct {
 	*shared
 	live map[string]*liveCronJob // by UID
-	// zones spares each CronJob a copy of its time zone, which takes kilobytes.
-	zones map[string]*time.Location
 }
 
 // get joins what is stored of a CronJob to what this leader has seen of it.
@@ -28,7 +27,7 @@ func (d *CronJobDetector) get(uid string) (CronJob, bool) {
 
 // Observe takes a CronJob's present state, with GoneAt set if it has been deleted.
 // It also reports whether the change is worth a commit of its own.
-func (d *CronJobDetector) Observe(seen CronJob, now time.Time) (notices []Notice, urgent bool) {
+func (d *CronJobDetector) Observe(seen CronJob, now time.Time) (notices []event.Notice, urgent bool) {
 	d.interner.CronJob(&seen.CronJob)
 	uid := seen.live.uid
 	before, _ := d.get(uid)
@@ -36,7 +35,7 @@ func (d *CronJobDetector) Observe(seen CronJob, now time.Time) (notices []Notice
 	if before.Name == "" {
 		runs, notices = d.takeName(seen, runs, now)
 	}
-	runs.CreatedAt, runs.SucceededAt = cmp.Or(runs.CreatedAt, seen.live.createdAt), later(seen.SucceededAt, runs.SucceededAt)
+	runs.CreatedAt, runs.SucceededAt = cmp.Or(runs.CreatedAt, seen.live.createdAt), clock.Later(seen.SucceededAt, runs.SucceededAt)
 	// Edits that were not seen one by one may have suspended it for a while.
 	isRescheduled := seen.ScheduleSpec != before.ScheduleSpec || seen.Generation > before.Generation+1
 	if isRescheduled {
@@ -56,16 +55,16 @@ func (d *CronJobDetector) Observe(seen CronJob, now time.Time) (notices []Notice
 		seen.Template = before.Template
 	}
 	if before.live != nil && seen.ScheduleSpec == before.ScheduleSpec {
-		seen.live.schedule = before.live.schedule
+		seen.live.schedule, seen.live.scheduleProblem = before.live.schedule, before.live.scheduleProblem
 	} else {
-		seen.live.schedule = d.scheduleOf(seen.ScheduleSpec, now)
+		seen.live.schedule, seen.live.scheduleProblem = parseSchedule(seen.ScheduleSpec, d.settings.TimeZone, now)
 	}
 	d.live[uid] = seen.live
 	return append(notices, d.update(uid, before.CronJob, seen.CronJob, now)...), isRescheduled || seen.Template != before.Template
 }
 
 // update stores a CronJob, and reports what has been done to it.
-func (d *CronJobDetector) update(uid string, before, seen state.CronJob, now time.Time) []Notice {
+func (d *CronJobDetector) update(uid string, before, seen state.CronJob, now time.Time) []event.Notice {
 	d.State.CronJobs[uid] = seen
 	d.timers.set(uid, now)
 	if !d.covers(CronJob{CronJob: seen}) {
@@ -83,7 +82,7 @@ func (d *CronJobDetector) recheckRuns(cronJobUID string, now time.Time) {
 }
 
 // Listed takes all the CronJobs that the watch on namespace sees.
-func (d *CronJobDetector) Listed(namespace string, listed []CronJob, now time.Time) (notices []Notice, urgent bool) {
+func (d *CronJobDetector) Listed(namespace string, listed []CronJob, now time.Time) (notices []event.Notice, urgent bool) {
 	isListed := map[string]bool{}
 	for _, cronJob := range listed {
 		isListed[cronJob.live.uid] = true
@@ -115,7 +114,7 @@ func (d *CronJobDetector) Reports(uid string) bool {
 // ScheduleProblem says why no run of a reported CronJob can ever be due, or is empty.
 func (d *CronJobDetector) ScheduleProblem(seen CronJob) string {
 	if cronJob, _ := d.get(seen.live.uid); d.Reports(seen.live.uid) && !cronJob.Suspended {
-		return cronJob.live.schedule.problem
+		return cronJob.live.scheduleProblem
 	}
 	return ""
 }
@@ -131,7 +130,7 @@ func (d *CronJobDetector) AnnotationProblems(seen CronJob) []annotations.Invalid
 }
 
 // evaluate runs the rules that wait for a time, and forgets a CronJob that is long gone.
-func (d *CronJobDetector) evaluate(uid string, now time.Time) []Notice {
+func (d *CronJobDetector) evaluate(uid string, now time.Time) []event.Notice {
 	cronJob, found := d.get(uid)
 	if !found {
 		return nil
@@ -160,7 +159,7 @@ func (d *CronJobDetector) evaluate(uid string, now time.Time) []Notice {
 	notices := append(d.describeAll(uid, miss, now), d.describeAll(uid, staleness, now)...)
 	forgetAt := d.forgetAt(uid, cronJob, isGoing)
 	if forgetAt.IsZero() || now.Before(forgetAt) {
-		d.timers.set(uid, sooner(forgetAt, sooner(miss.recheckAt, staleness.recheckAt)))
+		d.timers.set(uid, clock.EarlierSet(forgetAt, clock.EarlierSet(miss.recheckAt, staleness.recheckAt)))
 	} else {
 		d.forget(uid, cronJob)
 	}

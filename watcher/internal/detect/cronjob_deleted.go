@@ -5,6 +5,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/jobherald/jobherald/config/clock"
+	"github.com/jobherald/jobherald/watcher/event"
 	"github.com/jobherald/jobherald/watcher/internal/state"
 )
 
@@ -33,7 +35,7 @@ func indexCronJobs(all map[string]state.CronJob) map[types.NamespacedName]string
 }
 
 // markGone takes the deletion of a CronJob that was not seen to go.
-func (d *CronJobDetector) markGone(uid string, now time.Time) []Notice {
+func (d *CronJobDetector) markGone(uid string, now time.Time) []event.Notice {
 	before := d.State.CronJobs[uid]
 	if !before.GoneAt.IsZero() {
 		return nil
@@ -45,7 +47,7 @@ func (d *CronJobDetector) markGone(uid string, now time.Time) []Notice {
 
 // takeName makes a new CronJob the latest of its name, and returns the runs that it starts from:
 // those of the one before it, as when Helm or Argo CD deletes a CronJob to create it again, or else own.
-func (d *CronJobDetector) takeName(seen CronJob, own state.Runs, now time.Time) (state.Runs, []Notice) {
+func (d *CronJobDetector) takeName(seen CronJob, own state.Runs, now time.Time) (state.Runs, []event.Notice) {
 	name := nameOf(seen.CronJob)
 	uid, isTaken := d.cronJobUIDs[name]
 	if !isTaken {
@@ -85,7 +87,7 @@ func (d *CronJobDetector) forgetAt(uid string, cronJob CronJob, goesWithNamespac
 	case cronJob.Stale == state.Stale{}:
 		return time.Time{}
 	}
-	return later(cronJob.GoneAt, cronJob.Stale.Since.Add(cronJob.Stale.Within)).Add(staleRetention)
+	return clock.Later(cronJob.GoneAt, cronJob.Stale.Since.Add(cronJob.Stale.Within)).Add(staleRetention)
 }
 
 func (d *CronJobDetector) forget(uid string, cronJob CronJob) {

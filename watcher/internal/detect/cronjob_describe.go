@@ -6,15 +6,15 @@ import (
 	"strings"
 	"time"
 
+	"github.com/jobherald/jobherald/config/clip"
 	"github.com/jobherald/jobherald/watcher/event"
-	"github.com/jobherald/jobherald/watcher/internal/scrub"
 	"github.com/jobherald/jobherald/watcher/internal/state"
 )
 
 func describeCronJob(uid string, c *state.CronJob) *event.CronJob {
 	return &event.CronJob{
 		Namespace: c.Namespace, Name: c.Name, UID: uid,
-		Schedule: scrub.Head(c.Schedule, maxNameBytes), TimeZone: c.TimeZone, ConsecutiveFailures: c.Failures,
+		Schedule: clip.Bytes.Head(c.Schedule, maxNameBytes), TimeZone: c.TimeZone, ConsecutiveFailures: c.Failures,
 		Deleted: c.Name != "" && !c.GoneAt.IsZero(), // one with no name was never seen, as when CronJobs may not be read
 	}
 }
@@ -31,16 +31,16 @@ func (d *shared) describeRun(job *state.Job) *event.CronJob {
 }
 
 // describeAfterRun makes the event about a CronJob that one of its runs has brought about. It is routed as that run's are.
-func (d *CronJobDetector) describeAfterRun(found finding, seen *observation) Notice {
+func (d *CronJobDetector) describeAfterRun(found finding, seen *observation) event.Notice {
 	job := seen.job
 	_, stored, _ := d.latestCronJobOf(job)
 	data := event.Data{CronJob: d.describeRun(job), Series: d.describeSeries(seen.series, found.results), Truncated: job.Truncated}
 	data.CronJob.Labels = job.Labels
-	return Notice{d.cronJobEvent(job.UID, CronJob{CronJob: stored}, found, data, seen.now), seen.annotations.Hints()}
+	return event.Notice{Event: d.cronJobEvent(job.UID, CronJob{CronJob: stored}, found, data, seen.now), Hints: seen.annotations.Hints()}
 }
 
 // describeAll makes the events about a stored CronJob that no run has brought about.
-func (d *CronJobDetector) describeAll(uid string, result outcome, now time.Time) (notices []Notice) {
+func (d *CronJobDetector) describeAll(uid string, result outcome, now time.Time) (notices []event.Notice) {
 	for _, found := range result.findings {
 		cronJob, _ := d.get(uid)
 		effective := cronJob.effective()
@@ -54,7 +54,7 @@ func (d *CronJobDetector) describeAll(uid string, result outcome, now time.Time)
 		if found.eventType == event.CronJobMissed {
 			data.CronJob.ScheduledAt = found.At
 		}
-		notices = append(notices, Notice{d.cronJobEvent(uid, cronJob, found, data, now), effective.Hints()})
+		notices = append(notices, event.Notice{Event: d.cronJobEvent(uid, cronJob, found, data, now), Hints: effective.Hints()})
 	}
 	return notices
 }

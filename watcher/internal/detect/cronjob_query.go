@@ -14,9 +14,9 @@ func (c *CronJob) Promise() (within time.Duration, isSet bool) {
 
 // WasDue reports whether count or more runs were due from since to now. A CronJob that names no time zone is taken to be in UTC.
 func (c *CronJob) WasDue(count int, since, now time.Time) bool {
-	times := parseSchedule(c.ScheduleSpec, "UTC", now)
+	times, _ := parseSchedule(c.ScheduleSpec, "UTC", now)
 	for range count {
-		since = times.next(since, time.Time{})
+		since = times.Next(since, time.Time{})
 		if since.IsZero() || since.After(now) {
 			return false
 		}

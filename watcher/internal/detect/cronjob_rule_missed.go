@@ -7,6 +7,7 @@ import (
 
 	batchv1 "k8s.io/api/batch/v1"
 
+	"github.com/jobherald/jobherald/config/clock"
 	"github.com/jobherald/jobherald/watcher/event"
 	"github.com/jobherald/jobherald/watcher/internal/diagnose"
 	"github.com/jobherald/jobherald/watcher/internal/state"
@@ -19,11 +20,11 @@ const controllerCatchUp = time.Minute
 // It goes by the CronJob's lastScheduleTime, which holds also for runs that left no Job behind.
 func missed(cronJob CronJob, refusal diagnose.Warning, missedAfter time.Duration, feeds feeds, now time.Time) (state.Runs, outcome) {
 	runs, live := cronJob.Runs, cronJob.live
-	due := live.schedule.next(cmp.Or(live.scheduledAt, live.createdAt), runs.Since)
+	due := live.schedule.Next(cmp.Or(live.scheduledAt, live.createdAt), runs.Since)
 	if cronJob.Suspended || due.IsZero() || !runs.MissedAt.IsZero() {
 		return runs, outcome{}
 	}
-	if certain := later(due.Add(missedAfter), feeds.reachedAt.Add(min(missedAfter, controllerCatchUp))); !feeds.hasPassed(certain, now) {
+	if certain := clock.Later(due.Add(missedAfter), feeds.reachedAt.Add(min(missedAfter, controllerCatchUp))); !feeds.hasPassed(certain, now) {
 		return runs, outcome{recheckAt: feeds.timer(certain)}
 	}
 	runs.MissedAt, runs.Unhealthy = due, true

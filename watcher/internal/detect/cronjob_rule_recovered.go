@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/jobherald/jobherald/config/clock"
 	"github.com/jobherald/jobherald/watcher/event"
 	"github.com/jobherald/jobherald/watcher/internal/state"
 )
@@ -63,11 +64,11 @@ func countSuccess(cronJob *CronJob, success finding, job *state.Job, failures in
 		after = ""
 	}
 	if !cronJob.MissedAt.IsZero() { // after a recovery, a further miss is reported again
-		cronJob.MissedAt, cronJob.Since = time.Time{}, later(cronJob.Since, success.At)
+		cronJob.MissedAt, cronJob.Since = time.Time{}, clock.Later(cronJob.Since, success.At)
 	}
 	// A run that starts on time and ends before the next is due has skipped nothing.
 	skipping := cronJob.Skipping
-	if cronJob.live == nil || skipping.OnTime && job.ScheduledAt.Equal(skipping.DueAt) && success.At.Before(cronJob.live.schedule.next(skipping.DueAt, time.Time{})) {
+	if cronJob.live == nil || skipping.OnTime && job.ScheduledAt.Equal(skipping.DueAt) && success.At.Before(cronJob.live.schedule.Next(skipping.DueAt, time.Time{})) {
 		cronJob.Skipping = state.Skipping{}
 	}
 	cronJob.Runs = withPromiseKept(cronJob.Runs)
@@ -85,7 +86,7 @@ func (d *CronJobDetector) countStart(cronJob *CronJob, job *state.Job) outcome {
 		return outcome{}
 	}
 	isOnTime := !before.FreeAt.After(job.ScheduledAt) && job.CreatedAt.Sub(job.ScheduledAt) <= d.settings.MissedAfter
-	if !isOnTime || job.ScheduledAt.After(cronJob.live.schedule.next(before.DueAt, time.Time{})) {
+	if !isOnTime || job.ScheduledAt.After(cronJob.live.schedule.Next(before.DueAt, time.Time{})) {
 		cronJob.Skipping.DueAt, cronJob.Skipping.OnTime = job.ScheduledAt, isOnTime
 		return outcome{}
 	}
@@ -102,7 +103,7 @@ func (d *CronJobDetector) noteRunEnding(seen *observation) {
 		return
 	}
 	if ending := endingOf(seen); ending != nil {
-		cronJob.Skipping.FreeAt = later(cronJob.Skipping.FreeAt, cmp.Or(ending.At, seen.now))
+		cronJob.Skipping.FreeAt = clock.Later(cronJob.Skipping.FreeAt, cmp.Or(ending.At, seen.now))
 		d.State.CronJobs[uid] = cronJob
 	}
 }

@@ -33,7 +33,7 @@ func (d *CronJobDetector) qualifyReplaced(found *finding, seen *observation) {
 		return
 	}
 	slot := cmp.Or(job.ScheduledAt, job.CreatedAt)
-	next := cronJob.live.schedule.next(slot, time.Time{})
+	next := cronJob.live.schedule.Next(slot, time.Time{})
 	if !next.IsZero() && !found.At.Before(next.Add(-min(maxSkew, next.Sub(slot)/10))) {
 		found.Reason, found.Message = replacedReason, "its CronJob's next run was due, and concurrencyPolicy is Replace"
 	}

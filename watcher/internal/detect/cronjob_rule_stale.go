@@ -85,7 +85,7 @@ func (d *CronJobDetector) whyStale(uid string, cronJob CronJob, now time.Time) s
 		return state.Condition{Reason: "Suspended", Message: "it is suspended"}
 	}
 	live, running := cronJob.live, d.oldestUnfinishedRun(uid)
-	next := live.schedule.next(cmp.Or(live.scheduledAt, live.createdAt), time.Time{})
+	next := live.schedule.Next(cmp.Or(live.scheduledAt, live.createdAt), time.Time{})
 	isLate := !next.IsZero() && now.After(next.Add(d.settings.MissedAfter))
 	switch {
 	case running != nil && (isLate || cronJob.Failures+cronJob.Replaced == 0):

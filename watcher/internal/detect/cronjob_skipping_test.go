@@ -12,7 +12,6 @@ import (
 
 	"github.com/jobherald/jobherald/config"
 	"github.com/jobherald/jobherald/watcher/event"
-	"github.com/jobherald/jobherald/watcher/internal/detect"
 )
 
 // forbidding does, second by second, what the CronJob controller does under Forbid for a CronJob that is due each minute.
@@ -38,7 +37,7 @@ func (f *forbidding) runFor(span, eachTakes time.Duration) {
 		f.cronJob.Status.LastScheduleTime.Time, f.cronJob.Status.Active = slot, []corev1.ObjectReference{{Name: f.run.Name}}
 		f.edit(f.cronJob)
 	}
-	f.notices = slices.DeleteFunc(f.notices, func(n detect.Notice) bool { return n.Type == event.JobSucceeded })
+	f.notices = slices.DeleteFunc(f.notices, func(n event.Notice) bool { return n.Type == event.JobSucceeded })
 }
 
 func TestASlowCronJobThatSkipsRunsIsOneTroubleUntilOneStartsOnTime(t *testing.T) {

@@ -1,13 +1,15 @@
 package detect
 
 import (
+	"cmp"
 	"maps"
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
 
+	"github.com/jobherald/jobherald/config/clip"
+	"github.com/jobherald/jobherald/config/schedule"
 	"github.com/jobherald/jobherald/watcher/internal/annotations"
-	"github.com/jobherald/jobherald/watcher/internal/scrub"
 	"github.com/jobherald/jobherald/watcher/internal/state"
 )
 
@@ -45,7 +47,8 @@ type liveCronJob struct {
 	activeJob        string
 	policy           batchv1.ConcurrencyPolicy
 	startingDeadline *int64
-	schedule         schedule
+	schedule         schedule.Schedule
+	scheduleProblem  string
 }
 
 // TrimCronJob cuts a CronJob down.
@@ -57,7 +60,7 @@ func TrimCronJob(in *batchv1.CronJob) CronJob {
 	cronJob := CronJob{
 		CronJob: state.CronJob{
 			Namespace: in.Namespace, Name: in.Name, Annotations: annotations.Read(in.Annotations), Generation: in.Generation,
-			ScheduleSpec: state.ScheduleSpec{Schedule: scrub.Head(spec.Schedule, maxMessageBytes), Suspended: spec.Suspend != nil && *spec.Suspend || in.DeletionTimestamp != nil},
+			ScheduleSpec: state.ScheduleSpec{Schedule: clip.Bytes.Head(spec.Schedule, maxMessageBytes), Suspended: spec.Suspend != nil && *spec.Suspend || in.DeletionTimestamp != nil},
 			GoneAt:       timeOf(in.DeletionTimestamp),
 			Runs:         state.Runs{Results: state.Results{SucceededAt: timeOf(in.Status.LastSuccessfulTime)}},
 			Template: &state.RunTemplate{
@@ -71,10 +74,22 @@ func TrimCronJob(in *batchv1.CronJob) CronJob {
 		},
 	}
 	if spec.TimeZone != nil {
-		cronJob.TimeZone = scrub.Head(*spec.TimeZone, maxNameBytes)
+		cronJob.TimeZone = clip.Bytes.Head(*spec.TimeZone, maxNameBytes)
 	}
 	if spec.ConcurrencyPolicy == batchv1.ForbidConcurrent && len(in.Status.Active) > 0 {
-		cronJob.live.activeJob = scrub.Head(in.Status.Active[0].Name, maxNameBytes)
+		cronJob.live.activeJob = clip.Bytes.Head(in.Status.Active[0].Name, maxNameBytes)
 	}
 	return cronJob
+}
+
+// parseSchedule returns the zero Schedule with a problem.
+func parseSchedule(given state.ScheduleSpec, defaultZone string, now time.Time) (_ schedule.Schedule, problem string) {
+	times, err := schedule.Parse(given.Schedule, cmp.Or(given.TimeZone, defaultZone))
+	switch {
+	case err != nil:
+		return schedule.Schedule{}, "it cannot be parsed: " + err.Error()
+	case times.Next(now, now).IsZero():
+		return schedule.Schedule{}, "it never fires"
+	}
+	return times, ""
 }

@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 
+	"github.com/jobherald/jobherald/config/clock"
 	"github.com/jobherald/jobherald/watcher/internal/state"
 )
 
@@ -101,7 +102,7 @@ func mergedCursor(before *state.State) state.Cursor {
 	for namespace, cursor := range before.Cursors {
 		if cursor.Version != "" {
 			listed = append(listed, namespace)
-			merged.Newest = later(merged.Newest, cursor.Newest)
+			merged.Newest = clock.Later(merged.Newest, cursor.Newest)
 		}
 	}
 	merged.Earlier = []state.EarlierScope{{}}

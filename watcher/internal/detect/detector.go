@@ -12,16 +12,9 @@ import (
 	"time"
 
 	"github.com/jobherald/jobherald/config"
-	"github.com/jobherald/jobherald/watcher/event"
 	"github.com/jobherald/jobherald/watcher/internal/diagnose"
 	"github.com/jobherald/jobherald/watcher/internal/state"
 )
-
-// Notice is an event, with the hints for the sinks that must stay out of it.
-type Notice struct {
-	event.Event
-	Hints event.Hints
-}
 
 // Detector joins the detectors for each kind of input. One goroutine at a time may use it.
 type Detector struct {
@@ -43,7 +36,7 @@ func New(saved state.State, cluster string, settings config.Watch, scope *state.
 	common.series, common.cronJobUIDs = &seriesStore{saved: common.State.Series}, indexCronJobs(common.State.CronJobs)
 	common.series.sweep(now)
 	pods, requests := newPodStore(common), newLogRequests()
-	cronJobs := &CronJobDetector{shared: common, live: map[string]*liveCronJob{}, zones: map[string]*time.Location{}}
+	cronJobs := &CronJobDetector{shared: common, live: map[string]*liveCronJob{}}
 	jobs := &JobDetector{shared: common, pods: pods, cronJobs: cronJobs, requests: requests, pending: pendingVerdicts{}, waits: map[string]waits{}}
 	for _, entry := range common.State.Jobs {
 		if entry.Verdict == nil && entry.Job.Ending != nil { // its verdict was waiting for the cause

@@ -23,7 +23,7 @@ type JobDetector struct {
 }
 
 // Observe takes a change from the watch on namespace.
-func (d *JobDetector) Observe(namespace string, change watch.EventType, job *state.Job, now time.Time) (notices []Notice) {
+func (d *JobDetector) Observe(namespace string, change watch.EventType, job *state.Job, now time.Time) (notices []event.Notice) {
 	if change == watch.Deleted {
 		job = endedAsDecided(job)
 	} else if job.Ending == nil {
@@ -46,7 +46,7 @@ func alreadyReported(job *state.Job) *state.TrackedJob {
 }
 
 // reevaluate runs the rules on a Job as it was last seen, if it is tracked.
-func (d *JobDetector) reevaluate(uid string, now time.Time) []Notice {
+func (d *JobDetector) reevaluate(uid string, now time.Time) []event.Notice {
 	entry := d.State.Jobs[uid]
 	if entry == nil {
 		return nil
@@ -56,7 +56,7 @@ func (d *JobDetector) reevaluate(uid string, now time.Time) []Notice {
 
 // evaluate runs the rules and stores the Job, whose entry is nil if it is new.
 // The rules run for unreported Jobs too, and only their events are dropped.
-func (d *JobDetector) evaluate(entry *state.TrackedJob, seen *observation) []Notice {
+func (d *JobDetector) evaluate(entry *state.TrackedJob, seen *observation) []event.Notice {
 	var known jobMemory
 	if entry != nil {
 		seen.job, seen.before, known = keepingStart(seen.job, entry.Job), entry.Job, jobMemory{entry.Reported, d.waits[entry.Job.UID]}
@@ -100,7 +100,7 @@ func (d *JobDetector) evaluate(entry *state.TrackedJob, seen *observation) []Not
 }
 
 // publish counts a finding in the Job's series, and appends its event and those about the CronJob that follow from it.
-func (d *JobDetector) publish(notices []Notice, found finding, known jobMemory, seen *observation) []Notice {
+func (d *JobDetector) publish(notices []event.Notice, found finding, known jobMemory, seen *observation) []event.Notice {
 	qualifyDuration(&found, known, seen)
 	d.qualifyForJobSet(&found, seen)
 	d.cronJobs.qualifyReplaced(&found, seen)

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/jobherald/jobherald/config/clock"
 	"github.com/jobherald/jobherald/watcher/internal/diagnose"
 	"github.com/jobherald/jobherald/watcher/internal/state"
 )
@@ -68,7 +69,7 @@ func (l *crashLoop) addAttempt(pod *state.Pod) {
 	l.underWay++
 	// A slow init container proves nothing if it is a later container that fails.
 	if pod.IsWorking() && (!pod.Busy.Init || pod.Busy.Container == l.last.Cause.Container) {
-		l.runningSince = sooner(l.runningSince, later(pod.Busy.Since, l.Since.Add(-l.LongestRun)))
+		l.runningSince = clock.EarlierSet(l.runningSince, clock.Later(pod.Busy.Since, l.Since.Add(-l.LongestRun)))
 	}
 }
 
@@ -89,22 +90,22 @@ func (s *observation) crashLoopBlocker(grace time.Duration) (blocker, bool) {
 	if loop.SucceededAt.IsZero() { // none of its earlier rounds has got it anywhere
 		grace = max(grace-s.ranBefore, 0)
 	}
-	due := later(later(s.job.CreatedAt, s.job.StartedAt), loop.SucceededAt).Add(grace)
+	due := clock.Later(clock.Later(s.job.CreatedAt, s.job.StartedAt), loop.SucceededAt).Add(grace)
 	// An attempt that is under way may be the one that works, unless failures go on past the grace period, at three for each such attempt.
 	outlastsAt := loop.outlastsAt(0)
 	mayWork := loop.last.At.Before(due) || loop.Failures < crashLoopFailures*loop.underWay || !outlastsAt.IsZero() && !s.now.Before(outlastsAt)
 	if loop.underWay > 0 && mayWork {
 		return blocker{}, false
 	}
-	reportAt := later(due, loop.last.At)
+	reportAt := clock.Later(due, loop.last.At)
 	if s.triesLeft(&loop) <= defaultBackoffLimit {
 		if s.uncountedFailures(&loop) < crashLoopFailures {
 			return blocker{}, false
 		}
-		reportAt = later(due, loop.last.At.Add(countingTime))
+		reportAt = clock.Later(due, loop.last.At.Add(countingTime))
 	}
 	if s.awaitsDetail(loop.last) {
-		reportAt = later(reportAt, loop.last.SeenAt.Add(causeWait))
+		reportAt = clock.Later(reportAt, loop.last.SeenAt.Add(causeWait))
 	}
 	attempts, last := loop.Failures, loop.last
 	return blocker{obstacle: state.CrashLoop, onset: loop.Since, reportAt: reportAt, explain: func() diagnose.Explanation {

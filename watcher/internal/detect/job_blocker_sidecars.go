@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/jobherald/jobherald/config/clock"
 	"github.com/jobherald/jobherald/watcher/internal/diagnose"
 	"github.com/jobherald/jobherald/watcher/internal/state"
 )
@@ -32,7 +33,7 @@ func (s *observation) sidecarBlocker(pod *state.Pod, grace time.Duration) (block
 			running = append(running, c.Name)
 			looksLikeSidecar, mayWork = looksLikeSidecar || isMain(c.Name) && c.Serves, mayWork || isMain(c.Name) && !c.Serves
 		case isMain(c.Name):
-			endedAt = later(endedAt, c.EndedAt)
+			endedAt = clock.Later(endedAt, c.EndedAt)
 			if !hasFailed(work) {
 				work = c
 			}
@@ -52,7 +53,7 @@ func (s *observation) sidecarBlocker(pod *state.Pod, grace time.Duration) (block
 	b := blocker{obstacle: state.SidecarRunning, onset: endedAt, reportAt: endedAt.Add(grace), grace: grace}
 	failure := s.history.latest(func(f *state.FailedAttempt) bool { return f.Cause.Pod == pod.Name && f.Cause.Container == work.Name })
 	if failure != nil && s.awaitsDetail(failure) {
-		b.reportAt = later(b.reportAt, failure.SeenAt.Add(causeWait))
+		b.reportAt = clock.Later(b.reportAt, failure.SeenAt.Add(causeWait))
 	}
 	b.explain = func() diagnose.Explanation { return s.withFailure(explain(*pod, work, running), failure) }
 	return b, true

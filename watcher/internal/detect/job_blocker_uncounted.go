@@ -3,6 +3,7 @@ package detect
 import (
 	"time"
 
+	"github.com/jobherald/jobherald/config/clock"
 	"github.com/jobherald/jobherald/watcher/event"
 	"github.com/jobherald/jobherald/watcher/internal/diagnose"
 	"github.com/jobherald/jobherald/watcher/internal/state"
@@ -17,10 +18,10 @@ func (s *observation) uncountedBlocker(grace time.Duration) (blocker, bool) {
 	if len(s.history.Pods) > 0 || pod == nil && job.Decided == nil || job.Foreign || s.feeds.states[PodFeed] == Refused {
 		return blocker{}, false
 	}
-	onset := later(s.history.EndedAt, job.StartedAt)
+	onset := clock.Later(s.history.EndedAt, job.StartedAt)
 	from := onset
 	if job.Decided != nil {
-		from = later(from, job.Decided.At)
+		from = clock.Later(from, job.Decided.At)
 	} else if !pod.Succeeded && job.BackoffLimitPerIndex != nil {
 		from = from.Add(longestIndexBackoff)
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/jobherald/jobherald/config/clock"
 	"github.com/jobherald/jobherald/watcher/internal/diagnose"
 	"github.com/jobherald/jobherald/watcher/internal/state"
 )
@@ -35,9 +36,9 @@ type blockerSummary struct {
 func (s *blockerSummary) add(b blocker, seen *observation, reported state.Obstacle) {
 	// Once reported, it lasts while other Pods come and go. Otherwise each of them would end the alarm, and start it again.
 	s.persists = s.persists || b.obstacle == reported && !seen.now.Before(b.reportAt)
-	b.reportAt = later(b.reportAt, seen.history.MovedAt.Add(b.grace))
+	b.reportAt = clock.Later(b.reportAt, seen.history.MovedAt.Add(b.grace))
 	if seen.now.Before(b.reportAt) {
-		s.nextReviewAt = sooner(s.nextReviewAt, b.reportAt)
+		s.nextReviewAt = clock.EarlierSet(s.nextReviewAt, b.reportAt)
 	} else if s.first == nil || b.reportAt.Before(s.first.reportAt) {
 		s.first = new(b)
 	}
@@ -90,7 +91,7 @@ func (s *blockerSummary) reviewReported(seen *observation, status *state.Stuck, 
 		endsAt := seen.crashLoopEndsAt(status.Onset, seen.annotations.StuckGrace(seen.settings))
 		s.moves = !endsAt.IsZero() && !seen.now.Before(endsAt)
 		if !s.moves {
-			s.nextReviewAt = sooner(s.nextReviewAt, endsAt)
+			s.nextReviewAt = clock.EarlierSet(s.nextReviewAt, endsAt)
 		}
 	}
 }
@@ -114,7 +115,7 @@ func (s *observation) podBlocker(pod *state.Pod, grace time.Duration, othersMove
 		return blocker{}, false
 	}
 	trouble := *pod.Trouble
-	from, isPartialStart := later(trouble.Since, trouble.NoticedAt), false
+	from, isPartialStart := clock.Later(trouble.Since, trouble.NoticedAt), false
 	switch trouble.Obstacle {
 	case state.Unschedulable, state.Terminating:
 		// While other Pods work or take their turns, the Job moves, and this one may only be next in line.
@@ -123,10 +124,10 @@ func (s *observation) podBlocker(pod *state.Pod, grace time.Duration, othersMove
 			return blocker{}, false
 		}
 		if !s.needsAllPods() {
-			from = later(from, s.history.FinishedAt)
+			from = clock.Later(from, s.history.FinishedAt)
 		}
 		if trouble.Obstacle == state.Terminating {
-			from = later(from, later(s.job.StartedAt, s.history.CreatedAt)) // it may have been resumed, or the Pod replaced
+			from = clock.Later(from, clock.Later(s.job.StartedAt, s.history.CreatedAt)) // it may have been resumed, or the Pod replaced
 		}
 	case state.ContainerCreating:
 		if warning, found := s.warnings[pod.UID]; found && !warning.Last.Before(trouble.Since) && !diagnose.IsCertain(&trouble) {
@@ -157,7 +158,7 @@ func (s *observation) refusalBlocker(status *state.Stuck, grace time.Duration) (
 		status.RefusedAt = time.Time{}
 		return blocker{}, false
 	}
-	status.RefusedAt = later(cmp.Or(status.RefusedAt, refusal.NoticedAt), refusal.Since)
+	status.RefusedAt = clock.Later(cmp.Or(status.RefusedAt, refusal.NoticedAt), refusal.Since)
 	grace = graceLeft(grace, s.stall.For)
 	hasSomePods := s.job.Active > 0 || !s.history.hasNoLivePods()
 	return blocker{
@@ -168,7 +169,7 @@ func (s *observation) refusalBlocker(status *state.Stuck, grace time.Duration) (
 // refusal returns why the Job, which has too few Pods to get anywhere, cannot create one, or nil.
 func (s *observation) refusal() *state.Trouble {
 	warning, found := s.warnings[s.job.UID]
-	since := later(later(s.job.CreatedAt, s.job.StartedAt), s.history.EndedAt)
+	since := clock.Later(clock.Later(s.job.CreatedAt, s.job.StartedAt), s.history.EndedAt)
 	needed := 1
 	if s.needsAllPods() {
 		needed = int(*s.job.Completions)

@@ -8,6 +8,7 @@ import (
 
 	batchv1 "k8s.io/api/batch/v1"
 
+	"github.com/jobherald/jobherald/config/clip"
 	"github.com/jobherald/jobherald/watcher/event"
 	"github.com/jobherald/jobherald/watcher/internal/diagnose"
 	"github.com/jobherald/jobherald/watcher/internal/scrub"
@@ -131,7 +132,7 @@ func explainFailure(seen *observation, ending *state.Ending, rootCause *state.Fa
 		if strings.ContainsAny(indexes, ",-") {
 			noun = "indexes "
 		}
-		explanation.Sentence = strings.TrimSuffix(noun+scrub.Head(indexes, maxNameBytes/4)+" failed: "+explanation.Sentence, ": ")
+		explanation.Sentence = strings.TrimSuffix(noun+clip.Bytes.Head(indexes, maxNameBytes/4)+" failed: "+explanation.Sentence, ": ")
 	}
 	return &explanation
 }
@@ -163,7 +164,7 @@ func explainDeadline(seen *observation, stop *state.FailedAttempt) diagnose.Expl
 	if failure != nil && (stop == nil || !diagnose.TellsOf(stop, failure)) {
 		doing = append(doing, "before that, "+seen.explain(failure).Sentence)
 	}
-	cause.Reason, cause.Message = batchv1.JobReasonDeadlineExceeded, scrub.Head(strings.Join(doing, "; "), maxMessageBytes)
+	cause.Reason, cause.Message = batchv1.JobReasonDeadlineExceeded, clip.Bytes.Head(strings.Join(doing, "; "), maxMessageBytes)
 	if cause.Hint == "" {
 		cause.Hint = longer
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/jobherald/jobherald/config/clip"
 	"github.com/jobherald/jobherald/watcher/event"
 	"github.com/jobherald/jobherald/watcher/internal/scrub"
 )
@@ -17,7 +18,7 @@ const (
 )
 
 // describe makes the event for a finding about a Job.
-func (d *shared) describe(found finding, seen *observation) Notice {
+func (d *shared) describe(found finding, seen *observation) event.Notice {
 	job := seen.job
 	data := event.Data{
 		Cluster: d.cluster, Reason: found.Reason, Message: found.Message, Evidence: found.evidence, Truncated: job.Truncated || found.result.Truncated,
@@ -47,7 +48,7 @@ func (d *shared) describe(found finding, seen *observation) Notice {
 	if e.Data.Cause != nil || e.Data.Result != "" {
 		shrinkToFit(&e)
 	}
-	return Notice{e, seen.annotations.Hints()}
+	return event.Notice{Event: e, Hints: seen.annotations.Hints()}
 }
 
 func because(text string) string {
@@ -112,9 +113,9 @@ func shrinkToFit(e *event.Event) {
 		if body, _ := json.Marshal(e); len(body) <= maxEventBytes {
 			return
 		}
-		data.Truncated, data.Message, cause.Hint = true, scrub.Head(data.Message, limit), scrub.Head(cause.Hint, limit)
-		cause.Message, cause.LogTail = scrub.Head(cause.Message, limit), scrub.Tail(cause.LogTail, limit)
+		data.Truncated, data.Message, cause.Hint = true, clip.Bytes.Head(data.Message, limit), clip.Bytes.Head(cause.Hint, limit)
+		cause.Message, cause.LogTail = clip.Bytes.Head(cause.Message, limit), clip.Bytes.Tail(cause.LogTail, limit)
 		cause.Sidecars = cause.Sidecars[:min(len(cause.Sidecars), limit)]
-		data.Result = scrub.Head(data.Result, 2*limit)
+		data.Result = clip.Bytes.Head(data.Result, 2*limit)
 	}
 }

@@ -46,7 +46,7 @@ func (h pendingVerdicts) set(job *state.Job, isPending bool) {
 
 // flushPredecessors ends the wait of the verdicts that must come before the events of job: that of
 // a Job whose name it has taken, those of its series, whose streak its success ends, and those that its JobSet has restarted after.
-func (d *JobDetector) flushPredecessors(job *state.Job, now time.Time) (notices []Notice) {
+func (d *JobDetector) flushPredecessors(job *state.Job, now time.Time) (notices []event.Notice) {
 	if len(d.pending) == 0 {
 		return nil
 	}

@@ -6,9 +6,9 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/jobherald/jobherald/config/clip"
 	"github.com/jobherald/jobherald/watcher/event"
 	"github.com/jobherald/jobherald/watcher/internal/diagnose"
-	"github.com/jobherald/jobherald/watcher/internal/scrub"
 	"github.com/jobherald/jobherald/watcher/internal/state"
 )
 
@@ -24,7 +24,7 @@ func ReadRecord(e *corev1.Event) *state.Ending {
 		return &state.Ending{Condition: state.Condition{At: at}, Outcome: event.OutcomeSucceeded}
 	case batchv1.JobReasonBackoffLimitExceeded, batchv1.JobReasonDeadlineExceeded, batchv1.JobReasonPodFailurePolicy,
 		batchv1.JobReasonMaxFailedIndexesExceeded, batchv1.JobReasonFailedIndexes:
-		return &state.Ending{Condition: state.Condition{At: at, Reason: e.Reason, Message: scrub.Head(e.Message, maxMessageBytes)}, Outcome: event.OutcomeFailed}
+		return &state.Ending{Condition: state.Condition{At: at, Reason: e.Reason, Message: clip.Bytes.Head(e.Message, maxMessageBytes)}, Outcome: event.OutcomeFailed}
 	}
 	return nil
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/jobherald/jobherald/config/clock"
+	"github.com/jobherald/jobherald/watcher/event"
 	"github.com/jobherald/jobherald/watcher/internal/state"
 )
 
@@ -35,7 +37,7 @@ func (d *JobDetector) BeginListing(namespace string) *Listing {
 func (l *Listing) Add(page []*state.Job) {
 	cursor := l.detector.State.Cursors[l.namespace]
 	for _, job := range page {
-		l.newest = later(l.newest, job.CreatedAt)
+		l.newest = clock.Later(l.newest, job.CreatedAt)
 		before, isTracked := l.detector.State.Jobs[job.UID]
 		_, isReported := l.detector.State.Finished[job.UID]
 		isUnreported := job.Ending == nil || isRecent(cursor, job.CreatedAt) && !wasOutOfScope(cursor, job)
@@ -55,7 +57,7 @@ func (l *Listing) Add(page []*state.Job) {
 }
 
 func (l *Listing) prune() {
-	cursor := state.Cursor{Newest: later(l.detector.State.Cursors[l.namespace].Newest, l.newest)}
+	cursor := state.Cursor{Newest: clock.Later(l.detector.State.Cursors[l.namespace].Newest, l.newest)}
 	maps.DeleteFunc(l.finished, func(_ string, f state.Finished) bool { return !isRecent(cursor, f.CreatedAt) })
 	l.finishedAfterPruning = len(l.finished)
 }
@@ -83,7 +85,7 @@ func (l *Listing) vanished() []*state.TrackedJob {
 
 // Finish compares the list with the tracked Jobs, moves the cursor to version, and returns what was missed.
 // endings holds, by UID, those found in Events.
-func (l *Listing) Finish(version string, endings map[string]*state.Ending, now time.Time) []Notice {
+func (l *Listing) Finish(version string, endings map[string]*state.Ending, now time.Time) []event.Notice {
 	d := l.detector
 	d.MarkScopeChange(l.namespace, version)
 	order := slices.Grow(l.unseenInOrder(), len(l.jobs))
@@ -102,7 +104,7 @@ func (l *Listing) Finish(version string, endings map[string]*state.Ending, now t
 
 	// In time order, which a CronJob's streak depends on too.
 	slices.SortFunc(order, orderKey.compare)
-	var notices []Notice
+	var notices []event.Notice
 	for _, s := range order {
 		entry, isTracked := d.State.Jobs[s.uid]
 		job, seen := l.jobs[s.uid], &observation{listed: true, now: now}
@@ -150,5 +152,5 @@ func lastChange(j *state.Job) time.Time {
 	if j.Ending != nil && !j.Ending.At.IsZero() {
 		return j.Ending.At
 	}
-	return later(later(j.CreatedAt, j.StartedAt), later(j.LastSuspension().At, j.DeletedAt))
+	return clock.Later(clock.Later(j.CreatedAt, j.StartedAt), clock.Later(j.LastSuspension().At, j.DeletedAt))
 }

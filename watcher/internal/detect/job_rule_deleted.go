@@ -3,6 +3,7 @@ package detect
 import (
 	"cmp"
 
+	"github.com/jobherald/jobherald/config/clock"
 	"github.com/jobherald/jobherald/watcher/event"
 	"github.com/jobherald/jobherald/watcher/internal/state"
 )
@@ -12,6 +13,6 @@ func deleted(known jobMemory, seen *observation) (jobMemory, outcome) {
 	if !seen.gone || known.Verdict == nil {
 		return known, outcome{}
 	}
-	at := later(cmp.Or(seen.job.DeletedAt, seen.now), known.Verdict.At)
+	at := clock.Later(cmp.Or(seen.job.DeletedAt, seen.now), known.Verdict.At)
 	return known, report(finding{Condition: state.Condition{At: at}, eventType: event.JobDeleted, key: "deleted"})
 }

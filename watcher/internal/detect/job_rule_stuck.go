@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/jobherald/jobherald/config/clock"
 	"github.com/jobherald/jobherald/watcher/event"
 	"github.com/jobherald/jobherald/watcher/internal/state"
 )
@@ -40,7 +41,7 @@ func reviewStuck(s *state.Stuck, seen *observation) outcome {
 	switch first := blockers.first; {
 	case blockers.persists:
 	case first != nil:
-		s.Obstacle, s.Onset = first.obstacle, later(first.onset, s.Onset.Add(time.Second))
+		s.Obstacle, s.Onset = first.obstacle, clock.Later(first.onset, s.Onset.Add(time.Second))
 		explanation := first.explain()
 		result = report(finding{
 			Condition: state.Condition{At: first.reportAt, Reason: string(s.Obstacle), Message: explanation.Cause.Message}, eventType: event.JobStuck,

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/jobherald/jobherald/config"
+	"github.com/jobherald/jobherald/config/clock"
 	"github.com/jobherald/jobherald/watcher/event"
 	"github.com/jobherald/jobherald/watcher/internal/annotations"
 	"github.com/jobherald/jobherald/watcher/internal/diagnose"
@@ -122,7 +123,7 @@ func apply(known jobMemory, seen *observation) (jobMemory, outcome) {
 			found.verdict = known.Verdict
 			all.findings = append(all.findings, found)
 		}
-		all.recheckAt, all.awaitsNamespace = sooner(all.recheckAt, one.recheckAt), all.awaitsNamespace || one.awaitsNamespace
+		all.recheckAt, all.awaitsNamespace = clock.EarlierSet(all.recheckAt, one.recheckAt), all.awaitsNamespace || one.awaitsNamespace
 	}
 	known.Gone = seen.gone
 	return known, all

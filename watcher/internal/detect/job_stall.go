@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/jobherald/jobherald/config/clock"
 	"github.com/jobherald/jobherald/watcher/internal/state"
 )
 
@@ -29,7 +30,7 @@ func withRound(known jobMemory, seen *observation, start time.Time, length time.
 		status = *known.Stuck
 	}
 	status.Stall = seen.stall
-	status.Stall.Since = sooner(seen.stall.Since, start)
+	status.Stall.Since = clock.EarlierSet(seen.stall.Since, start)
 	if seen.endedInOwnInit(start) {
 		status.Stall.InInit += length
 	} else {

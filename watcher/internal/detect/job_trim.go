@@ -13,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/jobherald/jobherald/config/clip"
 	"github.com/jobherald/jobherald/watcher/event"
 	"github.com/jobherald/jobherald/watcher/internal/annotations"
 	"github.com/jobherald/jobherald/watcher/internal/diagnose"
@@ -214,7 +215,7 @@ func encodedSize(text string) int {
 
 func (j trimmer) clip(text string, limit int) string {
 	j.Truncated = j.Truncated || len(text) > limit
-	return scrub.Head(text, limit)
+	return clip.Bytes.Head(text, limit)
 }
 
 func timeOf(t *metav1.Time) time.Time { return diagnose.TimeOf(t) }

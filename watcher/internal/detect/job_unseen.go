@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/jobherald/jobherald/config/clock"
 	"github.com/jobherald/jobherald/watcher/event"
 	"github.com/jobherald/jobherald/watcher/internal/diagnose"
 	"github.com/jobherald/jobherald/watcher/internal/state"
@@ -48,7 +49,7 @@ func (l *Listing) AddEvent(e *corev1.Event, version string) {
 	if found.job == nil {
 		found.job = &state.Job{UID: uid, Namespace: e.Namespace, Name: about.Name, Template: &state.Template{}}
 	}
-	found.job.CreatedAt = sooner(found.job.CreatedAt, diagnose.FirstRecorded(e))
+	found.job.CreatedAt = clock.EarlierSet(found.job.CreatedAt, diagnose.FirstRecorded(e))
 	if record := ReadRecord(e); record != nil {
 		found.record, found.job.Version = record, about.ResourceVersion
 	}

@@ -28,7 +28,7 @@ type live struct {
 	settings config.Watch
 	now      time.Time
 	version  int
-	notices  []detect.Notice
+	notices  []event.Notice
 	// checked is how many of the notices want has seen.
 	checked int
 	// relisted is what a new leader finds in its lists.
@@ -86,7 +86,7 @@ func (l *live) restart(downtime time.Duration) {
 	l.begin(loaded)
 }
 
-func (l *live) collect(notices []detect.Notice) {
+func (l *live) collect(notices []event.Notice) {
 	l.notices = append(l.notices, notices...)
 	if l.isSlow {
 		return
@@ -146,7 +146,7 @@ func (l *live) start(name string, changes ...change) *batchv1.Job {
 		job.Spec.Template.Spec = corev1.PodSpec{RestartPolicy: corev1.RestartPolicyNever, Containers: []corev1.Container{{Name: "main"}}}
 	})
 	l.sendJob(watch.Added, job, changes...)
-	l.notices = slices.DeleteFunc(l.notices, func(n detect.Notice) bool { return n.ID == name+"_started" })
+	l.notices = slices.DeleteFunc(l.notices, func(n event.Notice) bool { return n.ID == name+"_started" })
 	return job
 }
 

@@ -3,6 +3,7 @@ package detect
 import (
 	"time"
 
+	"github.com/jobherald/jobherald/watcher/event"
 	"github.com/jobherald/jobherald/watcher/internal/diagnose"
 	"github.com/jobherald/jobherald/watcher/internal/state"
 )
@@ -70,7 +71,7 @@ func (r *logRequests) request(known jobMemory, seen *observation) {
 }
 
 // ObserveTail takes the answer to a request. After a failed fetch, text is empty.
-func (d *LogDetector) ObserveTail(log Log, text string, now time.Time) []Notice {
+func (d *LogDetector) ObserveTail(log Log, text string, now time.Time) []event.Notice {
 	delete(d.requests.fetching, log.JobUID)
 	if d.State.Pods[log.JobUID] == nil {
 		return nil

@@ -62,7 +62,7 @@ func (s *observation) workLog(pod state.StoppedPod, fallback string) Log {
 }
 
 // ObservePrinted takes a progress line from a followed log.
-func (d *LogDetector) ObservePrinted(jobUID string, printed state.Printed, now time.Time) []Notice {
+func (d *LogDetector) ObservePrinted(jobUID string, printed state.Printed, now time.Time) []event.Notice {
 	if !d.notePrinted(jobUID, printed) {
 		return nil
 	}
@@ -70,7 +70,7 @@ func (d *LogDetector) ObservePrinted(jobUID string, printed state.Printed, now t
 }
 
 // ObserveLastPrinted takes the answer to a request that is ForProgress. If the log has no such line, or cannot be read, printed is zero.
-func (d *LogDetector) ObserveLastPrinted(log Log, printed state.Printed, now time.Time) []Notice {
+func (d *LogDetector) ObserveLastPrinted(log Log, printed state.Printed, now time.Time) []event.Notice {
 	delete(d.requests.searching, log.JobUID)
 	if stopped := d.pods.get(log.JobUID).Unread; stopped != nil && stopped.Name == log.Pod && stopped.Restarts == log.restarts {
 		d.pods.edit(log.JobUID).Unread = nil

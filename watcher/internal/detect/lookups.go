@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/jobherald/jobherald/watcher/event"
 	"github.com/jobherald/jobherald/watcher/internal/state"
 )
 
@@ -55,7 +56,7 @@ func (s *observation) awaitsProbe(failure *state.FailedAttempt) bool {
 }
 
 // ObserveProbe takes the probe that had the container killed, which is empty if none did or the Events cannot be read.
-func (d *LookupDetector) ObserveProbe(lookup Lookup, probe string, now time.Time) []Notice {
+func (d *LookupDetector) ObserveProbe(lookup Lookup, probe string, now time.Time) []event.Notice {
 	delete(d.lookups.probing, lookup.jobUID)
 	if d.State.Pods[lookup.jobUID] == nil {
 		return nil

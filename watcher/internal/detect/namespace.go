@@ -53,7 +53,7 @@ func (l *lookups) askAbout(namespace, uid string) {
 }
 
 // ObserveNamespace takes the answer to a lookup, and runs the rules that have waited for it.
-func (d *LookupDetector) ObserveNamespace(name string, answer Namespace, now time.Time) (notices []Notice) {
+func (d *LookupDetector) ObserveNamespace(name string, answer Namespace, now time.Time) (notices []event.Notice) {
 	all := d.lookups.namespaces
 	before := cmp.Or(all[name], &namespaceStatus{})
 	maps.DeleteFunc(all, func(_ string, n *namespaceStatus) bool {

@@ -8,6 +8,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/watch"
 
+	"github.com/jobherald/jobherald/config/clock"
+	"github.com/jobherald/jobherald/watcher/event"
 	"github.com/jobherald/jobherald/watcher/internal/diagnose"
 	"github.com/jobherald/jobherald/watcher/internal/state"
 )
@@ -20,7 +22,7 @@ type PodDetector struct {
 }
 
 // Observe takes a change from the watch on namespace's Pods.
-func (d *PodDetector) Observe(namespace string, change watch.EventType, observed diagnose.Observation, now time.Time) []Notice {
+func (d *PodDetector) Observe(namespace string, change watch.EventType, observed diagnose.Observation, now time.Time) []event.Notice {
 	d.advancePods(namespace, observed.Version)
 	if uid := d.pods.podJobs[observed.UID]; uid != "" && uid != observed.JobUID { // its Job has released it
 		d.pods.dropPods(uid, func(pod state.Pod) bool { return pod.UID == observed.UID })
@@ -62,7 +64,7 @@ func (l *PodListing) Add(page []diagnose.Observation) {
 			continue
 		}
 		if observed.Succeeded && !observed.Stopping {
-			l.succeededAt[observed.JobUID] = later(l.succeededAt[observed.JobUID], observed.EndedAt)
+			l.succeededAt[observed.JobUID] = clock.Later(l.succeededAt[observed.JobUID], observed.EndedAt)
 		}
 		isPlainSuccess := observed.Succeeded && observed.Restarts == 0 && observed.Suspect == nil && !observed.Uncounted
 		if !isPlainSuccess || l.detector.pods.podJobs[observed.UID] != "" || l.detector.pods.bearsOnResult(&observed) {
@@ -73,7 +75,7 @@ func (l *PodListing) Add(page []diagnose.Observation) {
 }
 
 // Finish takes each Job's Pods in the order of their creation, moves the cursor to version, and returns what was missed.
-func (l *PodListing) Finish(version string, now time.Time) []Notice {
+func (l *PodListing) Finish(version string, now time.Time) []event.Notice {
 	d := l.detector
 	changed := l.dropUnlisted()
 	change := podChange{listed: true, isHistory: d.State.Cursors[l.namespace].Pods == "", now: now}
@@ -91,7 +93,7 @@ func (l *PodListing) Finish(version string, now time.Time) []Notice {
 		l.observed[i] = nil // so that a long list is not held twice
 	}
 	d.advancePods(l.namespace, version)
-	var notices []Notice
+	var notices []event.Notice
 	slices.Sort(changed)
 	for _, uid := range slices.Compact(changed) {
 		d.pods.countListedResults(uid, done[uid])
@@ -150,7 +152,7 @@ func (l *PodListing) countSuccess(jobUID string) {
 }
 
 // ObserveWarning takes a Kubernetes Event, which is gone if it has expired.
-func (d *PodDetector) ObserveWarning(warning diagnose.Warning, gone bool, now time.Time) []Notice {
+func (d *PodDetector) ObserveWarning(warning diagnose.Warning, gone bool, now time.Time) []event.Notice {
 	switch latest := d.warnings[warning.About]; {
 	case gone && latest.UID == warning.UID:
 		delete(d.warnings, warning.About)
@@ -163,7 +165,7 @@ func (d *PodDetector) ObserveWarning(warning diagnose.Warning, gone bool, now ti
 }
 
 // ListedWarnings takes all the Events that the watch on namespace sees.
-func (d *PodDetector) ListedWarnings(namespace string, listed []diagnose.Warning, now time.Time) (notices []Notice) {
+func (d *PodDetector) ListedWarnings(namespace string, listed []diagnose.Warning, now time.Time) (notices []event.Notice) {
 	maps.DeleteFunc(d.warnings, func(_ string, w diagnose.Warning) bool { return watches(namespace, w.Namespace) })
 	for _, warning := range listed {
 		notices = append(notices, d.ObserveWarning(warning, false, now)...)

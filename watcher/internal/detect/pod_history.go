@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/jobherald/jobherald/config/clock"
 	"github.com/jobherald/jobherald/watcher/internal/diagnose"
 	"github.com/jobherald/jobherald/watcher/internal/state"
 )
@@ -87,10 +88,10 @@ func (h *podHistory) recordFinalizer(observed diagnose.Observation, change podCh
 // recordMove notes that work has stopped or succeeded. Unless wasKnown, before is the Pod as it is now.
 func (h *podHistory) recordMove(observed diagnose.Observation, before state.Pod, wasKnown bool, change podChange) {
 	hasEnded, isDeleted := !observed.EndedAt.IsZero(), change.gone || observed.Stopping
-	h.MovedAt = later(h.MovedAt, observed.MovedAt)
+	h.MovedAt = clock.Later(h.MovedAt, observed.MovedAt)
 	// The next Pod gets its turn only once the kubelet has reported this one's end, which can be long after it.
 	if wasKnown && !change.listed && (before.IsWorking() && !observed.IsWorking() || hasEnded || change.gone) {
-		h.MovedAt = later(h.MovedAt, change.now)
+		h.MovedAt = clock.Later(h.MovedAt, change.now)
 	}
 	if observed.Succeeded && !observed.Stopping {
 		h.countSuccess(observed.EndedAt)
@@ -120,7 +121,7 @@ func (h *podHistory) recordWork(observed diagnose.Observation, before state.Pod,
 
 // addPod takes a Pod that is seen for the first time, which may stand in for one that failed.
 func (h *podHistory) addPod(observed diagnose.Observation, change podChange) {
-	h.CreatedAt, h.Restarts = later(h.CreatedAt, observed.CreatedAt), h.Restarts+observed.Restarts
+	h.CreatedAt, h.Restarts = clock.Later(h.CreatedAt, observed.CreatedAt), h.Restarts+observed.Restarts
 	for i, failure := range slices.Backward(h.Failures) {
 		// A watch gives the order, and a list only times, which come from different clocks.
 		if !failure.Replaceable || failure.Index != observed.Index || !change.added && observed.CreatedAt.Before(failure.At) {
@@ -156,11 +157,11 @@ func (h *podHistory) removePod(at int, observed diagnose.Observation, now time.T
 	}
 	if observed.Stopping || observed.EndedAt.IsZero() {
 		if at >= 0 {
-			h.EndedAt = later(h.EndedAt, cmp.Or(observed.StoppedAt, now))
+			h.EndedAt = clock.Later(h.EndedAt, cmp.Or(observed.StoppedAt, now))
 		}
 		return
 	}
-	h.EndedAt, h.FinishedAt = later(h.EndedAt, observed.EndedAt), later(h.FinishedAt, observed.EndedAt)
+	h.EndedAt, h.FinishedAt = clock.Later(h.EndedAt, observed.EndedAt), clock.Later(h.FinishedAt, observed.EndedAt)
 }
 
 // hasNoLivePods reports whether every Pod that is known has ended, or is being deleted.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/jobherald/jobherald/config/clock"
 	"github.com/jobherald/jobherald/watcher/internal/diagnose"
 	"github.com/jobherald/jobherald/watcher/internal/state"
 )
@@ -21,7 +22,7 @@ func (h *podHistory) streak() state.Streak {
 
 // countSuccess ends the streak of failures.
 func (h *podHistory) countSuccess(at time.Time) {
-	h.FinishedAt, h.MovedAt = later(h.FinishedAt, at), later(h.MovedAt, at)
+	h.FinishedAt, h.MovedAt = clock.Later(h.FinishedAt, at), clock.Later(h.MovedAt, at)
 	if at.After(h.streak().SucceededAt) {
 		h.Streak = &state.Streak{SucceededAt: at}
 	}

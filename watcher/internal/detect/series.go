@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/jobherald/jobherald/config/clock"
 	"github.com/jobherald/jobherald/watcher/event"
 	"github.com/jobherald/jobherald/watcher/internal/annotations"
 	"github.com/jobherald/jobherald/watcher/internal/durations"
@@ -58,7 +59,7 @@ func withVerdict(results state.Results, found finding, learns bool, now time.Tim
 		results.Failures++
 	case found.isSuccess():
 		endedAt := cmp.Or(found.At, now.UTC().Truncate(time.Second))
-		results.Failures, results.SucceededAt = 0, later(results.SucceededAt, endedAt)
+		results.Failures, results.SucceededAt = 0, clock.Later(results.SucceededAt, endedAt)
 		if !learns {
 			results.Durations = nil
 		} else if found.ranFor != nil {

@@ -1,8 +1,6 @@
 package detect
 
 import (
-	"time"
-
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/jobherald/jobherald/config"
@@ -74,19 +72,4 @@ func (d *shared) annotationsOf(job *state.Job) annotations.Effective {
 		effective.Ignore = ""
 	}
 	return effective
-}
-
-func later(a, b time.Time) time.Time {
-	if a.After(b) {
-		return a
-	}
-	return b
-}
-
-// sooner takes the zero time for never.
-func sooner(a, b time.Time) time.Time {
-	if a.IsZero() || !b.IsZero() && b.Before(a) {
-		return b
-	}
-	return a
 }

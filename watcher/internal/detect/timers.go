@@ -4,6 +4,9 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/jobherald/jobherald/config/clock"
+	"github.com/jobherald/jobherald/watcher/event"
 )
 
 // ReleaseDelay holds timers a little longer, for a feed that took a slow replay for a finished one.
@@ -42,7 +45,7 @@ type feeds struct {
 }
 
 func (f *feeds) hasPassed(due, now time.Time) bool {
-	return !f.timersEnabledAt.IsZero() && !now.Before(later(due, f.timersEnabledAt))
+	return !f.timersEnabledAt.IsZero() && !now.Before(clock.Later(due, f.timersEnabledAt))
 }
 
 // timer returns when to run the rules for due. It is zero while a feed is behind: SetFeed sets all timers when that ends.
@@ -50,7 +53,7 @@ func (f *feeds) timer(due time.Time) time.Time {
 	if f.timersEnabledAt.IsZero() {
 		return time.Time{}
 	}
-	return later(due, f.timersEnabledAt)
+	return clock.Later(due, f.timersEnabledAt)
 }
 
 // isTimeFor is false for an ignored Job, so that a lasting condition is still reported once the Job stops being ignored.
@@ -83,7 +86,7 @@ func (d *Detector) SetFeed(namespace string, feed Feed, next FeedState, now time
 	}
 	if releaseAt := now.Add(ReleaseDelay); f.states[JobFeed] == Current && !slices.Contains(f.states[:], Behind) {
 		f.timersEnabledAt = releaseAt
-		d.timers.allJobsAt[namespace], d.timers.next = releaseAt, sooner(d.timers.next, releaseAt)
+		d.timers.allJobsAt[namespace], d.timers.next = releaseAt, clock.EarlierSet(d.timers.next, releaseAt)
 		for uid, cronJob := range d.State.CronJobs {
 			if watches(namespace, cronJob.Namespace) {
 				d.timers.set(uid, releaseAt)
@@ -107,14 +110,14 @@ func (t *timers) set(uid string, at time.Time) {
 		delete(t.at, uid)
 		return
 	}
-	t.at[uid], t.next = at, sooner(t.next, at)
+	t.at[uid], t.next = at, clock.EarlierSet(t.next, at)
 }
 
 // NextTick returns when Tick should be called, or the zero time.
 func (d *Detector) NextTick() time.Time { return d.timers.next }
 
 // Tick runs the rules whose time has come.
-func (d *Detector) Tick(now time.Time) (notices []Notice) {
+func (d *Detector) Tick(now time.Time) (notices []event.Notice) {
 	for _, due := range d.dueTimers(now) {
 		delete(d.timers.at, due.uid)
 		notices = append(notices, d.Jobs.reevaluate(due.uid, now)...)
@@ -129,7 +132,7 @@ func (d *Detector) dueTimers(now time.Time) (due []orderKey) {
 	t.next = time.Time{}
 	isDue := func(at time.Time) bool {
 		if at.After(now) {
-			t.next = sooner(t.next, at)
+			t.next = clock.EarlierSet(t.next, at)
 		}
 		return !at.IsZero() && !at.After(now)
 	}

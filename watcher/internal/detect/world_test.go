@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/jobherald/jobherald/config"
+	"github.com/jobherald/jobherald/watcher/event"
 	"github.com/jobherald/jobherald/watcher/internal/detect"
 	"github.com/jobherald/jobherald/watcher/internal/state"
 )
@@ -97,12 +98,12 @@ func (w *world) trim(job *batchv1.Job) *state.Job {
 	return detect.Trim(job, []string{"shown", "large"})
 }
 
-func (w *world) observe(kind watch.EventType, job *batchv1.Job) []detect.Notice {
+func (w *world) observe(kind watch.EventType, job *batchv1.Job) []event.Notice {
 	trimmed := w.trim(job)
 	return w.Jobs.Observe("", kind, trimmed, now)
 }
 
-func (w *world) relist(records map[string]*state.Ending, jobs ...*batchv1.Job) []detect.Notice {
+func (w *world) relist(records map[string]*state.Ending, jobs ...*batchv1.Job) []event.Notice {
 	listing := w.Jobs.BeginListing("")
 	for _, job := range jobs {
 		listing.Add([]*state.Job{w.trim(job)})
@@ -112,7 +113,7 @@ func (w *world) relist(records map[string]*state.Ending, jobs ...*batchv1.Job) [
 }
 
 // describe writes events as "uid:type@seconds".
-func describe(events []detect.Notice) string {
+func describe(events []event.Notice) string {
 	var words []string
 	for _, e := range events {
 		when := fmt.Sprint(e.Time.Sub(epoch).Seconds())

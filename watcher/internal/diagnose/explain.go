@@ -6,6 +6,7 @@ import (
 
 	batchv1 "k8s.io/api/batch/v1"
 
+	"github.com/jobherald/jobherald/config/clip"
 	"github.com/jobherald/jobherald/watcher/event"
 	"github.com/jobherald/jobherald/watcher/internal/scrub"
 	"github.com/jobherald/jobherald/watcher/internal/state"
@@ -93,7 +94,7 @@ func ExplainFatalCondition(pod, condition string, deletion *state.Failure) Expla
 	cause := event.Cause{Pod: pod}
 	if deletion != nil {
 		cause = deletion.Cause
-		cause.Message = scrub.Head(deletion.Doing, scrub.MaxMessageBytes)
+		cause.Message = clip.Bytes.Head(deletion.Doing, scrub.MaxMessageBytes)
 	}
 	cause.Reason = batchv1.JobReasonPodFailurePolicy
 	cause.Hint = cmp.Or(cause.Hint, "Find out what gave the Pod that condition, and why.")

@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/jobherald/jobherald/config/clip"
 	"github.com/jobherald/jobherald/watcher/event"
 	"github.com/jobherald/jobherald/watcher/internal/scrub"
 	"github.com/jobherald/jobherald/watcher/internal/state"
@@ -218,7 +219,7 @@ func (c container) failure(observed Observation, ended *corev1.ContainerStateTer
 	if !HasLog(&failure) { // it never ran, so the message is the runtime's
 		failure.Cause.Message = message(scrub.Output(ended.Message))
 	} else if withLogs || !failure.FromLog {
-		failure.Cause.Message = scrub.Head(scrub.Output(ended.Message), scrub.MaxMessageBytes)
+		failure.Cause.Message = clip.Bytes.Head(scrub.Output(ended.Message), scrub.MaxMessageBytes)
 	}
 	return failure
 }

@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/jobherald/jobherald/config/clip"
 	"github.com/jobherald/jobherald/watcher/event"
 	"github.com/jobherald/jobherald/watcher/internal/scrub"
 )
@@ -27,5 +28,5 @@ var restatement = regexp.MustCompile(`^(?:` + strings.Join([]string{
 
 // message bounds what a Pod's status or an Event says, and leaves out what a person would read twice.
 func message(text string) string {
-	return scrub.Head(strings.TrimSpace(restatement.ReplaceAllString(event.PlainText(text), "")), scrub.MaxMessageBytes)
+	return clip.Bytes.Head(strings.TrimSpace(restatement.ReplaceAllString(event.PlainText(text), "")), scrub.MaxMessageBytes)
 }

@@ -14,6 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/jobherald/jobherald/config/clip"
 	"github.com/jobherald/jobherald/watcher/internal/scrub"
 	"github.com/jobherald/jobherald/watcher/internal/state"
 )
@@ -53,8 +54,8 @@ func Read(in *corev1.Pod, withLogs bool) Observation {
 		return observed
 	}
 	observed.JobUID, observed.Namespace, observed.Name, observed.Node = string(owner.UID), in.Namespace, in.Name, in.Spec.NodeName
-	observed.Index, observed.CreatedAt = scrub.Head(in.Annotations[batchv1.JobCompletionIndexAnnotation], scrub.MaxNameBytes), TimeOf(&in.CreationTimestamp)
-	observed.DefaultContainer = scrub.Head(in.Annotations[defaultContainerAnnotation], scrub.MaxNameBytes)
+	observed.Index, observed.CreatedAt = clip.Bytes.Head(in.Annotations[batchv1.JobCompletionIndexAnnotation], scrub.MaxNameBytes), TimeOf(&in.CreationTimestamp)
+	observed.DefaultContainer = clip.Bytes.Head(in.Annotations[defaultContainerAnnotation], scrub.MaxNameBytes)
 	observed.Succeeded = in.Status.Phase == corev1.PodSucceeded
 	observed.Stopping = in.DeletionTimestamp != nil
 	if observed.Stopping {

@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/jobherald/jobherald/config/clip"
 	"github.com/jobherald/jobherald/watcher/internal/state"
 )
 
@@ -28,7 +29,7 @@ func terminationMessagesOf(in *corev1.Pod, observed Observation) (messages []sta
 		index, _ := strconv.Atoi(observed.Index)
 		messages = append(messages, state.TerminationMessage{
 			Container: c.Name, Pod: observed.Name, Index: index, EndedAt: observed.EndedAt,
-			Text:      strings.Clone(strings.ToValidUTF8(ended.Message[:min(len(ended.Message), maxTerminationBytes)], "")),
+			Text:      strings.Clone(clip.Bytes.Prefix(ended.Message, maxTerminationBytes)),
 			Truncated: len(ended.Message) >= limit,
 		})
 	}

@@ -17,6 +17,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
+
+	"github.com/jobherald/jobherald/config/clock"
 )
 
 // WatchTime is how long a watch lasts by default. The server sends a bookmark just before a watch ends, so short
@@ -86,7 +88,7 @@ func Run[O metav1.Object](ctx context.Context, source Source[O], version string,
 			}
 		}
 		handler.Health(err)
-		if !Sleep(ctx, wait.Jitter(f.pause, 0.5)) {
+		if !clock.Sleep(ctx, wait.Jitter(f.pause, 0.5)) {
 			return
 		}
 		if apierrors.IsForbidden(err) {
@@ -163,14 +165,4 @@ func (f *feed[O]) start(ctx context.Context) error {
 	}
 	f.handler.Resuming(f.present)
 	return nil
-}
-
-// Sleep reports whether d passed before ctx ended.
-func Sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }

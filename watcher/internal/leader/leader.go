@@ -18,6 +18,7 @@ import (
 	"k8s.io/client-go/util/retry"
 
 	"github.com/jobherald/jobherald/config"
+	"github.com/jobherald/jobherald/config/clock"
 )
 
 const (
@@ -54,10 +55,8 @@ func (e *Election) Run(ctx context.Context, lead func(term context.Context) erro
 		if err := e.serve(ctx, wonAt, lead); err != nil {
 			return err
 		}
-		select {
-		case <-ctx.Done():
+		if !clock.Sleep(ctx, e.Timing.RetryPeriod) {
 			return nil
-		case <-time.After(e.Timing.RetryPeriod):
 		}
 	}
 }

@@ -16,6 +16,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/jobherald/jobherald/config/clip"
 	"github.com/jobherald/jobherald/watcher/internal/scrub"
 )
 
@@ -56,9 +57,9 @@ func (s Source) Tail(ctx context.Context, lines int) (string, error) {
 	}
 	var kept []string
 	for line := range strings.SplitSeq(scrub.Output(strings.Join(read, "\n")), "\n") {
-		kept = append(kept, scrub.Head(line, maxTailLineBytes))
+		kept = append(kept, clip.Bytes.Head(line, maxTailLineBytes))
 	}
-	return scrub.Tail(strings.Join(kept[max(len(kept)-lines, 0):], "\n"), maxTailBytes), nil
+	return clip.Bytes.Tail(strings.Join(kept[max(len(kept)-lines, 0):], "\n"), maxTailBytes), nil
 }
 
 // Last yields the last count lines, as they were printed.

@@ -6,6 +6,7 @@ package scrub
 import (
 	"strings"
 
+	"github.com/jobherald/jobherald/config/clip"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
@@ -15,29 +16,13 @@ const (
 	MaxMessageBytes = 2048
 )
 
-const ellipsis = "…"
-
 // Output is event.PlainText for what a workload printed, which may also hold credentials.
 func Output(text string) string { return mask(strings.TrimRight(event.PlainText(text), "\n\t ")) }
 
 // Line puts text on one line of at most limit bytes.
-func Line(text string, limit int) string { return Head(strings.Join(strings.Fields(text), " "), limit) }
+func Line(text string, limit int) string {
+	return clip.Bytes.Head(strings.Join(strings.Fields(text), " "), limit)
+}
 
 // Name is event.PlainText for a name or a reason.
 func Name(text string) string { return Line(event.PlainText(text), MaxNameBytes) }
-
-// Head keeps the start of text, in at most limit bytes.
-func Head(text string, limit int) string {
-	if len(text) <= limit {
-		return text
-	}
-	return strings.ToValidUTF8(text[:max(limit-len(ellipsis), 0)], "") + ellipsis
-}
-
-// Tail keeps the end of text, in at most limit bytes.
-func Tail(text string, limit int) string {
-	if len(text) <= limit {
-		return text
-	}
-	return ellipsis + strings.ToValidUTF8(text[len(text)-max(limit-len(ellipsis), 0):], "")
-}

@@ -7,6 +7,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/jobherald/jobherald/config/clip"
 	"github.com/jobherald/jobherald/watcher/internal/scrub"
 )
 
@@ -53,7 +54,7 @@ func TestAnyBytesGivePlainTextWithinTheLimit(t *testing.T) {
 			given.WriteString(pieces[random.IntN(len(pieces))])
 		}
 		text, limit := scrub.Output(given.String()), 3+random.IntN(20)
-		for _, got := range []string{scrub.Head(text, limit), scrub.Tail(text, limit), scrub.Line(text, limit)} {
+		for _, got := range []string{clip.Bytes.Head(text, limit), clip.Bytes.Tail(text, limit), scrub.Line(text, limit)} {
 			if len(got) > limit || !utf8.ValidString(got) || strings.ContainsFunc(got, func(r rune) bool { return unicode.IsControl(r) && r != '\n' }) {
 				t.Fatalf("%q within %d bytes gave %q", given.String(), limit, got)
 			}

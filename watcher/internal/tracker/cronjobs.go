@@ -7,6 +7,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	k8swatch "k8s.io/apimachinery/pkg/watch"
 
+	"github.com/jobherald/jobherald/watcher/event"
 	"github.com/jobherald/jobherald/watcher/internal/detect"
 	"github.com/jobherald/jobherald/watcher/internal/feed"
 )
@@ -22,7 +23,7 @@ func (f *cronJobFeed) Listed(_ context.Context, pages feed.Pages[*batchv1.CronJo
 	if err != nil {
 		return "", err
 	}
-	f.Update(func(detector *detect.Detector) ([]detect.Notice, bool) {
+	f.Update(func(detector *detect.Detector) ([]event.Notice, bool) {
 		notices, urgent := detector.CronJobs.Listed(f.namespace, listed, time.Now())
 		for _, cronJob := range listed {
 			f.warnOfProblems(cronJob)
@@ -40,7 +41,7 @@ func (f *cronJobFeed) Changed(change k8swatch.EventType, object *batchv1.CronJob
 	if change == k8swatch.Deleted {
 		cronJob.GoneAt = now
 	}
-	f.Update(func(detector *detect.Detector) ([]detect.Notice, bool) {
+	f.Update(func(detector *detect.Detector) ([]event.Notice, bool) {
 		defer f.warnOfProblems(cronJob)
 		return detector.CronJobs.Observe(cronJob, now)
 	})

@@ -10,6 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/jobherald/jobherald/config"
+	"github.com/jobherald/jobherald/watcher"
 	"github.com/jobherald/jobherald/watcher/internal/kube"
 	"github.com/jobherald/jobherald/watcher/internal/metrics"
 	"github.com/jobherald/jobherald/watcher/internal/state"
@@ -32,4 +33,14 @@ func NewEnv(cfg *config.Config, log *slog.Logger, registry prometheus.Registerer
 		return nil, fmt.Errorf("selector: %w", err)
 	}
 	return &Env{Config: cfg, Scope: scope, Log: log, Warnings: NewWarnings(log), Metrics: metrics.New(registry)}, nil
+}
+
+// Connect returns an Env with its Cluster. It makes no request.
+func Connect(opts watcher.Options) (*Env, error) {
+	env, err := NewEnv(opts.Config, opts.Log, opts.Metrics)
+	if err != nil {
+		return nil, err
+	}
+	env.Cluster, err = kube.Connect(opts.Cluster, env.Metrics.LastContact.SetToCurrentTime)
+	return env, err
 }

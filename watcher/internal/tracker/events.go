@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	k8swatch "k8s.io/apimachinery/pkg/watch"
 
+	"github.com/jobherald/jobherald/watcher/event"
 	"github.com/jobherald/jobherald/watcher/internal/detect"
 	"github.com/jobherald/jobherald/watcher/internal/diagnose"
 	"github.com/jobherald/jobherald/watcher/internal/feed"
@@ -17,7 +18,7 @@ type warningFeed struct{ *feedHandler }
 
 func (f *warningFeed) Changed(change k8swatch.EventType, e *corev1.Event) {
 	if warning, isUseful := diagnose.ReadWarning(e); isUseful {
-		f.Update(func(detector *detect.Detector) ([]detect.Notice, bool) {
+		f.Update(func(detector *detect.Detector) ([]event.Notice, bool) {
 			return detector.Pods.ObserveWarning(warning, change == k8swatch.Deleted, time.Now()), false
 		})
 	}
@@ -27,7 +28,7 @@ func (f *warningFeed) Listed(_ context.Context, pages feed.Pages[*corev1.Event])
 	var all []diagnose.Warning
 	version, err := feed.EachPage(pages, diagnose.ReadWarning, func(warnings []diagnose.Warning) { all = append(all, warnings...) })
 	if err == nil {
-		f.Update(func(detector *detect.Detector) ([]detect.Notice, bool) {
+		f.Update(func(detector *detect.Detector) ([]event.Notice, bool) {
 			return detector.Pods.ListedWarnings(f.namespace, all, time.Now()), false
 		})
 	}

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/jobherald/jobherald/watcher/event"
 	"github.com/jobherald/jobherald/watcher/internal/detect"
 )
 
@@ -33,7 +34,7 @@ func (f *feedHandler) waitReady(ctx context.Context) {
 }
 
 func (f *feedHandler) set(next detect.FeedState) {
-	f.Update(func(detector *detect.Detector) ([]detect.Notice, bool) {
+	f.Update(func(detector *detect.Detector) ([]event.Notice, bool) {
 		detector.SetFeed(f.namespace, f.kind, next, time.Now())
 		return nil, false
 	})

@@ -10,6 +10,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	k8swatch "k8s.io/apimachinery/pkg/watch"
 
+	"github.com/jobherald/jobherald/watcher/event"
 	"github.com/jobherald/jobherald/watcher/internal/detect"
 	"github.com/jobherald/jobherald/watcher/internal/feed"
 	"github.com/jobherald/jobherald/watcher/internal/kube"
@@ -57,7 +58,7 @@ func (f *JobFeed) trim(object *batchv1.Job) (job *state.Job, isWanted bool) {
 // Changed implements feed.Handler.
 func (f *JobFeed) Changed(change k8swatch.EventType, object *batchv1.Job) {
 	job, _ := f.trim(object)
-	f.Update(func(detector *detect.Detector) ([]detect.Notice, bool) {
+	f.Update(func(detector *detect.Detector) ([]event.Notice, bool) {
 		f.warnOfBadAnnotations(job)
 		return detector.Jobs.Observe(f.namespace, change, job, time.Now()), change == k8swatch.Added && detector.Jobs.Reports(job)
 	})
@@ -65,7 +66,7 @@ func (f *JobFeed) Changed(change k8swatch.EventType, object *batchv1.Job) {
 
 // Resuming implements feed.Handler.
 func (f *JobFeed) Resuming(present string) {
-	f.Update(func(detector *detect.Detector) ([]detect.Notice, bool) {
+	f.Update(func(detector *detect.Detector) ([]event.Notice, bool) {
 		return nil, detector.Jobs.MarkScopeChange(f.namespace, present)
 	})
 }
@@ -92,7 +93,7 @@ func (f *JobFeed) Listed(ctx context.Context, pages feed.Pages[*batchv1.Job]) (v
 		return "", err
 	}
 	f.readNamespacesOf(unexplained)
-	f.Update(func(detector *detect.Detector) ([]detect.Notice, bool) {
+	f.Update(func(detector *detect.Detector) ([]event.Notice, bool) {
 		isRecovery := detect.HasPast(detector.State.Cursors[f.namespace])
 		events := listing.Finish(version, endings, time.Now())
 		if isRecovery {

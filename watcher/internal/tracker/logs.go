@@ -6,9 +6,10 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/jobherald/jobherald/config/clock"
+	"github.com/jobherald/jobherald/watcher/event"
 	"github.com/jobherald/jobherald/watcher/internal/chans"
 	"github.com/jobherald/jobherald/watcher/internal/detect"
-	"github.com/jobherald/jobherald/watcher/internal/feed"
 	"github.com/jobherald/jobherald/watcher/internal/kube"
 	"github.com/jobherald/jobherald/watcher/internal/podlog"
 	"github.com/jobherald/jobherald/watcher/internal/state"
@@ -60,7 +61,7 @@ func (r *reader) fetchTail(log detect.Log) {
 		text, err = r.logSource(log).Tail(ctx, r.Config.Watch.LogLines)
 		return err
 	}
-	r.logFailure(log, r.fetch(r.tails, read, func(d *detect.Detector) []detect.Notice { return d.Logs.ObserveTail(log, text, time.Now()) }))
+	r.logFailure(log, r.fetch(r.tails, read, func(d *detect.Detector) []event.Notice { return d.Logs.ObserveTail(log, text, time.Now()) }))
 }
 
 func (r *reader) fetchLastProgress(log detect.Log) {
@@ -76,7 +77,7 @@ func (r *reader) fetchLastProgress(log detect.Log) {
 		}
 		return nil
 	}
-	r.logFailure(log, r.fetch(r.tails, read, func(d *detect.Detector) []detect.Notice { return d.Logs.ObserveLastPrinted(log, last, time.Now()) }))
+	r.logFailure(log, r.fetch(r.tails, read, func(d *detect.Detector) []event.Notice { return d.Logs.ObserveLastPrinted(log, last, time.Now()) }))
 }
 
 func progressOf(line podlog.Line) (printed state.Printed, isProgress bool) {
@@ -116,7 +117,7 @@ func (r *reader) followProgress(ctx context.Context, log detect.Log) {
 				chans.SendLatest(newest, printed)
 			}
 		}
-		if !feed.Sleep(ctx, pause) {
+		if !clock.Sleep(ctx, pause) {
 			return
 		}
 	}
@@ -128,12 +129,12 @@ func (r *reader) forwardProgress(ctx context.Context, jobUID string, newest <-ch
 		case <-ctx.Done():
 			return
 		case printed := <-newest:
-			feed.Sleep(ctx, progressDebounce)
+			clock.Sleep(ctx, progressDebounce)
 			select {
 			case printed = <-newest:
 			default:
 			}
-			r.Update(func(detector *detect.Detector) ([]detect.Notice, bool) {
+			r.Update(func(detector *detect.Detector) ([]event.Notice, bool) {
 				return detector.Logs.ObservePrinted(jobUID, printed, time.Now()), false
 			})
 		}

@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 
+	"github.com/jobherald/jobherald/watcher/event"
 	"github.com/jobherald/jobherald/watcher/internal/detect"
 	"github.com/jobherald/jobherald/watcher/internal/diagnose"
 )
@@ -35,7 +36,7 @@ func (r *reader) readNamespace(name string) {
 		answer, err = r.lookUpNamespace(ctx, name)
 		return err
 	}
-	err := r.fetch(r.namespaces, read, func(d *detect.Detector) []detect.Notice { return d.Lookups.ObserveNamespace(name, answer, time.Now()) })
+	err := r.fetch(r.namespaces, read, func(d *detect.Detector) []event.Notice { return d.Lookups.ObserveNamespace(name, answer, time.Now()) })
 	if err != nil {
 		r.Log.Debug("cannot tell whether a namespace is being deleted", "namespace", name, "err", err)
 	}
@@ -49,7 +50,7 @@ func (r *reader) findProbe(lookup detect.Lookup) {
 		probe = diagnose.ProbeThatKilled(lookup.Failure, page.Items)
 		return err
 	}
-	err := r.fetch(r.events, read, func(d *detect.Detector) []detect.Notice { return d.Lookups.ObserveProbe(lookup, probe, time.Now()) })
+	err := r.fetch(r.events, read, func(d *detect.Detector) []event.Notice { return d.Lookups.ObserveProbe(lookup, probe, time.Now()) })
 	if err != nil {
 		r.Log.Debug("cannot read a Pod's Events", "pod", lookup.Namespace+"/"+lookup.Failure.Cause.Pod, "err", err)
 	}

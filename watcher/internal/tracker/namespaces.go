@@ -7,6 +7,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/jobherald/jobherald/watcher"
 	"github.com/jobherald/jobherald/watcher/internal/detect"
 	"github.com/jobherald/jobherald/watcher/internal/diagnose"
 	"github.com/jobherald/jobherald/watcher/internal/kube"
@@ -23,7 +24,7 @@ func (e *Env) CheckNamespace(ctx context.Context, namespace string) error {
 	ctx, cancel := context.WithTimeout(ctx, kube.RequestTimeout)
 	defer cancel()
 	if _, err := e.Cluster.Namespace(ctx, namespace); isAbsent(err) {
-		return fmt.Errorf("namespace %q %w; check its spelling, and that this is the right cluster", namespace, ErrNotFound)
+		return fmt.Errorf("namespace %q %w; check its spelling, and that this is the right cluster", namespace, watcher.ErrNotFound)
 	}
 	return nil
 }

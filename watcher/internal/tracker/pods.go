@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	k8swatch "k8s.io/apimachinery/pkg/watch"
 
+	"github.com/jobherald/jobherald/watcher/event"
 	"github.com/jobherald/jobherald/watcher/internal/detect"
 	"github.com/jobherald/jobherald/watcher/internal/diagnose"
 	"github.com/jobherald/jobherald/watcher/internal/feed"
@@ -23,7 +24,7 @@ func (f *podFeed) read(pod *corev1.Pod) (observed diagnose.Observation, isWanted
 
 func (f *podFeed) Changed(change k8swatch.EventType, pod *corev1.Pod) {
 	observed, _ := f.read(pod)
-	f.Update(func(detector *detect.Detector) ([]detect.Notice, bool) {
+	f.Update(func(detector *detect.Detector) ([]event.Notice, bool) {
 		return detector.Pods.Observe(f.namespace, change, observed, time.Now()), false
 	})
 }
@@ -32,7 +33,7 @@ func (f *podFeed) Listed(_ context.Context, pages feed.Pages[*corev1.Pod]) (stri
 	listing := f.Detector.Pods.BeginListing(f.namespace)
 	version, err := feed.EachPage(pages, f.read, func(observed []diagnose.Observation) { f.Locked(func() { listing.Add(observed) }) })
 	if err == nil {
-		f.Update(func(*detect.Detector) ([]detect.Notice, bool) { return listing.Finish(version, time.Now()), false })
+		f.Update(func(*detect.Detector) ([]event.Notice, bool) { return listing.Finish(version, time.Now()), false })
 	}
 	return version, err
 }

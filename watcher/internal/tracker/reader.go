@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/jobherald/jobherald/watcher/event"
 	"github.com/jobherald/jobherald/watcher/internal/detect"
 )
 
@@ -35,7 +36,7 @@ func newReader(ctx context.Context, t *Tracker) *reader {
 func (r *reader) wait() { r.reading.Wait() }
 
 // fetch runs read in its turn, and then gives the rules the answer, whether or not read has failed.
-func (r *reader) fetch(turns *semaphore.Weighted, read func(context.Context) error, answer func(*detect.Detector) []detect.Notice) error {
+func (r *reader) fetch(turns *semaphore.Weighted, read func(context.Context) error, answer func(*detect.Detector) []event.Notice) error {
 	ctx, cancel := context.WithTimeout(r.ctx, fetchTime)
 	defer cancel()
 	err := turns.Acquire(ctx, 1)
@@ -44,7 +45,7 @@ func (r *reader) fetch(turns *semaphore.Weighted, read func(context.Context) err
 		turns.Release(1)
 	}
 	if r.ctx.Err() == nil { // or else the next leader tries again
-		r.Update(func(detector *detect.Detector) ([]detect.Notice, bool) { return answer(detector), false })
+		r.Update(func(detector *detect.Detector) ([]event.Notice, bool) { return answer(detector), false })
 	}
 	return err
 }

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/jobherald/jobherald/watcher/event"
 	"github.com/jobherald/jobherald/watcher/internal/detect"
 	"github.com/jobherald/jobherald/watcher/internal/feed"
 	"github.com/jobherald/jobherald/watcher/internal/kube"
@@ -118,7 +119,7 @@ func (s *Selection) Add(create func() (types.UID, error)) error {
 }
 
 // NewTracker returns one that reports on the selected Jobs, whenever they finished and whatever their annotations say.
-func (s *Selection) NewTracker(ctx context.Context, accept func(detect.Notice)) *Tracker {
+func (s *Selection) NewTracker(ctx context.Context, accept func(event.Notice)) *Tracker {
 	t := s.Env.NewTracker(ctx, state.State{}, accept)
 	t.Detector.ReportAll()
 	return t

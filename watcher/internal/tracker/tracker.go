@@ -6,6 +6,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/jobherald/jobherald/config/clock"
+	"github.com/jobherald/jobherald/watcher/event"
 	"github.com/jobherald/jobherald/watcher/internal/chans"
 	"github.com/jobherald/jobherald/watcher/internal/detect"
 	"github.com/jobherald/jobherald/watcher/internal/feed"
@@ -26,7 +28,7 @@ const (
 // the same lock. So no saved cursor is ever ahead of an event that is neither delivered nor saved.
 type Tracker struct {
 	*Env
-	accept      func(detect.Notice)
+	accept      func(event.Notice)
 	reader      *reader
 	rescheduled chan struct{}
 	health      watchHealth
@@ -39,7 +41,7 @@ type Tracker struct {
 }
 
 // NewTracker returns one that reads logs until ctx ends.
-func (e *Env) NewTracker(ctx context.Context, saved state.State, accept func(detect.Notice)) *Tracker {
+func (e *Env) NewTracker(ctx context.Context, saved state.State, accept func(event.Notice)) *Tracker {
 	detector := detect.New(saved, e.Config.Cluster, e.Config.Watch, e.Scope, time.Now())
 	t := &Tracker{Env: e, accept: accept, Detector: detector, rescheduled: make(chan struct{}, 1)}
 	t.health.failing = map[watchKey]FailingWatch{}
@@ -119,13 +121,13 @@ func (t *Tracker) runTimers(ctx context.Context) {
 		case <-t.rescheduled:
 		case <-due:
 			t.Locked(func() { t.publish(t.Detector.Tick(time.Now())) })
-			feed.Sleep(ctx, tickPause)
+			clock.Sleep(ctx, tickPause)
 		}
 	}
 }
 
 // Update changes the state. Events, or a true result, ask for a commit soon.
-func (t *Tracker) Update(change func(*detect.Detector) (notices []detect.Notice, urgent bool)) {
+func (t *Tracker) Update(change func(*detect.Detector) (notices []event.Notice, urgent bool)) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	next := t.Detector.NextTick()
@@ -141,7 +143,7 @@ func (t *Tracker) Update(change func(*detect.Detector) (notices []detect.Notice,
 }
 
 // publish passes on the rules' events and their requests. The caller holds the lock.
-func (t *Tracker) publish(notices []detect.Notice) {
+func (t *Tracker) publish(notices []event.Notice) {
 	for _, n := range notices {
 		t.Metrics.Events.WithLabelValues(n.Type.Short()).Inc()
 		t.Log.Debug("event", "id", n.ID, "type", n.Type.Short(), "job", n.Subject)

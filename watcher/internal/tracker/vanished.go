@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/jobherald/jobherald/config/clock"
 	"github.com/jobherald/jobherald/watcher/internal/detect"
 	"github.com/jobherald/jobherald/watcher/internal/feed"
 	"github.com/jobherald/jobherald/watcher/internal/state"
@@ -46,7 +47,7 @@ func (f *JobFeed) findEndings(ctx context.Context, listing *detect.Listing, vers
 	defer cancel()
 	for namespace := range namespaces {
 		err := f.searchEvents(searching, namespace, take)
-		for err != nil && !apierrors.IsForbidden(err) && time.Now().Before(retryUntil) && feed.Sleep(searching, searchPause) {
+		for err != nil && !apierrors.IsForbidden(err) && time.Now().Before(retryUntil) && clock.Sleep(searching, searchPause) {
 			err = f.searchEvents(searching, namespace, take)
 		}
 		switch {

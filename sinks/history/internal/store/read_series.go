@@ -10,8 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/robfig/cron/v3"
-
+	"github.com/jobherald/jobherald/config/schedule"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
@@ -137,28 +136,16 @@ func percentile(sorted []time.Duration, percent int) time.Duration {
 	return sorted[(len(sorted)*percent+99)/100-1]
 }
 
-// nextRun uses the CronJob controller's own parser.
 func (c *cronJobFacts) nextRun(clusterZone string, now time.Time) time.Time {
-	// The parser panics at a zone with no schedule after it.
-	namesZone := strings.Contains(c.Schedule, "TZ")
-	if c.Schedule == "" || c.SuspendedAt > 0 || c.DeletedAt > 0 || namesZone && !strings.Contains(c.Schedule, " ") {
-		return time.Time{}
-	}
-	spec := c.Schedule
-	if !namesZone {
-		spec = "TZ=" + cmp.Or(c.TimeZone, clusterZone, "UTC") + " " + spec
-	}
-	schedule, err := cron.ParseStandard(spec)
-	if err != nil {
-		return time.Time{}
-	}
-	every, isInterval := schedule.(cron.ConstantDelaySchedule)
+	times, err := schedule.Parse(c.Schedule, cmp.Or(c.TimeZone, clusterZone))
 	switch last := timeOf(c.ScheduledAt); {
-	case !isInterval:
-		return schedule.Next(now).UTC()
+	case err != nil, c.SuspendedAt > 0, c.DeletedAt > 0:
+		return time.Time{}
+	case !times.IsInterval():
+		return times.Next(now, now)
 	case last.IsZero():
-		return last
+		return time.Time{}
 	default:
-		return last.Add((max(now.Sub(last), 0)/every.Delay + 1) * every.Delay)
+		return times.Next(last, now)
 	}
 }

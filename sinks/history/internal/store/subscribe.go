@@ -5,6 +5,8 @@ import (
 	"database/sql"
 	"sync"
 	"time"
+
+	"github.com/jobherald/jobherald/config/clock"
 )
 
 // One query serves all subscribers, and runs only while there are any. It is the same for both databases,
@@ -93,10 +95,7 @@ func (s *Store) poll(ctx context.Context) {
 			s.subscribers.wakeAll()
 		}
 		wasFailing = err != nil
-		select {
-		case <-ctx.Done():
-		case <-time.After(interval):
-		}
+		clock.Sleep(ctx, interval)
 	}
 }
 

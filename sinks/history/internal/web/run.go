@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/jobherald/jobherald/config/clip"
 	"github.com/jobherald/jobherald/sinks/history/internal/store"
 	"github.com/jobherald/jobherald/sinks/internal/message"
 	"github.com/jobherald/jobherald/watcher/event"
@@ -107,7 +108,7 @@ func (v *visit) sinceThen(run store.Run, series store.Series) string {
 
 // block keeps the end of a text, where a log says what went wrong.
 func block(text string) string {
-	return message.Tail(strings.Trim(event.PlainText(text), "\n"), maxBlock)
+	return clip.Characters.Tail(strings.Trim(event.PlainText(text), "\n"), maxBlock)
 }
 
 // logTailOf takes the latest that any event has, since the verdict on a run that was stuck or aborted has none.

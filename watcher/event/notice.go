@@ -2,6 +2,12 @@ package event
 
 import "time"
 
+// Notice is an event on its way from the watcher to the sinks, with the hints that must stay out of it.
+type Notice struct {
+	Event
+	Hints Hints
+}
+
 // Hints say where a Job wants its events to go. They travel beside an event, and are no part of it.
 // They come from annotations, so anyone who can create a Job has written them: a sink checks one before it acts on it.
 //

@@ -1,0 +1,56 @@
+// Package schedule reads a cron schedule with the CronJob controller's own parser.
+package schedule
+
+import (
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/robfig/cron/v3"
+
+	"github.com/jobherald/jobherald/config/clock"
+)
+
+// Schedule is the times at which something is due. The zero Schedule never is.
+type Schedule struct{ times cron.Schedule }
+
+// zones maps a name to its *time.Location, which spares each Schedule a copy of some kilobytes.
+var zones sync.Map
+
+// Parse reads spec in the time zone of that name, or in UTC for "". Older CronJobs may name another zone in spec itself.
+func Parse(spec, zone string) (_ Schedule, err error) {
+	defer func() {
+		if cause := recover(); cause != nil { // the parser panics at a zone with no schedule after it
+			err = fmt.Errorf("%v", cause)
+		}
+	}()
+	if !strings.Contains(spec, "TZ") {
+		spec = "TZ=" + zone + " " + spec
+	}
+	times, err := cron.ParseStandard(spec)
+	if fixed, hasZone := times.(*cron.SpecSchedule); hasZone {
+		shared, _ := zones.LoadOrStore(fixed.Location.String(), fixed.Location)
+		fixed.Location = shared.(*time.Location)
+	}
+	return Schedule{times}, err
+}
+
+// IsInterval reports whether the schedule is an @every, which has no fixed times.
+func (s Schedule) IsInterval() bool {
+	_, is := s.times.(cron.ConstantDelaySchedule)
+	return is
+}
+
+// Next returns the first due time after both the last run and since, or the zero time. An interval counts from last.
+func (s Schedule) Next(last, since time.Time) time.Time {
+	switch times := s.times.(type) {
+	case nil:
+		return time.Time{}
+	case cron.ConstantDelaySchedule:
+		passed := max(since.Sub(last), 0) / times.Delay
+		return last.Add((passed + 1) * times.Delay)
+	default:
+		return times.Next(clock.Later(last, since)).UTC()
+	}
+}

@@ -1,0 +1,35 @@
+package daemon
+
+import (
+	"context"
+	"sync"
+
+	"github.com/jobherald/jobherald/watcher"
+	"github.com/jobherald/jobherald/watcher/event"
+	"github.com/jobherald/jobherald/watcher/internal/state"
+	"github.com/jobherald/jobherald/watcher/internal/tracker"
+)
+
+// Follow calls accept for each event that a daemon would send from now on, until ctx ends. It calls ready once it watches the Jobs.
+// It writes nothing to the cluster.
+func Follow(ctx context.Context, opts watcher.Options, ready func(), accept func(event.Notice)) error {
+	env, err := tracker.Connect(opts)
+	if err != nil {
+		return err
+	}
+	if err := env.Cluster.CheckJobs(ctx, env.Scope.Watches()); err != nil && ctx.Err() == nil {
+		return err
+	}
+	env.WarnOfMissingNamespaces(ctx)
+	env.NewTracker(ctx, state.State{}, accept).Run(ctx, sync.OnceFunc(ready))
+	return nil
+}
+
+// Preview returns the events that one Job's present state gives, as if none had been sent. It only reads.
+func Preview(ctx context.Context, opts watcher.Options, namespace, name string) ([]event.Notice, error) {
+	env, err := tracker.Connect(opts)
+	if err != nil {
+		return nil, err
+	}
+	return tracker.Preview(ctx, env, namespace, name)
+}
