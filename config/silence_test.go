@@ -77,7 +77,7 @@ func TestABadWindowIsRefusedWithItsLine(t *testing.T) {
 		`{for: 1h}`:                                           "silences.schedule: must say when",
 		`{schedule: "0 2 * * *"}`:                             "silences.for: must say how long",
 		`{schedule: "at two", for: 1h}`:                       "is not a cron schedule",
-		`{schedule: "TZ=UTC", for: 1h}`:                       "is not a cron schedule",
+		`{schedule: "TZ=UTC", for: 1h}`:                       "put that in timeZone",
 		`{schedule: "@every 1h", for: 1h}`:                    "has no fixed times",
 		`{schedule: "0 0 31 2 *", for: 1h}`:                   "never comes",
 		`{schedule: "@daily", for: 1h, timeZone: Berlin}`:     "is not a time zone",

@@ -80,6 +80,7 @@ func (q *Queue) retryNow() {
 	for to := range q.backlog.destinations() {
 		to.breaker.reset()
 		to.breaker.pausedUntil = time.Time{}
+		to.schedule()
 	}
 	signal(q.resumed)
 	q.notify()
