@@ -1,6 +1,7 @@
 package dispatch
 
 import (
+	"encoding"
 	"maps"
 	"slices"
 	"time"
@@ -43,8 +44,12 @@ type DeadLetter struct {
 }
 
 // Inspect sums up pages that came from [Dispatcher.Undelivered], by sink.
-func Inspect(pages [][]byte) ([]Status, error) {
-	saved, err := queue.DecodePages(RawPages(pages))
+func Inspect[Pages [][]byte | []encoding.BinaryMarshaler](given Pages) ([]Status, error) {
+	pages, _ := any(given).([]encoding.BinaryMarshaler)
+	if raw, isRaw := any(given).([][]byte); isRaw {
+		pages = RawPages(raw)
+	}
+	saved, err := queue.DecodePages(pages)
 	if err != nil {
 		return nil, err
 	}

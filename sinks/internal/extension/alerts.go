@@ -24,8 +24,8 @@ type Alerting struct {
 
 // Notifier is an Alerter that takes one notification at a time.
 type Notifier interface {
-	// Notify returns what Send would, a [Skip] or a [Wait]. body is the event as JSON.
-	Notify(ctx context.Context, envelope Envelope, body []byte) error
+	// Notify returns what Send would, a [Skip] or a [Wait].
+	Notify(ctx context.Context, envelope Envelope) error
 }
 
 // RuleAdjuster is an Alerter whose own settings change the rules, for all events or for some.

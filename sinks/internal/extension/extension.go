@@ -6,6 +6,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/jobherald/jobherald/sinks"
 	"github.com/jobherald/jobherald/sinks/internal/alert"
 	"github.com/jobherald/jobherald/watcher/event"
 )
@@ -13,11 +14,17 @@ import (
 // Envelope is an event with what decides where it goes.
 type Envelope struct {
 	Event event.Event
+	Body  []byte
 	Hints event.Hints
 	// Alert is zero unless the sink follows the alert policy.
 	Alert alert.Notification
 	// ExternalURL is api.externalURL as it is at the attempt. It is not queued, so that a backlog follows a reload.
 	ExternalURL string
+}
+
+// EnvelopeOf is for a delivery that has no notification.
+func EnvelopeOf(delivery sinks.Delivery) Envelope {
+	return Envelope{Event: delivery.Event, Body: delivery.Body, Hints: delivery.Hints, ExternalURL: delivery.ExternalURL}
 }
 
 // Addresser is a sink with several destinations.

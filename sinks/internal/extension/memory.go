@@ -82,6 +82,19 @@ func (n Notes) soonest() (soonest string) {
 	return soonest
 }
 
+// All returns the values of the notes that have not expired, by key.
+func (m *Memory) All() map[string]json.RawMessage {
+	all, now := map[string]json.RawMessage{}, time.Now()
+	for _, notes := range m.Shards() {
+		for key, note := range *notes {
+			if now.Before(note.Until) {
+				all[key] = note.Value
+			}
+		}
+	}
+	return all
+}
+
 // Shards returns all notes. A shard is the same pointer for as long as it is unchanged.
 func (m *Memory) Shards() []*Notes {
 	m.mu.Lock()

@@ -1,6 +1,7 @@
 package route
 
 import (
+	"context"
 	"time"
 
 	"github.com/jobherald/jobherald/config"
@@ -18,9 +19,22 @@ type alerting struct {
 	Migrator extension.Migrator
 }
 
+type bodyNotifier interface {
+	Notify(context.Context, extension.Envelope, []byte) error
+}
+
+type withBody struct{ bodyNotifier }
+
+func (n withBody) Notify(ctx context.Context, envelope extension.Envelope) error {
+	return n.bodyNotifier.Notify(ctx, envelope, envelope.Body)
+}
+
 func alertingOf(sink any) (a alerting) {
 	a.alerter, _ = sink.(extension.Alerter)
 	a.notifier, _ = sink.(extension.Notifier)
+	if n, ok := sink.(bodyNotifier); ok {
+		a.notifier = withBody{n}
+	}
 	a.adjuster, _ = sink.(extension.RuleAdjuster)
 	a.Renewer, _ = sink.(extension.Renewer)
 	a.Migrator, _ = sink.(extension.Migrator)

@@ -32,7 +32,8 @@ func (r *Route) Deliver(ctx context.Context, envelope extension.Envelope, body [
 	if !r.FollowsPolicy() || r.notifier == nil {
 		return r.Send(ctx, envelope, body)
 	}
-	return r.ResultOf(guarded(ctx, func() error { return r.notifier.Notify(ctx, r.WithURL(r.withAlert(envelope)), body) }))
+	envelope.Body = body
+	return r.ResultOf(guarded(ctx, func() error { return r.notifier.Notify(ctx, r.WithURL(r.withAlert(envelope))) }))
 }
 
 // SendBatch calls a sink that takes batches once, and returns a result for each envelope.
