@@ -2,7 +2,6 @@
 package slack
 
 import (
-	"cmp"
 	"errors"
 	"log/slog"
 	"strings"
@@ -37,8 +36,6 @@ type settings struct {
 	APIURL         string                `yaml:"apiURL,omitempty"`
 	WebhookURL     config.Secret         `yaml:"webhookURL,omitempty"`
 	WebhookURLFile string                `yaml:"webhookURLFile,omitempty"`
-	AfterFailures  *int                  `yaml:"afterFailures,omitempty"`
-	RepeatAfter    *time.Duration        `yaml:"repeatAfter,omitempty"`
 	Teams          []team                `yaml:"teams,omitempty"`
 	Links          []message.LinkSetting `yaml:"links,omitempty"`
 	Template       string                `yaml:"template,omitempty"`
@@ -56,10 +53,6 @@ type sink struct {
 	channel    string
 	teams      []team
 	apiURL     string
-
-	// Each is nil unless the block sets it, in place of the one under "alerts".
-	afterFailures *int
-	repeatAfter   *time.Duration
 }
 
 func newSink(setup sinks.Setup, shared *rateLimits) *sink {
@@ -74,17 +67,11 @@ func newSink(setup sinks.Setup, shared *rateLimits) *sink {
 		channel:    cfg.Channel,
 		teams:      cfg.Teams,
 		apiURL:     strings.TrimSuffix(cfg.APIURL, "/") + "/",
-
-		afterFailures: cfg.AfterFailures,
-		repeatAfter:   cfg.RepeatAfter,
 	}
 	if name := normalizeChannel(s.channel); isChannel(name) {
 		s.channel = name
 	}
 	s.chooseSecret(block, cfg)
-	if cfg.AfterFailures != nil && *cfg.AfterFailures < 1 {
-		block.Errorf("afterFailures", "must be 1 or more")
-	}
 	for i := range s.teams {
 		s.teams[i].check(block, s.isBot || s.secret == nil)
 		s.teams[i].checkAlerting(block)
@@ -136,11 +123,12 @@ func (s *sink) Address(envelope extension.Envelope) (extension.Address, error) {
 
 func (s *sink) Alerting() extension.Alerting { return extension.Alerting{Threads: s.isBot} }
 
-// AdjustRules puts the team's settings over the sink's own, and those over the ones under "alerts".
+// AdjustRules puts the team's settings over the sink's.
 func (s *sink) AdjustRules(rules alert.Rules, e *event.Event, hints event.Hints) alert.Rules {
 	t, _ := s.teamOf(e)
-	rules.AfterFailures = *cmp.Or(t.AfterFailures, s.afterFailures, &rules.AfterFailures)
-	rules.RepeatAfter = *cmp.Or(s.repeatAfter, &rules.RepeatAfter)
+	if t.AfterFailures != nil {
+		rules.AfterFailures = *t.AfterFailures
+	}
 	if len(t.Events) > 0 {
 		rules.Events = t.Events
 	}

@@ -1,12 +1,8 @@
 package slack
 
 import (
-	"fmt"
-	"strings"
 	"testing"
 
-	"github.com/jobherald/jobherald/sinks"
-	"github.com/jobherald/jobherald/sinks/dispatch"
 	"github.com/jobherald/jobherald/sinks/internal/testkit"
 )
 
@@ -31,23 +27,6 @@ func TestTextIsEscapedAndThenCut(t *testing.T) {
 	}
 }
 
-func TestAKeyThatIsSetTwiceMustAgree(t *testing.T) {
-	for entry, want := range map[string]string{
-		`alerts: {afterFailures: 2}, slack: {webhookURL: "https://a/b", afterFailures: 3}`:                  "slack.afterFailures: is set under alerts too",
-		`alerts: {repeatAfter: 2h}, slack: {webhookURL: "https://a/b", repeatAfter: 0s}`:                    "slack.repeatAfter: is set under alerts too",
-		`alerts: {afterFailures: 2}, slack: {webhookURL: "https://a/b", afterFailures: 2, repeatAfter: 0s}`: "&{2 0s 0s}",
-	} {
-		cfg, _, err := dispatch.Load(testkit.File(t, "sinks: [{name: a, "+entry+"}]"), dispatch.Options{Kinds: []sinks.Kind{Kind()}})
-		got := fmt.Sprint(err)
-		if err == nil {
-			got = fmt.Sprint(cfg.Sinks[0].Alerts)
-		}
-		if !strings.Contains(got, want) {
-			t.Errorf("%s gives %s, want %s", entry, got, want)
-		}
-	}
-}
-
 func TestBadSettings(t *testing.T) {
 	testkit.WantRefused(t, Kind(), map[string]string{
 		`{}`:              "set token with channel, or webhookURL",
@@ -58,7 +37,8 @@ func TestBadSettings(t *testing.T) {
 		`{token: hidden, channel: a, apiURL: slack.com}`:  "is no HTTP address",
 		"\n    token: hidden\n    channel: #alerts":       `"#" starts a comment`,
 
-		`{token: hidden, channel: a, afterFailures: 0}`:                                          "must be 1 or more",
+		`{token: hidden, channel: a, afterFailures: 2}`:                                          `unknown key "afterFailures"`,
+		`{token: hidden, channel: a, repeatAfter: 2h}`:                                           `unknown key "repeatAfter"`,
 		`{token: hidden, channel: a, teams: [{channel: b}]}`:                                     "each entry needs namespaces",
 		`{token: hidden, channel: a, teams: [{namespaces: a}]}`:                                  "has no channel",
 		`{token: hidden, channel: a, teams: [{namespaces: a, channel: "a b"}]}`:                  "write a name such as",

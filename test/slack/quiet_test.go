@@ -40,7 +40,7 @@ func TestWhatIsSaidOfAJob(t *testing.T) {
 		"a list posts what it lists":    {setup{entry: "events: [job.started, job.unstuck, job.succeeded]"}, run{started, stuck, unstuck, succeeded}, "started unstuck succeeded"},
 		"listed follow-ups are seen":    {setup{entry: "events: [job.stuck, job.succeeded]"}, run{stuck, succeeded}, "stuck=succeeded >!succeeded"},
 		"no follow-up without a start":  {setup{entry: "events: [job.failed]"}, run{stuck, unstuck, succeeded}, ""},
-		"afterFailures is for CronJobs": {setup{block: "afterFailures: 3"}, run{failed}, "failed"},
+		"afterFailures is for CronJobs": {setup{entry: "alerts: {afterFailures: 3}"}, run{failed}, "failed"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			simulate(t, c.setup, func(w *world) {
@@ -70,9 +70,9 @@ func TestWhatIsSaidOfACronJob(t *testing.T) {
 		"a streak by webhook":      {setup{byWebhook: true}, []run{{failed}, {failed}, {succeeded}}, "failed recovered"},
 		"a second streak":          {setup{}, []run{{failed}, {succeeded}, {failed}}, "failed=recovered >!recovered failed"},
 		"a miss":                   {setup{}, []run{{missed}, {failed}, {succeeded}}, "missed=recovered >!failed >!recovered"},
-		"short of afterFailures":   {setup{block: "afterFailures: 3"}, []run{{failed}, {failed}, {succeeded}}, ""},
-		"at afterFailures":         {setup{block: "afterFailures: 2"}, []run{{failed}, {failed}, {succeeded}}, "failed=recovered >!recovered"},
-		"no repeatAfter":           {setup{block: "repeatAfter: 0s", byWebhook: true}, []run{{failed}, {failed}}, "failed failed"},
+		"short of afterFailures":   {setup{entry: "alerts: {afterFailures: 3}"}, []run{{failed}, {failed}, {succeeded}}, ""},
+		"at afterFailures":         {setup{entry: "alerts: {afterFailures: 2}"}, []run{{failed}, {failed}, {succeeded}}, "failed=recovered >!recovered"},
+		"no repeatAfter":           {setup{entry: "alerts: {repeatAfter: 0s}", byWebhook: true}, []run{{failed}, {failed}}, "failed failed"},
 		"each run gets stuck":      {setup{byWebhook: true}, []run{{stuck, failed}, {stuck, failed}, {succeeded}}, "stuck failed recovered"},
 		"each run is slow":         {setup{}, []run{{overdue, succeeded}, {overdue, succeeded}}, "overdue=succeeded >succeeded"},
 		"stuck runs are replaced":  {setup{}, []run{{stuck, aborted}, {stuck, aborted}, {succeeded}}, "stuck=succeeded >aborted >stuck >aborted >succeeded"},
@@ -168,9 +168,9 @@ func TestASilenceDoesNotHoldBackTheEnd(t *testing.T) {
 
 func TestACronJobThatFailsEveryOtherMinute(t *testing.T) {
 	for s, want := range map[setup]string{
-		{}:                          "failed=recovered >!recovered failed",
-		{byWebhook: true}:           "failed recovered failed",
-		{block: "afterFailures: 2"}: "failed",
+		{}:                                    "failed=recovered >!recovered failed",
+		{byWebhook: true}:                     "failed recovered failed",
+		{entry: "alerts: {afterFailures: 2}"}: "failed",
 	} {
 		simulate(t, s, func(w *world) {
 			cron := w.CronJob("ns/cron")

@@ -66,9 +66,9 @@ func TestARecoveryGoesWhereTheFailureWentAndPingsNobody(t *testing.T) {
 }
 
 func TestATeamHasItsOwnMentionsThresholdAndEvents(t *testing.T) {
-	const teams = `afterFailures: 3, teams: [
+	const teams = `teams: [
 		{namespaces: eager, mention: [S0123ABCD], afterFailures: 1, events: [job.started, job.failed, cronjob.recovered]}, {namespaces: calm, events: job.lost}]`
-	simulate(t, setup{block: teams}, func(w *world) {
+	simulate(t, setup{entry: "alerts: {afterFailures: 3}", block: teams}, func(w *world) {
 		for _, namespace := range []string{"eager", "calm", "other"} {
 			cron := w.CronJob(namespace + "/cron")
 			cron.Run(started, overdue, failed)
