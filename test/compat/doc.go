@@ -1,8 +1,7 @@
-// Package compat checks that what the last release offered is still there: its exported Go API, and its commands, flags,
-// config keys, metrics, routes, chart values, event types, event fields and annotations.
+// Package compat checks that what the last release offered is still there: its commands, flags, config keys, metrics, routes,
+// chart values, event types, event fields and annotations. It also builds the example sink in a module of its own.
 //
-// The release is described by the files in testdata, so the check needs no git history. Run it with "make test-compat".
-// After a release, describe that one instead:
+// The lists in testdata describe the release, so the check needs no git history. When you make a release, write them anew:
 //
-//	make test-compat ARGS='-release /path/to/a/checkout/of/it'
+//	make test-compat ARGS=-update
 package compat

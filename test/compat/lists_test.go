@@ -5,7 +5,6 @@ import (
 	"go/ast"
 	"go/parser"
 	"go/token"
-	"go/types"
 	"io/fs"
 	"path/filepath"
 	"reflect"
@@ -16,30 +15,47 @@ import (
 	"testing"
 
 	"github.com/jobherald/jobherald/test/internal/child"
+	"github.com/jobherald/jobherald/test/internal/repo"
+	"github.com/jobherald/jobherald/watcher/event"
 )
 
-// lists maps each file of testdata to the function that finds those names in a checkout.
-var lists = map[string]func(*testing.T, checkout) []string{
-	"commands":     func(t *testing.T, c checkout) []string { return commandsAndFlags(t, c, nil) },
-	"config-keys":  func(t *testing.T, c checkout) []string { return configKeys(t, c, nil) },
+// lists maps each file of testdata to the function that finds those names.
+var lists = map[string]func(*testing.T, build) []string{
+	"commands":     func(t *testing.T, b build) []string { return commandsAndFlags(t, b, nil) },
+	"config-keys":  func(t *testing.T, b build) []string { return configKeys(t, b, nil) },
 	"event-types":  eventTypes,
-	"event-fields": eventFields,
+	"event-fields": func(*testing.T, build) []string { return jsonFields(reflect.TypeFor[event.Event](), "") },
 	"metrics":      literalsLike(`^jobherald_\w+$`),
 	"routes":       literalsLike(`^GET /`),
 	"annotations":  annotations,
 	"chart-values": chartValues,
 }
 
-type checkout struct {
-	dir, binary string
-	// module has only the packages that are in the binary.
-	module module
+// build is the binary, and what its source spells.
+type build struct {
+	binary string
+	// literals has the string literals of each of this module's packages in the binary.
+	literals [][]string
 }
 
-func openCheckout(t *testing.T, dir string) checkout {
-	c := checkout{dir, filepath.Join(t.TempDir(), "jobherald"), loadModule(t, dir, "./cmd/jobherald")}
-	goIn(t, dir, "build", "-o", c.binary, "./cmd/jobherald")
-	return c
+func newBuild(t *testing.T) build {
+	b := build{binary: filepath.Join(t.TempDir(), "jobherald")}
+	goIn(t, repo.Path(), "build", "-o", b.binary, "./cmd/jobherald")
+	listing := goIn(t, repo.Path(), "list", "-deps", "-json=ImportPath,Dir,GoFiles", "./cmd/jobherald")
+	for decoder := json.NewDecoder(strings.NewReader(listing)); decoder.More(); {
+		var pkg listedPackage
+		must(t, decoder.Decode(&pkg))
+		if strings.HasPrefix(pkg.ImportPath, module+"/") {
+			b.literals = append(b.literals, stringLiterals(t, pkg))
+		}
+	}
+	return b
+}
+
+// listedPackage is an entry of "go list -json".
+type listedPackage struct {
+	ImportPath, Dir string
+	GoFiles         []string
 }
 
 var (
@@ -47,8 +63,8 @@ var (
 	flagInHelp    = regexp.MustCompile(`(?m)^  (?:(-\w), |    )(--[\w-]+)(?: (\w+(?:\|\w+)+))?`)
 )
 
-func commandsAndFlags(t *testing.T, c checkout, command []string) []string {
-	help, err := child.Output(t.Context(), nil, c.binary, append(command, "--help")...)
+func commandsAndFlags(t *testing.T, b build, command []string) []string {
+	help, err := child.Output(t.Context(), nil, b.binary, append(command, "--help")...)
 	must(t, err)
 	prefix := strings.Join(append([]string{"jobherald"}, command...), " ")
 	names := []string{prefix}
@@ -66,7 +82,7 @@ func commandsAndFlags(t *testing.T, c checkout, command []string) []string {
 	_, subcommands, _ := strings.Cut(help, "\nAvailable Commands:\n")
 	subcommands, _, _ = strings.Cut(subcommands, "\n\n")
 	for _, match := range commandInHelp.FindAllStringSubmatch(subcommands, -1) {
-		names = append(names, commandsAndFlags(t, c, append(slices.Clip(command), match[1]))...)
+		names = append(names, commandsAndFlags(t, b, append(slices.Clip(command), match[1]))...)
 	}
 	return names
 }
@@ -75,10 +91,10 @@ func commandsAndFlags(t *testing.T, c checkout, command []string) []string {
 const noSuchName = "zzzzzzzzzzzzzzzzzzzzzzzz"
 
 // listedInRefusal runs check on a config, and returns the names that follow intro in its error.
-func (c checkout) listedInRefusal(t *testing.T, config, intro string) []string {
+func (b build) listedInRefusal(t *testing.T, config, intro string) []string {
 	dir := t.TempDir()
 	writeFiles(t, dir, map[string]string{"config.yaml": config})
-	_, err := child.Output(t.Context(), nil, c.binary, "check", "--config", filepath.Join(dir, "config.yaml"))
+	_, err := child.Output(t.Context(), nil, b.binary, "check", "--config", filepath.Join(dir, "config.yaml"))
 	if err == nil {
 		return nil
 	}
@@ -90,7 +106,7 @@ func (c checkout) listedInRefusal(t *testing.T, config, intro string) []string {
 }
 
 // configKeys asks the binary which keys it takes under path, and so on down.
-func configKeys(t *testing.T, c checkout, path []string) (keys []string) {
+func configKeys(t *testing.T, b build, path []string) (keys []string) {
 	config := "{" + noSuchName + ": 1}"
 	for i, key := range slices.Backward(path) {
 		if i == 0 && key == "sinks" { // any other list may be given as its one item
@@ -98,35 +114,30 @@ func configKeys(t *testing.T, c checkout, path []string) (keys []string) {
 		}
 		config = "{" + key + ": " + config + "}"
 	}
-	for _, key := range c.listedInRefusal(t, config, "the keys here are") {
+	for _, key := range b.listedInRefusal(t, config, "the keys here are") {
 		inner := append(slices.Clip(path), key)
-		keys = append(append(keys, strings.Join(inner, ".")), configKeys(t, c, inner)...)
+		keys = append(append(keys, strings.Join(inner, ".")), configKeys(t, b, inner)...)
 	}
 	return keys
 }
 
-// eventTypes are those that a sink's events may name. The Go API has their values.
-func eventTypes(t *testing.T, c checkout) []string {
-	return c.listedInRefusal(t, "sinks: [{name: a, console: {}, events: ["+noSuchName+"]}]", "the types are")
+// eventTypes are those that a sink's events may name.
+func eventTypes(t *testing.T, b build) []string {
+	return b.listedInRefusal(t, "sinks: [{name: a, console: {}, events: ["+noSuchName+"]}]", "the types are")
 }
 
-func eventFields(t *testing.T, c checkout) []string {
-	return jsonFields(c.module.scope(t, c.module.path+"/watcher/event").Lookup("Event").Type(), "")
-}
-
-func jsonFields(t types.Type, prefix string) (names []string) {
-	switch t := t.Underlying().(type) {
-	case interface{ Elem() types.Type }:
+func jsonFields(t reflect.Type, prefix string) (names []string) {
+	switch t.Kind() {
+	case reflect.Pointer, reflect.Slice, reflect.Map:
 		return jsonFields(t.Elem(), prefix)
-	case *types.Struct:
-		for i := range t.NumFields() {
-			name, _, _ := strings.Cut(reflect.StructTag(t.Tag(i)).Get("json"), ",")
-			field := t.Field(i)
+	case reflect.Struct:
+		for field := range t.Fields() {
+			name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
 			switch {
-			case name == "" && field.Embedded():
-				names = append(names, jsonFields(field.Type(), prefix)...)
+			case name == "" && field.Anonymous:
+				names = append(names, jsonFields(field.Type, prefix)...)
 			case name != "" && name != "-":
-				names = append(append(names, prefix+name), jsonFields(field.Type(), prefix+name+".")...)
+				names = append(append(names, prefix+name), jsonFields(field.Type, prefix+name+".")...)
 			}
 		}
 	}
@@ -134,13 +145,10 @@ func jsonFields(t types.Type, prefix string) (names []string) {
 }
 
 // literalsLike finds names in the source, for those that only a running leader would show.
-func literalsLike(pattern string) func(*testing.T, checkout) []string {
-	return func(t *testing.T, c checkout) (names []string) {
-		for _, pkg := range c.module.packages {
-			names = append(names, stringLiterals(t, pkg)...)
-		}
-		wanted := regexp.MustCompile(pattern)
-		return slices.DeleteFunc(names, func(name string) bool { return !wanted.MatchString(name) })
+func literalsLike(pattern string) func(*testing.T, build) []string {
+	wanted := regexp.MustCompile(pattern)
+	return func(_ *testing.T, b build) []string {
+		return slices.DeleteFunc(slices.Concat(b.literals...), func(name string) bool { return !wanted.MatchString(name) })
 	}
 }
 
@@ -162,18 +170,17 @@ func stringLiterals(t *testing.T, pkg listedPackage) (literals []string) {
 var annotationInDocs = regexp.MustCompile(`[^\w/]jobherald/([a-z-]+)`)
 
 // annotations lists labels too. One counts if the source spells it whole, or if the docs do and one package spells both its prefix and its name.
-func annotations(t *testing.T, c checkout) []string {
+func annotations(t *testing.T, b build) []string {
 	const prefix = "jobherald/"
 	var docs strings.Builder
-	must(t, filepath.WalkDir(filepath.Join(c.dir, "docs"), func(path string, _ fs.DirEntry, err error) error {
+	must(t, filepath.WalkDir(repo.Path("docs"), func(path string, _ fs.DirEntry, err error) error {
 		if err == nil && filepath.Ext(path) == ".md" {
 			docs.WriteString(readFile(t, path))
 		}
 		return err
 	}))
-	names := literalsLike(`^jobherald/[a-z-]+$`)(t, c)
-	for _, pkg := range c.module.packages {
-		literals := stringLiterals(t, pkg)
+	names := literalsLike(`^jobherald/[a-z-]+$`)(t, b)
+	for _, literals := range b.literals {
 		if !slices.Contains(literals, prefix) {
 			continue
 		}
@@ -187,9 +194,9 @@ func annotations(t *testing.T, c checkout) []string {
 }
 
 // chartValues reads the schema, since Helm refuses a value that is not in it.
-func chartValues(t *testing.T, c checkout) []string {
+func chartValues(t *testing.T, _ build) []string {
 	var root schema
-	must(t, json.Unmarshal([]byte(readFile(t, c.dir, "deploy", "helm", "jobherald", "values.schema.json")), &root))
+	must(t, json.Unmarshal([]byte(readFile(t, repo.Path("deploy", "helm", "jobherald", "values.schema.json"))), &root))
 	return root.paths("")
 }
 

@@ -2,6 +2,7 @@ package compat
 
 import (
 	"flag"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -12,7 +13,9 @@ import (
 	"github.com/jobherald/jobherald/test/internal/repo"
 )
 
-var release = flag.String("release", "", "write testdata anew from the checkout in this `folder`")
+const module = "github.com/jobherald/jobherald"
+
+var update = flag.Bool("update", false, "write the lists in testdata anew, as for a release")
 
 func must(t *testing.T, err error) {
 	t.Helper()
@@ -45,24 +48,38 @@ func goIn(t *testing.T, dir string, args ...string) string {
 }
 
 func TestReleasedNamesAreStillThere(t *testing.T) {
-	present := openCheckout(t, repo.Path())
-	var released checkout
-	if *release != "" {
-		released = openCheckout(t, *release)
-	}
+	build := newBuild(t)
 	for name, list := range lists {
 		t.Run(name, func(t *testing.T) {
-			file := name + ".txt"
-			if *release != "" {
-				sorted := slices.Compact(slices.Sorted(slices.Values(list(t, released))))
-				writeFiles(t, "testdata", map[string]string{file: strings.Join(sorted, "\n") + "\n"})
+			file, present := name+".txt", list(t, build)
+			if *update {
+				slices.Sort(present)
+				writeFiles(t, "testdata", map[string]string{file: strings.Join(slices.Compact(present), "\n") + "\n"})
 			}
-			got := list(t, present)
-			for want := range strings.SplitSeq(strings.TrimSpace(readFile(t, "testdata", file)), "\n") {
-				if !slices.Contains(got, want) {
-					t.Errorf("%q was released, and is gone", want)
+			for released := range strings.SplitSeq(strings.TrimSpace(readFile(t, "testdata", file)), "\n") {
+				if !slices.Contains(present, released) {
+					t.Errorf("%q was released, and is gone", released)
 				}
 			}
 		})
+	}
+}
+
+// Inside this module the example could import an internal package, which a user's copy cannot.
+func TestTheExampleSinkWorksInAModuleOfItsOwn(t *testing.T) {
+	dir := t.TempDir()
+	writeFiles(t, dir, map[string]string{
+		"main.go":     readFile(t, repo.Path("sinks", "example", "main.go")),
+		"go.mod":      readFile(t, repo.Path("go.mod")), // with the same versions, nothing need be downloaded
+		"go.sum":      readFile(t, repo.Path("go.sum")),
+		"config.yaml": fmt.Sprintf("sinks: [{name: archive, files: {directory: %q}}]", dir),
+	})
+	goIn(t, dir, "mod", "edit", "-module=example.com/own", "-require="+module+"@v0.0.0", "-replace="+module+"="+repo.Path())
+	goIn(t, dir, "run", ".", "check", "--config", "config.yaml", "--send")
+
+	events, err := filepath.Glob(filepath.Join(dir, "*.json"))
+	must(t, err)
+	if len(events) != 1 || !strings.Contains(readFile(t, events[0]), "check.test") {
+		t.Errorf("the sink wrote %v, want one file with the test event", events)
 	}
 }
