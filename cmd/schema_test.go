@@ -3,11 +3,10 @@ package cmd
 import (
 	"bytes"
 	"encoding/json"
-	"flag"
-	"io"
 	"log/slog"
 	"os"
 	"path/filepath"
+	"reflect"
 	"regexp"
 	"strings"
 	"testing"
@@ -20,16 +19,7 @@ import (
 	"github.com/jobherald/jobherald/sinks/dispatch"
 )
 
-var update = flag.Bool("update", false, "write the generated files anew")
-
 const valuesSchemaPath = "../deploy/helm/jobherald/values.schema.json"
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 var (
 	handWritten = regexp.MustCompile(`(?s)^.*\n    "generated": [^\n]*`)
@@ -41,17 +31,13 @@ var (
 
 // Helm does not follow a reference to another file, so the config's definitions end the hand-written one.
 func TestTheValuesSchemaIsCurrent(t *testing.T) {
-	kinds := config.Kinds{}
-	for _, kind := range builtInKinds() {
-		kinds[kind.Name] = func(sink *config.Sink) {
-			kind.New(sinks.Setup{Block: sink.Block, RetryFor: sink.RetryFor, Log: slog.New(slog.DiscardHandler), Stdout: io.Discard})
-		}
+	settings := map[string]reflect.Type{}
+	for _, sink := range loadExample(t).Sinks {
+		settings[sink.Block.Kind()] = reflect.TypeOf(sink.Block.Decoded())
 	}
-	whole, err := config.Schema(kinds)
+	generated, err := json.MarshalIndent(configDefinitions(settings), "  ", "  ")
 	must(t, err)
-	var generated struct{ Definitions json.RawMessage }
-	must(t, json.Unmarshal(whole, &generated))
-	definitions := wordList.ReplaceAllStringFunc(string(generated.Definitions), func(list string) string {
+	definitions := wordList.ReplaceAllStringFunc(string(generated), func(list string) string {
 		return strings.NewReplacer("[ ", "[", " ]", "]").Replace(lineBreak.ReplaceAllString(list, " "))
 	})
 	for oneMember.MatchString(definitions) {
@@ -60,12 +46,7 @@ func TestTheValuesSchemaIsCurrent(t *testing.T) {
 
 	file, err := os.ReadFile(valuesSchemaPath)
 	must(t, err)
-	want := string(handWritten.Find(file)) + strings.TrimPrefix(definitions, "{") + "\n}\n"
-	if *update {
-		must(t, os.WriteFile(valuesSchemaPath, []byte(want), 0o600))
-	} else if string(file) != want {
-		t.Error("the chart's values.schema.json does not match the config types; run `make manifest`")
-	}
+	wantCurrent(t, valuesSchemaPath, string(handWritten.Find(file))+strings.TrimPrefix(definitions, "{")+"\n}\n")
 }
 
 func TestTheValuesSchemaAgreesWithTheDaemon(t *testing.T) {
@@ -78,7 +59,7 @@ func TestTheValuesSchemaAgreesWithTheDaemon(t *testing.T) {
 	}
 	own := sinks.Kind{Name: "own", New: func(sinks.Setup) sinks.Sink { return nil }}
 	const hook = `webhook: {url: "https://example.com"}`
-	for text, isValid := range map[string]bool{
+	cases := map[string]bool{
 		string(example): true,
 		`null`:          true,
 		`{sinks: null, watch: null, cluster: null, x-any: [1]}`:                                                true,
@@ -116,7 +97,11 @@ func TestTheValuesSchemaAgreesWithTheDaemon(t *testing.T) {
 		`sinks: [{name: a, events: [job.faild], console: {}}]`:                false,
 		`sinks: [{name: a, match: {namespace: a}, console: {}}]`:              false,
 		`sinks: [{name: a, webhook: {callbacks: [{namespaces: a, url: b}]}}]`: false,
-	} {
+	}
+	for _, kind := range builtInKinds() {
+		cases[`sinks: [{name: a, `+kind.Name+`: {}}]`] = destinationKeys[kind.Name] == nil
+	}
+	for text, isValid := range cases {
 		path := filepath.Join(t.TempDir(), "config.yaml")
 		must(t, os.WriteFile(path, []byte(text), 0o600))
 		var log bytes.Buffer

@@ -1,32 +1,41 @@
-package config
+package cmd
 
 import (
-	"encoding/json"
+	"encoding"
 	"maps"
 	"reflect"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
+	"github.com/jobherald/jobherald/config"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
-// Schema describes a config file with these kinds of sink, as a JSON Schema of draft 7. It refuses only what Load would:
-// unknown keys, values of the wrong type, and a sink without a name, a kind or a setting that its kind needs.
-// It takes any other key of a sink for a kind that it does not know.
-func Schema(kinds Kinds) ([]byte, error) {
+// destinationKeys are the keys without which a kind has nowhere to send. One of each inner list must be given.
+var destinationKeys = map[string][][]string{
+	"alertmanager": {{"urls", "urlsFile"}},
+	"email":        {{"from"}, {"to"}},
+	"history":      {{"postgres", "postgresFile", "sqlite"}},
+	"msteams":      {{"webhookURL", "webhookURLFile"}},
+	"nats":         {{"url", "urlFile"}},
+	"pagerduty":    {{"routingKey", "routingKeyFile"}},
+	"slack":        {{"token", "tokenFile", "webhookURL", "webhookURLFile"}},
+	"webhook":      {{"callbacks", "url", "urlFile"}},
+}
+
+// configDefinitions describes the config file in JSON Schema, draft 7, from its types and each kind's type of settings.
+// It refuses only what the daemon would. It takes any other key of a sink for a kind from a user's own build.
+func configDefinitions(settings map[string]reflect.Type) definitions {
 	defs := scalarSchemas()
-	root := defs.of(reflect.TypeFor[Config]())
-	config := defs[reflect.TypeFor[Config]().String()]
-	config.PatternProperties = map[string]*schema{"^" + anchorPrefix: {}}
-	config.Properties["sinks"] = &schema{Type: []string{"array", "null"}, Items: defs.sink(kinds)}
-	return json.MarshalIndent(schema{Draft: "http://json-schema.org/draft-07/schema#", AllOf: []*schema{root}, Definitions: defs}, "", "  ")
+	root := defs[defs.of(reflect.TypeFor[config.Config]()).name()]
+	root.PatternProperties = map[string]*schema{"^x-": {}}
+	root.Properties["sinks"] = &schema{Type: []string{"array", "null"}, Items: defs.sink(settings)}
+	return defs
 }
 
 type schema struct {
-	Draft                string             `json:"$schema,omitempty"`
 	Ref                  string             `json:"$ref,omitempty"`
 	Type                 []string           `json:"type,omitempty"`
 	Pattern              string             `json:"pattern,omitempty"`
@@ -44,7 +53,6 @@ type schema struct {
 	Else                 *schema            `json:"else,omitempty"`
 	AllOf                []*schema          `json:"allOf,omitempty"`
 	AnyOf                []*schema          `json:"anyOf,omitempty"`
-	Definitions          definitions        `json:"definitions,omitempty"`
 }
 
 type definitions map[string]*schema
@@ -55,7 +63,7 @@ func refTo(name string) *schema { return &schema{Ref: refPrefix + name} }
 
 func (s *schema) name() string { return strings.TrimPrefix(s.Ref, refPrefix) }
 
-// scalarSchemas are as lenient as decodeScalar: any value may be null, in quotes, or hold a ${VAR}.
+// scalarSchemas are as lenient as the daemon: any value may be null, in quotes, or hold a ${VAR}.
 func scalarSchemas() definitions {
 	const (
 		orVariable = `|\$\{`
@@ -85,12 +93,20 @@ func scalarSchemas() definitions {
 	}
 }
 
-// of follows decodeValue.
+// of adds the definitions that t needs, and returns a reference to its own.
 func (defs definitions) of(t reflect.Type) *schema {
 	switch {
+	case t == reflect.TypeFor[time.Duration]():
+		return refTo("duration")
+	case t == reflect.TypeFor[event.Type]():
+		return refTo("eventType")
+	case t.Kind() == reflect.String, reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.TextUnmarshaler]()):
+		return refTo("text")
+	case t.Kind() == reflect.Bool:
+		return refTo("boolean")
 	case t.Kind() == reflect.Pointer:
 		return defs.of(t.Elem())
-	case isSection(t):
+	case t.Kind() == reflect.Struct:
 		return defs.section(t)
 	case t.Kind() == reflect.Slice:
 		item := defs.of(t.Elem())
@@ -102,50 +118,50 @@ func (defs definitions) of(t reflect.Type) *schema {
 		name := "mapOf." + item.name()
 		defs[name] = &schema{Type: []string{"object", "null"}, PatternProperties: map[string]*schema{"": item}}
 		return refTo(name)
-	case t == reflect.TypeFor[time.Duration]():
-		return refTo("duration")
-	case t == reflect.TypeFor[event.Type]():
-		return refTo("eventType")
-	case readsOwnText(t), t.Kind() == reflect.String, t.Kind() == reflect.Interface:
-		return refTo("text")
-	case t.Kind() == reflect.Bool:
-		return refTo("boolean")
 	}
 	return refTo("number")
 }
 
 func (defs definitions) section(t reflect.Type) *schema {
-	name := t.String()
-	if t.Name() == "" {
-		name = "unnamed" + strconv.Itoa(len(defs))
-	}
-	if defs[name] == nil {
-		defs[name] = &schema{Type: []string{"object", "null"}, AdditionalProperties: new(false), Properties: map[string]*schema{}}
-		fields := fieldsOf(t)
-		for _, key := range slices.Sorted(maps.Keys(fields)) {
-			if fields[key].Type != reflect.TypeFor[[]Sink]() {
-				defs[name].Properties[key] = defs.of(fields[key].Type)
-			}
+	section := &schema{Type: []string{"object", "null"}, AdditionalProperties: new(false), Properties: map[string]*schema{}}
+	for field := range t.Fields() {
+		key, _, _ := strings.Cut(field.Tag.Get("yaml"), ",")
+		isDescribedApart := field.Type == reflect.TypeFor[[]config.Sink]()
+		if key != "" && key != "-" && !isDescribedApart {
+			section.Properties[key] = defs.of(field.Type)
 		}
 	}
-	return refTo(name)
+	defs[t.String()] = section
+	return refTo(t.String())
 }
 
 // sink describes an entry of "sinks".
-func (defs definitions) sink(kinds Kinds) *schema {
-	entry := defs.section(reflect.TypeFor[Sink]())
-	sink := defs[reflect.TypeFor[Sink]().String()]
+func (defs definitions) sink(settings map[string]reflect.Type) *schema {
+	ref := defs.of(reflect.TypeFor[config.Sink]())
+	sink := defs[ref.name()]
 	common := slices.Sorted(maps.Keys(sink.Properties))
 	sink.Required = []string{"name"}
-	sink.Properties["name"] = &schema{Type: []string{"string", "number", "boolean"}, Pattern: sinkName.String() + `|^\s|\s$|\$\{`}
+	sink.Properties["name"] = &schema{Type: []string{"string", "number", "boolean"}, Pattern: `^[A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?$|^\s|\s$|\$\{`}
 	sink.AdditionalProperties = nil
 	sink.Dependencies = map[string]*schema{}
-	// With no other key than the common ones, it has no kind.
-	sink.If, sink.Then = &schema{PropertyNames: &schema{Enum: common}}, &schema{}
-	for _, name := range slices.Sorted(maps.Keys(kinds)) {
-		sink.Properties[name] = defs.kind(name, kinds[name])
-		sink.Dependencies[name] = &schema{PropertyNames: &schema{Enum: append(slices.Clip(common), name)}}
-		sink.Then.AnyOf = append(sink.Then.AnyOf, &schema{Required: []string{name}})
+	kinds := slices.Sorted(maps.Keys(settings))
+	for _, kind := range kinds {
+		block := &schema{AllOf: []*schema{defs.of(settings[kind])}}
+		for _, keys := range destinationKeys[kind] {
+			block.Type, block.AllOf = []string{"object"}, append(block.AllOf, requireOneOf(keys))
+		}
+		sink.Properties[kind] = block
+		sink.Dependencies[kind] = &schema{PropertyNames: &schema{Enum: append(slices.Clip(common), kind)}}
 	}
-	return entry
+	// With no other key than the common ones, it has no kind.
+	sink.If, sink.Then = &schema{PropertyNames: &schema{Enum: common}}, requireOneOf(kinds)
+	return ref
+}
+
+func requireOneOf(keys []string) *schema {
+	var either schema
+	for _, key := range keys {
+		either.AnyOf = append(either.AnyOf, &schema{Required: []string{key}})
+	}
+	return &either
 }
