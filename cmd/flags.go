@@ -74,10 +74,7 @@ func (f *scopeFlags) apply(watch *config.Watch) error {
 
 // localOptions are for a command that reads no config file, and keeps to the context's namespace unless -A is given.
 func (f *scopeFlags) localOptions() (opts watcher.Options, err error) {
-	opts.Config, err = config.Load("", nil)
-	if err != nil {
-		return opts, err
-	}
+	opts.Config = config.Defaults()
 	if err := f.apply(&opts.Config.Watch); err != nil {
 		return opts, err
 	}
@@ -111,7 +108,7 @@ func (f *instanceFlags) register(command *cobra.Command) {
 }
 
 func (f *instanceFlags) locate() (*rest.Config, config.Instance, error) {
-	cfg, err := config.Load(f.configPath, nil)
+	cfg, err := config.Options{}.Load(f.configPath, nil)
 	if err != nil {
 		return nil, config.Instance{}, exit.With(exit.Usage, err)
 	}

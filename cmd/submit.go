@@ -37,10 +37,6 @@ func newSubmit() *cobra.Command {
 		if len(*files) == 0 {
 			return errors.New("name the file with -f")
 		}
-		cfg, err := config.Load("", nil)
-		if err != nil {
-			return err
-		}
 		manifests, err := manifest.Read(command.Context(), *files)
 		if err != nil {
 			return exit.With(exit.Usage, err)
@@ -52,7 +48,7 @@ func newSubmit() *cobra.Command {
 		if err := manifest.SetNamespace(manifests, namespace, target.namespace != ""); err != nil {
 			return exit.With(exit.Usage, err)
 		}
-		return flags.wait(command.Context(), watcher.Options{Cluster: cluster, Config: cfg}, jobwait.Task{Create: manifests, Replace: *replace})
+		return flags.wait(command.Context(), watcher.Options{Cluster: cluster, Config: config.Defaults()}, jobwait.Task{Create: manifests, Replace: *replace})
 	}
 	return command
 }

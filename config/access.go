@@ -22,7 +22,7 @@ func (o Options) LoadAccess(path string) API {
 	}
 	doc.options = o
 	blankRepeatedKeys(doc.root)
-	if api := loadAPI(doc.section(doc.root, "", ""), defaults()); api != nil {
+	if api := loadAPI(doc.section(doc.root, "", ""), Defaults()); api != nil {
 		return *api
 	}
 	return API{}
@@ -54,7 +54,8 @@ func blankRepeatedKeys(node *yaml.Node) {
 	firstAt := map[string]int{}
 	for i, child := range node.Content {
 		blankRepeatedKeys(child)
-		if node.Kind != yaml.MappingNode || i%2 == 1 || child.ShortTag() == "!!merge" {
+		isKey := node.Kind == yaml.MappingNode && i%2 == 0
+		if !isKey || child.ShortTag() == "!!merge" {
 			continue
 		}
 		if first, isRepeated := firstAt[child.Value]; isRepeated {
@@ -99,6 +100,7 @@ func (p Patterns) covers(inner string) bool {
 	return slices.ContainsFunc(p, func(outer string) bool {
 		// Between patterns with only stars, matching the text of one is matching all its names.
 		matches, _ := path.Match(outer, inner)
-		return outer == inner || outer == "*" || matches && (isDNSLabel(inner) || !strings.ContainsAny(outer+inner, `?[\`))
+		isMatchConclusive := isDNSLabel(inner) || !strings.ContainsAny(outer+inner, `?[\`)
+		return outer == inner || outer == "*" || matches && isMatchConclusive
 	})
 }

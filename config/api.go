@@ -55,7 +55,8 @@ func (t Token) Value() (string, error) {
 // MarshalYAML masks a tokenFile that cannot be read and may be the token itself.
 func (t Token) MarshalYAML() (any, error) {
 	type plain Token
-	if _, err := t.Value(); err != nil && t.TokenFile != "" && !looksLikePath(t.TokenFile) {
+	mayBeTheToken := t.TokenFile != "" && !looksLikePath(t.TokenFile)
+	if _, err := t.Value(); err != nil && mayBeTheToken {
 		t.TokenFile = mask
 	}
 	return plain(t), nil
@@ -77,25 +78,26 @@ func loadAPI(top *section, cfg *Config) *API {
 	api.validateExternalURL(s)
 
 	hasCallers := len(api.Tokens) > 0 || api.Kubernetes
+	letsNobodyIn := !api.Anonymous && !hasCallers
 	switch {
 	case api.Anonymous && hasCallers:
 		s.errorf("anonymous", "it lets everyone read everything, so tokens and kubernetes would keep nobody out; remove it, or them")
-	case !api.Anonymous && !hasCallers && len(s.refused) == 0:
+	case letsNobodyIn && len(s.refused) == 0:
 		removal := ", or remove the block"
 		if top.doc.options.HistoryFile != "" { // that would let everyone in on loopback
 			removal = ""
 		}
 		s.errorf("", `lets nobody in; add tokens, "kubernetes: true" or "anonymous: true"%s`, removal)
 	}
-	if histories := countHistories(cfg.Sinks); histories == 0 {
+	if count := countHistorySinks(cfg.Sinks); count == 0 {
 		top.errorf("api", `needs a history sink to read from; add one, such as {name: history, history: {sqlite: history.db}}`)
-	} else if histories > 1 {
-		top.errorf("api", "reads from one history sink, and there are %d; keep one", histories)
+	} else if count > 1 {
+		top.errorf("api", "reads from one history sink, and there are %d; keep one", count)
 	}
 	return api
 }
 
-func countHistories(sinks []Sink) (count int) {
+func countHistorySinks(sinks []Sink) (count int) {
 	for _, sink := range sinks {
 		if sink.Block != nil && sink.Block.kind == historyKind {
 			count++
@@ -191,7 +193,8 @@ func (a *API) validateListen(s *section, metricsAddress string) {
 	if port == metricsPort && port != "0" {
 		s.errorf("listen", "port %s is that of /metrics, which needs no token; choose another", port)
 	}
-	if a.Anonymous && host != "localhost" && !net.ParseIP(host).IsLoopback() {
+	isLoopback := host == "localhost" || net.ParseIP(host).IsLoopback()
+	if a.Anonymous && !isLoopback {
 		s.doc.warn(s.line("anonymous"), "api.anonymous: all who can reach %q can read every run; that is safe only behind an authenticating proxy", a.Listen)
 	}
 }
@@ -208,7 +211,8 @@ func (a *API) validateExternalURL(s *section) {
 		return
 	}
 	address, _ := url.Parse(a.ExternalURL) // CheckURL has parsed it
-	if address.User != nil || strings.ContainsAny(a.ExternalURL, "?#") || !pathPrefix.MatchString(address.EscapedPath()) {
+	hasExtras := address.User != nil || strings.ContainsAny(a.ExternalURL, "?#")
+	if hasExtras || !pathPrefix.MatchString(address.EscapedPath()) {
 		s.errorf("externalURL", "takes a host and a plain path, with no user, query or fragment, as in https://example.com/jobs")
 	}
 }

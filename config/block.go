@@ -40,15 +40,16 @@ func (b *Block) Errorf(key, format string, args ...any) {
 
 // Equal reports whether two files give the same settings, comments and layout aside.
 func (b *Block) Equal(other *Block) bool {
-	return b.kind == other.kind && b.IsDefault() == other.IsDefault() && b.section.misshapen == other.section.misshapen &&
-		slices.EqualFunc(b.section.entries, other.section.entries, func(x, y entry) bool {
-			return sameNode(x.key, y.key) && sameNode(x.value, y.value)
-		})
+	isSameKind := b.kind == other.kind && b.IsDefault() == other.IsDefault()
+	isSameShape := b.section.misshapen == other.section.misshapen
+	sameEntry := func(x, y entry) bool { return sameNode(x.key, y.key) && sameNode(x.value, y.value) }
+	return isSameKind && isSameShape && slices.EqualFunc(b.section.entries, other.section.entries, sameEntry)
 }
 
 func sameNode(a, b *yaml.Node) bool {
 	a, b = resolve(a), resolve(b)
-	return a.Kind == b.Kind && a.ShortTag() == b.ShortTag() && a.Value == b.Value && slices.EqualFunc(a.Content, b.Content, sameNode)
+	isSameType := a.Kind == b.Kind && a.ShortTag() == b.ShortTag()
+	return isSameType && a.Value == b.Value && slices.EqualFunc(a.Content, b.Content, sameNode)
 }
 
 // MarshalYAML shows what Decode filled in.

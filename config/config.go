@@ -75,9 +75,11 @@ func (p Patterns) Match(name string) bool {
 const (
 	defaultRetryFor = 24 * time.Hour
 	defaultSinkKind = "console"
+	defaultTimeZone = "UTC"
 )
 
-func defaults() *Config {
+// Defaults is the config of a command that reads no file. It has no sinks.
+func Defaults() *Config {
 	return &Config{
 		Cluster:  "default",
 		Listen:   ":8080",
@@ -87,7 +89,7 @@ func defaults() *Config {
 			RenewDeadline: 10 * time.Second,
 			RetryPeriod:   time.Second,
 		},
-		Watch:     Watch{}.WithDefaults(),
+		Watch:     Watch{StuckAfter: 5 * time.Minute, MissedAfter: 5 * time.Minute, TimeZone: defaultTimeZone, Sidecars: defaultSidecars()},
 		Heartbeat: Heartbeat{Interval: time.Minute},
 	}
 }

@@ -41,7 +41,7 @@ func write(tb testing.TB, text string) string {
 
 func loadPath(path string) (l *loaded, err error) {
 	l = &loaded{}
-	l.Config, err = config.Load(path, config.Kinds{
+	l.Config, err = config.Options{}.Load(path, config.Kinds{
 		"console": func(sink *config.Sink) { sink.Block.Decode(&struct{}{}) },
 		"chat": func(sink *config.Sink) {
 			sink.Block.Decode(&l.chat)
@@ -289,7 +289,7 @@ func TestASecretMasksItself(t *testing.T) {
 }
 
 func TestWithoutKindsTheSinksNeedNoSecrets(t *testing.T) {
-	cfg, err := config.Load(write(t, "leaderElection: {retryPeriod: 2s}\nsinks:\n- name: a\n  chat:\n    token: ${NOT_SET}"), nil)
+	cfg, err := config.Options{}.Load(write(t, "leaderElection: {retryPeriod: 2s}\nsinks:\n- name: a\n  chat:\n    token: ${NOT_SET}"), nil)
 	if err != nil || cfg.LeaderElection.RetryPeriod != 2*time.Second {
 		t.Errorf("got %+v and %v", cfg, err)
 	}

@@ -66,10 +66,16 @@ func readsOwnText(t reflect.Type) bool {
 
 var commentedValue = regexp.MustCompile(`^[^#]*[:-]\s+#[^\s#]`)
 
+// hasCommentAsValue finds a slip such as `channel: #alerts`, which YAML reads as no value.
+func (d *document) hasCommentAsValue(line int) bool {
+	isInFile := line > 0 && line <= len(d.lines)
+	return isInFile && commentedValue.MatchString(d.lines[line-1])
+}
+
 func (s *section) decodeValue(key string, node *yaml.Node, target reflect.Value) {
 	if isNull(node) {
 		isText := target.Kind() == reflect.String || target.Type() == reflect.TypeFor[Secret]()
-		if line := s.line(key); isText && line > 0 && line <= len(s.doc.lines) && commentedValue.MatchString(s.doc.lines[line-1]) {
+		if isText && s.doc.hasCommentAsValue(s.line(key)) {
 			s.errorf(key, hashAdvice)
 		}
 		return
@@ -139,8 +145,9 @@ func (d *document) decodeScalar(node *yaml.Node, target reflect.Value) error {
 	if node.Kind != yaml.ScalarNode {
 		return errors.New("must be a single value; put it in quotes if it holds a colon or brackets")
 	}
-	// Masked wherever it is shown, this slip would be hard to find.
-	if target.Type() == reflect.TypeFor[Secret]() && bareVariable.MatchString(node.Value) {
+	// A secret is masked wherever it is shown, so this slip would be hard to find.
+	isSecret := target.Type() == reflect.TypeFor[Secret]()
+	if isSecret && bareVariable.MatchString(node.Value) {
 		return errors.New("a variable needs braces, as in ${NAME}; a secret that really ends like $NAME goes in a file")
 	}
 	if !strings.HasPrefix(node.ShortTag(), "!!") {
@@ -148,9 +155,10 @@ func (d *document) decodeScalar(node *yaml.Node, target reflect.Value) error {
 	}
 	text, err := d.expand(node.Value)
 	// Where a CI system withholds a secret, it sets the variable to nothing.
-	isUnset := errors.Is(err, errUnset) || err == nil && text == "" && node.Value != ""
+	expandsToNothing := err == nil && text == "" && node.Value != ""
+	isAbsentSecret := isSecret && (expandsToNothing || errors.Is(err, errUnset))
 	switch {
-	case d.options.NoSecrets && isUnset && target.Type() == reflect.TypeFor[Secret]():
+	case d.options.NoSecrets && isAbsentSecret:
 		target.Set(reflect.ValueOf(Secret{value: &absentValue}))
 		return nil
 	case d.options.NoSecrets && errors.Is(err, errUnset):

@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	// maxExprCost is in CEL's units, about one for each operation. An expression runs in the watcher's way.
+	// maxExprCost is in CEL's units, about one for each operation. The watcher waits while an expression runs.
 	maxExprCost = 100_000
 	// maxExprElements bounds one value. A list can be doubled at almost no cost, and an operation on it is paid for only afterwards.
 	maxExprElements = 100_000

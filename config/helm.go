@@ -128,14 +128,16 @@ func (p *pod) checkFile(file string) error {
 	mayHave := slices.ContainsFunc(slices.Concat(givenFolders, p.historyFolders), isUnder)
 	for _, mount := range p.ExtraVolumeMounts {
 		at := path.Join("/", mount.MountPath)
-		mayHave = mayHave || file == at || isUnder(at)
+		isMounted := file == at || isUnder(at)
+		mayHave = mayHave || isMounted
 	}
 	// An injector stays out of the chart's own folder, unless it is told to go there.
 	isSentThere := slices.ContainsFunc(slices.Collect(maps.Values(p.PodAnnotations)), func(value string) bool { return strings.Contains(value, chartFolder) })
 	secret, _, hasKey := strings.Cut(strings.TrimPrefix(file, secretsFolder), "/")
 	isInSecret := isUnder(secretsFolder) && hasKey
+	mayBeInjected := isSentThere || p.mayBeInjected() && !isUnder(chartFolder)
 	switch {
-	case mayHave, isSentThere, p.mayBeInjected() && !isUnder(chartFolder), isInSecret && slices.Contains(p.SecretFiles, secret):
+	case mayHave, mayBeInjected, isInSecret && slices.Contains(p.SecretFiles, secret):
 		return nil
 	case isInSecret:
 		return fmt.Errorf("no Secret is mounted at %s%s; add %[2]s to secretFiles", secretsFolder, secret)
@@ -157,7 +159,8 @@ func (s *section) warnOfLiteral(key string, node *yaml.Node) {
 	}
 	text := strings.ReplaceAll(node.Value, "$${", "$")
 	literal := variable.ReplaceAllString(text, " ")
-	if credentialKey.MatchString(key) && literal == text || credentialInURL.MatchString(literal) {
+	isSpelledOut := credentialKey.MatchString(key) && literal == text
+	if isSpelledOut || credentialInURL.MatchString(literal) {
 		s.doc.warn(node.Line, "%s: this looks like a credential, and goes into a ConfigMap; keep it in a Secret, with secretFiles or envFrom", s.name(key))
 	}
 }

@@ -18,7 +18,7 @@ func TestAFileOfTinyValuesIsRefusedBeforeItIsDecoded(t *testing.T) {
 	}
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
-	_, err := config.Load(path, nil)
+	_, err := config.Options{}.Load(path, nil)
 	runtime.ReadMemStats(&after)
 	if allocated := (after.TotalAlloc - before.TotalAlloc) >> 20; err == nil || !strings.Contains(err.Error(), ":2: the file has too many keys") || allocated > 32 {
 		t.Errorf("got %v after allocating %d MiB", err, allocated)

@@ -15,9 +15,6 @@ type Kinds map[string]func(*Sink)
 
 // Load reads the file at path, or gives the defaults if path is empty. Its error lists every
 // problem, one a line. With nil kinds it leaves the sinks and the API unread, and so needs none of their secrets.
-func Load(path string, kinds Kinds) (*Config, error) { return Options{}.Load(path, kinds) }
-
-// Load is [Load] with these options.
 func (o Options) Load(path string, kinds Kinds) (*Config, error) {
 	doc, err := read(path)
 	if err != nil {
@@ -27,7 +24,7 @@ func (o Options) Load(path string, kinds Kinds) (*Config, error) {
 	if o.HelmValues {
 		doc.useHelmValues()
 	}
-	cfg := defaults()
+	cfg := Defaults()
 	top := doc.section(doc.root, "", "")
 	apart := []string{"silences", "sinks", "api"}
 	if o.OnlyHistory {
@@ -107,7 +104,9 @@ func sinkNodes(top *section) []*yaml.Node {
 	}
 	for _, node := range nodes {
 		entry := top.doc.section(node, "sinks[]", "sink")
-		if name := entry.find("name"); entry.find(historyKind) != nil || name != nil && name.value.Value == historyKind {
+		name := entry.find("name")
+		takesTheName := name != nil && name.value.Value == historyKind
+		if takesTheName || entry.find(historyKind) != nil {
 			entry.errorf("", "--history adds a history sink named history, and the file has such a sink already; do without one of the two")
 			return nodes
 		}

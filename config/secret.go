@@ -37,14 +37,16 @@ func (s Secret) String() string {
 	if s.IsZero() {
 		return ""
 	}
+	u, err := url.Parse(*s.value)
+	isURL := err == nil && u.Scheme != "" && u.Host != ""
 	// With an "@", a stray slash in a password would make part of it pass for the host.
-	if u, err := url.Parse(*s.value); err == nil && u.Scheme != "" && u.Host != "" && !strings.Contains(*s.value, "@") {
-		if origin := u.Scheme + "://" + u.Host; origin != *s.value {
-			return origin + "/" + mask
-		}
-		return *s.value
+	if !isURL || strings.Contains(*s.value, "@") {
+		return mask
 	}
-	return mask
+	if origin := u.Scheme + "://" + u.Host; origin != *s.value {
+		return origin + "/" + mask
+	}
+	return *s.value
 }
 
 // IsZero reports whether the setting is absent or empty.

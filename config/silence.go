@@ -47,7 +47,9 @@ func (s *Silence) Until(e *event.Event, now time.Time) time.Time {
 }
 
 func (m *SilenceMatch) holds(e *event.Event) bool {
-	if len(m.Namespaces) > 0 && !m.Namespaces.Match(e.Data.Namespace()) || len(m.Series) > 0 && !m.Series.Match(e.Data.SeriesName()) {
+	coversNamespace := len(m.Namespaces) == 0 || m.Namespaces.Match(e.Data.Namespace())
+	coversSeries := len(m.Series) == 0 || m.Series.Match(e.Data.SeriesName())
+	if !coversNamespace || !coversSeries {
 		return false
 	}
 	selector, err := labels.Parse(m.Selector)

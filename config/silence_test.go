@@ -16,7 +16,7 @@ func loadSilence(t *testing.T, entry string) (Silence, error) {
 	if err := os.WriteFile(path, []byte("silences:\n  - "+entry), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	cfg, err := Load(path, nil)
+	cfg, err := Options{}.Load(path, nil)
 	if err != nil {
 		return Silence{}, err
 	}

@@ -7,7 +7,9 @@ import (
 
 // CheckURL fails unless text is an HTTP or HTTPS address. Its error does not quote the text, which may be a secret.
 func CheckURL(text string) error {
-	if u, err := url.Parse(text); err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" {
+	u, err := url.Parse(text)
+	isHTTP := err == nil && (u.Scheme == "http" || u.Scheme == "https")
+	if !isHTTP || u.Hostname() == "" {
 		return errors.New("is no HTTP address; write it like https://example.com/path")
 	}
 	return nil

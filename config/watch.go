@@ -40,17 +40,21 @@ type Watch struct {
 	ProgressFromLogs bool `yaml:"progressFromLogs"`
 }
 
-// WithDefaults fills in what is unset, for a Watch that does not come from [Load].
+// WithDefaults fills in what is unset.
 func (w Watch) WithDefaults() Watch {
 	w.StuckAfter, w.MissedAfter = cmp.Or(w.StuckAfter, 5*time.Minute), cmp.Or(w.MissedAfter, 5*time.Minute)
-	w.TimeZone = cmp.Or(w.TimeZone, "UTC")
+	w.TimeZone = cmp.Or(w.TimeZone, defaultTimeZone)
 	if len(w.Sidecars) == 0 {
-		w.Sidecars = Patterns{
-			"*sidecar*", "proxy", "*-proxy", "*sqlproxy", "envoy", "envoy-*", "consul-dataplane", "daprd", "vault-agent", "pgbouncer",
-			"fluent-bit", "fluentbit", "fluentd", "filebeat", "promtail", "otc-container", "otel-*", "jaeger-agent", "datadog-agent",
-		}
+		w.Sidecars = defaultSidecars()
 	}
 	return w
+}
+
+func defaultSidecars() Patterns {
+	return Patterns{
+		"*sidecar*", "proxy", "*-proxy", "*sqlproxy", "envoy", "envoy-*", "consul-dataplane", "daprd", "vault-agent", "pgbouncer",
+		"fluent-bit", "fluentbit", "fluentd", "filebeat", "promtail", "otc-container", "otel-*", "jaeger-agent", "datadog-agent",
+	}
 }
 
 func (w *Watch) validate(s *section) {
@@ -65,7 +69,8 @@ func (w *Watch) validate(s *section) {
 	}
 	w.Namespaces = slices.Compact(slices.Sorted(slices.Values(w.Namespaces)))
 	w.ExcludeNamespaces.validate(s, "excludeNamespaces", "namespace", "ci-*")
-	if len(w.Namespaces) > 0 && !slices.ContainsFunc(w.Namespaces, func(name string) bool { return !w.ExcludeNamespaces.Match(name) }) {
+	isWatched := func(name string) bool { return !w.ExcludeNamespaces.Match(name) }
+	if len(w.Namespaces) > 0 && !slices.ContainsFunc(w.Namespaces, isWatched) {
 		s.errorf("excludeNamespaces", "it covers all of watch.namespaces, which leaves nothing to watch")
 	}
 	validateSelector(s, w.Selector)
@@ -89,5 +94,8 @@ func (w *Watch) validateRules(s *section) {
 	if w.LogLines < 0 || w.LogLines > maxLogLines {
 		s.errorf("logLines", "must be from 0 to %d", maxLogLines)
 	}
-	*w = w.WithDefaults()
+	w.TimeZone = cmp.Or(w.TimeZone, defaultTimeZone)
+	if len(w.Sidecars) == 0 {
+		w.Sidecars = defaultSidecars()
+	}
 }

@@ -81,7 +81,7 @@ type StuckAfter struct{ time.Duration }
 
 // Register adds --stuck-after to the command.
 func (f *StuckAfter) Register(command *cobra.Command) {
-	f.Duration = config.Watch{}.WithDefaults().StuckAfter
+	f.Duration = config.Defaults().Watch.StuckAfter
 	command.Flags().Var(f, "stuck-after", "how long a Job without the jobherald/stuck-after annotation may be unable to move")
 }
 

@@ -27,7 +27,7 @@ const (
 	reloadPoll = 500 * time.Millisecond
 	// A bad file is tried again this often: what it lacks may be a secret file that is mounted later.
 	reloadRetry = 10 * time.Second
-	// config.Load refuses a larger file.
+	// Loading refuses a larger file.
 	maxPolledBytes = 2 << 20
 )
 
