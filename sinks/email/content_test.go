@@ -1,4 +1,4 @@
-package email
+package email_test
 
 import (
 	"fmt"
@@ -10,8 +10,8 @@ import (
 
 	"golang.org/x/net/html"
 
-	"github.com/jobherald/jobherald/test/internal/mailserver"
-	"github.com/jobherald/jobherald/test/internal/sinksim"
+	"github.com/jobherald/jobherald/test/sinksim"
+	"github.com/jobherald/jobherald/test/standin/mailserver"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 

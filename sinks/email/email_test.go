@@ -1,5 +1,4 @@
-// Package email tests the mail sink against a real SMTP server.
-package email
+package email_test
 
 import (
 	"fmt"
@@ -14,8 +13,8 @@ import (
 	"github.com/jobherald/jobherald/sinks/dispatch"
 	"github.com/jobherald/jobherald/sinks/email"
 	"github.com/jobherald/jobherald/sinks/sinktest"
-	"github.com/jobherald/jobherald/test/internal/mailserver"
-	"github.com/jobherald/jobherald/test/internal/sinksim"
+	"github.com/jobherald/jobherald/test/sinksim"
+	"github.com/jobherald/jobherald/test/standin/mailserver"
 )
 
 const (

@@ -1,11 +1,11 @@
-package email
+package email_test
 
 import (
 	"strings"
 	"testing"
 
-	"github.com/jobherald/jobherald/test/internal/mailserver"
-	"github.com/jobherald/jobherald/test/internal/sinksim"
+	"github.com/jobherald/jobherald/test/sinksim"
+	"github.com/jobherald/jobherald/test/standin/mailserver"
 )
 
 func TestBothPartsOfMailsAndDigestsLinkToThePage(t *testing.T) {

@@ -1,4 +1,4 @@
-package email
+package email_test
 
 import (
 	"errors"
@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/jobherald/jobherald/sinks/email"
-	"github.com/jobherald/jobherald/test/internal/mailserver"
-	"github.com/jobherald/jobherald/test/internal/sinksim"
+	"github.com/jobherald/jobherald/test/sinksim"
+	"github.com/jobherald/jobherald/test/standin/mailserver"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 

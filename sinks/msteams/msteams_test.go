@@ -1,5 +1,4 @@
-// Package msteams tests the Teams sink against the strict stand-in for a Workflows webhook.
-package msteams
+package msteams_test
 
 import (
 	"fmt"
@@ -14,8 +13,8 @@ import (
 	"github.com/jobherald/jobherald/sinks"
 	"github.com/jobherald/jobherald/sinks/msteams"
 	"github.com/jobherald/jobherald/sinks/sinktest"
-	"github.com/jobherald/jobherald/test/internal/sinksim"
-	"github.com/jobherald/jobherald/test/internal/teamsapi"
+	"github.com/jobherald/jobherald/test/sinksim"
+	"github.com/jobherald/jobherald/test/standin/teamsapi"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 

@@ -1,11 +1,11 @@
-package pagerduty
+package pagerduty_test
 
 import (
 	"fmt"
 	"testing"
 
-	"github.com/jobherald/jobherald/test/internal/pagerdutyapi"
-	"github.com/jobherald/jobherald/test/internal/sinksim"
+	"github.com/jobherald/jobherald/test/sinksim"
+	"github.com/jobherald/jobherald/test/standin/pagerdutyapi"
 )
 
 func TestIncidentsLinkToThePage(t *testing.T) {

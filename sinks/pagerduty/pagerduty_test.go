@@ -1,5 +1,4 @@
-// Package pagerduty tests the sink against a strict stand-in.
-package pagerduty
+package pagerduty_test
 
 import (
 	"fmt"
@@ -16,8 +15,8 @@ import (
 
 	"github.com/jobherald/jobherald/sinks/pagerduty"
 	"github.com/jobherald/jobherald/sinks/sinktest"
-	"github.com/jobherald/jobherald/test/internal/pagerdutyapi"
-	"github.com/jobherald/jobherald/test/internal/sinksim"
+	"github.com/jobherald/jobherald/test/sinksim"
+	"github.com/jobherald/jobherald/test/standin/pagerdutyapi"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 

@@ -1,4 +1,4 @@
-package slack
+package slack_test
 
 import (
 	"fmt"
@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/jobherald/jobherald/test/internal/sinksim"
-	"github.com/jobherald/jobherald/test/internal/slackapi"
+	"github.com/jobherald/jobherald/test/sinksim"
+	"github.com/jobherald/jobherald/test/standin/slackapi"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 

@@ -1,4 +1,4 @@
-package slack
+package slack_test
 
 import (
 	"flag"
@@ -12,8 +12,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/jobherald/jobherald/test/internal/repo"
-	"github.com/jobherald/jobherald/test/internal/slackapi"
+	"github.com/jobherald/jobherald/test/standin/slackapi"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
@@ -63,7 +62,7 @@ func TestSamplesInTheDocsAreWhatIsPosted(t *testing.T) {
 		show("A digest", w.settle()[2])
 	})
 
-	path := repo.Path("docs", "reference", "sinks", "slack.md")
+	path := "../../docs/reference/sinks/slack.md"
 	page, err := os.ReadFile(path)
 	if err != nil {
 		t.Fatal(err)

@@ -6,8 +6,6 @@ import (
 	"github.com/jobherald/jobherald/sinks/internal/testkit"
 )
 
-// What goes over the wire is tested in test/slack, beside the stand-in for Slack.
-
 func TestTextIsEscapedAndThenCut(t *testing.T) {
 	for _, c := range []struct {
 		text  string

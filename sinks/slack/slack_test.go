@@ -1,5 +1,4 @@
-// Package slack tests the Slack sink against the strict stand-in for Slack.
-package slack
+package slack_test
 
 import (
 	"fmt"
@@ -15,7 +14,7 @@ import (
 	"github.com/jobherald/jobherald/sinks/dispatch"
 	"github.com/jobherald/jobherald/sinks/sinktest"
 	"github.com/jobherald/jobherald/sinks/slack"
-	"github.com/jobherald/jobherald/test/internal/slackapi"
+	"github.com/jobherald/jobherald/test/standin/slackapi"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 

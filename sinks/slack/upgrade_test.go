@@ -1,4 +1,4 @@
-package slack
+package slack_test
 
 import (
 	"bytes"
@@ -12,14 +12,13 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/jobherald/jobherald/test/internal/repo"
-	"github.com/jobherald/jobherald/test/internal/sinksim"
+	"github.com/jobherald/jobherald/test/sinksim"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
 // pagesOfFormat2 returns the notes that a daemon with format 2 saved for its Slack sink.
 func (w *world) pagesOfFormat2() (pages [][]byte) {
-	text, err := os.ReadFile(repo.Path("test", "e2e", "testdata", "state-format-2.json"))
+	text, err := os.ReadFile("../../test/e2e/testdata/state-format-2.json")
 	w.Must(err)
 	var fixture corev1.SecretList
 	w.Must(json.Unmarshal(text, &fixture))

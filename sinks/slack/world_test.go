@@ -1,4 +1,4 @@
-package slack
+package slack_test
 
 import (
 	"fmt"
@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"github.com/jobherald/jobherald/sinks/slack"
-	"github.com/jobherald/jobherald/test/internal/sinksim"
-	"github.com/jobherald/jobherald/test/internal/slackapi"
+	"github.com/jobherald/jobherald/test/sinksim"
+	"github.com/jobherald/jobherald/test/standin/slackapi"
 )
 
 // world is a simulated dispatcher that talks to the stand-in.

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/jobherald/jobherald/test/internal/sinksim"
+	"github.com/jobherald/jobherald/test/sinksim"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 

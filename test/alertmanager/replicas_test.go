@@ -10,7 +10,7 @@ import (
 
 	server "github.com/jobherald/jobherald/test/internal/alertmanager"
 	"github.com/jobherald/jobherald/test/internal/await"
-	"github.com/jobherald/jobherald/test/internal/sinksim"
+	"github.com/jobherald/jobherald/test/sinksim"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 

@@ -17,7 +17,7 @@ import (
 
 	"github.com/jobherald/jobherald/sinks/alertmanager"
 	server "github.com/jobherald/jobherald/test/internal/alertmanager"
-	"github.com/jobherald/jobherald/test/internal/sinksim"
+	"github.com/jobherald/jobherald/test/sinksim"
 )
 
 // replica is a real Alertmanager for a dispatcher on the simulated clock. Its front moves each alert's times to the real one.

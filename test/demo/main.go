@@ -26,9 +26,9 @@ import (
 	"github.com/jobherald/jobherald/test/internal/daemon"
 	"github.com/jobherald/jobherald/test/internal/historydb"
 	"github.com/jobherald/jobherald/test/internal/jobs"
-	"github.com/jobherald/jobherald/test/internal/pagerdutyapi"
 	"github.com/jobherald/jobherald/test/internal/receiver"
 	"github.com/jobherald/jobherald/test/internal/samples"
+	"github.com/jobherald/jobherald/test/standin/pagerdutyapi"
 )
 
 const namespace = "default"

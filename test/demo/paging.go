@@ -11,7 +11,7 @@ import (
 	"github.com/jobherald/jobherald/test/internal/cluster"
 	"github.com/jobherald/jobherald/test/internal/daemon"
 	"github.com/jobherald/jobherald/test/internal/jobs"
-	"github.com/jobherald/jobherald/test/internal/pagerdutyapi"
+	"github.com/jobherald/jobherald/test/standin/pagerdutyapi"
 )
 
 // mendAndShowPages runs a Job that has failed once more, so that its alert closes.

@@ -14,7 +14,7 @@ import (
 	"github.com/jobherald/jobherald/test/internal/cluster"
 	"github.com/jobherald/jobherald/test/internal/harness"
 	"github.com/jobherald/jobherald/test/internal/repo"
-	"github.com/jobherald/jobherald/test/internal/slackapi"
+	"github.com/jobherald/jobherald/test/standin/slackapi"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 

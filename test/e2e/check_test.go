@@ -9,7 +9,7 @@ import (
 
 	"github.com/jobherald/jobherald/test/internal/harness"
 	"github.com/jobherald/jobherald/test/internal/jobs"
-	"github.com/jobherald/jobherald/test/internal/slackapi"
+	"github.com/jobherald/jobherald/test/standin/slackapi"
 )
 
 func TestCheckJobExplainsWhereARealJobsEventsWouldGo(t *testing.T) {

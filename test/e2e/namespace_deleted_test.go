@@ -11,7 +11,7 @@ import (
 	"github.com/jobherald/jobherald/test/internal/cluster"
 	"github.com/jobherald/jobherald/test/internal/harness"
 	"github.com/jobherald/jobherald/test/internal/jobs"
-	"github.com/jobherald/jobherald/test/internal/pagerdutyapi"
+	"github.com/jobherald/jobherald/test/standin/pagerdutyapi"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 

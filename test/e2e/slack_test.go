@@ -14,7 +14,7 @@ import (
 
 	"github.com/jobherald/jobherald/test/internal/harness"
 	"github.com/jobherald/jobherald/test/internal/jobs"
-	"github.com/jobherald/jobherald/test/internal/slackapi"
+	"github.com/jobherald/jobherald/test/standin/slackapi"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
@@ -42,7 +42,7 @@ func TestAStormOfRealJobsIsNamedInFewPosts(t *testing.T) {
 			longest = max(longest, namedAt[arrival.Data.Job.Name].Sub(arrival.Time))
 		}
 	}
-	// How fast the Job controller fails them depends on the machine, so test/slack has the bounds, on its own clock.
+	// How fast the Job controller fails them depends on the machine, so sinks/slack has the bounds, on its own clock.
 	t.Logf("%d Jobs failed within %s; %d posts named each within %s", count, last.Sub(first), len(slack.Messages()), longest.Round(time.Second/10))
 	harness.WantEqual(e, "the number of Jobs named", len(namedAt), count)
 	if !slices.ContainsFunc(slack.Messages(), func(m slackapi.Message) bool { return strings.Contains(m.Text, "Job failed: Error, exit code 2 (") }) {

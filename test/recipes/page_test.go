@@ -9,7 +9,7 @@ import (
 
 	"github.com/jobherald/jobherald/sinks/webhook"
 	"github.com/jobherald/jobherald/test/internal/child"
-	"github.com/jobherald/jobherald/test/internal/sinksim"
+	"github.com/jobherald/jobherald/test/sinksim"
 )
 
 func TestAWebhooksBodyLinksToThePage(t *testing.T) {

@@ -12,7 +12,7 @@ import (
 
 	"github.com/jobherald/jobherald/sinks/webhook"
 	"github.com/jobherald/jobherald/test/internal/repo"
-	"github.com/jobherald/jobherald/test/internal/sinksim"
+	"github.com/jobherald/jobherald/test/sinksim"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 

@@ -24,7 +24,7 @@ import (
 
 	"github.com/jobherald/jobherald/test/internal/binaries"
 	"github.com/jobherald/jobherald/test/internal/child"
-	"github.com/jobherald/jobherald/test/internal/sinksim"
+	"github.com/jobherald/jobherald/test/sinksim"
 )
 
 // post is a message as a reader sees it.

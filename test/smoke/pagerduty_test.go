@@ -7,7 +7,7 @@ import (
 	"github.com/jobherald/jobherald/test/internal/await"
 	"github.com/jobherald/jobherald/test/internal/harness"
 	"github.com/jobherald/jobherald/test/internal/jobs"
-	"github.com/jobherald/jobherald/test/internal/pagerdutyapi"
+	"github.com/jobherald/jobherald/test/standin/pagerdutyapi"
 )
 
 func TestAFailurePagesAndTheNextRunClosesThePage(t *testing.T) {

@@ -9,8 +9,8 @@ import (
 	"github.com/jobherald/jobherald/test/internal/await"
 	"github.com/jobherald/jobherald/test/internal/harness"
 	"github.com/jobherald/jobherald/test/internal/jobs"
-	"github.com/jobherald/jobherald/test/internal/mailserver"
-	"github.com/jobherald/jobherald/test/internal/teamsapi"
+	"github.com/jobherald/jobherald/test/standin/mailserver"
+	"github.com/jobherald/jobherald/test/standin/teamsapi"
 )
 
 func TestAFailureReachesTeamsMailAndAWebhookWithABody(t *testing.T) {
