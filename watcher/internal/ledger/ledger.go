@@ -1,10 +1,3 @@
-// Package ledger saves the watcher's state so that no crash can tear it.
-//
-// A commit writes chunks that never change, then compares and swaps one head that names them.
-// A chunk is deleted only after a swap that left it out, and no name is used twice,
-// so a former leader that wakes up late can harm nothing that its successor needs.
-//
-// It may import state, and nothing that has rules.
 package ledger
 
 import (
