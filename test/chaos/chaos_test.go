@@ -2,9 +2,12 @@ package main
 
 import (
 	"flag"
+	"strconv"
 	"testing"
 	"time"
 
+	"github.com/jobherald/jobherald/sinks/dispatch"
+	"github.com/jobherald/jobherald/test/internal/receiver"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
@@ -58,6 +61,36 @@ func TestCountTellsLostWrongAndRepeatedApart(t *testing.T) {
 		c.want.expected = 2
 		if count(expectations, c.arrived) != c.want {
 			t.Errorf("%s: got %+v, want %+v", name, count(expectations, c.arrived), c.want)
+		}
+	}
+}
+
+func TestOnlyACrashExcusesARepeatAndOnlyOfWhatWasUnsaved(t *testing.T) {
+	second := func(n int64) time.Time { return time.Unix(n, 0) }
+	crashes := []crash{{SavedAt: second(19), at: second(21), Sinks: []dispatch.Status{{Name: "busy", Pending: 1}}}}
+	for name, c := range map[string]struct {
+		sink string
+		// arrivals has the seconds at which each event came.
+		arrivals [][]int64
+		want     int
+	}{
+		"delivered since the save":            {"idle", [][]int64{{20, 30}}, 0},
+		"still on its way at the kill":        {"idle", [][]int64{{22, 30}}, 0},
+		"saved as delivered":                  {"idle", [][]int64{{18, 30}}, 1},
+		"unanswered at the save":              {"busy", [][]int64{{18, 30}}, 0},
+		"more than were unanswered":           {"busy", [][]int64{{18, 30}, {18, 30}}, 1},
+		"twice by the killed leader":          {"idle", [][]int64{{20, 21}}, 1},
+		"by a later leader, with no crash":    {"idle", [][]int64{{30, 40}}, 1},
+		"once for the crash, and again after": {"idle", [][]int64{{20, 30, 40}}, 1},
+	} {
+		var arrivals []receiver.Arrival
+		for id, times := range c.arrivals {
+			for _, at := range times {
+				arrivals = append(arrivals, receiver.Arrival{Event: event.Event{ID: strconv.Itoa(id)}, At: second(at)})
+			}
+		}
+		if got := countUncalledFor(c.sink, arrivals, crashes); got != c.want {
+			t.Errorf("%s: %d repeats are uncalled for, want %d", name, got, c.want)
 		}
 	}
 }

@@ -13,8 +13,6 @@ import (
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
-const maxRepeatedPercent = 2
-
 // tally compares one destination with what was expected.
 type tally struct {
 	expected, lost, repeated int
@@ -59,7 +57,9 @@ type result struct {
 	webhook, steadyWebhook, stream tally
 	gaps                           map[syscall.Signal][]time.Duration
 	killsInADrain                  int
-	postgres, sqlite               historyTally
+	// uncalledFor counts the repeats at both webhooks that no crash accounts for.
+	uncalledFor      int
+	postgres, sqlite historyTally
 }
 
 func (w *workload) evaluate(opts options, expectations []expectation, messages []broker.Message) result {
@@ -71,6 +71,7 @@ func (w *workload) evaluate(opts options, expectations []expectation, messages [
 		options: opts, gaps: map[syscall.Signal][]time.Duration{}, killsInADrain: w.killsInADrain,
 		webhook: count(expectations, w.webhook.Events()), steadyWebhook: count(expectations, w.steadyWebhook.Events()), stream: count(expectations, streamed),
 	}
+	r.uncalledFor = countUncalledFor("webhook", w.webhook.Arrivals(), w.crashes) + countUncalledFor("witness", w.steadyWebhook.Arrivals(), w.crashes)
 
 	// A change of leader's gap is the steady webhook's longest silence that ends between that change and the next.
 	arrivals := w.steadyWebhook.Arrivals()
@@ -103,6 +104,8 @@ func (r result) String() string {
 	row("PostgreSQL with crashes", r.postgres.tally)
 	row("SQLite", r.sqlite.tally)
 
+	fmt.Fprintf(&out, "\nRepeats of what had been saved as delivered, or without a crash: %d\n", r.uncalledFor)
+
 	fmt.Fprintln(&out, "\nGap in deliveries at a change of leader:")
 	gaps := func(name string, signal syscall.Signal, aim time.Duration) {
 		if sorted := slices.Sorted(slices.Values(r.gaps[signal])); len(sorted) > 0 {
@@ -115,13 +118,13 @@ func (r result) String() string {
 	return out.String()
 }
 
-// check leaves the gaps out: they are figures to read, and depend on the machine.
+// check leaves out the gaps and the share of repeats: they are figures to read, and depend on the machine.
 func (r result) check() error {
 	lost, wrong := r.webhook.lost+r.steadyWebhook.lost+r.stream.lost, r.webhook.wrong+r.steadyWebhook.wrong+r.stream.wrong
 	return errors.Join(
 		await.That(lost == 0, "%d deliveries are lost", lost),
 		await.That(wrong == 0, "%d deliveries are wrong", wrong),
-		await.That(r.webhook.repeatedPercent() < maxRepeatedPercent, "the webhook got %.2f%% repeats", r.webhook.repeatedPercent()),
+		await.That(r.uncalledFor == 0, "%d repeats are not of what was delivered between the last save and a crash", r.uncalledFor),
 		await.That(r.stream.repeated == 0, "the stream holds %d duplicates", r.stream.repeated),
 		r.postgres.check("PostgreSQL"), r.sqlite.check("SQLite"),
 	)

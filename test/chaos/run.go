@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/jobherald/jobherald/config/clock"
 	"github.com/jobherald/jobherald/test/internal/await"
 	"github.com/jobherald/jobherald/test/internal/broker"
 	"github.com/jobherald/jobherald/test/internal/cluster"
@@ -33,6 +34,7 @@ type workload struct {
 	binary, kubeconfig, config string
 	replicas                   [3]*daemon.Daemon
 	stopped                    []stopped
+	crashes                    []crash
 	killsInADrain              int
 	// mayStopUnsaved is for the run without a ledger.
 	mayStopUnsaved bool
@@ -148,12 +150,8 @@ func (w *workload) stop() {
 
 // sleepUntil waits for a moment of the plan.
 func (w *workload) sleepUntil(ctx context.Context, at time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(time.Until(w.began.Add(at))):
-		return nil
-	}
+	clock.Sleep(ctx, time.Until(w.began.Add(at)))
+	return ctx.Err()
 }
 
 func (w *workload) causeOutages(ctx context.Context, outages []outage, down func(), up func() error) error {
@@ -183,10 +181,7 @@ func (w *workload) stopLeaders(ctx context.Context, stops []plannedStop) error {
 		if err != nil {
 			return err
 		}
-		w.stopped = append(w.stopped, stopped{time.Now(), s.signal})
-		if s.signal == syscall.SIGKILL {
-			w.replicas[i].Kill()
-		} else if err := w.replicas[i].Terminate(); err != nil && !w.mayStopUnsaved {
+		if err := w.stopReplica(ctx, i, s.signal); err != nil && !w.mayStopUnsaved {
 			return err
 		}
 		w.progress(fmt.Sprintf("Leader %d of %d %s", n+1, len(stops), s.signal))
@@ -197,7 +192,19 @@ func (w *workload) stopLeaders(ctx context.Context, stops []plannedStop) error {
 	return nil
 }
 
-// awaitDrain returns in the middle of the webhook's backlog. It looks each millisecond, because an unpaced backlog is gone in a few dozen.
+func (w *workload) stopReplica(ctx context.Context, i int, signal syscall.Signal) error {
+	at := time.Now()
+	w.stopped = append(w.stopped, stopped{at, signal})
+	if signal != syscall.SIGKILL {
+		return w.replicas[i].Terminate()
+	}
+	w.replicas[i].Kill()
+	c, err := w.readCrash(ctx, at)
+	w.crashes = append(w.crashes, c)
+	return err
+}
+
+// awaitDrain returns in the middle of the webhook's backlog. It looks each millisecond, because a backlog is gone in a few dozen.
 func (w *workload) awaitDrain(ctx context.Context, s plannedStop) error {
 	for at := s.at; at < s.at+roundTime; at += time.Millisecond {
 		arrivals := w.webhook.Arrivals()

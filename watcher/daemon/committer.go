@@ -133,6 +133,7 @@ func (c *committer) changeCounts() (p changeCounts) {
 func (c *committer) snapshot() (s ledger.Snapshot) {
 	c.tracker.Locked(func() {
 		s = ledger.Snapshot{
+			At:      time.Now(),
 			Watch:   state.Watch{State: c.tracker.Detector.Snapshot(), Answers: maps.Clone(c.answers)},
 			Backlog: c.outbox.Undelivered(),
 		}

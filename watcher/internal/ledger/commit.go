@@ -107,7 +107,7 @@ func (c *commit) write(ctx context.Context, snapshot Snapshot) error {
 	if err := forEach(ctx, c.tooLargeForHead(parts, snapshot.IsIdle), c.requests, c.writeChunks); err != nil {
 		return err
 	}
-	err = c.swap(ctx, func(h *head) { h.Parts, h.Shards, h.SavedAt, h.Leftovers = parts, len(shards), time.Now().UTC(), nil })
+	err = c.swap(ctx, func(h *head) { h.Parts, h.Shards, h.SavedAt, h.Leftovers = parts, len(shards), snapshot.At.UTC(), nil })
 	c.cost.Writes++
 	c.cost.Bytes += c.head.bytes()
 	if err != nil {

@@ -9,6 +9,8 @@ import (
 
 // Snapshot is the state at one moment, ready to be committed.
 type Snapshot struct {
+	// At is that moment. Whatever had been delivered by then is not repeated after a crash.
+	At time.Time
 	// Watch holds a clone of the state.
 	Watch state.Watch
 	// Backlog's pages never change, and are told apart with ==, so that each is encoded once.
