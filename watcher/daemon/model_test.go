@@ -226,21 +226,27 @@ func (m *model) newReplica() *replica {
 	}
 }
 
-// applyLimits notes which Jobs and Pods have gone while a crash would leave a leader without their history.
-func (m *model) applyLimits() {
+// savedState loads the state only if it has been saved again.
+func (m *model) savedState() *state.State {
 	if head, _ := m.store.Head(m.Context()); head.Version != m.savedVersion {
 		loaded, err := ledger.New(m.store, "").Load(m.Context())
 		m.must(err)
 		m.savedVersion, m.saved = head.Version, loaded.Watch.State
 	}
+	return &m.saved
+}
+
+// applyLimits notes which Jobs and Pods have gone while a crash would leave a leader without their history.
+func (m *model) applyLimits() {
+	saved := m.savedState()
 	for _, l := range m.jobs {
-		cursor, _ := strconv.Atoi(m.saved.Cursors[""].Version + m.saved.Cursors[l.Namespace].Version)
+		cursor, _ := strconv.Atoi(saved.Cursors[""].Version + saved.Cursors[l.Namespace].Version)
 		if cursor < m.changeLog.forgotten && cursor < l.gone {
 			l.mayBeUnknown = l.mayBeUnknown || cursor < l.created && !l.recorded
 			l.mayBeLost = l.mayBeLost || cursor < l.ended && !l.recorded
 			l.deletionMayBeUnknown = true
 		}
-		podCursor, _ := strconv.Atoi(m.saved.Cursors[""].Pods + m.saved.Cursors[l.Namespace].Pods)
+		podCursor, _ := strconv.Atoi(saved.Cursors[""].Pods + saved.Cursors[l.Namespace].Pods)
 		if podCursor < m.changeLog.forgotten && podCursor < l.podEnded && l.podGone > 0 {
 			l.causeMayBeUnknown = true
 		}

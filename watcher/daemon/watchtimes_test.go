@@ -18,7 +18,6 @@ import (
 	"github.com/jobherald/jobherald/config/clock"
 	"github.com/jobherald/jobherald/watcher/internal/feed"
 	"github.com/jobherald/jobherald/watcher/internal/kube"
-	"github.com/jobherald/jobherald/watcher/internal/ledger"
 	"github.com/jobherald/jobherald/watcher/internal/ledger/ledgertest"
 )
 
@@ -56,9 +55,7 @@ func quietSource[O object](empty O, opened *atomic.Int64) func(string) feed.Sour
 // oldestSavedCursor takes versions for times, as quietSource gives them.
 func (m *model) oldestSavedCursor() (age time.Duration) {
 	m.Helper()
-	loaded, err := ledger.New(m.store, "").Load(m.Context())
-	m.must(err)
-	for _, cursor := range loaded.Watch.State.Cursors {
+	for _, cursor := range m.savedState().Cursors {
 		for _, version := range []string{cursor.Version, cursor.Pods} {
 			seconds, err := strconv.ParseInt(version, 10, 64)
 			m.must(err)
