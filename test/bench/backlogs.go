@@ -59,7 +59,7 @@ func (b *bench) fillBacklogs(ctx context.Context, instance string, all []work) e
 		return err
 	}
 	if err := spread(ctx, len(all), 4, 0, func(ctx context.Context, i int) error {
-		w := work{all[i].name, time.Now()}
+		w := all[i].createdAt(time.Now())
 		return errors.Join(b.etcd.commitEach(ctx, b.putBoth(w, running)...), b.endAndDelete(ctx, w, failed))
 	}); err != nil {
 		return err

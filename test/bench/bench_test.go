@@ -35,6 +35,7 @@ func TestEveryScenarioRunsAtATinySize(t *testing.T) {
 		"4 Jobs a second to a webhook, with a history in SQLite and every sink for people: p99", "80 unfinished Jobs, as they fail: API bytes written",
 		"First start over 1 large Jobs: peak RSS", "Two backlogs, restored and drained: peak RSS", "20 CronJobs, 2 due at once: the latest timer",
 		"1 listed namespaces, idle: a Job from the gap of a failover is told", "Audit of 80 finished Jobs: time, against 40",
+		"1 events wait for a quick receiver: from its return to the last",
 	} {
 		if figure := r.median(name); !(figure > 0) {
 			t.Errorf("%s is %v", name, figure)

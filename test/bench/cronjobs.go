@@ -62,8 +62,8 @@ func (b *bench) teachDurations(ctx context.Context, r *replica, all []work, last
 	for round := range learningRuns {
 		began := lastRun.Add(time.Duration(round+1-learningRuns) * time.Hour)
 		if err := spread(ctx, len(all), 4, 0, func(ctx context.Context, i int) error {
-			run, job := b.runOf(all[i], began, succeeded)
-			return b.etcd.commitEach(ctx, putJob(job), remove(jobKeys+run.name, ""))
+			run := runOf(all[i], began)
+			return b.etcd.commitEach(ctx, putJob(b.job(run, succeeded)), remove(jobKeys+run.name, ""))
 		}); err != nil {
 			return err
 		}
@@ -89,8 +89,8 @@ func (b *bench) comeDue(ctx context.Context, r *replica, due []work, lastSuccess
 		}),
 		sleep(ctx, time.Until(dueAt)),
 		spread(ctx, len(started), 4, 0, func(ctx context.Context, i int) error {
-			run, job := b.runOf(started[i], dueAt, running)
-			return b.etcd.commitEach(ctx, putJob(job), b.putCronJob(started[i], dueAt, 26*time.Hour), putPod(b.pod(run, running)))
+			run := runOf(started[i], dueAt)
+			return b.etcd.commitEach(ctx, putJob(b.job(run, running)), b.putCronJob(started[i], dueAt, 26*time.Hour), putPod(b.pod(run, running)))
 		}))
 	if err := errors.Join(err, r.inbox.await(ctx), b.probe(ctx, r)); err != nil {
 		return 0, err
@@ -107,15 +107,18 @@ func (b *bench) comeDue(ctx context.Context, r *replica, due []work, lastSuccess
 }
 
 // putCronJob writes one that is next due a period after lastRun. A cron expression could not name the second.
+// With a successWithin of 0, it promises nothing.
 func (s *store) putCronJob(w work, lastRun time.Time, successWithin time.Duration) operation {
-	template := s.jobs[running].DeepCopy()
-	template.Spec.Selector, template.Spec.Template.Labels = nil, template.Labels
+	l, spec := s.workloadOf(runOf(w, lastRun)), s.jobs[running].Spec.DeepCopy()
+	spec.Selector, spec.Template.Labels, spec.Template.Annotations = nil, l.podLabels, l.podAnnotations
+	l.applyTo(&spec.Template.Spec)
 	cronJob := &batchv1.CronJob{
 		ObjectMeta: metav1.ObjectMeta{
-			Namespace: namespace, Labels: template.Labels, Generation: 1, Annotations: map[string]string{"jobherald/success-within": successWithin.String()},
+			Namespace: namespace, Labels: l.podLabels, Generation: 1, Annotations: map[string]string{"jobherald/success-within": successWithin.String()},
 		},
 		Spec: batchv1.CronJobSpec{
-			Schedule: fmt.Sprint("@every ", cronPeriod), JobTemplate: batchv1.JobTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: template.Labels}, Spec: template.Spec},
+			Schedule:    fmt.Sprint("@every ", cronPeriod),
+			JobTemplate: batchv1.JobTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: l.labels, Annotations: l.annotations}, Spec: *spec},
 		},
 		Status: batchv1.CronJobStatus{LastScheduleTime: &metav1.Time{Time: lastRun}},
 	}
@@ -123,10 +126,6 @@ func (s *store) putCronJob(w work, lastRun time.Time, successWithin time.Duratio
 	return putObject(cronJobKeys+w.name, cronJob, batchv1.SchemeGroupVersion.WithKind("CronJob"))
 }
 
-func (s *store) runOf(cronJob work, dueAt time.Time, p phase) (work, *batchv1.Job) {
-	run := work{fmt.Sprint(cronJob.name, "-", dueAt.Unix()/60), dueAt}
-	job := s.job(run, p)
-	job.Annotations = map[string]string{batchv1.CronJobScheduledTimestampAnnotation: dueAt.UTC().Format(time.RFC3339)}
-	job.OwnerReferences = []metav1.OwnerReference{{APIVersion: "batch/v1", Kind: "CronJob", Name: cronJob.name, UID: uidOf(cronJob.name), Controller: new(true)}}
-	return run, job
+func runOf(cronJob work, dueAt time.Time) work {
+	return work{name: fmt.Sprint(cronJob.name, "-", dueAt.Unix()/60), created: dueAt, cronJob: cronJob.name}
 }

@@ -102,6 +102,7 @@ func (in *inbox) take(body []byte) {
 	defer in.mu.Unlock()
 	switch {
 	case err == nil && !in.judges(a.Type):
+	case a.Type == event.CronJobRecovered: // whenever a shared CronJob's success happens to follow a failure
 	case err != nil || !slices.Contains(in.expected[name], a.Type):
 		if !strings.HasPrefix(name, probePrefix) {
 			in.others.uncalledFor++
@@ -149,6 +150,12 @@ func (in *inbox) arrivalOf(w work, t event.Type) arrival {
 }
 
 func (in *inbox) failedAt(w work) time.Time { return in.arrivalOf(w, event.JobFailed).at }
+
+func (in *inbox) lastArrival() time.Time {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	return in.latest
+}
 
 type tally struct{ expected, missing, disordered, uncalledFor, repeated, failures, causeless int }
 

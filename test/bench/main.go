@@ -21,7 +21,7 @@ type options struct {
 	runs, bigRuns, times                 int
 	paced, burst, history, running, pods int
 	stored, series                       int
-	open, large, backlog                 int
+	open, large, backlog, waiting        int
 	cronJobs, namespaces                 int
 	idle, churn, limit                   time.Duration
 	binary, profile                      string
@@ -67,6 +67,7 @@ func parse(args []string) (o options, err error) {
 	flags.IntVar(&o.open, "open", 1000, "waits, and as many streams, in waits")
 	flags.IntVar(&o.large, "large", 60, "Jobs in large")
 	flags.IntVar(&o.backlog, "backlog", 31_000, "Jobs whose events fill the backlogs")
+	flags.IntVar(&o.waiting, "waiting", 500, "events in outage")
 	flags.IntVar(&o.cronJobs, "cronjobs", 10_000, "CronJobs in cronjobs")
 	flags.IntVar(&o.namespaces, "namespaces", 200, "listed namespaces in namespaces")
 	flags.DurationVar(&o.idle, "idle", 270*time.Second, "length of idle and namespaces")
@@ -87,7 +88,7 @@ func parse(args []string) (o options, err error) {
 	if flags.NArg() > 0 {
 		return o, fmt.Errorf("%q is not a flag; choose scenarios with -only", flags.Arg(0))
 	}
-	sizes := []*int{&o.paced, &o.burst, &o.history, &o.running, &o.pods, &o.open, &o.stored, &o.series, &o.large, &o.backlog, &o.cronJobs, &o.namespaces}
+	sizes := []*int{&o.paced, &o.burst, &o.history, &o.running, &o.pods, &o.open, &o.stored, &o.series, &o.large, &o.backlog, &o.waiting, &o.cronJobs, &o.namespaces}
 	isEmpty := slices.ContainsFunc(sizes, func(size *int) bool { return *size < 1 })
 	if !(*scale > 0) || math.IsInf(*scale, 1) || isEmpty || min(o.runs, o.bigRuns) < 1 || min(o.idle, o.churn) <= 0 || o.times < 2 {
 		return o, errors.New("runs, sizes, lengths and -scale must be numbers above 0, and -times above 1")

@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	batchv1 "k8s.io/api/batch/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
@@ -92,8 +91,9 @@ func (b *bench) measureAudit(ctx context.Context, smaller, count int) error {
 		peak = max(peak, now)
 	}
 	seconds, name := time.Since(p.began).Seconds(), func(count int) string { return fmt.Sprintf("Audit of %d finished Jobs", count) }
-	if found := strings.Count(p.Stdout.String(), `"no-cleanup"`); found < count {
-		return fmt.Errorf("audit found %d of %d Jobs: %s", found, count, p.Stderr.Tail())
+	// A CronJob cleans up after the other half.
+	if found := strings.Count(p.Stdout.String(), `"no-cleanup"`); found < count/2 {
+		return fmt.Errorf("audit found %d of %d one-off Jobs: %s", found, count/2, p.Stderr.Tail())
 	}
 	b.report.add(name(count)+": peak RSS", "MiB", peak, none, target{})
 	b.report.add(name(count)+": time", "s", seconds, none, target{})
@@ -110,7 +110,7 @@ func (b *bench) seedHistory(ctx context.Context, have, want int) error {
 	if err := b.withoutAPIServer(ctx, func() error {
 		return b.seed(ctx, want-have, func(n int) []operation {
 			i := have + n
-			return b.putBoth(work{all[i].name, all[i].created.Add(-time.Hour - time.Duration(want-i)*10*time.Second)}, ending(i))
+			return b.putBoth(all[i].createdAt(all[i].created.Add(-time.Hour-time.Duration(want-i)*10*time.Second)), ending(i))
 		})
 	}); err != nil {
 		return err
@@ -176,7 +176,7 @@ func (b *bench) unrelatedPods(ctx context.Context) error {
 func (s *store) putUnrelatedPod(w work) []operation {
 	pod := s.pod(w, running)
 	pod.OwnerReferences[0].APIVersion, pod.OwnerReferences[0].Kind = "apps/v1", "ReplicaSet"
-	for _, key := range []string{batchv1.JobNameLabel, "job-name", batchv1.ControllerUidLabel, "controller-uid"} {
+	for key := range w.generatedLabels() {
 		delete(pod.Labels, key)
 	}
 	return []operation{putPod(pod)}

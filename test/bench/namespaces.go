@@ -37,7 +37,7 @@ func (b *bench) manyNamespaces(ctx context.Context) error {
 
 // keepBusy changes a Job and a Pod until busy ends, because only a busy API server forgets its history.
 func (b *bench) keepBusy(ctx, busy context.Context, unlisted string) error {
-	w := work{"busy", time.Now()}
+	w := oneOff("busy")
 	job, pod := b.job(w, running), b.pod(w, running)
 	job.Namespace, pod.Namespace = unlisted, unlisted
 	for sleep(busy, time.Second/10) == nil {
@@ -71,7 +71,7 @@ func (b *bench) idleAndFailOver(ctx context.Context, listed []string) error {
 	r.Kill()
 
 	// Only a replay can find this Job.
-	inGap, in := work{b.unique(b.scenario), time.Now()}, b.newInbox()
+	inGap, in := oneOff(b.unique(b.scenario)), b.newInbox()
 	in.expect(inGap, event.JobStarted, event.JobFailed, event.JobDeleted)
 	if err := errors.Join(b.etcd.commitEach(ctx, b.putBoth(inGap, running)...), b.endAndDelete(ctx, inGap, failed)); err != nil {
 		return err

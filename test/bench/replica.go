@@ -74,7 +74,7 @@ func (b *bench) startFresh(ctx context.Context, in *inbox) (*replica, error) {
 
 // probe has one new Job fail, and returns when the replica has reported it and then saved its state.
 func (b *bench) probe(ctx context.Context, r *replica) error {
-	w := work{b.unique(probePrefix), time.Now()}
+	w := oneOff(b.unique(probePrefix))
 	r.inbox.expect(w, event.JobStarted, event.JobFailed)
 	if err := b.etcd.commitEach(ctx, b.putBoth(w, running)...); err != nil {
 		return err

@@ -45,6 +45,7 @@ var scenarios = []struct {
 	{"slow-big", func(ctx context.Context, b *bench) error {
 		return b.slow(ctx, b.opts.burst*b.opts.times, b.opts.bigRuns)
 	}},
+	{"outage", func(ctx context.Context, b *bench) error { return b.outage(ctx) }},
 	{"backlogs", func(ctx context.Context, b *bench) error { return b.backlogs(ctx) }},
 	{"large", func(ctx context.Context, b *bench) error { return b.largeJobs(ctx) }},
 	{"cronjobs", func(ctx context.Context, b *bench) error { return b.cronJobs(ctx) }},
@@ -161,9 +162,13 @@ func (b *bench) describe() error {
 	if err := errors.Join(versionErr, memoryErr); err != nil {
 		return err
 	}
+	sample, jobBytes, podBytes := newWork("sample", 1000), 0, 0
+	for _, w := range sample {
+		jobBytes, podBytes = jobBytes+b.job(w, failed).Size(), podBytes+b.pod(w, failed).Size()
+	}
 	b.report.setting = fmt.Sprintf("%d cores and %.0f GiB (%s/%s, %s) are shared by the daemon, the floor, the receivers, kube-apiserver %s\n"+
-		"and etcd, which does not fsync. No controller or kubelet runs. A stored Job has %d bytes, and its Pod %d.\n",
-		runtime.NumCPU(), memory/1024, runtime.GOOS, runtime.GOARCH, runtime.Version(), version, b.jobs[failed].Size(), b.pods[failed].Size())
+		"and etcd, which does not fsync. No controller or kubelet runs. A stored Job has %d bytes on average, and its Pod %d.\n",
+		runtime.NumCPU(), memory/1024, runtime.GOOS, runtime.GOARCH, runtime.Version(), version, jobBytes/len(sample), podBytes/len(sample))
 	if len(b.opts.env) > 0 {
 		b.report.setting += "The daemon has " + strings.Join(b.opts.env, " ") + ".\n"
 	}

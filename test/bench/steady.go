@@ -111,7 +111,7 @@ func (b *bench) createAndDeleteJobs(ctx context.Context, in *inbox) error {
 	all := newWork(b.scenario, int(b.opts.churn/churnPace))
 	verdicts := [phases]event.Type{succeeded: event.JobSucceeded, failed: event.JobFailed}
 	return spread(ctx, len(all), 1000, churnPace, func(ctx context.Context, i int) error {
-		w := work{all[i].name, time.Now()}
+		w := all[i].createdAt(time.Now())
 		in.expect(w, event.JobStarted, verdicts[ending(i)], event.JobDeleted)
 		if err := errors.Join(b.etcd.commitEach(ctx, b.putBoth(w, running)...), sleep(ctx, churnLife)); err != nil {
 			return err

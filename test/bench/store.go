@@ -2,9 +2,7 @@ package main
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
-	"fmt"
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
@@ -13,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/jobherald/jobherald/test/internal/await"
@@ -48,62 +45,6 @@ func newStore(ctx context.Context, c *cluster.Cluster) (*store, error) {
 	return s, err
 }
 
-// work names a Job and its Pod.
-type work struct {
-	name    string
-	created time.Time
-}
-
-func newWork(prefix string, count int) []work {
-	all, now := make([]work, count), time.Now()
-	for i := range all {
-		all[i] = work{fmt.Sprintf("%s-%07d", prefix, i), now}
-	}
-	return all
-}
-
-func (w work) podName() string { return w.name + "-x7k2p" }
-
-// ended is a minute after the start, or now if that is sooner.
-func (w work) ended() time.Time { return w.created.Add(min(time.Since(w.created), time.Minute)) }
-
-// uidOf looks random, so that the saved state compresses no better than a real one.
-func uidOf(name string) types.UID {
-	h := sha256.Sum256([]byte(name))
-	return types.UID(fmt.Sprintf("%x-%x-%x-%x-%x", h[:4], h[4:6], h[6:8], h[8:10], h[10:16]))
-}
-
-func (w work) stamp(meta *metav1.ObjectMeta, name string) {
-	meta.Name, meta.UID, meta.CreationTimestamp, meta.ResourceVersion = name, uidOf(name), metav1.NewTime(w.created), ""
-}
-
-func (w work) relabel(labels map[string]string) {
-	uid := string(uidOf(w.name))
-	for key, value := range map[string]string{batchv1.JobNameLabel: w.name, "job-name": w.name, batchv1.ControllerUidLabel: uid, "controller-uid": uid} {
-		if _, has := labels[key]; has {
-			labels[key] = value
-		}
-	}
-}
-
-func (s *store) job(w work, p phase) *batchv1.Job {
-	job := s.jobs[p].DeepCopy()
-	w.stamp(&job.ObjectMeta, w.name)
-	w.relabel(job.Spec.Selector.MatchLabels)
-	w.relabel(job.Spec.Template.Labels)
-	setJobStatus(job, p, w.created, w.ended())
-	return job
-}
-
-func (s *store) pod(w work, p phase) *corev1.Pod {
-	pod := s.pods[p].DeepCopy()
-	w.stamp(&pod.ObjectMeta, w.podName())
-	w.relabel(pod.Labels)
-	pod.GenerateName, pod.OwnerReferences[0].Name, pod.OwnerReferences[0].UID = w.name+"-", w.name, uidOf(w.name)
-	setPodStatus(pod, p, w.created, w.ended())
-	return pod
-}
-
 var storageCodec = protobuf.NewSerializer(scheme.Scheme, scheme.Scheme)
 
 func putObject(key string, object runtime.Object, kind schema.GroupVersionKind) operation {
@@ -135,7 +76,7 @@ func (s *store) seed(ctx context.Context, count int, objects func(i int) []opera
 	})
 }
 
-// reset leaves the cluster with just these Jobs and their Pods, all running.
+// reset leaves the cluster with just the shared CronJobs, and these Jobs and their Pods, all running.
 func (s *store) reset(ctx context.Context, all []work) error {
 	const afterEveryName = "~"
 	write := func() error {
@@ -143,6 +84,9 @@ func (s *store) reset(ctx context.Context, all []work) error {
 		for _, prefix := range []string{jobKeys, podKeys, cronJobKeys} {
 			errs = append(errs, s.etcd.commit(ctx, remove(prefix, prefix+afterEveryName)))
 		}
+		errs = append(errs, s.seed(ctx, sharedCronJobs, func(i int) []operation {
+			return []operation{s.putCronJob(oneOff(sharedCronJob(i)), time.Now(), 0)}
+		}))
 		return errors.Join(append(errs, s.seed(ctx, len(all), func(i int) []operation { return s.putBoth(all[i], running) }))...)
 	}
 	before := s.seeded

@@ -8,7 +8,6 @@ import (
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/jobherald/jobherald/test/internal/jobs"
@@ -16,7 +15,7 @@ import (
 
 const (
 	namespace = "bench"
-	image     = "registry.example.com/billing/invoice-export:2.14.3"
+	nodes     = 300
 )
 
 // phase is how far a Job and its Pod have come.
@@ -32,7 +31,11 @@ const (
 // makeTemplates takes a Job and its Pod through the API server, which adds the defaults and the managed fields.
 func (s *store) makeTemplates(ctx context.Context, p phase) error {
 	jobClient, podClient := s.BatchV1().Jobs(namespace), s.CoreV1().Pods(namespace)
-	job, err := jobClient.Create(ctx, jobs.Foreign(namespace, fmt.Sprint("template-", p), realistic), metav1.CreateOptions{FieldManager: "helm"})
+	job := jobs.Foreign(namespace, fmt.Sprint("template-", p))
+	typical := oneOff("typical").workload(corev1.Container{})
+	job.Labels, job.Spec.Template.Labels = typical.podLabels, typical.podLabels
+	typical.applyTo(&job.Spec.Template.Spec)
+	job, err := jobClient.Create(ctx, job, metav1.CreateOptions{FieldManager: "helm"})
 	if err != nil {
 		return err
 	}
@@ -59,21 +62,39 @@ var (
 	asKubelet    = metav1.UpdateOptions{FieldManager: "kubelet"}
 )
 
-func realistic(job *batchv1.Job) {
-	job.Labels = map[string]string{
-		"app.kubernetes.io/name": "invoice-export", "app.kubernetes.io/instance": "billing-prod", "app.kubernetes.io/version": "2.14.3",
-		"app.kubernetes.io/component": "batch", "app.kubernetes.io/managed-by": "Helm", "team": "billing",
+func (s *store) workloadOf(w work) workload {
+	return w.workload(s.jobs[running].Spec.Template.Spec.Containers[0])
+}
+
+func (s *store) job(w work, p phase) *batchv1.Job {
+	job, l := s.jobs[p].DeepCopy(), s.workloadOf(w)
+	w.stamp(&job.ObjectMeta, w.name)
+	maps.Copy(l.podLabels, w.generatedLabels())
+	job.Labels, job.Annotations = l.labels, l.annotations
+	if len(job.Labels) == 0 { // as the API server does
+		job.Labels = maps.Clone(l.podLabels)
 	}
-	job.Spec.Template.ObjectMeta = metav1.ObjectMeta{Labels: maps.Clone(job.Labels)}
-	size := corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("500m"), corev1.ResourceMemory: resource.MustParse("512Mi")}
-	container := &job.Spec.Template.Spec.Containers[0]
-	container.Image, container.Command = image, []string{"/usr/local/bin/export", "--format=parquet", "--since=24h"}
-	container.Resources = corev1.ResourceRequirements{Requests: size, Limits: size}
-	for i := range 20 {
-		container.Env = append(container.Env, corev1.EnvVar{
-			Name: fmt.Sprintf("EXPORT_SETTING_%02d", i), Value: fmt.Sprintf("https://service-%02d.billing.example.com/v1", i),
-		})
+	if w.cronJob != "" {
+		job.Annotations[batchv1.CronJobScheduledTimestampAnnotation] = w.created.UTC().Format(time.RFC3339)
+		job.OwnerReferences = []metav1.OwnerReference{{APIVersion: "batch/v1", Kind: "CronJob", Name: w.cronJob, UID: uidOf(w.cronJob), Controller: new(true)}}
 	}
+	job.Spec.Selector.MatchLabels[batchv1.ControllerUidLabel] = string(job.UID)
+	job.Spec.Template.Labels, job.Spec.Template.Annotations = l.podLabels, l.podAnnotations
+	l.applyTo(&job.Spec.Template.Spec)
+	setJobStatus(job, p, w.created, w.ended())
+	return job
+}
+
+func (s *store) pod(w work, p phase) *corev1.Pod {
+	pod, l := s.pods[p].DeepCopy(), s.workloadOf(w)
+	w.stamp(&pod.ObjectMeta, w.podName())
+	maps.Copy(l.podLabels, w.generatedLabels())
+	pod.Labels, pod.Annotations = l.podLabels, l.podAnnotations
+	pod.GenerateName, pod.OwnerReferences[0].Name, pod.OwnerReferences[0].UID = w.name+"-", w.name, uidOf(w.name)
+	pod.Spec.NodeName = fmt.Sprintf("pool-batch-%03d.eu-west-1.compute.internal", diceFor(pod.Name).IntN(nodes))
+	l.applyTo(&pod.Spec)
+	setPodStatus(pod, p, w.created, w.ended())
+	return pod
 }
 
 func setJobStatus(job *batchv1.Job, p phase, started, ended time.Time) {
@@ -89,26 +110,25 @@ func setJobStatus(job *batchv1.Job, p phase, started, ended time.Time) {
 }
 
 func setPodStatus(pod *corev1.Pod, p phase, started, ended time.Time) {
-	const digest = "9f86d081884c7d659a2feaa0c55ad015a3bf4f1b2b0b822cd15d6c15b0f00a08"
 	start, end := metav1.NewTime(started), metav1.NewTime(ended)
-	container := corev1.ContainerStatus{
-		Name: pod.Spec.Containers[0].Name, Image: image, ImageID: image + "@sha256:" + digest, ContainerID: "containerd://" + digest,
-		Ready: p == running, Started: new(p == running),
+	status := corev1.PodStatus{
+		Phase:    [phases]corev1.PodPhase{running: corev1.PodRunning, succeeded: corev1.PodSucceeded, failed: corev1.PodFailed}[p],
+		QOSClass: corev1.PodQOSGuaranteed, HostIP: "192.0.2.10", PodIP: "198.51.100.7", StartTime: &start,
 	}
-	status := corev1.PodStatus{QOSClass: corev1.PodQOSGuaranteed, HostIP: "192.0.2.10", PodIP: "198.51.100.7", StartTime: &start}
+	for _, c := range pod.Spec.InitContainers {
+		status.InitContainerStatuses = append(status.InitContainerStatuses, containerStatus(pod, c, succeeded, start, start))
+	}
+	for i, c := range pod.Spec.Containers {
+		reached := p
+		if isSidecar := i > 0; isSidecar && p == failed {
+			reached = succeeded
+		}
+		status.ContainerStatuses = append(status.ContainerStatuses, containerStatus(pod, c, reached, start, end))
+	}
 	ready := corev1.ConditionFalse
-	switch p {
-	case succeeded:
-		status.Phase = corev1.PodSucceeded
-		container.State.Terminated = &corev1.ContainerStateTerminated{Reason: "Completed", StartedAt: start, FinishedAt: end}
-	case failed:
-		status.Phase = corev1.PodFailed
-		container.State.Terminated = &corev1.ContainerStateTerminated{ExitCode: 1, Reason: "Error", StartedAt: start, FinishedAt: end}
-	default:
-		status.Phase, ready = corev1.PodRunning, corev1.ConditionTrue
-		container.State.Running = &corev1.ContainerStateRunning{StartedAt: start}
+	if p == running {
+		ready = corev1.ConditionTrue
 	}
-	status.ContainerStatuses = []corev1.ContainerStatus{container}
 	status.Conditions = []corev1.PodCondition{
 		{Type: corev1.PodReadyToStartContainers, Status: ready, LastTransitionTime: end},
 		{Type: corev1.PodInitialized, Status: corev1.ConditionTrue, LastTransitionTime: start},
@@ -117,4 +137,23 @@ func setPodStatus(pod *corev1.Pod, p phase, started, ended time.Time) {
 		{Type: corev1.PodScheduled, Status: corev1.ConditionTrue, LastTransitionTime: start},
 	}
 	pod.Status = status
+}
+
+func containerStatus(pod *corev1.Pod, c corev1.Container, p phase, start, end metav1.Time) corev1.ContainerStatus {
+	d := diceFor(pod.Name + "/" + c.Name)
+	status := corev1.ContainerStatus{
+		Name: c.Name, Image: c.Image, ImageID: c.Image + "@sha256:" + diceFor(c.Image).hex(64), ContainerID: "containerd://" + d.hex(64),
+		Ready: p == running, Started: new(p == running),
+	}
+	if p == running {
+		status.State.Running = &corev1.ContainerStateRunning{StartedAt: start}
+		return status
+	}
+	ended := corev1.ContainerStateTerminated{Reason: "Completed"}
+	if p == failed {
+		ended = d.failure()
+	}
+	ended.StartedAt, ended.FinishedAt = start, end
+	status.State.Terminated = &ended
+	return status
 }
