@@ -11,10 +11,10 @@ import (
 
 	"github.com/jobherald/jobherald/test/internal/alertmanager"
 	"github.com/jobherald/jobherald/test/internal/historydb"
-	"github.com/jobherald/jobherald/test/internal/mailserver"
-	"github.com/jobherald/jobherald/test/internal/pagerdutyapi"
-	"github.com/jobherald/jobherald/test/internal/slackapi"
-	"github.com/jobherald/jobherald/test/internal/teamsapi"
+	"github.com/jobherald/jobherald/test/standin/mailserver"
+	"github.com/jobherald/jobherald/test/standin/pagerdutyapi"
+	"github.com/jobherald/jobherald/test/standin/slackapi"
+	"github.com/jobherald/jobherald/test/standin/teamsapi"
 )
 
 // addSinks gives the inbox's daemon more sinks, and returns a check that they were not idle.
