@@ -167,6 +167,7 @@ func (b *bench) storeEvents(ctx context.Context, name string, db historydb.DB) e
 		run := historydb.Run{
 			Namespace: fmt.Sprint("team-", series%historydb.Namespaces), Series: fmt.Sprint("series-", series), Name: fmt.Sprintf("series-%d-%d", series, 29969400+i),
 			UID: (rand.Text() + rand.Text())[:36], CreatedAt: now.Add(-time.Minute), FinishedAt: now, HasFailed: i%23 == 0,
+			Origin: series % historydb.Origins, Build: fmt.Sprint(3000 + series%97),
 		}
 		for step, e := range run.Events() {
 			events[step*runs+i] = e

@@ -8,12 +8,10 @@ import (
 	"regexp"
 	"strings"
 	"time"
-
-	"github.com/jobherald/jobherald/watcher/event"
 )
 
 // What Fill makes: series number n is "series-n" in the namespace "team-m", where m is n modulo Namespaces.
-// Its Jobs have the labels app=series-n and team=team-m.
+// Its Jobs have the labels app=series-n and team=team-m, and those of the origin n modulo Origins.
 const (
 	Cluster    = "prod"
 	Namespaces = 30
@@ -24,64 +22,54 @@ const (
 // UID is that of Fill's run number i, counted from 1. That run is named "run-i", and is in series i modulo their number.
 func UID(i int) string { return fmt.Sprintf("00000000-0000-4000-8000-%d", 100_000_000_000+i) }
 
-// Run says how one run of a CronJob went.
-type Run struct {
-	Namespace, Series, Name, UID string
-	CreatedAt, FinishedAt        time.Time
-	HasFailed                    bool
+// template is a run whose values stand for columns of the query in fromRuns.
+func template(origin int, hasFailed bool) Run {
+	return Run{
+		Namespace: "@namespace@", Series: "@series@", Name: "@name@", UID: "@uid@", Build: "@build@", Origin: origin, HasFailed: hasFailed,
+		CreatedAt: time.Date(2001, 1, 1, 0, 0, 0, 0, time.UTC), FinishedAt: time.Date(2002, 1, 1, 0, 0, 0, 0, time.UTC),
+	}
 }
 
-// Events are its start, its verdict and its deletion, of the size that the daemon gives them.
-func (r Run) Events() []event.Event {
-	owner := &event.Owner{APIVersion: "batch/v1", Kind: "CronJob", Name: r.Series, UID: "0d6f3c52-9a1e-4b7c-8f20-5e4d3c2b1a09"}
-	data := event.Data{
-		Cluster: Cluster, Summary: "Job " + r.Namespace + "/" + r.Name + " started",
-		Job: &event.Job{
-			Namespace: r.Namespace, Name: r.Name, UID: r.UID, Owner: owner, Outcome: event.OutcomeUnfinished,
-			CreatedAt: r.CreatedAt, StartedAt: r.CreatedAt, Completions: new(int32(1)), Labels: map[string]string{"app": r.Series, "team": r.Namespace},
-		},
-		CronJob: &event.CronJob{Namespace: r.Namespace, Name: r.Series, UID: owner.UID, Schedule: "0 */6 * * *", ScheduledAt: r.CreatedAt},
-		Series:  &event.Series{Kind: event.SeriesCronJob, Name: r.Series},
-	}
-	started, verdict := event.New(r.UID+"_started", event.JobStarted, r.CreatedAt, data), event.JobSucceeded
-	data.Job, data.Series = new(*data.Job), new(*data.Series)
-	data.Job.Outcome, data.Job.FinishedAt, data.Job.DurationSeconds = event.OutcomeSucceeded, r.FinishedAt, new(int64(r.FinishedAt.Sub(r.CreatedAt).Seconds()))
-	data.Summary, data.Reason, data.Message = "Job "+r.Namespace+"/"+r.Name+" succeeded", "CompletionsReached", "Reached expected number of succeeded pods"
-	if r.HasFailed {
-		verdict, data.Job.Outcome, data.Series.ConsecutiveFailures = event.JobFailed, event.OutcomeFailed, 1
-		data.Summary = "Job " + r.Namespace + "/" + r.Name + " failed: container main ran out of memory (limit 512Mi)"
-		data.Reason, data.Message = "BackoffLimitExceeded", "Job has reached the specified backoff limit"
-		data.Cause = &event.Cause{
-			Reason: "OOMKilled", Pod: r.Name + "-x7k2p", Container: "main", Node: "node-3", ExitCode: new(int32(137)),
-			Signal: "SIGKILL", MemoryLimit: "512Mi", Hint: "Raise the memory limit of container main.",
-		}
-	}
-	ended := event.New(r.UID+"_verdict", verdict, r.FinishedAt, data)
-	data.Summary, data.Reason, data.Message, data.Cause = "Job "+r.Namespace+"/"+r.Name+" was deleted", "", "", nil
-	return []event.Event{started, ended, event.New(r.UID+"_deleted", event.JobDeleted, r.FinishedAt, data)}
-}
-
-// template is a run whose values stand for columns of the table runs.
-var template = Run{
-	Namespace: "@namespace@", Series: "@series@", Name: "@name@", UID: "@uid@",
-	CreatedAt: time.Date(2001, 1, 1, 0, 0, 0, 0, time.UTC), FinishedAt: time.Date(2002, 1, 1, 0, 0, 0, 0, time.UTC),
+// fromRuns adds to each run the origin of its series, and a build that changes every week.
+func fromRuns(series int) string {
+	return fmt.Sprintf(" FROM (SELECT *, (id + 1) / 2 %% %d %% %d AS origin, created_at / 604800 AS build FROM runs) runs", series, Origins)
 }
 
 var columnMark = regexp.MustCompile(`@(\w+)@`)
 
-// bodyOf is an SQL expression for the template's start or verdict.
+// expressionOf is SQL for a text of the template.
+func expressionOf(text string) string {
+	return "'" + columnMark.ReplaceAllString(text, "' || $1 || '") + "'"
+}
+
+// bodyOf is an SQL expression for a run's start or verdict.
 func (db DB) bodyOf(hasFailed bool, index int) string {
-	run := template
-	run.HasFailed = hasFailed
-	body, _ := json.Marshal(run.Events()[index])
 	timeOf := `' || to_char(to_timestamp(%s) AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS"Z"') || '`
 	if db.SQLite != "" {
 		timeOf = `' || strftime('%%Y-%%m-%%dT%%H:%%M:%%SZ', %s, 'unixepoch') || '`
 	}
-	return "'" + strings.NewReplacer(
+	times := strings.NewReplacer(
 		"2001-01-01T00:00:00Z", fmt.Sprintf(timeOf, "created_at"), "2002-01-01T00:00:00Z", fmt.Sprintf(timeOf, "ended_at"),
 		"31536000", "' || (ended_at - created_at) || '",
-	).Replace(columnMark.ReplaceAllString(string(body), "' || $1 || '")) + "'"
+	)
+	expression := "CASE origin"
+	for origin := range Origins {
+		body, _ := json.Marshal(template(origin, hasFailed).Events()[index])
+		expression += fmt.Sprintf(" WHEN %d THEN %s", origin, times.Replace(expressionOf(string(body))))
+	}
+	return expression + " END"
+}
+
+// labelRows is a query for the rows of the table labels.
+func labelRows(series int) string {
+	var selects []string
+	for origin := range Origins {
+		labels, _ := template(origin, false).metadata()
+		for key, value := range labels {
+			selects = append(selects, fmt.Sprintf("SELECT id, '%s', %s, created_at%s WHERE origin = %d", key, expressionOf(value), fromRuns(series), origin))
+		}
+	}
+	return strings.Join(selects, " UNION ALL ") + " ORDER BY 1, 2"
 }
 
 // Fill makes a new database with bulk SQL. Each run has its start, its verdict and a delivery, and one in 23 has failed.
@@ -140,9 +128,8 @@ func (db DB) rows(series, runs int, now time.Time) []string {
 			SELECT id + step, uid, uid || CASE step WHEN 0 THEN '_started' ELSE '_verdict' END, cluster, namespace, series,
 				CASE step WHEN 0 THEN 'job.started' ELSE 'job.' || outcome END, CASE step WHEN 0 THEN 'unfinished' ELSE outcome END,
 				CASE step WHEN 0 THEN created_at ELSE ended_at END, id, CASE WHEN step = 0 THEN %s WHEN outcome = 'failed' THEN %s ELSE %s END
-			FROM runs CROSS JOIN (SELECT 0 AS step UNION ALL SELECT 1) steps`, db.bodyOf(false, 0), db.bodyOf(true, 1), db.bodyOf(false, 1)),
-		`INSERT INTO labels (owner, key, value, created_at) SELECT id, key, CASE key WHEN 'app' THEN series ELSE namespace END, created_at
-			FROM runs CROSS JOIN (SELECT 'app' AS key UNION ALL SELECT 'team') label_keys`,
+			%s CROSS JOIN (SELECT 0 AS step UNION ALL SELECT 1) steps`, db.bodyOf(false, 0), db.bodyOf(true, 1), db.bodyOf(false, 1), fromRuns(series)),
+		"INSERT INTO labels (owner, key, value, created_at) " + labelRows(series),
 		`INSERT INTO deliveries (uid, event_id, cluster, sink, state, attempts, at_ms, reason)
 			SELECT uid, uid || '_verdict', cluster, 'hook', 'delivered', 1, ended_at * 1000, '' FROM runs`,
 		// The states 0 and 7 are failing and ok.
