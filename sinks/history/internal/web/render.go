@@ -23,7 +23,7 @@ var files embed.FS
 // templates are parsed at first use, so that a command without the page does not pay for them.
 var templates = sync.OnceValue(func() map[string]*template.Template {
 	parsed := map[string]*template.Template{}
-	for _, name := range []string{"overview", "series", "run", "timeline", "notice", "sign-in"} {
+	for _, name := range []string{"overview", "series", "run", "timeline", "empty", "sign-in"} {
 		layout := template.New("layout.html").Funcs(template.FuncMap{"words": strings.Fields})
 		parsed[name] = template.Must(layout.ParseFS(files, "templates/layout.html", "templates/parts.html", "templates/"+name+".html"))
 	}
@@ -68,7 +68,7 @@ type notice struct {
 }
 
 func noticeScreen(status int, n notice) screen {
-	return screen{template: "notice", title: n.Title, status: status, content: n}
+	return screen{template: "empty", title: n.Title, status: status, content: n}
 }
 
 // silentAfter outlasts a change of leader and a few reports that are lost.
