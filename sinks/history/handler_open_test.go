@@ -175,20 +175,20 @@ func TestOpenRequestsAreLimitedForEachCallerAndInAll(t *testing.T) {
 	t.Parallel()
 	s := serve(t, usualAccess)
 	var release func()
-	hold := func(token string, count int) {
+	keepOpen := func(token string, count int) {
 		caller, err := s.handler.site.Load().gate.Authenticate(t.Context(), token)
 		s.must(err)
 		for range count {
-			_, release, err = caller.Hold(t.Context())
+			_, release, err = caller.KeepOpen(t.Context())
 			s.must(err)
 		}
 	}
-	hold("billing", auth.MaxOpenPerCaller)
+	keepOpen("billing", auth.MaxOpenPerCaller)
 	s.get(429, "billing", "runs/u?wait=10m")
 	s.get(429, "billing", "events", "Accept", "text/event-stream")
 	s.get(200, "billing", "runs")
 	s.get(404, "all", "runs/u?wait=1ms")
-	hold("data", auth.MaxOpen-auth.MaxOpenPerCaller)
+	keepOpen("data", auth.MaxOpen-auth.MaxOpenPerCaller)
 	s.get(429, "all", "runs/u?wait=10m")
 	release()
 	s.follow("all", "", "").body.Close()

@@ -57,10 +57,10 @@ func TestALostConnectionIsToldAndMended(t *testing.T) {
 	b := s.newTab()
 	b.open("/")
 	b.expect("#pulse", "Live")
-	b.expectExactly(".notice")
+	b.expectExactly(".banner")
 
 	s.process.Kill()
-	b.expect(".notice", "The connection is lost", "UTC")
+	b.expect(".banner", "The connection is lost", "UTC")
 	b.expectExactly("#pulse")
 	if !b.isGrey() {
 		t.Error("the page keeps its colours")
@@ -69,7 +69,7 @@ func TestALostConnectionIsToldAndMended(t *testing.T) {
 	s.write(eventOf(event.JobFailed, "import", "it broke meanwhile", nil))
 	s.start()
 	b.expect("#troubles", "it broke meanwhile")
-	b.expectExactly(".notice")
+	b.expectExactly(".banner")
 	b.expect("#pulse", "Live")
 	if b.isGrey() {
 		t.Error("the page stays grey")
@@ -84,12 +84,12 @@ func TestDataThatHasStoppedComingIsTold(t *testing.T) {
 	b.expectExactly("h1", "No trouble in 4 matching series")
 
 	s.report(time.Now().Add(-10 * time.Minute))
-	b.expect(".notice", "Data has stopped coming", "samples")
+	b.expect(".banner", "Data has stopped coming", "samples")
 	b.expectExactly("h1", "The present state is not known")
 	if !b.isGrey() {
 		t.Error("the page keeps its colours")
 	}
 
 	s.report(time.Now())
-	b.expectExactly(".notice")
+	b.expectExactly(".banner")
 }

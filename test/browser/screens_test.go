@@ -46,7 +46,7 @@ func TestEveryScreenThatIsEmptyOrNotCurrentFitsToo(t *testing.T) {
 	b.open("/")
 	b.check("no-data")
 	s.process.Kill()
-	b.expect(".notice", "The connection is lost")
+	b.expect(".banner", "The connection is lost")
 	b.check("offline")
 }
 

@@ -19,34 +19,34 @@ import (
 // Cluster marks the samples wherever the page shows them.
 const Cluster = "samples"
 
-// History is what a history sink would have stored.
-type History struct {
+// Rows are what a history sink would have stored.
+type Rows struct {
 	Events     []event.Event
 	Deliveries []historydb.Delivery
 }
 
 // Week ends at now. Whatever the hour, each series ends in the same state.
-func Week(now time.Time) History {
-	var h History
+func Week(now time.Time) Rows {
+	var rows Rows
 	for i, s := range allSeries {
-		w := writer{History: &h, series: s, now: now.UTC().Truncate(time.Second), random: rand.New(rand.NewPCG(1, uint64(i)))}
+		w := writer{Rows: &rows, series: s, now: now.UTC().Truncate(time.Second), random: rand.New(rand.NewPCG(1, uint64(i)))}
 		w.write()
 	}
-	slices.SortStableFunc(h.Events, func(a, b event.Event) int { return a.Time.Compare(b.Time) })
-	return h
+	slices.SortStableFunc(rows.Events, func(a, b event.Event) int { return a.Time.Compare(b.Time) })
+	return rows
 }
 
 // Save makes the database if need be.
-func (h History) Save(ctx context.Context, db historydb.DB) error {
-	if err := historydb.Write(ctx, db, h.Events); err != nil {
+func (rows Rows) Save(ctx context.Context, db historydb.DB) error {
+	if err := historydb.Write(ctx, db, rows.Events); err != nil {
 		return err
 	}
-	return historydb.WriteDeliveries(ctx, db, h.Deliveries)
+	return historydb.WriteDeliveries(ctx, db, rows.Deliveries)
 }
 
 // writer makes up the runs of one series.
 type writer struct {
-	*History
+	*Rows
 	series
 	now         time.Time
 	random      *rand.Rand

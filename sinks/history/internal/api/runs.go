@@ -119,7 +119,7 @@ func (s *server) findRun(ctx context.Context, uid string) (store.RunDetail, erro
 // awaitVerdict gives the run as it is when the time is up. It outlasts an outage that begins while it waits.
 func (s *server) awaitVerdict(ctx context.Context, uid string, wait time.Duration) (store.RunDetail, error) {
 	caller := callerOf(ctx)
-	ctx, release, err := caller.Hold(ctx)
+	ctx, release, err := caller.KeepOpen(ctx)
 	if err != nil {
 		return store.RunDetail{}, err
 	}

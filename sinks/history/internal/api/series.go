@@ -20,7 +20,7 @@ type seriesStatus struct {
 	State      string    `json:"state" doc:"failing, stuck, stale, missed, flapping, running, suspended, ok, unknown or deleted."`
 	Since      time.Time `json:"since,omitzero" doc:"When the trouble or the suspension began."`
 	Summary    string    `json:"summary,omitempty" doc:"That of the event behind the trouble."`
-	TroubleUID string    `json:"troubleUid,omitempty" doc:"The run that summary is about."`
+	SummaryUID string    `json:"troubleUid,omitempty" doc:"The run that summary is about."`
 	Running    int       `json:"running" doc:"How many runs have not ended."`
 
 	ConsecutiveFailures int       `json:"consecutiveFailures"`
@@ -42,7 +42,7 @@ type seriesStatus struct {
 func statusOf(s store.Series) seriesStatus {
 	status := seriesStatus{
 		Cluster: s.Cluster, Namespace: s.Namespace, Name: s.Name, Kind: s.Kind,
-		State: string(s.State), Since: s.Since, Summary: s.Summary, TroubleUID: s.TroubleUID, Running: s.Running,
+		State: string(s.State), Since: s.Since, Summary: s.Summary, SummaryUID: s.SummaryUID, Running: s.Running,
 		ConsecutiveFailures: s.Streak, LastSuccessAt: s.LastSuccessAt, LastEventAt: s.LastEventAt,
 		Schedule: s.Schedule, TimeZone: s.TimeZone, NextRunAt: s.NextRunAt, Succeeded: s.Succeeded, Failed: s.Failed,
 		Withholding: withholding(s.Withheld),

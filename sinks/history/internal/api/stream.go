@@ -14,11 +14,11 @@ import (
 const (
 	// keepAliveEvery is well below the time after which proxies close an idle connection.
 	keepAliveEvery = 15 * time.Second
-	// streamBatch is all that is held in memory for a reader that stalls.
+	// streamBatch is all that is kept in memory for a reader that stalls.
 	streamBatch = 50
 )
 
-// stream reads from the database at its reader's pace, so a slow reader needs no queue and slows no other.
+// stream reads events from the database as fast as its reader takes them, so a slow reader needs no queue and slows no other.
 type stream struct {
 	*server
 	filter store.EventFilter
@@ -37,7 +37,7 @@ func (s *server) newStream(filter store.EventFilter, position store.Cursor) *str
 // serve returns an error only before it has written anything.
 func (s *stream) serve(ctx context.Context, w http.ResponseWriter) error {
 	caller := callerOf(ctx)
-	ctx, release, err := caller.Hold(ctx)
+	ctx, release, err := caller.KeepOpen(ctx)
 	if err != nil {
 		return err
 	}

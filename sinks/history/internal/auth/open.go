@@ -15,7 +15,7 @@ const (
 
 const recheckEvery = time.Second
 
-// The errors of Hold, and the causes with which its context ends, beside ErrUnauthenticated.
+// The errors of KeepOpen, and the causes with which its context ends, beside ErrUnauthenticated.
 var (
 	ErrTooManyOpen = errors.New("too many waits and streams are open")
 	ErrClosed      = errors.New("the server is shutting down")
@@ -41,21 +41,21 @@ func (g *Gate) Open() int {
 	return g.open.total
 }
 
-// Hold is for a request that stays open. It counts against the limits until release is called.
+// KeepOpen counts a wait or a stream against the limits until release is called.
 // The context that it returns ends when the token is revoked, and when the gate closes.
-func (c *Caller) Hold(ctx context.Context) (held context.Context, release func(), err error) {
+func (c *Caller) KeepOpen(ctx context.Context) (open context.Context, release func(), err error) {
 	if !c.gate.open.add(c) {
 		return nil, nil, ErrTooManyOpen
 	}
-	held, cancel := context.WithCancelCause(ctx)
+	open, cancel := context.WithCancelCause(ctx)
 	stop := context.AfterFunc(c.gate.open.closed, func() { cancel(ErrClosed) })
 	// A timer, and no goroutine, because thousands may be open.
 	var recheck func()
 	recheck = func() {
-		if held.Err() != nil {
+		if open.Err() != nil {
 			return
 		}
-		_, err := c.gate.Authenticate(held, c.token)
+		_, err := c.gate.Authenticate(open, c.token)
 		if errors.Is(err, ErrUnauthenticated) {
 			cancel(err)
 			return
@@ -63,7 +63,7 @@ func (c *Caller) Hold(ctx context.Context) (held context.Context, release func()
 		time.AfterFunc(recheckEvery, recheck)
 	}
 	time.AfterFunc(recheckEvery, recheck)
-	return held, func() {
+	return open, func() {
 		stop()
 		cancel(nil)
 		c.gate.open.remove(c)

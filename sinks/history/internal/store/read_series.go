@@ -94,14 +94,14 @@ func seriesQuery(from string, where *conditions, order string, limit int) string
 
 func scanSeries(rows *sql.Rows) (found placed[Series], err error) {
 	var clusterZone string
-	var troubleBody sql.RawBytes
-	row, err := scanSeriesRow(rows, &found.first, &clusterZone, &troubleBody)
+	var eventBody sql.RawBytes
+	row, err := scanSeriesRow(rows, &found.first, &clusterZone, &eventBody)
 	if err != nil {
 		return found, err
 	}
-	found.item, found.text, found.size = row.sumUp(clusterZone, time.Now()), row.Namespace+"\x00"+row.Name+"\x00"+row.Cluster, len(troubleBody)
-	if len(troubleBody) > 0 {
-		err = json.Unmarshal(troubleBody, &found.item.Trouble)
+	found.item, found.text, found.size = row.sumUp(clusterZone, time.Now()), row.Namespace+"\x00"+row.Name+"\x00"+row.Cluster, len(eventBody)
+	if len(eventBody) > 0 {
+		err = json.Unmarshal(eventBody, &found.item.SummaryEvent)
 	}
 	return found, err
 }
@@ -109,7 +109,7 @@ func scanSeries(rows *sql.Rows) (found placed[Series], err error) {
 func (s *seriesRow) sumUp(clusterZone string, now time.Time) Series {
 	state, why, since := s.state()
 	series := Series{
-		SeriesKey: s.SeriesKey, Kind: s.Kind, State: state, Since: timeOf(since), Summary: why.Summary, TroubleUID: why.UID,
+		SeriesKey: s.SeriesKey, Kind: s.Kind, State: state, Since: timeOf(since), Summary: why.Summary, SummaryUID: why.UID,
 		Streak: s.Streak, Running: s.Running, LastSuccessAt: timeOf(s.LastSuccessAt), LastEventAt: timeOf(s.lastEventAt),
 		Schedule: s.CronJob.Schedule, TimeZone: s.CronJob.TimeZone, NextRunAt: s.CronJob.nextRun(clusterZone, now), Latest: s.latest,
 	}

@@ -33,7 +33,7 @@ func TestNoOrderAndNoRepeatTakesAVerdictBack(t *testing.T) {
 	})
 }
 
-func TestARunHasTheCauseOfItsLatestTroubleUntilItsVerdict(t *testing.T) {
+func TestARunHasItsLatestCauseUntilItsVerdict(t *testing.T) {
 	onBoth(t, func(d db) {
 		j := job{UID: "a", Cause: &event.Cause{Reason: "ImagePullBackOff"}}
 		started := j.Event(event.JobStarted)

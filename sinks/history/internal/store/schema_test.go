@@ -135,7 +135,7 @@ func TestSchema1Opens(t *testing.T) {
 		series, run := d.series("invoices"), d.run("second")
 		want(d, "the state", series.State, store.StateFailing)
 		want(d, "the series", []int{series.Streak, series.Succeeded, series.Failed, int(series.MedianDuration.Seconds())}, []int{1, 1, 1, 60})
-		want(d, "the run", []string{run.Cause.Reason, run.Deliveries[0].Sink, series.Trouble.ID}, []string{"OOMKilled", "chat", "second_failed"})
+		want(d, "the run", []string{run.Cause.Reason, run.Deliveries[0].Sink, series.SummaryEvent.ID}, []string{"OOMKilled", "chat", "second_failed"})
 		want(d, "the list", d.seriesNames(all, store.SeriesFilter{States: []store.State{store.StateFailing}}), []string{"invoices"})
 		d.write(job{CreatedAt: series.LastEventAt}.Event(event.JobSucceeded))
 		want(d, "the state after a new success", d.series("invoices").State, store.StateOK)

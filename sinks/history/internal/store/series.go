@@ -19,36 +19,36 @@ const (
 type facts struct {
 	Kind event.SeriesKind `json:"kind"`
 	// Runs counts all that have been seen. Running and StuckRuns count the rows of runs that are so now.
-	Runs      int       `json:"runs,omitempty"`
-	Running   int       `json:"running,omitempty"`
-	StuckRuns int       `json:"stuckRuns,omitempty"`
-	Stuck     []trouble `json:"stuck,omitempty"`
+	Runs      int        `json:"runs,omitempty"`
+	Running   int        `json:"running,omitempty"`
+	StuckRuns int        `json:"stuckRuns,omitempty"`
+	Stuck     []eventRef `json:"stuck,omitempty"`
 
-	Streak        int     `json:"streak,omitempty"`
-	StreakAt      int64   `json:"streakAt,omitempty"`
-	LastSuccessAt int64   `json:"lastSuccessAt,omitempty"`
-	Failure       trouble `json:"failure,omitzero"`
-	FailingSince  int64   `json:"failingSince,omitempty"`
+	Streak        int      `json:"streak,omitempty"`
+	StreakAt      int64    `json:"streakAt,omitempty"`
+	LastSuccessAt int64    `json:"lastSuccessAt,omitempty"`
+	Failure       eventRef `json:"failure,omitzero"`
+	FailingSince  int64    `json:"failingSince,omitempty"`
 
 	// CronJobs can share a named series. The one that is worst off speaks for it.
 	CronJob       cronJobFacts   `json:"cronJob,omitzero"`
 	OtherCronJobs []cronJobFacts `json:"otherCronJobs,omitempty"`
 }
 
-// trouble is what must be known of an event after it has been pruned.
-type trouble struct {
+// eventRef points to an event, and keeps what must be known of it after it has been pruned.
+type eventRef struct {
 	Seq     int64  `json:"seq"`
 	At      int64  `json:"at"`
 	UID     string `json:"uid,omitempty"`
 	Summary string `json:"summary"`
 }
 
-func troubleOf(e *event.Event, seq int64) trouble {
-	t := trouble{Seq: seq, At: seconds(e.Time), Summary: e.Data.Summary}
+func refTo(e *event.Event, seq int64) eventRef {
+	ref := eventRef{Seq: seq, At: seconds(e.Time), Summary: e.Data.Summary}
 	if e.Data.Job != nil {
-		t.UID = uidOf(e)
+		ref.UID = uidOf(e)
 	}
-	return t
+	return ref
 }
 
 // seriesRow is a row of the table series.
@@ -85,7 +85,7 @@ func (s *seriesRow) applyVerdict(e *event.Event, seq int64) {
 	case e.IsSuccess():
 		s.LastSuccessAt = max(s.LastSuccessAt, at)
 	case isFailure && at >= s.Failure.At:
-		s.Failure = troubleOf(e, seq)
+		s.Failure = refTo(e, seq)
 	}
 	decidesStreak := e.Type.IsVerdict() || e.Type == event.CronJobRecovered
 	switch {
@@ -106,7 +106,7 @@ func (s *seriesRow) applyVerdict(e *event.Event, seq int64) {
 func (s *seriesRow) isFailing() bool { return s.Streak > 0 || s.Failure.At > s.LastSuccessAt }
 
 // runChanged takes a run before and after an event. A new run was the zero row before.
-func (s *seriesRow) runChanged(before, after *runRow, cause trouble) {
+func (s *seriesRow) runChanged(before, after *runRow, cause eventRef) {
 	if before.outcome == "" {
 		s.Runs++
 	}
@@ -116,7 +116,7 @@ func (s *seriesRow) runChanged(before, after *runRow, cause trouble) {
 	case after.isStuck && !before.isStuck:
 		s.Stuck = append(s.Stuck[max(len(s.Stuck)+1-maxStuck, 0):], cause)
 	case before.isStuck && !after.isStuck:
-		s.Stuck = slices.DeleteFunc(s.Stuck, func(t trouble) bool { return t.UID == after.uid })
+		s.Stuck = slices.DeleteFunc(s.Stuck, func(ref eventRef) bool { return ref.UID == after.uid })
 	}
 	s.latest = append(slices.DeleteFunc(s.latest, func(m RunMark) bool { return m.UID == after.uid }), after.mark())
 	slices.SortFunc(s.latest, func(a, b RunMark) int { return cmp.Or(b.CreatedAt.Compare(a.CreatedAt), cmp.Compare(b.UID, a.UID)) })
@@ -127,7 +127,7 @@ func (s *seriesRow) runChanged(before, after *runRow, cause trouble) {
 func (s *seriesRow) runPruned(run *runRow) bool {
 	before := len(s.latest)
 	s.count(run, -1)
-	s.Stuck = slices.DeleteFunc(s.Stuck, func(t trouble) bool { return t.UID == run.uid })
+	s.Stuck = slices.DeleteFunc(s.Stuck, func(ref eventRef) bool { return ref.UID == run.uid })
 	s.latest = slices.DeleteFunc(s.latest, func(m RunMark) bool { return m.UID == run.uid })
 	return run.isRunning() || len(s.latest) != before
 }
@@ -141,8 +141,8 @@ func (s *seriesRow) count(run *runRow, sign int) {
 	}
 }
 
-// state returns the event behind a state of trouble too, and since when the state holds.
-func (s *seriesRow) state() (state State, why trouble, since int64) {
+// state also returns the event that explains a state which needs attention, and since when the state holds.
+func (s *seriesRow) state() (state State, why eventRef, since int64) {
 	cronJob, flappingSince := &s.CronJob, s.flappingSince()
 	switch {
 	case cronJob.DeletedAt > 0 && cronJob.Stale.At > 0: // its promise still stands
@@ -150,9 +150,9 @@ func (s *seriesRow) state() (state State, why trouble, since int64) {
 	case s.StuckRuns > 0 && len(s.Stuck) > 0:
 		return StateStuck, s.Stuck[len(s.Stuck)-1], s.Stuck[0].At
 	case s.StuckRuns > 0:
-		return StateStuck, trouble{}, 0
+		return StateStuck, eventRef{}, 0
 	case cronJob.DeletedAt > 0 && s.Running == 0:
-		return StateDeleted, trouble{}, 0
+		return StateDeleted, eventRef{}, 0
 	case s.isFailing() && flappingSince == 0:
 		return StateFailing, s.Failure, s.FailingSince
 	case cronJob.Stale.At > 0:
@@ -162,13 +162,13 @@ func (s *seriesRow) state() (state State, why trouble, since int64) {
 	case flappingSince > 0:
 		return StateFlapping, s.Failure, flappingSince
 	case s.Running > 0:
-		return StateRunning, trouble{}, 0
+		return StateRunning, eventRef{}, 0
 	case cronJob.SuspendedAt > 0:
-		return StateSuspended, trouble{}, cronJob.SuspendedAt
+		return StateSuspended, eventRef{}, cronJob.SuspendedAt
 	case s.LastSuccessAt > 0:
-		return StateOK, trouble{}, 0
+		return StateOK, eventRef{}, 0
 	}
-	return StateUnknown, trouble{}, 0
+	return StateUnknown, eventRef{}, 0
 }
 
 // flappingSince is 0 unless it flaps. A JobSet never does, because its Jobs are not runs in a row.

@@ -11,26 +11,26 @@ import (
 const (
 	// maxCronJobs is of how many CronJobs a series keeps the facts. Those that are best off are left out.
 	maxCronJobs = 20
-	// recoverySlack allows for a recovery that is dated before its trouble, as when a success is noticed late.
+	// recoverySlack allows for a recovery that is dated before the miss that it ends, as when a success is noticed late.
 	recoverySlack = int64(10 * time.Minute / time.Second)
 )
 
 type cronJobFacts struct {
-	UID         string  `json:"uid"`
-	Name        string  `json:"name,omitempty"`
-	SeenAt      int64   `json:"seenAt"`
-	Schedule    string  `json:"schedule,omitempty"`
-	TimeZone    string  `json:"timeZone,omitempty"`
-	ScheduledAt int64   `json:"scheduledAt,omitempty"`
-	Missed      trouble `json:"missed,omitzero"`
-	Stale       trouble `json:"stale,omitzero"`
-	RecoveredAt int64   `json:"recoveredAt,omitempty"`
-	SuspendedAt int64   `json:"suspendedAt,omitempty"`
-	ResumedAt   int64   `json:"resumedAt,omitempty"`
-	DeletedAt   int64   `json:"deletedAt,omitempty"`
+	UID         string   `json:"uid"`
+	Name        string   `json:"name,omitempty"`
+	SeenAt      int64    `json:"seenAt"`
+	Schedule    string   `json:"schedule,omitempty"`
+	TimeZone    string   `json:"timeZone,omitempty"`
+	ScheduledAt int64    `json:"scheduledAt,omitempty"`
+	Missed      eventRef `json:"missed,omitzero"`
+	Stale       eventRef `json:"stale,omitzero"`
+	RecoveredAt int64    `json:"recoveredAt,omitempty"`
+	SuspendedAt int64    `json:"suspendedAt,omitempty"`
+	ResumedAt   int64    `json:"resumedAt,omitempty"`
+	DeletedAt   int64    `json:"deletedAt,omitempty"`
 }
 
-// applyCronJob keeps the CronJobs apart, so that the recovery or deletion of one does not hide the trouble of another.
+// applyCronJob keeps the CronJobs apart, so that the recovery or deletion of one does not hide that another is stale.
 func (s *seriesRow) applyCronJob(e *event.Event, seq int64) {
 	all := append([]cronJobFacts{s.CronJob}, s.OtherCronJobs...)
 	var own cronJobFacts
@@ -77,15 +77,15 @@ func (c *cronJobFacts) apply(e *event.Event, seq int64) {
 	switch e.Type {
 	case event.CronJobMissed:
 		if e.Data.Severity != event.SeverityInfo {
-			c.raise(&c.Missed, troubleOf(e, seq))
+			c.raise(&c.Missed, refTo(e, seq))
 		}
 	case event.CronJobStale:
-		c.raise(&c.Stale, troubleOf(e, seq))
+		c.raise(&c.Stale, refTo(e, seq))
 	case event.CronJobRecovered:
 		c.RecoveredAt = max(c.RecoveredAt, at)
-		for _, t := range []*trouble{&c.Missed, &c.Stale} {
-			if t.At <= at+recoverySlack {
-				*t = trouble{}
+		for _, open := range []*eventRef{&c.Missed, &c.Stale} {
+			if open.At <= at+recoverySlack {
+				*open = eventRef{}
 			}
 		}
 	case event.CronJobSuspended:
@@ -104,8 +104,9 @@ func (c *cronJobFacts) apply(e *event.Event, seq int64) {
 	}
 }
 
-func (c *cronJobFacts) raise(open *trouble, t trouble) {
-	if t.At+recoverySlack >= c.RecoveredAt && t.At >= open.At {
-		*open = t
+func (c *cronJobFacts) raise(open *eventRef, by eventRef) {
+	hasRecoveredSince := by.At+recoverySlack < c.RecoveredAt
+	if !hasRecoveredSince && by.At >= open.At {
+		*open = by
 	}
 }

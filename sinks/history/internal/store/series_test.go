@@ -115,7 +115,7 @@ func TestASeriesIsSummedUp(t *testing.T) {
 		d.write(events...)
 		d.must(d.SetTimeZone(d.Context(), "prod", "Asia/Tokyo"))
 		s := d.series("backup")
-		want(d, "its trouble", s.Trouble, &events[5])
+		want(d, "the event of its summary", s.SummaryEvent, &events[5])
 		want(d, "since, and the last success", []time.Time{s.Since, s.LastSuccessAt}, []time.Time{events[4].Time, events[2].Time})
 		want(d, "its counts", []int{s.Streak, s.Succeeded, s.Failed, len(s.Latest)}, []int{2, 3, 2, 6})
 		want(d, "its durations", []time.Duration{s.P5Duration, s.MedianDuration, s.P95Duration}, []time.Duration{time.Minute, 2 * time.Minute, 3 * time.Minute})

@@ -96,13 +96,13 @@ func (f *openFiles) retire(log *slog.Logger) error {
 		log.Warn("the history's file has been deleted, moved or replaced while another program used it; to make the old file whole, give it the kept log as its -wal",
 			"path", f.database.path, "kept", kept)
 	case f.database.hasChanged():
-		log.Warn("the history's file has been deleted, moved or replaced; the runs that it held are not in the history", "path", f.database.path)
+		log.Warn("the history's file has been deleted, moved or replaced; its runs are not in the history", "path", f.database.path)
 	case err != nil:
 		return err
 	case isBusy:
 		return errors.New("its log has been deleted, and cannot be saved while another program uses the database")
 	default:
-		log.Warn("the history's -wal or -shm file has been deleted or replaced; what it held has been saved", "path", f.database.path)
+		log.Warn("the history's -wal or -shm file has been deleted or replaced; its content has been saved", "path", f.database.path)
 	}
 	var errs []error
 	for _, file := range []openFile{f.log, f.index} {

@@ -2,6 +2,7 @@ package store
 
 import (
 	"encoding/json"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -31,7 +32,7 @@ type EventFilter struct {
 
 // Run is one Job.
 type Run struct {
-	// Data is that of the verdict, or before it that of the latest event, with the cause of the latest trouble.
+	// Data is that of the verdict, or before it that of the latest event, with the latest cause of a retry or of being stuck.
 	// Job and Series are never nil.
 	event.Data
 	// IsStuck is set from job.stuck until the Job moves, is suspended or ends.
@@ -148,14 +149,14 @@ type Series struct {
 	SeriesKey
 	Kind  event.SeriesKind
 	State State
-	// Since is when the trouble or the suspension began. It is zero in other states.
+	// Since is when the state began, if it needs attention or is a suspension.
 	Since time.Time
-	// Summary is that of the event behind a state of trouble, and otherwise empty.
+	// Summary explains a state that needs attention, and is otherwise empty.
 	Summary string
-	// TroubleUID is the run that Summary is about, if it is about one.
-	TroubleUID string
-	// Trouble is the event that Summary is of. It is nil once that has been pruned.
-	Trouble *event.Event
+	// SummaryUID is the run that Summary is about, if it is about one.
+	SummaryUID string
+	// SummaryEvent is the event that Summary comes from. It is nil once that has been pruned.
+	SummaryEvent *event.Event
 	// Streak counts the runs that have failed since the last success.
 	Streak int
 	// Running counts the runs that have not ended.
@@ -206,12 +207,12 @@ const (
 	StateDeleted State = "deleted"
 )
 
-// States lists them with trouble first. The database holds a state as its place here, so a change needs a migration.
+// States lists first those that need attention. The database holds a state as its place here, so a change needs a migration.
 func States() []State {
 	return []State{StateFailing, StateStuck, StateStale, StateMissed, StateFlapping, StateRunning, StateSuspended, StateOK, StateUnknown, StateDeleted}
 }
 
-// IsTrouble reports whether a person should look.
-func (s State) IsTrouble() bool {
-	return s == StateFailing || s == StateStuck || s == StateStale || s == StateMissed || s == StateFlapping
+// NeedsAttention reports whether a person should look.
+func (s State) NeedsAttention() bool {
+	return slices.Contains([]State{StateFailing, StateStuck, StateStale, StateMissed, StateFlapping}, s)
 }

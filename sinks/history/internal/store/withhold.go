@@ -88,9 +88,9 @@ func (s *Store) restrictSeries(ctx context.Context, scope Scope, list []Series) 
 			series.Schedule, series.TimeZone, series.NextRunAt = "", "", time.Time{}
 		}
 		switch {
-		case series.Trouble != nil:
-			_, missing := s.keys.Load().withholdEvent(series.Trouble, has)
-			series.Summary, c.missing = series.Trouble.Data.Summary, c.missing|missing
+		case series.SummaryEvent != nil:
+			_, missing := s.keys.Load().withholdEvent(series.SummaryEvent, has)
+			series.Summary, c.missing = series.SummaryEvent.Data.Summary, c.missing|missing
 		case series.Summary != "" && !c.allows(allRights): // its event has been pruned, so nothing says what it quotes
 			series.Summary = fmt.Sprintf("Series %s/%s has the state %s", series.Namespace, series.Name, series.State)
 		}

@@ -11,7 +11,7 @@ import (
 
 // This file lists what a caller may see who lacks some right. A field, a type or a reason that it does not name is withheld.
 
-// The reasons of a cause or of a Job's trouble, by where they and the text that goes with them are read.
+// The reasons of a cause, or of a Job that retries or is stuck, by where they and the text that goes with them are read.
 var (
 	reasonsOfJob = []string{"", "Lost", "BackoffLimitExceeded", "FailedIndexes", "MaxFailedIndexesExceeded", "NotStarted", "Queued", "Suspended"}
 	reasonsOfPod = []string{

@@ -151,7 +151,7 @@ func (b *batch) apply(stored *Event, seq int64) {
 		before := *run
 		seriesKey, owner = run.SeriesKey, run.id
 		run.apply(e, seq)
-		b.seriesRow(seriesKey).runChanged(&before, run, troubleOf(e, seq))
+		b.seriesRow(seriesKey).runChanged(&before, run, refTo(e, seq))
 	}
 	b.seriesRow(seriesKey).apply(e, seq)
 	b.eventRows = append(b.eventRows, values{

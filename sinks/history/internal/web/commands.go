@@ -74,7 +74,7 @@ func (v *visit) addRunNow(c *commands, namespace, cronJob string) {
 
 // isStillStaleFor tells what the state Stale hides. A CronJob that has been resumed or made anew since has a next run.
 func isStillStaleFor(series store.Series, reason string) bool {
-	return series.State == store.StateStale && series.Trouble != nil && series.Trouble.Data.Reason == reason && series.NextRunAt.IsZero()
+	return series.State == store.StateStale && series.SummaryEvent != nil && series.SummaryEvent.Data.Reason == reason && series.NextRunAt.IsZero()
 }
 
 func isDeleted(series store.Series) bool {

@@ -11,14 +11,14 @@ import (
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
-// trouble is what is wrong with a series, why, since when, and what to type.
-type trouble struct {
+// explanation says why a series needs attention, since when, and what to type.
+type explanation struct {
 	Heading, Summary, Hint, Command, RunURL string
 	Streak, Lasted                          string
 	Since                                   *moment
 }
 
-var troubleHeadings = map[store.State]string{
+var stateHeadings = map[store.State]string{
 	store.StateFailing:  "A run has failed since the last success",
 	store.StateStuck:    "A run cannot move",
 	store.StateStale:    "No run has succeeded in the promised time",
@@ -26,34 +26,34 @@ var troubleHeadings = map[store.State]string{
 	store.StateFlapping: "Its runs fail and succeed by turns",
 }
 
-// troubleOf returns nil for a series that is not in trouble.
-func (v *visit) troubleOf(ctx context.Context, series store.Series) (*trouble, error) {
-	if !series.State.IsTrouble() {
+// explain returns nil for a series that needs no attention.
+func (v *visit) explain(ctx context.Context, series store.Series) (*explanation, error) {
+	if !series.State.NeedsAttention() {
 		return nil, nil
 	}
-	t := &trouble{Heading: troubleHeadings[series.State], Summary: message.Line(series.Summary, maxSentence)}
+	why := &explanation{Heading: stateHeadings[series.State], Summary: message.Line(series.Summary, maxSentence)}
 	if !series.Since.IsZero() {
-		t.Since, t.Lasted = new(v.minute(series.Since)), roughly(v.clock.now.Sub(series.Since))
+		why.Since, why.Lasted = new(v.minute(series.Since)), roughly(v.clock.now.Sub(series.Since))
 	}
 	if series.Streak > 1 {
-		t.Streak = fmt.Sprintf("%s in a row", number(series.Streak))
+		why.Streak = fmt.Sprintf("%s in a row", number(series.Streak))
 	}
 	// Only the run knows whether it has been pruned since, or its Job deleted.
 	var run store.RunDetail
-	if series.TroubleUID != "" {
+	if series.SummaryUID != "" {
 		var err error
-		run, err = v.Store.Run(ctx, v.scope, series.TroubleUID)
+		run, err = v.Store.Run(ctx, v.scope, series.SummaryUID)
 		if err == nil {
-			t.RunURL = v.runURL(series.TroubleUID)
+			why.RunURL = v.runURL(series.SummaryUID)
 		} else if !errors.Is(err, store.ErrNotFound) {
 			return nil, err
 		}
 	}
-	if series.Trouble != nil {
-		hint, command := adviceOn(run, *series.Trouble)
-		t.Hint, t.Command = message.Line(hint, maxSentence), command
+	if series.SummaryEvent != nil {
+		hint, command := adviceOn(run, *series.SummaryEvent)
+		why.Hint, why.Command = message.Line(hint, maxSentence), command
 	}
-	return t, nil
+	return why, nil
 }
 
 func runsOf(key store.SeriesKey) store.Filter {

@@ -45,9 +45,9 @@ type mergedBars struct {
 }
 
 type seriesRuns struct {
-	key        store.SeriesKey
-	runs       []store.RunMark
-	hasTrouble bool
+	key              store.SeriesKey
+	runs             []store.RunMark
+	hasFailedOrStuck bool
 	// busy is the share of the axis that its runs take, added up.
 	busy float64
 }
@@ -66,12 +66,12 @@ func (c clock) groupBySeries(runs []store.RunMark, along axis) (groups []*series
 			byKey[run.SeriesKey], groups = group, append(groups, group)
 		}
 		shade := lookOfMark(run).Tone
-		group.runs, group.hasTrouble = append(group.runs, run), group.hasTrouble || shade == red || shade == orange
+		group.runs, group.hasFailedOrStuck = append(group.runs, run), group.hasFailedOrStuck || shade == red || shade == orange
 		group.busy += along.at(c.endOf(run)) - along.at(run.StartedAt)
 	}
 	slices.SortFunc(groups, func(a, b *seriesRuns) int {
-		if a.hasTrouble != b.hasTrouble {
-			if a.hasTrouble {
+		if a.hasFailedOrStuck != b.hasFailedOrStuck {
+			if a.hasFailedOrStuck {
 				return -1
 			}
 			return 1

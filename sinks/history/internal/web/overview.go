@@ -14,19 +14,19 @@ import (
 const (
 	seriesPerPage = 50
 	stripLength   = 20
-	// maxTroubleCards leaves the table in sight. Further trouble leads the table, each with its summary.
-	maxTroubleCards = 6
+	// maxCards leaves the table in sight. Further series that need attention lead the table, each with its summary.
+	maxCards = 6
 )
 
 type overviewPage struct {
-	Headline     look
-	Tiles        []tile
-	Filters      filters
-	Troubles     []troubleCard
-	MoreTroubles string
-	Rows         []seriesRow
-	Empty        *notice
-	Pager        pager
+	Headline  look
+	Tiles     []tile
+	Filters   filters
+	Cards     []seriesCard
+	MoreCards string
+	Rows      []seriesRow
+	Empty     *emptyState
+	Pager     pager
 }
 
 type tile struct {
@@ -36,16 +36,16 @@ type tile struct {
 	IsCurrent  bool
 }
 
-type troubleCard struct {
+type seriesCard struct {
 	seriesName
-	State   look
-	Trouble *trouble
+	State look
+	Why   *explanation
 }
 
 type seriesRow struct {
 	seriesName
 	State                look
-	IsOutdated           bool
+	IsLastKnown          bool
 	Summary              string
 	Strip                []mark
 	StripText            string
@@ -86,10 +86,10 @@ func (v *visit) overview(ctx context.Context) (screen, error) {
 	if err := v.addSeries(ctx, &page, list.Items); err != nil {
 		return screen{}, err
 	}
-	listed, troubled := countSeries(counts, filter.States)
+	listed, needAttention := countSeries(counts, filter.States)
 	page.Pager.Position = fmt.Sprintf("%d of %s series", len(list.Items), number(listed))
-	if len(page.Troubles) > 0 && troubled > len(page.Troubles) {
-		page.MoreTroubles = fmt.Sprintf("These are %d of the %s series in trouble. The table lists them all, ahead of the others.", len(page.Troubles), number(troubled))
+	if len(page.Cards) > 0 && needAttention > len(page.Cards) {
+		page.MoreCards = fmt.Sprintf("These are %d of the %s series in trouble. The table lists them all, ahead of the others.", len(page.Cards), number(needAttention))
 	}
 	if len(list.Items) == 0 {
 		page.Empty = v.noSeries()
@@ -98,30 +98,30 @@ func (v *visit) overview(ctx context.Context) (screen, error) {
 }
 
 // countSeries counts those in the given states, or without any in all.
-func countSeries(counts map[store.State]int, states []store.State) (all, troubled int) {
+func countSeries(counts map[store.State]int, states []store.State) (all, needAttention int) {
 	for state, count := range counts {
 		if len(states) > 0 && !slices.Contains(states, state) {
 			continue
 		}
 		all += count
-		if state.IsTrouble() {
-			troubled += count
+		if state.NeedsAttention() {
+			needAttention += count
 		}
 	}
-	return all, troubled
+	return all, needAttention
 }
 
 func (v *visit) headline(counts map[store.State]int, filter store.SeriesFilter) look {
-	all, troubled := countSeries(counts, nil)
+	all, needAttention := countSeries(counts, nil)
 	noun := "series"
 	if filter.Cluster+filter.Namespace+filter.Search != "" {
 		noun = "matching series"
 	}
 	switch {
-	case troubled == 1:
+	case needAttention == 1:
 		return lookFailed.saying(fmt.Sprintf("1 of %s %s needs attention", number(all), noun))
-	case troubled > 1:
-		return lookFailed.saying(fmt.Sprintf("%s of %s %s need attention", number(troubled), number(all), noun))
+	case needAttention > 1:
+		return lookFailed.saying(fmt.Sprintf("%s of %s %s need attention", number(needAttention), number(all), noun))
 	case len(v.silentClusters(filter.Cluster)) > 0:
 		return lookUnknown.saying("The present state is not known")
 	case all == 0:
@@ -136,7 +136,7 @@ func (v *visit) tiles(counts map[store.State]int) (tiles []tile) {
 		if v.query.Get("state") == string(state) {
 			t.IsCurrent, t.URL = true, v.here("state", "")
 		}
-		if state.IsTrouble() || state == store.StateRunning || state == store.StateOK || counts[state] > 0 || t.IsCurrent {
+		if state.NeedsAttention() || state == store.StateRunning || state == store.StateOK || counts[state] > 0 || t.IsCurrent {
 			tiles = append(tiles, t)
 		}
 	}
@@ -147,12 +147,12 @@ func (v *visit) addSeries(ctx context.Context, page *overviewPage, list []store.
 	for _, series := range list {
 		row := v.rowOf(series)
 		v.withheld |= series.Withheld
-		if series.State.IsTrouble() && len(page.Troubles) < maxTroubleCards && !v.query.Has("cursor") {
-			trouble, err := v.troubleOf(ctx, series)
+		if series.State.NeedsAttention() && len(page.Cards) < maxCards && !v.query.Has("cursor") {
+			why, err := v.explain(ctx, series)
 			if err != nil {
 				return err
 			}
-			page.Troubles = append(page.Troubles, troubleCard{row.seriesName, row.State, trouble})
+			page.Cards = append(page.Cards, seriesCard{row.seriesName, row.State, why})
 			row.Summary = ""
 		}
 		page.Rows = append(page.Rows, row)
@@ -163,7 +163,7 @@ func (v *visit) addSeries(ctx context.Context, page *overviewPage, list []store.
 func (v *visit) rowOf(series store.Series) seriesRow {
 	latest := series.Latest[:min(len(series.Latest), stripLength)]
 	row := seriesRow{
-		seriesName: v.nameOf(series.SeriesKey), State: stateLooks[series.State], IsOutdated: len(v.silentClusters(series.Cluster)) > 0,
+		seriesName: v.nameOf(series.SeriesKey), State: stateLooks[series.State], IsLastKnown: len(v.silentClusters(series.Cluster)) > 0,
 		Summary: message.Line(series.Summary, maxSentence/2), StripText: "Latest runs: " + tally(latest),
 		LastSuccess: v.relative(series.LastSuccessAt), NextRun: v.relative(series.NextRunAt),
 		SuccessRate: successRate(series), Usual: usualDuration(series),
@@ -190,20 +190,20 @@ func usualDuration(series store.Series) string {
 	return length(series.MedianDuration)
 }
 
-func (v *visit) noSeries() *notice {
+func (v *visit) noSeries() *emptyState {
 	if v.isFiltered() || v.query.Has("cursor") {
-		return &notice{
+		return &emptyState{
 			look: lookUnknown, Title: "No series matches", Advice: "Try a shorter search, or fewer filters.",
 			Link: &anchor{Text: "Show all series", URL: v.unfiltered()},
 		}
 	}
 	if !v.scope.AllNamespaces {
-		return &notice{
+		return &emptyState{
 			look: lookRunning, Title: "No runs in your namespaces yet",
 			Advice: "A Job appears here as soon as it starts. If you expected some, ask which namespaces your token covers.",
 		}
 	}
-	return &notice{
+	return &emptyState{
 		look: lookRunning, Title: "No runs yet", Advice: "A Job appears here as soon as it starts. To see one now, run this in a namespace that jobherald watches.",
 		Command: "kubectl create job hello --image=busybox -- echo hello",
 	}

@@ -99,7 +99,7 @@ func TestEveryStateHasItsOwnIconAndWord(t *testing.T) {
 	isTaken := map[string]bool{"": true}
 	for _, state := range store.States() {
 		l := stateLooks[state]
-		if isTaken[l.Label] || isTaken[l.Icon] || !strings.Contains(string(sprite), `id="`+l.Icon+`"`) || state.IsTrouble() && troubleHeadings[state] == "" {
+		if isTaken[l.Label] || isTaken[l.Icon] || !strings.Contains(string(sprite), `id="`+l.Icon+`"`) || state.NeedsAttention() && stateHeadings[state] == "" {
 			t.Errorf("%s looks like %+v", state, l)
 		}
 		isTaken[l.Label], isTaken[l.Icon] = true, true

@@ -60,15 +60,15 @@ type screen struct {
 	content      any
 }
 
-// notice stands where there is nothing to show, and says what to do next.
-type notice struct {
+// emptyState stands where there is nothing to show, and says what to do next.
+type emptyState struct {
 	look
 	Title, Advice, Command string
 	Link                   *anchor
 }
 
-func noticeScreen(status int, n notice) screen {
-	return screen{template: "empty", title: n.Title, status: status, content: n}
+func emptyScreen(status int, empty emptyState) screen {
+	return screen{template: "empty", title: empty.Title, status: status, content: empty}
 }
 
 // silentAfter outlasts a change of leader and a few reports that are lost.
@@ -94,7 +94,7 @@ func (v *visit) silentClusters(only string) (silent []silentCluster) {
 // frame is the data of layout.html.
 type frame struct {
 	Title, Version, Home, CookiePath, Zone string
-	IsLive, IsOutdated                     bool
+	IsLive, IsLastKnown                    bool
 	Screens                                []anchor
 	Pulse                                  look
 	Now                                    moment
@@ -128,7 +128,7 @@ func (v *visit) frameOf(s screen) frame {
 	if len(silent) > 0 {
 		f.Silent, f.MoreSilent = silent[:min(len(silent), maxSilentNamed)], max(len(silent)-maxSilentNamed, 0)
 		f.Title, f.Pulse = "No data · "+f.Title, look{"No data", yellow, "i-warning"}
-		f.IsOutdated = s.showsPresent && (s.cluster != "" || len(silent) == len(v.clusters))
+		f.IsLastKnown = s.showsPresent && (s.cluster != "" || len(silent) == len(v.clusters))
 	}
 	if s.status >= http.StatusTooManyRequests {
 		f.Pulse = look{"No data", yellow, "i-warning"}

@@ -91,10 +91,10 @@ func (v *visit) run(ctx context.Context) (screen, error) {
 	return screen{template: "run", title: title, cluster: run.Cluster, showsPresent: !run.HasEnded(), content: page}, nil
 }
 
-// sinceThen tells someone who follows an old link whether the trouble is still there.
+// sinceThen tells someone who follows an old link how its series is doing now.
 func (v *visit) sinceThen(run store.Run, series store.Series) string {
 	switch {
-	case series.State.IsTrouble() && !series.Since.IsZero():
+	case series.State.NeedsAttention() && !series.Since.IsZero():
 		text := fmt.Sprintf("The series has been marked as %s since %s", series.State, v.minute(series.Since).Text)
 		if series.Streak > 1 {
 			text += fmt.Sprintf(", and %s runs in a row have failed", number(series.Streak))

@@ -28,11 +28,11 @@ type seriesPage struct {
 	Kind, Namespace, NamespaceURL, Cluster, Name, Schedule string
 
 	State      look
-	Trouble    *trouble
+	Why        *explanation
 	Figures    []fact
 	Periods    []anchor
 	Plot       *plot
-	Empty      *notice
+	Empty      *emptyState
 	Tally      string
 	Runs       []runRow
 	Pager      pager
@@ -79,7 +79,7 @@ func (v *visit) series(ctx context.Context) (screen, error) {
 		Name: message.Line(series.Name, maxSentence), Schedule: message.Line(series.Schedule+" "+series.TimeZone, maxSentence),
 		State: stateLooks[series.State], Figures: v.figures(series), Periods: periods, Commands: v.seriesCommands(series),
 	}
-	page.Trouble, err = v.troubleOf(ctx, series)
+	page.Why, err = v.explain(ctx, series)
 	if err != nil {
 		return screen{}, err
 	}
@@ -114,7 +114,7 @@ func (v *visit) notStored(noun string) screen {
 	if !v.scope.AllNamespaces {
 		advice += " It may also be in a namespace that your token does not cover."
 	}
-	return noticeScreen(http.StatusNotFound, notice{
+	return emptyScreen(http.StatusNotFound, emptyState{
 		look: look{Tone: blue, Icon: "i-clock"}, Title: "Waiting for this " + noun, Advice: advice,
 		Link: &anchor{Text: "Go to the overview", URL: v.link("/", nil)},
 	})
@@ -162,7 +162,7 @@ func (v *visit) addPlot(ctx context.Context, page *seriesPage, series store.Seri
 		page.MissedNote = fmt.Sprintf("The latest %d", maxMissedListed)
 	}
 	if len(runs) == 0 {
-		page.Empty = &notice{look: lookUnknown, Title: "No run in this period", Advice: "Choose a longer period to see earlier runs."}
+		page.Empty = &emptyState{look: lookUnknown, Title: "No run in this period", Advice: "Choose a longer period to see earlier runs."}
 		return nil
 	}
 	page.Tally = tally(runs)

@@ -27,7 +27,7 @@ type timelinePage struct {
 	Lanes               []lane
 	Legend              []legendBar
 	Notes               []string
-	Empty               *notice
+	Empty               *emptyState
 	Pager               pager
 }
 
@@ -67,7 +67,7 @@ func (v *visit) timeline(ctx context.Context) (screen, error) {
 		page.Cut = fmt.Sprintf("Only the %s runs that ended last are drawn, so the left is incomplete. Choose a shorter period or a namespace to see all.", number(len(runs)))
 	}
 	if len(runs) == 0 {
-		page.Empty = &notice{look: lookUnknown, Title: "Nothing ran in this time", Advice: "Go back in time, choose a longer period, or clear the filters."}
+		page.Empty = &emptyState{look: lookUnknown, Title: "Nothing ran in this time", Advice: "Go back in time, choose a longer period, or clear the filters."}
 	}
 	for _, l := range legendOf(runs) {
 		page.Legend = append(page.Legend, legendBar{l, barShapes[l.Tone]})

@@ -146,26 +146,26 @@ func (v *visit) failure(err error) screen {
 	}
 	bad, isBad := errors.AsType[badAddress](err)
 	if isBad {
-		return noticeScreen(http.StatusBadRequest, notice{
+		return emptyScreen(http.StatusBadRequest, emptyState{
 			look: lookUnknown, Title: "This address is not valid", Advice: string(bad), Link: &anchor{Text: "Go to the overview", URL: v.link("/", nil)},
 		})
 	}
 	if errors.Is(err, auth.ErrBusy) {
-		return noticeScreen(http.StatusTooManyRequests, notice{
+		return emptyScreen(http.StatusTooManyRequests, emptyState{
 			look: lookStuck, Title: "The history cannot be read now", Advice: "Other requests with the same token are keeping it busy. This page keeps trying.",
 		})
 	}
 	if v.request.Context().Err() == nil {
 		v.Log.Warn("the page cannot be shown", "err", err)
 	}
-	return noticeScreen(http.StatusServiceUnavailable, notice{
+	return emptyScreen(http.StatusServiceUnavailable, emptyState{
 		look: lookStuck, Title: "The history cannot be read now",
 		Advice: "The database, or the cluster that checks tokens, does not answer. The log of jobherald says why. This page keeps trying.",
 	})
 }
 
 func (v *visit) nowhere(context.Context) (screen, error) {
-	return noticeScreen(http.StatusNotFound, notice{
+	return emptyScreen(http.StatusNotFound, emptyState{
 		look: lookUnknown, Title: "There is no such page", Advice: "Check the address, or search for the series by its name.",
 		Link: &anchor{Text: "Go to the overview", URL: v.link("/", nil)},
 	}), nil

@@ -168,11 +168,11 @@ func TestOnlyAClusterThatHasStoppedReportingIsToldOf(t *testing.T) {
 	s.write(storetest.Job{Cluster: "quiet", CreatedAt: lastWeek}.Event(event.JobSucceeded), storetest.Job{Cluster: "dead"}.Event(event.JobSucceeded))
 	s.must(s.store.Report(t.Context(), "quiet", s.now.Add(-3*store.ReportEvery)))
 	s.must(s.store.Report(t.Context(), "dead", s.now.Add(-5*store.ReportEvery)))
-	s.get(200, "all", "/?cluster=quiet").says("No trouble in 1").lacks("stopped", "outdated")
-	s.get(200, "all", "/series/billing/invoices?cluster=quiet").lacks("stopped", "outdated")
+	s.get(200, "all", "/?cluster=quiet").says("No trouble in 1").lacks("stopped", "last-known")
+	s.get(200, "all", "/series/billing/invoices?cluster=quiet").lacks("stopped", "last-known")
 	s.get(200, "all", "/series/billing/invoices?cluster=dead").says("Data has stopped coming")
 	both := s.get(200, "all", "/").says("Cluster dead was last heard from", "The present state is not known").lacks("Cluster quiet")
-	if count := strings.Count(both.source, `class="outdated"`); count != 1 {
+	if count := strings.Count(both.source, `class="last-known"`); count != 1 {
 		t.Errorf("%d parts are marked as out of date, want the one row", count)
 	}
 }

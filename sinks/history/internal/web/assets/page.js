@@ -6,7 +6,7 @@ const giveUpAfter = 10000;
 const restFactor = 20;
 
 const root = document.documentElement;
-const offlineNotice = document.getElementById("offline");
+const offlineBanner = document.getElementById("offline");
 
 // patch makes the children of `shown` equal those of `fresh`. It keeps the nodes that it can, and with them the
 // focus, the selection and the scroll position. An element with an id is followed to its new place.
@@ -60,13 +60,13 @@ function setOffline(why) {
   const isOffline = Boolean(why);
   root.classList.toggle("offline", isOffline);
   document.getElementById("pulse").hidden = isOffline;
-  if (isOffline && offlineNotice.hidden) {
-    offlineNotice.querySelector("span").textContent = document.body.querySelector("#pulse time").title;
+  if (isOffline && offlineBanner.hidden) {
+    offlineBanner.querySelector("span").textContent = document.body.querySelector("#pulse time").title;
     document.title = "Offline · " + document.title;
   }
-  const heading = offlineNotice.querySelector("b");
+  const heading = offlineBanner.querySelector("b");
   if (isOffline && heading.textContent !== why) heading.textContent = why;
-  offlineNotice.hidden = !isOffline;
+  offlineBanner.hidden = !isOffline;
 }
 
 let timer;
@@ -89,7 +89,7 @@ async function refresh() {
       return;
     }
     rest = Math.min(Math.max(rest, restFactor * (Date.now() - began)), giveUpAfter);
-    if (response.status >= 429 && !document.getElementById("notice")) {
+    if (response.status >= 429 && !document.getElementById("empty-screen")) {
       setOffline("The history cannot be read."); // what is shown is worth more than the error page
     } else {
       setOffline();
@@ -162,7 +162,7 @@ document.addEventListener("keydown", (event) => {
 const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
 document.cookie = `jobherald-zone=${zone}; Path=${root.dataset.cookiePath}; Max-Age=31536000; SameSite=Lax`;
 
-if (offlineNotice) {
+if (offlineBanner) {
   document.addEventListener("visibilitychange", resume);
   addEventListener("online", resume);
   timer = setTimeout(refresh, zone === root.dataset.zone ? refreshEvery : 0);
