@@ -144,7 +144,7 @@ func (b *bench) timeRequests(ctx context.Context, url string, p timedPath, runs 
 		began := time.Now()
 		body, err := fetch.Text(ctx, url+path)
 		took := time.Since(began)
-		if err == nil && !p.mayBeEmpty && !strings.Contains(body, "series-") {
+		if isWronglyEmpty := !p.mayBeEmpty && !strings.Contains(body, "series-"); err == nil && isWronglyEmpty {
 			err = fmt.Errorf("%s finds nothing", path)
 		}
 		if err != nil {

@@ -37,7 +37,8 @@ func (s *server) newTab() *tab {
 			if err != nil {
 				return
 			}
-			if message.Type == chromedp.ConsoleException || message.Type == "error" && !strings.HasPrefix(message.Text, "Failed to load resource") {
+			isScriptError := message.Type == "error" && !strings.HasPrefix(message.Text, "Failed to load resource")
+			if message.Type == chromedp.ConsoleException || isScriptError {
 				s.Errorf("the browser says: %s", message.Text)
 			}
 		}

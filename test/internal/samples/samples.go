@@ -67,7 +67,8 @@ func (w *writer) write() {
 	for i, at := range starts {
 		ago := len(starts) - 1 - i
 		cause := w.failures[ago]
-		if cause == nil && w.flaky != nil && ago > 30 && w.random.IntN(30) == 0 {
+		mayFlake := cause == nil && w.flaky != nil && ago > 30
+		if mayFlake && w.random.IntN(30) == 0 {
 			cause = w.flaky
 		}
 		if slices.Contains(w.missed, ago) {

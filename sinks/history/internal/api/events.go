@@ -67,10 +67,9 @@ func (s *server) serveEvents(w http.ResponseWriter, r *http.Request, input *even
 	if err != nil {
 		return err
 	}
-	if r.Method == http.MethodGet && strings.Contains(strings.ToLower(strings.Join(r.Header.Values("Accept"), ",")), eventStream) {
+	if wantsStream(r) {
 		position := cmp.Or(store.Cursor(input.LastEventID), page.Cursor)
-		_, notDuration := config.ParseDuration(input.Since)
-		if position != "" && notDuration == nil {
+		if isResuming := position != ""; isResuming && isDuration(input.Since) {
 			filter.Since = time.Time{} // "5m ago" has moved on since the stream began, and would leave a gap
 		}
 		return s.newStream(filter, position).serve(r.Context(), w)
@@ -84,4 +83,14 @@ func (s *server) serveEvents(w http.ResponseWriter, r *http.Request, input *even
 	w.Header().Set("Content-Type", "application/json")
 	_ = json.NewEncoder(w).Encode(eventList{mapItems(list.Items, eventOf), string(list.Next)}) // the caller has left
 	return nil
+}
+
+func wantsStream(r *http.Request) bool {
+	accepted := strings.ToLower(strings.Join(r.Header.Values("Accept"), ","))
+	return r.Method == http.MethodGet && strings.Contains(accepted, eventStream)
+}
+
+func isDuration(text string) bool {
+	_, err := config.ParseDuration(text)
+	return err == nil
 }

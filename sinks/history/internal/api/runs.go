@@ -128,7 +128,9 @@ func (s *server) awaitVerdict(ctx context.Context, uid string, wait time.Duratio
 	for isFirst, isLast := true, false; ; isFirst = false {
 		run, err := aside(ctx, auth.Waits, func(ctx context.Context) (store.RunDetail, error) { return s.findRun(ctx, uid) })
 		hasFailed := err != nil && !errors.Is(err, store.ErrNotFound)
-		if err == nil && run.HasEnded() || isLast || hasFailed && isFirst || errors.Is(err, auth.ErrUnauthenticated) {
+		hasVerdict := err == nil && run.HasEnded()
+		cannotWait := hasFailed && isFirst || errors.Is(err, auth.ErrUnauthenticated)
+		if hasVerdict || cannotWait || isLast {
 			return run, err
 		}
 		var retry <-chan time.Time

@@ -75,11 +75,16 @@ func (s *stream) open(ctx context.Context) (store.Tail, error) {
 	return tail, err
 }
 
+// endsStream is true when the token has been revoked, or the database has given way to another.
+func endsStream(err error) bool {
+	return errors.Is(err, auth.ErrUnauthenticated) || errors.Is(err, store.ErrBadCursor)
+}
+
 // follow outlasts an outage of the database, since a browser does not come back after a 503.
 func (s *stream) follow(ctx context.Context, w http.ResponseWriter, wake <-chan struct{}, tail store.Tail) {
 	keepAlive := time.NewTicker(keepAliveEvery)
 	defer keepAlive.Stop()
-	for err := error(nil); !errors.Is(err, auth.ErrUnauthenticated) && !errors.Is(err, store.ErrBadCursor); tail, err = s.read(ctx) {
+	for err := error(nil); !endsStream(err); tail, err = s.read(ctx) {
 		var retry <-chan time.Time
 		if err != nil {
 			s.reportFault(ctx, err)

@@ -15,6 +15,7 @@ func IsRebound(r *http.Request, externalHost string) bool {
 		return false
 	}
 	host := strings.TrimSuffix((&url.URL{Host: r.Host}).Hostname(), ".")
-	isOwn := net.ParseIP(host) != nil || strings.EqualFold(host, "localhost") || externalHost != "" && strings.EqualFold(host, externalHost)
-	return !isOwn
+	needsNoDNS := net.ParseIP(host) != nil || strings.EqualFold(host, "localhost")
+	isExternalHost := externalHost != "" && strings.EqualFold(host, externalHost)
+	return !needsNoDNS && !isExternalHost
 }

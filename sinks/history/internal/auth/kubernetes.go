@@ -79,7 +79,8 @@ func (r *reviewer) userOf(ctx context.Context, token string) (*user, error) {
 			if err != nil {
 				return nil, err
 			}
-			if review.Status.Authenticated && (audiences == nil || slices.Contains(review.Status.Audiences, ownAudience)) {
+			fitsAudience := audiences == nil || slices.Contains(review.Status.Audiences, ownAudience)
+			if review.Status.Authenticated && fitsAudience {
 				return &user{review.Status.User, key}, nil
 			}
 		}
@@ -92,7 +93,7 @@ func (r *reviewer) userOf(ctx context.Context, token string) (*user, error) {
 }
 
 // right is a verb on a resource. It has no namespace.
-type right = authorizationv1.ResourceAttributes
+type right authorizationv1.ResourceAttributes
 
 var (
 	listJobs    = right{Verb: "list", Group: "batch", Resource: "jobs"}
@@ -109,7 +110,7 @@ func (r *reviewer) may(ctx context.Context, u *user, asked right, namespace stri
 	asked.Namespace = namespace
 	return r.rights.get(ctx, u.key+asked.Verb+" "+asked.Resource+" "+namespace, func(ctx context.Context) (bool, error) {
 		spec := authorizationv1.SubjectAccessReviewSpec{
-			User: u.Username, UID: u.UID, Groups: u.Groups, Extra: map[string]authorizationv1.ExtraValue{}, ResourceAttributes: &asked,
+			User: u.Username, UID: u.UID, Groups: u.Groups, Extra: map[string]authorizationv1.ExtraValue{}, ResourceAttributes: (*authorizationv1.ResourceAttributes)(&asked),
 		}
 		for key, values := range u.Extra {
 			spec.Extra[key] = authorizationv1.ExtraValue(values)

@@ -73,7 +73,8 @@ func (c *Caller) KeepOpen(ctx context.Context) (open context.Context, release fu
 func (o *openRequests) add(c *Caller) bool {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.total >= MaxOpen || !c.Anonymous && o.byCaller[c.Name] >= MaxOpenPerCaller {
+	hasUsedItsShare := !c.Anonymous && o.byCaller[c.Name] >= MaxOpenPerCaller
+	if o.total >= MaxOpen || hasUsedItsShare {
 		return false
 	}
 	if o.byCaller == nil {

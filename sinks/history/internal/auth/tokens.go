@@ -13,7 +13,7 @@ import (
 // rereadAfter is how long the content of a tokenFile is trusted.
 const rereadAfter = time.Second
 
-type digest = [sha256.Size]byte
+type digest [sha256.Size]byte
 
 // tokens are those that the config names.
 type tokens struct {
@@ -30,7 +30,8 @@ type tokens struct {
 func (t *tokens) find(token string) (found *config.Token) {
 	given := sha256.Sum256([]byte(token))
 	for i, known := range t.current() {
-		if known != nil && subtle.ConstantTimeCompare(given[:], known[:]) == 1 && found == nil {
+		matches := known != nil && subtle.ConstantTimeCompare(given[:], known[:]) == 1
+		if matches && found == nil {
 			found = &t.settings[i]
 		}
 	}
@@ -56,9 +57,10 @@ func (t *tokens) current() []*digest {
 	digests := make([]*digest, len(t.settings))
 	for i, setting := range t.settings {
 		value, err := setting.Value()
+		isNews := t.digests == nil || t.digests[i] != nil
 		if err == nil {
-			digests[i] = new(sha256.Sum256([]byte(value)))
-		} else if t.digests == nil || t.digests[i] != nil {
+			digests[i] = new(digest(sha256.Sum256([]byte(value))))
+		} else if isNews {
 			t.log.Warn("a token of the API is empty or cannot be read, and lets nobody in", "name", setting.Name, "err", err)
 		}
 	}

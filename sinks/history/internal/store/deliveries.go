@@ -45,7 +45,7 @@ func deliveryRows(records []DeliveryRecord) (rows []values) {
 		if !isKnown {
 			keys = append(keys, k)
 		}
-		if before.State != DeliveryDelivered && (r.State == DeliveryDelivered || !r.At.Before(before.At)) {
+		if supersedes(r.Delivery, before) {
 			r.Attempts = max(r.Attempts, before.Attempts)
 			latest[k] = r.Delivery
 		}
@@ -55,6 +55,14 @@ func deliveryRows(records []DeliveryRecord) (rows []values) {
 		rows = append(rows, values{k.uid, k.eventID, k.cluster, k.sink, string(d.State), d.Attempts, d.At.UnixMilli(), storable(d.Reason)})
 	}
 	return rows
+}
+
+// supersedes is the condition of updateDelivery.
+func supersedes(next, before Delivery) bool {
+	if before.State == DeliveryDelivered {
+		return false
+	}
+	return next.State == DeliveryDelivered || !next.At.Before(before.At)
 }
 
 // deliveriesOf is for a run that the caller may see.

@@ -43,9 +43,7 @@ func CheckPostgres(text string) error {
 func parsePostgres(text string) (*pgx.ConnConfig, error) {
 	const form = "write it like postgres://user:password@host:5432/database, and percent-encode any of @ / ? # % in the password"
 	if strings.HasPrefix(text, "postgres://") || strings.HasPrefix(text, "postgresql://") {
-		// The rest of such a password would pass for the host or the database, which errors name.
-		u, err := url.Parse(text)
-		if err == nil && (strings.Contains(u.Path+u.Fragment, "@") || u.User == nil && u.Path == "" && strings.Contains(u.RawQuery, "@")) {
+		if u, err := url.Parse(text); err == nil && hasSplitPassword(u) {
 			return nil, errors.New(`it has an "@" after the host; ` + form)
 		}
 	} else if scheme, _, isURL := strings.Cut(text, "://"); isURL && !strings.Contains(scheme, "=") {
@@ -61,6 +59,12 @@ func parsePostgres(text string) (*pgx.ConnConfig, error) {
 	config.RuntimeParams["application_name"] = cmp.Or(config.RuntimeParams["application_name"], "jobherald")
 	config.RuntimeParams["client_encoding"] = "UTF8"
 	return config, nil
+}
+
+// hasSplitPassword finds a password with an unescaped "/", "?" or "#". Its parts would pass for the host or the database, which errors name.
+func hasSplitPassword(u *url.URL) bool {
+	queryFollowsHost := u.User == nil && u.Path == ""
+	return strings.Contains(u.Path+u.Fragment, "@") || queryFollowsHost && strings.Contains(u.RawQuery, "@")
 }
 
 // postgresConnector is a [driver.Connector].

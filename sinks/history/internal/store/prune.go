@@ -22,9 +22,12 @@ const (
 func (s *Store) Prune(ctx context.Context, cluster string, keep time.Duration, now time.Time) (more bool, err error) {
 	p := pruning{cutoff: now.Add(-keep).Unix(), abandonedCutoff: now.Add(-max(keep, abandonedAfter)).Unix(), now: now.Unix()}
 	clusters, err := read(ctx, s, "SELECT name FROM clusters WHERE name = ? OR seen_at < ?", values{storable(cluster), p.abandonedCutoff}, scanOne[string])
-	for i := 0; i < len(clusters) && !more && err == nil; i++ {
+	for _, name := range clusters {
+		if more || err != nil {
+			break
+		}
 		err = s.transact(ctx, func(tx session, _ int64) (err error) {
-			p.session, p.cluster = tx, clusters[i]
+			p.session, p.cluster = tx, name
 			more, err = p.step(ctx)
 			return err
 		})

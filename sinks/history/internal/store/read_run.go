@@ -11,7 +11,7 @@ import (
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
-// maxRepeats is how many of its job.progress and its job.retrying a run is read with. Nothing else bounds their number.
+// maxRepeats is the most job.progress events, and the most job.retrying, that are read for one run. Nothing else bounds their number.
 const maxRepeats = 100
 
 // runsQuery takes a query for IDs, so that events are fetched only for the runs on the page.
@@ -39,7 +39,7 @@ func scanRun(rows *sql.Rows) (found placed[storedRun], err error) {
 	if err == nil {
 		err = json.Unmarshal(body, &r.described)
 	}
-	if err == nil && len(causeBody) > 0 && r.described.Data.Cause == nil {
+	if needsEarlierCause := len(causeBody) > 0 && r.described.Data.Cause == nil; err == nil && needsEarlierCause {
 		err = json.Unmarshal(causeBody, &r.caused)
 	}
 	found.size = len(body) + len(causeBody)

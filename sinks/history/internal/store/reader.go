@@ -93,7 +93,9 @@ func (s Scope) CoversSame(other Scope) bool {
 
 // Covers reports whether the caller may see what is in n.
 func (s Scope) Covers(n Namespace) bool {
-	return (s.Cluster == "" || s.Cluster == n.Cluster) && (s.AllNamespaces || slices.Contains(s.Namespaces, n.Name))
+	coversCluster := s.Cluster == "" || s.Cluster == n.Cluster
+	coversNamespace := s.AllNamespaces || slices.Contains(s.Namespaces, n.Name)
+	return coversCluster && coversNamespace
 }
 
 // Everything is the scope that covers all clusters and namespaces.

@@ -55,12 +55,13 @@ func (r *runRow) apply(e *event.Event, seq int64) {
 	at, outcome := seconds(e.Time), outcomeOf(e)
 	isFirst, isLatest := r.outcome == "", at >= r.updatedAt
 	r.updatedAt = max(r.updatedAt, at)
+	hasEnded := !isFirst && !r.isRunning()
 	switch {
 	case r.hasVerdict:
 	case e.Type.IsVerdict():
 		r.hasVerdict = true
 		r.end(e, seq)
-	case !isFirst && !r.isRunning():
+	case hasEnded:
 	case outcome != event.OutcomeUnfinished: // deleted, and its verdict is late or came before the history began
 		r.end(e, seq)
 	default:
@@ -88,7 +89,7 @@ func (r *runRow) goOn(e *event.Event, seq int64, isLatest bool) {
 	case event.JobUnstuck, event.JobSuspended:
 		r.isStuck, r.causeSeq, r.reason = false, 0, ""
 	}
-	if e.Data.Cause != nil && (e.Type == event.JobStuck || e.Type == event.JobRetrying) {
+	if isSetback := e.Type == event.JobStuck || e.Type == event.JobRetrying; isSetback && e.Data.Cause != nil {
 		r.causeSeq, r.reason = seq, reasonOf(e)
 	}
 }
@@ -105,7 +106,6 @@ func outcomeOf(e *event.Event) event.Outcome {
 	if e.Data.Job == nil {
 		return ""
 	}
-	outcome := e.Data.Job.Outcome
 	switch e.Type {
 	case event.JobSucceeded:
 		return event.OutcomeSucceeded
@@ -116,7 +116,8 @@ func outcomeOf(e *event.Event) event.Outcome {
 	case event.JobLost:
 		return event.OutcomeUnknown
 	case event.JobDeleted:
-		if outcome == event.OutcomeSucceeded || outcome == event.OutcomeFailed || outcome == event.OutcomeAborted {
+		switch outcome := e.Data.Job.Outcome; outcome {
+		case event.OutcomeSucceeded, event.OutcomeFailed, event.OutcomeAborted:
 			return outcome
 		}
 		return event.OutcomeUnknown

@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	// maxStuck is of how many stuck runs a series keeps the event.
+	// maxStuck is the most job.stuck events that a series remembers.
 	maxStuck = 10
 
 	// A series flaps if its latest verdicts hold so many streaks of failures, until so many in a row agree.
@@ -62,14 +62,16 @@ type seriesRow struct {
 // apply takes each event once. Those of different Jobs come in any order.
 func (s *seriesRow) apply(e *event.Event, seq int64) {
 	at := seconds(e.Time)
-	if s.Kind == "" || at >= s.lastEventAt && e.Type != event.JobDeleted {
+	tellsOfPresent := at >= s.lastEventAt && e.Type != event.JobDeleted // a deletion can be of a run of long ago
+	if s.Kind == "" || tellsOfPresent {
 		s.Kind = seriesKindOf(e.Data)
 	}
 	s.lastEventAt = max(s.lastEventAt, at)
 	s.applyVerdict(e, seq)
+	isAfterCronJob := s.CronJob.DeletedAt > 0 && at > s.CronJob.DeletedAt
 	if e.Data.CronJob != nil {
 		s.applyCronJob(e, seq)
-	} else if e.Type == event.JobStarted && s.CronJob.DeletedAt > 0 && at > s.CronJob.DeletedAt {
+	} else if e.Type == event.JobStarted && isAfterCronJob {
 		s.CronJob, s.OtherCronJobs = cronJobFacts{}, nil // other Jobs carry the series on
 	}
 }
@@ -95,10 +97,11 @@ func (s *seriesRow) applyVerdict(e *event.Event, seq int64) {
 	case s.StreakAt == 0 && e.Type != event.JobDeleted:
 		s.Streak = series.ConsecutiveFailures
 	}
+	isEarlierInStreak := at > s.LastSuccessAt && at < s.FailingSince
 	switch {
 	case !s.isFailing():
 		s.FailingSince = 0
-	case s.FailingSince == 0, isFailure && at > s.LastSuccessAt && at < s.FailingSince:
+	case s.FailingSince == 0, isFailure && isEarlierInStreak:
 		s.FailingSince = at
 	}
 }
@@ -177,7 +180,8 @@ func (s *seriesRow) flappingSince() (since int64) {
 	streaks := 0
 	for _, run := range s.latest {
 		hasFailed := run.Outcome == event.OutcomeFailed
-		if len(failed) == flapVerdicts || !hasFailed && run.Outcome != event.OutcomeSucceeded {
+		counts := hasFailed || run.Outcome == event.OutcomeSucceeded
+		if !counts || len(failed) == flapVerdicts {
 			continue
 		}
 		if hasFailed {
@@ -188,7 +192,10 @@ func (s *seriesRow) flappingSince() (since int64) {
 		}
 		failed = append(failed, hasFailed)
 	}
-	if s.Kind == event.SeriesJobSet || streaks < flapStreaks || !slices.Contains(failed[:steadyRuns], !failed[0]) {
+	if s.Kind == event.SeriesJobSet || streaks < flapStreaks {
+		return 0
+	}
+	if hasSteadied := !slices.Contains(failed[:steadyRuns], !failed[0]); hasSteadied {
 		return 0
 	}
 	return since

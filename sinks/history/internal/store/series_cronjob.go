@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	// maxCronJobs is of how many CronJobs a series keeps the facts. Those that are best off are left out.
+	// maxCronJobs is the most CronJobs that a series remembers. The healthiest are left out.
 	maxCronJobs = 20
 	// recoverySlack allows for a recovery that is dated before the miss that it ends, as when a success is noticed late.
 	recoverySlack = int64(10 * time.Minute / time.Second)
@@ -38,7 +38,7 @@ func (s *seriesRow) applyCronJob(e *event.Event, seq int64) {
 		own = all[i]
 		all = slices.Delete(all, i, i+1)
 	} else if e.Type == event.JobDeleted || e.Data.CronJob.Deleted {
-		return // a late word about one that may be gone
+		return // a late event must not bring back a CronJob that is gone
 	}
 	own.describe(e)
 	own.apply(e, seq)
@@ -60,7 +60,8 @@ func (c *cronJobFacts) health() int {
 // describe passes over job.deleted, which can be about a run of long ago.
 func (c *cronJobFacts) describe(e *event.Event) {
 	at, cronJob := seconds(e.Time), e.Data.CronJob
-	if at < c.SeenAt || e.Type == event.JobDeleted && c.UID != "" {
+	mayBeOld := e.Type == event.JobDeleted && c.UID != ""
+	if at < c.SeenAt || mayBeOld {
 		return
 	}
 	if cronJob.UID != c.UID { // made anew under the name

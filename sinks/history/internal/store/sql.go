@@ -19,7 +19,7 @@ type session struct {
 }
 
 // values are those of a statement's placeholders.
-type values = []any
+type values []any
 
 // read opens the database if need be, and scans each row of a query.
 func read[T any](ctx context.Context, s *Store, query string, args values, scan func(*sql.Rows) (T, error)) (found []T, err error) {

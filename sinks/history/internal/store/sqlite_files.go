@@ -50,6 +50,7 @@ func (f sqliteFile) logPaths() []string {
 // prepare mends what an earlier file has left of its logs.
 func (f sqliteFile) prepare() {
 	const ownerWrites = 0o200
+	isWritable := func(file fs.FileInfo) bool { return file.Mode()&ownerWrites != 0 }
 	database, err := os.Stat(string(f))
 	for _, path := range f.logPaths() {
 		// What cannot be mended shows when the database is opened.
@@ -57,7 +58,7 @@ func (f sqliteFile) prepare() {
 		case log == nil:
 		case errors.Is(err, fs.ErrNotExist):
 			_ = os.Remove(path)
-		case err == nil && database.Mode()&^log.Mode()&ownerWrites != 0: // SQLite gave it the mode of a read-only database
+		case err == nil && isWritable(database) && !isWritable(log): // SQLite gave it the mode of a read-only database
 			_ = os.Chmod(path, log.Mode()|ownerWrites)
 		}
 	}
@@ -87,8 +88,9 @@ func (f *openFiles) retire(log *slog.Logger) error {
 	var isBusy bool
 	var frames, saved int
 	err := f.anchor.QueryRowContext(context.Background(), "PRAGMA wal_checkpoint(TRUNCATE)").Scan(&isBusy, &frames, &saved)
+	hasUnsavedLog := (err != nil || isBusy) && !f.log.hasChanged()
 	switch {
-	case f.database.hasChanged() && (err != nil || isBusy) && !f.log.hasChanged():
+	case f.database.hasChanged() && hasUnsavedLog:
 		kept := fmt.Sprint(f.log.path, ".unsaved-", time.Now().Unix())
 		if err := os.Rename(f.log.path, kept); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err

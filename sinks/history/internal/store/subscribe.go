@@ -78,9 +78,10 @@ func (s *Store) poll(ctx context.Context) {
 		if c := s.current.Load(); c != seenOn { // it may be another database
 			seen, seenOn = unknown, c
 		}
+		hasLostTrack := seen == unknown || head < seen
 		switch {
 		case err != nil, head == seen:
-		case seen == unknown || head < seen || head-seen > maxPolledEvents:
+		case hasLostTrack, head-seen > maxPolledEvents:
 			s.subscribers.wakeAll()
 		default:
 			err = s.wakeConcerned(attempt, seen, head)
@@ -91,7 +92,7 @@ func (s *Store) poll(ctx context.Context) {
 		if err != nil {
 			seen, interval = unknown, failingPollInterval
 		}
-		if err != nil && !wasFailing && ctx.Err() == nil {
+		if beginsOutage := err != nil && !wasFailing; beginsOutage && ctx.Err() == nil {
 			s.subscribers.wakeAll()
 		}
 		wasFailing = err != nil

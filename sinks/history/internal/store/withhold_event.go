@@ -70,7 +70,10 @@ func messageNeeds(e *event.Event) Rights {
 
 // progressNeeds nothing for what the Job's own count of completions says. All else was printed.
 func progressNeeds(data *event.Data) Rights {
-	if job := data.Job; job != nil && job.Completions != nil && *data.Progress == (event.Progress{Done: int64(job.Succeeded), Total: int64(*job.Completions)}) {
+	if data.Job == nil || data.Job.Completions == nil {
+		return GetLogs
+	}
+	if counted := (event.Progress{Done: int64(data.Job.Succeeded), Total: int64(*data.Job.Completions)}); *data.Progress == counted {
 		return 0
 	}
 	return GetLogs
@@ -145,7 +148,8 @@ func (c *clearance) cronJob(j *event.CronJob) *event.CronJob {
 		Namespace: j.Namespace, Name: j.Name, UID: j.UID, ScheduledAt: j.ScheduledAt, Manual: j.Manual,
 		ConsecutiveFailures: j.ConsecutiveFailures, RecoveredAfter: j.RecoveredAfter, Deleted: j.Deleted,
 	}
-	if (j.Schedule+j.TimeZone != "" || len(j.Labels) > 0 || j.SuccessWithinSeconds > 0) && c.allows(ListCronJobs) {
+	hasOwnFields := j.Schedule+j.TimeZone != "" || len(j.Labels) > 0 || j.SuccessWithinSeconds > 0
+	if hasOwnFields && c.allows(ListCronJobs) {
 		shown.Schedule, shown.TimeZone, shown.Labels, shown.SuccessWithinSeconds = j.Schedule, j.TimeZone, j.Labels, j.SuccessWithinSeconds
 	}
 	return shown
@@ -196,7 +200,8 @@ func plainSummary(e *event.Event, shown *event.Data) string {
 	if took := shown.Job.DurationSeconds; took != nil && e.Type.IsVerdict() {
 		summary += fmt.Sprint(" after ", time.Duration(*took)*time.Second)
 	}
-	if why := strings.Join(strings.Fields(event.PlainText(shown.Message)), " "); e.Type == event.JobFailed && why != "" && len(why) <= maxMessageBytes {
+	why := strings.Join(strings.Fields(event.PlainText(shown.Message)), " ")
+	if isQuotable := why != "" && len(why) <= maxMessageBytes; e.Type == event.JobFailed && isQuotable {
 		summary += ": " + why
 	}
 	return summary

@@ -14,6 +14,8 @@ func (c clock) nextMinute() time.Time { return c.now.Truncate(time.Minute).Add(t
 
 func (a axis) span() time.Duration { return a.until.Sub(a.since) }
 
+func (a axis) overlaps(start, end time.Time) bool { return end.After(a.since) && start.Before(a.until) }
+
 // at is from 0 to 1. A time outside the axis is put at its edge.
 func (a axis) at(t time.Time) float64 {
 	return min(max(float64(t.Sub(a.since))/float64(max(a.span(), 1)), 0), 1)
@@ -56,7 +58,7 @@ func (c clock) ticks(a axis) (ticks []timeTick) {
 			continue
 		}
 		layout := "15:04"
-		if step >= day || at.Hour() == 0 && at.Minute() == 0 {
+		if isMidnight := at.Hour() == 0 && at.Minute() == 0; step >= day || isMidnight {
 			layout = "2 Jan"
 		}
 		ticks = append(ticks, timeTick{at: at, X: percent(a.at(at)), Label: at.Format(layout), IsMinor: i%minorEvery != 0})

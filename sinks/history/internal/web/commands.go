@@ -74,7 +74,9 @@ func (v *visit) addRunNow(c *commands, namespace, cronJob string) {
 
 // isStillStaleFor tells what the state Stale hides. A CronJob that has been resumed or made anew since has a next run.
 func isStillStaleFor(series store.Series, reason string) bool {
-	return series.State == store.StateStale && series.SummaryEvent != nil && series.SummaryEvent.Data.Reason == reason && series.NextRunAt.IsZero()
+	isStillStale := series.State == store.StateStale && series.NextRunAt.IsZero()
+	hasReason := series.SummaryEvent != nil && series.SummaryEvent.Data.Reason == reason
+	return isStillStale && hasReason
 }
 
 func isDeleted(series store.Series) bool {
@@ -93,7 +95,7 @@ func adviceOn(run store.RunDetail, e event.Event) (hint, command string) {
 	if !isGone(run) {
 		return words.Hint, words.Command
 	}
-	if e.Type == event.JobFailed && e.Data.Cause != nil && e.Data.Cause.HasLog() {
+	if hadLog := e.Data.Cause != nil && e.Data.Cause.HasLog(); e.Type == event.JobFailed && hadLog {
 		words.Hint = strings.TrimSpace(words.Hint + " The Job has been deleted since, so look for its log where your cluster's logs are collected.")
 	}
 	e.Data.Cause = &event.Cause{PodGone: true}
@@ -121,7 +123,7 @@ func (v *visit) runCommands(run store.RunDetail, series store.Series) commands {
 		c.add("Wait for its end", "jobherald wait -n %s %s", job.Namespace, job.Name)
 	}
 	v.addSilence(&c, series.SeriesKey)
-	if run.CronJob != nil && run.HasEnded() && !isDeleted(series) {
+	if hasCronJob := run.CronJob != nil && !isDeleted(series); hasCronJob && run.HasEnded() {
 		v.addRunNow(&c, job.Namespace, run.CronJob.Name)
 	}
 	if slices.ContainsFunc(run.Deliveries, func(d store.Delivery) bool { return d.State == store.DeliveryDead }) {

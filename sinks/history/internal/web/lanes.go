@@ -66,7 +66,10 @@ func (c clock) groupBySeries(runs []store.RunMark, along axis) (groups []*series
 			byKey[run.SeriesKey], groups = group, append(groups, group)
 		}
 		shade := lookOfMark(run).Tone
-		group.runs, group.hasFailedOrStuck = append(group.runs, run), group.hasFailedOrStuck || shade == red || shade == orange
+		if shade == red || shade == orange {
+			group.hasFailedOrStuck = true
+		}
+		group.runs = append(group.runs, run)
 		group.busy += along.at(c.endOf(run)) - along.at(run.StartedAt)
 	}
 	slices.SortFunc(groups, func(a, b *seriesRuns) int {
@@ -150,7 +153,7 @@ func (c clock) loadOf(runs []store.RunMark, along axis) load {
 	var peakAt time.Time
 	for i, step := range changes {
 		running += step.by
-		if running == 0 || !changes[i+1].at.After(along.since) || !step.at.Before(along.until) {
+		if running == 0 || !along.overlaps(step.at, changes[i+1].at) {
 			continue
 		}
 		if running > peak {

@@ -136,7 +136,9 @@ func (v *visit) tiles(counts map[store.State]int) (tiles []tile) {
 		if v.query.Get("state") == string(state) {
 			t.IsCurrent, t.URL = true, v.here("state", "")
 		}
-		if state.NeedsAttention() || state == store.StateRunning || state == store.StateOK || counts[state] > 0 || t.IsCurrent {
+		isAlwaysShown := state.NeedsAttention() || state == store.StateRunning || state == store.StateOK
+		isInUse := counts[state] > 0 || t.IsCurrent
+		if isAlwaysShown || isInUse {
 			tiles = append(tiles, t)
 		}
 	}
@@ -147,7 +149,8 @@ func (v *visit) addSeries(ctx context.Context, page *overviewPage, list []store.
 	for _, series := range list {
 		row := v.rowOf(series)
 		v.withheld |= series.Withheld
-		if series.State.NeedsAttention() && len(page.Cards) < maxCards && !v.query.Has("cursor") {
+		hasRoomForCard := len(page.Cards) < maxCards && !v.query.Has("cursor")
+		if series.State.NeedsAttention() && hasRoomForCard {
 			why, err := v.explain(ctx, series)
 			if err != nil {
 				return err

@@ -98,7 +98,7 @@ func legendOf(runs []store.RunMark) (legend []look) {
 		if !slices.ContainsFunc(runs, func(run store.RunMark) bool { return lookOfMark(run) == l }) {
 			continue
 		}
-		if l == lookLost && len(legend) > 0 && legend[len(legend)-1] == lookFailed {
+		if l == lookLost && slices.Contains(legend, lookFailed) { // the two share a shape, and are neighbours in runLooks
 			legend[len(legend)-1] = lookFailed.saying("Failed or lost")
 			continue
 		}

@@ -84,7 +84,7 @@ type silentCluster struct {
 // silentClusters returns those that have stopped reporting. With a name, it looks only at that one.
 func (v *visit) silentClusters(only string) (silent []silentCluster) {
 	for _, c := range v.clusters {
-		if (only == "" || c.Name == only) && v.clock.now.Sub(c.SeenAt) > silentAfter {
+		if isAskedFor := only == "" || c.Name == only; isAskedFor && v.clock.now.Sub(c.SeenAt) > silentAfter {
 			silent = append(silent, silentCluster{message.Line(c.Name, maxName), v.relative(c.SeenAt)})
 		}
 	}
@@ -128,7 +128,8 @@ func (v *visit) frameOf(s screen) frame {
 	if len(silent) > 0 {
 		f.Silent, f.MoreSilent = silent[:min(len(silent), maxSilentNamed)], max(len(silent)-maxSilentNamed, 0)
 		f.Title, f.Pulse = "No data · "+f.Title, look{"No data", yellow, "i-warning"}
-		f.IsLastKnown = s.showsPresent && (s.cluster != "" || len(silent) == len(v.clusters))
+		areAllShownSilent := s.cluster != "" || len(silent) == len(v.clusters)
+		f.IsLastKnown = s.showsPresent && areAllShownSilent
 	}
 	if s.status >= http.StatusTooManyRequests {
 		f.Pulse = look{"No data", yellow, "i-warning"}

@@ -80,7 +80,8 @@ func (v *visit) run(ctx context.Context) (screen, error) {
 	if main.Type == event.JobSuspended {
 		page.Look = lookSuspended
 	}
-	if (run.Job.Outcome != event.OutcomeSucceeded || run.Cause != nil) && main.Data.Severity != event.SeverityInfo {
+	isCleanSuccess := run.Job.Outcome == event.OutcomeSucceeded && run.Cause == nil
+	if !isCleanSuccess && main.Data.Severity != event.SeverityInfo {
 		page.Hint, page.Command = adviceOn(run, main)
 		page.Detail = words.Detail
 	}
@@ -93,6 +94,7 @@ func (v *visit) run(ctx context.Context) (screen, error) {
 
 // sinceThen tells someone who follows an old link how its series is doing now.
 func (v *visit) sinceThen(run store.Run, series store.Series) string {
+	endedBadly := run.HasEnded() && run.Job.Outcome != event.OutcomeSucceeded
 	switch {
 	case series.State.NeedsAttention() && !series.Since.IsZero():
 		text := fmt.Sprintf("The series has been marked as %s since %s", series.State, v.minute(series.Since).Text)
@@ -100,7 +102,7 @@ func (v *visit) sinceThen(run store.Run, series store.Series) string {
 			text += fmt.Sprintf(", and %s runs in a row have failed", number(series.Streak))
 		}
 		return text + "."
-	case run.HasEnded() && run.Job.Outcome != event.OutcomeSucceeded && series.LastSuccessAt.After(cmp.Or(run.Job.FinishedAt, run.Job.CreatedAt)):
+	case endedBadly && series.LastSuccessAt.After(cmp.Or(run.Job.FinishedAt, run.Job.CreatedAt)):
 		return fmt.Sprintf("The series has succeeded since, most recently %s.", v.minute(series.LastSuccessAt).Text)
 	}
 	return ""
@@ -233,8 +235,9 @@ func (v *visit) factsOf(run store.Run) (facts []fact) {
 	var labels []string
 	for _, key := range slices.Sorted(maps.Keys(job.Labels)) {
 		value := job.Labels[key]
-		isRepeat := strings.HasSuffix(key, "controller-uid") && value == job.UID || strings.HasSuffix(key, "job-name") && value == job.Name
-		if !isRepeat {
+		repeatsUID := strings.HasSuffix(key, "controller-uid") && value == job.UID
+		repeatsName := strings.HasSuffix(key, "job-name") && value == job.Name
+		if !repeatsUID && !repeatsName {
 			labels = append(labels, key+"="+value)
 		}
 	}

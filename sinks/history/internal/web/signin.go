@@ -62,8 +62,13 @@ func (s *site) signOut(w http.ResponseWriter, r *http.Request) {
 // localPath returns next if it stays on this site and under its prefix, and otherwise the overview.
 func localPath(next string) string {
 	parsed, err := url.Parse(next)
+	if err != nil {
+		return "/"
+	}
 	// A browser reads a backslash as a slash.
-	if err != nil || !strings.HasPrefix(next, "/") || strings.HasPrefix(next, "//") || strings.Contains(parsed.Path, `\`) || strings.Contains(parsed.Path+"/", "/../") {
+	leavesSite := !strings.HasPrefix(next, "/") || strings.HasPrefix(next, "//") || strings.Contains(parsed.Path, `\`)
+	leavesPrefix := strings.Contains(parsed.Path+"/", "/../")
+	if leavesSite || leavesPrefix {
 		return "/"
 	}
 	return next
