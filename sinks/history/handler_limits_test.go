@@ -12,7 +12,6 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/jobherald/jobherald/sinks/history/internal/store"
 	"github.com/jobherald/jobherald/sinks/history/internal/storetest"
 	"github.com/jobherald/jobherald/test/postgres"
 	"github.com/jobherald/jobherald/watcher/event"
@@ -80,7 +79,7 @@ func TestOneCallersSlowReadsHoldUpNoOther(t *testing.T) {
 		t.Cleanup(func() { s.must(server.Close()) })
 		address, err := server.NewDatabase(t.Context())
 		s.must(err)
-		s.sink, s.writer = fmt.Sprintf("{postgres: %q}", address), storetest.Open(t, store.Options{Postgres: address})
+		s.sink, s.writer = fmt.Sprintf("{postgres: %q}", address), storetest.Open(t, storetest.Postgres(address))
 		s.write(failed("billing", "invoices"))
 		s.start(usualAccess)
 		s.crowd("pgx", address, "SELECT text 'prod' AS cluster, text 'data-eu' AS namespace FROM pg_sleep(3600)", "text/event-stream")

@@ -11,8 +11,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/jobherald/jobherald/sinks/history/internal/store"
 	"github.com/jobherald/jobherald/sinks/history/internal/storetest"
+	"github.com/jobherald/jobherald/sinks/internal/extension"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
@@ -124,9 +124,9 @@ func TestARunAndASeriesHaveTheirFields(t *testing.T) {
 	started, succeeded := job.Event(event.JobStarted), job.Event(event.JobSucceeded)
 	succeeded.Data.Result = "rows=7 <b>\x00\x1b"
 	s.write(started, succeeded)
-	s.must(s.writer.WriteDeliveries(t.Context(), []store.DeliveryRecord{{Cluster: "eu", UID: "u", Delivery: store.Delivery{
-		EventID: succeeded.ID, Sink: "chat", State: store.DeliveryDead, Attempts: 3, At: succeeded.Time, Reason: "refused",
-	}}}))
+	dead := storetest.Record(succeeded, "chat", extension.Dead)
+	dead.Attempts, dead.Reason = 3, "refused"
+	s.must(s.writer.WriteDeliveries(t.Context(), []extension.Record{dead}))
 
 	type delivery struct {
 		EventID, Sink, State, Reason string

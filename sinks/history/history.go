@@ -68,13 +68,7 @@ func (s *sink) write(ctx context.Context, events []event.Event) error {
 
 // Record stores what the other sinks have done.
 func (s *sink) Record(ctx context.Context, records []extension.Record) error {
-	deliveries := make([]store.DeliveryRecord, len(records))
-	for i, r := range records {
-		deliveries[i] = store.DeliveryRecord{Cluster: r.Cluster, UID: r.UID, Delivery: store.Delivery{
-			EventID: r.EventID, Sink: r.Sink, State: store.DeliveryState(r.State), Attempts: r.Attempts, At: r.At, Reason: r.Reason,
-		}}
-	}
-	return s.attempt(ctx, func(ctx context.Context) error { return s.store.WriteDeliveries(ctx, deliveries) })
+	return s.attempt(ctx, func(ctx context.Context) error { return s.store.WriteDeliveries(ctx, records) })
 }
 
 // attempt bounds the time of work, and classifies its failure.

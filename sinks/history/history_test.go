@@ -19,6 +19,7 @@ import (
 	"github.com/jobherald/jobherald/sinks/history"
 	"github.com/jobherald/jobherald/sinks/history/internal/store"
 	"github.com/jobherald/jobherald/sinks/history/internal/storetest"
+	"github.com/jobherald/jobherald/sinks/internal/extension"
 	"github.com/jobherald/jobherald/sinks/internal/testkit"
 	"github.com/jobherald/jobherald/sinks/sinktest"
 	"github.com/jobherald/jobherald/test/postgres"
@@ -75,7 +76,7 @@ func TestConformanceWithPostgreSQL(t *testing.T) {
 		}
 		return sinktest.Target{
 			Kind: history.Kind(), Settings: fmt.Sprintf("{postgresFile: %q}", file), Secrets: []string{server.Password},
-			Received: storedSummaries(t, store.Options{Postgres: address}),
+			Received: storedSummaries(t, storetest.Postgres(address)),
 			Outage: func() func() {
 				exec("ALTER DATABASE " + name + " ALLOW_CONNECTIONS false")
 				disconnect()
@@ -122,7 +123,7 @@ func TestAnOutageOfTenMinutesLosesNoEventAndNoDelivery(t *testing.T) {
 			run, err := reader.Run(t.Context(), store.Everything(), job.UID)
 			testkit.Must(t, err)
 			toldInTime := func(d store.Delivery) bool {
-				return d.Sink == "hook" && d.State == store.DeliveryDelivered && d.Attempts == 2 && d.Reason == "busy" && d.At.Sub(job.CreatedAt) < time.Minute
+				return d.Sink == "hook" && d.State == extension.Delivered && d.Attempts == 2 && d.Reason == "busy" && d.At.Sub(job.CreatedAt) < time.Minute
 			}
 			if len(run.Events) != 2 || len(run.Deliveries) != 2 || !toldInTime(run.Deliveries[0]) || !toldInTime(run.Deliveries[1]) {
 				t.Errorf("run %s has %d events, and the deliveries %+v", job.UID, len(run.Events), run.Deliveries)

@@ -54,7 +54,7 @@ func optionsOf(block *config.Block, log *slog.Logger) store.Options {
 	cfg := block.Decoded().(*settings)
 	opts := store.Options{SQLite: cfg.SQLite, Log: log}
 	if cfg.postgres != nil {
-		opts.PostgresSource = cfg.postgres
+		opts.Postgres = cfg.postgres.Value
 	}
 	return opts
 }

@@ -5,15 +5,9 @@ import (
 	"database/sql"
 	"slices"
 	"time"
-)
 
-// DeliveryRecord is a delivery with what tells its event from all others.
-type DeliveryRecord struct {
-	Cluster string
-	// UID is that of the event's Job, or else of its CronJob.
-	UID string
-	Delivery
-}
+	"github.com/jobherald/jobherald/sinks/internal/extension"
+)
 
 // A delivery is final, so that neither a reminder nor a repeat after a crash hides when someone was first told.
 const updateDelivery = `ON CONFLICT (uid, event_id, cluster, sink) DO UPDATE
@@ -22,7 +16,7 @@ const updateDelivery = `ON CONFLICT (uid, event_id, cluster, sink) DO UPDATE
 	WHERE deliveries.state <> 'delivered' AND (excluded.state = 'delivered' OR excluded.at_ms >= deliveries.at_ms)`
 
 // WriteDeliveries stores the records, whether or not their events have come yet. It may be called again with the same.
-func (s *Store) WriteDeliveries(ctx context.Context, records []DeliveryRecord) error {
+func (s *Store) WriteDeliveries(ctx context.Context, records []extension.Record) error {
 	for chunk := range slices.Chunk(records, maxBatch) {
 		err := s.transact(ctx, func(tx session, _ int64) error {
 			return tx.insert(ctx, "deliveries (uid, event_id, cluster, sink, state, attempts, at_ms, reason)", updateDelivery, deliveryRows(chunk))
@@ -35,34 +29,33 @@ func (s *Store) WriteDeliveries(ctx context.Context, records []DeliveryRecord) e
 }
 
 // deliveryRows has one row for each event and sink, because one statement of PostgreSQL's cannot change a row twice.
-func deliveryRows(records []DeliveryRecord) (rows []values) {
-	type key struct{ uid, eventID, cluster, sink string }
-	var keys []key
-	latest := map[key]Delivery{}
+func deliveryRows(records []extension.Record) (rows []values) {
+	var keys []extension.RecordKey
+	latest := map[extension.RecordKey]extension.Record{}
 	for _, r := range records {
-		k := key{storable(r.UID), storable(r.EventID), storable(r.Cluster), storable(r.Sink)}
+		k := extension.RecordKey{Cluster: storable(r.Cluster), UID: storable(r.UID), EventID: storable(r.EventID), Sink: storable(r.Sink)}
 		before, isKnown := latest[k]
 		if !isKnown {
 			keys = append(keys, k)
 		}
-		if supersedes(r.Delivery, before) {
+		if supersedes(r, before) {
 			r.Attempts = max(r.Attempts, before.Attempts)
-			latest[k] = r.Delivery
+			latest[k] = r
 		}
 	}
 	for _, k := range keys {
 		d := latest[k]
-		rows = append(rows, values{k.uid, k.eventID, k.cluster, k.sink, string(d.State), d.Attempts, d.At.UnixMilli(), storable(d.Reason)})
+		rows = append(rows, values{k.UID, k.EventID, k.Cluster, k.Sink, string(d.State), d.Attempts, d.At.UnixMilli(), storable(d.Reason)})
 	}
 	return rows
 }
 
 // supersedes is the condition of updateDelivery.
-func supersedes(next, before Delivery) bool {
-	if before.State == DeliveryDelivered {
+func supersedes(next, before extension.Record) bool {
+	if before.State == extension.Delivered {
 		return false
 	}
-	return next.State == DeliveryDelivered || !next.At.Before(before.At)
+	return next.State == extension.Delivered || !next.At.Before(before.At)
 }
 
 // deliveriesOf is for a run that the caller may see.
@@ -72,7 +65,7 @@ func (s *Store) deliveriesOf(ctx context.Context, run runKey) ([]Delivery, error
 	return read(ctx, s, query, values{run.uid, run.cluster}, func(rows *sql.Rows) (d Delivery, err error) {
 		var at int64
 		err = rows.Scan(&d.EventID, &d.Sink, &d.State, &d.Attempts, &at, &d.Reason)
-		d.At = time.UnixMilli(at).UTC()
+		d.Cluster, d.UID, d.At = run.cluster, run.uid, time.UnixMilli(at).UTC()
 		return d, err
 	})
 }

@@ -54,7 +54,7 @@ func newPostgres(t *testing.T) db {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return open(t, store.Options{Postgres: url})
+	return open(t, storetest.Postgres(url))
 }
 
 func open(t *testing.T, opts store.Options) db { return db{t, storetest.Open(t, opts), opts} }
@@ -62,11 +62,13 @@ func open(t *testing.T, opts store.Options) db { return db{t, storetest.Open(t, 
 // another stands for another process.
 func (d db) another() db { return open(d.T, d.opts) }
 
+func (d db) url() string { return ok(d.opts.Postgres())(d) }
+
 // raw goes past the store.
 func (d db) raw() *sql.DB {
-	driver, name := "pgx", d.opts.Postgres
-	if d.opts.SQLite != "" {
-		driver, name = "sqlite", "file:"+filepath.Dir(d.opts.SQLite)+"/my%20history%20%231%3F%25.db"
+	driver, name := "sqlite", "file:"+filepath.Dir(d.opts.SQLite)+"/my%20history%20%231%3F%25.db"
+	if d.opts.Postgres != nil {
+		driver, name = "pgx", d.url()
 	}
 	pool := ok(sql.Open(driver, name))(d)
 	d.Cleanup(func() { pool.Close() })

@@ -1,5 +1,5 @@
 // Package store keeps events, and the runs and series that follow from them, in SQLite or PostgreSQL.
-// Of this module it may import only event.
+// Of this module it may import only extension and event.
 package store
 
 import (

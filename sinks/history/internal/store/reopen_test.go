@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/jobherald/jobherald/sinks/history/internal/store"
+	"github.com/jobherald/jobherald/sinks/history/internal/storetest"
 	"github.com/jobherald/jobherald/test/postgres"
 	"github.com/jobherald/jobherald/watcher/event"
 )
@@ -156,14 +157,14 @@ func TestTheWriterLeavesADemotedPrimary(t *testing.T) {
 	d := newPostgres(t)
 	next := ok(postgres.New(t.Context(), "fsync=off"))(d)
 	t.Cleanup(func() { d.must(next.Close()) })
-	first := ok(url.Parse(d.opts.Postgres))(d)
+	first := ok(url.Parse(d.url()))(d)
 	name, second := first.Path[1:], ok(url.Parse(ok(next.NewDatabase(t.Context()))(d)))(d)
 	d.must(next.Exec(t.Context(), "ALTER DATABASE "+second.Path[1:]+" RENAME TO "+name))
 	d.must(next.Exec(t.Context(), "ALTER USER jobherald PASSWORD '"+server.Password+"'"))
-	promoted := open(t, store.Options{Postgres: strings.Replace(d.opts.Postgres, first.Host, second.Host, 1)})
+	promoted := open(t, storetest.Postgres(strings.Replace(d.url(), first.Host, second.Host, 1)))
 	promoted.fail("before")
 
-	both := open(t, store.Options{Postgres: strings.Replace(d.opts.Postgres, first.Host, first.Host+","+second.Host, 1)})
+	both := open(t, storetest.Postgres(strings.Replace(d.url(), first.Host, first.Host+","+second.Host, 1)))
 	both.fail("before")
 	d.must(server.Exec(t.Context(), "ALTER DATABASE "+name+" SET default_transaction_read_only = on"))
 	d.must(both.ExecAsWriter(t.Context(), "SET default_transaction_read_only = on"))

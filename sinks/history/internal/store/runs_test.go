@@ -12,6 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/jobherald/jobherald/sinks/history/internal/store"
+	"github.com/jobherald/jobherald/sinks/history/internal/storetest"
+	"github.com/jobherald/jobherald/sinks/internal/extension"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
@@ -143,14 +145,17 @@ func TestACommonLabelGivesTheSameAsARareOne(t *testing.T) {
 
 func TestTheFirstDeliveryIsFinalAndAnOlderRecordIsPassedOver(t *testing.T) {
 	onBoth(t, func(d db) {
-		record := func(sink string, state store.DeliveryState, at, attempts int) store.DeliveryRecord {
-			return store.DeliveryRecord{Cluster: "prod", UID: "a", Delivery: store.Delivery{EventID: "a_failed", Sink: sink, State: state, At: minute(at), Attempts: attempts}}
+		failed := job{UID: "a"}.Event(event.JobFailed)
+		record := func(sink string, state extension.RecordState, at, attempts int) extension.Record {
+			r := storetest.Record(failed, sink, state)
+			r.At, r.Attempts = minute(at), attempts
+			return r
 		}
-		delivered, dead := record("chat", store.DeliveryDelivered, 2, 3), record("hook", store.DeliveryDead, 5, 9)
-		d.must(d.WriteDeliveries(d.Context(), []store.DeliveryRecord{record("chat", store.DeliveryHeld, 1, 0), record("hook", store.DeliveryPending, 1, 1), dead}))
-		d.must(d.WriteDeliveries(d.Context(), []store.DeliveryRecord{delivered, record("hook", store.DeliveryPending, 4, 8)}))
-		d.must(d.WriteDeliveries(d.Context(), []store.DeliveryRecord{record("chat", store.DeliveryDelivered, 9, 1)}))
-		d.write(job{UID: "a"}.Event(event.JobFailed))
-		want(d, "the deliveries", d.run("a").Deliveries, []store.Delivery{delivered.Delivery, dead.Delivery})
+		delivered, dead := record("chat", extension.Delivered, 2, 3), record("hook", extension.Dead, 5, 9)
+		d.must(d.WriteDeliveries(d.Context(), []extension.Record{record("chat", extension.HeldBack, 1, 0), record("hook", extension.Pending, 1, 1), dead}))
+		d.must(d.WriteDeliveries(d.Context(), []extension.Record{delivered, record("hook", extension.Pending, 4, 8)}))
+		d.must(d.WriteDeliveries(d.Context(), []extension.Record{record("chat", extension.Delivered, 9, 1)}))
+		d.write(failed)
+		want(d, "the deliveries", d.run("a").Deliveries, []store.Delivery{{Record: delivered}, {Record: dead}})
 	})
 }

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/jobherald/jobherald/sinks/history/internal/store"
+	"github.com/jobherald/jobherald/sinks/history/internal/storetest"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
@@ -103,14 +104,14 @@ func TestAWrongConnectionStringIsExplainedWithoutItsPassword(t *testing.T) {
 	t.Parallel()
 	d := newPostgres(t)
 	for text, url := range map[string]string{
-		"refuses the login":    strings.Replace(d.opts.Postgres, "@", "x@", 1),
-		"has no such database": strings.Replace(d.opts.Postgres, "history_", "other_", 1),
-		"percent-encode":       strings.Replace(d.opts.Postgres, "jobherald:", "127.0.0.1:1/", 1),
-		"has a bad option":     strings.Replace(d.opts.Postgres, "disable", "perhaps", 1),
-		"refuses a right":      d.opts.Postgres + "&search_path=absent",
-		"only reads":           d.opts.Postgres + "&default_transaction_read_only=on",
+		"refuses the login":    strings.Replace(d.url(), "@", "x@", 1),
+		"has no such database": strings.Replace(d.url(), "history_", "other_", 1),
+		"percent-encode":       strings.Replace(d.url(), "jobherald:", "127.0.0.1:1/", 1),
+		"has a bad option":     strings.Replace(d.url(), "disable", "perhaps", 1),
+		"refuses a right":      d.url() + "&search_path=absent",
+		"only reads":           d.url() + "&default_transaction_read_only=on",
 	} {
-		d.wantSetupError(open(t, store.Options{Postgres: url}).Ping(t.Context()), text)
+		d.wantSetupError(open(t, storetest.Postgres(url)).Ping(t.Context()), text)
 	}
 }
 
@@ -118,7 +119,7 @@ func TestAWrongConnectionStringIsExplainedWithoutItsPassword(t *testing.T) {
 func TestAServerThatIsDownIsExplainedOnce(t *testing.T) {
 	t.Parallel()
 	sockets := t.TempDir()
-	err := open(t, store.Options{Postgres: "user=u host=" + sockets + "," + sockets}).Ping(t.Context())
+	err := open(t, storetest.Postgres("user=u host="+sockets+","+sockets)).Ping(t.Context())
 	if err == nil || strings.Count(err.Error(), "dial error") != 1 || strings.ContainsAny(err.Error(), "\n\t") {
 		t.Errorf("the error is %q", err)
 	}

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/jobherald/jobherald/sinks/history/internal/store"
+	"github.com/jobherald/jobherald/sinks/history/internal/storetest"
+	"github.com/jobherald/jobherald/sinks/internal/extension"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
@@ -159,7 +161,7 @@ func TestPruningLeavesWhatIsRecentOrRunningOrAnotherClusters(t *testing.T) {
 			job{Name: "retired", Cluster: "gone", Kind: event.SeriesJob, CreatedAt: start}.Event(event.JobSucceeded))
 		d.must(d.Report(d.Context(), "gone", now.AddDate(0, 0, -91)))
 		d.must(d.Report(d.Context(), "test", start)) // it has been down for longer than prod's keep
-		d.must(d.WriteDeliveries(d.Context(), []store.DeliveryRecord{{Cluster: "prod", UID: "old", Delivery: store.Delivery{EventID: "old_failed", At: start}}}))
+		d.must(d.WriteDeliveries(d.Context(), []extension.Record{storetest.Record(old.Event(event.JobFailed), "chat", extension.Delivered)}))
 		prune := func(keep time.Duration, at time.Time) {
 			for ok(d.Prune(d.Context(), "prod", keep, at))(d) {
 			}

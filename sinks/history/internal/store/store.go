@@ -14,10 +14,8 @@ import (
 type Options struct {
 	// SQLite is the path of a file.
 	SQLite string
-	// Postgres is a connection string.
-	Postgres string
-	// PostgresSource, if set, takes the place of Postgres. It is asked for each new connection, so that a password can change.
-	PostgresSource interface{ Value() (string, error) }
+	// Postgres gives a connection string. It is asked for each new connection, so that a password can change.
+	Postgres func() (string, error)
 	// ReadOnly neither creates nor migrates the database, and cannot write.
 	ReadOnly bool
 	// Log is told when a SQLite file has changed. It may be nil.
@@ -50,10 +48,8 @@ func New(opts Options) (*Store, error) {
 			return nil, err
 		}
 		s.dialect, s.path = sqliteFile(opts.SQLite), path
-	case opts.PostgresSource != nil:
-		s.dialect = postgresServer(opts.PostgresSource.Value)
-	case opts.Postgres != "":
-		s.dialect = postgresServer(func() (string, error) { return opts.Postgres, nil })
+	case opts.Postgres != nil:
+		s.dialect = postgresServer(opts.Postgres)
 	default:
 		return nil, errors.New("the history names no database")
 	}

@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/jobherald/jobherald/sinks/internal/extension"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
@@ -102,32 +103,9 @@ type Tail struct {
 
 // Delivery is what one sink did with one event. A sink whose filters leave the event out has none.
 type Delivery struct {
-	EventID string
-	Sink    string
-	State   DeliveryState
-	// Attempts counts the calls of the sink, the successful one included.
-	Attempts int
-	// At is when it came into this state, or for a pending one when it last failed.
-	At time.Time
-	// Reason is why it was held back, given up or dropped, or else the last error, if an attempt has failed.
-	Reason   string
+	extension.Record
 	Withheld Rights
 }
-
-// DeliveryState says how far a delivery has come.
-type DeliveryState string
-
-// The states of a delivery.
-const (
-	DeliveryPending   DeliveryState = "pending"
-	DeliveryDelivered DeliveryState = "delivered"
-	// DeliveryHeld means that the sink was not to be told, as for a silence or a repeat.
-	DeliveryHeld DeliveryState = "held"
-	// DeliveryDead is a dead letter, which can be redelivered.
-	DeliveryDead DeliveryState = "dead"
-	// DeliveryDropped means that the event has left the sink's backlog unsent.
-	DeliveryDropped DeliveryState = "dropped"
-)
 
 // SeriesKey names a series.
 type SeriesKey struct{ Cluster, Namespace, Name string }

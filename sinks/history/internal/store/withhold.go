@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/jobherald/jobherald/sinks/internal/extension"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
@@ -74,7 +75,7 @@ func (k *keys) withholdDetail(d *storedDetail, has Rights) error {
 	for i := range d.deliveries {
 		delivery := &d.deliveries[i]
 		delivery.EventID = shownIDs[delivery.EventID]
-		if delivery.Reason != "" && delivery.State != DeliveryHeld {
+		if delivery.Reason != "" && delivery.State != extension.HeldBack {
 			delivery.Reason, delivery.Withheld = "", allRights&^has
 		}
 	}

@@ -14,6 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/jobherald/jobherald/sinks/history/internal/store"
+	"github.com/jobherald/jobherald/sinks/history/internal/storetest"
+	"github.com/jobherald/jobherald/sinks/internal/extension"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
@@ -179,14 +181,12 @@ func TestNoRecordGroupOrFilterShowsWhatIsWithheld(t *testing.T) {
 
 		stuck := job{Series: "sync", UID: "u", Labels: map[string]string{"team": "x"}, Cause: &event.Cause{Reason: "Unschedulable"}}
 		d.write(stuck.Event(event.JobStuck), stuck.Event(event.CronJobMissed))
-		d.must(d.WriteDeliveries(ctx, []store.DeliveryRecord{
-			{Cluster: "prod", UID: "u", Delivery: store.Delivery{EventID: "u_stuck", Sink: "a", State: store.DeliveryDead, At: start, Reason: "an echo"}},
-			{Cluster: "prod", UID: "u", Delivery: store.Delivery{EventID: "u_stuck", Sink: "b", State: store.DeliveryHeld, At: start, Reason: "a silence"}},
-		}))
+		dead, held := storetest.Record(stuck.Event(event.JobStuck), "a", extension.Dead), storetest.Record(stuck.Event(event.JobStuck), "b", extension.HeldBack)
+		dead.Reason, held.Reason = "an echo", "a silence"
+		d.must(d.WriteDeliveries(ctx, []extension.Record{dead, held}))
 		id := ok(d.another().Store.Run(ctx, having(store.GetLogs), "u"))(d).Events[0].ID
-		want(d, "the deliveries", ok(d.Store.Run(ctx, having(0), "u"))(d).Deliveries, []store.Delivery{
-			{EventID: id, Sink: "a", State: store.DeliveryDead, At: start, Withheld: everyRight}, {EventID: id, Sink: "b", State: store.DeliveryHeld, At: start, Reason: "a silence"},
-		})
+		dead.EventID, held.EventID, dead.Reason = id, id, ""
+		want(d, "the deliveries", ok(d.Store.Run(ctx, having(0), "u"))(d).Deliveries, []store.Delivery{{Record: dead, Withheld: everyRight}, {Record: held}})
 
 		for has, count := range map[store.Rights]int{0: 1, store.ListCronJobs: 2} {
 			filter := store.EventFilter{Filter: store.Filter{Selector: labels.Set{"team": "x"}.AsSelector()}}

@@ -1,4 +1,4 @@
-// Package storetest makes stores and events for tests. Of this module it may import only store and event.
+// Package storetest makes stores and events for tests. Of this module it may import only store, extension and event.
 package storetest
 
 import (
@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/jobherald/jobherald/sinks/history/internal/store"
+	"github.com/jobherald/jobherald/sinks/internal/extension"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
@@ -17,6 +18,11 @@ import (
 func SQLite(t testing.TB) *store.Store {
 	t.Helper()
 	return Open(t, store.Options{SQLite: filepath.Join(t.TempDir(), "history.db")})
+}
+
+// Postgres names the database at this URL.
+func Postgres(url string) store.Options {
+	return store.Options{Postgres: func() (string, error) { return url, nil }}
 }
 
 // Open returns a store that is closed when the test ends. It has not connected yet.
@@ -40,6 +46,12 @@ func Write(t testing.TB, s *store.Store, events ...event.Event) {
 	if err := s.Write(t.Context(), events); err != nil {
 		t.Fatal(err)
 	}
+}
+
+// Record says that the sink has come to this state with the event, at the event's time.
+func Record(e event.Event, sink string, state extension.RecordState) extension.Record {
+	key := extension.RecordKey{Cluster: e.Data.Cluster, UID: e.Data.Job.UID, EventID: e.ID, Sink: sink}
+	return extension.Record{RecordKey: key, State: state, Attempts: 1, At: e.Time}
 }
 
 var anHourAgo = time.Now().Add(-time.Hour).UTC().Truncate(time.Second)

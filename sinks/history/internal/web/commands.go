@@ -9,6 +9,7 @@ import (
 
 	"github.com/jobherald/jobherald/sinks/history/internal/store"
 	"github.com/jobherald/jobherald/sinks/internal/alert"
+	"github.com/jobherald/jobherald/sinks/internal/extension"
 	"github.com/jobherald/jobherald/sinks/internal/message"
 	"github.com/jobherald/jobherald/watcher/event"
 )
@@ -126,7 +127,7 @@ func (v *visit) runCommands(run store.RunDetail, series store.Series) commands {
 	if hasCronJob := run.CronJob != nil && !isDeleted(series); hasCronJob && run.HasEnded() {
 		v.addRunNow(&c, job.Namespace, run.CronJob.Name)
 	}
-	if slices.ContainsFunc(run.Deliveries, func(d store.Delivery) bool { return d.State == store.DeliveryDead }) {
+	if slices.ContainsFunc(run.Deliveries, func(d store.Delivery) bool { return d.State == extension.Dead }) {
 		c.add("Send the dead letters again", "jobherald redeliver"+v.instanceFlags())
 	}
 	return c

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/jobherald/jobherald/sinks/history/internal/store"
+	"github.com/jobherald/jobherald/sinks/internal/extension"
 	"github.com/jobherald/jobherald/sinks/internal/message"
 	"github.com/jobherald/jobherald/watcher/event"
 )
@@ -103,12 +104,12 @@ func lookOfEvent(eventType event.Type) look {
 	return known
 }
 
-var deliveryLooks = map[store.DeliveryState]look{
-	store.DeliveryDelivered: lookSucceeded.saying("Delivered"),
-	store.DeliveryPending:   {"Not yet", yellow, "i-clock"},
-	store.DeliveryHeld:      lookSuspended.saying("Held back"),
-	store.DeliveryDead:      lookFailed.saying("Dead letter"),
-	store.DeliveryDropped:   lookFailed.saying("Dropped"),
+var deliveryLooks = map[extension.RecordState]look{
+	extension.Delivered: lookSucceeded.saying("Delivered"),
+	extension.Pending:   {"Not yet", yellow, "i-clock"},
+	extension.HeldBack:  lookSuspended.saying("Held back"),
+	extension.Dead:      lookFailed.saying("Dead letter"),
+	extension.Dropped:   lookFailed.saying("Dropped"),
 }
 
 // tally is as in "38 succeeded, 2 failed".

@@ -12,6 +12,7 @@ import (
 
 	"github.com/jobherald/jobherald/config/clip"
 	"github.com/jobherald/jobherald/sinks/history/internal/store"
+	"github.com/jobherald/jobherald/sinks/internal/extension"
 	"github.com/jobherald/jobherald/sinks/internal/message"
 	"github.com/jobherald/jobherald/watcher/event"
 )
@@ -177,7 +178,7 @@ func (v *visit) deliveryRows(run store.RunDetail, mainID string) (rows []deliver
 	for i, e := range slices.Backward(run.Events) {
 		var told []deliveryRow
 		for _, d := range byEvent[e.ID] {
-			if d.State != store.DeliveryDelivered || !isSuperseded(run.Events, i) {
+			if d.State != extension.Delivered || !isSuperseded(run.Events, i) {
 				told = append(told, deliveryRow{
 					Sink: message.Line(d.Sink, maxName), Event: message.Line(e.Type.Short(), maxName), Why: whyOf(d), At: v.second(d.At),
 					Look: cmp.Or(deliveryLooks[d.State], lookUnknown),
@@ -200,11 +201,11 @@ func whyOf(d store.Delivery) string {
 		reason = "(withheld)"
 	}
 	switch {
-	case d.Attempts == 0, d.Attempts == 1 && d.State == store.DeliveryDelivered:
+	case d.Attempts == 0, d.Attempts == 1 && d.State == extension.Delivered:
 		return reason
 	case reason == "":
 		return "After " + counted(d.Attempts, "attempt")
-	case d.State == store.DeliveryDelivered:
+	case d.State == extension.Delivered:
 		return fmt.Sprintf("After %s. The last error was: %s", counted(d.Attempts, "attempt"), reason)
 	}
 	return fmt.Sprintf("After %s: %s", counted(d.Attempts, "attempt"), reason)

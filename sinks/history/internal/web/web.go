@@ -1,6 +1,6 @@
 // Package web is the page that shows the history. It renders on the server and only reads.
 //
-// Of this module it may import only config, event, alert, message, auth and store.
+// Of this module it may import only config, event, alert, extension, message, auth and store.
 package web
 
 import (
