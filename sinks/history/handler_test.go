@@ -11,6 +11,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/jobherald/jobherald/sinks/history/internal/store"
 	"github.com/jobherald/jobherald/sinks/history/internal/storetest"
 	"github.com/jobherald/jobherald/sinks/internal/extension"
 	"github.com/jobherald/jobherald/watcher/event"
@@ -153,6 +154,34 @@ func TestARunAndASeriesHaveTheirFields(t *testing.T) {
 		t.Errorf("the series is %+v", series)
 	}
 	s.get(404, "all", "series/a/backup?cluster=us")
+}
+
+// The manual leaves these to the document, and keeps only the fields of an event.
+func TestTheDocumentDescribesEachParameterFieldAndState(t *testing.T) {
+	t.Parallel()
+	s := serve(t, usualAccess)
+	s.get(200, "all", "openapi.json")
+	for path, item := range s.document.Paths.Map() {
+		for _, parameter := range item.Get.Parameters {
+			if parameter.Value.Description == "" {
+				t.Errorf("%s does not describe its parameter %s", path, parameter.Value.Name)
+			}
+		}
+	}
+	schemas := s.document.Components.Schemas
+	for _, name := range []string{"RunList", "RunDetail", "Delivery", "SeriesList", "SeriesStatus", "EventList"} {
+		for field, schema := range schemas[name].Value.Properties {
+			isOfEvent := name == "RunDetail" && schemas["Data"].Value.Properties[field] != nil
+			if schema.Value.Description == "" && !isOfEvent {
+				t.Errorf("%s does not describe its field %s", name, field)
+			}
+		}
+	}
+	for _, state := range store.States() {
+		if !strings.Contains(schemas["SeriesStatus"].Value.Properties["state"].Value.Description, "- "+string(state)+": ") {
+			t.Errorf("the state %s is not described", state)
+		}
+	}
 }
 
 func TestBadInputIsRefusedByName(t *testing.T) {

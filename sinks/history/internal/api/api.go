@@ -101,6 +101,7 @@ func get[I, O any](s *server, api huma.API, op huma.Operation, handle func(conte
 func operation(op huma.Operation) huma.Operation {
 	// huma would refuse with 422, and without saying what to write instead. The inputs check themselves.
 	op.Method, op.Path, op.SkipValidateParams = http.MethodGet, root+op.Path, true
+	op.Responses = withRefusals(op.Responses)
 	return op
 }
 

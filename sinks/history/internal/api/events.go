@@ -17,18 +17,23 @@ import (
 
 const eventStream = "text/event-stream"
 
+const streamDescription = `With "Accept: ` + eventStream + `" the answer is a stream of server-sent events, in the order in which they were stored.
+Each has a CloudEvent as its data, and a position as its id. The same position has another id each time, so tell events apart by the source and id inside them.
+The stream opens with an id that has no data, and has a comment every 15 s. It starts with the next event, or with since it first replays the stored ones.
+A since that is a duration counts only at the first start.`
+
 type eventList struct {
-	Items []storedEvent `json:"items" nullable:"false"`
-	Next  string        `json:"next,omitempty" doc:"The cursor of the next page. It is absent on the last."`
+	Items []storedEvent `json:"items" nullable:"false" doc:"The latest is first."`
+	Next  string        `json:"next,omitempty" doc:"The cursor of the next page. Only the last page has none: a page of large items ends before its limit."`
 }
 
 func eventOf(e store.Event) storedEvent { return storedEvent{e.Body} }
 
 type eventsInput struct {
 	Filters
-	Type []string `query:"type,explode" doc:"Any of the types, such as job.failed."`
+	Type []string `query:"type,explode" doc:"Any of the types, such as job.failed,job.lost."`
 	Paging
-	LastEventID string `header:"Last-Event-ID" doc:"The last id that a stream gave. The stream goes on after it. cursor does the same."`
+	LastEventID string `header:"Last-Event-ID" doc:"The last id that a stream gave. The stream then gives every later event once, from any replica. cursor does the same."`
 }
 
 func (in *eventsInput) parse() (filter store.EventFilter, page store.Page, err error) {
@@ -41,14 +46,13 @@ func (in *eventsInput) parse() (filter store.EventFilter, page store.Page, err e
 
 func (s *server) addEvents(api huma.API) {
 	op := operation(huma.Operation{
-		OperationID: "listEvents", Path: "/events", Summary: "List events, the newest first, or follow them",
-		Description: "With Accept: " + eventStream + " the answer is a stream of server-sent events, each with a CloudEvent as its data.",
+		OperationID: "listEvents", Path: "/events", Summary: "List events, the latest first, or follow them",
+		Description: streamDescription,
 		Responses: map[string]*huma.Response{
 			"200": {Description: "OK", Content: map[string]*huma.MediaType{
 				"application/json": {Schema: schemaOf[eventList](api.OpenAPI().Components.Schemas)},
 				eventStream:        {Schema: &huma.Schema{Type: huma.TypeString}},
 			}},
-			"default": problemResponse(api),
 		},
 	})
 	huma.Register(api, op, func(_ context.Context, input *eventsInput) (*huma.StreamResponse, error) {

@@ -67,8 +67,8 @@ func isText(text string) bool {
 
 // Paging is exported, like the other parts of an input, because huma fills in only exported fields.
 type Paging struct {
-	Limit  pageSize `query:"limit" doc:"How many items a page has at most."`
-	Cursor string   `query:"cursor" doc:"The next of the page before."`
+	Limit  pageSize `query:"limit" doc:"How many items a page has at most: 100 by default. A page also ends at 4 MiB of events."`
+	Cursor string   `query:"cursor" doc:"For a further page, repeat the request with the next of the page before. A cursor is encrypted, and works on every replica."`
 }
 
 type pageSize string
@@ -88,8 +88,8 @@ func (p Paging) parse() (store.Page, error) {
 
 // Place chooses a cluster and a namespace.
 type Place struct {
-	Cluster   string `query:"cluster" doc:"The cluster's name in its config."`
-	Namespace string `query:"namespace"`
+	Cluster   string `query:"cluster" doc:"One cluster, by the name that it has in jobherald's config."`
+	Namespace string `query:"namespace" doc:"One namespace. With a token of the cluster, it spares jobherald asking about each of the others."`
 }
 
 func (p Place) check() error {
@@ -108,10 +108,10 @@ type Filters struct {
 	Place
 	Series   string   `query:"series" doc:"The series' name, such as that of a CronJob."`
 	Name     string   `query:"name" doc:"The Job's name."`
-	Outcome  []string `query:"outcome,explode" doc:"Any of succeeded, failed, aborted, unknown and unfinished."`
-	Selector string   `query:"selector" doc:"A label selector, such as team=billing, of up to 10 requirements and 100 values."`
-	Since    string   `query:"since" doc:"An RFC 3339 time, a date in UTC, or a duration before now such as 12h. It bounds a run's creation, or an event's time."`
-	Until    string   `query:"until" doc:"Like since, and exclusive."`
+	Outcome  []string `query:"outcome,explode" doc:"Any of succeeded, failed, aborted, unknown and unfinished. Put commas between them, or repeat the parameter."`
+	Selector string   `query:"selector" doc:"A label selector as for kubectl -l, of up to 10 requirements and 100 values. It is compared with the labels at the Job's first event."`
+	Since    string   `query:"since" doc:"A time such as 2026-03-01T02:00:00Z, a date in UTC, or a duration before now such as 12h. It bounds a run's creation or an event's time, and is inclusive."`
+	Until    string   `query:"until" doc:"The upper bound, written like since. It is exclusive."`
 }
 
 var outcomes = []event.Outcome{event.OutcomeSucceeded, event.OutcomeFailed, event.OutcomeAborted, event.OutcomeUnknown, event.OutcomeUnfinished}

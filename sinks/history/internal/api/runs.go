@@ -19,38 +19,50 @@ const maxWait = 10 * time.Minute
 // Run is one Job, with the fields of its verdict's data, or before that of its latest event's.
 type Run struct {
 	event.Data
-	Stuck bool `json:"stuck,omitempty" doc:"The Job cannot move."`
+	Stuck bool `json:"stuck,omitempty" doc:"True before the verdict, while the Job cannot move."`
 	Withholding
 }
 
 func runOf(r store.Run) Run { return Run{r.Data, r.IsStuck, withholding(r.Withheld)} }
 
 type runList struct {
-	Items []Run  `json:"items" nullable:"false"`
-	Next  string `json:"next,omitempty" doc:"The cursor of the next page. It is absent on the last."`
+	Items []Run  `json:"items" nullable:"false" doc:"The latest to be created is first."`
+	Next  string `json:"next,omitempty" doc:"The cursor of the next page. Only the last page has none: a page of large items ends before its limit."`
 }
 
 type runDetail struct {
 	Run
-	Events     []storedEvent `json:"events" nullable:"false" doc:"The oldest is first."`
-	Deliveries []delivery    `json:"deliveries" nullable:"false"`
+	Events     []storedEvent `json:"events" nullable:"false" doc:"The oldest is first. Of job.progress and of job.retrying, only the latest 100 are listed."`
+	Deliveries []delivery    `json:"deliveries" nullable:"false" doc:"What each sink did with each of those events. A sink whose filters leave an event out has no entry for it. A wait returns before those of the verdict are recorded."`
 }
 
 type delivery struct {
-	EventID  string    `json:"eventId"`
-	Sink     string    `json:"sink"`
-	State    string    `json:"state" doc:"pending, delivered, held, dead or dropped."`
-	Attempts int       `json:"attempts"`
-	At       time.Time `json:"at,omitzero" doc:"When it came into this state, or for a pending one when it last failed."`
-	Reason   string    `json:"reason,omitempty" doc:"Why it was held back, given up or dropped, or else the last error."`
+	EventID  string        `json:"eventId" doc:"The id of one of the run's events."`
+	Sink     string        `json:"sink" doc:"The sink's name in the config."`
+	State    deliveryState `json:"state"`
+	Attempts int           `json:"attempts" doc:"How often the sink was called."`
+	At       time.Time     `json:"at,omitzero" doc:"When it came into this state, or for a pending one when it last failed."`
+	Reason   string        `json:"reason,omitempty" doc:"Why it was held back, given up or dropped, or else the last error."`
 	Withholding
+}
+
+type deliveryState string
+
+// Schema implements [huma.SchemaProvider].
+func (deliveryState) Schema(huma.Registry) *huma.Schema {
+	return &huma.Schema{Type: huma.TypeString, Description: `How far the delivery has come.
+- pending: it waits in the sink's queue
+- delivered: the destination has it
+- held: the sink was not to be told, as for a silence or a repeat
+- dead: it is a dead letter, which can be redelivered
+- dropped: it has left the sink's backlog unsent`}
 }
 
 func detailOf(r store.RunDetail) runDetail {
 	return runDetail{
 		Run: runOf(r.Run), Events: mapItems(r.Events, eventOf),
 		Deliveries: mapItems(r.Deliveries, func(d store.Delivery) delivery {
-			return delivery{d.EventID, d.Sink, string(d.State), d.Attempts, d.At, d.Reason, withholding(d.Withheld)}
+			return delivery{d.EventID, d.Sink, deliveryState(d.State), d.Attempts, d.At, d.Reason, withholding(d.Withheld)}
 		}),
 	}
 }
@@ -62,11 +74,11 @@ type runsInput struct {
 
 type runInput struct {
 	UID  string `path:"uid" doc:"The Job's metadata.uid."`
-	Wait string `query:"wait" doc:"How long to wait for the verdict, such as 60s, and 10m at most. The Job need not be known yet."`
+	Wait string `query:"wait" doc:"How long to wait for the verdict, such as 60s, and 10m at most. The history need not know the Job yet. When the time is up, the answer is the run as it is, or 404."`
 }
 
 func (s *server) addRuns(api huma.API) {
-	get(s, api, huma.Operation{OperationID: "listRuns", Path: "/runs", Summary: "List runs, the newest first"}, s.listRuns)
+	get(s, api, huma.Operation{OperationID: "listRuns", Path: "/runs", Summary: "List runs, the latest first"}, s.listRuns)
 	get(s, api, huma.Operation{OperationID: "getRun", Path: "/runs/{uid}", Summary: "Get a run, or wait for its verdict"}, s.getRun)
 }
 

@@ -12,37 +12,54 @@ import (
 )
 
 type seriesStatus struct {
-	Cluster   string           `json:"cluster"`
-	Namespace string           `json:"namespace"`
-	Name      string           `json:"name"`
-	Kind      event.SeriesKind `json:"kind"`
+	Cluster   string           `json:"cluster" doc:"The name that its cluster has in jobherald's config."`
+	Namespace string           `json:"namespace" doc:"The namespace that its runs share."`
+	Name      string           `json:"name" doc:"The name of what joins its runs, such as their CronJob."`
+	Kind      event.SeriesKind `json:"kind" doc:"What joins its runs: CronJob, JobSet, ScaledJob, Hook (of Helm or Argo CD), Named (the annotation jobherald/series) or Job (only their name)."`
 
-	State      string    `json:"state" doc:"failing, stuck, stale, missed, flapping, running, suspended, ok, unknown or deleted."`
-	Since      time.Time `json:"since,omitzero" doc:"When the trouble or the suspension began."`
-	Summary    string    `json:"summary,omitempty" doc:"That of the event behind the trouble."`
-	SummaryUID string    `json:"troubleUid,omitempty" doc:"The run that summary is about."`
-	Running    int       `json:"running" doc:"How many runs have not ended."`
+	State      seriesState `json:"state"`
+	Since      time.Time   `json:"since,omitzero" doc:"When the trouble or the suspension began."`
+	Summary    string      `json:"summary,omitempty" doc:"What the trouble is, in one sentence."`
+	SummaryUID string      `json:"troubleUid,omitempty" doc:"The UID of the run that has the trouble, if a run has it."`
+	Running    int         `json:"running" doc:"How many runs have not ended."`
 
-	ConsecutiveFailures int       `json:"consecutiveFailures"`
-	LastSuccessAt       time.Time `json:"lastSuccessAt,omitzero"`
-	LastEventAt         time.Time `json:"lastEventAt,omitzero"`
-	Schedule            string    `json:"schedule,omitempty"`
-	TimeZone            string    `json:"timeZone,omitempty"`
-	NextRunAt           time.Time `json:"nextRunAt,omitzero"`
+	ConsecutiveFailures int       `json:"consecutiveFailures" doc:"How many runs have failed since the last success."`
+	LastSuccessAt       time.Time `json:"lastSuccessAt,omitzero" doc:"When a run last succeeded. It is absent if none is known to have."`
+	LastEventAt         time.Time `json:"lastEventAt,omitzero" doc:"The time of its latest event."`
+	Schedule            string    `json:"schedule,omitempty" doc:"Its CronJob's schedule, as of its latest event. It is absent without one."`
+	TimeZone            string    `json:"timeZone,omitempty" doc:"The time zone of the schedule, if its CronJob names one."`
+	NextRunAt           time.Time `json:"nextRunAt,omitzero" doc:"When the schedule is next due. It is absent without a schedule, and for a CronJob that is suspended or deleted."`
 
-	Succeeded             int      `json:"succeeded" doc:"Of the latest runs, like the figures that follow."`
-	Failed                int      `json:"failed" doc:"It includes the lost runs."`
-	SuccessRate           *float64 `json:"successRate,omitempty" doc:"From 0 to 1. It is absent until a run has succeeded or failed."`
-	MedianDurationSeconds *float64 `json:"medianDurationSeconds,omitempty" doc:"Of the successes."`
-	P95DurationSeconds    *float64 `json:"p95DurationSeconds,omitempty" doc:"Of the successes."`
+	Succeeded             int      `json:"succeeded" doc:"How many of the latest 40 runs have succeeded."`
+	Failed                int      `json:"failed" doc:"How many of the latest 40 runs have failed or been lost. An aborted run has neither failed nor succeeded."`
+	SuccessRate           *float64 `json:"successRate,omitempty" doc:"The share of succeeded in succeeded and failed, from 0 to 1. It is absent while both are 0."`
+	MedianDurationSeconds *float64 `json:"medianDurationSeconds,omitempty" doc:"The median duration of the successes among the latest 40 runs. It is absent if there is none."`
+	P95DurationSeconds    *float64 `json:"p95DurationSeconds,omitempty" doc:"The 95th percentile of the same durations."`
 
 	Withholding
+}
+
+type seriesState string
+
+// Schema implements [huma.SchemaProvider].
+func (seriesState) Schema(huma.Registry) *huma.Schema {
+	return &huma.Schema{Type: huma.TypeString, Description: `How the series is doing. The first five states are trouble.
+- failing: a run has failed or been lost since the last success
+- stuck: a run cannot move
+- stale: its CronJob has had no success in the promised time
+- missed: its CronJob has missed a run, and has not recovered
+- flapping: its latest runs fail and succeed by turns
+- running: a run has not ended
+- suspended: its CronJob is suspended
+- ok: a run has succeeded
+- unknown: no run has succeeded or failed
+- deleted: its CronJob is gone, and no run is under way`}
 }
 
 func statusOf(s store.Series) seriesStatus {
 	status := seriesStatus{
 		Cluster: s.Cluster, Namespace: s.Namespace, Name: s.Name, Kind: s.Kind,
-		State: string(s.State), Since: s.Since, Summary: s.Summary, SummaryUID: s.SummaryUID, Running: s.Running,
+		State: seriesState(s.State), Since: s.Since, Summary: s.Summary, SummaryUID: s.SummaryUID, Running: s.Running,
 		ConsecutiveFailures: s.Streak, LastSuccessAt: s.LastSuccessAt, LastEventAt: s.LastEventAt,
 		Schedule: s.Schedule, TimeZone: s.TimeZone, NextRunAt: s.NextRunAt, Succeeded: s.Succeeded, Failed: s.Failed,
 		Withholding: withholding(s.Withheld),
@@ -58,22 +75,22 @@ func statusOf(s store.Series) seriesStatus {
 }
 
 type seriesList struct {
-	Items []seriesStatus `json:"items" nullable:"false"`
-	Next  string         `json:"next,omitempty" doc:"The cursor of the next page. It is absent on the last."`
+	Items []seriesStatus `json:"items" nullable:"false" doc:"They are in the order of their states, and then by namespace, name and cluster."`
+	Next  string         `json:"next,omitempty" doc:"The cursor of the next page. Only the last page has none: a page of large items ends before its limit."`
 }
 
 type seriesListInput struct {
 	Place
-	Name   string   `query:"name" doc:"The series' name."`
-	State  []string `query:"state,explode" doc:"Any of the states."`
-	Search string   `query:"search" doc:"A part of namespace/name, in either case."`
+	Name   string   `query:"name" doc:"The series' name. Only this finds a Job that ran once under its name, over three days ago."`
+	State  []string `query:"state,explode" doc:"Any of the states of a series, such as failing,stuck."`
+	Search string   `query:"search" doc:"A part of namespace/name, in upper or lower case."`
 	Paging
 }
 
 type seriesInput struct {
-	Namespace string `path:"namespace"`
-	Name      string `path:"name"`
-	Cluster   string `query:"cluster" doc:"By default, the one in which the series had its latest event."`
+	Namespace string `path:"namespace" doc:"The series' namespace."`
+	Name      string `path:"name" doc:"The series' name, such as that of a CronJob."`
+	Cluster   string `query:"cluster" doc:"Which cluster, if several have the series. By default it is the one in which the series had its latest event."`
 }
 
 func (s *server) addSeries(api huma.API) {
