@@ -2,6 +2,7 @@ package history_test
 
 import (
 	"context"
+	"encoding"
 	"errors"
 	"fmt"
 	"net/url"
@@ -101,7 +102,7 @@ func TestAnOutageOfTenMinutesLosesNoEventAndNoDelivery(t *testing.T) {
 		var jobs []storetest.Job
 		for i := range 10 {
 			if i == 5 {
-				saved := testkit.Saved(t, leader)
+				saved := leader.Undelivered()
 				crash()
 				leader, crash = lead(t, config, saved)
 			}
@@ -159,11 +160,11 @@ func (s *flakySink) Send(_ context.Context, d sinks.Delivery) error {
 	return errors.New("busy")
 }
 
-func lead(t *testing.T, config string, saved [][]byte) (leader *dispatch.Dispatcher, stop func()) {
+func lead(t *testing.T, config string, saved []encoding.BinaryMarshaler) (leader *dispatch.Dispatcher, stop func()) {
 	flaky := sinks.Kind{Name: "flaky", New: func(sinks.Setup) sinks.Sink { return &flakySink{} }}
 	_, leader, err := dispatch.Load(config, dispatch.Options{Kinds: []sinks.Kind{history.Kind(), flaky}})
 	testkit.Must(t, err)
-	testkit.Must(t, leader.RestoreFrom(dispatch.RawPages(saved)))
+	testkit.Must(t, leader.RestoreFrom(saved))
 	var running sync.WaitGroup
 	ctx, cancel := context.WithCancel(t.Context())
 	running.Go(func() { leader.Run(ctx) })
