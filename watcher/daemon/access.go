@@ -30,11 +30,12 @@ func (i *instance) check(ctx context.Context) error {
 	if err == nil {
 		_, err = i.leases.Update(ctx, lease, metav1.UpdateOptions{DryRun: dryRun})
 	}
-	// These answers come after the request has been allowed.
 	if kube.LacksPermission(err) {
 		return fmt.Errorf("%w, or set instance.namespace to one that has such a Role", kube.HoldLease.Explain(err, i.Namespace))
 	}
-	if err != nil && !apierrors.IsAlreadyExists(err) && !apierrors.IsConflict(err) && !apierrors.IsInvalid(err) {
+	// The server gives these errors only after it has allowed the request.
+	wasAllowed := err == nil || apierrors.IsAlreadyExists(err) || apierrors.IsConflict(err) || apierrors.IsInvalid(err)
+	if !wasAllowed {
 		return kube.HoldLease.Explain(err, i.Namespace)
 	}
 	return explainAccess(kube.WriteState, ledger.New(i.store, "").Peek(ctx), i.Namespace)

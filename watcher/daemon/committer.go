@@ -20,6 +20,7 @@ const (
 	// A crash repeats what was delivered since the last commit, so a busy leader commits as soon as it may.
 	busyChanges = 16
 	// The interval stretches to keep the load on etcd under these, up to the tracker's CursorInterval.
+	// A longer pause would let the saved cursor fall out of what the API server can replay.
 	commitWritesPerSecond = 3.8
 	commitBytesPerSecond  = 90 << 10
 
@@ -92,10 +93,13 @@ func (c *committer) run(ctx context.Context, watching <-chan struct{}, ready fun
 
 func (c *committer) isDue() bool {
 	now, waited := c.changeCounts(), time.Since(c.triedAt)
-	switch unsaved := now.urgent - c.saved.urgent; {
-	case c.isStopping.Load() && unsaved > 0 && waited >= commitInterval: // whatever the budget, to leave little for the last commit
-		return true
-	case c.isIncomplete && waited >= commitInterval && !c.isFailing():
+	unsaved := now.urgent - c.saved.urgent
+	// These two go before the write budget: the last commit has little time, and a crash would find the state damaged.
+	isBeforeLastCommit := c.isStopping.Load() && unsaved > 0
+	needsRepair := c.isIncomplete && !c.isFailing()
+	ignoresBudget := isBeforeLastCommit || needsRepair
+	switch {
+	case ignoresBudget && waited >= commitInterval:
 		return true
 	case waited < c.minPause:
 		return false
@@ -115,7 +119,7 @@ func (c *committer) hasUnsaved() bool {
 	return c.isIncomplete || c.changeCounts().urgent != c.saved.urgent
 }
 
-// findMissing passes over an error, because the commits report trouble with the Secrets.
+// findMissing passes over an error, because the commits report what is wrong with the Secrets.
 func (c *committer) findMissing(ctx context.Context) {
 	missing, _ := c.ledger.FindMissing(ctx)
 	c.verifiedAt = time.Now()

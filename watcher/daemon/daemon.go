@@ -1,7 +1,5 @@
 // Package daemon runs a replica: it campaigns for the Lease, and for each term as leader loads the state, watches,
 // commits and drains. It also reads an instance's status, and passes requests to its leader.
-//
-// It may import config, detect, feed, kube, leader, ledger, metrics, scrub, state and tracker.
 package daemon
 
 import (
@@ -76,7 +74,7 @@ func Run(ctx context.Context, opts Options, outbox Outbox) error {
 	}
 	if err == nil {
 		env.WarnOfMissingNamespaces(ctx)
-		var hasHeld atomic.Bool
+		var hasLed atomic.Bool
 		election := leader.Election{
 			Leases: instance.leases, Namespace: instance.Namespace, Name: instance.Name,
 			Identity: identity, Timing: env.Config.LeaderElection, Log: env.Log,
@@ -87,12 +85,12 @@ func Run(ctx context.Context, opts Options, outbox Outbox) error {
 				if isAnothers {
 					ready()
 				}
-				wasReleasedByAnother := holder == "" && lease.Spec.AcquireTime != nil && !hasHeld.Load()
+				wasReleasedByAnother := holder == "" && lease.Spec.AcquireTime != nil && !hasLed.Load()
 				if isAnothers || wasReleasedByAnother {
 					r.anotherHasLed.Store(true)
 				}
 				if holder == identity {
-					hasHeld.Store(true)
+					hasLed.Store(true)
 				}
 			},
 			Annotate: func(lease *coordinationv1.Lease) {

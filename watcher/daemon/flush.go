@@ -47,15 +47,17 @@ func (c *committer) flush(term context.Context, deadline time.Time) error {
 		if isUnusable(err) {
 			return err
 		}
-		if errors.Is(err, ledger.ErrFenced) || attempt == flushAttempts-1 || !clock.Sleep(ctx, time.Duration(attempt+1)*flushPause) {
+		mayRetry := attempt < flushAttempts-1 && !errors.Is(err, ledger.ErrFenced)
+		if !mayRetry || !clock.Sleep(ctx, time.Duration(attempt+1)*flushPause) {
 			break
 		}
 	}
 
+	wasStillWorking := cost.Chunks > 0 || errors.Is(err, ledger.ErrPackingCutShort)
 	switch {
 	case term.Err() != nil || errors.Is(err, ledger.ErrFenced):
 		err = errLeaseLost
-	case ctx.Err() != nil && (cost.Chunks > 0 || errors.Is(err, ledger.ErrPackingCutShort)):
+	case ctx.Err() != nil && wasStillWorking:
 		err = fmt.Errorf("the %s that were left for the last save ran out after %d Secrets had been written; "+
 			"give the Pod more CPU, or empty the sinks' backlogs before it stops", allowed.Round(time.Second), cost.Chunks)
 	default:

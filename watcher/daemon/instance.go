@@ -91,7 +91,7 @@ func ReadStatus(ctx context.Context, cluster *rest.Config, names config.Instance
 		return Status{}, kube.ReadLease.Explain(err, i.Namespace)
 	}
 	var status Status
-	if hasLease && isHeld(lease) {
+	if hasLease && hasLeader(lease) {
 		status.Leader, status.LeaderSince = leader.Holder(lease), lease.Spec.AcquireTime.UTC()
 	}
 	saved := ledger.New(i.store, "")
@@ -133,7 +133,7 @@ func ReadSilenceProblem(ctx context.Context, cluster *rest.Config, names config.
 	case err != nil:
 		return "", kube.ReadLease.Explain(err, i.Namespace)
 	}
-	for _, problem := range readProblems(lease, isHeld(lease)) {
+	for _, problem := range readProblems(lease, hasLeader(lease)) {
 		if problem.Resource == ResourceSilences {
 			return problem.Message, nil
 		}
@@ -141,16 +141,17 @@ func ReadSilenceProblem(ctx context.Context, cluster *rest.Config, names config.
 	return "", nil
 }
 
-// isHeld goes by this machine's clock.
-func isHeld(lease *coordinationv1.Lease) bool {
+// hasLeader goes by this machine's clock.
+func hasLeader(lease *coordinationv1.Lease) bool {
 	spec := lease.Spec
-	return leader.Holder(lease) != "" && spec.AcquireTime != nil && spec.RenewTime != nil && spec.LeaseDurationSeconds != nil &&
-		time.Since(spec.RenewTime.Time) < time.Duration(*spec.LeaseDurationSeconds)*time.Second
+	hasTimes := spec.AcquireTime != nil && spec.RenewTime != nil && spec.LeaseDurationSeconds != nil
+	return leader.Holder(lease) != "" && hasTimes && time.Since(spec.RenewTime.Time) < time.Duration(*spec.LeaseDurationSeconds)*time.Second
 }
 
 // explainLoad does not advise a start afresh while a leader holds the only whole copy of the state.
 func (i *instance) explainLoad(err error, holder string) error {
-	if holder == "" || !errors.Is(err, ledger.ErrDamaged) || !errors.Is(err, ledger.ErrNotFound) {
+	lacksAChunk := errors.Is(err, ledger.ErrDamaged) && errors.Is(err, ledger.ErrNotFound)
+	if holder == "" || !lacksAChunk {
 		return i.explainRead(err)
 	}
 	return fmt.Errorf("%w; %w. Do not kill the leader, %s: it has the whole state in memory, and looks for deleted Secrets every %s to write them again. "+

@@ -107,7 +107,8 @@ func readProblems(lease *coordinationv1.Lease, isLed bool) (current []Problem) {
 	var written []Problem
 	_ = json.Unmarshal([]byte(lease.Annotations[problemsAnnotation]), &written) // it is absent while all is well
 	for _, p := range written {
-		if isLed || p.Kind != ProblemWatch && p.Kind != ProblemConfig {
+		endsWithTheLeader := p.Kind == ProblemWatch || p.Kind == ProblemConfig
+		if isLed || !endsWithTheLeader {
 			current = append(current, p)
 		}
 	}
@@ -117,7 +118,8 @@ func readProblems(lease *coordinationv1.Lease, isLed bool) (current []Problem) {
 // unsavedProblems tells of a leader without a saved state, unless that leader has said why.
 func unsavedProblems(status Status, names config.Instance) []Problem {
 	isExplained := slices.ContainsFunc(status.Problems, func(p Problem) bool { return p.Kind == ProblemSave })
-	if status.Leader == "" || !status.SavedAt.IsZero() || isExplained {
+	leadsWithoutState := status.Leader != "" && status.SavedAt.IsZero()
+	if !leadsWithoutState || isExplained {
 		return nil
 	}
 	return []Problem{{Kind: ProblemSave, Message: fmt.Sprintf(

@@ -44,7 +44,8 @@ func (r *replica) lead(term context.Context, shutdown <-chan struct{}) error {
 	if err == nil {
 		err = r.serve(term, shutdown, loaded.Watch)
 	}
-	if err != nil && !isUnusable(err) && !errors.Is(err, ErrUnsaved) {
+	endsTheProcess := isUnusable(err) || errors.Is(err, ErrUnsaved)
+	if err != nil && !endsTheProcess {
 		if term.Err() == nil {
 			r.Log.Error("stepping down", "err", err)
 		}

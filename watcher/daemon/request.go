@@ -46,7 +46,9 @@ func readRequests(lease *coordinationv1.Lease) map[string]request {
 	requests := map[string]request{}
 	for key, value := range lease.Annotations {
 		sink, isRequest := strings.CutPrefix(key, requestPrefix)
-		if action, id, ok := strings.Cut(value, ":"); isRequest && ok && (action == actionRedeliver || action == actionDiscard) {
+		action, id, hasID := strings.Cut(value, ":")
+		isKnownAction := action == actionRedeliver || action == actionDiscard
+		if isRequest && hasID && isKnownAction {
 			requests[sink] = request{action, id}
 		}
 	}
@@ -81,7 +83,7 @@ func SendRequest(ctx context.Context, cluster *rest.Config, names config.Instanc
 	if err := i.annotateLease(ctx, r, wanted.Sinks); err != nil {
 		return nil, kube.PatchLease.Explain(err, i.Namespace)
 	}
-	// The requests stay outside this deadline: one that it cut short would look like trouble with the cluster.
+	// The requests stay outside this deadline: one that it cut short would look like a fault of the cluster.
 	waiting, cancel := context.WithTimeout(ctx, wanted.Wait)
 	defer cancel()
 	counts := map[string]int{}

@@ -1,6 +1,4 @@
 // Package chans has the two sends that never wait, for channels with room for one value.
-//
-// It may import only the standard library.
 package chans
 
 // Notify wakes the reader of a channel that has room for one, and does not wait.

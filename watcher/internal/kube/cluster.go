@@ -1,7 +1,5 @@
 // Package kube connects to the API server: the clients, the collections that the watcher reads,
 // the permissions that it needs, and what to tell someone who lacks one.
-//
-// It may import feed and podlog.
 package kube
 
 import (

@@ -1,6 +1,4 @@
 // Package leader holds a Lease, on top of client-go's election.
-//
-// It may import config.
 package leader
 
 import (

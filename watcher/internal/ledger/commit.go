@@ -49,8 +49,9 @@ func (l *Ledger) Commit(ctx context.Context, snapshot Snapshot) (Cost, error) {
 	if snapshot.IsHurried {
 		c.requests, c.level = hurriedRequests, gzip.BestSpeed
 	}
-	// After a failure, this keeps chunks from piling up behind a head that cannot be written.
-	if l.claimedAt.IsZero() || time.Since(l.claimedAt) > sweepInterval && !snapshot.IsIdle && !snapshot.IsHurried {
+	isSweepDue := time.Since(l.claimedAt) > sweepInterval && !snapshot.IsIdle && !snapshot.IsHurried
+	// After a failure, a claim keeps chunks from piling up behind a head that cannot be written.
+	if l.claimedAt.IsZero() || isSweepDue {
 		c.cost = Cost{Writes: 1, Bytes: l.head.bytes()}
 		if err := l.claim(ctx, c.requests); err != nil {
 			return c.cost, err
@@ -171,7 +172,8 @@ func (l *Ledger) tooLargeForHead(parts []part, isIdle bool) (large []*part) {
 		unchanged := slices.ContainsFunc(l.head.Parts, func(old part) bool { return old.SHA256 == p.SHA256 })
 		if unchanged && p.Packed > tinyPartBytes {
 			carried[p.SHA256] = l.carried[p.SHA256] + p.Packed
-			if isIdle || p.Packed > spare || carried[p.SHA256] >= moveBytes {
+			staysInHead := !isIdle && p.Packed <= spare && carried[p.SHA256] < moveBytes
+			if !staysInHead {
 				large = append(large, p)
 				continue
 			}

@@ -185,9 +185,10 @@ func (s *shard[V]) updated(present map[string]V) *shard[V] {
 	isSmall, hasChanged := len(s.keys) <= smallShard, false
 	for i, key := range s.keys {
 		value, found := present[key]
+		canStay := isSmall || value == s.values[i]
 		switch {
 		case s.outdated.has(i):
-		case found && (isSmall || value == s.values[i]):
+		case found && canStay:
 			s.values[i], hasChanged = value, hasChanged || value != s.values[i]
 			delete(present, key)
 		default:
@@ -208,15 +209,18 @@ func (m *shardedMap[V]) compact(size int) {
 	allowance := size
 	for _, s := range m.shards {
 		last := len(kept) - 1
+		fitsWithLast := func(limit int) bool { return last >= 0 && kept[last].live+s.live <= limit }
+		// Only one of a like size may join a large shard, which bounds how often a record is written.
+		mayJoinLarge := fitsWithLast(size) && kept[last].live <= 2*s.live
+		isMostlyOutdated := 2*s.live < len(s.keys)
 		switch {
 		case s.live == 0:
-		case last >= 0 && kept[last].live+s.live <= smallShard:
+		case fitsWithLast(smallShard):
 			kept[last] = join(kept[last], s)
-		// Only one of a like size may join a large shard, which bounds how often a record is written.
-		case last >= 0 && kept[last].live+s.live <= size && kept[last].live <= 2*s.live && allowance > 0:
+		case mayJoinLarge && allowance > 0:
 			kept[last] = join(kept[last], s)
 			allowance -= kept[last].live
-		case 2*s.live < len(s.keys) && allowance > 0:
+		case isMostlyOutdated && allowance > 0:
 			kept, allowance = append(kept, join(s)), allowance-len(s.keys)
 		default:
 			kept = append(kept, s)

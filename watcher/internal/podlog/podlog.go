@@ -1,6 +1,4 @@
 // Package podlog reads a container's log within bounds.
-//
-// It may import scrub.
 package podlog
 
 import (
@@ -78,7 +76,8 @@ func (s Source) Follow(ctx context.Context, since time.Time, backlog int64, maxL
 	}
 	return func(yield func(Line, error) bool) {
 		for line, err := range s.lines(ctx, opts, maxLineBytes) {
-			if (err != nil || line.At.After(since)) && !yield(line, err) { // the server rounds since to a second
+			wasSeen := err == nil && !line.At.After(since) // the server rounds since to a second
+			if !wasSeen && !yield(line, err) {
 				return
 			}
 		}
