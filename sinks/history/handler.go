@@ -91,7 +91,7 @@ func (h *Handler) Configure(cfg *config.Config) error {
 	if err != nil {
 		return err
 	}
-	// config.Load lets an API go with exactly one history sink.
+	// A config with an API has exactly one history sink.
 	block := cfg.Sinks[slices.IndexFunc(cfg.Sinks, func(sink config.Sink) bool { return sink.Block.Kind() == Kind().Name })].Block
 	var db *database
 	if before != nil {

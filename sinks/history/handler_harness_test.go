@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -35,12 +36,11 @@ const usualAccess = `tokens: [
 // served is a Handler on a real port. It hears of writes as it would of another process's.
 type served struct {
 	*testing.T
-	dir      string
-	sink     string
-	writer   *store.Store
-	handler  *Handler
-	server   *httptest.Server
-	document *openapi3.T
+	dir     string
+	sink    string
+	writer  *store.Store
+	handler *Handler
+	server  *httptest.Server
 }
 
 func serve(t *testing.T, access string) *served {
@@ -48,11 +48,7 @@ func serve(t *testing.T, access string) *served {
 	s := &served{T: t, dir: t.TempDir()}
 	path := filepath.Join(s.dir, "history.db")
 	s.sink = "{sqlite: " + path + "}"
-	var err error
-	s.writer, err = store.New(store.Options{SQLite: path})
-	s.must(err)
-	t.Cleanup(func() { s.must(s.writer.Close()) })
-	s.must(s.writer.Ping(t.Context()))
+	s.writer = storetest.Open(t, storetest.NewFile(t, path))
 	s.start(access)
 	return s
 }
@@ -148,32 +144,60 @@ func (s *served) want(status int, route string, got reply) reply {
 	return got
 }
 
-func (s *served) checkAgainstDocument(route string, got reply) {
+// documented is shared by all tests, since loading the document and comparing an answer with it take longer than the request.
+var documented struct {
+	sync.Mutex
+	document  *openapi3.T
+	isChecked map[checkedAnswer]bool
+}
+
+type checkedAnswer struct {
+	path, contentType, body string
+	status                  int
+}
+
+func (s *served) document() *openapi3.T {
 	s.Helper()
-	if s.document == nil {
+	documented.Lock()
+	defer documented.Unlock()
+	if documented.document == nil {
 		fetched := s.fetch(http.MethodGet, "all", "openapi.json")
 		s.must(fetched.err)
-		var err error
-		s.document, err = openapi3.NewLoader().LoadFromData([]byte(fetched.body))
+		document, err := openapi3.NewLoader().LoadFromData([]byte(fetched.body))
 		s.must(err)
-		s.must(s.document.Validate(s.Context()))
+		s.must(document.Validate(s.Context()))
 		// The document lets later releases add fields. This one must have none that it leaves out.
-		for _, schema := range s.document.Components.Schemas {
+		for _, schema := range document.Components.Schemas {
 			schema.Value.AdditionalProperties.Has = new(false)
 		}
+		documented.document, documented.isChecked = document, map[checkedAnswer]bool{}
 	}
+	return documented.document
+}
+
+func isFirstOf(answer checkedAnswer) bool {
+	documented.Lock()
+	defer documented.Unlock()
+	isFirst := !documented.isChecked[answer]
+	documented.isChecked[answer] = true
+	return isFirst
+}
+
+func (s *served) checkAgainstDocument(route string, got reply) {
+	s.Helper()
+	document := s.document()
 	path, _, _ := strings.Cut(route, "?")
 	first, rest, _ := strings.Cut(path, "/")
 	if rest != "" {
 		path = map[string]string{"runs": "runs/{uid}", "series": "series/{namespace}/{name}"}[first]
 	}
-	item := s.document.Paths.Value("/api/v1/" + path)
-	if item == nil {
+	item := document.Paths.Value("/api/v1/" + path)
+	if item == nil || !isFirstOf(checkedAnswer{path, got.header.Get("Content-Type"), got.body, got.status}) {
 		return
 	}
 	err := openapi3filter.ValidateResponse(s.Context(), &openapi3filter.ResponseValidationInput{
 		RequestValidationInput: &openapi3filter.RequestValidationInput{
-			Request: &http.Request{Method: http.MethodGet}, Route: &routers.Route{Spec: s.document, PathItem: item, Operation: item.Get},
+			Request: &http.Request{Method: http.MethodGet}, Route: &routers.Route{Spec: document, PathItem: item, Operation: item.Get},
 		},
 		Status: got.status, Header: got.header, Body: io.NopCloser(strings.NewReader(got.body)),
 		Options: &openapi3filter.Options{IncludeResponseStatus: true},

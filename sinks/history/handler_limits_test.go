@@ -13,7 +13,6 @@ import (
 	"testing"
 
 	"github.com/jobherald/jobherald/sinks/history/internal/storetest"
-	"github.com/jobherald/jobherald/test/postgres"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
@@ -74,10 +73,7 @@ func TestOneCallersSlowReadsHoldUpNoOther(t *testing.T) {
 	})
 	t.Run("PostgreSQL", func(t *testing.T) {
 		s := &served{T: t, dir: t.TempDir()}
-		server, err := postgres.New(t.Context(), "fsync=off")
-		s.must(err)
-		t.Cleanup(func() { s.must(server.Close()) })
-		address, err := server.NewDatabase(t.Context())
+		address, err := Postgres.NewDatabase(t.Context())
 		s.must(err)
 		s.sink, s.writer = fmt.Sprintf("{postgres: %q}", address), storetest.Open(t, storetest.Postgres(address))
 		s.write(failed("billing", "invoices"))

@@ -160,15 +160,14 @@ func TestARunAndASeriesHaveTheirFields(t *testing.T) {
 func TestTheDocumentDescribesEachParameterFieldAndState(t *testing.T) {
 	t.Parallel()
 	s := serve(t, usualAccess)
-	s.get(200, "all", "openapi.json")
-	for path, item := range s.document.Paths.Map() {
+	for path, item := range s.document().Paths.Map() {
 		for _, parameter := range item.Get.Parameters {
 			if parameter.Value.Description == "" {
 				t.Errorf("%s does not describe its parameter %s", path, parameter.Value.Name)
 			}
 		}
 	}
-	schemas := s.document.Components.Schemas
+	schemas := s.document().Components.Schemas
 	for _, name := range []string{"RunList", "RunDetail", "Delivery", "SeriesList", "SeriesStatus", "EventList"} {
 		for field, schema := range schemas[name].Value.Properties {
 			isOfEvent := name == "RunDetail" && schemas["Data"].Value.Properties[field] != nil

@@ -23,7 +23,6 @@ import (
 	"github.com/jobherald/jobherald/sinks/internal/extension"
 	"github.com/jobherald/jobherald/sinks/internal/testkit"
 	"github.com/jobherald/jobherald/sinks/sinktest"
-	"github.com/jobherald/jobherald/test/postgres"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
@@ -62,9 +61,7 @@ func TestConformanceWithSQLite(t *testing.T) {
 }
 
 func TestConformanceWithPostgreSQL(t *testing.T) {
-	server, err := postgres.New(t.Context(), "fsync=off")
-	testkit.Must(t, err)
-	t.Cleanup(func() { testkit.Must(t, server.Close()) })
+	server := history.Postgres
 	sinktest.Run(t, func(t *testing.T) sinktest.Target {
 		address, err := server.NewDatabase(t.Context())
 		testkit.Must(t, err)

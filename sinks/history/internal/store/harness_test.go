@@ -38,23 +38,51 @@ type db struct {
 	opts store.Options
 }
 
+// onBoth gives the test an empty history, whose schema it must leave as it is.
 func onBoth(t *testing.T, test func(d db)) {
 	t.Helper()
 	t.Parallel()
 	t.Run("SQLite", func(t *testing.T) { test(newSQLite(t)) })
-	t.Run("PostgreSQL", func(t *testing.T) { test(newPostgres(t)) })
+	t.Run("PostgreSQL", func(t *testing.T) { test(borrowPostgres(t)) })
 }
 
-func newSQLite(t *testing.T) db {
-	return open(t, store.Options{SQLite: filepath.Join(t.TempDir(), "my history #1?%.db")})
+// onBothBlank gives the test a database of its own that has no schema yet.
+func onBothBlank(t *testing.T, test func(d db)) {
+	t.Helper()
+	t.Parallel()
+	t.Run("SQLite", func(t *testing.T) { test(blankSQLite(t)) })
+	t.Run("PostgreSQL", func(t *testing.T) { test(blankPostgres(t)) })
 }
 
-func newPostgres(t *testing.T) db {
+func newPath(t *testing.T) string { return filepath.Join(t.TempDir(), "my history #1?%.db") }
+
+func newSQLite(t *testing.T) db   { return open(t, storetest.NewFile(t, newPath(t))) }
+func blankSQLite(t *testing.T) db { return open(t, store.Options{SQLite: newPath(t)}) }
+
+func blankPostgres(t *testing.T) db {
 	url, err := server.NewDatabase(t.Context())
 	if err != nil {
 		t.Fatal(err)
 	}
 	return open(t, storetest.Postgres(url))
+}
+
+// sparePostgres has the databases that earlier tests have emptied, since making one takes longer than most tests.
+var sparePostgres = make(chan store.Options, 100)
+
+func borrowPostgres(t *testing.T) (d db) {
+	select {
+	case opts := <-sparePostgres:
+		d = open(t, opts)
+	default:
+		d = blankPostgres(t)
+	}
+	t.Cleanup(func() {
+		d.must(d.ExecAsWriter(context.Background(), `UPDATE head SET seq = 0; DELETE FROM clusters; DELETE FROM namespaces;
+			DELETE FROM events; DELETE FROM runs; DELETE FROM labels; DELETE FROM series; DELETE FROM deliveries`))
+		sparePostgres <- d.opts
+	})
+	return d
 }
 
 func open(t *testing.T, opts store.Options) db { return db{t, storetest.Open(t, opts), opts} }
@@ -124,6 +152,23 @@ type job = storetest.Job
 func (d db) write(events ...event.Event) {
 	d.Helper()
 	storetest.Write(d.T, d.Store, events...)
+}
+
+// writeInRounds gives no two events of a list the same transaction, so that each finds only what the one before has stored.
+func (d db) writeInRounds(lists [][]event.Event) {
+	d.Helper()
+	for round := 0; ; round++ {
+		var events []event.Event
+		for _, list := range lists {
+			if round < len(list) {
+				events = append(events, list[round])
+			}
+		}
+		if len(events) == 0 {
+			return
+		}
+		d.write(events...)
+	}
 }
 
 func (d db) run(uid string) store.RunDetail {

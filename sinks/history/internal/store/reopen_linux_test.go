@@ -14,7 +14,7 @@ func TestAFileThatWasReadOnlyIsWrittenAgain(t *testing.T) {
 	runtime.LockOSThread()
 	const nobody = 65534
 	_ = syscall.Setfsuid(nobody) // it does nothing for another user
-	d := newSQLite(t)
+	d := blankSQLite(t)
 	d.fail("before")
 	d.must(d.Close())
 	for _, path := range []string{d.opts.SQLite, filepath.Dir(d.opts.SQLite)} {

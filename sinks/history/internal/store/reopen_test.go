@@ -154,7 +154,7 @@ func TestAFileBehindALinkIsFollowedToo(t *testing.T) {
 // A server that is demoted keeps its sessions, as does one that is set to read only.
 func TestTheWriterLeavesADemotedPrimary(t *testing.T) {
 	t.Parallel()
-	d := newPostgres(t)
+	d := blankPostgres(t)
 	next := ok(postgres.New(t.Context(), "fsync=off"))(d)
 	t.Cleanup(func() { d.must(next.Close()) })
 	first := ok(url.Parse(d.url()))(d)

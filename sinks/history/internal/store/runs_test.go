@@ -20,14 +20,22 @@ import (
 func TestNoOrderAndNoRepeatTakesAVerdictBack(t *testing.T) {
 	onBoth(t, func(d db) {
 		random := rand.New(rand.NewPCG(1, 2))
+		var jobs []job
+		var batches [3][]event.Event
 		for i := range 8 {
 			j := job{UID: fmt.Sprint("run-", i), Series: fmt.Sprint("series-", i), Cause: &event.Cause{Reason: "OOMKilled"}}
 			events := []event.Event{j.Event(event.JobStarted), j.Event(event.JobStuck), j.Event(event.JobFailed), j.Event(event.JobDeleted)}
 			events = append(events, events...)
 			random.Shuffle(len(events), func(a, b int) { events[a], events[b] = events[b], events[a] })
-			for batch := range slices.Chunk(events, 3) {
-				d.write(batch...)
+			for n, e := range events {
+				batches[n/3] = append(batches[n/3], e)
 			}
+			jobs = append(jobs, j)
+		}
+		for _, batch := range batches {
+			d.write(batch...)
+		}
+		for _, j := range jobs {
 			run, series := d.run(j.UID), d.series(j.Series)
 			want(d, "the run", fmt.Sprintln(run.Job.Outcome, run.IsStuck, run.Reason, len(run.Events)), "failed false BackoffLimitExceeded 4\n")
 			want(d, "its series", fmt.Sprintln(series.State, series.Running, series.Streak, len(series.Latest)), "failing 0 1 1\n")

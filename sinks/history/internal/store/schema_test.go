@@ -32,7 +32,7 @@ func (d db) wantRefused(text string) {
 }
 
 func TestANewerDatabaseIsLeftAlone(t *testing.T) {
-	onBoth(t, func(d db) {
+	onBothBlank(t, func(d db) {
 		d.write(seriesEvents("backup", "failed")...)
 		d.exec("INSERT INTO jobherald_migrations (version_id, is_applied) VALUES (99, TRUE)")
 		d.wantSetupError(d.Write(d.Context(), seriesEvents("new", "failed")), "upgrade jobherald")
@@ -43,14 +43,14 @@ func TestANewerDatabaseIsLeftAlone(t *testing.T) {
 }
 
 func TestAnotherProgramsDatabaseIsLeftAlone(t *testing.T) {
-	onBoth(t, func(d db) {
+	onBothBlank(t, func(d db) {
 		d.exec("CREATE TABLE events (id INTEGER)")
 		d.wantRefused(`another program's table "events"`)
 	})
 }
 
 func TestReadingAndCheckingCreateNothing(t *testing.T) {
-	onBoth(t, func(d db) {
+	onBothBlank(t, func(d db) {
 		opts := d.opts
 		opts.ReadOnly = true
 		reader := open(d.T, opts)
@@ -81,7 +81,7 @@ func TestABadFileIsExplainedAndLeftAlone(t *testing.T) {
 }
 
 func TestAFullDatabaseKeepsWhatItHasAndGoesOnOnceThereIsRoom(t *testing.T) {
-	onBoth(t, func(d db) {
+	onBothBlank(t, func(d db) {
 		d.write(seriesEvents("backup", "failed")...)
 		// Each gives the error of a full disk, without filling one.
 		fill, makeRoom := "PRAGMA max_page_count = 1", "PRAGMA max_page_count = 1000000"
@@ -102,7 +102,7 @@ func TestAFullDatabaseKeepsWhatItHasAndGoesOnOnceThereIsRoom(t *testing.T) {
 
 func TestAWrongConnectionStringIsExplainedWithoutItsPassword(t *testing.T) {
 	t.Parallel()
-	d := newPostgres(t)
+	d := blankPostgres(t)
 	for text, url := range map[string]string{
 		"refuses the login":    strings.Replace(d.url(), "@", "x@", 1),
 		"has no such database": strings.Replace(d.url(), "history_", "other_", 1),
@@ -127,7 +127,7 @@ func TestAServerThatIsDownIsExplainedOnce(t *testing.T) {
 
 // The fixtures stand for the databases that a release has made, so never regenerate one.
 func TestSchema1Opens(t *testing.T) {
-	onBoth(t, func(d db) {
+	onBothBlank(t, func(d db) {
 		if d.opts.SQLite != "" {
 			d.exec(string(ok(os.ReadFile("testdata/schema-1.sqlite.sql"))(d)))
 		} else {

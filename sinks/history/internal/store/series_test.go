@@ -34,7 +34,7 @@ func seriesEvents(series, words string) (events []event.Event) {
 
 func TestASeriesHasTheStateThatItsEventsGive(t *testing.T) {
 	onBoth(t, func(d db) {
-		for words, state := range map[string]store.State{
+		states := map[string]store.State{
 			"succeeded":                       store.StateOK,
 			"failed succeeded":                store.StateOK,
 			"succeeded aborted":               store.StateOK,
@@ -59,10 +59,13 @@ func TestASeriesHasTheStateThatItsEventsGive(t *testing.T) {
 			"failed succeeded failed succeeded failed succeeded":                     store.StateFlapping,
 			"failed succeeded failed succeeded failed failed failed":                 store.StateFailing,
 			"failed succeeded failed succeeded failed succeeded succeeded succeeded": store.StateOK,
-		} {
-			for _, e := range seriesEvents(words, words) {
-				d.write(e)
-			}
+		}
+		var series [][]event.Event
+		for words := range states {
+			series = append(series, seriesEvents(words, words))
+		}
+		d.writeInRounds(series)
+		for words, state := range states {
 			want(d, words, d.series(words).State, state)
 		}
 	})
@@ -85,7 +88,7 @@ func TestWhatSaysNothingOfTheWorkLeavesItsSeriesAlone(t *testing.T) {
 
 func TestASeriesOfSeveralCronJobsHasTheStateOfTheWorst(t *testing.T) {
 	onBoth(t, func(d db) {
-		for _, c := range []struct {
+		cases := []struct {
 			cronJobs, words string // each word is about the CronJob of that letter
 			state           store.State
 		}{
@@ -99,13 +102,19 @@ func TestASeriesOfSeveralCronJobsHasTheStateOfTheWorst(t *testing.T) {
 			{"abba", "succeeded succeeded cronjob.deleted cronjob.suspended", store.StateSuspended},
 			{"ab", "succeeded cronjob.suspended", store.StateOK},
 			{"aba", "succeeded cronjob.suspended cronjob.suspended", store.StateSuspended},
-		} {
-			name := c.cronJobs + " " + c.words
-			for _, e := range seriesEvents(name, c.words) {
+		}
+		var series [][]event.Event
+		for _, c := range cases {
+			events := seriesEvents(c.cronJobs+" "+c.words, c.words)
+			for _, e := range events {
 				letter := string(c.cronJobs[e.Time.Sub(minute(0))/time.Hour])
 				e.Data.CronJob.Name, e.Data.CronJob.UID, e.Data.Series.Kind = letter, letter, event.SeriesNamed
-				d.write(e)
 			}
+			series = append(series, events)
+		}
+		d.writeInRounds(series)
+		for _, c := range cases {
+			name := c.cronJobs + " " + c.words
 			want(d, name, d.series(name).State, c.state)
 		}
 	})

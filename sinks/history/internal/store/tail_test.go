@@ -13,7 +13,7 @@ import (
 )
 
 func TestATailHasNoGapWhileReplicasStartAndWriteTogether(t *testing.T) {
-	onBoth(t, func(d db) {
+	onBothBlank(t, func(d db) {
 		const writers, each = 3, 10
 		var running sync.WaitGroup
 		for w := range writers {

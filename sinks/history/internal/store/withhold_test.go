@@ -95,20 +95,24 @@ func TestEachDetailNeedsTheRightThatTheClusterAsksFor(t *testing.T) {
 	}
 	t.Parallel()
 	d := newSQLite(t)
+	stored := make([][]event.Event, len(cases))
 	for i, c := range cases {
 		series := fmt.Sprint("case-", i)
 		e := job{Series: series}.Event(c.eventType)
 		c.change(&e)
-		d.write(e)
+		stored[i] = []event.Event{e}
 		if c.eventType == event.JobStuck || c.eventType == event.JobRetrying { // the run keeps the cause of the earlier event
-			d.write(job{Series: series}.Event(event.JobOverdue))
+			stored[i] = append(stored[i], job{Series: series}.Event(event.JobOverdue))
 		}
+	}
+	d.writeInRounds(stored)
+	for i, c := range cases {
 		tried := []store.Rights{c.needs}
 		for _, right := range c.needs.Each() {
 			tried = append(tried, everyRight&^right)
 		}
 		for _, has := range tried {
-			text, withheld := d.everything(having(has), series)
+			text, withheld := d.everything(having(has), fmt.Sprint("case-", i))
 			if strings.Contains(text, secret) != (has == c.needs) || withheld != c.needs&^has {
 				d.Errorf("case %d, with %q, asks for %q and gives %s", i, has, withheld, text)
 			}

@@ -2,10 +2,17 @@
 package storetest
 
 import (
+	"bytes"
 	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -17,8 +24,43 @@ import (
 // SQLite returns an empty store in a new file.
 func SQLite(t testing.TB) *store.Store {
 	t.Helper()
-	return Open(t, store.Options{SQLite: filepath.Join(t.TempDir(), "history.db")})
+	return Open(t, NewFile(t, filepath.Join(t.TempDir(), "history.db")))
 }
+
+// NewFile puts an empty history, with a key of its own, at path. It copies one, since the migration would take most of a test's time.
+func NewFile(t testing.TB, path string) store.Options {
+	t.Helper()
+	empty, err := emptyFile()
+	if err == nil {
+		ownKey := fmt.Appendf(nil, "%X", sha256.Sum256([]byte(path)))
+		err = os.WriteFile(path, bytes.ReplaceAll(empty.content, empty.key, ownKey), 0o600)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return store.Options{SQLite: path}
+}
+
+type file struct{ content, key []byte }
+
+var emptyFile = sync.OnceValues(func() (f file, err error) {
+	dir, err := os.MkdirTemp("", "jobherald-storetest-")
+	if err != nil {
+		return f, err
+	}
+	defer os.RemoveAll(dir)
+	path := filepath.Join(dir, "history.db")
+	s, err := store.New(store.Options{SQLite: path})
+	if err != nil {
+		return f, err
+	}
+	if err := errors.Join(s.Ping(context.Background()), s.Close()); err != nil {
+		return f, err
+	}
+	f.content, err = os.ReadFile(path)
+	f.key = regexp.MustCompile(`[0-9A-F]{64}`).Find(f.content)
+	return f, err
+})
 
 // Postgres names the database at this URL.
 func Postgres(url string) store.Options {

@@ -86,9 +86,10 @@ func (p page) text() string {
 
 func (p page) says(parts ...string) page {
 	p.Helper()
+	text := p.text()
 	for _, part := range parts {
-		if !strings.Contains(p.text(), part) {
-			p.Errorf("%s does not say %q: %.1500s", p.target, part, p.text())
+		if !strings.Contains(text, part) {
+			p.Errorf("%s does not say %q: %.1500s", p.target, part, text)
 		}
 	}
 	return p

@@ -11,28 +11,28 @@ import (
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
-// tell stores the event, and what one sink did with it.
-func (s *served) tell(e event.Event, sink string, state extension.RecordState) {
-	s.Helper()
-	s.write(e)
-	s.must(s.store.WriteDeliveries(s.Context(), []extension.Record{storetest.Record(e, sink, state)}))
-}
-
 func TestRoutineDeliveriesDoNotHideWhoWasPaged(t *testing.T) {
 	t.Parallel()
 	s := serve(t, "")
 	job := storetest.Job{UID: "u"}
-	s.tell(job.Event(event.JobOverdue), "pager", extension.Delivered)
+	var events []event.Event
+	var records []extension.Record
+	tell := func(e event.Event, sink string, state extension.RecordState) {
+		events, records = append(events, e), append(records, storetest.Record(e, sink, state))
+	}
+	tell(job.Event(event.JobOverdue), "pager", extension.Delivered)
 	for i := range maxDeliveries + 1 {
 		progress, state := job.Event(event.JobProgress), extension.Delivered
 		progress.ID += fmt.Sprint(i)
 		if i == 0 {
 			state = extension.Dead
 		}
-		s.tell(progress, "bus", state)
+		tell(progress, "bus", state)
 	}
-	s.tell(job.Event(event.JobFailed), "slack", extension.Delivered)
-	s.tell(job.Event(event.JobDeleted), "bus", extension.Delivered)
+	tell(job.Event(event.JobFailed), "slack", extension.Delivered)
+	tell(job.Event(event.JobDeleted), "bus", extension.Delivered)
+	s.write(events...)
+	s.must(s.store.WriteDeliveries(s.Context(), records))
 	run := s.get(200, "all", "/runs/u").says("What happened slack job.failed", "bus job.progress Dead letter", "pager job.overdue", "Who was told 5 of 64")
 	if count := strings.Count(run.text(), "job.progress"); count != 2 {
 		t.Errorf("it lists %d deliveries of progress, want the latest and the dead one", count)
