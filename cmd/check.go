@@ -16,13 +16,13 @@ import (
 	"github.com/jobherald/jobherald/cmd/internal/check"
 	"github.com/jobherald/jobherald/cmd/internal/exit"
 	"github.com/jobherald/jobherald/cmd/internal/logging"
-	"github.com/jobherald/jobherald/cmd/internal/silences"
 	"github.com/jobherald/jobherald/cmd/internal/termui"
 	"github.com/jobherald/jobherald/config"
 	"github.com/jobherald/jobherald/sinks"
 	"github.com/jobherald/jobherald/sinks/dispatch"
 	"github.com/jobherald/jobherald/watcher"
 	"github.com/jobherald/jobherald/watcher/daemon"
+	"github.com/jobherald/jobherald/watcher/silences"
 )
 
 type checkFlags struct {

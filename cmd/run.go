@@ -19,13 +19,13 @@ import (
 	"github.com/jobherald/jobherald/cmd/internal/exit"
 	"github.com/jobherald/jobherald/cmd/internal/reload"
 	"github.com/jobherald/jobherald/cmd/internal/server"
-	"github.com/jobherald/jobherald/cmd/internal/silences"
 	"github.com/jobherald/jobherald/config"
 	"github.com/jobherald/jobherald/sinks"
 	"github.com/jobherald/jobherald/sinks/dispatch"
 	"github.com/jobherald/jobherald/sinks/history"
 	"github.com/jobherald/jobherald/watcher"
 	"github.com/jobherald/jobherald/watcher/daemon"
+	"github.com/jobherald/jobherald/watcher/silences"
 )
 
 func newRun(kinds []sinks.Kind) *cobra.Command {

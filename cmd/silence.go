@@ -14,8 +14,9 @@ import (
 	"github.com/jobherald/jobherald/cmd/internal/exit"
 	"github.com/jobherald/jobherald/cmd/internal/flagvalue"
 	"github.com/jobherald/jobherald/cmd/internal/logging"
-	"github.com/jobherald/jobherald/cmd/internal/silences"
+	"github.com/jobherald/jobherald/cmd/internal/silencereport"
 	"github.com/jobherald/jobherald/cmd/internal/termui"
+	"github.com/jobherald/jobherald/watcher/silences"
 )
 
 func newSilence() *cobra.Command {
@@ -90,9 +91,9 @@ func newSilenceList() *cobra.Command {
 			return silenceExit(err)
 		}
 		if output.Value == termui.FormatJSON {
-			err = silences.PrintJSON(os.Stdout, list)
+			err = silencereport.PrintJSON(os.Stdout, list)
 		} else {
-			err = silences.PrintText(os.Stdout, list)
+			err = silencereport.PrintText(os.Stdout, list)
 		}
 		_, leaderErr := checkLeader(command.Context(), store, "This is what the ConfigMap holds")
 		return exit.With(exit.Failed, errors.Join(err, errors.Join(problems...), leaderErr))

@@ -1,6 +1,6 @@
 // Package silences keeps an instance's silences in a ConfigMap beside its Lease, so that RBAC guards them.
 //
-// It may import config, watcher, watcher/event and, of cmd, only termui.
+// It may import config, event, daemon and feed.
 package silences
 
 import (
@@ -43,6 +43,8 @@ type Silence struct {
 	EndsAt    time.Time `json:"endsAt"`
 }
 
+var namespacePattern = regexp.MustCompile(`^[a-z0-9*?\[\]^-]+$`)
+
 // Validate refuses a silence that could match nothing, or is too large to keep.
 func (s Silence) Validate() error {
 	_, namespaceErr := path.Match(s.Namespace, "")
@@ -50,7 +52,7 @@ func (s Silence) Validate() error {
 	_, selectorErr := labels.Parse(s.Selector)
 	encoded, encodeErr := json.Marshal(s)
 	switch {
-	case s.Namespace == "" || namespaceErr != nil || strings.Trim(s.Namespace, "abcdefghijklmnopqrstuvwxyz0123456789-*?[]^") != "":
+	case namespaceErr != nil || !namespacePattern.MatchString(s.Namespace):
 		return fmt.Errorf(`%q can match no namespace; write a name, or a pattern such as "data-*"`, s.Namespace)
 	case seriesErr != nil || strings.Contains(s.Series, "/"):
 		return fmt.Errorf(`%q can match no series; write a name, or a pattern such as "backup-*"`, s.Series)

@@ -22,7 +22,7 @@ import (
 	"github.com/jobherald/jobherald/watcher/daemon"
 )
 
-// requestTime bounds a command, with its retries, and the daemon's list.
+// requestTime bounds a command, with its retries.
 const requestTime = 30 * time.Second
 
 // ErrNotFound is wrapped by the error for an ID that no silence has.

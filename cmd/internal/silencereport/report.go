@@ -1,4 +1,7 @@
-package silences
+// Package silencereport prints the list of the silence command.
+//
+// It may import watcher/silences and, of cmd, only termui.
+package silencereport
 
 import (
 	"cmp"
@@ -8,17 +11,18 @@ import (
 	"time"
 
 	"github.com/jobherald/jobherald/cmd/internal/termui"
+	"github.com/jobherald/jobherald/watcher/silences"
 )
 
 // PrintText prints a table.
-func PrintText(out io.Writer, silences []Silence) error {
-	if len(silences) == 0 {
+func PrintText(out io.Writer, list []silences.Silence) error {
+	if len(list) == 0 {
 		_, err := fmt.Fprintln(out, "There are no silences.")
 		return err
 	}
 	table := termui.NewTable(out)
 	fmt.Fprintln(table, "ID\tSILENCES\tSELECTOR\tENDS\tLEFT\tCOMMENT")
-	for _, s := range silences {
+	for _, s := range list {
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", s.ID, termui.Printable(s.Target()), termui.Printable(cmp.Or(s.Selector, "-")),
 			s.EndsAt.Format(time.RFC3339), time.Until(s.EndsAt).Round(time.Second), termui.Printable(s.Comment))
 	}
@@ -26,8 +30,8 @@ func PrintText(out io.Writer, silences []Silence) error {
 }
 
 // PrintJSON prints an array.
-func PrintJSON(out io.Writer, silences []Silence) error {
+func PrintJSON(out io.Writer, list []silences.Silence) error {
 	encoder := json.NewEncoder(out)
 	encoder.SetIndent("", "  ")
-	return encoder.Encode(append([]Silence{}, silences...))
+	return encoder.Encode(append([]silences.Silence{}, list...))
 }

@@ -58,10 +58,10 @@ const SlowRequest = 15 * time.Second
 var ErrSlow = fmt.Errorf("a request has had no answer for %s", SlowRequest)
 
 var (
-	errNoHistory  = errors.New("the server does not have the history")
-	errHeldUp     = errors.New("the watch ran out while the handler was busy")
-	errUnanswered = errors.New("the API server left the watch unanswered")
-	errClosed     = errors.New("the API server closed the watch")
+	errNoHistory   = errors.New("the server does not have the history")
+	errHandlerBusy = errors.New("the watch ran out while the handler was busy")
+	errUnanswered  = errors.New("the API server left the watch unanswered")
+	errClosed      = errors.New("the API server closed the watch")
 )
 
 // Run feeds handler the changes after version, or starts with a list if version is empty.
@@ -78,7 +78,7 @@ func Run[O metav1.Object](ctx context.Context, source Source[O], version string,
 			return
 		}
 		f.setCurrent(false)
-		if errors.Is(err, errHeldUp) {
+		if errors.Is(err, errHandlerBusy) {
 			continue // no outage: a command's output may be waiting in a pager
 		}
 		if isExpired(err) {

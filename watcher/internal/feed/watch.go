@@ -49,7 +49,7 @@ func (f *feed[O]) watch(ctx context.Context) error {
 		f.trust()
 		return nil
 	}
-	isRoutine := errors.Is(err, errHeldUp) || isExpired(err) && !f.isFresh
+	isRoutine := errors.Is(err, errHandlerBusy) || isExpired(err) && !f.isFresh
 	if errors.Is(err, errUnanswered) || f.version == from && !isRoutine {
 		f.isOnTrial = true
 	}
@@ -75,7 +75,7 @@ func (f *feed[O]) receive(ctx context.Context, stream watch.Interface) error {
 			f.setCurrent(true)
 		}
 		if ctx.Err() != nil {
-			return errHeldUp
+			return errHandlerBusy
 		}
 		select {
 		case <-ctx.Done():
