@@ -20,20 +20,41 @@ import (
 	"github.com/jobherald/jobherald/watcher/audit"
 )
 
-const auditHelp = `List Jobs and CronJobs that leak or have no bounds, each with a command that fixes it. It needs no daemon, and changes nothing.
+const auditHelp = `List the Jobs and CronJobs that pile up, have no bounds, are stuck or do not succeed. It needs no
+daemon, and changes nothing. Each finding has a kubectl command that fixes it, quoted for a POSIX
+shell. Read a fix before you run it.
 
-Kinds of finding:
-  no-cleanup         a finished Job with no TTL, that no CronJob prunes
-  no-deadline        an unfinished Job, or a CronJob, with no activeDeadlineSeconds
-  unbounded-backoff  one that may retry more than 100 times
-  orphaned-pod       a Pod that its Job no longer owns
-  stuck              a Job that cannot move
-  near-quota         a namespace with 80% of the Jobs that its quota allows
-  stale              a CronJob that is suspended, or has long had no success
-  invalid-annotation a jobherald/ annotation that has no effect, such as mute-until: 2h
-The label jobherald/unbounded=true exempts a Job or CronJob from the first three.
+It exits with 1 if there are findings, and with 4 if the namespace does not exist.
 
-Exit codes: 0 no findings, 1 findings, 2 bad usage, 4 no such namespace, 6 the cluster cannot be reached, or refuses`
+Findings:
+
+    no-cleanup          A finished Job with no ttlSecondsAfterFinished
+    no-deadline         An unfinished Job, or a CronJob, with no activeDeadlineSeconds
+    unbounded-backoff   One whose backoffLimit is over 100 and over its completions,
+                        with no backoffLimitPerIndex of 100 or less
+    orphaned-pod        A Pod with a Job's labels and no owner
+    stuck               A Job for which the daemon would send job.stuck
+    near-quota          A ResourceQuota with 80% of its count/jobs.batch used
+    stale               A CronJob that is suspended, or has had no success within its
+                        jobherald/success-within (default: five runs, at least an hour)
+    invalid-annotation  A jobherald/ annotation that has no effect
+
+The first three leave out a CronJob's runs, and whatever has the label jobherald/unbounded=true.
+A JobSet's Jobs never have no-cleanup. The annotation jobherald/ignore has no effect.
+
+The age of no-cleanup counts from the Job's end, of stuck from its onset, of stale from the last
+success, and of the others from the object's creation. A quota has none, and is always shown.
+
+JSON:
+
+Each line has kind, namespace, resource, name, message and fix. Where they apply, it has since,
+ageSeconds, hint, pods (how many a finished Job keeps) and reason (that of job.stuck, Suspended,
+NoSuccess, or the annotation's key). The wording of message and hint may change.
+
+Rights:
+
+It needs list on Jobs. Without list on Pods, Events, CronJobs or ResourceQuotas, it warns and
+leaves out the findings that need them. With watch as well, it reads long lists faster.`
 
 type auditFlags struct {
 	scopeFlags
@@ -47,7 +68,7 @@ func newAudit() *cobra.Command {
 	var f auditFlags
 	command := &cobra.Command{
 		Use:     "audit",
-		Short:   "List Jobs and CronJobs that leak or have no bounds",
+		Short:   "List Jobs and CronJobs that pile up, have no bounds, are stuck or do not succeed",
 		Long:    auditHelp,
 		Example: "  jobherald audit -A\n  jobherald audit -n billing --kind no-cleanup,orphaned-pod --older-than 7d\n  jobherald audit -A -o json",
 		Args:    cobra.NoArgs,
@@ -55,7 +76,7 @@ func newAudit() *cobra.Command {
 	}
 	f.register(command, "namespace to audit (default: the context's)")
 	command.Flag("all-namespaces").Usage = "audit all namespaces"
-	command.Flag("selector").Usage = "report only objects with these labels, such as team=billing"
+	command.Flag("selector").Usage = "report only objects with these labels; a CronJob also matches by those of its runs"
 	flags := command.Flags()
 	flags.StringSliceVar(&f.kinds, "kind", nil, "report only these kinds of finding, with commas between them")
 	cobra.CheckErr(command.RegisterFlagCompletionFunc("kind", cobra.FixedCompletions(audit.Kinds(), cobra.ShellCompDirectiveNoFileComp)))

@@ -25,6 +25,27 @@ import (
 	"github.com/jobherald/jobherald/watcher/silences"
 )
 
+const checkHelp = `Validate a config file without a cluster. It lists all problems at once, and exits with 2. If
+there are none, it prints the config with the defaults filled in and the secrets masked. It warns
+of what is valid but hardly meant, such as a sink that can get no events.
+
+Helm values:
+
+--values checks what is under the key config, and refuses a file or variable that the values do
+not supply. It reads one file, so merge several first. In CI, add --no-secrets, which names each
+secret that it passes over. A variable in any other setting must still be set.
+
+A test event:
+
+--send posts a check.test event to each sink, whatever its events and match say. It explains each
+refusal, and then exits with 1. A webhook with callbacks has no URL of its own, and is not tried.
+
+Explaining a Job:
+
+--job reads a Job from the cluster, and works out the events that its present state gives. For
+each it shows which sinks would get it, why the others would not, and the payloads. It does not
+know what the daemon has sent, so it may show a message that repeatAfter would hold back.`
+
 type checkFlags struct {
 	clusterFlags
 	configPath, valuesPath, job string
@@ -36,8 +57,7 @@ func newCheck(kinds []sinks.Kind) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "check (--config FILE | --values FILE)",
 		Short: "Validate a config file, and try its sinks",
-		Long: "Validate a config file without a cluster, and print it with defaults filled in and secrets masked.\n" +
-			"With --send, show instead how each sink takes a test event. With --job, show where a real Job's events would go, and what would be sent.",
+		Long:  checkHelp,
 		Example: "  jobherald check --config jobherald.yaml --send\n  jobherald check --values values.yaml --no-secrets\n" +
 			"  jobherald check --config jobherald.yaml --job billing/invoices-29969400",
 		Args: refuseArgs,

@@ -18,10 +18,11 @@ import (
 	"github.com/jobherald/jobherald/config"
 )
 
-const historyHelp = `List runs from the history, newest first. It asks the API of "jobherald run" or "jobherald serve", and not the cluster.
-SERIES is a CronJob's or another series' name, or NAMESPACE/NAME. The API's token goes in JOBHERALD_TOKEN.
+const historyHelp = `List runs, the newest first. It asks the API of run or serve, and not the cluster. SERIES is the
+name of a CronJob or another series, or NAMESPACE/NAME. Put the API's token in JOBHERALD_TOKEN.
 
-Exit codes: 0 done, with or without runs, 2 bad usage, 6 the server cannot be reached, or refuses`
+An unfinished run shows its duration so far. A cause is "(withheld)" if the token lacks the rights
+to it, which a line on standard error then names. Finding no runs is no error.`
 
 type historyFlags struct {
 	scopeFlags
@@ -45,7 +46,7 @@ func newHistory() *cobra.Command {
 	flags := command.Flags()
 	flags.StringVar(&f.server, "server", "", "the API's `URL` (default $JOBHERALD_SERVER, or "+historyreport.LocalServer+")")
 	flags.StringVar(&f.cluster, "cluster", "", "list only this cluster's runs")
-	flags.StringVar(&f.since, "since", "", "list only runs since then: a duration such as 12h or 7d, or a time such as 2026-03-01T00:00:00Z")
+	flags.StringVar(&f.since, "since", "", "list only runs created since then: a duration such as 12h, a date in UTC, or a time such as 2026-03-01T00:00:00Z")
 	flags.StringVar(&f.until, "until", "", "list only runs before then, written like --since")
 	flags.StringSliceVar(&f.outcomes, "outcome", nil, "list only runs that are succeeded, failed, aborted, unknown or unfinished; may be repeated")
 	flags.IntVar(&f.limit, "limit", 100, "how many runs to list at most; 0 lists all")

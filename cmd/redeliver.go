@@ -19,6 +19,13 @@ import (
 	"github.com/jobherald/jobherald/watcher/daemon"
 )
 
+const redeliverHelp = `Ask the leader to queue dead letters again, and to end a pause that a destination has asked for.
+Each event gets a new retryFor, and arrives after those of its Job that got through meanwhile.
+For a sink that you have removed, first put one of that name back into the config.
+
+After a timeout or Ctrl-C the request stands, and the next leader carries it out.
+It needs the rights of status, and patch on the Lease.`
+
 type redeliverFlags struct {
 	instanceFlags
 	sinks   []string
@@ -31,6 +38,7 @@ func newRedeliver() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "redeliver",
 		Short:   "Ask the leader to queue dead letters again, and to end a sink's pause",
+		Long:    redeliverHelp,
 		Example: "  jobherald redeliver -n jobherald\n  jobherald redeliver -n jobherald --sink alerts --discard",
 		Args:    cobra.NoArgs,
 		RunE:    func(command *cobra.Command, _ []string) error { return redeliver(command.Context(), flags) },

@@ -28,18 +28,31 @@ import (
 	"github.com/jobherald/jobherald/watcher/silences"
 )
 
+const runHelp = `Run the daemon. Without a config file it watches all namespaces, and prints events on standard
+output. The file's sinks, silences and API tokens are reloaded when it changes, and on SIGHUP.
+The flags -n, -A and -l take the place of watch.namespaces and watch.selector.
+
+Of several replicas with the same config, one holds the Lease and does the work. Outside a
+cluster, the Lease and the saved state are in the namespace of your kubeconfig's context.
+Each replica serves /healthz, /readyz and /metrics on the address in listen.
+
+On SIGTERM the leader gives its sinks up to 10s to take what is queued, saves the rest, and
+releases the Lease, all within a Pod's default 30s. If changes remain unsaved, it says why and
+exits with 1. A second signal ends it at once.`
+
 func newRun(kinds []sinks.Kind) *cobra.Command {
 	var scope scopeFlags
 	command := &cobra.Command{
 		Use:   "run",
 		Short: "Run the daemon",
-		Long: "Run the daemon. Without a config file it watches all namespaces and prints events on standard output.\n" +
-			"The file's sinks, silences and API tokens are reloaded when it changes, and on SIGHUP.",
+		Long:  runHelp,
+		Example: `  jobherald run --config jobherald.yaml
+  jobherald run -n billing --history history.db`,
 		Args: refuseArgs,
 	}
 	configPath := command.Flags().String("config", "", "config file")
 	scope.register(command, "watch only this namespace, and keep the Lease and saved state there unless instance.namespace is set")
-	historyFile := command.Flags().String("history", "", "keep a history in this SQLite `FILE`, and serve its API and page on 127.0.0.1:8081 unless the config has an api block")
+	historyFile := command.Flags().String("history", "", "keep a history in this SQLite `FILE`, served without a token on 127.0.0.1:8081 unless the config has an api block")
 	newLog := registerLogFlags(command)
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		if command.Flags().Changed("history") && strings.TrimSpace(*historyFile) == "" {
@@ -51,7 +64,7 @@ func newRun(kinds []sinks.Kind) *cobra.Command {
 }
 
 func run(ctx context.Context, configPath string, scope scopeFlags, sinkOptions dispatch.Options) error {
-	signal.Ignore(syscall.SIGPIPE) // a closed stdout is one sink's trouble, and must not end the others
+	signal.Ignore(syscall.SIGPIPE) // a closed stdout fails one sink, and must not end the others
 	go collector.Tune(ctx)
 
 	log := sinkOptions.Log

@@ -21,13 +21,22 @@ import (
 	"github.com/jobherald/jobherald/sinks/history"
 )
 
+const serveHelp = `Serve the API and the page from the database of the config's history sink. Use it in front of a
+PostgreSQL database that several clusters write to, or to look into a copy of a SQLite file.
+
+The config can be the daemon's own, and is reloaded in the same way. Its other sinks and its
+heartbeat are passed over, with their secrets. Only api.kubernetes needs a cluster, and the key
+cluster must then name it.
+
+It only reads, so it neither creates, migrates nor prunes the database. While that is missing or
+down, it logs why, answers 503, and stays ready.`
+
 func newServe() *cobra.Command {
 	var cluster clusterFlags
 	command := &cobra.Command{
-		Use:   "serve --config FILE",
-		Short: "Serve the API and the page from a history, and watch no cluster",
-		Long: "Serve the API and the page from the database of the file's history sink. It only reads, and needs a cluster only for api.kubernetes.\n" +
-			"The file can be the daemon's own: its other sinks are passed over. It is reloaded when it changes, and on SIGHUP.",
+		Use:     "serve --config FILE",
+		Short:   "Serve the API and the page from a history, and watch no cluster",
+		Long:    serveHelp,
 		Example: "  jobherald serve --config jobherald.yaml",
 		Args:    refuseArgs,
 	}

@@ -19,14 +19,25 @@ import (
 	"github.com/jobherald/jobherald/watcher/silences"
 )
 
+const silenceHelp = `Keep the sinks for people quiet about some Jobs for a while. Sinks for programs still get every
+event, and what is still wrong when the silence ends is told then. A change needs no restart.
+
+These commands exit with 1 if the leader cannot read the silences. The change is saved all the
+same, so do not repeat it.`
+
+const silenceAddHelp = `Add a silence, and print its ID. NAMESPACE and SERIES may be patterns. A CronJob's series has the
+CronJob's name, and not that of one run. The flag -n is the daemon's namespace, and not the Jobs'.`
+
+const silenceListHelp = `List the silences that were added and have not ended. The config's windows are left out: check
+prints those. It exits with 1 if the ConfigMap holds a value that is no silence.`
+
 func newSilence() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "silence",
 		Short: "Keep the sinks for people quiet about some Jobs for a while",
-		Long: "Keep the sinks for people quiet about some Jobs for a while. Sinks for machines still get every event,\n" +
-			"and trouble that is not over when the silence ends is told then.",
-		Args: cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error { return errors.New("say what to do: add, list or expire") },
+		Long:  silenceHelp,
+		Args:  cobra.NoArgs,
+		RunE:  func(*cobra.Command, []string) error { return errors.New("say what to do: add, list or expire") },
 	}
 	command.AddCommand(newSilenceAdd(), newSilenceList(), newSilenceExpire())
 	return command
@@ -39,13 +50,13 @@ func newSilenceAdd() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "add NAMESPACE[/SERIES] --for DURATION",
 		Short: "Add a silence, and print its ID",
-		Long:  "Add a silence, and print its ID. NAMESPACE and SERIES may be patterns. A CronJob's series has the CronJob's name.",
+		Long:  silenceAddHelp,
 		Example: "  jobherald silence add billing/invoices --for 2h --comment 'database upgrade' -n jobherald\n" +
 			"  jobherald silence add 'data-*' -l tier=test --for 1d -n jobherald",
 		Args: cobra.ExactArgs(1),
 	}
 	flags.register(command)
-	command.Flags().Var(&lasts, "for", "how long it lasts, such as 2h or 1d")
+	command.Flags().Var(&lasts, "for", "how long it lasts by this machine's clock, such as 2h or 1d")
 	command.Flags().StringVar(&silence.Comment, "comment", "", "why, for whoever lists the silences")
 	command.Flags().StringVarP(&silence.Selector, "selector", "l", "", "only Jobs with these labels, such as team=billing")
 	command.RunE = func(command *cobra.Command, args []string) error {
@@ -78,9 +89,14 @@ func newSilenceAdd() *cobra.Command {
 
 func newSilenceList() *cobra.Command {
 	var flags instanceFlags
-	command := &cobra.Command{Use: "list", Short: "List the silences that were added and have not ended", Args: cobra.NoArgs}
+	command := &cobra.Command{
+		Use:   "list",
+		Short: "List the silences that were added and have not ended",
+		Long:  silenceListHelp,
+		Args:  cobra.NoArgs,
+	}
 	flags.register(command)
-	output := flagvalue.AddEnum(command, "output", "o", "the form of the list", termui.FormatText, termui.FormatJSON)
+	output := flagvalue.AddEnum(command, "output", "o", "json prints an array of {id, namespace, series, selector, comment, createdAt, endsAt}", termui.FormatText, termui.FormatJSON)
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		store, err := openSilences(flags)
 		if err != nil {

@@ -13,18 +13,38 @@ import (
 	"github.com/jobherald/jobherald/cmd/internal/termui"
 )
 
+const statusHelp = `Show which replica leads, when the state was last saved, and how each sink is doing. It reads the
+Lease and the saved state, so it works while no daemon runs, and its figures are those of the last
+save. It needs get on the Lease and on the Secrets of the instance's namespace.
+
+A Problem line names each watch that fails, a config that the leader has refused, and a state that
+is not being saved or was lost in the last hour.
+
+With --check it lists what is wrong and exits with 1 if no replica leads, if there is a problem,
+or if a sink's state is not ok.
+
+Columns:
+
+    PENDING       Events that the sink has yet to take
+    OLDEST        How long the oldest of them has waited
+    DEAD LETTERS  Events that are no longer retried; the newest 20 are listed
+    DROPPED       Events lost to a full backlog since the first start; no fault for --check
+    LAST SUCCESS  When the sink last took an event
+    STATE         ok, unless the sink fails, has dead letters, is paused, has left the
+                  config, or has an event that has waited over 15 minutes`
+
 func newStatus() *cobra.Command {
 	var flags instanceFlags
 	command := &cobra.Command{
 		Use:     "status",
 		Short:   "Show the leader, and each sink's backlog and dead letters",
-		Long:    "Show the leader, and each sink's backlog and dead letters. It reads the saved state, and so works while no daemon runs.",
+		Long:    statusHelp,
 		Example: "  jobherald status -n jobherald\n  jobherald status -n jobherald --check",
 		Args:    cobra.NoArgs,
 	}
 	flags.register(command)
 	output := flagvalue.AddEnum(command, "output", "o", "json lists every dead letter", termui.FormatText, termui.FormatJSON)
-	check := command.Flags().Bool("check", false, "exit 1 if no replica leads, or a sink, a watch, a reload or the saving of state is failing")
+	check := command.Flags().Bool("check", false, "exit with 1 if anything is wrong")
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		logging.New(logging.Text, slog.LevelWarn)
 		cluster, instance, err := flags.locate()

@@ -12,16 +12,40 @@ import (
 	"github.com/jobherald/jobherald/watcher/jobwait"
 )
 
+const submitHelp = `Create Jobs, and wait as the wait command does. Nothing is changed unless the API server accepts
+every Job in a dry run. It watches before it creates, so it cannot miss the end of a Job whose
+ttlSecondsAfterFinished is 0. Ctrl-C and --timeout leave the Jobs running.
+
+` + waitExitCodes + `
+
+A name that is taken, or a namespace that does not exist, gives 6.
+
+It also takes a Job as kubectl get prints it, alone or in a List. It removes the status, the UID,
+the finalizers, the owner, and the generated selector and labels. The name and namespace stay.
+
+Rights:
+
+Beyond those of wait, it needs create on Jobs, and delete for --replace.
+
+Limits:
+
+A file is UTF-8, or UTF-16 with a byte order mark. Past these limits, it is refused with 2:
+
+    3 MiB    for a file, and for one Job as JSON
+    32 MiB   with YAML aliases written out, at 64 bytes more for each key and value
+    524,288  of the characters , : - ? [ {
+    3        Lists inside each other`
+
 func newSubmit() *cobra.Command {
 	var target clusterFlags
 	var flags waitFlags
 	command := &cobra.Command{
 		Use:   "submit -f FILE",
 		Short: "Create Jobs, and wait until they end",
-		Long: "Create Jobs, and wait as `wait` does. It watches first, so it cannot miss even a Job that is deleted the moment it ends.\n" +
-			"Nothing is changed unless the server accepts every Job. Ctrl-C leaves them running.\n\n" + exitCodesHelp,
-		Example: "  jobherald submit -f migrate.yaml --replace --logs\n" +
-			"  kubectl create job now --from cronjob/report --dry-run=client -o yaml | jobherald submit -f -",
+		Long:  submitHelp,
+		Example: `  jobherald submit -f migrate.yaml --replace --logs
+  kubectl get job migrate -o yaml | jobherald submit -f - --replace
+  kubectl create job now --from cronjob/report --dry-run=client -o yaml | jobherald submit -f -`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) > 0 {
 				return errors.New("a file goes after -f")

@@ -20,9 +20,32 @@ import (
 	"github.com/jobherald/jobherald/watcher/jobwait"
 )
 
-const exitCodesHelp = `Exit codes, over several Jobs the lowest that is not 0:
-  0 succeeded, 1 failed, 2 bad usage, 3 timed out, 4 no verdict (deleted early or not found),
-  5 stuck, with --fail-on-stuck, 6 the cluster cannot be reached, or refuses`
+const waitHelp = `Wait until each Job has a verdict, and say why one failed. It answers at once for a Job that has
+ended, and outlasts restarts of the API server. It needs no daemon, and only reads.
+
+It follows the Jobs that have the names or labels when it starts. A Job with a short TTL may be
+gone by then: use submit, or start first with --wait-for-creation. That follows the first Job to
+get each name. With a selector, later Jobs count too while an earlier one is unfinished.
+
+` + waitExitCodes + `
+
+A namespace that does not exist gives 4, or a warning with --wait-for-creation or --for deleted.
+
+Rights:
+
+It needs list and watch on Jobs. The same on Pods and Events gives causes and finds stuck Jobs,
+and get on pods/log gives logs and printed progress. Without those it warns and goes on.
+
+Limits:
+
+- Every job.succeeded gives 0, also with an anomaly, or for a RayJob whose program has failed.
+- The annotation jobherald/ignore has no effect.
+- In JSON, consecutiveFailures counts from the start of the command.
+- --logs follows 50 containers at a time, and cuts a line at 256 KiB. If it starts late or its
+  reader is slow, it can miss a container's earlier runs. The verdict can precede the last lines.`
+
+const waitExitCodes = `It exits with 0 if all succeeded, 1 if one failed, 3 on a timeout, 4 for no verdict, and 5 for a
+stuck Job with --fail-on-stuck. Of several codes, it gives the lowest that is not 0.`
 
 // waitFlags are those that wait and submit share.
 type waitFlags struct {
@@ -37,7 +60,7 @@ func (f *waitFlags) register(command *cobra.Command) {
 	flags.Var(&f.timeout, "timeout", "give up after this long, such as 30m (default: never)")
 	flags.BoolVar(&f.failOnStuck, "fail-on-stuck", false, "stop waiting for a Job that is stuck")
 	f.stuckAfter.Register(command)
-	flags.BoolVar(&f.logs, "logs", false, "stream what the Jobs' containers print")
+	flags.BoolVar(&f.logs, "logs", false, "stream what the containers print; with -o json, to standard error")
 	f.output = flagvalue.AddEnum(command, "output", "o", "json prints each Job's last event, one CloudEvent a line", termui.FormatText, termui.FormatJSON)
 }
 
@@ -62,9 +85,9 @@ func (f *waitFlags) wait(ctx context.Context, opts watcher.Options, task jobwait
 	case ctx.Err() != nil:
 		return view.Close(exit.With(exit.Interrupted, errors.New("interrupted")))
 	case waiting.Err() != nil && view.IsEmpty():
-		return view.Close(exit.With(exit.Cluster, fmt.Errorf("the cluster did not answer within %s", f.timeout)))
+		return view.Close(exit.With(exit.Cluster, fmt.Errorf("the cluster did not answer within %s", f.timeout.Duration)))
 	case waiting.Err() != nil:
-		return view.Close(exit.With(exit.Timeout, fmt.Errorf("timed out after %s", f.timeout)))
+		return view.Close(exit.With(exit.Timeout, fmt.Errorf("timed out after %s", f.timeout.Duration)))
 	}
 	return view.Close(exit.FromWatcher(err))
 }
@@ -75,7 +98,7 @@ func newWait() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "wait (job/NAME... | -l SELECTOR)",
 		Short: "Wait until Jobs end, and say how",
-		Long:  "Wait until Jobs end, however they do, and say why one failed. It needs no daemon, and only reads.\n\n" + exitCodesHelp,
+		Long:  waitHelp,
 		Example: "  jobherald wait job/migrate --timeout 30m --fail-on-stuck\n  jobherald wait -n billing -l batch=42\n" +
 			"  jobherald wait job/migrate --wait-for-creation\n  jobherald wait job/migrate --for deleted",
 	}

@@ -17,12 +17,15 @@ import (
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
+const watchHelp = `Print events from now on, by the same rules as the daemon. It needs no daemon, and writes nothing
+to the cluster. It reads no config file, so its events name the cluster "default".`
+
 func newWatch() *cobra.Command {
 	var scope scopeFlags
 	command := &cobra.Command{
 		Use:     "watch",
 		Short:   "Print events as they happen",
-		Long:    "Print events as they happen. It needs no daemon, and writes nothing to the cluster.",
+		Long:    watchHelp,
 		Example: "  jobherald watch -A\n  jobherald watch -n billing -l app=invoices -o json",
 		Args:    cobra.NoArgs,
 	}

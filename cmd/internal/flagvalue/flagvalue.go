@@ -64,6 +64,14 @@ func (e *Enum) Set(value string) error {
 // Duration takes a duration as the config file does, days included.
 type Duration struct{ time.Duration }
 
+// String is empty for zero, so that the help names no default.
+func (d *Duration) String() string {
+	if d.Duration == 0 {
+		return ""
+	}
+	return d.Duration.String()
+}
+
 // Type implements pflag.Value.
 func (d *Duration) Type() string { return "duration" }
 
