@@ -63,8 +63,8 @@ func TestAlertsFireWhenTheyShouldAndOnlyThen(t *testing.T) {
 		if !strings.Contains(readFile(t, cases), `alertname="`+rule.Alert+`"`) {
 			t.Errorf("no case fires %s", rule.Alert)
 		}
-		if !strings.Contains(readFile(t, repo.Path("docs", "reference", "prometheus-alerts.md")), "`"+rule.Alert+"`") {
-			t.Errorf("docs/reference/prometheus-alerts.md lacks %s", rule.Alert)
+		if !strings.Contains(readFile(t, repo.Path("docs", "tasks", "monitor.md")), "`"+rule.Alert+"`") {
+			t.Errorf("docs/tasks/monitor.md lacks %s", rule.Alert)
 		}
 	}
 }

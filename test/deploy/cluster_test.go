@@ -96,15 +96,15 @@ func TestEveryMetricInUseIsExportedAndEveryExportedOneIsInTheDocs(t *testing.T) 
 	for _, query := range dashboardQueries(t) {
 		checkExported(t, query, scraped)
 	}
-	docs := readFile(t, repo.Path("docs", "reference", "metrics.md"))
+	docs := readFile(t, repo.Path("docs", "tasks", "monitor.md"))
 	for _, declared := range regexp.MustCompile(`# TYPE (jobherald_\w+)`).FindAllStringSubmatch(scraped, -1) {
 		if !strings.Contains(docs, "| `"+declared[1]+"` |") {
-			t.Errorf("docs/reference/metrics.md lacks %s", declared[1])
+			t.Errorf("docs/tasks/monitor.md lacks %s", declared[1])
 		}
 	}
 	for _, row := range regexp.MustCompile("(?m)^\\| `(jobherald_\\w+)` \\|").FindAllStringSubmatch(docs, -1) {
 		if !strings.Contains(scraped, "# TYPE "+row[1]+" ") {
-			t.Errorf("docs/reference/metrics.md has %s, which is not exported", row[1])
+			t.Errorf("docs/tasks/monitor.md has %s, which is not exported", row[1])
 		}
 	}
 }

@@ -143,7 +143,7 @@ func TestTheValuesInTheManualInstall(t *testing.T) {
 	t.Parallel()
 	block := regexp.MustCompile("(?ms)^( *)```yaml\n(.*?)^ *```$")
 	check := newCheck(t)
-	for _, page := range []string{"tasks/install.md", "tasks/page-someone.md", "tasks/join-several-clusters.md", "reference/chart.md"} {
+	for _, page := range []string{"tasks/install.md", "tasks/alert-someone.md", "tasks/keep-a-history.md", "tasks/scale.md", "reference/chart.md"} {
 		blocks := block.FindAllStringSubmatch(readFile(t, repo.Path("docs", page)), -1)
 		blocks = slices.DeleteFunc(blocks, func(b []string) bool { return !strings.Contains(b[2], "config:") || !strings.Contains(b[2], "sinks:") })
 		if len(blocks) == 0 {
