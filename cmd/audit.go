@@ -102,6 +102,7 @@ func (f *auditFlags) audit(ctx context.Context) error {
 	opts.Config.Watch.StuckAfter, opts.Log = f.stuckAfter.Duration, logging.New(logging.Text, slog.LevelWarn)
 	report := auditreport.New(f.output.Value, f.kubeconfig, f.context)
 	for found, err := range audit.Run(ctx, opts, f.kinds) {
+		isTooYoung := f.olderThan.Duration > 0 && time.Since(found.Since) < f.olderThan.Duration
 		switch {
 		case ctx.Err() != nil:
 			return exit.With(exit.Interrupted, errors.New("interrupted"))
@@ -109,7 +110,7 @@ func (f *auditFlags) audit(ctx context.Context) error {
 			return exit.With(exit.NotFound, err)
 		case err != nil:
 			return exit.With(exit.Cluster, err)
-		case f.olderThan.Duration > 0 && time.Since(found.Since) < f.olderThan.Duration:
+		case isTooYoung:
 		default:
 			if err := report.Print(found); err != nil {
 				return exit.With(exit.Failed, err)

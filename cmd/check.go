@@ -115,7 +115,9 @@ func explainJob(ctx context.Context, flags checkFlags, cfg *config.Config, dispa
 	if !hasNamespace {
 		name = namespace
 	}
-	if len(validation.IsDNS1123Subdomain(name)) > 0 || hasNamespace && len(validation.IsDNS1123Label(namespace)) > 0 {
+	isName := len(validation.IsDNS1123Subdomain(name)) == 0
+	isNamespace := !hasNamespace || len(validation.IsDNS1123Label(namespace)) == 0
+	if !isName || !isNamespace {
 		return fmt.Errorf("--job: %q names no Job; write it like billing/invoices-29969400", flags.job)
 	}
 	cluster, ownNamespace, err := flags.connect()
@@ -131,8 +133,6 @@ func explainJob(ctx context.Context, flags checkFlags, cfg *config.Config, dispa
 		_, because, _ := strings.Cut(err.Error(), watcher.ErrNotReported.Error())
 		fmt.Println("No sink gets its events" + termui.Printable(because))
 		return nil
-	case errors.Is(err, watcher.ErrNotFound):
-		return exit.With(exit.NotFound, err)
 	case err != nil:
 		return exit.FromWatcher(err)
 	case len(notices) == 0:

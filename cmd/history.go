@@ -95,10 +95,12 @@ func (f *historyFlags) query(args []string) (historyreport.Query, error) {
 // locate gives an empty namespace for all.
 func (f *historyFlags) locate(argument string) (namespace, series string, err error) {
 	namespace, series, hasNamespace := strings.Cut(argument, "/")
+	lacksAPart := namespace == "" || series == ""
+	contradictsFlag := f.namespace != "" && string(f.namespace) != namespace
 	switch {
-	case hasNamespace && (namespace == "" || series == ""):
+	case hasNamespace && lacksAPart:
 		return "", "", fmt.Errorf("%q names no series; write it like backup or billing/backup", argument)
-	case hasNamespace && f.namespace != "" && string(f.namespace) != namespace:
+	case hasNamespace && contradictsFlag:
 		return "", "", fmt.Errorf("%q is not in the namespace of -n; name the namespace once", argument)
 	case hasNamespace:
 		return namespace, series, nil

@@ -45,7 +45,7 @@ func newRedeliver() *cobra.Command {
 	}
 	flags.register(command)
 	command.Flags().StringSliceVar(&flags.sinks, "sink", nil, "only this sink's dead letters; may be repeated")
-	command.Flags().BoolVar(&flags.discard, "discard", false, "delete the dead letters instead; with --sink, also the events held for a removed sink")
+	command.Flags().BoolVar(&flags.discard, "discard", false, "delete the dead letters instead; with --sink, also the events that wait for a removed sink")
 	command.Flags().DurationVar(&flags.timeout, "timeout", 30*time.Second, "how long to wait for the leader's answer")
 	return command
 }
@@ -95,16 +95,18 @@ func (f redeliverFlags) request(all []dispatch.Status) (daemon.DeadLetterRequest
 		}
 	}
 	for _, sink := range all {
-		named, held := slices.Contains(f.sinks, sink.Name), !sink.HeldUntil.IsZero()
+		isNamed, awaitsReturn := slices.Contains(f.sinks, sink.Name), statusreport.AwaitsReturn(sink)
+		// A removed sink's events may be all that is left of a config that was cut short, so only a request by name deletes them.
+		confirmsRemoval := f.discard && isNamed
+		endsPause := statusreport.IsPaused(sink) && !f.discard
 		switch {
-		case len(f.sinks) > 0 && !named:
-		// Held events may be all that is left of a config that was cut short, so only a request by name deletes them.
-		case held && (!f.discard || !named):
+		case len(f.sinks) > 0 && !isNamed:
+		case awaitsReturn && !confirmsRemoval:
 			fmt.Fprintf(os.Stderr, "%s: not in the config; put it back to have its events sent, or use --discard --sink %[1]s\n", sink.Name)
 		case sink.Removed && !f.discard:
 			fmt.Fprintf(os.Stderr, "%s: not in the config; put it back to redeliver its %s, or use --discard\n",
 				sink.Name, termui.Plural(len(sink.DeadLetters), "dead letter"))
-		case held, len(sink.DeadLetters) > 0, statusreport.IsPaused(sink) && !f.discard:
+		case awaitsReturn, len(sink.DeadLetters) > 0, endsPause:
 			request.Sinks = append(request.Sinks, sink.Name)
 		}
 	}
@@ -115,7 +117,7 @@ func (f redeliverFlags) request(all []dispatch.Status) (daemon.DeadLetterRequest
 func (f redeliverFlags) outcome(before dispatch.Status, count int) string {
 	deadLetters := termui.Plural(count, "dead letter")
 	switch {
-	case !before.HeldUntil.IsZero():
+	case statusreport.AwaitsReturn(before):
 		return termui.Plural(count, "event") + " discarded; no more are held"
 	case f.discard:
 		return deadLetters + " discarded"

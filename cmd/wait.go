@@ -133,8 +133,9 @@ func jobNames(args []string, scope scopeFlags) ([]string, error) {
 		args = args[1:]
 	}
 	hasSelector := strings.TrimSpace(scope.selector) != ""
+	namesOnlyTheKind := len(args) == 1 && slices.Contains(kinds, args[0])
 	switch {
-	case hasSelector && len(args) == 1 && slices.Contains(kinds, args[0]):
+	case hasSelector && namesOnlyTheKind:
 		return nil, nil
 	case len(args) == 0 && !hasSelector:
 		return nil, errors.New("name the Jobs, as in job/migrate, or choose them with -l")

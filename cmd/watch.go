@@ -17,8 +17,8 @@ import (
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
-const watchHelp = `Print events from now on, by the same rules as the daemon. It needs no daemon, and writes nothing
-to the cluster. It reads no config file, so its events name the cluster "default".`
+const watchHelp = `Print events from now on, by the daemon's rules. It needs no daemon, and only reads. With no
+config file, its events name the cluster "default".`
 
 func newWatch() *cobra.Command {
 	var scope scopeFlags

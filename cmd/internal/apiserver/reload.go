@@ -45,7 +45,8 @@ func (s *Server) Restrict(limit config.API) {
 func (s *Server) isAnonymousElsewhere(api config.API) bool {
 	wanted, _, _ := net.SplitHostPort(api.Listen)
 	present, _, _ := net.SplitHostPort(s.listen)
-	return api.Anonymous && !s.isLoopback && wanted != present
+	isExposedElsewhere := !s.isLoopback && wanted != present
+	return api.Anonymous && isExposedElsewhere
 }
 
 func (s *Server) apply() {

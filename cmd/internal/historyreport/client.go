@@ -61,7 +61,8 @@ func (q Query) each(ctx context.Context, take func(json.RawMessage) error) (hasM
 			}
 		}
 		cursor, taken = got.Next, taken+len(got.Items)
-		if cursor == "" || q.Limit > 0 && taken >= q.Limit {
+		isAtLimit := q.Limit > 0 && taken >= q.Limit
+		if cursor == "" || isAtLimit {
 			return cursor != "", nil
 		}
 	}

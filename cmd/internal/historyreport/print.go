@@ -140,7 +140,8 @@ func timeSince(t time.Time) string {
 func (r run) cause() string {
 	cause := r.Cause.Reason
 	isWithheld := slices.Contains(r.Withheld, "list pods") || slices.Contains(r.Withheld, "list events")
-	if cause == "" && isWithheld && (r.IsStuck || r.Job.Outcome == event.OutcomeFailed) {
+	lacksCause := cause == "" && (r.IsStuck || r.Job.Outcome == event.OutcomeFailed)
+	if lacksCause && isWithheld {
 		cause = "(withheld)"
 	}
 	if r.Cause.ExitCode != nil {

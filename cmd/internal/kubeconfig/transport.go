@@ -10,7 +10,6 @@ import (
 const readAheadBytes = 512 << 10
 
 // limitReadAhead changes client-go's own transport before its first use, since a rest.Config has no setting for this.
-// The whole process shares that transport, so it is not for a library to change.
 func limitReadAhead(next http.RoundTripper) http.RoundTripper {
 	switch transport := next.(type) {
 	case utilnet.RoundTripperWrapper:

@@ -31,7 +31,8 @@ func withoutServerFields(raw json.RawMessage) (json.RawMessage, error) {
 		return nil, err
 	}
 	isGenerated := hasGeneratedSelector(job)
-	if !isGenerated && job.GetUID() == "" && job.GetResourceVersion() == "" {
+	hasServerIdentity := job.GetUID() != "" || job.GetResourceVersion() != ""
+	if !isGenerated && !hasServerIdentity {
 		return raw, nil
 	}
 	remove := func(path ...string) { unstructured.RemoveNestedField(job.Object, path...) }

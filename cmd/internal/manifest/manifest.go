@@ -52,12 +52,13 @@ func parse(text []byte) ([]jobwait.Manifest, error) {
 	for number := 1; ; {
 		var raw json.RawMessage
 		err := decoder.Decode(&raw)
+		isEmpty := len(raw) == 0 || string(raw) == "null"
 		switch {
 		case errors.Is(err, io.EOF) && len(all) == 0:
 			return nil, errors.New("it holds no Job")
 		case errors.Is(err, io.EOF):
 			return all, nil
-		case err == nil && (len(raw) == 0 || string(raw) == "null"):
+		case err == nil && isEmpty:
 			continue
 		case err == nil:
 			all, err = appendJobs(all, raw, 0)

@@ -98,7 +98,9 @@ func (r *Reloader) Run(ctx context.Context, started config.Config, load func() (
 		// A file that differs from the last poll may be half written.
 		isStable, changed := bytes.Equal(content, previous), !bytes.Equal(content, r.tried)
 		previous = content
-		if !signalled && (!isStable || !changed && (r.problem == nil || time.Since(r.triedAt) < reloadRetry)) {
+		isRetryDue := r.problem != nil && time.Since(r.triedAt) >= reloadRetry
+		isWorthTrying := isStable && (changed || isRetryDue)
+		if !signalled && !isWorthTrying {
 			continue
 		}
 		var cfg *config.Config
@@ -157,7 +159,8 @@ func (r *Reloader) succeeded(cfg *config.Config, started config.Config) {
 
 // differences names the keys at which two settings differ. It compares values and not YAML, which masks secrets.
 func differences(key string, a, b reflect.Value) (keys []string) {
-	if reflect.DeepEqual(a.Interface(), b.Interface()) || a.Kind() == reflect.Slice && a.Len()+b.Len() == 0 {
+	areEmptyLists := a.Kind() == reflect.Slice && a.Len()+b.Len() == 0
+	if areEmptyLists || reflect.DeepEqual(a.Interface(), b.Interface()) {
 		return nil
 	}
 	isSection := false

@@ -38,14 +38,17 @@ func describe(problem daemon.Problem) string {
 	return fmt.Sprintf("%s (since %s)", termui.Printable(problem.Message), ago(problem.Since, "an unknown time"))
 }
 
-// IsPaused reports whether a Retry-After holds the sink back.
+// AwaitsReturn reports whether the sink has left the config, and its events are kept in case it comes back.
+func AwaitsReturn(sink dispatch.Status) bool { return !sink.HeldUntil.IsZero() }
+
+// IsPaused reports whether the sink is waiting out a Retry-After.
 func IsPaused(sink dispatch.Status) bool { return time.Now().Before(sink.PausedUntil) }
 
 // problemOf returns the most pressing thing that is wrong with a sink, or "". Dropped is a total since the
 // first start, and so says nothing about the present.
 func problemOf(sink dispatch.Status) string {
 	switch {
-	case !sink.HeldUntil.IsZero():
+	case AwaitsReturn(sink):
 		return "removed from the config; its events are held for another " + timeLeft(sink.HeldUntil)
 	case sink.Removed:
 		return "removed from the config"
@@ -53,8 +56,7 @@ func problemOf(sink dispatch.Status) string {
 		return fmt.Sprintf("paused by Retry-After for another %s: %s", timeLeft(sink.PausedUntil), termui.Printable(sink.LastFailure))
 	case sink.LastError != "":
 		return termui.Printable(sink.LastError)
-	// A new leader has no LastError until its first attempt has failed.
-	case sink.Pending > 0 && sink.LastFailureAt.After(sink.LastSuccessAt) && !sink.LastFailureAt.Before(sink.OldestPending):
+	case lastAttemptFailed(sink): // a new leader has no LastError until its own first attempt has failed
 		return termui.Printable(sink.LastFailure)
 	case len(sink.DeadLetters) > 0 && sink.LastSuccessAt.IsZero():
 		return termui.Plural(len(sink.DeadLetters), "dead letter") + ", and no delivery on record"
@@ -64,6 +66,12 @@ func problemOf(sink dispatch.Status) string {
 		return "slow: an event has waited " + termui.Age(sink.OldestPending)
 	}
 	return ""
+}
+
+// lastAttemptFailed is about the events that are pending now, and not about earlier ones.
+func lastAttemptFailed(sink dispatch.Status) bool {
+	failedWhilePending := sink.Pending > 0 && !sink.LastFailureAt.Before(sink.OldestPending)
+	return failedWhilePending && sink.LastFailureAt.After(sink.LastSuccessAt)
 }
 
 func timeLeft(until time.Time) string { return max(time.Until(until), 0).Round(time.Second).String() }

@@ -104,7 +104,7 @@ func printLastErrors(out io.Writer, all []dispatch.Status) {
 func (r Report) printAdvice(out io.Writer, sink dispatch.Status) {
 	redeliver := "jobherald redeliver -n " + r.Namespace + " --instance " + r.Instance
 	switch {
-	case !sink.HeldUntil.IsZero():
+	case AwaitsReturn(sink):
 		fmt.Fprintf(out, "\nPut %s back in the config to have its events sent. If it is gone for good: %s --discard --sink %[1]s\n", sink.Name, redeliver)
 	case IsPaused(sink):
 		fmt.Fprintf(out, "\nTo end the pause of %s: %s --sink %[1]s\n", sink.Name, redeliver)

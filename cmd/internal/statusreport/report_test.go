@@ -78,8 +78,8 @@ func TestTheTextGivesTheTimesOfSuccessesErrorsAndDeadLetters(t *testing.T) {
 // Without the namespace, a pasted command would reach another instance, or none.
 func TestACommandInTheAdviceNamesTheInstance(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		troubled := []dispatch.Status{{Name: "old", HeldUntil: minutesAgo(-5)}, {Name: "busy", PausedUntil: minutesAgo(-5)}}
-		got := text(t, Report{Namespace: "ops", Instance: "second", Sinks: troubled})
+		waiting := []dispatch.Status{{Name: "old", HeldUntil: minutesAgo(-5)}, {Name: "busy", PausedUntil: minutesAgo(-5)}}
+		got := text(t, Report{Namespace: "ops", Instance: "second", Sinks: waiting})
 		const command = "jobherald redeliver -n ops --instance second"
 		if !strings.Contains(got, command+" --discard --sink old") || !strings.Contains(got, command+" --sink busy") {
 			t.Errorf("want %q for both sinks in:\n%s", command, got)

@@ -53,6 +53,11 @@ func (r *row) elapsed() time.Duration {
 	return max(time.Since(cmp.Or(r.StartedAt, r.addedAt)), 0).Truncate(time.Second)
 }
 
+// expects reports whether the row waits for a Job of that name. One for a selector has no name, and takes any.
+func (r *row) expects(name string) bool {
+	return r.IsExpected && (r.Name == name || r.Name == "")
+}
+
 func (r *row) stillThere() string {
 	if r.Replaced {
 		return "The old " + r.title() + " is still there: " + r.Doing
@@ -88,12 +93,15 @@ func (v *ProgressView) Update(state jobwait.JobState) {
 			"if its TTL has deleted it, `jobherald submit` would have seen it end")
 	case state.Event != nil:
 		v.showEvent(r, state.Event)
-	case state.Notable && (state.Replaced || v.forDeletion):
+	case state.Notable && v.awaitsDeletion(r):
 		v.screen.print(os.Stderr, Plain, r.stillThere())
 	case state.Notable:
 		v.screen.print(os.Stderr, Plain, r.title()+" was "+state.Doing)
 	}
 }
+
+// awaitsDeletion reports whether the wait is for the Job to be gone, and not for its verdict.
+func (v *ProgressView) awaitsDeletion(r *row) bool { return r.Replaced || v.forDeletion }
 
 // rowOf adds a row for a Job that has none. A new Job takes the place of the row that expected it.
 func (v *ProgressView) rowOf(state jobwait.JobState) *row {
@@ -104,13 +112,14 @@ func (v *ProgressView) rowOf(state jobwait.JobState) *row {
 	r = &row{addedAt: time.Now()}
 	if state.UID != "" {
 		v.byUID[state.UID] = r
-		v.rows = slices.DeleteFunc(v.rows, func(other *row) bool { return other.IsExpected && (other.Name == state.Name || other.Name == "") })
+		v.rows = slices.DeleteFunc(v.rows, func(other *row) bool { return other.expects(state.Name) })
 	}
 	v.rows = append(v.rows, r)
 	return r
 }
 
 func (v *ProgressView) showEvent(r *row, e *event.Event) {
+	isOnStatusLine := e.Type == event.JobProgress || e.Type == event.JobStarted
 	switch {
 	case r.Replaced:
 		r.isOver = true
@@ -126,7 +135,7 @@ func (v *ProgressView) showEvent(r *row, e *event.Event) {
 	case e.Type == event.JobUnstuck, e.Type == event.JobSuspended:
 		r.stuck = nil
 		v.screen.print(os.Stderr, Plain, e.Data.Summary)
-	case v.screen.isLive && (e.Type == event.JobProgress || e.Type == event.JobStarted): // the status line shows it
+	case v.screen.isLive && isOnStatusLine:
 	default:
 		v.screen.print(os.Stderr, Plain, e.Data.Summary)
 	}
@@ -251,13 +260,14 @@ func (v *ProgressView) Close(endedBy error) error {
 			v.printResult(r.stuck)
 		case r.IsExpected:
 			left = append(left, errors.New(r.title()+" has not been created"))
-		case r.Replaced || v.forDeletion:
+		case v.awaitsDeletion(r):
 			left = append(left, errors.New(r.stillThere()))
 		default:
 			left = append(left, fmt.Errorf("%s is left running (%s); to go on: jobherald wait -n %s job/%s",
 				r.title(), cmp.Or(r.Doing, "no news yet"), r.Namespace, r.Name))
 		}
-		if r.code != 0 && !isInterrupted && (code == 0 || r.code < code) {
+		isLowest := r.code != 0 && (code == 0 || r.code < code)
+		if isLowest && !isInterrupted {
 			code = r.code
 		}
 	}

@@ -3,7 +3,7 @@
 // An informer will not do. It cannot resume from a saved version, so it never sees
 // what came and went while no one was watching, and it keeps every object in memory.
 //
-// It may import no other package of this module.
+// Of this module, it may import only config/clock.
 package feed
 
 import (

@@ -115,7 +115,8 @@ func (s Source[O]) Pages(ctx context.Context) Pages[O] {
 		opts := metav1.ListOptions{Limit: smallPage}
 		for {
 			page, err := s.list(ctx, opts)
-			if !yield(page, err) || err != nil || page.Continue == "" {
+			isLast := err != nil || page.Continue == ""
+			if !yield(page, err) || isLast {
 				return
 			}
 			opts.Continue, opts.Limit = page.Continue, int64(min(max(pageBytes/(page.LargestBytes+1), smallPage), largePage))

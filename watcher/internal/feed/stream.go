@@ -60,7 +60,8 @@ func (s Source[O]) streamedPages(ctx context.Context) Pages[O] {
 		for {
 			stalled.Reset(requestTime)
 			page, err := s.nextPage(stream)
-			if !yield(page, err) || err != nil || page.ResourceVersion != "" {
+			isLast := err != nil || page.ResourceVersion != ""
+			if !yield(page, err) || isLast {
 				return
 			}
 		}

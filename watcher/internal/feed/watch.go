@@ -37,20 +37,24 @@ func (f *feed[O]) watch(ctx context.Context) error {
 	}
 
 	err = f.receive(ctx, stream)
+	broughtNothing := f.version == from
+	// client-go hands out a watch that ends at once when the connection breaks.
+	// One that has brought changes was closed for falling behind, which a pause would make worse.
+	endedAtOnce := broughtNothing && time.Since(began) < time.Second
 	switch {
 	case err == nil && ctx.Err() != nil: // client-go closes the stream then
 		err = errUnanswered
-	// client-go hands out a watch that ends at once when the connection breaks.
-	// One that has brought changes was closed for falling behind, which a pause would make worse.
-	case err == nil && time.Since(began) < time.Second && f.version == from:
+	case err == nil && endedAtOnce:
 		err = errClosed
 	}
 	if err == nil {
 		f.trust()
 		return nil
 	}
-	isRoutine := errors.Is(err, errHandlerBusy) || isExpired(err) && !f.isFresh
-	if errors.Is(err, errUnanswered) || f.version == from && !isRoutine {
+	hasAgedOut := isExpired(err) && !f.isFresh
+	isRoutine := hasAgedOut || errors.Is(err, errHandlerBusy)
+	neverWorked := broughtNothing && !isRoutine
+	if neverWorked || errors.Is(err, errUnanswered) {
 		f.isOnTrial = true
 	}
 	return err
