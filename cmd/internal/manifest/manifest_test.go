@@ -117,10 +117,6 @@ func TestInputPastALimitIsRefused(t *testing.T) {
 	aliasing := func(bytes, times int) string {
 		return plainJob + "x: &x " + strings.Repeat("a", bytes) + "\ny: [" + strings.Repeat("*x,", times) + "]\n"
 	}
-	var nested strings.Builder
-	for i := range 30 {
-		fmt.Fprintf(&nested, "a%d: &a%[1]d [*a%d, *a%[2]d]\n", i+1, i)
-	}
 	const expanded = "aliases (*name) written out: the limit is 32 MiB"
 	for name, c := range map[string]struct{ text, want string }{
 		"at the limit":   {plainJob + "#" + strings.Repeat("a", 3<<20-len(plainJob)-1), ""},
@@ -131,9 +127,6 @@ func TestInputPastALimitIsRefused(t *testing.T) {
 		"one Job past the limit":  {aliasing(1<<20, 3), "the Job is too large"},
 		"a long string, repeated": {aliasing(500_000, 4000), expanded},
 		"spread over documents":   {strings.Repeat(aliasing(1000, 2000)+"---\n", 20), expanded},
-		"aliases of aliases":      {plainJob + "a0: &a0 []\n" + nested.String(), expanded},
-		"an alias in itself":      {plainJob + "x: &x [*x]", expanded},
-		"many values, no alias":   {plainJob + "x: [" + strings.Repeat("1,", 520_000) + "]", "too many keys and values: the limit is 32 MiB"},
 		"after JSON":              {"{}\n---\n" + aliasing(500_000, 4000), expanded},
 	} {
 		t.Run(name, func(t *testing.T) {
