@@ -20,7 +20,7 @@ import (
 // stuckJobs holds the finding of each, by its UID.
 type stuckJobs map[string]Finding
 
-// findStuck asks the daemon's rules. They keep each unfinished Job that they see, so they see only the troubled ones.
+// findStuck asks the daemon's rules. They keep each unfinished Job that they see, so they see only those that may be stuck.
 func (a *auditor) findStuck(ctx context.Context, maybeStuck map[string]bool) (stuckJobs, error) {
 	if len(maybeStuck) == 0 {
 		return nil, nil

@@ -71,7 +71,7 @@ func rescope(before *state.State, scope *state.Scope) state.State {
 		return !own && !all
 	}
 	maps.DeleteFunc(next.Jobs, func(_ string, e *state.TrackedJob) bool { return unwatched(e.Job.Namespace) })
-	maps.DeleteFunc(next.Pods, func(_ string, w *state.PodHistory) bool { return unwatched(w.Namespace) })
+	maps.DeleteFunc(next.Pods, func(_ string, w *state.PodSummary) bool { return unwatched(w.Namespace) })
 	maps.DeleteFunc(next.Finished, func(_ string, f state.Finished) bool { return unwatched(f.Namespace) })
 	maps.DeleteFunc(next.CronJobs, func(_ string, c state.CronJob) bool { return unwatched(c.Namespace) })
 	maps.DeleteFunc(next.Series, func(_ string, s state.Series) bool { return unwatched(s.Namespace) })

@@ -66,7 +66,7 @@ func (d *JobDetector) evaluate(entry *state.TrackedJob, seen *observation) []eve
 	namespace := d.watchOf(job.Namespace)
 	seen.annotations, seen.history, seen.feeds, seen.settings, seen.warnings = d.annotationsOf(job), d.pods.get(job.UID), d.feeds[namespace], &d.settings, d.warnings
 	if seen.feeds.states[PodFeed] == Refused {
-		seen.history.Pods = nil // they may long have moved on
+		seen.history.Unfinished = nil // they may long have moved on
 	}
 	seen.ignored = seen.annotations.Ignored() || !d.State.Scope.Covers(job.Namespace, job.Labels) || !seen.fromMemory && isHistory(d.State.Cursors[namespace], job, entry != nil)
 	seen.isAskedAbout, seen.series = d.reportsAll, seriesOf(job, &seen.annotations)

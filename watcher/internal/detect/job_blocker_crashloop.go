@@ -54,8 +54,8 @@ func (s *observation) crashLoop() (crashLoop, bool) {
 	}
 	// Where all indexes run together, the others may be running only because they wait for the one that keeps failing.
 	onlyThatIndex := s.job.RunsAllIndexes && loop.ofIndex >= crashLoopFailures
-	for i := range s.history.Pods {
-		if pod := &s.history.Pods[i]; !onlyThatIndex || pod.Index == loop.last.Index {
+	for i := range s.history.Unfinished {
+		if pod := &s.history.Unfinished[i]; !onlyThatIndex || pod.Index == loop.last.Index {
 			loop.addAttempt(pod)
 		}
 	}
@@ -135,8 +135,8 @@ func (s *observation) uncountedFailures(loop *crashLoop) int32 {
 	default:
 		return 0
 	}
-	for i := range s.history.Pods {
-		if slices.ContainsFunc(s.history.Pods[i].Containers, hasFailed) {
+	for i := range s.history.Unfinished {
+		if slices.ContainsFunc(s.history.Unfinished[i].Containers, hasFailed) {
 			uncounted-- // it will be counted when its Pod ends
 		}
 	}

@@ -15,7 +15,7 @@ const longestIndexBackoff = 10 * time.Minute
 // uncountedBlocker finds a Job that has no Pod left, and that its controller does not finish or carry on.
 func (s *observation) uncountedBlocker(grace time.Duration) (blocker, bool) {
 	job, pod := s.job, s.history.Uncounted
-	if len(s.history.Pods) > 0 || pod == nil && job.Decided == nil || job.Foreign || s.feeds.states[PodFeed] == Refused {
+	if len(s.history.Unfinished) > 0 || pod == nil && job.Decided == nil || job.Foreign || s.feeds.states[PodFeed] == Refused {
 		return blocker{}, false
 	}
 	onset := clock.Later(s.history.EndedAt, job.StartedAt)

@@ -46,7 +46,7 @@ func (s *blockerSummary) add(b blocker, seen *observation, reported state.Obstac
 
 func findBlockers(seen *observation, status *state.Stuck) blockerSummary {
 	var s blockerSummary
-	grace, pods := seen.annotations.StuckGrace(seen.settings), seen.history.Pods
+	grace, pods := seen.annotations.StuckGrace(seen.settings), seen.history.Unfinished
 	var working, starting bool
 	for i := range pods {
 		if b, found := seen.runningBlocker(&pods[i], grace); found {
@@ -55,7 +55,7 @@ func findBlockers(seen *observation, status *state.Stuck) blockerSummary {
 			continue
 		}
 		working = working || pods[i].IsWorking()
-		starting = starting || pods[i].Trouble != nil && pods[i].Trouble.Obstacle == state.ContainerCreating
+		starting = starting || pods[i].Waiting != nil && pods[i].Waiting.Obstacle == state.ContainerCreating
 	}
 	for i := range pods {
 		if b, found := seen.podBlocker(&pods[i], grace, working || starting); found {
@@ -111,39 +111,39 @@ func (s *observation) needsAllPods() bool {
 
 // podBlocker finds a Pod that waits for something.
 func (s *observation) podBlocker(pod *state.Pod, grace time.Duration, othersMove bool) (blocker, bool) {
-	if pod.Trouble == nil {
+	if pod.Waiting == nil {
 		return blocker{}, false
 	}
-	trouble := *pod.Trouble
-	from, isPartialStart := clock.Later(trouble.Since, trouble.NoticedAt), false
-	switch trouble.Obstacle {
+	waiting := *pod.Waiting
+	from, isPartialStart := clock.Later(waiting.Since, waiting.NoticedAt), false
+	switch waiting.Obstacle {
 	case state.Unschedulable, state.Terminating:
 		// While other Pods work or take their turns, the Job moves, and this one may only be next in line.
-		isPartialStart = othersMove && trouble.Obstacle == state.Unschedulable && s.needsAllPods()
+		isPartialStart = othersMove && waiting.Obstacle == state.Unschedulable && s.needsAllPods()
 		if othersMove && !isPartialStart {
 			return blocker{}, false
 		}
 		if !s.needsAllPods() {
 			from = clock.Later(from, s.history.FinishedAt)
 		}
-		if trouble.Obstacle == state.Terminating {
+		if waiting.Obstacle == state.Terminating {
 			from = clock.Later(from, clock.Later(s.job.StartedAt, s.history.CreatedAt)) // it may have been resumed, or the Pod replaced
 		}
 	case state.ContainerCreating:
-		if warning, found := s.warnings[pod.UID]; found && !warning.Last.Before(trouble.Since) && !diagnose.IsCertain(&trouble) {
-			trouble.Reason, trouble.Message = warning.Reason, warning.Message
+		if warning, found := s.warnings[pod.UID]; found && !warning.Last.Before(waiting.Since) && !diagnose.IsCertain(&waiting) {
+			waiting.Reason, waiting.Message = warning.Reason, warning.Message
 		}
 	}
-	if trouble.Reason == "" {
+	if waiting.Reason == "" {
 		grace = max(grace, unexplainedGrace)
 	}
 	grace = graceLeft(grace, s.stall.For)
-	return blocker{obstacle: trouble.Obstacle, onset: trouble.Since, reportAt: from.Add(grace), grace: grace, explain: explainWait(&trouble, pod, isPartialStart)}, true
+	return blocker{obstacle: waiting.Obstacle, onset: waiting.Since, reportAt: from.Add(grace), grace: grace, explain: explainWait(&waiting, pod, isPartialStart)}, true
 }
 
-func explainWait(trouble *state.Trouble, pod *state.Pod, isPartialStart bool) func() diagnose.Explanation {
+func explainWait(waiting *state.Waiting, pod *state.Pod, isPartialStart bool) func() diagnose.Explanation {
 	return func() diagnose.Explanation {
-		explanation := diagnose.ExplainTrouble(trouble, *pod)
+		explanation := diagnose.ExplainWaiting(waiting, *pod)
 		if isPartialStart {
 			return diagnose.ExplainPartialStart(explanation)
 		}
@@ -167,7 +167,7 @@ func (s *observation) refusalBlocker(status *state.Stuck, grace time.Duration) (
 }
 
 // refusal returns why the Job, which has too few Pods to get anywhere, cannot create one, or nil.
-func (s *observation) refusal() *state.Trouble {
+func (s *observation) refusal() *state.Waiting {
 	warning, found := s.warnings[s.job.UID]
 	since := clock.Later(clock.Later(s.job.CreatedAt, s.job.StartedAt), s.history.EndedAt)
 	needed := 1
@@ -176,12 +176,12 @@ func (s *observation) refusal() *state.Trouble {
 	}
 	// Without its Pods, nothing tells an old refusal from a new one once the Job has had any.
 	hadUnseenPods := (s.history.CreatedAt.IsZero() || s.feeds.states[PodFeed] == Refused) && s.job.Succeeded+s.job.Failed > 0
-	if !found || warning.Last.Before(since) || max(int(s.job.Active), len(s.history.Pods)) >= needed || hadUnseenPods {
+	if !found || warning.Last.Before(since) || max(int(s.job.Active), len(s.history.Unfinished)) >= needed || hadUnseenPods {
 		return nil
 	}
 	noticed := warning.First
 	if noticed.Before(since) {
 		noticed = warning.Last
 	}
-	return &state.Trouble{Obstacle: state.PodCreation, Since: since, NoticedAt: noticed, Reason: warning.Reason, Message: warning.Message}
+	return &state.Waiting{Obstacle: state.PodCreation, Since: since, NoticedAt: noticed, Reason: warning.Reason, Message: warning.Message}
 }

@@ -49,7 +49,7 @@ func (s *observation) isAboutToLose(podName string) bool {
 	case job.Ending == nil:
 		return false
 	}
-	return job.TTLSeconds != nil && *job.TTLSeconds <= briefTTLSeconds || slices.ContainsFunc(s.history.Pods, func(pod state.Pod) bool { return pod.Name == podName })
+	return job.TTLSeconds != nil && *job.TTLSeconds <= briefTTLSeconds || slices.ContainsFunc(s.history.Unfinished, func(pod state.Pod) bool { return pod.Name == podName })
 }
 
 // mayLearnOfHook reports whether an Event may be still to come that blames the failure on a postStart hook.
@@ -157,7 +157,7 @@ func explainDeadline(seen *observation, stop *state.FailedAttempt) diagnose.Expl
 		cause, doing = stop.Cause, []string{stop.Doing}
 		cause.PodGone = true
 	} else if refusal := seen.refusal(); refusal != nil {
-		explanation := diagnose.ExplainTrouble(refusal, state.Pod{})
+		explanation := diagnose.ExplainWaiting(refusal, state.Pod{})
 		cause, doing = explanation.Cause, []string{explanation.Sentence}
 	}
 	failure := seen.history.latest(func(f *state.FailedAttempt) bool { return !f.IsDeletion() })

@@ -57,11 +57,11 @@ func (s *observation) doing() string {
 		return "suspended"
 	}
 	if refusal := s.refusal(); refusal != nil {
-		return diagnose.ExplainTrouble(refusal, state.Pod{}).Sentence
+		return diagnose.ExplainWaiting(refusal, state.Pod{}).Sentence
 	}
 	working := 0
-	for i := range s.history.Pods {
-		pod := &s.history.Pods[i]
+	for i := range s.history.Unfinished {
+		pod := &s.history.Unfinished[i]
 		if reason := s.whyBlocked(pod); reason != "" {
 			return reason
 		}
@@ -69,7 +69,7 @@ func (s *observation) doing() string {
 			working++
 		}
 	}
-	hasNoPods := len(s.history.Pods) == 0
+	hasNoPods := len(s.history.Unfinished) == 0
 	switch {
 	case working > 1:
 		return fmt.Sprintf("running in %d Pods", working)
@@ -89,7 +89,7 @@ func (s *observation) whyBlocked(pod *state.Pod) string {
 		return b.explain().Sentence
 	}
 	_, hasWarning := s.warnings[pod.UID]
-	if b, found := s.podBlocker(pod, 0, false); found && !pod.Stopping && (hasWarning || pod.Trouble.Reason != "") {
+	if b, found := s.podBlocker(pod, 0, false); found && !pod.Stopping && (hasWarning || pod.Waiting.Reason != "") {
 		return b.explain().Sentence
 	}
 	return ""

@@ -45,7 +45,7 @@ func (s *observation) endedInOwnInit(start time.Time) bool {
 	if deletion := s.history.latest((*state.FailedAttempt).IsDeletion); deletion != nil && deletion.At.After(start) && isOwn(deletion.Cause.Container) {
 		return true
 	}
-	return slices.ContainsFunc(s.history.Pods, func(pod state.Pod) bool { return pod.IsWorking() && isOwn(pod.Busy.Container) })
+	return slices.ContainsFunc(s.history.Unfinished, func(pod state.Pod) bool { return pod.IsWorking() && isOwn(pod.Busy.Container) })
 }
 
 // graceLeft is what earlier rounds have left of a grace period.

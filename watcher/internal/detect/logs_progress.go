@@ -40,11 +40,11 @@ func (r *logRequests) requestProgress(known jobMemory, seen *observation) {
 
 // logToFollow picks the oldest Pod that runs. Several Pods would contradict each other.
 func (s *observation) logToFollow() Log {
-	at := slices.IndexFunc(s.history.Pods, func(pod state.Pod) bool { return pod.IsWorking() && !pod.Busy.Init && !pod.Busy.Backoff })
+	at := slices.IndexFunc(s.history.Unfinished, func(pod state.Pod) bool { return pod.IsWorking() && !pod.Busy.Init && !pod.Busy.Backoff })
 	if at < 0 {
 		return Log{}
 	}
-	pod := &s.history.Pods[at]
+	pod := &s.history.Unfinished[at]
 	return s.workLog(stoppedPodOf(pod), pod.Busy.Container)
 }
 

@@ -11,11 +11,11 @@ import (
 )
 
 // podHistory adds to the stored record the rules that keep it up to date.
-type podHistory state.PodHistory
+type podHistory state.PodSummary
 
 func (h *podHistory) podIndex(uid string) int {
-	for i := range h.Pods {
-		if h.Pods[i].UID == uid {
+	for i := range h.Unfinished {
+		if h.Unfinished[i].UID == uid {
 			return i
 		}
 	}
@@ -51,7 +51,7 @@ func (h *podHistory) observe(observed diagnose.Observation, change podChange) {
 	h.recordFinalizer(observed, change)
 	switch {
 	case at >= 0:
-		before = h.Pods[at]
+		before = h.Unfinished[at]
 		h.Restarts += max(observed.Restarts-before.Restarts, 0)
 	case !ended || change.added || observed.CreatedAt.After(h.CreatedAt):
 		h.addPod(observed, change)
@@ -109,8 +109,8 @@ func (h *podHistory) recordWork(observed diagnose.Observation, before state.Pod,
 		return
 	}
 	missing := change.runTogether - 1
-	for i := 0; i < len(h.Pods) && missing > 0; i++ {
-		if h.Pods[i].UID != observed.UID && isAtWork(&h.Pods[i]) {
+	for i := 0; i < len(h.Unfinished) && missing > 0; i++ {
+		if h.Unfinished[i].UID != observed.UID && isAtWork(&h.Unfinished[i]) {
 			missing--
 		}
 	}
@@ -136,24 +136,24 @@ func (h *podHistory) addPod(observed diagnose.Observation, change podChange) {
 }
 
 func (h *podHistory) updatePod(at int, pod state.Pod, change podChange) {
-	if trouble := pod.Trouble; trouble != nil {
-		if at >= 0 && h.Pods[at].Trouble != nil && h.Pods[at].Trouble.Obstacle == trouble.Obstacle && h.Pods[at].Trouble.Container == trouble.Container {
-			trouble.NoticedAt = h.Pods[at].Trouble.NoticedAt
+	if waiting := pod.Waiting; waiting != nil {
+		if at >= 0 && h.Unfinished[at].Waiting != nil && h.Unfinished[at].Waiting.Obstacle == waiting.Obstacle && h.Unfinished[at].Waiting.Container == waiting.Container {
+			waiting.NoticedAt = h.Unfinished[at].Waiting.NoticedAt
 		} else if !change.listed {
 			// A Pod's own times will not do: one that was gated for an hour looks unschedulable for as long.
-			trouble.NoticedAt = change.now
+			waiting.NoticedAt = change.now
 		}
 	}
 	if at >= 0 {
-		h.Pods[at] = pod
+		h.Unfinished[at] = pod
 	} else {
-		h.Pods = append(h.Pods, pod)
+		h.Unfinished = append(h.Unfinished, pod)
 	}
 }
 
 func (h *podHistory) removePod(at int, observed diagnose.Observation, now time.Time) {
 	if at >= 0 {
-		h.Pods = slices.Delete(h.Pods, at, at+1)
+		h.Unfinished = slices.Delete(h.Unfinished, at, at+1)
 	}
 	if observed.Stopping || observed.EndedAt.IsZero() {
 		if at >= 0 {
@@ -166,12 +166,12 @@ func (h *podHistory) removePod(at int, observed diagnose.Observation, now time.T
 
 // hasNoLivePods reports whether every Pod that is known has ended, or is being deleted.
 func (h *podHistory) hasNoLivePods() bool {
-	return !slices.ContainsFunc(h.Pods, func(pod state.Pod) bool { return !pod.Stopping })
+	return !slices.ContainsFunc(h.Unfinished, func(pod state.Pod) bool { return !pod.Stopping })
 }
 
 func (h *podHistory) liveRestarts() (restarts int32) {
-	for i := range h.Pods {
-		restarts += h.Pods[i].Restarts
+	for i := range h.Unfinished {
+		restarts += h.Unfinished[i].Restarts
 	}
 	return restarts
 }

@@ -18,7 +18,7 @@ type podStore struct {
 func newPodStore(common *shared) *podStore {
 	d := &podStore{shared: common, podJobs: map[string]string{}, unshared: map[string]bool{}}
 	for uid, history := range d.State.Pods {
-		for _, pod := range history.Pods {
+		for _, pod := range history.Unfinished {
 			d.podJobs[pod.UID] = uid
 		}
 		if d.settings.LogLines == 0 && len(history.Failures) > 0 {
@@ -39,8 +39,8 @@ func (d *podStore) get(jobUID string) podHistory {
 // edit returns a history that no snapshot shares. Copying at each change would be too slow for a Job with thousands of Pods.
 func (d *podStore) edit(jobUID string) *podHistory {
 	if !d.unshared[jobUID] {
-		history := state.PodHistory(d.get(jobUID))
-		history.Pods, history.Failures = slices.Clone(history.Pods), slices.Clone(history.Failures)
+		history := state.PodSummary(d.get(jobUID))
+		history.Unfinished, history.Failures = slices.Clone(history.Unfinished), slices.Clone(history.Failures)
 		d.State.Pods[jobUID], d.unshared[jobUID] = &history, true
 	}
 	return (*podHistory)(d.State.Pods[jobUID])
@@ -84,11 +84,11 @@ func (d *podStore) observe(observed diagnose.Observation, change podChange) {
 }
 
 func (d *podStore) dropPods(jobUID string, isGone func(state.Pod) bool) {
-	if !slices.ContainsFunc(d.State.Pods[jobUID].Pods, isGone) {
+	if !slices.ContainsFunc(d.State.Pods[jobUID].Unfinished, isGone) {
 		return
 	}
 	history := d.edit(jobUID)
-	history.Pods = slices.DeleteFunc(history.Pods, func(pod state.Pod) bool {
+	history.Unfinished = slices.DeleteFunc(history.Unfinished, func(pod state.Pod) bool {
 		if !isGone(pod) {
 			return false
 		}
@@ -105,7 +105,7 @@ func (d *podStore) markGone(jobUID string, isListed func(podName string) bool) {
 }
 
 func (d *podStore) dropHistory(jobUID string) {
-	for _, pod := range d.get(jobUID).Pods {
+	for _, pod := range d.get(jobUID).Unfinished {
 		delete(d.podJobs, pod.UID)
 	}
 	delete(d.State.Pods, jobUID)

@@ -11,8 +11,8 @@ import (
 	"github.com/jobherald/jobherald/watcher/internal/state"
 )
 
-// ExplainTrouble puts the trouble of pod into words. For PodCreation, there is no Pod.
-func ExplainTrouble(t *state.Trouble, pod state.Pod) Explanation {
+// ExplainWaiting puts what pod waits for into words. For PodCreation, there is no Pod.
+func ExplainWaiting(t *state.Waiting, pod state.Pod) Explanation {
 	cause := event.Cause{
 		Reason: cmp.Or(t.Reason, string(t.Obstacle)), Pod: pod.Name, Container: t.Container, Init: t.Init, Node: pod.Node, Message: t.Message,
 	}

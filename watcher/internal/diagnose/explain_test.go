@@ -25,15 +25,15 @@ status: {`+status+`}`), &pod); err != nil {
 	return diagnose.Read(&pod, false)
 }
 
-// said is each of a Pod's failures, and its trouble, as "sentence | hint".
+// said is each of a Pod's failures, and what it waits for, as "sentence | hint".
 func said(seen diagnose.Observation) string {
 	var all []string
 	add := func(e diagnose.Explanation) { all = append(all, e.Sentence+" | "+e.Cause.Hint) }
 	for i := range seen.Failures {
 		add(diagnose.ExplainFailure(&seen.Failures[i]))
 	}
-	if seen.Trouble != nil {
-		add(diagnose.ExplainTrouble(seen.Trouble, seen.Pod))
+	if seen.Waiting != nil {
+		add(diagnose.ExplainWaiting(seen.Waiting, seen.Pod))
 	}
 	return strings.Join(all, "\n")
 }
@@ -94,7 +94,7 @@ func TestAPodThatDoesNotStartGetsTheAdviceForItsWarning(t *testing.T) {
 	for reason, want := range map[string]string{
 		"FailedPostStartHook": "Correct the hook", "FailedPrepareDynamicResources": "ResourceClaims", "FailedMount": "Check its volumes", "": "Check its volumes",
 	} {
-		hint := diagnose.ExplainTrouble(&state.Trouble{Obstacle: state.ContainerCreating, Reason: reason}, state.Pod{Name: "p"}).Cause.Hint
+		hint := diagnose.ExplainWaiting(&state.Waiting{Obstacle: state.ContainerCreating, Reason: reason}, state.Pod{Name: "p"}).Cause.Hint
 		if !strings.Contains(hint, want) {
 			t.Errorf("%q: got %q, want %q in it", reason, hint, want)
 		}

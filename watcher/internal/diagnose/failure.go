@@ -38,8 +38,8 @@ func Deletion(pod state.Pod, at time.Time) state.Failure {
 	stop := state.Failure{Key: pod.UID + "-deleted", PodUID: pod.UID, At: at, Cause: event.Cause{Reason: reasonDeleted, Pod: pod.Name, Node: pod.Node}}
 	busy := containerName(pod.Busy.Container, pod.Busy.Init)
 	switch {
-	case pod.Trouble != nil && pod.Trouble.Obstacle != state.Terminating:
-		explanation := ExplainTrouble(pod.Trouble, pod)
+	case pod.Waiting != nil && pod.Waiting.Obstacle != state.Terminating:
+		explanation := ExplainWaiting(pod.Waiting, pod)
 		stop.Doing, stop.Cause.Hint = explanation.Sentence, explanation.Cause.Hint
 		return stop
 	case pod.Busy.Backoff:

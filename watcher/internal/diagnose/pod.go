@@ -43,7 +43,7 @@ type Observation struct {
 
 // MayBeStuck reports whether the Pod shows anything for which its Job could be stuck.
 func (o *Observation) MayBeStuck() bool {
-	return o.Trouble != nil || len(o.Containers) > 0 || len(o.Failures) > 0 || o.Busy.Init || o.Uncounted
+	return o.Waiting != nil || len(o.Containers) > 0 || len(o.Failures) > 0 || o.Busy.Init || o.Uncounted
 }
 
 // Read cuts a Pod down. Without withLogs, it keeps no text that may have come from a log.
@@ -70,7 +70,7 @@ func Read(in *corev1.Pod, withLogs bool) Observation {
 	if observed.Succeeded || in.Status.Phase == corev1.PodFailed {
 		observed.EndedAt, observed.Uncounted = lastChange(in), slices.Contains(in.Finalizers, batchv1.JobTrackingFinalizer)
 	} else {
-		observed.Trouble, observed.Containers = troubleOf(in, observed.Busy), partlyEnded(in)
+		observed.Waiting, observed.Containers = waitingOf(in, observed.Busy), partlyEnded(in)
 	}
 	if observed.Succeeded {
 		observed.Messages, observed.Suspect = terminationMessagesOf(in, observed), suspectOf(in, observed)

@@ -38,7 +38,7 @@ func TestWhatOneLookAtAPodBlames(t *testing.T) {
 	}
 
 	blocked := observed(t, "", "Never", crashing+", phase: Pending, containerStatuses: [{name: main, state: {waiting: {reason: PodInitializing}}}]")
-	if got := diagnose.ExplainTrouble(blocked.Trouble, blocked.Pod).Sentence; got != "Pod p does not start: the sidecar proxy keeps exiting" {
+	if got := diagnose.ExplainWaiting(blocked.Waiting, blocked.Pod).Sentence; got != "Pod p does not start: the sidecar proxy keeps exiting" {
 		t.Errorf("a sidecar that keeps the work from starting gives %q", got)
 	}
 }

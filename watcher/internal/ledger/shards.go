@@ -54,7 +54,7 @@ func newShardSet() shardSet {
 		},
 		&shardedMap[state.Series]{field: "series", in: func(s *state.State) *map[string]state.Series { return &s.Series }},
 		&shardedMap[*state.TrackedJob]{field: "roster", in: func(s *state.State) *map[string]*state.TrackedJob { return &s.Jobs }, adopt: adoptJob},
-		&shardedMap[*state.PodHistory]{field: "work", in: func(s *state.State) *map[string]*state.PodHistory { return &s.Pods }, adopt: adoptPods},
+		&shardedMap[*state.PodSummary]{field: "work", in: func(s *state.State) *map[string]*state.PodSummary { return &s.Pods }, adopt: adoptPods},
 		&shardedMap[state.Finished]{field: "finished", in: func(s *state.State) *map[string]state.Finished { return &s.Finished }},
 	}
 }
@@ -71,14 +71,14 @@ func adoptJob(in *state.Interner, key string, entry **state.TrackedJob) (string,
 	return key, nil
 }
 
-func adoptPods(in *state.Interner, key string, history **state.PodHistory) (string, error) {
-	h := *history
+func adoptPods(in *state.Interner, key string, summary **state.PodSummary) (string, error) {
+	h := *summary
 	if h == nil {
 		return key, errNullRecord
 	}
 	h.Namespace = in.String(h.Namespace)
-	for i := range h.Pods {
-		in.Pod(&h.Pods[i])
+	for i := range h.Unfinished {
+		in.Pod(&h.Unfinished[i])
 	}
 	return key, nil
 }

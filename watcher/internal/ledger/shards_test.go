@@ -56,7 +56,7 @@ func TestTheStateComesBackWholeAfterAnyChanges(t *testing.T) {
 				delete(saved.Pods, uid)
 				saved.Finished[uid] = state.Finished{Namespace: uid}
 			} else if roll == 19 {
-				saved.Pods[uid] = &state.PodHistory{Restarts: int32(round)}
+				saved.Pods[uid] = &state.PodSummary{Restarts: int32(round)}
 			}
 		}
 		for range random.IntN(600) {

@@ -6,11 +6,11 @@ import (
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
-// PodHistory is what one Job's Pods have shown. It outlasts them, and may come before the Job is seen.
-type PodHistory struct {
+// PodSummary is what one Job's Pods have shown. It outlasts them, and may come before the Job is seen.
+type PodSummary struct {
 	Namespace string `json:"namespace"`
-	// Pods holds those that have not ended.
-	Pods []Pod `json:"pods,omitempty"`
+	// Unfinished holds those that have not ended.
+	Unfinished []Pod `json:"pods,omitempty"`
 	// Failures holds the latest few, oldest first.
 	Failures []FailedAttempt `json:"failures,omitempty"`
 	// Retries counts the failures after which another attempt has begun.
@@ -119,14 +119,14 @@ type Pod struct {
 	Failing bool `json:"failing,omitempty"`
 	// Busy is the container that runs, or waits to be restarted. A native sidecar is never busy.
 	Busy    Activity `json:"busy,omitzero"`
-	Trouble *Trouble `json:"trouble,omitempty"`
+	Waiting *Waiting `json:"trouble,omitempty"`
 	// Containers is set only while some have ended for good and others have not.
 	Containers       []Container `json:"containers,omitempty"`
 	DefaultContainer string      `json:"defaultContainer,omitempty"`
 }
 
 // IsWorking reports whether the Pod is getting on with its Job, as far as it alone can tell.
-func (p *Pod) IsWorking() bool { return p.Busy.Container != "" && p.Trouble == nil && !p.Stopping }
+func (p *Pod) IsWorking() bool { return p.Busy.Container != "" && p.Waiting == nil && !p.Stopping }
 
 // Activity is what one container is doing.
 type Activity struct {
@@ -163,8 +163,8 @@ const (
 	PodNotCounted     Obstacle = "PodNotCounted"
 )
 
-// Trouble is what a Pod is waiting for. Most is over in a moment.
-type Trouble struct {
+// Waiting is what a Pod waits for. Most waits are over in a moment.
+type Waiting struct {
 	Obstacle Obstacle `json:"obstacle"`
 	// Since comes from the Pod, so that every replica has the same. It may be earlier than the truth.
 	Since time.Time `json:"since"`

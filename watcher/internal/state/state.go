@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// State is all that the watcher remembers. Its size follows the Jobs in flight, not the history.
+// State is all that the watcher remembers. Its size follows the Jobs in flight, not all that have ever run.
 type State struct {
 	// Scope is nil before the first start.
 	Scope *Scope `json:"scope"`
@@ -16,7 +16,7 @@ type State struct {
 	// It includes Jobs that are not reported, because a label or the config can change that at any time.
 	Jobs map[string]*TrackedJob `json:"roster,omitempty"`
 	// Pods holds, by the Job's UID, what the Pods have shown of tracked Jobs, and of new ones that are yet to be seen.
-	Pods map[string]*PodHistory `json:"work,omitempty"`
+	Pods map[string]*PodSummary `json:"work,omitempty"`
 	// Finished holds, by UID, the finished Jobs that are so new that a list could not tell by their age that they have been reported.
 	Finished map[string]Finished `json:"finished,omitempty"`
 	CronJobs map[string]CronJob  `json:"cronJobs,omitempty"`
@@ -70,7 +70,7 @@ func (s *State) Clone() State {
 	}
 }
 
-func clone[V Cursor | *TrackedJob | *PodHistory | Finished | CronJob | Series](from map[string]V) map[string]V {
+func clone[V Cursor | *TrackedJob | *PodSummary | Finished | CronJob | Series](from map[string]V) map[string]V {
 	if from == nil {
 		return map[string]V{}
 	}
