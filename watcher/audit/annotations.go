@@ -12,7 +12,7 @@ import (
 
 	"github.com/jobherald/jobherald/config"
 	"github.com/jobherald/jobherald/watcher/internal/annotations"
-	"github.com/jobherald/jobherald/watcher/internal/detect"
+	"github.com/jobherald/jobherald/watcher/internal/workload"
 )
 
 // annotated is one of the places in an object where jobherald looks for its annotations.
@@ -25,7 +25,7 @@ type annotated struct {
 // checkJobAnnotations finds those that have no effect. A CronJob answers for its runs, once they have finished.
 func checkJobAnnotations(job *batchv1.Job) []Finding {
 	found := invalidAnnotations(job, "job", &job.Spec.Template.Spec, annotated{job.Annotations, "%s"}, annotated{job.Spec.Template.Annotations, ""})
-	if len(found) > 0 && isRun(job) && detect.Trim(job, nil).Ending != nil {
+	if len(found) > 0 && isRun(job) && workload.FromJob(job, nil).Ending != nil {
 		return nil
 	}
 	return found

@@ -1,7 +1,5 @@
 // Package audit lists a cluster once, and finds the objects that will leak, can run for ever, or are stuck.
 // The checks in rules.go take one object at a time, do no I/O and read no clock.
-//
-// It may import config, event, annotations, detect, diagnose, feed, kube, scrub, state and tracker.
 package audit
 
 import (

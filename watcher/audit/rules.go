@@ -11,8 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/jobherald/jobherald/watcher/event"
-	"github.com/jobherald/jobherald/watcher/internal/detect"
 	"github.com/jobherald/jobherald/watcher/internal/scrub"
+	"github.com/jobherald/jobherald/watcher/internal/workload"
 )
 
 // deploy/policy/policy.yaml has the same label and the same bound.
@@ -35,12 +35,12 @@ func checkJob(job *batchv1.Job, pods *int, now time.Time) []Finding {
 	if isRun(job) || isExempt(job.Labels) || job.DeletionTimestamp != nil {
 		return nil
 	}
-	trimmed := detect.Trim(job, nil)
+	trimmed := workload.FromJob(job, nil)
 	if trimmed.Ending == nil {
 		return bounds(job, "job", &job.Spec, max(now.Sub(cmp.Or(trimmed.StartedAt, now)), 0), `{"spec":{%q:%d}}`)
 	}
 	// A JobSet counts only the children that exist, and would run this one again.
-	if job.Spec.TTLSecondsAfterFinished != nil || detect.IsJobSetChild(trimmed) {
+	if job.Spec.TTLSecondsAfterFinished != nil || workload.IsJobSetChild(trimmed) {
 		return nil
 	}
 	found := about(job, "job", NoCleanup, fmt.Sprintf("it has %s, and has no ttlSecondsAfterFinished", trimmed.Ending.Outcome))
@@ -64,7 +64,7 @@ func checkCronJob(cronJob *batchv1.CronJob) []Finding {
 
 func isRun(job *batchv1.Job) bool {
 	owner := metav1.GetControllerOfNoCopy(job)
-	return owner != nil && detect.IsCronJob(owner.APIVersion, owner.Kind)
+	return owner != nil && workload.IsCronJob(owner.APIVersion, owner.Kind)
 }
 
 // isDeployed goes by the same marks as deploy/policy/policy.yaml.

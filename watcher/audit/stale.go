@@ -7,7 +7,9 @@ import (
 
 	batchv1 "k8s.io/api/batch/v1"
 
-	"github.com/jobherald/jobherald/watcher/internal/detect"
+	"github.com/jobherald/jobherald/config"
+	"github.com/jobherald/jobherald/watcher/internal/series"
+	"github.com/jobherald/jobherald/watcher/internal/workload"
 )
 
 // A CronJob that promises nothing is stale after this many runs were due, and at least this long: a frequent one may take several periods.
@@ -18,8 +20,8 @@ const (
 
 // checkStaleness finds one that is suspended, or has long had no success.
 func checkStaleness(cronJob *batchv1.CronJob, now time.Time) []Finding {
-	trimmed := detect.TrimCronJob(cronJob)
-	within, isAnnotated := trimmed.Promise()
+	trimmed := workload.FromCronJob(cronJob)
+	within, isAnnotated := series.PromiseOf(&trimmed.CronJob, &config.Watch{})
 	if isAnnotated && within == 0 || cronJob.DeletionTimestamp != nil {
 		return nil
 	}
@@ -37,7 +39,7 @@ func checkStaleness(cronJob *batchv1.CronJob, now time.Time) []Finding {
 		return []Finding{found.fixedByPatch(`{"spec":{"suspend":false}}`)}
 	case within > 0 && age > within:
 		found.Message += fmt.Sprintf(", and is to succeed within %s", within)
-	case within == 0 && age > minStaleAge && trimmed.WasDue(stalePeriods, found.Since, now):
+	case within == 0 && age > minStaleAge && series.WasDue(trimmed.ScheduleSpec, stalePeriods, found.Since, now):
 		found.Message += fmt.Sprintf(", and %d or more runs have been due", stalePeriods)
 	default:
 		return nil

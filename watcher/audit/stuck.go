@@ -26,6 +26,7 @@ func (a *auditor) findStuck(ctx context.Context, maybeStuck map[string]bool) (st
 		return nil, nil
 	}
 	narrowed := *a.Env
+	narrowed.ReportsAll = true
 	narrowed.Log = slog.New(slog.DiscardHandler) // what the rules warn of is about events, and an audit sends none
 	narrowed.Warnings = tracker.NewWarnings(narrowed.Log)
 	narrowed.Cluster.Jobs = func(namespace string) feed.Source[*batchv1.Job] {
@@ -43,7 +44,6 @@ func (a *auditor) findStuck(ctx context.Context, maybeStuck map[string]bool) (st
 			stuck[n.Data.Job.UID] = stuckFinding(n.Event)
 		}
 	})
-	t.Detector.ReportAll()
 	return stuck, t.EvaluateOnce(ctx, a.namespace)
 }
 

@@ -20,7 +20,7 @@ import (
 	"github.com/jobherald/jobherald/sinks"
 	"github.com/jobherald/jobherald/sinks/dispatch"
 	"github.com/jobherald/jobherald/watcher/event"
-	"github.com/jobherald/jobherald/watcher/internal/detect"
+	"github.com/jobherald/jobherald/watcher/internal/rules"
 	"github.com/jobherald/jobherald/watcher/internal/state"
 	"github.com/jobherald/jobherald/watcher/internal/tracker"
 )
@@ -80,15 +80,15 @@ func BenchmarkRulesAndDispatcher(b *testing.B) {
 	if err != nil {
 		b.Fatal(err)
 	}
+	env.ReportsAll = true
 	var accepted int64
 	t := env.NewTracker(b.Context(), state.State{}, func(n event.Notice) {
 		accepted++
 		dispatcher.Accept(event.Notice{Event: n.Event})
 	})
-	t.Detector.ReportAll()
 	jobs, updates := t.NewJobFeed(""), jobUpdates(metav1.Now())
-	for kind := detect.JobFeed; kind <= detect.WarningFeed; kind++ {
-		t.Detector.SetFeed("", kind, detect.Current, time.Now().Add(-time.Minute))
+	for kind := rules.JobFeed; kind <= rules.WarningFeed; kind++ {
+		t.Evaluator.SetFeed("", kind, rules.Current, time.Now().Add(-time.Minute))
 	}
 	catchUp := func(slack int64) {
 		for accepted-sink.sent.Load() > slack {

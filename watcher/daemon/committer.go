@@ -7,8 +7,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/jobherald/jobherald/watcher/event"
-	"github.com/jobherald/jobherald/watcher/internal/detect"
 	"github.com/jobherald/jobherald/watcher/internal/kube"
 	"github.com/jobherald/jobherald/watcher/internal/ledger"
 	"github.com/jobherald/jobherald/watcher/internal/state"
@@ -138,7 +136,7 @@ func (c *committer) snapshot() (s ledger.Snapshot) {
 	c.tracker.Locked(func() {
 		s = ledger.Snapshot{
 			At:      time.Now(),
-			Watch:   state.Watch{State: c.tracker.Detector.Snapshot(), Answers: maps.Clone(c.answers)},
+			Watch:   state.Watch{State: c.tracker.Evaluator.Snapshot(), Answers: maps.Clone(c.answers)},
 			Backlog: c.outbox.Undelivered(),
 		}
 	})
@@ -237,7 +235,7 @@ func (c *committer) answerRequests() {
 			c.answers = map[string]state.Answer{}
 		}
 		c.answers[sink] = state.Answer{Request: r.String(), Count: act(sink)}
-		c.tracker.Update(func(*detect.Detector) ([]event.Notice, bool) { return nil, true })
+		c.tracker.MarkUrgent()
 		c.Log.Info("handled a request about dead letters", "sink", sink, "action", r.action, "events", c.answers[sink].Count)
 	}
 }

@@ -13,11 +13,11 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/jobherald/jobherald/config"
-	"github.com/jobherald/jobherald/watcher/internal/detect"
 	"github.com/jobherald/jobherald/watcher/internal/kube"
 	"github.com/jobherald/jobherald/watcher/internal/leader"
 	"github.com/jobherald/jobherald/watcher/internal/ledger"
 	"github.com/jobherald/jobherald/watcher/internal/scrub"
+	"github.com/jobherald/jobherald/watcher/internal/tracker/evaluator"
 )
 
 // Status is what an instance's Lease and saved state say.
@@ -108,7 +108,7 @@ func ReadStatus(ctx context.Context, cluster *rest.Config, names config.Instance
 			ErrNoInstance, i.Name, i.Namespace)
 	}
 
-	status.SavedAt, status.UnfinishedJobs = loaded.SavedAt, detect.CountUnfinished(loaded.Watch.State)
+	status.SavedAt, status.UnfinishedJobs = loaded.SavedAt, evaluator.CountUnfinished(loaded.Watch.State)
 	status.Backlog, err = ledger.Unpack(loaded.Backlog)
 	if time.Since(loss.At) < lossReportedFor {
 		status.Problems = []Problem{{Kind: ProblemLostState, Since: loss.At, Message: "the saved state was lost: " + describeLoss(loss, i.Instance)}}

@@ -16,10 +16,11 @@ import (
 	k8swatch "k8s.io/apimachinery/pkg/watch"
 
 	"github.com/jobherald/jobherald/config/clock"
-	"github.com/jobherald/jobherald/watcher/internal/detect"
 	"github.com/jobherald/jobherald/watcher/internal/feed"
 	"github.com/jobherald/jobherald/watcher/internal/kube"
 	"github.com/jobherald/jobherald/watcher/internal/tracker"
+	"github.com/jobherald/jobherald/watcher/internal/tracker/evaluator"
+	"github.com/jobherald/jobherald/watcher/internal/workload"
 )
 
 const (
@@ -107,7 +108,7 @@ func (d *deletionWait) Listed(_ context.Context, pages feed.Pages[*batchv1.Job])
 // gone is called with the lock held.
 func (d *deletionWait) gone(job *batchv1.Job) {
 	status := stateOf(job, "", false)
-	status.Event = new(detect.Deletion(d.Config.Cluster, detect.Trim(job, nil), time.Now()))
+	status.Event = new(evaluator.Deletion(d.Config.Cluster, workload.FromJob(job, nil), time.Now()))
 	d.changed(status)
 	delete(d.left, job.UID)
 	if len(d.left) == 0 {

@@ -1,6 +1,4 @@
 // Package jobwait creates, replaces and waits for Jobs, and streams their output, without a daemon.
-//
-// It may import event, chans, detect, feed, kube, podlog and tracker.
 package jobwait
 
 import (
@@ -16,10 +14,10 @@ import (
 	"github.com/jobherald/jobherald/watcher"
 	"github.com/jobherald/jobherald/watcher/event"
 	"github.com/jobherald/jobherald/watcher/internal/chans"
-	"github.com/jobherald/jobherald/watcher/internal/detect"
 	"github.com/jobherald/jobherald/watcher/internal/feed"
 	"github.com/jobherald/jobherald/watcher/internal/kube"
 	"github.com/jobherald/jobherald/watcher/internal/tracker"
+	"github.com/jobherald/jobherald/watcher/internal/workload"
 )
 
 // Task says which Jobs to wait for, and who is told of them.
@@ -164,7 +162,7 @@ func awaitVerdicts(ctx context.Context, env *tracker.Env, task Task, namespaces 
 
 // adopt takes the Jobs that a list has found, and goes on from its version, so that none slips through between the two.
 func (v *verdictWait) adopt(ctx context.Context, namespace string, jobs []*batchv1.Job, version string) error {
-	if v.task.WaitForCreation || slices.ContainsFunc(jobs, func(job *batchv1.Job) bool { return detect.Trim(job, nil).Ending == nil }) {
+	if v.task.WaitForCreation || slices.ContainsFunc(jobs, func(job *batchv1.Job) bool { return workload.FromJob(job, nil).Ending == nil }) {
 		if err := v.Cluster.CheckJobsIn(ctx, namespace); err != nil {
 			return kube.ReadJobs.Explain(err, namespace)
 		}
@@ -182,7 +180,7 @@ func (v *verdictWait) adopt(ctx context.Context, namespace string, jobs []*batch
 // register is called with the lock held.
 func (v *verdictWait) register(job *batchv1.Job, isCreated bool) {
 	status := stateOf(job, "", false)
-	status.StartedAt = detect.Trim(job, nil).StartedAt
+	status.StartedAt = workload.FromJob(job, nil).StartedAt
 	if isCreated {
 		status.Doing, status.Notable = "created", true
 	}
@@ -224,7 +222,7 @@ func (v *verdictWait) refresh() (allDone bool) {
 			if job.hasVerdict {
 				continue
 			}
-			doing, progress := v.tracker.Detector.Jobs.Activity(uid)
+			doing, progress := v.tracker.Evaluator.Activity(uid)
 			if doing != job.Doing || progress != nil && (job.Progress == nil || *progress != *job.Progress) {
 				job.Doing, job.Progress = doing, progress
 				v.task.Changed(job.JobState)

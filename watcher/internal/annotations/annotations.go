@@ -1,6 +1,4 @@
 // Package annotations reads the jobherald/ annotations of an object once, into one struct, and says what they mean.
-//
-// It may import config, event, scrub and state.
 package annotations
 
 import (

@@ -30,3 +30,13 @@ var restatement = regexp.MustCompile(`^(?:` + strings.Join([]string{
 func message(text string) string {
 	return clip.Bytes.Head(strings.TrimSpace(restatement.ReplaceAllString(event.PlainText(text), "")), scrub.MaxMessageBytes)
 }
+
+// Because makes text into the end of an event's summary, with its colon. It is empty if text is.
+func Because(text string) string {
+	const maxBytes = 300
+	text = scrub.Line(text, maxBytes)
+	if text == "" {
+		return ""
+	}
+	return ": " + text
+}

@@ -1,7 +1,5 @@
 // Package diagnose reads one Pod: what it is doing, what holds it up, and why it failed.
 // It also reads warning Events, and has the words for both. It does no I/O and reads no clock.
-//
-// It may import event, scrub and state.
 package diagnose
 
 import (

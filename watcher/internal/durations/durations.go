@@ -1,7 +1,5 @@
 // Package durations learns how long the runs of a series usually take, and which durations are far from that.
 // It does no I/O and reads no clock.
-//
-// It may import state.
 package durations
 
 import (

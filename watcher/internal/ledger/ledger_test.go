@@ -13,11 +13,10 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/jobherald/jobherald/config"
-	"github.com/jobherald/jobherald/watcher/internal/detect"
 	"github.com/jobherald/jobherald/watcher/internal/ledger"
 	"github.com/jobherald/jobherald/watcher/internal/ledger/ledgertest"
 	"github.com/jobherald/jobherald/watcher/internal/state"
+	"github.com/jobherald/jobherald/watcher/internal/tracker/evaluator"
 )
 
 type page struct{ data []byte }
@@ -257,9 +256,9 @@ func FuzzLoad(f *testing.F) {
 			return
 		}
 		// Whatever opens must be safe to recover from.
-		detector := detect.New(loaded.Watch.State, "fuzz", config.Watch{}, scope, time.Now())
-		detector.Jobs.BeginListing("").Finish("9", nil, time.Now())
-		if detector.State.Cursors[""].Version != "9" {
+		recovering := evaluator.New(loaded.Watch.State, evaluator.Options{Scope: scope}, time.Now())
+		recovering.ListJobs("").Finish("9", nil, time.Now())
+		if recovering.Cursors()[""].Version != "9" {
 			t.Error("the recovery did not move the cursor")
 		}
 	})

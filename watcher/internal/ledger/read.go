@@ -30,7 +30,9 @@ func (l *Ledger) readState(ctx context.Context, h head, fetched map[string][]byt
 		return nil
 	}
 	var first firstPart
-	if err := unpack(0, func(r io.Reader) error { return cmp.Or(json.NewDecoder(r).Decode(&first), adoptWhole(&first.State)) }); err != nil {
+	if err := unpack(0, func(r io.Reader) error {
+		return cmp.Or(json.NewDecoder(r).Decode(&first), migrateFormat1(&first.State))
+	}); err != nil {
 		return State{}, err
 	}
 	loaded.Watch = first.Watch
@@ -57,6 +59,7 @@ func (l *Ledger) readState(ctx context.Context, h head, fetched map[string][]byt
 			l.digests[s.anyShard] = parts[i].SHA256
 		}
 	}
+	migrateFormat2(&loaded.Watch.State)
 	return loaded, nil
 }
 

@@ -83,20 +83,6 @@ func adoptPods(in *state.Interner, key string, summary **state.PodSummary) (stri
 	return key, nil
 }
 
-// adoptWhole is for the records that format 1 has outside any shard.
-func adoptWhole(saved *state.State) error {
-	var interner state.Interner
-	for uid, entry := range saved.Jobs {
-		if _, err := adoptJob(&interner, uid, &entry); err != nil {
-			return err
-		}
-	}
-	if slices.Contains(slices.Collect(maps.Values(saved.Pods)), nil) {
-		return errNullRecord
-	}
-	return nil
-}
-
 func (b shardSet) update(saved *state.State) {
 	for _, m := range b {
 		m.update(saved)

@@ -4,6 +4,8 @@ import (
 	"sync/atomic"
 
 	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/jobherald/jobherald/watcher/internal/series"
 )
 
 var (
@@ -16,7 +18,7 @@ var (
 type LeaderStatus struct {
 	// FailingWatches counts them by resource.
 	FailingWatches map[string]int
-	Series         []SeriesStatus
+	Series         []series.Status
 }
 
 // leaderCollector reads the leader's status at each scrape, so that a CronJob's series go with it.
@@ -35,8 +37,8 @@ func (c *leaderCollector) Collect(out chan<- prometheus.Metric) {
 		out <- prometheus.MustNewConstMetric(failingByResource, prometheus.GaugeValue, float64(count), resource)
 	}
 	out <- prometheus.MustNewConstMetric(failingWatches, prometheus.GaugeValue, float64(failing))
-	for _, series := range status.Series {
-		series.collect(out)
+	for _, one := range status.Series {
+		collectSeries(one, out)
 	}
 }
 

@@ -1,6 +1,4 @@
 // Package metrics declares the watcher's Prometheus metrics.
-//
-// It may import event.
 package metrics
 
 import (

@@ -4,6 +4,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/jobherald/jobherald/watcher/event"
+	"github.com/jobherald/jobherald/watcher/internal/series"
 )
 
 var (
@@ -26,15 +27,7 @@ var (
 	seriesDescs = []*prometheus.Desc{lastSuccess, failureStreak, stale, seriesLastSuccess, seriesFailureStreak, usualDuration}
 )
 
-// SeriesStatus is how a CronJob or another series stands.
-type SeriesStatus struct {
-	Namespace string
-	*event.Series
-	// IsDeleted and IsStale are for a CronJob.
-	IsDeleted, IsStale bool
-}
-
-func (s SeriesStatus) collect(out chan<- prometheus.Metric) {
+func collectSeries(s series.Status, out chan<- prometheus.Metric) {
 	gauge := func(desc *prometheus.Desc, value int64, labels []string) {
 		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(value), labels...)
 	}

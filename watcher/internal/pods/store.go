@@ -1,113 +1,160 @@
-package detect
+// Package pods keeps what the Pods of each Job have shown: those that have not ended, the latest failures, and what was read from their logs.
+// That is kept apart from the Job, under its UID, because either watch may be ahead of the other. It does no I/O and reads no clock.
+package pods
 
 import (
+	"maps"
 	"slices"
+	"time"
 
+	"k8s.io/apimachinery/pkg/watch"
+
+	"github.com/jobherald/jobherald/config"
 	"github.com/jobherald/jobherald/watcher/internal/diagnose"
 	"github.com/jobherald/jobherald/watcher/internal/state"
 )
 
-// podStore keeps State.Pods, and finds a Pod's Job in it.
-type podStore struct {
-	*shared
-	podJobs map[string]string // the Job's UID, by that of each Pod in State.Pods
-	// unshared holds the UIDs of the Jobs whose history has been copied since the last snapshot, and so may be changed in place.
-	unshared map[string]bool
+// Jobs is what a Store asks about the Jobs that Pods belong to.
+type Jobs interface {
+	// Get returns nil for a Job that is not tracked.
+	Get(uid string) *state.Job
+	// WantsPod reports whether the Pod's Job has no verdict yet, or is so new that it may be still to come.
+	WantsPod(pod *diagnose.Observation) bool
+	// MayWantResult reports whether the Job may ask for what its Pods leave in their termination logs.
+	MayWantResult(job *state.Job) bool
 }
 
-func newPodStore(common *shared) *podStore {
-	d := &podStore{shared: common, podJobs: map[string]string{}, unshared: map[string]bool{}}
-	for uid, history := range d.State.Pods {
-		for _, pod := range history.Unfinished {
-			d.podJobs[pod.UID] = uid
+// Store holds a Summary for each Job, by the Job's UID.
+type Store struct {
+	summaries map[string]*state.PodSummary
+	// jobUIDs holds the Job's UID, by that of each unfinished Pod.
+	jobUIDs map[string]string
+	// unshared holds the UIDs of the Jobs whose summary has been copied since the last snapshot, and so may be changed in place.
+	unshared      map[string]bool
+	readsProgress bool
+	interner      state.Interner
+}
+
+// NewStore takes over the map saved, but changes none of its values.
+func NewStore(saved map[string]*state.PodSummary, settings *config.Watch) *Store {
+	s := &Store{summaries: saved, jobUIDs: map[string]string{}, unshared: map[string]bool{}, readsProgress: settings.ProgressFromLogs}
+	for uid, summary := range saved {
+		for _, pod := range summary.Unfinished {
+			s.jobUIDs[pod.UID] = uid
 		}
-		if d.settings.LogLines == 0 && len(history.Failures) > 0 {
-			d.edit(uid).dropLogText()
-		}
-	}
-	return d
-}
-
-// get is for reading. It gives the zero history for a Job that has none.
-func (d *podStore) get(jobUID string) podHistory {
-	if history := d.State.Pods[jobUID]; history != nil {
-		return podHistory(*history)
-	}
-	return podHistory{}
-}
-
-// edit returns a history that no snapshot shares. Copying at each change would be too slow for a Job with thousands of Pods.
-func (d *podStore) edit(jobUID string) *podHistory {
-	if !d.unshared[jobUID] {
-		history := state.PodSummary(d.get(jobUID))
-		history.Unfinished, history.Failures = slices.Clone(history.Unfinished), slices.Clone(history.Failures)
-		d.State.Pods[jobUID], d.unshared[jobUID] = &history, true
-	}
-	return (*podHistory)(d.State.Pods[jobUID])
-}
-
-// wants reports whether the Pod's Job has no verdict yet, or is so new that it may be still to come.
-func (d *podStore) wants(observed diagnose.Observation) bool {
-	if entry, isTracked := d.State.Jobs[observed.JobUID]; isTracked || observed.JobUID == "" {
-		return isTracked && entry.Verdict == nil && entry.Job.Namespace == observed.Namespace
-	}
-	_, finished := d.State.Finished[observed.JobUID]
-	namespace := d.watchOf(observed.Namespace)
-	return !finished && isRecent(d.State.Cursors[namespace], observed.CreatedAt) && d.feeds[namespace].states[JobFeed] != Refused
-}
-
-// intern has an observation share its text with the Job's record, and with other Pods.
-func (d *podStore) intern(observed *diagnose.Observation) {
-	if entry := d.State.Jobs[observed.JobUID]; entry != nil {
-		observed.JobUID, observed.Namespace = entry.Job.UID, entry.Job.Namespace
-	}
-	d.interner.Pod(&observed.Pod)
-}
-
-func (d *podStore) observe(observed diagnose.Observation, change podChange) {
-	d.intern(&observed)
-	if entry := d.State.Jobs[observed.JobUID]; entry != nil {
-		change.failedIndexes = entry.Job.FailedIndexes
-		if entry.Job.RunsAllIndexes && entry.Job.Succeeded == 0 {
-			change.runTogether = *entry.Job.Completions
+		if settings.LogLines == 0 && len(summary.Failures) > 0 {
+			s.edit(uid).dropLogText()
 		}
 	}
-	change.readsProgress, change.keepsResult = d.settings.ProgressFromLogs, observed.Succeeded && d.keepsResult(observed.JobUID)
-	history := d.edit(observed.JobUID)
-	history.Namespace = observed.Namespace
-	history.observe(observed, change)
-	if change.gone || !observed.EndedAt.IsZero() {
-		delete(d.podJobs, observed.UID)
+	return s
+}
+
+// Snapshot returns what is to be saved. Later changes leave it alone.
+func (s *Store) Snapshot() map[string]*state.PodSummary {
+	s.unshared = map[string]bool{} // clear would keep the room that a long list took
+	return maps.Clone(s.summaries)
+}
+
+// Get returns the zero Summary for a Job that has none. The result is good until the next change to the Job's Pods.
+func (s *Store) Get(jobUID string) Summary {
+	if summary := s.summaries[jobUID]; summary != nil {
+		return Summary(*summary)
+	}
+	return Summary{}
+}
+
+// JobOf returns the UID of an unfinished Pod's Job, or the empty string.
+func (s *Store) JobOf(podUID string) string { return s.jobUIDs[podUID] }
+
+// edit returns a summary that no snapshot shares. Copying at each change would be too slow for a Job with thousands of Pods.
+func (s *Store) edit(jobUID string) *Summary {
+	if !s.unshared[jobUID] {
+		summary := state.PodSummary(s.Get(jobUID))
+		summary.Unfinished, summary.Failures = slices.Clone(summary.Unfinished), slices.Clone(summary.Failures)
+		s.summaries[jobUID], s.unshared[jobUID] = &summary, true
+	}
+	return (*Summary)(s.summaries[jobUID])
+}
+
+// Observe takes a change from a watch on Pods. It returns the UID of the Job that this bears on, or the empty string.
+func (s *Store) Observe(jobs Jobs, kind watch.EventType, observed diagnose.Observation, now time.Time) (jobUID string) {
+	if uid := s.jobUIDs[observed.UID]; uid != "" && uid != observed.JobUID { // its Job has released it
+		s.dropPods(uid, func(pod state.Pod) bool { return pod.UID == observed.UID })
+		return uid
+	}
+	isJobKnown := s.summaries[observed.JobUID] != nil || jobs.Get(observed.JobUID) != nil
+	mayBeAheadOfJob := kind == watch.Added
+	if !jobs.WantsPod(&observed) || !isJobKnown && !mayBeAheadOfJob {
+		return ""
+	}
+	s.observe(jobs, observed, change{added: kind == watch.Added, gone: kind == watch.Deleted, now: now})
+	return observed.JobUID
+}
+
+func (s *Store) observe(jobs Jobs, observed diagnose.Observation, how change) {
+	job := jobs.Get(observed.JobUID)
+	s.shareText(&observed, job)
+	if job != nil {
+		how.failedIndexes = job.FailedIndexes
+		if job.RunsAllIndexes && job.Succeeded == 0 {
+			how.runTogether = *job.Completions
+		}
+	}
+	how.readsProgress = s.readsProgress
+	how.keepsResult = observed.Succeeded && (job == nil || jobs.MayWantResult(job))
+	summary := s.edit(observed.JobUID)
+	summary.Namespace = observed.Namespace
+	summary.observe(observed, how)
+	if how.gone || !observed.EndedAt.IsZero() {
+		delete(s.jobUIDs, observed.UID)
 	} else {
-		d.podJobs[observed.UID] = observed.JobUID
+		s.jobUIDs[observed.UID] = observed.JobUID
 	}
 }
 
-func (d *podStore) dropPods(jobUID string, isGone func(state.Pod) bool) {
-	if !slices.ContainsFunc(d.State.Pods[jobUID].Unfinished, isGone) {
+// shareText saves memory: an observation takes the strings that its Job, which may be nil, already holds.
+func (s *Store) shareText(observed *diagnose.Observation, job *state.Job) {
+	if job != nil {
+		observed.JobUID, observed.Namespace = job.UID, job.Namespace
+	}
+	s.interner.Pod(&observed.Pod)
+}
+
+func (s *Store) dropPods(jobUID string, isGone func(state.Pod) bool) {
+	if !slices.ContainsFunc(s.summaries[jobUID].Unfinished, isGone) {
 		return
 	}
-	history := d.edit(jobUID)
-	history.Unfinished = slices.DeleteFunc(history.Unfinished, func(pod state.Pod) bool {
+	summary := s.edit(jobUID)
+	summary.Unfinished = slices.DeleteFunc(summary.Unfinished, func(pod state.Pod) bool {
 		if !isGone(pod) {
 			return false
 		}
-		delete(d.podJobs, pod.UID)
+		delete(s.jobUIDs, pod.UID)
 		return true
 	})
 }
 
-// markGone notes which of the Job's failures are of Pods that a list lacks.
-func (d *podStore) markGone(jobUID string, isListed func(podName string) bool) {
-	if slices.ContainsFunc(d.State.Pods[jobUID].Failures, func(f state.FailedAttempt) bool { return !f.Cause.PodGone && !isListed(f.Cause.Pod) }) {
-		d.edit(jobUID).markGone(func(name string) bool { return !isListed(name) })
+// Forget drops a Job's summary.
+func (s *Store) Forget(jobUID string) {
+	for _, pod := range s.Get(jobUID).Unfinished {
+		delete(s.jobUIDs, pod.UID)
+	}
+	delete(s.summaries, jobUID)
+	delete(s.unshared, jobUID)
+}
+
+// ForgetFunc drops the summaries for which isObsolete holds.
+func (s *Store) ForgetFunc(isObsolete func(jobUID string, summary *state.PodSummary) bool) {
+	for uid, summary := range s.summaries {
+		if isObsolete(uid, summary) {
+			s.Forget(uid)
+		}
 	}
 }
 
-func (d *podStore) dropHistory(jobUID string) {
-	for _, pod := range d.get(jobUID).Unfinished {
-		delete(d.podJobs, pod.UID)
+// ForgetResult drops what was kept before the Job was known not to want it.
+func (s *Store) ForgetResult(jobUID string) {
+	if s.Get(jobUID).Result != nil {
+		s.edit(jobUID).Result = nil
 	}
-	delete(d.State.Pods, jobUID)
-	delete(d.unshared, jobUID)
 }

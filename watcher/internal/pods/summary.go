@@ -1,4 +1,4 @@
-package detect
+package pods
 
 import (
 	"cmp"
@@ -10,25 +10,25 @@ import (
 	"github.com/jobherald/jobherald/watcher/internal/state"
 )
 
-// podHistory adds to the stored record the rules that keep it up to date.
-type podHistory state.PodSummary
+// Summary is what one Job's Pods have shown. Its exported methods only read.
+type Summary state.PodSummary
 
-func (h *podHistory) podIndex(uid string) int {
-	for i := range h.Unfinished {
-		if h.Unfinished[i].UID == uid {
+func (s *Summary) podIndex(uid string) int {
+	for i := range s.Unfinished {
+		if s.Unfinished[i].UID == uid {
 			return i
 		}
 	}
 	return -1
 }
 
-// podChange says how an observation of a Pod came about.
-type podChange struct {
+// change says how an observation of a Pod came about.
+type change struct {
 	added, gone bool
 	listed      bool
-	// isHistory means that what the Pod has done so far gives no event.
-	isHistory bool
-	now       time.Time
+	// isBaseline means that what the Pod has done so far gives no event.
+	isBaseline bool
+	now        time.Time
 	// skipsAttempts means that the Pod may have had attempts that no observation has shown: a status holds only a container's last two.
 	skipsAttempts bool
 	// readsProgress means that the Job's logs may hold progress lines.
@@ -42,136 +42,160 @@ type podChange struct {
 }
 
 // observe takes one observation of a Pod.
-func (h *podHistory) observe(observed diagnose.Observation, change podChange) {
-	at, ended := h.podIndex(observed.UID), change.gone || !observed.EndedAt.IsZero()
+func (s *Summary) observe(observed diagnose.Observation, how change) {
+	at, ended := s.podIndex(observed.UID), how.gone || !observed.EndedAt.IsZero()
 	before := observed.Pod
-	if change.gone || observed.Stopping {
-		defer h.markGone(func(name string) bool { return name == observed.Name })
+	if how.gone || observed.Stopping {
+		defer s.markGone(func(name string) bool { return name == observed.Name })
 	}
-	h.recordFinalizer(observed, change)
+	s.recordFinalizer(observed, how)
+	isNew := !ended || how.added || observed.CreatedAt.After(s.CreatedAt)
 	switch {
 	case at >= 0:
-		before = h.Unfinished[at]
-		h.Restarts += max(observed.Restarts-before.Restarts, 0)
-	case !ended || change.added || observed.CreatedAt.After(h.CreatedAt):
-		h.addPod(observed, change)
-	case !change.listed:
+		before = s.Unfinished[at]
+		s.Restarts += max(observed.Restarts-before.Restarts, 0)
+	case isNew:
+		s.addPod(observed, how)
+	case !how.listed:
 		return // its end has been seen
 	}
-	change.skipsAttempts = at < 0 || observed.Restarts > before.Restarts+1
-	h.recordFailures(observed, before, at >= 0, change)
-	h.recordMove(observed, before, at >= 0, change)
-	h.recordWork(observed, before, change)
-	if suspect := observed.Suspect; suspect != nil && !wasCutShort(h.Suspect) && (h.Suspect == nil || h.Suspect.Key != suspect.Key) {
-		h.Suspect = &state.FailedAttempt{Failure: *suspect, SeenAt: change.now}
-	}
+	how.skipsAttempts = at < 0 || observed.Restarts > before.Restarts+1
+	s.recordFailures(observed, before, at >= 0, how)
+	s.recordMove(observed, before, at >= 0, how)
+	s.recordWork(observed, before, how)
+	s.recordSuspect(observed.Suspect, how.now)
 	wasStopping := at >= 0 && before.Stopping
-	if change.keepsResult && !wasStopping && hasDoneItsWork(&observed) {
-		h.recordResult(observed, change.listed)
+	if how.keepsResult && !wasStopping && hasDoneItsWork(&observed) {
+		s.recordResult(observed, how.listed)
 	}
 	if ended {
-		h.removePod(at, observed, change.now)
+		s.removePod(at, observed, how.now)
 	} else {
-		h.updatePod(at, observed.Pod, change)
+		s.updatePod(at, observed.Pod, how)
 	}
 }
 
 // recordFinalizer follows a Pod that has ended until the Job controller has counted it.
-func (h *podHistory) recordFinalizer(observed diagnose.Observation, change podChange) {
-	if observed.Uncounted && !change.gone {
-		h.Uncounted = &state.EndedPod{Name: observed.Name, Node: observed.Node, Succeeded: observed.Succeeded}
-	} else if h.Uncounted != nil && h.Uncounted.Name == observed.Name {
-		h.Uncounted = nil
+func (s *Summary) recordFinalizer(observed diagnose.Observation, how change) {
+	if observed.Uncounted && !how.gone {
+		s.Uncounted = &state.EndedPod{Name: observed.Name, Node: observed.Node, Succeeded: observed.Succeeded}
+	} else if s.Uncounted != nil && s.Uncounted.Name == observed.Name {
+		s.Uncounted = nil
+	}
+}
+
+// recordSuspect keeps the first container that is known to have been cut short, or else the last that may have been.
+func (s *Summary) recordSuspect(suspect *state.Failure, now time.Time) {
+	if suspect == nil || s.WasCutShort() {
+		return
+	}
+	if s.Suspect == nil || s.Suspect.Key != suspect.Key {
+		s.Suspect = &state.FailedAttempt{Failure: *suspect, SeenAt: now}
 	}
 }
 
 // recordMove notes that work has stopped or succeeded. Unless wasKnown, before is the Pod as it is now.
-func (h *podHistory) recordMove(observed diagnose.Observation, before state.Pod, wasKnown bool, change podChange) {
-	hasEnded, isDeleted := !observed.EndedAt.IsZero(), change.gone || observed.Stopping
-	h.MovedAt = clock.Later(h.MovedAt, observed.MovedAt)
+func (s *Summary) recordMove(observed diagnose.Observation, before state.Pod, wasKnown bool, how change) {
+	hasEnded, isDeleted := !observed.EndedAt.IsZero(), how.gone || observed.Stopping
+	s.MovedAt = clock.Later(s.MovedAt, observed.MovedAt)
+	stoppedWorking := before.IsWorking() && !observed.IsWorking()
+	hasMadeRoom := stoppedWorking || hasEnded || how.gone
 	// The next Pod gets its turn only once the kubelet has reported this one's end, which can be long after it.
-	if wasKnown && !change.listed && (before.IsWorking() && !observed.IsWorking() || hasEnded || change.gone) {
-		h.MovedAt = clock.Later(h.MovedAt, change.now)
+	if hasMadeRoom && wasKnown && !how.listed {
+		s.MovedAt = clock.Later(s.MovedAt, how.now)
 	}
 	if observed.Succeeded && !observed.Stopping {
-		h.countSuccess(observed.EndedAt)
+		s.countSuccess(observed.EndedAt)
 	}
-	hasCrashed := observed.Busy.Backoff && !observed.Busy.Init && (!wasKnown || !before.Busy.Backoff || observed.Restarts > before.Restarts)
-	if change.readsProgress && !change.isHistory && !isDeleted && (hasEnded || hasCrashed) {
-		h.Unread = new(stoppedPodOf(&observed.Pod))
+	wasInThisBackoff := wasKnown && before.Busy.Backoff && observed.Restarts <= before.Restarts
+	hasCrashed := observed.Busy.Backoff && !observed.Busy.Init && !wasInThisBackoff
+	hasLeftLog := (hasEnded || hasCrashed) && !isDeleted
+	if hasLeftLog && how.readsProgress && !how.isBaseline {
+		s.Unread = &state.StoppedPod{Name: observed.Name, DefaultContainer: observed.DefaultContainer, Restarts: observed.Restarts}
 	}
 }
 
 // recordWork notes that the work is going, or was until this change.
-func (h *podHistory) recordWork(observed diagnose.Observation, before state.Pod, change podChange) {
+func (s *Summary) recordWork(observed diagnose.Observation, before state.Pod, how change) {
 	isAtWork := func(pod *state.Pod) bool { return pod.IsWorking() && !pod.Busy.Init }
-	if !observed.Succeeded && !isAtWork(&before) && !isAtWork(&observed.Pod) {
+	if hasWorked := observed.Succeeded || isAtWork(&before) || isAtWork(&observed.Pod); !hasWorked {
 		return
 	}
-	missing := change.runTogether - 1
-	for i := 0; i < len(h.Unfinished) && missing > 0; i++ {
-		if h.Unfinished[i].UID != observed.UID && isAtWork(&h.Unfinished[i]) {
+	missing := how.runTogether - 1
+	for i := 0; i < len(s.Unfinished) && missing > 0; i++ {
+		if s.Unfinished[i].UID != observed.UID && isAtWork(&s.Unfinished[i]) {
 			missing--
 		}
 	}
 	if missing <= 0 || hasDoneItsWork(&observed) {
-		h.WorkedAt = change.now.UTC().Truncate(time.Second)
+		s.WorkedAt = how.now.UTC().Truncate(time.Second)
 	}
 }
 
 // addPod takes a Pod that is seen for the first time, which may stand in for one that failed.
-func (h *podHistory) addPod(observed diagnose.Observation, change podChange) {
-	h.CreatedAt, h.Restarts = clock.Later(h.CreatedAt, observed.CreatedAt), h.Restarts+observed.Restarts
-	for i, failure := range slices.Backward(h.Failures) {
+func (s *Summary) addPod(observed diagnose.Observation, how change) {
+	s.CreatedAt, s.Restarts = clock.Later(s.CreatedAt, observed.CreatedAt), s.Restarts+observed.Restarts
+	for i, failure := range slices.Backward(s.Failures) {
 		// A watch gives the order, and a list only times, which come from different clocks.
-		if !failure.Replaceable || failure.Index != observed.Index || !change.added && observed.CreatedAt.Before(failure.At) {
+		cameAfter := how.added || !observed.CreatedAt.Before(failure.At)
+		if replacesIt := failure.Replaceable && failure.Index == observed.Index && cameAfter; !replacesIt {
 			continue
 		}
-		h.countRetry(&h.Failures[i], change)
-		for j := range h.Failures {
-			h.Failures[j].Replaceable = h.Failures[j].Replaceable && h.Failures[j].Cause.Pod != failure.Cause.Pod
+		s.countRetry(&s.Failures[i], how)
+		for j := range s.Failures {
+			s.Failures[j].Replaceable = s.Failures[j].Replaceable && s.Failures[j].Cause.Pod != failure.Cause.Pod
 		}
 		return
 	}
 }
 
-func (h *podHistory) updatePod(at int, pod state.Pod, change podChange) {
+func (s *Summary) updatePod(at int, pod state.Pod, how change) {
 	if waiting := pod.Waiting; waiting != nil {
-		if at >= 0 && h.Unfinished[at].Waiting != nil && h.Unfinished[at].Waiting.Obstacle == waiting.Obstacle && h.Unfinished[at].Waiting.Container == waiting.Container {
-			waiting.NoticedAt = h.Unfinished[at].Waiting.NoticedAt
-		} else if !change.listed {
+		if at >= 0 && isSameWait(s.Unfinished[at].Waiting, waiting) {
+			waiting.NoticedAt = s.Unfinished[at].Waiting.NoticedAt
+		} else if !how.listed {
 			// A Pod's own times will not do: one that was gated for an hour looks unschedulable for as long.
-			waiting.NoticedAt = change.now
+			waiting.NoticedAt = how.now
 		}
 	}
 	if at >= 0 {
-		h.Unfinished[at] = pod
+		s.Unfinished[at] = pod
 	} else {
-		h.Unfinished = append(h.Unfinished, pod)
+		s.Unfinished = append(s.Unfinished, pod)
 	}
 }
 
-func (h *podHistory) removePod(at int, observed diagnose.Observation, now time.Time) {
+func isSameWait(before, now *state.Waiting) bool {
+	return before != nil && before.Obstacle == now.Obstacle && before.Container == now.Container
+}
+
+func (s *Summary) removePod(at int, observed diagnose.Observation, now time.Time) {
 	if at >= 0 {
-		h.Unfinished = slices.Delete(h.Unfinished, at, at+1)
+		s.Unfinished = slices.Delete(s.Unfinished, at, at+1)
 	}
 	if observed.Stopping || observed.EndedAt.IsZero() {
 		if at >= 0 {
-			h.EndedAt = clock.Later(h.EndedAt, cmp.Or(observed.StoppedAt, now))
+			s.EndedAt = clock.Later(s.EndedAt, cmp.Or(observed.StoppedAt, now))
 		}
 		return
 	}
-	h.EndedAt, h.FinishedAt = clock.Later(h.EndedAt, observed.EndedAt), clock.Later(h.FinishedAt, observed.EndedAt)
+	s.EndedAt, s.FinishedAt = clock.Later(s.EndedAt, observed.EndedAt), clock.Later(s.FinishedAt, observed.EndedAt)
 }
 
-// hasNoLivePods reports whether every Pod that is known has ended, or is being deleted.
-func (h *podHistory) hasNoLivePods() bool {
-	return !slices.ContainsFunc(h.Unfinished, func(pod state.Pod) bool { return !pod.Stopping })
+// HasLivePods reports whether a Pod is known that has neither ended nor is being deleted.
+func (s *Summary) HasLivePods() bool {
+	return slices.ContainsFunc(s.Unfinished, func(pod state.Pod) bool { return !pod.Stopping })
 }
 
-func (h *podHistory) liveRestarts() (restarts int32) {
-	for i := range h.Unfinished {
-		restarts += h.Unfinished[i].Restarts
+// UnfinishedRestarts counts the restarts in the Pods that have not ended.
+func (s *Summary) UnfinishedRestarts() (restarts int32) {
+	for i := range s.Unfinished {
+		restarts += s.Unfinished[i].Restarts
 	}
 	return restarts
+}
+
+// WasCutShort reports whether a container of a Pod that succeeded is known to have been killed. Suspect is then that container.
+func (s *Summary) WasCutShort() bool {
+	return s.Suspect != nil && (s.Suspect.Probe != "" || diagnose.IsOutOfMemory(&s.Suspect.Failure))
 }

@@ -1,24 +1,26 @@
-package detect
+package roster
 
 import (
 	"cmp"
+	"iter"
 	"maps"
 	"slices"
 	"time"
 
 	"github.com/jobherald/jobherald/config/clock"
-	"github.com/jobherald/jobherald/watcher/event"
+	"github.com/jobherald/jobherald/watcher/internal/rules"
 	"github.com/jobherald/jobherald/watcher/internal/state"
+	"github.com/jobherald/jobherald/watcher/internal/workload"
 )
 
-// Listing gathers a list of Jobs page by page. The state changes only when the list is whole.
+// Listing gathers a list of Jobs page by page. The Roster changes only when the list is whole.
 type Listing struct {
-	detector  *JobDetector
-	namespace string
-	jobs      map[string]listed // those that the rules must see
-	finished  map[string]state.Finished
-	unseen    map[string]unseenJob
-	newest    time.Time
+	roster   *Roster
+	watch    string
+	jobs     map[string]listed // those that the rules must see
+	finished map[string]state.Finished
+	unseen   map[string]unseenJob
+	newest   time.Time
 
 	finishedAfterPruning int
 }
@@ -28,27 +30,34 @@ type listed struct {
 	wasTracked bool
 }
 
-// BeginListing starts a list in place of the watch on namespace.
-func (d *JobDetector) BeginListing(namespace string) *Listing {
-	return &Listing{detector: d, namespace: namespace, jobs: map[string]listed{}, finished: map[string]state.Finished{}, unseen: map[string]unseenJob{}}
+// BeginListing starts a list in place of a watch on Jobs.
+func (r *Roster) BeginListing(watch string) *Listing {
+	return &Listing{roster: r, watch: watch, jobs: map[string]listed{}, finished: map[string]state.Finished{}, unseen: map[string]unseenJob{}}
 }
+
+// IsRecovery reports whether the list follows an earlier watch, and is not that of a first start.
+func (l *Listing) IsRecovery() bool { return hasPast(l.roster.cursors[l.watch]) }
+
+// Newest is the latest creation time in the list.
+func (l *Listing) Newest() time.Time { return l.newest }
 
 // Add takes one page, and lets go of the Jobs that finished long ago.
 func (l *Listing) Add(page []*state.Job) {
-	cursor := l.detector.State.Cursors[l.namespace]
+	cursor := l.roster.cursors[l.watch]
+	areRecordsWhole := cursor.Version != "" && !cursor.Reread
 	for _, job := range page {
 		l.newest = clock.Later(l.newest, job.CreatedAt)
-		before, isTracked := l.detector.State.Jobs[job.UID]
-		_, isReported := l.detector.State.Finished[job.UID]
-		isUnreported := job.Ending == nil || isRecent(cursor, job.CreatedAt) && !wasOutOfScope(cursor, job)
+		before, isTracked := l.roster.jobs[job.UID]
+		_, isReported := l.roster.finished[job.UID]
+		mayBeNews := job.Ending == nil || isRecent(cursor, job.CreatedAt) && !wasOutOfScope(cursor, job)
 		switch {
-		case isTracked && isSameVersion(before.Job, job):
+		case isTracked && areRecordsWhole && before.Job.Version == job.Version:
 			l.jobs[before.Job.UID] = listed{before.Job, true} // so that an unchanged Job is not in memory twice
-		case isTracked || isUnreported && !isReported:
-			l.detector.interner.Job(job)
+		case isTracked, mayBeNews && !isReported:
+			l.roster.Intern(job)
 			l.jobs[job.UID] = listed{job, isTracked}
 		default:
-			l.finished[job.UID] = state.Finished{Namespace: job.Namespace, CreatedAt: job.CreatedAt}
+			l.finished[job.UID] = markOf(job)
 		}
 	}
 	if len(l.finished) > 2*l.finishedAfterPruning { // at each page, a long list would take quadratic time
@@ -57,92 +66,98 @@ func (l *Listing) Add(page []*state.Job) {
 }
 
 func (l *Listing) prune() {
-	cursor := state.Cursor{Newest: clock.Later(l.detector.State.Cursors[l.namespace].Newest, l.newest)}
+	cursor := state.Cursor{Newest: clock.Later(l.roster.cursors[l.watch].Newest, l.newest)}
 	maps.DeleteFunc(l.finished, func(_ string, f state.Finished) bool { return !isRecent(cursor, f.CreatedAt) })
 	l.finishedAfterPruning = len(l.finished)
 }
 
-// Unexplained returns the reported Jobs that are gone without a verdict, for a search of their Events.
-func (l *Listing) Unexplained() []*state.Job {
-	var jobs []*state.Job
-	for _, entry := range l.vanished() {
-		if entry.Verdict == nil && entry.Job.Ending == nil && l.detector.Reports(entry.Job) {
-			jobs = append(jobs, entry.Job)
-		}
-	}
-	return jobs
-}
-
-func (l *Listing) vanished() []*state.TrackedJob {
-	var entries []*state.TrackedJob
-	for uid, entry := range l.detector.State.Jobs {
-		if _, isListed := l.jobs[uid]; !isListed && watches(l.namespace, entry.Job.Namespace) {
+// Vanished returns the tracked Jobs that the list lacks.
+func (l *Listing) Vanished() (entries []*state.TrackedJob) {
+	for uid, entry := range l.roster.jobs {
+		if _, isListed := l.jobs[uid]; !isListed && state.Sees(l.watch, entry.Job.Namespace) {
 			entries = append(entries, entry)
 		}
 	}
 	return entries
 }
 
-// Finish compares the list with the tracked Jobs, moves the cursor to version, and returns what was missed.
-// endings holds, by UID, those found in Events.
-func (l *Listing) Finish(version string, endings map[string]*state.Ending, now time.Time) []event.Notice {
-	d := l.detector
-	d.MarkScopeChange(l.namespace, version)
-	order := slices.Grow(l.unseenInOrder(), len(l.jobs))
-	for _, entry := range l.vanished() {
-		order = append(order, orderKey{uid: entry.Job.UID, at: lastChange(entry.Job), gone: true})
-		if record := endings[entry.Job.UID]; record != nil {
-			order[len(order)-1].at = record.At
-		}
-	}
-	for uid, job := range l.jobs {
-		order = append(order, orderKey{uid: uid, at: lastChange(job.Job)})
-	}
-	maps.DeleteFunc(d.State.Finished, func(_ string, f state.Finished) bool { return watches(l.namespace, f.Namespace) })
+// Missed compares the whole list with the tracked Jobs, and yields what the watch would have shown. The caller runs
+// the rules on each before it takes the next. attested holds, by UID, the endings that were found in Events.
+func (l *Listing) Missed(version string, attested map[string]*state.Ending) iter.Seq[rules.Sighting] {
+	r := l.roster
+	r.DateScopeChange(l.watch, version)
+	order := l.inOrder(attested)
+	maps.DeleteFunc(r.finished, func(_ string, f state.Finished) bool { return state.Sees(l.watch, f.Namespace) })
 	l.prune()
-	maps.Copy(d.State.Finished, l.finished)
-
-	// In time order, which a CronJob's streak depends on too.
-	slices.SortFunc(order, orderKey.compare)
-	var notices []event.Notice
-	for _, s := range order {
-		entry, isTracked := d.State.Jobs[s.uid]
-		job, seen := l.jobs[s.uid], &observation{listed: true, now: now}
-		delete(l.jobs, s.uid)
-		// A verdict that was waiting for its cause may have gone out since.
-		switch {
-		case l.unseen[s.uid].record != nil:
-			seen.job, seen.gone, seen.vanished, seen.record = l.unseen[s.uid].job, true, true, l.unseen[s.uid].record
-		case s.gone && !isTracked:
-			continue
-		case s.gone:
-			seen.job, seen.gone, seen.vanished, seen.record = entry.Job, true, entry.Job.Ending == nil, endings[s.uid]
-		case job.wasTracked && !isTracked:
-			d.State.Finished[s.uid] = state.Finished{Namespace: job.Namespace, CreatedAt: job.CreatedAt}
-			continue
-		default:
-			seen.job = job.Job
+	maps.Copy(r.finished, l.finished)
+	return func(yield func(rules.Sighting) bool) {
+		for _, next := range order {
+			if seen, isNews := l.take(next, attested[next.uid]); isNews && !yield(seen) {
+				return
+			}
 		}
-		seen.noWait = seen.vanished // what its Events say is not stored, and its Pods went with it
-		notices = append(notices, d.evaluate(entry, seen)...)
 	}
-	d.advance(l.namespace, version, l.newest)
-	return notices
 }
 
-// orderKey is a Job's place among those whose events were missed.
-type orderKey struct {
+// take looks at the Roster as it is now, because a verdict that was waiting for its cause may have gone out since the list began.
+func (l *Listing) take(next turn, attested *state.Ending) (seen rules.Sighting, isNews bool) {
+	entry, isTracked := l.roster.jobs[next.uid]
+	job, unseen := l.jobs[next.uid], l.unseen[next.uid]
+	delete(l.jobs, next.uid)
+	switch {
+	case unseen.ending != nil:
+		seen = rules.Sighting{Job: unseen.job, Gone: true, Vanished: true, Attested: unseen.ending}
+	case next.gone && !isTracked:
+		return seen, false
+	case next.gone:
+		seen = rules.Sighting{Job: entry.Job, Gone: true, Vanished: entry.Job.Ending == nil, Attested: attested}
+	case job.wasTracked && !isTracked:
+		l.roster.finished[next.uid] = markOf(job.Job)
+		return seen, false
+	default:
+		seen.Job = job.Job
+	}
+	// A vanished Job has nothing to wait for: what its Events say is not stored, and its Pods went with it.
+	seen.Listed, seen.NoWait = true, seen.Vanished
+	return seen, true
+}
+
+// turn is a Job's place among those whose events were missed.
+type turn struct {
 	uid  string
 	at   time.Time
 	gone bool
 }
 
-// compare puts a vanished Job ahead of one that took its name within the same second.
-func (s orderKey) compare(other orderKey) int {
-	if order := s.at.Compare(other.at); order != 0 || s.gone == other.gone {
-		return cmp.Or(order, cmp.Compare(s.uid, other.uid))
+// inOrder goes by time, which a series's streak depends on. It leaves out the unseen Jobs whose end
+// is not on record: without it, nothing tells a deletion from a throttled Event.
+func (l *Listing) inOrder(attested map[string]*state.Ending) []turn {
+	order := make([]turn, 0, len(l.jobs))
+	for uid, job := range l.jobs {
+		order = append(order, turn{uid: uid, at: lastChange(job.Job)})
 	}
-	if s.gone {
+	for _, entry := range l.Vanished() {
+		at := lastChange(entry.Job)
+		if ending := attested[entry.Job.UID]; ending != nil {
+			at = ending.At
+		}
+		order = append(order, turn{uid: entry.Job.UID, at: at, gone: true})
+	}
+	for uid, found := range l.unseen {
+		if found.ending != nil {
+			order = append(order, turn{uid: uid, at: found.ending.At, gone: true})
+		}
+	}
+	slices.SortFunc(order, turn.compare)
+	return order
+}
+
+// compare puts a vanished Job ahead of one that took its name within the same second.
+func (t turn) compare(other turn) int {
+	if order := t.at.Compare(other.at); order != 0 || t.gone == other.gone {
+		return cmp.Or(order, cmp.Compare(t.uid, other.uid))
+	}
+	if t.gone {
 		return -1
 	}
 	return 1
@@ -153,4 +168,21 @@ func lastChange(j *state.Job) time.Time {
 		return j.Ending.At
 	}
 	return clock.Later(clock.Later(j.CreatedAt, j.StartedAt), clock.Later(j.LastSuspension().At, j.DeletedAt))
+}
+
+// Reread replaces the records of the Jobs that have not changed since they were saved. The watch will show the others.
+func (r *Roster) Reread(page []*state.Job) {
+	for _, job := range page {
+		if entry := r.jobs[job.UID]; entry != nil && entry.Job.Version == job.Version {
+			r.Intern(job)
+			r.jobs[job.UID] = &state.TrackedJob{Job: workload.KeepingStart(job, entry.Job), Reported: entry.Reported}
+		}
+	}
+}
+
+// FinishRereading follows the last page for Reread.
+func (r *Roster) FinishRereading(watch string) {
+	cursor := r.cursors[watch]
+	cursor.Reread = false
+	r.cursors[watch] = cursor
 }

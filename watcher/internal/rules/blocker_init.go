@@ -1,4 +1,4 @@
-package detect
+package rules
 
 import (
 	"math"
@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/jobherald/jobherald/watcher/internal/diagnose"
+	"github.com/jobherald/jobherald/watcher/internal/pods"
 	"github.com/jobherald/jobherald/watcher/internal/state"
 )
 
@@ -13,20 +14,20 @@ import (
 const ownInitPeriods = 12
 
 // initBlocker finds a Pod whose init container goes on running.
-func (s *observation) initBlocker(pod *state.Pod, grace time.Duration) (blocker, bool) {
+func (s *Observation) initBlocker(pod *state.Pod, grace time.Duration) (blocker, bool) {
 	busy := &pod.Busy
-	if !busy.Init || busy.Since.IsZero() || !pod.IsWorking() || s.job.IsOutdated() {
+	if runsInit := busy.Init && !busy.Since.IsZero() && pod.IsWorking(); !runsInit {
 		return blocker{}, false
 	}
-	isOwn, used := slices.Contains(s.job.InitContainers, busy.Container), s.stall.For
+	isOwn, used := slices.Contains(s.Job.InitContainers, busy.Container), s.stall.For
 	if isOwn {
-		expected, isSet := s.annotations.ExpectedDurationSet()
+		expected, isSet := s.Annotations.ExpectedDurationSet()
 		if isSet && expected == 0 { // the Job may take any time
 			return blocker{}, false
 		}
 		grace = max(ownInitPeriods*min(grace, math.MaxInt64/ownInitPeriods), s.overdueAfter().Duration)
 		// One that did end in earlier attempts is in a crash loop, which must not be called stuck anew at each try.
-		grace = max(grace, longerThanFailures(s.history.streak()))
+		grace = max(grace, pods.LongerThanFailures(s.Pods.CurrentStreak()))
 		used += s.stall.InInit
 	}
 	grace = graceLeft(grace, used)

@@ -1,4 +1,4 @@
-package detect
+package rules
 
 import (
 	"slices"
@@ -15,7 +15,7 @@ const sidecarGrace = 30 * time.Second
 func hasFailed(c state.Container) bool { return c.ExitCode != 0 }
 
 // sidecarBlocker finds a Pod whose work is over, and that other containers keep alive.
-func (s *observation) sidecarBlocker(pod *state.Pod, grace time.Duration) (blocker, bool) {
+func (s *Observation) sidecarBlocker(pod *state.Pod, grace time.Duration) (blocker, bool) {
 	if len(pod.Containers) == 0 || pod.Stopping {
 		return blocker{}, false
 	}
@@ -31,7 +31,9 @@ func (s *observation) sidecarBlocker(pod *state.Pod, grace time.Duration) (block
 		switch {
 		case c.EndedAt.IsZero():
 			running = append(running, c.Name)
-			looksLikeSidecar, mayWork = looksLikeSidecar || isMain(c.Name) && c.Serves, mayWork || isMain(c.Name) && !c.Serves
+			if isMain(c.Name) {
+				looksLikeSidecar, mayWork = looksLikeSidecar || c.Serves, mayWork || !c.Serves
+			}
 		case isMain(c.Name):
 			endedAt = clock.Later(endedAt, c.EndedAt)
 			if !hasFailed(work) {
@@ -51,16 +53,16 @@ func (s *observation) sidecarBlocker(pod *state.Pod, grace time.Duration) (block
 		return blocker{}, false
 	}
 	b := blocker{obstacle: state.SidecarRunning, onset: endedAt, reportAt: endedAt.Add(grace), grace: grace}
-	failure := s.history.latest(func(f *state.FailedAttempt) bool { return f.Cause.Pod == pod.Name && f.Cause.Container == work.Name })
+	failure := s.Pods.LastFailure(func(f *state.FailedAttempt) bool { return f.Cause.Pod == pod.Name && f.Cause.Container == work.Name })
 	if failure != nil && s.awaitsDetail(failure) {
-		b.reportAt = clock.Later(b.reportAt, failure.SeenAt.Add(causeWait))
+		b.reportAt = clock.Later(b.reportAt, failure.SeenAt.Add(CauseWait))
 	}
 	b.explain = func() diagnose.Explanation { return s.withFailure(explain(*pod, work, running), failure) }
 	return b, true
 }
 
 // withFailure adds what the Pod's status does not show of the work's failure, which may be nil.
-func (s *observation) withFailure(explanation diagnose.Explanation, failure *state.FailedAttempt) diagnose.Explanation {
+func (s *Observation) withFailure(explanation diagnose.Explanation, failure *state.FailedAttempt) diagnose.Explanation {
 	if failure == nil {
 		return explanation
 	}
@@ -72,16 +74,16 @@ func (s *observation) withFailure(explanation diagnose.Explanation, failure *sta
 }
 
 // mainContainersOf returns the test for the containers that do a Pod's work. The others are sidecars.
-func (s *observation) mainContainersOf(defaultContainer string, exists func(name string) bool) func(name string) bool {
-	for _, named := range [...]string{s.annotations.MainContainer, defaultContainer} {
+func (s *Observation) mainContainersOf(defaultContainer string, exists func(name string) bool) func(name string) bool {
+	for _, named := range [...]string{s.Annotations.MainContainer, defaultContainer} {
 		if exists(named) {
 			return func(name string) bool { return name == named }
 		}
 	}
-	own := s.job.Containers
+	own := s.Job.Containers
 	return func(name string) bool {
 		isInjected := len(own) > 0 && !slices.Contains(own, name)
 		// A template's only container is the work, whatever it is called.
-		return !isInjected && (len(own) == 1 || !s.settings.Sidecars.Match(name))
+		return !isInjected && (len(own) == 1 || !s.Settings.Sidecars.Match(name))
 	}
 }

@@ -1,4 +1,4 @@
-package detect
+package rules
 
 import (
 	"time"
@@ -13,12 +13,14 @@ import (
 const longestIndexBackoff = 10 * time.Minute
 
 // uncountedBlocker finds a Job that has no Pod left, and that its controller does not finish or carry on.
-func (s *observation) uncountedBlocker(grace time.Duration) (blocker, bool) {
-	job, pod := s.job, s.history.Uncounted
-	if len(s.history.Unfinished) > 0 || pod == nil && job.Decided == nil || job.Foreign || s.feeds.states[PodFeed] == Refused {
+func (s *Observation) uncountedBlocker(grace time.Duration) (blocker, bool) {
+	job, pod := s.Job, s.Pods.Uncounted
+	hasNoPodLeft := s.seesPods() && len(s.Pods.Unfinished) == 0
+	awaitsController := pod != nil || job.Decided != nil
+	if !hasNoPodLeft || !awaitsController {
 		return blocker{}, false
 	}
-	onset := clock.Later(s.history.EndedAt, job.StartedAt)
+	onset := clock.Later(s.Pods.EndedAt, job.StartedAt)
 	from := onset
 	if job.Decided != nil {
 		from = clock.Later(from, job.Decided.At)
@@ -28,13 +30,13 @@ func (s *observation) uncountedBlocker(grace time.Duration) (blocker, bool) {
 	return blocker{obstacle: state.PodNotCounted, onset: onset, reportAt: from.Add(grace), grace: grace, explain: s.explainUncounted}, true
 }
 
-func (s *observation) explainUncounted() diagnose.Explanation {
-	decided, pod := s.job.Decided, s.history.Uncounted
+func (s *Observation) explainUncounted() diagnose.Explanation {
+	decided, pod := s.Job.Decided, s.Pods.Uncounted
 	var failure *diagnose.Explanation
 	if decided != nil && decided.Outcome == event.OutcomeFailed {
 		failure = explainFailure(s, decided, findRootCause(s, decided))
 	} else if pod != nil && !pod.Succeeded {
-		if attempt := s.history.latest(func(f *state.FailedAttempt) bool { return f.Cause.Pod == pod.Name }); attempt != nil {
+		if attempt := s.Pods.LastFailure(func(f *state.FailedAttempt) bool { return f.Cause.Pod == pod.Name }); attempt != nil {
 			failure = new(s.explain(attempt))
 		}
 	}

@@ -1,4 +1,4 @@
-package detect
+package rules
 
 import (
 	"cmp"
@@ -33,32 +33,32 @@ type blockerSummary struct {
 	moves bool
 }
 
-func (s *blockerSummary) add(b blocker, seen *observation, reported state.Obstacle) {
+func (s *blockerSummary) add(b blocker, seen *Observation, reported state.Obstacle) {
 	// Once reported, it lasts while other Pods come and go. Otherwise each of them would end the alarm, and start it again.
-	s.persists = s.persists || b.obstacle == reported && !seen.now.Before(b.reportAt)
-	b.reportAt = clock.Later(b.reportAt, seen.history.MovedAt.Add(b.grace))
-	if seen.now.Before(b.reportAt) {
+	s.persists = s.persists || b.obstacle == reported && !seen.Now.Before(b.reportAt)
+	b.reportAt = clock.Later(b.reportAt, seen.Pods.MovedAt.Add(b.grace))
+	if seen.Now.Before(b.reportAt) {
 		s.nextReviewAt = clock.EarlierSet(s.nextReviewAt, b.reportAt)
 	} else if s.first == nil || b.reportAt.Before(s.first.reportAt) {
 		s.first = new(b)
 	}
 }
 
-func findBlockers(seen *observation, status *state.Stuck) blockerSummary {
+func findBlockers(seen *Observation, status *state.Stuck) blockerSummary {
 	var s blockerSummary
-	grace, pods := seen.annotations.StuckGrace(seen.settings), seen.history.Unfinished
+	grace, unfinished := seen.Annotations.StuckGrace(seen.Settings), seen.Pods.Unfinished
 	var working, starting bool
-	for i := range pods {
-		if b, found := seen.runningBlocker(&pods[i], grace); found {
+	for i := range unfinished {
+		if b, found := seen.runningBlocker(&unfinished[i], grace); found {
 			s.add(b, seen, status.Obstacle)
-			working = working || b.mayBeWork && seen.now.Before(b.reportAt)
+			working = working || b.mayBeWork && seen.Now.Before(b.reportAt)
 			continue
 		}
-		working = working || pods[i].IsWorking()
-		starting = starting || pods[i].Waiting != nil && pods[i].Waiting.Obstacle == state.ContainerCreating
+		working = working || unfinished[i].IsWorking()
+		starting = starting || unfinished[i].Waiting != nil && unfinished[i].Waiting.Obstacle == state.ContainerCreating
 	}
-	for i := range pods {
-		if b, found := seen.podBlocker(&pods[i], grace, working || starting); found {
+	for i := range unfinished {
+		if b, found := seen.podBlocker(&unfinished[i], grace, working || starting); found {
 			s.add(b, seen, status.Obstacle)
 		}
 	}
@@ -80,16 +80,16 @@ func findBlockers(seen *observation, status *state.Stuck) blockerSummary {
 }
 
 // reviewReported finds out whether what was last reported is over. working means that one of the Job's Pods is.
-func (s *blockerSummary) reviewReported(seen *observation, status *state.Stuck, working bool) {
+func (s *blockerSummary) reviewReported(seen *Observation, status *state.Stuck, working bool) {
 	// A Job that was refused a Pod shows that it has got one, even if the watcher may not read Pods.
-	hasUnseenPod := seen.feeds.states[PodFeed] == Refused && status.Obstacle == state.PodCreation && seen.job.Active > 0
-	s.moves = working || seen.history.FinishedAt.After(status.Onset) || hasUnseenPod
+	hasUnseenPod := seen.Feeds.Of(PodFeed) == Refused && status.Obstacle == state.PodCreation && seen.Job.Active > 0
+	s.moves = working || seen.Pods.FinishedAt.After(status.Onset) || hasUnseenPod
 	switch status.Obstacle {
 	case state.PodNotCounted:
-		s.moves = s.moves && seen.history.Uncounted == nil && seen.job.Decided == nil
+		s.moves = s.moves && seen.Pods.Uncounted == nil && seen.Job.Decided == nil
 	case state.CrashLoop:
-		endsAt := seen.crashLoopEndsAt(status.Onset, seen.annotations.StuckGrace(seen.settings))
-		s.moves = !endsAt.IsZero() && !seen.now.Before(endsAt)
+		endsAt := seen.crashLoopEndsAt(status.Onset, seen.Annotations.StuckGrace(seen.Settings))
+		s.moves = !endsAt.IsZero() && !seen.Now.Before(endsAt)
 		if !s.moves {
 			s.nextReviewAt = clock.EarlierSet(s.nextReviewAt, endsAt)
 		}
@@ -97,7 +97,7 @@ func (s *blockerSummary) reviewReported(seen *observation, status *state.Stuck, 
 }
 
 // runningBlocker finds a Pod that runs, but not its work.
-func (s *observation) runningBlocker(pod *state.Pod, grace time.Duration) (blocker, bool) {
+func (s *Observation) runningBlocker(pod *state.Pod, grace time.Duration) (blocker, bool) {
 	if b, found := s.initBlocker(pod, grace); found {
 		return b, true
 	}
@@ -105,12 +105,12 @@ func (s *observation) runningBlocker(pod *state.Pod, grace time.Duration) (block
 }
 
 // needsAllPods reports whether the Job's Pods may be of no use until all of them run. Once an index has succeeded, that is disproved.
-func (s *observation) needsAllPods() bool {
-	return s.job.RunsAllIndexes && s.job.Succeeded == 0 && s.history.streak().SucceededAt.IsZero()
+func (s *Observation) needsAllPods() bool {
+	return s.Job.RunsAllIndexes && s.Job.Succeeded == 0 && s.Pods.CurrentStreak().SucceededAt.IsZero()
 }
 
 // podBlocker finds a Pod that waits for something.
-func (s *observation) podBlocker(pod *state.Pod, grace time.Duration, othersMove bool) (blocker, bool) {
+func (s *Observation) podBlocker(pod *state.Pod, grace time.Duration, othersMove bool) (blocker, bool) {
 	if pod.Waiting == nil {
 		return blocker{}, false
 	}
@@ -124,13 +124,14 @@ func (s *observation) podBlocker(pod *state.Pod, grace time.Duration, othersMove
 			return blocker{}, false
 		}
 		if !s.needsAllPods() {
-			from = clock.Later(from, s.history.FinishedAt)
+			from = clock.Later(from, s.Pods.FinishedAt)
 		}
 		if waiting.Obstacle == state.Terminating {
-			from = clock.Later(from, clock.Later(s.job.StartedAt, s.history.CreatedAt)) // it may have been resumed, or the Pod replaced
+			from = clock.Later(from, clock.Later(s.Job.StartedAt, s.Pods.CreatedAt)) // it may have been resumed, or the Pod replaced
 		}
 	case state.ContainerCreating:
-		if warning, found := s.warnings[pod.UID]; found && !warning.Last.Before(waiting.Since) && !diagnose.IsCertain(&waiting) {
+		warning, found := s.Warnings[pod.UID]
+		if isOfThisWait := found && !warning.Last.Before(waiting.Since); isOfThisWait && !diagnose.IsCertain(&waiting) {
 			waiting.Reason, waiting.Message = warning.Reason, warning.Message
 		}
 	}
@@ -152,7 +153,7 @@ func explainWait(waiting *state.Waiting, pod *state.Pod, isPartialStart bool) fu
 }
 
 // refusalBlocker finds a Job whose Pods are refused, and notes in status since when.
-func (s *observation) refusalBlocker(status *state.Stuck, grace time.Duration) (blocker, bool) {
+func (s *Observation) refusalBlocker(status *state.Stuck, grace time.Duration) (blocker, bool) {
 	refusal := s.refusal()
 	if refusal == nil {
 		status.RefusedAt = time.Time{}
@@ -160,23 +161,25 @@ func (s *observation) refusalBlocker(status *state.Stuck, grace time.Duration) (
 	}
 	status.RefusedAt = clock.Later(cmp.Or(status.RefusedAt, refusal.NoticedAt), refusal.Since)
 	grace = graceLeft(grace, s.stall.For)
-	hasSomePods := s.job.Active > 0 || !s.history.hasNoLivePods()
+	hasSomePods := s.Job.Active > 0 || s.Pods.HasLivePods()
 	return blocker{
 		obstacle: state.PodCreation, onset: refusal.Since, reportAt: status.RefusedAt.Add(grace), grace: grace, explain: explainWait(refusal, &state.Pod{}, hasSomePods),
 	}, true
 }
 
 // refusal returns why the Job, which has too few Pods to get anywhere, cannot create one, or nil.
-func (s *observation) refusal() *state.Waiting {
-	warning, found := s.warnings[s.job.UID]
-	since := clock.Later(clock.Later(s.job.CreatedAt, s.job.StartedAt), s.history.EndedAt)
+func (s *Observation) refusal() *state.Waiting {
+	warning, found := s.Warnings[s.Job.UID]
+	since := clock.Later(clock.Later(s.Job.CreatedAt, s.Job.StartedAt), s.Pods.EndedAt)
 	needed := 1
 	if s.needsAllPods() {
-		needed = int(*s.job.Completions)
+		needed = int(*s.Job.Completions)
 	}
 	// Without its Pods, nothing tells an old refusal from a new one once the Job has had any.
-	hadUnseenPods := (s.history.CreatedAt.IsZero() || s.feeds.states[PodFeed] == Refused) && s.job.Succeeded+s.job.Failed > 0
-	if !found || warning.Last.Before(since) || max(int(s.job.Active), len(s.history.Unfinished)) >= needed || hadUnseenPods {
+	hadUnseenPods := (s.Pods.CreatedAt.IsZero() || s.Feeds.Of(PodFeed) == Refused) && s.Job.Succeeded+s.Job.Failed > 0
+	isRefusedNow := found && !warning.Last.Before(since) && !hadUnseenPods
+	hasEnoughPods := max(int(s.Job.Active), len(s.Pods.Unfinished)) >= needed
+	if !isRefusedNow || hasEnoughPods {
 		return nil
 	}
 	noticed := warning.First

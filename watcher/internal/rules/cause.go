@@ -1,4 +1,4 @@
-package detect
+package rules
 
 import (
 	"regexp"
@@ -13,10 +13,11 @@ import (
 	"github.com/jobherald/jobherald/watcher/internal/diagnose"
 	"github.com/jobherald/jobherald/watcher/internal/scrub"
 	"github.com/jobherald/jobherald/watcher/internal/state"
+	"github.com/jobherald/jobherald/watcher/internal/workload"
 )
 
-// causeWait is how long an event may wait for its cause: the watches on Jobs and Pods keep no order with each other.
-const causeWait = 2 * time.Second
+// CauseWait is how long an event may wait for its cause: the watches on Jobs and Pods keep no order with each other.
+const CauseWait = 2 * time.Second
 
 // A Job with a TTL up to this is deleted, with its Pods, before a person can look at them.
 const briefTTLSeconds = 60
@@ -25,9 +26,9 @@ const briefTTLSeconds = 60
 var fatalCondition = regexp.MustCompile(`^Pod [^/ ]+/(\S+) has condition (\S+) matching FailJob`)
 
 // explain puts a failure into words, with what only the Job and the Events know of it.
-func (s *observation) explain(attempt *state.FailedAttempt) diagnose.Explanation {
+func (s *Observation) explain(attempt *state.FailedAttempt) diagnose.Explanation {
 	failure := attempt.Failure
-	diagnose.BlameHook(&failure, s.warnings[failure.PodUID])
+	diagnose.BlameHook(&failure, s.Warnings[failure.PodUID])
 	failure.Cause.PodGone = failure.Cause.PodGone || s.isAboutToLose(failure.Cause.Pod)
 	if attempt.Probe != "" {
 		return diagnose.ExplainProbeKill(&failure, attempt.Probe)
@@ -35,86 +36,77 @@ func (s *observation) explain(attempt *state.FailedAttempt) diagnose.Explanation
 	return diagnose.ExplainFailure(&failure)
 }
 
-// awaitsDetail reports whether a request that may tell more of the failure is still to be answered.
-func (s *observation) awaitsDetail(failure *state.FailedAttempt) bool {
-	return s.awaitsLog(failure) || s.awaitsProbe(failure)
-}
-
 // isAboutToLose reports whether the Job's end takes the Pod with it: the Job controller deletes those that have not ended, and a TTL all.
-func (s *observation) isAboutToLose(podName string) bool {
-	job := s.job
+func (s *Observation) isAboutToLose(podName string) bool {
+	job := s.Job
 	switch {
-	case s.gone || s.vanished || !job.DeletedAt.IsZero():
+	case s.isDeleted(), s.Vanished:
 		return true
 	case job.Ending == nil:
 		return false
 	}
-	return job.TTLSeconds != nil && *job.TTLSeconds <= briefTTLSeconds || slices.ContainsFunc(s.history.Unfinished, func(pod state.Pod) bool { return pod.Name == podName })
+	hasBriefTTL := job.TTLSeconds != nil && *job.TTLSeconds <= briefTTLSeconds
+	return hasBriefTTL || slices.ContainsFunc(s.Pods.Unfinished, func(pod state.Pod) bool { return pod.Name == podName })
 }
 
 // mayLearnOfHook reports whether an Event may be still to come that blames the failure on a postStart hook.
-func (s *observation) mayLearnOfHook(attempt *state.FailedAttempt, foundEnded bool) bool {
-	events := s.feeds.states[WarningFeed]
-	return attempt.MayBeHook && (events == Behind || events == Current && !foundEnded) && !diagnose.BlameHook(new(attempt.Failure), s.warnings[attempt.PodUID])
+func (s *Observation) mayLearnOfHook(attempt *state.FailedAttempt, foundEnded bool) bool {
+	events := s.Feeds.Of(WarningFeed)
+	mayGetEvents := events == Behind || events == Current && !foundEnded
+	return attempt.MayBeHook && mayGetEvents && !diagnose.BlameHook(new(attempt.Failure), s.Warnings[attempt.PodUID])
 }
 
 // findRootCause returns the failure that best explains how the Job ended, or nil.
-func findRootCause(seen *observation, ending *state.Ending) *state.FailedAttempt {
+func findRootCause(seen *Observation, ending *state.Ending) *state.FailedAttempt {
 	isOwn := func(f *state.FailedAttempt) bool { return !f.IsDeletion() }
 	preferences := []func(*state.FailedAttempt) bool{
 		func(f *state.FailedAttempt) bool {
 			return isOwn(f) && strings.Contains(ending.Message, "/"+f.Cause.Pod+" ")
 		}, // a podFailurePolicy names it
-		func(f *state.FailedAttempt) bool { return isOwn(f) && hasIndex(seen.job.FailedIndexes, f.Index) },
+		func(f *state.FailedAttempt) bool {
+			return isOwn(f) && workload.HasIndex(seen.Job.FailedIndexes, f.Index)
+		},
 		isOwn,
 		(*state.FailedAttempt).IsDeletion,
 	}
 	if ending.Reason == batchv1.JobReasonDeadlineExceeded {
 		preferences = []func(*state.FailedAttempt) bool{func(f *state.FailedAttempt) bool {
-			return f.IsDeletion() && f.Retry == 0 && !f.At.Before(seen.job.StartedAt)
+			return f.IsDeletion() && f.Retry == 0 && !f.At.Before(seen.Job.StartedAt)
 		}}
 	}
 	for _, matches := range preferences {
-		if failure := seen.history.latest(matches); failure != nil {
+		if failure := seen.Pods.LastFailure(matches); failure != nil {
 			return failure
 		}
 	}
 	return nil
 }
 
-func (h *podHistory) latest(matches func(*state.FailedAttempt) bool) *state.FailedAttempt {
-	for i := range slices.Backward(h.Failures) {
-		if matches(&h.Failures[i]) {
-			return &h.Failures[i]
-		}
-	}
-	return nil
-}
-
 // shouldWaitForCause reports whether a failed Job's cause is worth a wait.
-func shouldWaitForCause(seen *observation, rootCause *state.FailedAttempt, foundEnded bool) bool {
-	switch pods := seen.feeds.states[PodFeed]; {
-	case seen.ignored, seen.noWait, pods == Refused:
+func shouldWaitForCause(seen *Observation, rootCause *state.FailedAttempt, foundEnded bool) bool {
+	mayLearnMore := rootCause != nil && (seen.awaitsDetail(rootCause) || seen.mayLearnOfHook(rootCause, foundEnded))
+	switch podFeed := seen.Feeds.Of(PodFeed); {
+	case !seen.mayWait(), podFeed == Refused:
 		return false
-	case seen.awaitsNamespace(), rootCause != nil && (seen.awaitsDetail(rootCause) || seen.mayLearnOfHook(rootCause, foundEnded)):
+	case seen.awaitsNamespace(), mayLearnMore:
 		return true
-	case pods == Behind:
-		return rootCause == nil || !seen.history.hasNoLivePods()
+	case podFeed == Behind:
+		return rootCause == nil || seen.Pods.HasLivePods()
 	case foundEnded: // it ended a while ago, so its Pods will not change any more
 		return false
 	}
-	hadPods := !seen.job.Foreign && seen.job.Failed > 0
-	return !seen.history.hasNoLivePods() || len(seen.history.Failures) == 0 && hadPods
+	hasUnseenFailures := !seen.Job.Foreign && seen.Job.Failed > 0 && len(seen.Pods.Failures) == 0
+	return seen.Pods.HasLivePods() || hasUnseenFailures
 }
 
 // explainFailure returns nil if nothing is known beyond the Job's condition.
-func explainFailure(seen *observation, ending *state.Ending, rootCause *state.FailedAttempt) *diagnose.Explanation {
+func explainFailure(seen *Observation, ending *state.Ending, rootCause *state.FailedAttempt) *diagnose.Explanation {
 	var explanation diagnose.Explanation
-	indexes, fatal := seen.job.FailedIndexes, fatalCondition.FindStringSubmatch(ending.Message)
+	indexes, fatal := seen.Job.FailedIndexes, fatalCondition.FindStringSubmatch(ending.Message)
 	switch {
 	case ending.Reason == batchv1.JobReasonDeadlineExceeded:
 		explanation = explainDeadline(seen, rootCause)
-	case fatal != nil && (rootCause == nil || rootCause.IsDeletion() || rootCause.Cause.Pod != fatal[1]):
+	case fatal != nil && !isOwnFailureOf(rootCause, fatal[1]):
 		explanation = explainFatalCondition(seen, fatal[1], fatal[2])
 	case rootCause != nil:
 		explanation = seen.explain(rootCause)
@@ -132,15 +124,20 @@ func explainFailure(seen *observation, ending *state.Ending, rootCause *state.Fa
 		if strings.ContainsAny(indexes, ",-") {
 			noun = "indexes "
 		}
-		explanation.Sentence = strings.TrimSuffix(noun+clip.Bytes.Head(indexes, maxNameBytes/4)+" failed: "+explanation.Sentence, ": ")
+		explanation.Sentence = strings.TrimSuffix(noun+clip.Bytes.Head(indexes, scrub.MaxNameBytes/4)+" failed: "+explanation.Sentence, ": ")
 	}
 	return &explanation
 }
 
+// isOwnFailureOf reports whether failure, which may be nil, is of that Pod and is more than its deletion.
+func isOwnFailureOf(failure *state.FailedAttempt, podName string) bool {
+	return failure != nil && !failure.IsDeletion() && failure.Cause.Pod == podName
+}
+
 // explainFatalCondition is for a Pod that shows no failure of its own: whatever sets such a condition usually deletes the Pod, to make it fail.
-func explainFatalCondition(seen *observation, podName, condition string) diagnose.Explanation {
+func explainFatalCondition(seen *Observation, podName, condition string) diagnose.Explanation {
 	var deletion *state.Failure
-	if attempt := seen.history.latest(func(f *state.FailedAttempt) bool { return f.IsDeletion() && f.Cause.Pod == podName }); attempt != nil {
+	if attempt := seen.Pods.LastFailure(func(f *state.FailedAttempt) bool { return f.IsDeletion() && f.Cause.Pod == podName }); attempt != nil {
 		deletion = &attempt.Failure
 	}
 	explanation := diagnose.ExplainFatalCondition(scrub.Name(podName), scrub.Name(condition), deletion)
@@ -149,7 +146,7 @@ func explainFatalCondition(seen *observation, podName, condition string) diagnos
 }
 
 // explainDeadline says what the Job was doing when its time ran out. The kill that follows is no part of it.
-func explainDeadline(seen *observation, stop *state.FailedAttempt) diagnose.Explanation {
+func explainDeadline(seen *Observation, stop *state.FailedAttempt) diagnose.Explanation {
 	const longer = "Raise activeDeadlineSeconds, or find out why the work is slow."
 	var cause event.Cause
 	var doing []string
@@ -160,11 +157,11 @@ func explainDeadline(seen *observation, stop *state.FailedAttempt) diagnose.Expl
 		explanation := diagnose.ExplainWaiting(refusal, state.Pod{})
 		cause, doing = explanation.Cause, []string{explanation.Sentence}
 	}
-	failure := seen.history.latest(func(f *state.FailedAttempt) bool { return !f.IsDeletion() })
-	if failure != nil && (stop == nil || !diagnose.TellsOf(stop, failure)) {
+	failure := seen.Pods.LastFailure(func(f *state.FailedAttempt) bool { return !f.IsDeletion() })
+	if isUntold := failure != nil && (stop == nil || !diagnose.TellsOf(stop, failure)); isUntold {
 		doing = append(doing, "before that, "+seen.explain(failure).Sentence)
 	}
-	cause.Reason, cause.Message = batchv1.JobReasonDeadlineExceeded, clip.Bytes.Head(strings.Join(doing, "; "), maxMessageBytes)
+	cause.Reason, cause.Message = batchv1.JobReasonDeadlineExceeded, clip.Bytes.Head(strings.Join(doing, "; "), scrub.MaxMessageBytes)
 	if cause.Hint == "" {
 		cause.Hint = longer
 	}

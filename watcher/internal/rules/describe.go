@@ -1,4 +1,4 @@
-package detect
+package rules
 
 import (
 	"cmp"
@@ -9,27 +9,31 @@ import (
 
 	"github.com/jobherald/jobherald/config/clip"
 	"github.com/jobherald/jobherald/watcher/event"
+	"github.com/jobherald/jobherald/watcher/internal/diagnose"
 	"github.com/jobherald/jobherald/watcher/internal/scrub"
 )
 
-const (
-	maxSummaryCauseBytes = 300
-	maxEventBytes        = 64 << 10
-)
+const maxEventBytes = 64 << 10
 
-// describe makes the event for a finding about a Job.
-func (d *shared) describe(found finding, seen *observation) event.Notice {
-	job := seen.job
+// Standing is how a run's series stands as of one finding. CronJob is nil for a Job that is no CronJob's run.
+type Standing struct {
+	Series  *event.Series
+	CronJob *event.CronJob
+}
+
+// Describe makes the event for a finding.
+func Describe(cluster string, found Finding, seen *Observation, standing Standing) event.Notice {
+	job := seen.Job
 	data := event.Data{
-		Cluster: d.cluster, Reason: found.Reason, Message: found.Message, Evidence: found.evidence, Truncated: job.Truncated || found.result.Truncated,
+		Cluster: cluster, Reason: found.Reason, Message: found.Message, Evidence: found.evidence, Truncated: job.Truncated || found.result.Truncated,
 		Job: &event.Job{
 			Namespace: job.Namespace, Name: job.Name, UID: job.UID,
 			Labels: job.Labels, Annotations: job.IncludedAnnotations, Owner: job.Owner,
 			Outcome: event.OutcomeUnfinished, CreatedAt: job.CreatedAt, StartedAt: job.StartedAt,
-			Completions: job.Completions, Active: job.Active, Succeeded: job.Succeeded, Failed: job.Failed, Restarts: seen.history.Restarts,
+			Completions: job.Completions, Active: job.Active, Succeeded: job.Succeeded, Failed: job.Failed, Restarts: seen.Pods.Restarts,
 		},
-		CronJob: d.describeRun(job), Progress: found.progress,
-		Series: d.describeSeries(seen.series, found.results), Severity: found.severity, Anomaly: found.anomaly, Result: found.result.Text,
+		CronJob: standing.CronJob, Series: standing.Series,
+		Progress: found.progress, Severity: found.severity, Anomaly: found.anomaly, Result: found.result.Text,
 	}
 	if ending := found.verdict; ending != nil {
 		data.Job.Outcome, data.Job.FinishedAt = ending.Outcome, ending.At.UTC().Truncate(time.Second)
@@ -41,25 +45,17 @@ func (d *shared) describe(found finding, seen *observation) event.Notice {
 	if found.remark != "" {
 		data.Summary += "; " + found.remark
 	}
-	e := event.New(job.UID+"_"+found.key, found.eventType, cmp.Or(found.At, seen.now), data)
+	e := event.New(job.UID+"_"+found.key, found.Type, cmp.Or(found.At, seen.Now), data)
 	if found.explanation != nil {
 		e.Data.Cause = new(found.explanation.Cause)
 	}
 	if e.Data.Cause != nil || e.Data.Result != "" {
 		shrinkToFit(&e)
 	}
-	return event.Notice{Event: e, Hints: seen.annotations.Hints()}
+	return event.Notice{Event: e, Hints: seen.Annotations.Hints()}
 }
 
-func because(text string) string {
-	text = scrub.Line(text, maxSummaryCauseBytes)
-	if text == "" {
-		return ""
-	}
-	return ": " + text
-}
-
-func predicate(found finding, job *event.Job) string {
+func predicate(found Finding, job *event.Job) string {
 	var after, source string
 	if job.DurationSeconds != nil {
 		after = " after " + (time.Duration(*job.DurationSeconds) * time.Second).String()
@@ -71,7 +67,7 @@ func predicate(found finding, job *event.Job) string {
 	if found.evidence == event.EvidenceEvents {
 		source = " (the Job is gone; this is from its Events)"
 	}
-	switch found.eventType {
+	switch found.Type {
 	case event.JobStarted:
 		return "started"
 	case event.JobSucceeded:
@@ -80,19 +76,19 @@ func predicate(found finding, job *event.Job) string {
 		}
 		return "succeeded" + after + source
 	case event.JobFailed:
-		return "failed" + after + because(why) + source
+		return "failed" + after + diagnose.Because(why) + source
 	case event.JobAborted:
-		return "was deleted" + after + " without finishing" + because(why)
+		return "was deleted" + after + " without finishing" + diagnose.Because(why)
 	case event.JobLost:
-		return "vanished while jobherald could not watch, and left no record of how it ended" + because(why)
+		return "vanished while jobherald could not watch, and left no record of how it ended" + diagnose.Because(why)
 	case event.JobRetrying, event.JobStuck, event.JobOverdue:
-		return "is " + strings.TrimPrefix(found.eventType.Short(), "job.") + because(why)
+		return "is " + strings.TrimPrefix(found.Type.Short(), "job.") + diagnose.Because(why)
 	case event.JobUnstuck:
 		return "is moving again"
 	case event.JobProgress:
-		return fmt.Sprintf("is at %d of %d%s", found.progress.Done, found.progress.Total, because(found.progress.Note))
+		return fmt.Sprintf("is at %d of %d%s", found.progress.Done, found.progress.Total, diagnose.Because(found.progress.Note))
 	default:
-		return "was " + strings.TrimPrefix(found.eventType.Short(), "job.")
+		return "was " + strings.TrimPrefix(found.Type.Short(), "job.")
 	}
 }
 
@@ -109,7 +105,7 @@ func shrinkToFit(e *event.Event) {
 	if worstEscape*size+roomForTheRest <= maxEventBytes {
 		return
 	}
-	for limit := maxMessageBytes; limit > 0; limit /= 2 {
+	for limit := scrub.MaxMessageBytes; limit > 0; limit /= 2 {
 		if body, _ := json.Marshal(e); len(body) <= maxEventBytes {
 			return
 		}

@@ -1,4 +1,4 @@
-package detect
+package rules
 
 import (
 	"fmt"
@@ -14,46 +14,49 @@ type durationLimit struct {
 }
 
 // longest is the Job's annotation, or else what its series has learned.
-func (s *observation) longest() durationLimit {
-	if expected, isSet := s.annotations.ExpectedDurationSet(); isSet {
+func (s *Observation) longest() durationLimit {
+	if expected, isSet := s.Annotations.ExpectedDurationSet(); isSet {
 		return durationLimit{Duration: expected}
 	}
-	return durationLimit{s.usual.Longest, true}
+	return durationLimit{s.Series.Usual.Longest, true}
 }
 
 // overdueAfter is the longest, unless the Job has no annotation and the daemon's default is shorter.
-func (s *observation) overdueAfter() durationLimit {
-	limit, byDefault := s.longest(), s.settings.ExpectedDuration
-	if limit.isLearned && byDefault > 0 && (limit.Duration == 0 || byDefault < limit.Duration) {
+func (s *Observation) overdueAfter() durationLimit {
+	limit, byDefault := s.longest(), s.Settings.ExpectedDuration
+	isDefaultShorter := byDefault > 0 && (limit.Duration == 0 || byDefault < limit.Duration)
+	if limit.isLearned && isDefaultShorter {
 		return durationLimit{Duration: byDefault}
 	}
 	return limit
 }
 
-func (s *observation) shortest() durationLimit {
-	if least, isSet := s.annotations.MinDurationSet(); isSet {
+func (s *Observation) shortest() durationLimit {
+	if least, isSet := s.Annotations.MinDurationSet(); isSet {
 		return durationLimit{Duration: least}
 	}
-	return durationLimit{s.usual.Shortest, true}
+	return durationLimit{s.Series.Usual.Shortest, true}
 }
 
 // expectation puts a limit into words. qualifier is for one that someone has set.
-func (s *observation) expectation(limit durationLimit, qualifier string) string {
+func (s *Observation) expectation(limit durationLimit, qualifier string) string {
 	if limit.isLearned {
-		return fmt.Sprintf("usually takes %s", s.usual.Median)
+		return fmt.Sprintf("usually takes %s", s.Series.Usual.Median)
 	}
 	return fmt.Sprintf("was expected to take %s%s", qualifier, limit.Duration)
 }
 
 // qualifyDuration gives a success its running time, without suspensions, and marks one that was far from the expected.
 // The time of one that was cut short says nothing of the work.
-func qualifyDuration(found *finding, known jobMemory, seen *observation) {
-	if !found.isSuccess() || found.anomaly != "" || found.At.IsZero() || seen.job.StartedAt.IsZero() {
+func qualifyDuration(found *Finding, known Memory, seen *Observation) {
+	isPlainSuccess := found.IsSuccess() && found.anomaly == ""
+	isTimed := !found.At.IsZero() && !seen.Job.StartedAt.IsZero()
+	if !isPlainSuccess || !isTimed {
 		return
 	}
-	ranFor := known.RanFor + max(found.At.Sub(seen.job.StartedAt), 0)
+	ranFor := known.RanFor + max(found.At.Sub(seen.Job.StartedAt), 0)
 	if !known.RanLonger {
-		found.ranFor = &ranFor
+		found.RanFor = &ranFor
 	}
 	switch shortest, longest := seen.shortest(), seen.longest(); {
 	case ranFor < shortest.Duration && !known.RanLonger:

@@ -1,8 +1,7 @@
-package detect
+package rules
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"time"
 
@@ -13,101 +12,65 @@ import (
 	"github.com/jobherald/jobherald/watcher/internal/state"
 )
 
-// A namespace is read only when its work is in trouble. A watch would need a right for the whole cluster, which an install with Roles lacks.
-const (
-	// An answer of this age is still good, because Kubernetes waits 5 s before it deletes anything in a namespace.
-	namespaceFreshness = 2 * time.Second
-	namespaceRetention = time.Hour
-)
+// An answer of this age is still good, because Kubernetes waits 5 s before it deletes anything in a namespace.
+const namespaceFreshness = 2 * time.Second
 
-// Namespace is what a lookup has shown. The zero value also stands for one that could not be read.
+// Namespace is what a lookup has shown. One that could not be read counts as not deleted, and the zero Namespace has not been looked up.
+// A namespace is read only before an alarm. A watch would need a right for the whole cluster, which an install with Roles lacks.
 type Namespace struct {
 	// IsDeleted means that it is being deleted, or is gone. DeletedAt is when that began, and zero once it is gone.
-	IsDeleted bool
-	DeletedAt time.Time
+	IsDeleted            bool
+	DeletedAt, CheckedAt time.Time
 }
 
-type namespaceStatus struct {
-	Namespace
-	checkedAt time.Time
-	// waiting holds the UIDs of the Jobs and CronJobs that wait for the lookup that is under way.
-	waiting []string
+// Takes reports whether an object that was created at this time goes with the namespace. A later one is in another of its name.
+func (n Namespace) Takes(createdAt time.Time) bool {
+	return n.IsDeleted && !createdAt.After(n.CheckedAt)
 }
 
-// takes reports whether an object that was created at this time goes with the namespace. A later one is in another of its name.
-func (n *namespaceStatus) takes(createdAt time.Time) bool {
-	return n != nil && n.IsDeleted && !createdAt.After(n.checkedAt)
-}
-
-// isKnownAt reports whether the answer holds for that time.
-func (n *namespaceStatus) isKnownAt(at time.Time) bool {
-	return n != nil && !n.checkedAt.Before(at.Add(-namespaceFreshness))
-}
-
-func (l *lookups) askAbout(namespace, uid string) {
-	status := cmp.Or(l.namespaces[namespace], &namespaceStatus{})
-	if len(status.waiting) == 0 {
-		l.untaken = append(l.untaken, Lookup{Namespace: namespace})
-	}
-	status.waiting, l.namespaces[namespace] = append(status.waiting, uid), status
-}
-
-// ObserveNamespace takes the answer to a lookup, and runs the rules that have waited for it.
-func (d *LookupDetector) ObserveNamespace(name string, answer Namespace, now time.Time) (notices []event.Notice) {
-	all := d.lookups.namespaces
-	before := cmp.Or(all[name], &namespaceStatus{})
-	maps.DeleteFunc(all, func(_ string, n *namespaceStatus) bool {
-		return len(n.waiting) == 0 && now.Sub(n.checkedAt) > namespaceRetention
-	})
-	all[name] = &namespaceStatus{Namespace: answer, checkedAt: now}
-	isDone := map[string]bool{}
-	for _, uid := range before.waiting {
-		if !isDone[uid] {
-			isDone[uid] = true
-			notices = append(notices, d.jobs.reevaluate(uid, now)...)
-			notices = append(notices, d.jobs.cronJobs.evaluate(uid, now)...)
-		}
-	}
-	return notices
+// IsKnownAt reports whether the answer holds for that time.
+func (n Namespace) IsKnownAt(at time.Time) bool {
+	return !n.CheckedAt.Before(at.Add(-namespaceFreshness))
 }
 
 // awaitsNamespace reports whether a Pod of the Job has been deleted, and it is not yet known whether its namespace is why.
-func (s *observation) awaitsNamespace() bool {
-	deletion := s.history.latest((*state.FailedAttempt).IsDeletion)
-	return deletion != nil && !s.job.IsPaused() && !s.namespace.takes(s.job.CreatedAt) && !s.namespace.isKnownAt(deletion.SeenAt)
+func (s *Observation) awaitsNamespace() bool {
+	deletion := s.Pods.LastDeletion()
+	isExplained := s.Job.IsPaused() || s.Namespace.Takes(s.Job.CreatedAt)
+	return deletion != nil && !isExplained && !s.Namespace.IsKnownAt(deletion.SeenAt)
 }
 
-func isAlarm(found finding) bool {
-	return found.eventType == event.JobStuck || found.eventType == event.JobOverdue || found.eventType == event.CronJobMissed || found.eventType == event.CronJobStale
+func isAlarm(found Finding) bool {
+	return found.Type == event.JobStuck || found.Type == event.JobOverdue
 }
 
-// unlessNamespaceGoes holds a rule's alarm back until the namespace has been looked up, and makes it no trouble if that is being deleted.
+// unlessNamespaceGoes delays a rule's alarm until the namespace has been looked up, and lowers its severity if that is being deleted.
 func unlessNamespaceGoes(alarm rule) rule {
-	return func(known jobMemory, seen *observation) (jobMemory, outcome) {
+	return func(known Memory, seen *Observation) (Memory, outcome) {
 		next, result := alarm(known, seen)
 		switch {
-		case !slices.ContainsFunc(result.findings, isAlarm), seen.isAskedAbout:
-		case seen.namespace.takes(seen.job.CreatedAt):
+		case !slices.ContainsFunc(result.findings, isAlarm), seen.IsAskedAbout:
+		case seen.Namespace.Takes(seen.Job.CreatedAt):
 			result.findings[0].severity, result.findings[0].remark = event.SeverityInfo, diagnose.NamespaceDeleted
-		case !seen.namespace.isKnownAt(seen.now):
+		case !seen.Namespace.IsKnownAt(seen.Now):
 			return known, outcome{awaitsNamespace: true}
 		}
 		return next, result
 	}
 }
 
-// qualifyNamespaceDeleted makes it no trouble that a Job has not succeeded, if the deletion of its namespace is why.
-func qualifyNamespaceDeleted(found *finding, seen *observation, ending *state.Ending) {
-	if ending.Outcome == event.OutcomeSucceeded || !seen.namespace.takes(seen.job.CreatedAt) {
+// qualifyNamespaceDeleted lowers the severity of a verdict other than success, if the deletion of its namespace is why.
+func qualifyNamespaceDeleted(found *Finding, seen *Observation, ending *state.Ending) {
+	if ending.Outcome == event.OutcomeSucceeded || !seen.Namespace.Takes(seen.Job.CreatedAt) {
 		return
 	}
 	if ending.Outcome == event.OutcomeFailed {
-		cause, deletedAt := findRootCause(seen, ending), seen.namespace.DeletedAt
-		failedFirst := !cmp.Or(seen.job.Decided, ending).At.After(deletedAt)
+		cause, deletedAt := findRootCause(seen, ending), seen.Namespace.DeletedAt
+		failedFirst := !cmp.Or(seen.Job.Decided, ending).At.After(deletedAt)
 		failedByItself := ending.Reason == batchv1.JobReasonDeadlineExceeded || cause == nil || !cause.IsDeletion()
 		if failedFirst || deletedAt.IsZero() && failedByItself {
 			return
 		}
 	}
-	found.severity, found.explanation = event.SeverityInfo, new(diagnose.ExplainNamespaceDeleted(seen.history.latest((*state.FailedAttempt).IsDeletion)))
+	found.severity, found.explanation = event.SeverityInfo, new(diagnose.ExplainNamespaceDeleted(seen.Pods.LastDeletion()))
 }

@@ -1,104 +1,76 @@
-package detect
+package rules
 
 import (
+	"cmp"
 	"slices"
-	"time"
 
-	"github.com/jobherald/jobherald/watcher/event"
-	"github.com/jobherald/jobherald/watcher/internal/annotations"
+	"github.com/jobherald/jobherald/watcher/internal/diagnose"
+	"github.com/jobherald/jobherald/watcher/internal/pods"
 	"github.com/jobherald/jobherald/watcher/internal/state"
 )
 
-// printsProgress reports whether both the daemon and the Job have opted in.
-func (s *observation) printsProgress() bool {
-	return s.settings.ProgressFromLogs && s.annotations.Progress == annotations.ProgressFromLogs && !s.ignored
+// Needs is what the rules want read for a Job, because no watch shows it. A zero field asks for nothing.
+type Needs struct {
+	// Tail is the log of a failure, Follow the one that prints progress, and LastPrinted one that may end with a progress line.
+	Tail, Follow, LastPrinted pods.Log
+	// Probe is a failure whose Pod's Events are to be searched for the probe behind it.
+	Probe *state.Failure
+	// Namespace asks whether the Job's namespace is being deleted.
+	Namespace bool
 }
 
-// requestProgress follows the log of work that runs. When none does, it has the end of the last log read once more:
-// a stream is stopped with its container, and a quick container is never seen running at all.
-func (r *logRequests) requestProgress(known jobMemory, seen *observation) {
-	uid, isWanted := seen.job.UID, known.Verdict == nil && seen.printsProgress()
-	var follow Log
-	if isWanted && seen.job.Ending == nil {
-		follow = seen.logToFollow()
+// needs asks for what the Job's events will need, as soon as that is known.
+func (s *Observation) needs() Needs {
+	needs := Needs{Namespace: s.awaitsNamespace()}
+	if failure := s.Pods.LastFailure(s.awaitsLog); failure != nil {
+		needs.Tail = pods.Log{
+			JobUID: s.Job.UID, Namespace: s.Job.Namespace, Pod: failure.Cause.Pod, Container: failure.Cause.Container,
+			Previous: failure.Restarted, FailureKey: failure.Key,
+		}
 	}
-	if stopped := seen.history.Unread; stopped != nil && isWanted && follow.Pod == "" && !r.searching[uid] {
-		r.searching[uid] = true
-		log := seen.workLog(*stopped, "")
-		log.ForProgress = true
-		r.tails = append(r.tails, log)
+	if failure := cmp.Or(s.Pods.LastFailure(s.awaitsProbe), s.unclearedSuspect()); failure != nil {
+		needs.Probe = new(failure.Failure)
 	}
-	if follow == r.followed[uid] {
-		return
+	if s.printsProgress() {
+		needs.Follow, needs.LastPrinted = s.progressLogs()
 	}
-	r.changedStreams = append(r.changedStreams, uid)
-	r.followed[uid] = follow
-	if follow == (Log{}) {
-		delete(r.followed, uid)
-	}
+	return needs
 }
 
-// logToFollow picks the oldest Pod that runs. Several Pods would contradict each other.
-func (s *observation) logToFollow() Log {
-	at := slices.IndexFunc(s.history.Unfinished, func(pod state.Pod) bool { return pod.IsWorking() && !pod.Busy.Init && !pod.Busy.Backoff })
-	if at < 0 {
-		return Log{}
+// awaitsDetail reports whether a read that may tell more of the failure is still to be answered.
+func (s *Observation) awaitsDetail(failure *state.FailedAttempt) bool {
+	return s.awaitsLog(failure) || s.awaitsProbe(failure)
+}
+
+func (s *Observation) awaitsLog(failure *state.FailedAttempt) bool {
+	return s.Settings.LogLines > 0 && !failure.LogTried && diagnose.HasLog(&failure.Failure)
+}
+
+// awaitsProbe reports whether only the Pod's Events can tell whether a probe was behind the failure.
+// The kubelet's Event about the kill is no warning, and a second watch on Events would cost every cluster that has no such Job.
+func (s *Observation) awaitsProbe(failure *state.FailedAttempt) bool {
+	return failure.MayBeProbe && !failure.ProbeTried && s.Feeds.Of(WarningFeed) != Refused
+}
+
+// progressLogs follows the log of the oldest Pod that runs, since several Pods would contradict each other. When none runs, it has
+// the end of the last log read once more: a stream is stopped with its container, and a quick container is never seen running at all.
+func (s *Observation) progressLogs() (follow, last pods.Log) {
+	printsNow := func(pod state.Pod) bool { return pod.IsWorking() && !pod.Busy.Init && !pod.Busy.Backoff }
+	if at := slices.IndexFunc(s.Pods.Unfinished, printsNow); at >= 0 && s.Job.Ending == nil {
+		pod := &s.Pods.Unfinished[at]
+		follow = s.workLog(pod.Name, pod.DefaultContainer, pod.Restarts)
+		follow.Container = cmp.Or(follow.Container, pod.Busy.Container)
+	} else if pod := s.Pods.Unread; pod != nil {
+		last = s.workLog(pod.Name, pod.DefaultContainer, pod.Restarts)
 	}
-	pod := &s.history.Unfinished[at]
-	return s.workLog(stoppedPodOf(pod), pod.Busy.Container)
+	return follow, last
 }
 
-func stoppedPodOf(pod *state.Pod) state.StoppedPod {
-	return state.StoppedPod{Name: pod.Name, DefaultContainer: pod.DefaultContainer, Restarts: pod.Restarts}
-}
-
-// workLog is that of the Pod's container that does the work, or else that of fallback.
-func (s *observation) workLog(pod state.StoppedPod, fallback string) Log {
-	log, names := Log{JobUID: s.job.UID, Namespace: s.job.Namespace, Pod: pod.Name, Container: fallback, restarts: pod.Restarts}, s.job.Containers
-	if i := slices.IndexFunc(names, s.mainContainersOf(pod.DefaultContainer, func(name string) bool { return slices.Contains(names, name) })); i >= 0 {
+// workLog is that of the Pod's container that does the work. It names no container if none is known to.
+func (s *Observation) workLog(pod, defaultContainer string, restarts int32) pods.Log {
+	log, names := pods.Log{JobUID: s.Job.UID, Namespace: s.Job.Namespace, Pod: pod, Restarts: restarts}, s.Job.Containers
+	if i := slices.IndexFunc(names, s.mainContainersOf(defaultContainer, func(name string) bool { return slices.Contains(names, name) })); i >= 0 {
 		log.Container = names[i]
 	}
 	return log
-}
-
-// ObservePrinted takes a progress line from a followed log.
-func (d *LogDetector) ObservePrinted(jobUID string, printed state.Printed, now time.Time) []event.Notice {
-	if !d.notePrinted(jobUID, printed) {
-		return nil
-	}
-	return d.jobs.reevaluate(jobUID, now)
-}
-
-// ObserveLastPrinted takes the answer to a request that is ForProgress. If the log has no such line, or cannot be read, printed is zero.
-func (d *LogDetector) ObserveLastPrinted(log Log, printed state.Printed, now time.Time) []event.Notice {
-	delete(d.requests.searching, log.JobUID)
-	if stopped := d.pods.get(log.JobUID).Unread; stopped != nil && stopped.Name == log.Pod && stopped.Restarts == log.restarts {
-		d.pods.edit(log.JobUID).Unread = nil
-	}
-	if !printed.At.IsZero() {
-		d.notePrinted(log.JobUID, printed)
-	}
-	return d.jobs.reevaluate(log.JobUID, now)
-}
-
-func (d *LogDetector) notePrinted(jobUID string, printed state.Printed) (isNew bool) {
-	history, isTracked := d.State.Pods[jobUID]
-	if !isTracked || history.Printed != nil && !printed.At.After(history.Printed.At) { // a log that is opened again repeats lines
-		return false
-	}
-	d.pods.edit(jobUID).Printed = &printed
-	return true
-}
-
-// awaitLastProgress returns until when a Job that has ended waits for its last progress line, which must come before its verdict.
-func awaitLastProgress(known *jobMemory, seen *observation, ending *state.Ending) time.Time {
-	ranToItsEnd := ending.Outcome == event.OutcomeSucceeded || ending.Outcome == event.OutcomeFailed
-	endedLongAgo := seen.listed || seen.vanished || known.foundEnded
-	if !seen.printsProgress() || !ranToItsEnd || endedLongAgo || seen.noWait || seen.job.Foreign || seen.feeds.states[PodFeed] == Refused {
-		return time.Time{}
-	}
-	if !seen.podsAreBehind() && seen.history.Unread == nil || !known.mayWaitForCause(seen.now) {
-		return time.Time{}
-	}
-	return known.verdictDeadline
 }

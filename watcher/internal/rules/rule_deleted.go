@@ -1,4 +1,4 @@
-package detect
+package rules
 
 import (
 	"cmp"
@@ -9,10 +9,10 @@ import (
 )
 
 // deleted reports that the object is gone. It waits with a verdict that waits for its cause.
-func deleted(known jobMemory, seen *observation) (jobMemory, outcome) {
-	if !seen.gone || known.Verdict == nil {
+func deleted(known Memory, seen *Observation) (Memory, outcome) {
+	if !seen.Gone || known.Verdict == nil {
 		return known, outcome{}
 	}
-	at := clock.Later(cmp.Or(seen.job.DeletedAt, seen.now), known.Verdict.At)
-	return known, report(finding{Condition: state.Condition{At: at}, eventType: event.JobDeleted, key: "deleted"})
+	at := clock.Later(cmp.Or(seen.Job.DeletedAt, seen.Now), known.Verdict.At)
+	return known, report(Finding{Condition: state.Condition{At: at}, Type: event.JobDeleted, key: "deleted"})
 }

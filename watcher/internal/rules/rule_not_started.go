@@ -1,4 +1,4 @@
-package detect
+package rules
 
 import (
 	"fmt"
@@ -14,16 +14,17 @@ const (
 )
 
 // notStarted reports, once, a Job that has not started within the time promised, and that it then does.
-func notStarted(known jobMemory, seen *observation) (jobMemory, outcome) {
-	job, reason := seen.job, notStartedReason
-	if known.NotStarted && known.Started && known.Verdict == nil {
+func notStarted(known Memory, seen *Observation) (Memory, outcome) {
+	job, reason := seen.Job, notStartedReason
+	if hasStartedAtLast := known.NotStarted && known.Started; hasStartedAtLast && known.Verdict == nil {
 		known.NotStarted = false
-		return known, report(finding{Condition: state.Condition{At: job.StartedAt, Reason: reason}, eventType: event.JobUnstuck, key: "unstuck-" + reason})
+		return known, report(Finding{Condition: state.Condition{At: job.StartedAt, Reason: reason}, Type: event.JobUnstuck, key: "unstuck-" + reason})
 	}
-	within := seen.annotations.StartWithinOr(seen.settings)
+	within := seen.Annotations.StartWithinOr(seen.Settings)
 	// A Job that was suspended midway, before it was first seen, may show that only by its Pods.
 	hasRun := known.Started || job.Active+job.Succeeded+job.Failed > 0
-	if within == 0 || hasRun || known.NotStarted || seen.isOver(known) {
+	awaitsStart := within != 0 && !hasRun && !seen.isOver(known)
+	if !awaitsStart || known.NotStarted {
 		return known, outcome{}
 	}
 	due := job.CreatedAt.Add(within)
@@ -32,8 +33,8 @@ func notStarted(known jobMemory, seen *observation) (jobMemory, outcome) {
 	}
 	known.NotStarted = true
 	explanation := explainNotStarted(job, fmt.Sprintf("it has not started within %s", within))
-	return known, report(finding{
-		Condition: state.Condition{At: due, Reason: reason, Message: explanation.Cause.Message}, eventType: event.JobStuck,
+	return known, report(Finding{
+		Condition: state.Condition{At: due, Reason: reason, Message: explanation.Cause.Message}, Type: event.JobStuck,
 		key: "stuck-" + reason, explanation: &explanation,
 	})
 }

@@ -1,4 +1,4 @@
-package detect
+package rules
 
 import (
 	"github.com/jobherald/jobherald/watcher/event"
@@ -6,9 +6,10 @@ import (
 )
 
 // overdue reports, once, that a Job has run for longer than it was expected to.
-func overdue(known jobMemory, seen *observation) (jobMemory, outcome) {
-	job, limit := seen.job, seen.overdueAfter()
-	if known.Overdue || limit.Duration == 0 || seen.isOver(known) || job.StartedAt.IsZero() || job.IsPaused() {
+func overdue(known Memory, seen *Observation) (Memory, outcome) {
+	job, limit := seen.Job, seen.overdueAfter()
+	isAgainstClock := limit.Duration != 0 && seen.isRunning() && !seen.isOver(known)
+	if known.Overdue || !isAgainstClock {
 		return known, outcome{}
 	}
 	due := job.StartedAt.Add(max(limit.Duration-known.RanFor, 0))
@@ -17,5 +18,5 @@ func overdue(known jobMemory, seen *observation) (jobMemory, outcome) {
 	}
 	known.Overdue = true
 	condition := state.Condition{At: due, Message: "it is still running, and " + seen.expectation(limit, "")}
-	return known, report(finding{Condition: condition, eventType: event.JobOverdue, key: "overdue"})
+	return known, report(Finding{Condition: condition, Type: event.JobOverdue, key: "overdue"})
 }

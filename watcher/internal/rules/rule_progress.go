@@ -1,4 +1,4 @@
-package detect
+package rules
 
 import (
 	"fmt"
@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/jobherald/jobherald/watcher/event"
+	"github.com/jobherald/jobherald/watcher/internal/annotations"
 	"github.com/jobherald/jobherald/watcher/internal/scrub"
 	"github.com/jobherald/jobherald/watcher/internal/state"
 )
@@ -34,34 +35,68 @@ func ReadProgress(line string) (event.Progress, bool) {
 }
 
 // progress reports how far a Job has come: as it prints it, or else by its completions.
-func progress(known jobMemory, seen *observation) (jobMemory, outcome) {
+func progress(known Memory, seen *Observation) (Memory, outcome) {
 	if !known.Started || known.Verdict != nil {
 		return known, outcome{}
 	}
-	ending := endingOf(seen)
-	if ending != nil && seen.now.Before(awaitLastProgress(&known, seen, ending)) {
+	ending := seen.ending()
+	if ending != nil && seen.Now.Before(awaitLastProgress(&known, seen, ending)) {
 		return known, outcome{} // the verdict waits too, and sets the timer
 	}
 	var last state.ReportedProgress
 	if known.Progress != nil {
 		last = *known.Progress
 	}
-	found := finding{eventType: event.JobProgress}
-	switch job, printed := seen.job, seen.history.Printed; {
+	found := Finding{Type: event.JobProgress}
+	job, printed := seen.Job, seen.Pods.Printed
+	countsCompletions := printed == nil && ending == nil && hasSeveralCompletions(job)
+	switch {
 	case printed != nil && printed.Progress != last.Progress:
 		found.At, found.key, found.progress = printed.At, fmt.Sprintf("printed-%d", printed.At.UnixNano()), new(printed.Progress)
-	case printed == nil && ending == nil && job.Completions != nil && *job.Completions > 1 && job.Succeeded > last.Most:
-		found.key, found.progress = fmt.Sprintf("progress-%d", job.Succeeded), &event.Progress{Done: int64(job.Succeeded), Total: int64(*job.Completions)}
+	case countsCompletions && job.Succeeded > last.Most:
+		found.key, found.progress = fmt.Sprintf("progress-%d", job.Succeeded), completionsOf(job)
 	default:
 		return known, outcome{}
 	}
-	next := state.ReportedProgress{Progress: *found.progress, Most: max(last.Most, seen.job.Succeeded)}
-	if !seen.ignored && ending == nil { // the last line cannot wait for its turn
-		if earliest := last.ReportedAt.Add(progressInterval); seen.now.Before(earliest) {
+	next := state.ReportedProgress{Progress: *found.progress, Most: max(last.Most, seen.Job.Succeeded)}
+	if !seen.Ignored && ending == nil { // the last line cannot wait for its turn
+		if earliest := last.ReportedAt.Add(progressInterval); seen.Now.Before(earliest) {
 			return known, outcome{recheckAt: earliest}
 		}
-		next.ReportedAt = seen.now
+		next.ReportedAt = seen.Now
 	}
 	known.Progress = &next
 	return known, report(found)
+}
+
+func hasSeveralCompletions(job *state.Job) bool {
+	return job.Completions != nil && *job.Completions > 1
+}
+
+// completionsOf is nil for a Job with a single completion.
+func completionsOf(job *state.Job) *event.Progress {
+	if !hasSeveralCompletions(job) {
+		return nil
+	}
+	return &event.Progress{Done: int64(job.Succeeded), Total: int64(*job.Completions)}
+}
+
+// printsProgress reports whether both the daemon and the Job have opted in.
+func (s *Observation) printsProgress() bool {
+	return s.Settings.ProgressFromLogs && s.Annotations.Progress == annotations.ProgressFromLogs && !s.Ignored
+}
+
+// awaitLastProgress returns until when a Job that has ended waits for its last progress line, which must come before its verdict.
+func awaitLastProgress(known *Memory, seen *Observation, ending *state.Ending) time.Time {
+	ranToItsEnd := ending.Outcome == event.OutcomeSucceeded || ending.Outcome == event.OutcomeFailed
+	endedLongAgo := seen.Listed || seen.Vanished || known.foundEnded
+	hasJustFinished := ranToItsEnd && !endedLongAgo
+	mayStillRead := seen.printsProgress() && seen.seesPods() && seen.mayWait()
+	if !hasJustFinished || !mayStillRead {
+		return time.Time{}
+	}
+	if hasMoreToRead := seen.podsAreBehind() || seen.Pods.Unread != nil; !hasMoreToRead || !known.mayWaitForCause(seen.Now) {
+		return time.Time{}
+	}
+	return known.verdictDeadline
 }

@@ -1,4 +1,4 @@
-package detect
+package rules
 
 import (
 	"slices"
@@ -17,26 +17,27 @@ const (
 )
 
 // retrying reports a failed attempt after which another has begun.
-func retrying(known jobMemory, seen *observation) (jobMemory, outcome) {
+func retrying(known Memory, seen *Observation) (Memory, outcome) {
 	var last state.Retrying
 	if known.Retrying != nil {
 		last = *known.Retrying
 	}
-	isEdited := seen.before != nil && seen.before.Generation != seen.job.Generation
-	if known.Verdict != nil || !isEdited && last.Handled == seen.history.Retries {
+	isEdited := seen.Before != nil && seen.Before.Generation != seen.Job.Generation
+	hasNews := isEdited || last.Handled != seen.Pods.Retries
+	if known.Verdict != nil || !hasNews {
 		return known, outcome{}
 	}
 	retries := new(last)
 	known.Retrying = retries
 	if isEdited {
-		retries.EditedAt = seen.now
+		retries.EditedAt = seen.Now
 	}
 	// The Pods' watch may be ahead of the Job's, and job.started comes first.
 	if !known.Started && !seen.isOver(known) {
 		return known, outcome{}
 	}
 	var result outcome
-	pending := pendingRetries(retries, seen.history)
+	pending := pendingRetries(retries, seen.Pods.Failures)
 	for i, failure := range pending {
 		if retries.Count >= unthrottledRetries && i < len(pending)-1 {
 			continue
@@ -44,25 +45,27 @@ func retrying(known jobMemory, seen *observation) (jobMemory, outcome) {
 		if until, mustWait := known.retryWaitsFor(failure, seen); mustWait && !seen.isOver(known) {
 			result.recheckAt = until
 			return known, result
-		} else if retries.Count >= unthrottledRetries && seen.now.Before(retries.ReportedAt.Add(retryInterval)) {
+		} else if retries.Count >= unthrottledRetries && seen.Now.Before(retries.ReportedAt.Add(retryInterval)) {
 			break
 		}
 		explanation := seen.explain(failure)
-		result.findings = append(result.findings, finding{
-			Condition: state.Condition{At: failure.At, Reason: explanation.Cause.Reason}, eventType: event.JobRetrying,
+		result.findings = append(result.findings, Finding{
+			Condition: state.Condition{At: failure.At, Reason: explanation.Cause.Reason}, Type: event.JobRetrying,
 			key: "retrying-" + failure.Key, explanation: &explanation,
 		})
-		retries.Handled, retries.Count, retries.ReportedAt, known.retryDeadline = failure.Retry, retries.Count+1, seen.now, time.Time{}
+		retries.Handled, retries.Count, retries.ReportedAt, known.retryDeadline = failure.Retry, retries.Count+1, seen.Now, time.Time{}
 	}
-	retries.Handled = seen.history.Retries
+	retries.Handled = seen.Pods.Retries
 	return known, result
 }
 
 // pendingRetries lists the retries to report, in order. A Pod that went because the Job was edited has not failed.
-func pendingRetries(r *state.Retrying, history podHistory) []*state.FailedAttempt {
+func pendingRetries(r *state.Retrying, failures []state.FailedAttempt) []*state.FailedAttempt {
 	var pending []*state.FailedAttempt
-	for i := range history.Failures {
-		if failure := &history.Failures[i]; failure.Retry > r.Handled && (!failure.IsDeletion() || failure.SeenAt.After(r.EditedAt.Add(editWindow))) {
+	for i := range failures {
+		failure := &failures[i]
+		wentWithEdit := failure.IsDeletion() && !failure.SeenAt.After(r.EditedAt.Add(editWindow))
+		if failure.Retry > r.Handled && !wentWithEdit {
 			pending = append(pending, failure)
 		}
 	}
@@ -70,20 +73,20 @@ func pendingRetries(r *state.Retrying, history podHistory) []*state.FailedAttemp
 	return pending
 }
 
-func (m *jobMemory) retryWaitsFor(failure *state.FailedAttempt, seen *observation) (until time.Time, mustWait bool) {
+func (m *Memory) retryWaitsFor(failure *state.FailedAttempt, seen *Observation) (until time.Time, mustWait bool) {
 	r := m.Retrying
 	switch earliest := r.ReportedAt.Add(retryInterval); {
-	case seen.ignored || seen.noWait:
+	case !seen.mayWait():
 		return time.Time{}, false
-	case r.Count >= unthrottledRetries && seen.now.Before(earliest):
+	case r.Count >= unthrottledRetries && seen.Now.Before(earliest):
 		return earliest, true
-	case failure.IsDeletion() && !seen.feeds.hasPassed(time.Time{}, seen.now): // the edit may be still to come
-		return seen.feeds.timer(seen.now), true
+	case failure.IsDeletion() && !seen.Feeds.AreCaughtUp(seen.Now): // the edit may be still to come
+		return seen.Feeds.Timer(seen.Now), true
 	case !seen.awaitsDetail(failure):
 		return time.Time{}, false
 	}
 	if m.retryDeadline.IsZero() {
-		m.retryDeadline = seen.now.Add(causeWait)
+		m.retryDeadline = seen.Now.Add(CauseWait)
 	}
-	return m.retryDeadline, seen.now.Before(m.retryDeadline)
+	return m.retryDeadline, seen.Now.Before(m.retryDeadline)
 }

@@ -1,4 +1,4 @@
-package detect
+package rules
 
 import (
 	"github.com/jobherald/jobherald/watcher/event"
@@ -6,11 +6,10 @@ import (
 )
 
 // started reports the first start. Kubernetes sets the start time anew at each resumption.
-func started(known jobMemory, seen *observation) (jobMemory, outcome) {
-	job := seen.job
-	if known.Started || known.Verdict != nil || job.StartedAt.IsZero() || job.IsPaused() {
+func started(known Memory, seen *Observation) (Memory, outcome) {
+	if isTooLate := known.Started || known.Verdict != nil; isTooLate || !seen.isRunning() {
 		return known, outcome{}
 	}
 	known.Started = true
-	return known, report(finding{Condition: state.Condition{At: job.StartedAt}, eventType: event.JobStarted, key: "started"})
+	return known, report(Finding{Condition: state.Condition{At: seen.Job.StartedAt}, Type: event.JobStarted, key: "started"})
 }

@@ -1,4 +1,4 @@
-package detect
+package rules
 
 import (
 	"fmt"
@@ -10,7 +10,7 @@ import (
 )
 
 // stuck reports a Job that has been unable to move for its grace period, and that it moves again.
-func stuck(known jobMemory, seen *observation) (jobMemory, outcome) {
+func stuck(known Memory, seen *Observation) (Memory, outcome) {
 	var status state.Stuck
 	if known.Stuck != nil {
 		status = *known.Stuck
@@ -19,12 +19,12 @@ func stuck(known jobMemory, seen *observation) (jobMemory, outcome) {
 	var result outcome
 	switch {
 	case seen.isOver(known):
-	case seen.job.IsPaused():
+	case seen.Job.IsPaused():
 		status = state.Stuck{Onset: status.Onset, Stall: status.Stall} // job.suspended says enough
-	case seen.feeds.hasPassed(time.Time{}, seen.now):
+	case seen.Feeds.AreCaughtUp(seen.Now):
 		result = reviewStuck(&status, seen)
 	default:
-		result = seen.waitFor(seen.now)
+		result = seen.waitFor(seen.Now)
 	}
 	if status != before {
 		known.Stuck = new(status)
@@ -32,9 +32,9 @@ func stuck(known jobMemory, seen *observation) (jobMemory, outcome) {
 	return known, result
 }
 
-func reviewStuck(s *state.Stuck, seen *observation) outcome {
-	if seen.ignored {
-		return seen.waitFor(seen.now)
+func reviewStuck(s *state.Stuck, seen *Observation) outcome {
+	if seen.Ignored {
+		return seen.waitFor(seen.Now)
 	}
 	blockers := findBlockers(seen, s)
 	var result outcome
@@ -43,16 +43,16 @@ func reviewStuck(s *state.Stuck, seen *observation) outcome {
 	case first != nil:
 		s.Obstacle, s.Onset = first.obstacle, clock.Later(first.onset, s.Onset.Add(time.Second))
 		explanation := first.explain()
-		result = report(finding{
-			Condition: state.Condition{At: first.reportAt, Reason: string(s.Obstacle), Message: explanation.Cause.Message}, eventType: event.JobStuck,
+		result = report(Finding{
+			Condition: state.Condition{At: first.reportAt, Reason: string(s.Obstacle), Message: explanation.Cause.Message}, Type: event.JobStuck,
 			key: fmt.Sprintf("stuck-%s-%d", s.Obstacle, s.Onset.Unix()), explanation: &explanation,
 		})
 		if !seen.stall.Since.IsZero() {
 			result.findings[0].remark = "it got no further before it was last suspended"
 		}
 	case s.Obstacle != "" && blockers.moves:
-		result = report(finding{
-			Condition: state.Condition{Reason: string(s.Obstacle)}, eventType: event.JobUnstuck,
+		result = report(Finding{
+			Condition: state.Condition{Reason: string(s.Obstacle)}, Type: event.JobUnstuck,
 			key: fmt.Sprintf("unstuck-%s-%d", s.Obstacle, s.Onset.Unix()),
 		})
 		s.Obstacle = ""

@@ -1,25 +1,83 @@
-package detect
+// Package rules decides which events one run has earned. A rule is a pure function in a file rule_NAME.go, listed in rules.go:
+// from what is remembered of a Job and what is seen now, it gives what to remember next, its findings, and when it wants to run again.
+// A new way for a Job to be stuck goes in blockers.go. The package has no state, does no I/O and reads no clock.
+package rules
 
 import (
 	"time"
 
-	"github.com/jobherald/jobherald/config"
 	"github.com/jobherald/jobherald/config/clock"
 	"github.com/jobherald/jobherald/watcher/event"
-	"github.com/jobherald/jobherald/watcher/internal/annotations"
 	"github.com/jobherald/jobherald/watcher/internal/diagnose"
-	"github.com/jobherald/jobherald/watcher/internal/durations"
 	"github.com/jobherald/jobherald/watcher/internal/state"
 )
 
-// jobMemory is what the rules remember of a Job: the stored record, and what only this leader knows.
-type jobMemory struct {
-	state.Reported
-	waits
+// A rule compares what is known of a Job with what is seen. It changes nothing that either points to.
+type rule func(known Memory, seen *Observation) (Memory, outcome)
+
+// rules stand in the order in which their events go out.
+var rules = []rule{
+	suspension, started, unlessNamespaceGoes(notStarted), retrying, unlessNamespaceGoes(stuck), unlessNamespaceGoes(overdue), progress, verdict, deleted,
 }
 
-// waits are the events that wait for their cause or result. They are not stored: a new leader needs the time anew, to catch up with the Pods.
-type waits struct {
+// outcome is one rule's findings, and when it wants to run again even if nothing changes.
+type outcome struct {
+	findings  []Finding
+	recheckAt time.Time
+	// awaitsNamespace means that the rule wants to run again once the namespace has been looked up.
+	awaitsNamespace bool
+}
+
+func report(found Finding) outcome { return outcome{findings: []Finding{found}} }
+
+// Result is what all the rules make of one observation.
+type Result struct {
+	Memory   Memory
+	Findings []Finding
+	// Ending is set from when the Job is seen to have ended, up to and with the Result that has its verdict.
+	Ending *state.Ending
+	// RecheckAt is when the rules want to run again even if nothing changes, or zero.
+	RecheckAt time.Time
+	Needs     Needs
+}
+
+// Evaluate runs all the rules.
+func Evaluate(known Memory, seen Observation) Result {
+	if seen.Feeds.Of(PodFeed) == Refused {
+		seen.Pods.Unfinished = nil // they may long have moved on
+	}
+	seen.ranBefore, seen.stall = known.RanFor, seen.stallOf(known)
+	var result Result
+	if known.Verdict == nil {
+		result.Ending = seen.ending()
+	}
+	awaitsNamespace := false
+	for _, rule := range rules {
+		var one outcome
+		known, one = rule(known, &seen)
+		for _, found := range one.findings {
+			found.verdict = known.Verdict
+			result.Findings = append(result.Findings, found)
+		}
+		result.RecheckAt, awaitsNamespace = clock.EarlierSet(result.RecheckAt, one.recheckAt), awaitsNamespace || one.awaitsNamespace
+	}
+	known.Gone = seen.Gone
+	result.Memory = known
+	if known.Verdict == nil && !seen.Ignored {
+		result.Needs = seen.needs()
+	}
+	result.Needs.Namespace = result.Needs.Namespace || awaitsNamespace
+	return result
+}
+
+// Memory is what the rules remember of a Job: the stored record, and what only this leader knows.
+type Memory struct {
+	state.Reported
+	Waits
+}
+
+// Waits are the deadlines of the events that wait for their cause or result. They are not stored: a new leader needs the time anew, to catch up with the Pods.
+type Waits struct {
 	verdictDeadline, retryDeadline, resultDeadline time.Time
 	// foundEnded means that a list, and not the watch, showed the Job's end.
 	foundEnded bool
@@ -27,104 +85,38 @@ type waits struct {
 	failedSeenAt time.Time
 }
 
-// observation is the input of the rules: a Job at one moment, and all else that bears on it.
-type observation struct {
-	// before is the Job as it was last seen, or nil. Neither may be changed.
-	job, before *state.Job
-	gone        bool
-	// listed means that job comes from a list, and fromMemory that it is as last seen: a Pod or the time has moved on.
-	listed, fromMemory bool
-	// vanished means that the Job went while no one watched, so job is out of date.
-	// Then record is what its Events say, if anything.
-	vanished bool
-	record   *state.Ending
-	// noWait means that no event may wait.
-	noWait bool
-	// successor is the Job whose change has ended the wait of this one's verdict, or nil.
-	successor *state.Job
-	now       time.Time
-
-	// JobDetector.evaluate fills in the rest.
-	ignored bool
-	// isAskedAbout means that a command shows this very Job, and someone waits for its verdict.
-	isAskedAbout  bool
-	mayWantResult bool
-	series        seriesID
-	usual         durations.Usual
-	annotations   annotations.Effective
-	history       podHistory
-	// namespace is nil if it has not been looked up.
-	namespace *namespaceStatus
-	// ranBefore and stall are of the rounds before the Job was last suspended.
-	ranBefore time.Duration
-	stall     state.Stall
-	feeds     feeds
-	settings  *config.Watch
-	warnings  map[string]diagnose.Warning
+// DependOn reports whether a change in the state of the feed may end one of the waits.
+func (w *Waits) DependOn(feed Feed) bool {
+	awaitsPods := feed == PodFeed && !w.verdictDeadline.IsZero()
+	return awaitsPods || !w.resultDeadline.IsZero()
 }
 
-// isOver reports whether the Job has ended, though its verdict may be still to come.
-func (s *observation) isOver(known jobMemory) bool { return known.Verdict != nil || endingOf(s) != nil }
-
-// finding is one event that a rule has found.
-type finding struct {
+// Finding is one event that a rule has found.
+type Finding struct {
 	state.Condition
-	eventType   event.Type
+	Type event.Type
+	// RanFor is the running time of a success, if all of it is known.
+	RanFor *time.Duration
+
 	key         string // tells it from the Job's other findings, and comes from the cluster's objects alone
 	evidence    event.Evidence
 	explanation *diagnose.Explanation
 	progress    *event.Progress
 	result      state.TerminationMessage
+	anomaly     event.Anomaly
 	// severity is empty for that of the event's type. remark is a clause for the end of the summary.
 	severity event.Severity
 	remark   string
 	// onlySubmitted is for the success of a Job that has handed its work on, and does not know how that went.
 	onlySubmitted bool
-	// ranFor and anomaly are for a success, and results are the series's with this finding.
-	ranFor  *time.Duration
-	anomaly event.Anomaly
-	results state.Results
-	// recoveredAfter is how many failures a CronJob's recovery ends.
-	recoveredAfter int
 	// verdict is the Job's as of this finding.
 	verdict *state.Ending
 }
 
-// isFailure and isSuccess report whether the finding is a verdict on the work itself.
-func (f *finding) isFailure() bool {
-	return f.eventType == event.JobFailed && f.severity != event.SeverityInfo
-}
-func (f *finding) isSuccess() bool { return f.eventType == event.JobSucceeded && !f.onlySubmitted }
-
-// outcome is a rule's findings, and when it wants to run again even if nothing changes.
-type outcome struct {
-	findings  []finding
-	recheckAt time.Time
-	// awaitsNamespace means that the rule wants to run again once the namespace has been looked up.
-	awaitsNamespace bool
+// IsFailure reports whether the finding says that the work itself has failed.
+func (f *Finding) IsFailure() bool {
+	return f.Type == event.JobFailed && f.severity != event.SeverityInfo
 }
 
-func report(found finding) outcome { return outcome{findings: []finding{found}} }
-
-// A rule compares what is known of a Job with what is seen. It changes nothing that known points to.
-type rule func(known jobMemory, seen *observation) (jobMemory, outcome)
-
-// rules stand in the order in which their events go out.
-var rules = []rule{
-	suspension, started, unlessNamespaceGoes(notStarted), retrying, unlessNamespaceGoes(stuck), unlessNamespaceGoes(overdue), progress, verdict, deleted,
-}
-
-func apply(known jobMemory, seen *observation) (jobMemory, outcome) {
-	var all outcome
-	for _, rule := range rules {
-		var one outcome
-		known, one = rule(known, seen)
-		for _, found := range one.findings {
-			found.verdict = known.Verdict
-			all.findings = append(all.findings, found)
-		}
-		all.recheckAt, all.awaitsNamespace = clock.EarlierSet(all.recheckAt, one.recheckAt), all.awaitsNamespace || one.awaitsNamespace
-	}
-	known.Gone = seen.gone
-	return known, all
-}
+// IsSuccess reports whether the finding says that the work itself has succeeded.
+func (f *Finding) IsSuccess() bool { return f.Type == event.JobSucceeded && !f.onlySubmitted }

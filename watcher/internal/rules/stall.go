@@ -1,4 +1,4 @@
-package detect
+package rules
 
 import (
 	"slices"
@@ -12,8 +12,8 @@ import (
 const leastGraceShare = 10
 
 // stallOf is zero if the work has got going since the stall began.
-func (s *observation) stallOf(known jobMemory) state.Stall {
-	if known.Stuck == nil || !s.history.WorkedAt.Before(known.Stuck.Stall.Since) {
+func (s *Observation) stallOf(known Memory) state.Stall {
+	if known.Stuck == nil || !s.Pods.WorkedAt.Before(known.Stuck.Stall.Since) {
 		return state.Stall{}
 	}
 	return known.Stuck.Stall
@@ -21,8 +21,8 @@ func (s *observation) stallOf(known jobMemory) state.Stall {
 
 // withRound adds a round that a suspension has ended to the Job's stall, unless the work got going in it.
 // A queue that evicts what does not start could otherwise keep a Job from ever being stuck.
-func withRound(known jobMemory, seen *observation, start time.Time, length time.Duration) *state.Stuck {
-	if !seen.history.WorkedAt.Before(start) || seen.feeds.states[PodFeed] == Refused || seen.job.Foreign {
+func withRound(known Memory, seen *Observation, start time.Time, length time.Duration) *state.Stuck {
+	if hasWorked := !seen.Pods.WorkedAt.Before(start); hasWorked || !seen.seesPods() {
 		return known.Stuck
 	}
 	var status state.Stuck
@@ -40,12 +40,13 @@ func withRound(known jobMemory, seen *observation, start time.Time, length time.
 }
 
 // endedInOwnInit is about the round that began at start. Its Pods may have been deleted already.
-func (s *observation) endedInOwnInit(start time.Time) bool {
-	isOwn := func(container string) bool { return slices.Contains(s.job.InitContainers, container) }
-	if deletion := s.history.latest((*state.FailedAttempt).IsDeletion); deletion != nil && deletion.At.After(start) && isOwn(deletion.Cause.Container) {
+func (s *Observation) endedInOwnInit(start time.Time) bool {
+	isOwn := func(container string) bool { return slices.Contains(s.Job.InitContainers, container) }
+	deletion := s.Pods.LastDeletion()
+	if wasDeletedInRound := deletion != nil && deletion.At.After(start); wasDeletedInRound && isOwn(deletion.Cause.Container) {
 		return true
 	}
-	return slices.ContainsFunc(s.history.Unfinished, func(pod state.Pod) bool { return pod.IsWorking() && isOwn(pod.Busy.Container) })
+	return slices.ContainsFunc(s.Pods.Unfinished, func(pod state.Pod) bool { return pod.IsWorking() && isOwn(pod.Busy.Container) })
 }
 
 // graceLeft is what earlier rounds have left of a grace period.

@@ -1,6 +1,4 @@
 // Package scrub makes text from a cluster fit to pass on.
-//
-// It may import event.
 package scrub
 
 import (

@@ -1,4 +1,4 @@
-package detect
+package series
 
 import (
 	"time"
@@ -6,7 +6,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/jobherald/jobherald/config/clock"
-	"github.com/jobherald/jobherald/watcher/event"
 	"github.com/jobherald/jobherald/watcher/internal/state"
 )
 
@@ -17,83 +16,78 @@ const (
 	staleRetention = 7 * 24 * time.Hour
 )
 
-func nameOf(cronJob state.CronJob) types.NamespacedName {
-	return types.NamespacedName{Namespace: cronJob.Namespace, Name: cronJob.Name}
+func nameOf(c *state.CronJob) types.NamespacedName {
+	return types.NamespacedName{Namespace: c.Namespace, Name: c.Name}
 }
 
-// indexCronJobs finds the latest CronJob of each name: the one that is still there, or else the one that went last.
-func indexCronJobs(all map[string]state.CronJob) map[types.NamespacedName]string {
+// indexByName finds the latest CronJob of each name: the one that is still there, or else the one that went last.
+func indexByName(all map[string]state.CronJob) map[types.NamespacedName]string {
 	index := map[types.NamespacedName]string{}
-	for uid, cronJob := range all {
-		other, isTaken := all[index[nameOf(cronJob)]]
-		isLater := cronJob.GoneAt.IsZero() || !other.GoneAt.IsZero() && cronJob.GoneAt.After(other.GoneAt)
-		if cronJob.Name != "" && (!isTaken || isLater) {
-			index[nameOf(cronJob)] = uid
+	for uid, c := range all {
+		other, isTaken := all[index[nameOf(&c)]]
+		wentLater := !other.GoneAt.IsZero() && c.GoneAt.After(other.GoneAt)
+		isLatest := !isTaken || c.GoneAt.IsZero() || wentLater
+		if c.Name != "" && isLatest {
+			index[nameOf(&c)] = uid
 		}
 	}
 	return index
 }
 
 // markGone takes the deletion of a CronJob that was not seen to go.
-func (d *CronJobDetector) markGone(uid string, now time.Time) []event.Notice {
-	before := d.State.CronJobs[uid]
-	if !before.GoneAt.IsZero() {
-		return nil
+func (s *Store) markGone(changes *Changes, uid string, now time.Time) {
+	if before := s.get(uid); !before.isGone() {
+		gone := before
+		gone.GoneAt = now
+		s.update(changes, before, gone, now)
 	}
-	gone := before
-	gone.GoneAt = now
-	return d.update(uid, before, gone, now)
 }
 
 // takeName makes a new CronJob the latest of its name, and returns the runs that it starts from:
 // those of the one before it, as when Helm or Argo CD deletes a CronJob to create it again, or else own.
-func (d *CronJobDetector) takeName(seen CronJob, own state.Runs, now time.Time) (state.Runs, []event.Notice) {
-	name := nameOf(seen.CronJob)
-	uid, isTaken := d.cronJobUIDs[name]
-	if !isTaken {
-		d.cronJobUIDs[name] = seen.live.uid
-		return own, nil
+func (s *Store) takeName(changes *Changes, c cronJob, own state.Runs, now time.Time) state.Runs {
+	name, runs := nameOf(&c.CronJob), own
+	if uid, isTaken := s.latest[name]; isTaken {
+		s.markGone(changes, uid, now)
+		changes.Review = append(changes.Review, uid)
+		former := s.get(uid)
+		runs = former.Runs
+		// The deletion has ended its misses, and its staleness too unless it was under a promise.
+		if !s.isAwaited(former) {
+			runs.Stale, runs.Replaced = state.Stale{}, 0
+		}
+		runs.Skipping, runs.Unhealthy = state.Skipping{}, runs.Failures > 0 || isStale(runs)
 	}
-	notices := d.markGone(uid, now)
-	former, _ := d.get(uid)
-	runs := former.Runs
-	// The deletion has ended its misses, and its staleness too unless it was under a promise.
-	if !d.isAwaited(uid, former) {
-		runs.Stale, runs.Replaced = state.Stale{}, 0
-	}
-	runs.Skipping, runs.Unhealthy = state.Skipping{}, runs.Failures > 0 || runs.Stale != state.Stale{}
-	d.cronJobUIDs[name] = seen.live.uid
-	d.timers.set(uid, now)
-	return runs, notices
+	s.latest[name] = c.uid
+	return runs
 }
 
 // isAwaited reports whether the CronJob has been deleted under a promise, and no other has taken its name.
-func (d *CronJobDetector) isAwaited(uid string, cronJob CronJob) bool {
-	if cronJob.GoneAt.IsZero() || d.cronJobUIDs[nameOf(cronJob.CronJob)] != uid || !d.covers(cronJob) {
+func (s *Store) isAwaited(c cronJob) bool {
+	if isMissing := c.isGone() && s.latest[nameOf(&c.CronJob)] == c.uid; !isMissing || !s.covers(c) {
 		return false
 	}
-	effective := cronJob.effective()
-	within, _ := effective.SuccessWithinOr(&d.settings)
+	within, _ := PromiseOf(&c.CronJob, s.settings)
 	return within > 0
 }
 
 // forgetAt is zero for a CronJob that is still there, or whose cronjob.stale is still to come.
-func (d *CronJobDetector) forgetAt(uid string, cronJob CronJob, goesWithNamespace bool) time.Time {
+func (s *Store) forgetAt(c cronJob, goesWithNamespace bool) time.Time {
 	switch {
-	case cronJob.GoneAt.IsZero():
+	case !c.isGone():
 		return time.Time{}
-	case goesWithNamespace, !d.isAwaited(uid, cronJob):
-		return cronJob.GoneAt.Add(cronJobRetention)
-	case cronJob.Stale == state.Stale{}:
+	case goesWithNamespace, !s.isAwaited(c):
+		return c.GoneAt.Add(cronJobRetention)
+	case !isStale(c.Runs):
 		return time.Time{}
 	}
-	return clock.Later(cronJob.GoneAt, cronJob.Stale.Since.Add(cronJob.Stale.Within)).Add(staleRetention)
+	return clock.Later(c.GoneAt, c.Stale.Since.Add(c.Stale.Within)).Add(staleRetention)
 }
 
-func (d *CronJobDetector) forget(uid string, cronJob CronJob) {
-	delete(d.State.CronJobs, uid)
-	delete(d.live, uid)
-	if name := nameOf(cronJob.CronJob); d.cronJobUIDs[name] == uid {
-		delete(d.cronJobUIDs, name)
+func (s *Store) forget(c cronJob) {
+	delete(s.cronJobs, c.uid)
+	delete(s.live, c.uid)
+	if name := nameOf(&c.CronJob); s.latest[name] == c.uid {
+		delete(s.latest, name)
 	}
 }

@@ -1,4 +1,4 @@
-package detect
+package series
 
 import (
 	"cmp"
@@ -8,68 +8,70 @@ import (
 
 	"github.com/jobherald/jobherald/config/clip"
 	"github.com/jobherald/jobherald/watcher/event"
+	"github.com/jobherald/jobherald/watcher/internal/diagnose"
+	"github.com/jobherald/jobherald/watcher/internal/durations"
+	"github.com/jobherald/jobherald/watcher/internal/rules"
+	"github.com/jobherald/jobherald/watcher/internal/scrub"
 	"github.com/jobherald/jobherald/watcher/internal/state"
 )
 
-func describeCronJob(uid string, c *state.CronJob) *event.CronJob {
+func (s *Store) describeSeries(id ID, results state.Results) *event.Series {
+	series := &event.Series{Kind: id.Kind, Name: id.Name, ConsecutiveFailures: results.Failures, LastSuccessAt: results.SucceededAt}
+	if usual := durations.UsualOf(results.Durations); s.settings.LearnDurations && usual.IsKnown() {
+		series.UsualDurationSeconds = new(int64(usual.Median / time.Second))
+	}
+	return series
+}
+
+func describeCronJob(c cronJob) *event.CronJob {
 	return &event.CronJob{
-		Namespace: c.Namespace, Name: c.Name, UID: uid,
-		Schedule: clip.Bytes.Head(c.Schedule, maxNameBytes), TimeZone: c.TimeZone, ConsecutiveFailures: c.Failures,
-		Deleted: c.Name != "" && !c.GoneAt.IsZero(), // one with no name was never seen, as when CronJobs may not be read
+		Namespace: c.Namespace, Name: c.Name, UID: c.uid,
+		Schedule: clip.Bytes.Head(c.Schedule, scrub.MaxNameBytes), TimeZone: c.TimeZone, ConsecutiveFailures: c.Failures,
+		Deleted: c.Name != "" && c.isGone(), // one with no name was never seen, as when CronJobs may not be read
 	}
 }
 
-// describeRun returns nil for a Job that is no CronJob's run.
-func (d *shared) describeRun(job *state.Job) *event.CronJob {
-	_, cronJob, isRun := d.latestCronJobOf(job)
-	if !isRun {
-		return nil
-	}
-	run := describeCronJob(job.Owner.UID, &cronJob)
-	run.Name, run.ScheduledAt, run.Manual = job.Owner.Name, job.ScheduledAt, job.Manual
+// describeRun names the Job's own owner, even if c has since taken that one's name.
+func describeRun(c cronJob, job *state.Job) *event.CronJob {
+	run := describeCronJob(c)
+	run.UID, run.Name, run.ScheduledAt, run.Manual = job.Owner.UID, job.Owner.Name, job.ScheduledAt, job.Manual
 	return run
 }
 
 // describeAfterRun makes the event about a CronJob that one of its runs has brought about. It is routed as that run's are.
-func (d *CronJobDetector) describeAfterRun(found finding, seen *observation) event.Notice {
-	job := seen.job
-	_, stored, _ := d.latestCronJobOf(job)
-	data := event.Data{CronJob: d.describeRun(job), Series: d.describeSeries(seen.series, found.results), Truncated: job.Truncated}
-	data.CronJob.Labels = job.Labels
-	return event.Notice{Event: d.cronJobEvent(job.UID, CronJob{CronJob: stored}, found, data, seen.now), Hints: seen.annotations.Hints()}
+func (s *Store) describeAfterRun(c cronJob, found finding, run *rules.Observation, series *event.Series) event.Notice {
+	data := event.Data{CronJob: describeRun(c, run.Job), Series: series, Truncated: run.Job.Truncated}
+	data.CronJob.Labels = run.Job.Labels
+	return event.Notice{Event: s.newEvent(run.Job.UID, c, found, data, run.Now), Hints: run.Annotations.Hints()}
 }
 
-// describeAll makes the events about a stored CronJob that no run has brought about.
-func (d *CronJobDetector) describeAll(uid string, result outcome, now time.Time) (notices []event.Notice) {
+// describeAll makes the events about a CronJob that no run has brought about.
+func (s *Store) describeAll(c cronJob, result outcome, now time.Time) (notices []event.Notice) {
 	for _, found := range result.findings {
-		cronJob, _ := d.get(uid)
-		effective := cronJob.effective()
-		id, results := seriesID{event.SeriesCronJob, cronJob.Namespace, cronJob.Name}, cronJob.Results
+		effective, id := runAnnotations(&c.CronJob), ID{event.SeriesCronJob, c.Namespace, c.Name}
 		if name := effective.SeriesName(); name != "" {
-			id.kind, id.name = event.SeriesNamed, name
-			results = d.series.get(id, now).Results
+			id.Kind, id.Name = event.SeriesNamed, name
 		}
-		data := event.Data{CronJob: describeCronJob(uid, &cronJob.CronJob), Series: d.describeSeries(id, results)}
-		data.CronJob.Labels = cronJob.Template.Labels
+		data := event.Data{CronJob: describeCronJob(c), Series: s.describeSeries(id, s.resultsOf(id, c, now))}
+		data.CronJob.Labels = c.Template.Labels
 		if found.eventType == event.CronJobMissed {
 			data.CronJob.ScheduledAt = found.At
 		}
-		notices = append(notices, event.Notice{Event: d.cronJobEvent(uid, cronJob, found, data, now), Hints: effective.Hints()})
+		notices = append(notices, event.Notice{Event: s.newEvent(c.uid, c, found, data, now), Hints: effective.Hints()})
 	}
 	return notices
 }
 
-// cronJobEvent completes data. sourceUID is that of the object whose change the event reports.
-func (d *CronJobDetector) cronJobEvent(sourceUID string, cronJob CronJob, found finding, data event.Data, now time.Time) event.Event {
-	effective := cronJob.effective()
-	within, _ := effective.SuccessWithinOr(&d.settings)
-	data.Cluster, data.Reason, data.Message, data.Severity = d.cluster, found.Reason, found.Message, found.severity
+// newEvent completes data. sourceUID is that of the object whose change the event reports.
+func (s *Store) newEvent(sourceUID string, c cronJob, found finding, data event.Data, now time.Time) event.Event {
+	within, _ := PromiseOf(&c.CronJob, s.settings)
+	data.Cluster, data.Reason, data.Message, data.Severity = s.cluster, found.Reason, found.Message, found.severity
 	data.CronJob.RecoveredAfter, data.CronJob.SuccessWithinSeconds = found.recoveredAfter, int64((within+time.Second-1)/time.Second)
-	data.Summary = "CronJob " + data.CronJob.Namespace + "/" + data.CronJob.Name + " " + cronJobPredicate(found, cronJob.Runs) + because(found.Message)
+	data.Summary = "CronJob " + data.CronJob.Namespace + "/" + data.CronJob.Name + " " + predicate(found, c.Runs) + diagnose.Because(found.Message)
 	return event.New(sourceUID+"_"+found.key, found.eventType, cmp.Or(found.At, now), data)
 }
 
-func cronJobPredicate(found finding, runs state.Runs) string {
+func predicate(found finding, runs state.Runs) string {
 	switch found.eventType {
 	case event.CronJobMissed:
 		return "missed its run of " + found.At.Format(time.RFC3339)

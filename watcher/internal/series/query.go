@@ -1,25 +1,34 @@
-package detect
+package series
 
 import (
 	"time"
 
 	"github.com/jobherald/jobherald/config"
+	"github.com/jobherald/jobherald/watcher/internal/annotations"
+	"github.com/jobherald/jobherald/watcher/internal/state"
 )
 
-// Promise returns the CronJob's jobherald/success-within, if that is valid.
-func (c *CronJob) Promise() (within time.Duration, isSet bool) {
-	effective := c.effective()
-	return effective.SuccessWithinOr(&config.Watch{})
+// PromiseOf returns how long a CronJob may go without a success, or zero, and whether an annotation says so.
+func PromiseOf(c *state.CronJob, settings *config.Watch) (within time.Duration, isAnnotated bool) {
+	effective := runAnnotations(c)
+	return effective.SuccessWithinOr(settings)
 }
 
-// WasDue reports whether count or more runs were due from since to now. A CronJob that names no time zone is taken to be in UTC.
-func (c *CronJob) WasDue(count int, since, now time.Time) bool {
-	times, _ := parseSchedule(c.ScheduleSpec, "UTC", now)
-	for range count {
-		since = times.Next(since, time.Time{})
-		if since.IsZero() || since.After(now) {
-			return false
-		}
+// ScheduleProblem says why no run of a reported CronJob can ever be due, or is empty.
+func (s *Store) ScheduleProblem(uid string) string {
+	if c := s.get(uid); s.isReported(c) && !c.Suspended {
+		return c.live.scheduleProblem
 	}
-	return true
+	return ""
+}
+
+// AnnotationProblems lists a reported CronJob's invalid annotations that matter even if it never runs. Its runs show the others.
+func (s *Store) AnnotationProblems(uid string) []annotations.Invalid {
+	c := s.get(uid)
+	if !s.isReported(c) {
+		return nil
+	}
+	all := runAnnotations(&c.CronJob)
+	own := annotations.Effective{SuccessWithin: all.SuccessWithin, Series: all.Series, MuteUntil: all.MuteUntil, Unknown: all.Unknown}
+	return own.Check(nil, s.settings)
 }

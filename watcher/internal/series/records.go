@@ -1,4 +1,4 @@
-package detect
+package series
 
 import (
 	"cmp"
@@ -21,9 +21,9 @@ const (
 	maxSavedFirstSuccesses, maxUnsavedFirstSuccesses = 100, 2000
 )
 
-// seriesStore keeps the records of series within their limits.
-type seriesStore struct {
-	saved map[string]state.Series // State.Series
+// records holds the series that are not a CronJob's own, within limits.
+type records struct {
+	saved map[string]state.Series
 	// firstSuccesses counts those in saved.
 	firstSuccesses int
 	// unsaved is emptied into older each time that it is half of its limit.
@@ -39,49 +39,49 @@ func isExpired(record state.Series, now time.Time) bool {
 }
 
 // get returns the zero record for a series of which nothing is remembered.
-func (s *seriesStore) get(id seriesID, now time.Time) state.Series {
+func (r *records) get(id ID, now time.Time) state.Series {
 	key := id.key()
-	for _, records := range [...]map[string]state.Series{s.saved, s.unsaved, s.older} {
-		if record, found := records[key]; found && !isExpired(record, now) {
+	for _, kept := range [...]map[string]state.Series{r.saved, r.unsaved, r.older} {
+		if record, found := kept[key]; found && !isExpired(record, now) {
 			return record
 		}
 	}
 	return state.Series{}
 }
 
-func (s *seriesStore) put(id seriesID, record state.Series, now time.Time) {
+func (r *records) put(id ID, record state.Series, now time.Time) {
 	key := id.key()
-	record.Namespace, record.Name, record.Kind, record.UpdatedAt = id.namespace, id.name, string(id.kind), now.UTC().Truncate(time.Second)
-	if !now.Before(s.sweepAt) || len(s.saved) >= maxSeries {
-		s.sweep(now)
+	record.Namespace, record.Name, record.Kind, record.UpdatedAt = id.Namespace, id.Name, string(id.Kind), now.UTC().Truncate(time.Second)
+	if !now.Before(r.sweepAt) || len(r.saved) >= maxSeries {
+		r.sweep(now)
 	}
-	if isFirstSuccess(record) && s.firstSuccesses >= maxSavedFirstSuccesses {
-		if s.unsaved == nil || len(s.unsaved) >= maxUnsavedFirstSuccesses/2 {
-			s.unsaved, s.older = map[string]state.Series{}, s.unsaved
+	if isFirstSuccess(record) && r.firstSuccesses >= maxSavedFirstSuccesses {
+		if r.unsaved == nil || len(r.unsaved) >= maxUnsavedFirstSuccesses/2 {
+			r.unsaved, r.older = map[string]state.Series{}, r.unsaved
 		}
-		s.unsaved[key] = record
+		r.unsaved[key] = record
 		return
 	}
-	if isFirstSuccess(s.saved[key]) {
-		s.firstSuccesses--
+	if isFirstSuccess(r.saved[key]) {
+		r.firstSuccesses--
 	}
 	if isFirstSuccess(record) {
-		s.firstSuccesses++
+		r.firstSuccesses++
 	}
-	s.saved[key] = record
+	r.saved[key] = record
 }
 
 // sweep forgets what has expired. If that leaves no room, the names that came once go first, and then the series that ran longest ago.
-func (s *seriesStore) sweep(now time.Time) {
-	maps.DeleteFunc(s.saved, func(_ string, record state.Series) bool { return isExpired(record, now) })
-	if len(s.saved) >= maxSeries {
+func (r *records) sweep(now time.Time) {
+	maps.DeleteFunc(r.saved, func(_ string, record state.Series) bool { return isExpired(record, now) })
+	if len(r.saved) >= maxSeries {
 		type candidate struct {
 			key  string
 			rank int
 			at   int64
 		}
-		all := make([]candidate, 0, len(s.saved))
-		for key, record := range s.saved {
+		all := make([]candidate, 0, len(r.saved))
+		for key, record := range r.saved {
 			c := candidate{key: key, at: record.UpdatedAt.Unix()}
 			if !record.Once {
 				c.rank = 1
@@ -90,13 +90,13 @@ func (s *seriesStore) sweep(now time.Time) {
 		}
 		slices.SortFunc(all, func(a, b candidate) int { return cmp.Or(cmp.Compare(a.rank, b.rank), cmp.Compare(a.at, b.at)) })
 		for _, c := range all[:len(all)-maxSeries*9/10] {
-			delete(s.saved, c.key)
+			delete(r.saved, c.key)
 		}
 	}
-	s.sweepAt, s.firstSuccesses = now.Add(sweepInterval), 0
-	for _, record := range s.saved {
+	r.sweepAt, r.firstSuccesses = now.Add(sweepInterval), 0
+	for _, record := range r.saved {
 		if isFirstSuccess(record) {
-			s.firstSuccesses++
+			r.firstSuccesses++
 		}
 	}
 }

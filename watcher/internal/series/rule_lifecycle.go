@@ -1,4 +1,4 @@
-package detect
+package series
 
 import (
 	"fmt"
@@ -9,7 +9,7 @@ import (
 
 // lifecycle reports that a CronJob has been suspended, resumed or deleted since it was last seen, by this leader or an earlier one.
 // The first sight of one reports nothing.
-func lifecycle(before, seen state.CronJob) outcome {
+func lifecycle(before, seen *state.CronJob) outcome {
 	switch {
 	case before.Name == "" || !before.GoneAt.IsZero():
 	case !seen.GoneAt.IsZero():

@@ -1,11 +1,8 @@
-package detect
+package series
 
 import (
-	"cmp"
 	"fmt"
 	"time"
-
-	batchv1 "k8s.io/api/batch/v1"
 
 	"github.com/jobherald/jobherald/config/clock"
 	"github.com/jobherald/jobherald/watcher/event"
@@ -18,31 +15,49 @@ const controllerCatchUp = time.Minute
 
 // missed reports the first of a series of runs that did not start.
 // It goes by the CronJob's lastScheduleTime, which holds also for runs that left no Job behind.
-func missed(cronJob CronJob, refusal diagnose.Warning, missedAfter time.Duration, feeds feeds, now time.Time) (state.Runs, outcome) {
-	runs, live := cronJob.Runs, cronJob.live
-	due := live.schedule.Next(cmp.Or(live.scheduledAt, live.createdAt), runs.Since)
-	if cronJob.Suspended || due.IsZero() || !runs.MissedAt.IsZero() {
-		return runs, outcome{}
+func missed(known state.Runs, seen *observation) (state.Runs, outcome) {
+	if expectsRuns := seen.isReported && !seen.isSuspended; !expectsRuns || !known.MissedAt.IsZero() {
+		return known, outcome{}
 	}
-	if certain := clock.Later(due.Add(missedAfter), feeds.reachedAt.Add(min(missedAfter, controllerCatchUp))); !feeds.hasPassed(certain, now) {
-		return runs, outcome{recheckAt: feeds.timer(certain)}
+	live := seen.live
+	due := live.schedule.Next(live.lastDue(), known.Since)
+	if due.IsZero() {
+		return known, outcome{}
 	}
-	runs.MissedAt, runs.Unhealthy = due, true
-	found := finding{Condition: state.Condition{At: due}, eventType: event.CronJobMissed, key: fmt.Sprintf("missed-%d", due.Unix())}
-	skipping := state.Skipping{DueAt: cmp.Or(live.scheduledAt, live.createdAt), FreeAt: runs.SucceededAt}
-	switch deadline := live.startingDeadline; {
-	case isSkipping(runs) && (live.activeJob != "" || runs.Skipping.FreeAt.After(due)):
-		return runs, outcome{} // the same trouble goes on
-	case live.activeJob != "":
-		runs.Skipping = skipping
-		found.Reason, found.Message = "Forbid", fmt.Sprintf("Job %s is still active, and concurrencyPolicy is Forbid", live.activeJob)
-	case !refusal.Last.Before(due):
-		found.Reason, found.Message = "JobCreation", refusal.Message
-	case deadline != nil && live.policy == batchv1.ForbidConcurrent && int64(runs.SucceededAt.Sub(due)/time.Second) >= *deadline:
-		runs.Skipping = skipping
-		found.Reason, found.Message = "Forbid", "the run before was active until after the starting deadline, and concurrencyPolicy is Forbid"
-	case deadline != nil && int64(now.Sub(due)/time.Second) >= *deadline:
-		found.Reason, found.Message = "StartingDeadline", fmt.Sprintf("its starting deadline has passed (startingDeadlineSeconds is %d)", *deadline)
+	certain := clock.Later(due.Add(seen.missedAfter), seen.Feeds.ReachedAt().Add(min(seen.missedAfter, controllerCatchUp)))
+	if !seen.Feeds.HasPassed(certain, seen.now) {
+		return known, outcome{recheckAt: seen.Feeds.Timer(certain)}
 	}
-	return runs, report(found)
+	known.MissedAt, known.Unhealthy = due, true
+	if wasCrowdedOut := live.ActiveJob != "" || known.Skipping.FreeAt.After(due); wasCrowdedOut && isSkipping(known) {
+		return known, outcome{} // the same trouble goes on
+	}
+	found := finding{Condition: whyMissed(known, seen, due), eventType: event.CronJobMissed, key: fmt.Sprintf("missed-%d", due.Unix())}
+	found.At = due
+	if found.Reason == reasonForbid {
+		known.Skipping = state.Skipping{DueAt: live.lastDue(), FreeAt: known.SucceededAt}
+	}
+	if seen.goesWithNamespace {
+		found.severity, found.Reason, found.Message = event.SeverityInfo, diagnose.ReasonNamespaceDeleted, diagnose.NamespaceDeleted
+	}
+	return known, report(found)
+}
+
+const reasonForbid = "Forbid"
+
+// whyMissed is the zero Condition if nothing shows why the run that was due did not start.
+func whyMissed(known state.Runs, seen *observation, due time.Time) state.Condition {
+	live, deadline := seen.live, seen.live.StartingDeadlineSeconds
+	isPastDeadline := func(at time.Time) bool { return deadline != nil && int64(at.Sub(due)/time.Second) >= *deadline }
+	switch {
+	case live.ActiveJob != "":
+		return state.Condition{Reason: reasonForbid, Message: fmt.Sprintf("Job %s is still active, and concurrencyPolicy is Forbid", live.ActiveJob)}
+	case !seen.Refusal.Last.Before(due):
+		return state.Condition{Reason: "JobCreation", Message: seen.Refusal.Message}
+	case live.Forbids && isPastDeadline(known.SucceededAt):
+		return state.Condition{Reason: reasonForbid, Message: "the run before was active until after the starting deadline, and concurrencyPolicy is Forbid"}
+	case isPastDeadline(seen.now):
+		return state.Condition{Reason: "StartingDeadline", Message: fmt.Sprintf("its starting deadline has passed (startingDeadlineSeconds is %d)", *deadline)}
+	}
+	return state.Condition{}
 }

@@ -1,7 +1,6 @@
-package detect
+package series
 
 import (
-	"cmp"
 	"fmt"
 	"time"
 
@@ -10,100 +9,79 @@ import (
 	"github.com/jobherald/jobherald/watcher/internal/state"
 )
 
-func isSkipping(runs state.Runs) bool { return runs.Skipping != state.Skipping{} }
-
-// isWell reports whether no failure, staleness or skipping of runs is left for a recovery to wait for.
-func isWell(runs state.Runs) bool {
-	return runs.Failures == 0 && !isSkipping(runs) && (runs.Stale == state.Stale{} || runs.SucceededAt.After(runs.Stale.Since))
+// failed counts a run's failure, which a later recovery will end.
+func failed(known state.Runs, seen *observation) (state.Runs, outcome) {
+	if seen.found.IsFailure() {
+		known.Results = withVerdict(known.Results, seen.found, seen.learnsDuration, seen.now)
+		known.Unhealthy, known.Replaced = true, 0
+	}
+	return known, outcome{}
 }
 
-// countRun adds a run's start or verdict to its CronJob's record, and returns the recovery or staleness that follows from it.
-func (d *CronJobDetector) countRun(found finding, seen *observation) (result outcome) {
-	uid, stored, isRun := d.latestCronJobOf(seen.job)
-	if !isRun || !found.eventType.IsVerdict() && (found.eventType != event.JobStarted || !isSkipping(stored.Runs)) {
-		return outcome{}
+// succeeded counts a run's success, and reports the recovery if that was all that the CronJob lacked.
+func succeeded(known state.Runs, seen *observation) (state.Runs, outcome) {
+	success := seen.found
+	if !success.IsSuccess() {
+		return known, outcome{}
 	}
-	cronJob := CronJob{stored, d.live[uid]}
-	if cronJob.Name == "" { // only its runs show it
-		cronJob.GoneAt = seen.now
-	}
-	failures := cronJob.Failures
-	// A run of a series that an annotation names teaches that series.
-	learns := d.settings.LearnDurations && seen.series.kind == event.SeriesCronJob
-	cronJob.Results = withVerdict(cronJob.Results, found, learns, seen.now)
-	switch {
-	case found.eventType == event.JobStarted:
-		result = d.countStart(&cronJob, seen.job)
-	case found.isSuccess():
-		result = countSuccess(&cronJob, found, seen.job, failures)
-	case found.isFailure():
-		cronJob.Unhealthy, cronJob.Replaced = true, 0
-	case found.Reason == replacedReason:
-		result = d.countReplaced(&cronJob, found)
-	}
-	d.State.CronJobs[uid] = cronJob.CronJob
-	d.timers.set(uid, seen.now)
-	return result
-}
-
-func recovery(cronJob *CronJob, found finding) outcome {
-	if !cronJob.Unhealthy || !isWell(cronJob.Runs) {
-		return outcome{}
-	}
-	cronJob.Unhealthy, cronJob.Stale = false, state.Stale{}
-	found.eventType = event.CronJobRecovered
-	return report(found)
-}
-
-func countSuccess(cronJob *CronJob, success finding, job *state.Job, failures int) outcome {
-	after := " after a missed run"
+	failures, after := known.Failures, " after a missed run"
 	switch {
 	case failures > 0:
 		after = " after " + countOf(failures, "failed run")
-	case cronJob.Stale != state.Stale{}:
+	case isStale(known):
 		after = ""
 	}
-	if !cronJob.MissedAt.IsZero() { // after a recovery, a further miss is reported again
-		cronJob.MissedAt, cronJob.Since = time.Time{}, clock.Later(cronJob.Since, success.At)
+	known.Results = withVerdict(known.Results, success, seen.learnsDuration, seen.now)
+	if !known.MissedAt.IsZero() { // after a recovery, a further miss is reported again
+		known.MissedAt, known.Since = time.Time{}, clock.Later(known.Since, success.At)
 	}
-	// A run that starts on time and ends before the next is due has skipped nothing.
-	skipping := cronJob.Skipping
-	if cronJob.live == nil || skipping.OnTime && job.ScheduledAt.Equal(skipping.DueAt) && success.At.Before(cronJob.live.schedule.Next(skipping.DueAt, time.Time{})) {
-		cronJob.Skipping = state.Skipping{}
+	if seen.live == nil || hasSkippedNothing(known.Skipping, seen) {
+		known.Skipping = state.Skipping{}
 	}
-	cronJob.Runs = withPromiseKept(cronJob.Runs)
-	return recovery(cronJob, finding{
+	return recovery(withPromiseKept(known), finding{
 		Condition: state.Condition{At: success.At}, key: "recovered", recoveredAfter: failures,
-		remark: fmt.Sprintf("%s: Job %s succeeded", after, job.Name),
+		remark: fmt.Sprintf("%s: Job %s succeeded", after, seen.run.Name),
 	})
 }
 
-// countStart ends the skipping of runs when one starts on time, with none skipped before it.
-// One that the run before has held up is late, however little: the delay grows until the next is skipped.
-func (d *CronJobDetector) countStart(cronJob *CronJob, job *state.Job) outcome {
-	before := cronJob.Skipping
-	if cronJob.live == nil || !job.ScheduledAt.After(before.DueAt) {
-		return outcome{}
+// hasSkippedNothing reports whether the run started on time, and ended before the next was due.
+func hasSkippedNothing(skipping state.Skipping, seen *observation) bool {
+	wasOnTime := skipping.OnTime && seen.run.ScheduledAt.Equal(skipping.DueAt)
+	return wasOnTime && seen.found.At.Before(seen.live.schedule.Next(skipping.DueAt, time.Time{}))
+}
+
+// startedOnTime ends the skipping of runs when one starts on time, with none skipped before it.
+// One that the run before has delayed is late, however little: the delay grows until the next is skipped.
+func startedOnTime(known state.Runs, seen *observation) (state.Runs, outcome) {
+	job, before := seen.run, known.Skipping
+	isNextStart := seen.found.Type == event.JobStarted && job.ScheduledAt.After(before.DueAt)
+	if !isNextStart || seen.live == nil {
+		return known, outcome{}
 	}
-	isOnTime := !before.FreeAt.After(job.ScheduledAt) && job.CreatedAt.Sub(job.ScheduledAt) <= d.settings.MissedAfter
-	if !isOnTime || job.ScheduledAt.After(cronJob.live.schedule.Next(before.DueAt, time.Time{})) {
-		cronJob.Skipping.DueAt, cronJob.Skipping.OnTime = job.ScheduledAt, isOnTime
-		return outcome{}
+	isOnTime := !before.FreeAt.After(job.ScheduledAt) && job.CreatedAt.Sub(job.ScheduledAt) <= seen.missedAfter
+	followsSkippedRun := job.ScheduledAt.After(seen.live.schedule.Next(before.DueAt, time.Time{}))
+	if !isOnTime || followsSkippedRun {
+		known.Skipping.DueAt, known.Skipping.OnTime = job.ScheduledAt, isOnTime
+		return known, outcome{}
 	}
-	cronJob.Skipping = state.Skipping{}
-	return recovery(cronJob, finding{
+	known.Skipping = state.Skipping{}
+	return recovery(known, finding{
 		Condition: state.Condition{At: job.StartedAt}, key: "on-time", remark: fmt.Sprintf(" after a missed run: Job %s started on time", job.Name),
 	})
 }
 
-// noteRunEnding records that a run has made room for the next. Its verdict may come after that one's start.
-func (d *CronJobDetector) noteRunEnding(seen *observation) {
-	uid, cronJob, _ := d.latestCronJobOf(seen.job)
-	if !isSkipping(cronJob.Runs) || seen.job.Manual {
-		return
+// recovery reports found as the CronJob's recovery, if it was unhealthy and is now well.
+func recovery(known state.Runs, found finding) (state.Runs, outcome) {
+	if !known.Unhealthy || !isWell(known) {
+		return known, outcome{}
 	}
-	if ending := endingOf(seen); ending != nil {
-		cronJob.Skipping.FreeAt = clock.Later(cronJob.Skipping.FreeAt, cmp.Or(ending.At, seen.now))
-		d.State.CronJobs[uid] = cronJob
-	}
+	known.Unhealthy, known.Stale = false, state.Stale{}
+	found.eventType = event.CronJobRecovered
+	return known, report(found)
+}
+
+// isWell reports whether no failure, staleness or skipping of runs is left for a recovery to wait for.
+func isWell(runs state.Runs) bool {
+	isStillStale := isStale(runs) && !runs.SucceededAt.After(runs.Stale.Since)
+	return runs.Failures == 0 && !isSkipping(runs) && !isStillStale
 }

@@ -1,58 +1,50 @@
-package detect
+package series
 
 import (
 	"cmp"
 	"time"
 
-	batchv1 "k8s.io/api/batch/v1"
-
 	"github.com/jobherald/jobherald/watcher/event"
+	"github.com/jobherald/jobherald/watcher/internal/rules"
 	"github.com/jobherald/jobherald/watcher/internal/state"
 )
 
 const (
-	replacedReason = "Replaced"
 	// maxReplaced runs in a row make a CronJob stale that has no jobherald/success-within.
 	maxReplaced = 2
 	// maxSkew is how far this clock may be behind the CronJob controller's.
 	maxSkew = 10 * time.Second
 )
 
-// qualifyReplaced gives its reason to the verdict of a run that was deleted for the next one.
-// Nothing on the Job says who deleted it. But under Replace, the controller deletes each run that lasts until the next is due.
-func (d *CronJobDetector) qualifyReplaced(found *finding, seen *observation) {
-	job := seen.job
-	if found.eventType != event.JobAborted || job.Manual || found.explanation != nil {
-		return
+// replaced reports a CronJob whose runs are cut short one after another, unless an annotation says when it is stale.
+func replaced(known state.Runs, seen *observation) (state.Runs, outcome) {
+	if seen.found.Type != event.JobAborted || seen.found.Reason != rules.ReasonReplaced {
+		return known, outcome{}
 	}
-	if _, isRun := d.cronJobOf(job); !isRun {
-		return
+	known.Replaced++
+	if turnsStale := known.Replaced >= maxReplaced && !isStale(known); !turnsStale || seen.isAnnotated {
+		return known, outcome{}
 	}
-	cronJob, _ := d.get(job.Owner.UID)
-	if cronJob.live == nil || cronJob.live.policy != batchv1.ReplaceConcurrent || cronJob.Suspended || !cronJob.GoneAt.IsZero() {
-		return
-	}
-	slot := cmp.Or(job.ScheduledAt, job.CreatedAt)
-	next := cronJob.live.schedule.Next(slot, time.Time{})
-	if !next.IsZero() && !found.At.Before(next.Add(-min(maxSkew, next.Sub(slot)/10))) {
-		found.Reason, found.Message = replacedReason, "its CronJob's next run was due, and concurrencyPolicy is Replace"
-	}
-}
-
-// countReplaced reports a CronJob whose runs are cut short one after another, unless an annotation says when it is stale.
-func (d *CronJobDetector) countReplaced(cronJob *CronJob, aborted finding) outcome {
-	cronJob.Replaced++
-	effective := cronJob.effective()
-	_, isAnnotated := effective.SuccessWithinOr(&d.settings)
-	if isAnnotated || cronJob.Replaced < maxReplaced || cronJob.Stale != (state.Stale{}) {
-		return outcome{}
-	}
-	cronJob.Stale, cronJob.Unhealthy = state.Stale{Since: promiseStart(cronJob.Runs)}, true
-	why := whyReplaced(cronJob.Replaced)
-	why.At = aborted.At
-	return report(finding{Condition: why, eventType: event.CronJobStale, key: "stale"})
+	known.Stale, known.Unhealthy = state.Stale{Since: promiseStart(known)}, true
+	why := whyReplaced(known.Replaced)
+	why.At = seen.found.At
+	return known, report(finding{Condition: why, eventType: event.CronJobStale, key: "stale"})
 }
 
 func whyReplaced(count int) state.Condition {
-	return state.Condition{Reason: replacedReason, Message: countOf(count, "run") + " did not end before the next was due, and concurrencyPolicy is Replace"}
+	return state.Condition{Reason: rules.ReasonReplaced, Message: countOf(count, "run") + " did not end before the next was due, and concurrencyPolicy is Replace"}
+}
+
+// replacedFrom is the time from which its owner would delete a run to make room for the next, or zero.
+func replacedFrom(owner cronJob, job *state.Job) time.Time {
+	isScheduling := owner.live != nil && !owner.Suspended && !owner.isGone()
+	if !isScheduling || !owner.live.Replaces || job.Manual {
+		return time.Time{}
+	}
+	due := cmp.Or(job.ScheduledAt, job.CreatedAt)
+	next := owner.live.schedule.Next(due, time.Time{})
+	if next.IsZero() {
+		return time.Time{}
+	}
+	return next.Add(-min(maxSkew, next.Sub(due)/10))
 }

@@ -1,4 +1,4 @@
-package detect
+package series
 
 import (
 	"cmp"
@@ -15,53 +15,65 @@ const successCatchUp = time.Minute
 // promiseStart is when the time within which a CronJob must succeed began.
 func promiseStart(runs state.Runs) time.Time { return cmp.Or(runs.SucceededAt, runs.CreatedAt) }
 
-// stale reports, once, that a CronJob has gone without a success for longer than was promised.
-// It also ends that where no run's verdict will: when the promise is relaxed, or the run went unseen.
-func (d *CronJobDetector) stale(uid string, cronJob CronJob, feeds feeds, now time.Time) (state.Runs, outcome) {
-	runs, effective := cronJob.Runs, cronJob.effective()
-	within, isAnnotated := effective.SuccessWithinOr(&d.settings)
-	start := promiseStart(runs)
-	due := start.Add(within)
-	if runs.Stale == (state.Stale{}) {
-		if within == 0 {
-			return runs, outcome{}
-		}
-		if !feeds.hasPassed(due, now) {
-			return runs, outcome{recheckAt: feeds.timer(due)}
-		}
-		runs.Stale, runs.Unhealthy = state.Stale{Since: start, Within: within}, true
-		why := d.whyStale(uid, cronJob, now)
-		why.At = due
-		return runs, report(finding{Condition: why, eventType: event.CronJobStale, key: fmt.Sprintf("stale-%d", due.Unix()) + roundOf(runs)})
-	}
-
-	recovered := finding{eventType: event.CronJobRecovered, key: fmt.Sprintf("recovered-%d-%d", start.Unix(), cronJob.Generation) + roundOf(runs)}
-	isExempt := isAnnotated && within == 0
+// stale reports, once, that a CronJob has gone without a success for longer than was promised. A promise ends with its namespace.
+func stale(known state.Runs, seen *observation) (state.Runs, outcome) {
+	isFollowed := seen.isReported || seen.isAwaited
 	switch {
-	case start.After(runs.Stale.Since):
-		if certain := start.Add(successCatchUp); !feeds.hasPassed(certain, now) {
-			return runs, outcome{recheckAt: feeds.timer(certain)}
+	case !isFollowed, seen.goesWithNamespace:
+		return known, outcome{}
+	case isStale(known):
+		return endStaleness(known, seen)
+	case seen.within == 0:
+		return known, outcome{}
+	}
+	start := promiseStart(known)
+	due := start.Add(seen.within)
+	if !seen.Feeds.HasPassed(due, seen.now) {
+		return known, outcome{recheckAt: seen.Feeds.Timer(due)}
+	}
+	known.Stale, known.Unhealthy = state.Stale{Since: start, Within: seen.within}, true
+	why := whyStale(known, seen)
+	why.At = due
+	return known, report(finding{Condition: why, eventType: event.CronJobStale, key: fmt.Sprintf("stale-%d", due.Unix()) + roundOf(known)})
+}
+
+// endStaleness is for the cases in which no run's verdict will: the run went unseen, or the promise has been relaxed.
+func endStaleness(known state.Runs, seen *observation) (state.Runs, outcome) {
+	start := promiseStart(known)
+	recovered := finding{eventType: event.CronJobRecovered, key: fmt.Sprintf("recovered-%d-%d", start.Unix(), seen.generation) + roundOf(known)}
+	switch {
+	case start.After(known.Stale.Since):
+		if certain := start.Add(successCatchUp); !seen.Feeds.HasPassed(certain, seen.now) {
+			return known, outcome{recheckAt: seen.Feeds.Timer(certain)}
 		}
 		recovered.At, recovered.Message = start, "its status shows a success"
-		runs = withPromiseKept(runs)
-	case isExempt || runs.Stale.Within > 0 && (within == 0 || now.Before(due) && within > runs.Stale.Within):
+		known = withPromiseKept(known)
+	case isRelaxed(known, seen):
 		recovered.Reason, recovered.Message = "PromiseRelaxed", "it is not required to have succeeded by now"
-		runs.Stale, runs.Replaced, runs.Relaxed = state.Stale{}, 0, runs.Relaxed+1
+		known.Stale, known.Replaced, known.Relaxed = state.Stale{}, 0, known.Relaxed+1
 	default:
-		return runs, outcome{}
+		return known, outcome{}
 	}
-	result := outcome{recheckAt: now} // for the next time that it is due
-	if isWell(runs) && runs.MissedAt.IsZero() && cronJob.GoneAt.IsZero() {
-		runs.Unhealthy = false
+	result := outcome{recheckAt: seen.now} // for the next time that it is due
+	if keepsSchedule := known.MissedAt.IsZero() && !seen.isGone; keepsSchedule && isWell(known) {
+		known.Unhealthy = false
 		result.findings = []finding{recovered}
 	}
-	return runs, result
+	return known, result
+}
+
+// isRelaxed reports whether a stale CronJob is no longer required to have succeeded by now.
+func isRelaxed(known state.Runs, seen *observation) bool {
+	isExempt := seen.isAnnotated && seen.within == 0
+	brokePromise := known.Stale.Within > 0 // or else its runs were replaced
+	isLengthened := seen.within > known.Stale.Within && seen.now.Before(promiseStart(known).Add(seen.within))
+	return isExempt || brokePromise && (seen.within == 0 || isLengthened)
 }
 
 // withPromiseKept is for a success. One that ends staleness is a recovery even while runs are skipped, which is then reported anew:
 // a CronJob that stayed stale until it was on time could never be reported again, whatever stopped it.
 func withPromiseKept(runs state.Runs) state.Runs {
-	if runs.Stale != (state.Stale{}) {
+	if isStale(runs) {
 		runs.Skipping = state.Skipping{}
 	}
 	runs.Stale, runs.Replaced = state.Stale{}, 0
@@ -77,39 +89,30 @@ func roundOf(runs state.Runs) string {
 }
 
 // whyStale names what keeps the CronJob from succeeding at present.
-func (d *CronJobDetector) whyStale(uid string, cronJob CronJob, now time.Time) state.Condition {
+func whyStale(known state.Runs, seen *observation) state.Condition {
 	switch {
-	case !cronJob.GoneAt.IsZero():
+	case seen.isGone:
 		return state.Condition{Reason: "Deleted", Message: "it has been deleted"}
-	case cronJob.Suspended:
+	case seen.isSuspended:
 		return state.Condition{Reason: "Suspended", Message: "it is suspended"}
 	}
-	live, running := cronJob.live, d.oldestUnfinishedRun(uid)
-	next := live.schedule.Next(cmp.Or(live.scheduledAt, live.createdAt), time.Time{})
-	isLate := !next.IsZero() && now.After(next.Add(d.settings.MissedAfter))
+	live, running := seen.live, seen.OldestRun()
+	next := live.schedule.Next(live.lastDue(), time.Time{})
+	isLate := !next.IsZero() && seen.now.After(next.Add(seen.missedAfter))
+	hasBadRuns := known.Failures+known.Replaced > 0
 	switch {
-	case running != nil && (isLate || cronJob.Failures+cronJob.Replaced == 0):
+	case running != nil && (isLate || !hasBadRuns):
 		return state.Condition{Reason: "Running", Message: fmt.Sprintf("Job %s, created at %s, has not ended", running.Name, running.CreatedAt.Format(time.RFC3339))}
 	case isLate:
 		return state.Condition{Reason: "NotScheduled", Message: fmt.Sprintf("its run of %s did not start", next.Format(time.RFC3339))}
-	case cronJob.Replaced > 0:
-		return whyReplaced(cronJob.Replaced)
-	case cronJob.Failures > 0:
-		return state.Condition{Reason: "Failing", Message: countOf(cronJob.Failures, "run") + " failed"}
-	case live.scheduledAt.After(cronJob.SucceededAt): // as after a first start, which counts no earlier runs
-		return state.Condition{Reason: "Failing", Message: fmt.Sprintf("its run of %s did not succeed", live.scheduledAt.Format(time.RFC3339))}
+	case known.Replaced > 0:
+		return whyReplaced(known.Replaced)
+	case known.Failures > 0:
+		return state.Condition{Reason: "Failing", Message: countOf(known.Failures, "run") + " failed"}
+	case live.ScheduledAt.After(known.SucceededAt): // as after a first start, which counts no earlier runs
+		return state.Condition{Reason: "Failing", Message: fmt.Sprintf("its run of %s did not succeed", live.ScheduledAt.Format(time.RFC3339))}
 	case next.IsZero():
 		return state.Condition{Reason: "NotScheduled", Message: "no run is ever due, because of its schedule"}
 	}
 	return state.Condition{Reason: "NotScheduled", Message: fmt.Sprintf("its next run is due at %s", next.Format(time.RFC3339))}
-}
-
-func (d *CronJobDetector) oldestUnfinishedRun(uid string) (oldest *state.Job) {
-	for _, entry := range d.State.Jobs {
-		job := entry.Job
-		if job.Owner != nil && job.Owner.UID == uid && entry.Verdict == nil && job.Ending == nil && (oldest == nil || job.CreatedAt.Before(oldest.CreatedAt)) {
-			oldest = job
-		}
-	}
-	return oldest
 }

@@ -1,90 +1,61 @@
-package detect
+// Package series follows the runs that belong together: which series a Job is a run of, its streak of failures and its usual duration,
+// and for a CronJob its schedule and the rules about it. Each of those is a pure function in a file rule_NAME.go, listed in rules.go.
+// The package does no I/O and reads no clock.
+package series
 
 import (
-	"cmp"
+	"maps"
 	"time"
 
-	"github.com/jobherald/jobherald/config/clock"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/jobherald/jobherald/config"
 	"github.com/jobherald/jobherald/watcher/event"
 	"github.com/jobherald/jobherald/watcher/internal/annotations"
-	"github.com/jobherald/jobherald/watcher/internal/durations"
 	"github.com/jobherald/jobherald/watcher/internal/state"
 )
 
-// seriesID names a series.
-type seriesID struct {
-	kind            event.SeriesKind
-	namespace, name string
+// ID names a series.
+type ID struct {
+	Kind            event.SeriesKind
+	Namespace, Name string
 }
 
 // key leaves out the kind, as alerts do: a Job annotated with another Job's name joins it.
-func (id seriesID) key() string { return id.namespace + "/" + id.name }
+func (id ID) key() string { return id.Namespace + "/" + id.Name }
 
-func seriesOf(job *state.Job, effective *annotations.Effective) seriesID {
+// Of returns the series that a Job with these annotations is a run of.
+func Of(job *state.Job, effective *annotations.Effective) ID {
 	source := event.SeriesSource{Name: job.Name, GenerateName: job.GenerateName, Annotation: effective.SeriesName(), Owner: job.Owner, IsHook: job.Hook}
 	kind, name := source.Identify()
-	return seriesID{kind, job.Namespace, name}
+	return ID{kind, job.Namespace, name}
 }
 
-// resultsOf returns how the runs of the Job's series have ended. A CronJob's are kept with the CronJob.
-func (d *shared) resultsOf(seen *observation) state.Results {
-	if seen.series.kind == event.SeriesCronJob {
-		_, cronJob, _ := d.latestCronJobOf(seen.job)
-		return cronJob.Results
-	}
-	return d.series.get(seen.series, seen.now).Results
+// Store holds what is known of each series. A CronJob's results are kept with the CronJob, and those of any other series in a record.
+type Store struct {
+	cluster  string
+	settings *config.Watch
+	scope    *state.Scope
+
+	records  records
+	cronJobs map[string]state.CronJob // by UID
+	live     map[string]*liveCronJob  // by UID, once this leader has seen the CronJob
+	// latest holds the UID of the latest CronJob of each name, which may be gone.
+	latest   map[types.NamespacedName]string
+	interner state.Interner
 }
 
-// usualOf is the zero value unless durations are learned.
-func (d *shared) usualOf(seen *observation) durations.Usual {
-	if !d.settings.LearnDurations {
-		return durations.Usual{}
+// NewStore takes over the maps CronJobs and Series of saved.
+func NewStore(saved *state.State, cluster string, settings *config.Watch, now time.Time) *Store {
+	s := &Store{
+		cluster: cluster, settings: settings, scope: saved.Scope, records: records{saved: saved.Series},
+		cronJobs: saved.CronJobs, live: map[string]*liveCronJob{}, latest: indexByName(saved.CronJobs),
 	}
-	return durations.UsualOf(d.resultsOf(seen).Durations)
+	s.records.sweep(now)
+	return s
 }
 
-func (d *shared) describeSeries(id seriesID, results state.Results) *event.Series {
-	series := &event.Series{Kind: id.kind, Name: id.name, ConsecutiveFailures: results.Failures, LastSuccessAt: results.SucceededAt}
-	if usual := durations.UsualOf(results.Durations); d.settings.LearnDurations && usual.IsKnown() {
-		series.UsualDurationSeconds = new(int64(usual.Median / time.Second))
-	}
-	return series
-}
-
-// withVerdict adds a run's success or failure to results.
-// Any other verdict says nothing of the work, and leaves them alone.
-func withVerdict(results state.Results, found finding, learns bool, now time.Time) state.Results {
-	switch {
-	case found.isFailure():
-		results.Failures++
-	case found.isSuccess():
-		endedAt := cmp.Or(found.At, now.UTC().Truncate(time.Second))
-		results.Failures, results.SucceededAt = 0, clock.Later(results.SucceededAt, endedAt)
-		if !learns {
-			results.Durations = nil
-		} else if found.ranFor != nil {
-			results.Durations = durations.Add(results.Durations, *found.ranFor, endedAt)
-		}
-	}
-	return results
-}
-
-// countInSeries adds a finding to the Job's series, and returns the results as of then. CronJobDetector.countRun must come first.
-func (d *shared) countInSeries(found finding, seen *observation) state.Results {
-	job, id := seen.job, seen.series
-	if id.kind == event.SeriesCronJob || !found.isFailure() && !found.isSuccess() {
-		return d.resultsOf(seen)
-	}
-	record := d.series.get(id, seen.now)
-	isNew := record.UpdatedAt.IsZero()
-	if IsJobSetChild(job) {
-		record = withJobSetVerdict(record, found, seen)
-	} else {
-		record.Results = withVerdict(record.Results, found, d.settings.LearnDurations, seen.now)
-	}
-	record.Once = isNew && id.kind == event.SeriesJob
-	if !record.Once || job.GenerateName == "" { // a generated name does not come again
-		d.series.put(id, record, seen.now)
-	}
-	return record.Results
+// Snapshot returns what is to be saved. Later changes leave it alone.
+func (s *Store) Snapshot() (map[string]state.CronJob, map[string]state.Series) {
+	return maps.Clone(s.cronJobs), maps.Clone(s.records.saved)
 }

@@ -13,7 +13,7 @@ type CronJob struct {
 	// GoneAt is also set for one that only its runs have shown, so that it does not stay for ever.
 	GoneAt time.Time `json:"goneAt,omitzero"`
 	Runs
-	// Template is nil in format 2, and for one that only its runs have shown.
+	// Template is nil until a watch has shown it, as for one that only its runs have.
 	Template *RunTemplate `json:"template,omitempty"`
 }
 

@@ -3,6 +3,4 @@
 //
 // A change to a JSON field here changes the format: testdata/fields.txt lists them all. So does a change to
 // event.Cause, event.Owner or event.Progress, which are stored as they are sent.
-//
-// It may import config and event.
 package state

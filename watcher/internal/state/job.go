@@ -82,7 +82,7 @@ type Job struct {
 	Labels     map[string]string `json:"labels,omitempty"`
 	// IncludedAnnotations are those that watch.includeAnnotations names.
 	IncludedAnnotations map[string]string `json:"annotations,omitempty"`
-	// Template must not be nil. JSON that has none of its fields leaves it so, which [Interner.Job] mends.
+	// Template must not be nil. JSON that has none of its fields leaves it so, which the ledger mends as it loads.
 	*Template
 
 	// ScheduledAt is set for a CronJob's run, unless that is Manual.
@@ -140,9 +140,6 @@ func (j *Job) LastSuspension() Condition {
 	}
 	return *j.Suspension
 }
-
-// IsOutdated reports whether the Job was saved in an earlier format. Format 2 lacks its limits and init containers, and format 1 its containers too.
-func (j *Job) IsOutdated() bool { return j.BackoffLimit == nil || len(j.Containers) == 0 }
 
 // IsPaused reports whether the Job is suspended, or is about to be.
 func (j *Job) IsPaused() bool { return j.Suspended || j.SpecSuspend }

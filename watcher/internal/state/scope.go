@@ -58,3 +58,6 @@ func (s *Scope) Equals(other *Scope) bool {
 	return s != nil && slices.Equal(s.Namespaces, other.Namespaces) &&
 		slices.Equal(s.Exclude, other.Exclude) && s.Selector == other.Selector
 }
+
+// Sees reports whether the watch on one namespace, or on all, sees the objects of namespace.
+func Sees(watch, namespace string) bool { return watch == "" || watch == namespace }

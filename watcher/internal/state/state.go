@@ -32,6 +32,8 @@ type Cursor struct {
 	Pods string `json:"pods,omitempty"`
 	// Earlier holds the scopes that were in force for changes that the watch has yet to pass.
 	Earlier []EarlierScope `json:"earlier,omitempty"`
+	// Reread means that the records of this watch's Jobs are not to be trusted until a list has shown them again. Each load works it out anew.
+	Reread bool `json:"-"`
 }
 
 // Finished marks a Job whose verdict has been given.

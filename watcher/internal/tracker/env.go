@@ -1,6 +1,5 @@
-// Package tracker joins the feeds, the rules, their timers and the reading of logs. Every command gets its events from it.
-//
-// It may import config, event, chans, detect, diagnose, feed, kube, metrics, podlog and state.
+// Package tracker does the I/O around an Evaluator: it runs the feeds, the timers and the reads that the rules ask for.
+// Every command gets its events from it.
 package tracker
 
 import (
@@ -24,6 +23,8 @@ type Env struct {
 	Log      *slog.Logger
 	Warnings *Warnings
 	Metrics  *metrics.Metrics
+	// ReportsAll has each Job that is seen reported, even one that finished earlier or is marked to be ignored.
+	ReportsAll bool
 }
 
 // NewEnv has all but the Cluster, which the caller connects. The registry may be nil.

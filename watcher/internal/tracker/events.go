@@ -7,10 +7,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	k8swatch "k8s.io/apimachinery/pkg/watch"
 
-	"github.com/jobherald/jobherald/watcher/event"
-	"github.com/jobherald/jobherald/watcher/internal/detect"
 	"github.com/jobherald/jobherald/watcher/internal/diagnose"
 	"github.com/jobherald/jobherald/watcher/internal/feed"
+	"github.com/jobherald/jobherald/watcher/internal/rules"
+	"github.com/jobherald/jobherald/watcher/internal/tracker/evaluator"
 )
 
 // warningFeed keeps up with the Kubernetes Events that say why a Pod or a Job is not created or started.
@@ -18,8 +18,8 @@ type warningFeed struct{ *feedHandler }
 
 func (f *warningFeed) Changed(change k8swatch.EventType, e *corev1.Event) {
 	if warning, isUseful := diagnose.ReadWarning(e); isUseful {
-		f.Update(func(detector *detect.Detector) ([]event.Notice, bool) {
-			return detector.Pods.ObserveWarning(warning, change == k8swatch.Deleted, time.Now()), false
+		f.update(func() evaluator.Output {
+			return f.Evaluator.ObserveWarning(warning, change == k8swatch.Deleted, time.Now())
 		})
 	}
 }
@@ -28,9 +28,7 @@ func (f *warningFeed) Listed(_ context.Context, pages feed.Pages[*corev1.Event])
 	var all []diagnose.Warning
 	version, err := feed.EachPage(pages, diagnose.ReadWarning, func(warnings []diagnose.Warning) { all = append(all, warnings...) })
 	if err == nil {
-		f.Update(func(detector *detect.Detector) ([]event.Notice, bool) {
-			return detector.Pods.ListedWarnings(f.namespace, all, time.Now()), false
-		})
+		f.update(func() evaluator.Output { return f.Evaluator.ObserveWarningList(f.namespace, all, time.Now()) })
 	}
 	return version, err
 }
@@ -39,6 +37,6 @@ func (f *warningFeed) Listed(_ context.Context, pages feed.Pages[*corev1.Event])
 func (f *warningFeed) Health(err error) {
 	f.feedHandler.Health(err)
 	if err != nil {
-		f.set(detect.Refused)
+		f.set(rules.Refused)
 	}
 }

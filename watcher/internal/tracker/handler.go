@@ -5,15 +5,15 @@ import (
 	"sync"
 	"time"
 
-	"github.com/jobherald/jobherald/watcher/event"
-	"github.com/jobherald/jobherald/watcher/internal/detect"
+	"github.com/jobherald/jobherald/watcher/internal/rules"
+	"github.com/jobherald/jobherald/watcher/internal/tracker/evaluator"
 )
 
 // feedHandler is what the handlers of all feeds share.
 type feedHandler struct {
 	*Tracker
 	namespace string
-	kind      detect.Feed
+	kind      rules.Feed
 	// ready is closed when there is no more reason to wait for the feed.
 	ready     chan struct{}
 	markReady func()
@@ -21,7 +21,7 @@ type feedHandler struct {
 	failingSince time.Time
 }
 
-func newFeedHandler(t *Tracker, namespace string, kind detect.Feed) *feedHandler {
+func newFeedHandler(t *Tracker, namespace string, kind rules.Feed) *feedHandler {
 	ready := make(chan struct{})
 	return &feedHandler{Tracker: t, namespace: namespace, kind: kind, ready: ready, markReady: sync.OnceFunc(func() { close(ready) })}
 }
@@ -33,10 +33,10 @@ func (f *feedHandler) waitReady(ctx context.Context) {
 	}
 }
 
-func (f *feedHandler) set(next detect.FeedState) {
-	f.Update(func(detector *detect.Detector) ([]event.Notice, bool) {
-		detector.SetFeed(f.namespace, f.kind, next, time.Now())
-		return nil, false
+func (f *feedHandler) set(next rules.FeedState) {
+	f.update(func() evaluator.Output {
+		f.Evaluator.SetFeed(f.namespace, f.kind, next, time.Now())
+		return evaluator.Output{}
 	})
 	f.markReady()
 }
@@ -45,8 +45,8 @@ func (f *feedHandler) Resuming(string) {}
 
 func (f *feedHandler) Current(isCurrent bool) {
 	if isCurrent {
-		f.set(detect.Current)
+		f.set(rules.Current)
 	} else {
-		f.set(detect.Behind)
+		f.set(rules.Behind)
 	}
 }

@@ -10,9 +10,9 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/jobherald/jobherald/watcher/internal/detect"
 	"github.com/jobherald/jobherald/watcher/internal/feed"
 	"github.com/jobherald/jobherald/watcher/internal/kube"
+	"github.com/jobherald/jobherald/watcher/internal/rules"
 )
 
 // failureGrace is how long the rules wait for a feed that fails alone. Then they do without it.
@@ -26,11 +26,11 @@ type feedKind struct {
 	consequence string
 }
 
-var feedKinds = map[detect.Feed]feedKind{
-	detect.JobFeed:     {"jobs", "Jobs", kube.ReadJobs, "nothing is reported"},
-	detect.PodFeed:     {"pods", "Pods", kube.ReadPods, "failures have no cause, and retries and most stuck Jobs go unreported"},
-	detect.CronJobFeed: {"cronjobs", "CronJobs", kube.ReadCronJobs, "their annotations may have no effect, and missed runs go unreported"},
-	detect.WarningFeed: {"events", "Events", kube.ReadEvents, "a Job whose Pods are refused is not reported as stuck, " +
+var feedKinds = map[rules.Feed]feedKind{
+	rules.JobFeed:     {"jobs", "Jobs", kube.ReadJobs, "nothing is reported"},
+	rules.PodFeed:     {"pods", "Pods", kube.ReadPods, "failures have no cause, and retries and most stuck Jobs go unreported"},
+	rules.CronJobFeed: {"cronjobs", "CronJobs", kube.ReadCronJobs, "their annotations may have no effect, and missed runs go unreported"},
+	rules.WarningFeed: {"events", "Events", kube.ReadEvents, "a Job whose Pods are refused is not reported as stuck, " +
 		"and one that vanishes during an outage may be reported as lost, or not at all"},
 }
 
@@ -39,7 +39,7 @@ type FailingWatch struct {
 	Resource, Namespace string
 	Since               time.Time
 
-	kind detect.Feed
+	kind rules.Feed
 	err  error
 }
 
@@ -53,11 +53,11 @@ func (w FailingWatch) String() string {
 
 // IsOutage reports whether the API server does not serve Jobs, as opposed to forbidding them.
 func (w FailingWatch) IsOutage() bool {
-	return w.kind == detect.JobFeed && !apierrors.IsForbidden(w.err)
+	return w.kind == rules.JobFeed && !apierrors.IsForbidden(w.err)
 }
 
 type watchKey struct {
-	kind      detect.Feed
+	kind      rules.Feed
 	namespace string
 }
 
@@ -92,7 +92,7 @@ func (t *Tracker) FailingWatches() (watches []FailingWatch) {
 	t.health.mu.Lock()
 	defer t.health.mu.Unlock()
 	for key, w := range t.health.failing {
-		if _, lacksJobs := t.health.failing[watchKey{detect.JobFeed, key.namespace}]; !lacksJobs || key.kind == detect.JobFeed {
+		if _, lacksJobs := t.health.failing[watchKey{rules.JobFeed, key.namespace}]; !lacksJobs || key.kind == rules.JobFeed {
 			watches = append(watches, w)
 		}
 	}
@@ -141,22 +141,22 @@ func (f *feedHandler) Health(err error) {
 		if !f.health.set(key, f.failingSince, explained) {
 			f.warnOfRefusal(f.kind, f.namespace, err)
 		}
-		f.set(detect.Refused)
+		f.set(rules.Refused)
 	default:
 		f.markReady()
 		explained := f.noteHealth(err)
-		isOutage := f.health.isFailing(watchKey{detect.JobFeed, f.namespace}) // which the watch on Jobs reports
+		isOutage := f.health.isFailing(watchKey{rules.JobFeed, f.namespace}) // which the watch on Jobs reports
 		if isOutage || time.Since(f.failingSince) < failureGrace {
 			return
 		}
-		f.set(detect.Refused)
+		f.set(rules.Refused)
 		if !f.health.set(key, f.failingSince, explained) {
 			f.Log.Error("cannot watch "+kind.title+", so "+kind.consequence+"; retrying", "namespace", displayName(f.namespace), "err", explained)
 		}
 	}
 }
 
-func (e *Env) warnOfRefusal(refused detect.Feed, namespace string, err error) {
+func (e *Env) warnOfRefusal(refused rules.Feed, namespace string, err error) {
 	kind := feedKinds[refused]
 	e.Warnings.Once(kind.needed.Resource, "cannot read "+kind.title+", so "+kind.consequence, "err", kind.needed.Explain(err, namespace))
 }

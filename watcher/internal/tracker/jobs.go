@@ -10,12 +10,16 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	k8swatch "k8s.io/apimachinery/pkg/watch"
 
-	"github.com/jobherald/jobherald/watcher/event"
-	"github.com/jobherald/jobherald/watcher/internal/detect"
+	"github.com/jobherald/jobherald/config/clock"
 	"github.com/jobherald/jobherald/watcher/internal/feed"
 	"github.com/jobherald/jobherald/watcher/internal/kube"
+	"github.com/jobherald/jobherald/watcher/internal/rules"
 	"github.com/jobherald/jobherald/watcher/internal/state"
+	"github.com/jobherald/jobherald/watcher/internal/tracker/evaluator"
+	"github.com/jobherald/jobherald/watcher/internal/workload"
 )
+
+const rereadPause = 5 * time.Second
 
 // JobFeed handles the watch on one namespace's Jobs, or on all.
 type JobFeed struct {
@@ -29,51 +33,30 @@ type JobFeed struct {
 // NewJobFeed returns the handler for the Jobs of namespace. A caller may show it Jobs that it has read itself.
 func (t *Tracker) NewJobFeed(namespace string) *JobFeed {
 	listed := make(chan struct{})
-	return &JobFeed{feedHandler: newFeedHandler(t, namespace, detect.JobFeed), listed: listed, markListed: sync.OnceFunc(func() { close(listed) })}
-}
-
-// refreshOutdated lists the Jobs once after an upgrade. If that fails, each gets its annotations at its next change.
-func (f *JobFeed) refreshOutdated(ctx context.Context) {
-	isNeeded := false
-	f.Locked(func() { isNeeded = f.Detector.Jobs.HasOutdated(f.namespace) })
-	if !isNeeded {
-		return
-	}
-	_ = f.Cluster.Jobs(f.namespace).Read(ctx, func(pages feed.Pages[*batchv1.Job]) error {
-		_, err := feed.EachPage(pages, f.trim, func(jobs []*state.Job) {
-			f.Locked(func() {
-				for _, job := range jobs {
-					f.Detector.Jobs.Refresh(job)
-				}
-			})
-		})
-		return err
-	})
+	return &JobFeed{feedHandler: newFeedHandler(t, namespace, rules.JobFeed), listed: listed, markListed: sync.OnceFunc(func() { close(listed) })}
 }
 
 func (f *JobFeed) trim(object *batchv1.Job) (job *state.Job, isWanted bool) {
-	return detect.Trim(object, f.Config.Watch.IncludeAnnotations), true
+	return workload.FromJob(object, f.Config.Watch.IncludeAnnotations), true
 }
 
 // Changed implements feed.Handler.
 func (f *JobFeed) Changed(change k8swatch.EventType, object *batchv1.Job) {
 	job, _ := f.trim(object)
-	f.Update(func(detector *detect.Detector) ([]event.Notice, bool) {
+	f.update(func() evaluator.Output {
 		f.warnOfBadAnnotations(job)
-		return detector.Jobs.Observe(f.namespace, change, job, time.Now()), change == k8swatch.Added && detector.Jobs.Reports(job)
+		return f.Evaluator.ObserveJob(f.namespace, change, job, time.Now())
 	})
 }
 
 // Resuming implements feed.Handler.
 func (f *JobFeed) Resuming(present string) {
-	f.Update(func(detector *detect.Detector) ([]event.Notice, bool) {
-		return nil, detector.Jobs.MarkScopeChange(f.namespace, present)
-	})
+	f.update(func() evaluator.Output { return f.Evaluator.Resume(f.namespace, present) })
 }
 
 // Listed implements feed.Handler.
 func (f *JobFeed) Listed(ctx context.Context, pages feed.Pages[*batchv1.Job]) (version string, err error) {
-	listing := f.Detector.Jobs.BeginListing(f.namespace)
+	listing := f.Evaluator.ListJobs(f.namespace)
 	version, err = feed.EachPage(pages, f.trim, func(jobs []*state.Job) {
 		f.Locked(func() {
 			listing.Add(jobs)
@@ -93,25 +76,45 @@ func (f *JobFeed) Listed(ctx context.Context, pages feed.Pages[*batchv1.Job]) (v
 		return "", err
 	}
 	f.readNamespacesOf(unexplained)
-	f.Update(func(detector *detect.Detector) ([]event.Notice, bool) {
-		isRecovery := detect.HasPast(detector.State.Cursors[f.namespace])
-		events := listing.Finish(version, endings, time.Now())
+	f.update(func() evaluator.Output {
+		isRecovery := listing.IsRecovery()
+		out := listing.Finish(version, endings, time.Now())
 		if isRecovery {
 			f.Metrics.Relists.Inc()
 			f.Log.Warn("there was no watch history to resume from; recovered from a list of Jobs",
-				"namespace", displayName(f.namespace), "events", len(events), "vanished", len(unexplained))
+				"namespace", displayName(f.namespace), "events", len(out.Events), "vanished", len(unexplained))
 		}
-		return events, true
+		return out
 	})
 	f.markListed()
 	return version, nil
+}
+
+// reread lists the Jobs beside their watch, which shows only those that change, and tries until it has them all.
+func (f *JobFeed) reread(ctx context.Context) {
+	read := func(pages feed.Pages[*batchv1.Job]) error {
+		_, err := feed.EachPage(pages, f.trim, func(jobs []*state.Job) { f.Locked(func() { f.Evaluator.Reread(jobs) }) })
+		return err
+	}
+	for {
+		err := f.Cluster.Jobs(f.namespace).Read(ctx, read)
+		if err == nil {
+			f.update(func() evaluator.Output { return f.Evaluator.FinishRereading(f.namespace) })
+			return
+		}
+		if !clock.Sleep(ctx, rereadPause) {
+			return
+		}
+		f.Warnings.Once("reread "+f.namespace, "cannot list Jobs, so none is reported as stuck or overdue, and no run as missed; retrying",
+			"namespace", displayName(f.namespace), "err", kube.ReadJobs.Explain(err, f.namespace))
+	}
 }
 
 // Health implements feed.Handler.
 func (f *JobFeed) Health(err error) {
 	// After any other failure the first list may be missing. Being ready then would lose what happens before that list.
 	if apierrors.IsForbidden(err) {
-		defer f.set(detect.Refused)
+		defer f.set(rules.Refused)
 	} else if err == nil {
 		defer f.markReady()
 	}
@@ -135,7 +138,7 @@ func (e *Env) LogHealth(namespace, before string, err error) (failure string) {
 	return failure
 }
 
-// warnOfBadAnnotations leaves finished Jobs out, or each start would warn of the cluster's whole history.
+// warnOfBadAnnotations leaves finished Jobs out, or each start would warn of every Job that the cluster has kept.
 func (f *JobFeed) warnOfBadAnnotations(job *state.Job) {
 	if job.Ending == nil {
 		f.warnOfAnnotations(job)
@@ -144,7 +147,7 @@ func (f *JobFeed) warnOfBadAnnotations(job *state.Job) {
 
 // warnOfAnnotations warns once for all the Jobs of an owner. The caller holds the lock.
 func (t *Tracker) warnOfAnnotations(job *state.Job) {
-	for _, bad := range t.Detector.Jobs.AnnotationProblems(job) {
+	for _, bad := range t.Evaluator.JobProblems(job) {
 		source := job.UID
 		if job.Owner != nil {
 			source = job.Owner.UID

@@ -7,12 +7,13 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/jobherald/jobherald/config/clock"
-	"github.com/jobherald/jobherald/watcher/event"
 	"github.com/jobherald/jobherald/watcher/internal/chans"
-	"github.com/jobherald/jobherald/watcher/internal/detect"
 	"github.com/jobherald/jobherald/watcher/internal/kube"
 	"github.com/jobherald/jobherald/watcher/internal/podlog"
+	"github.com/jobherald/jobherald/watcher/internal/pods"
+	"github.com/jobherald/jobherald/watcher/internal/rules"
 	"github.com/jobherald/jobherald/watcher/internal/state"
+	"github.com/jobherald/jobherald/watcher/internal/tracker/evaluator"
 )
 
 const (
@@ -29,16 +30,9 @@ const (
 	longestStreamPause = time.Minute
 )
 
-// readLogs does not wait. The caller holds the tracker's lock.
-func (r *reader) readLogs(tails []detect.Log, follow map[string]detect.Log) {
-	for _, log := range tails {
-		if log.ForProgress {
-			r.reading.Go(func() { r.fetchLastProgress(log) })
-		} else {
-			r.reading.Go(func() { r.fetchTail(log) })
-		}
-	}
-	for uid, log := range follow {
+// follow changes which logs are streamed, by Job UID. The caller holds the tracker's lock.
+func (r *reader) follow(logs map[string]pods.Log) {
+	for uid, log := range logs {
 		if stop := r.following[uid]; stop != nil {
 			stop()
 			delete(r.following, uid)
@@ -51,20 +45,20 @@ func (r *reader) readLogs(tails []detect.Log, follow map[string]detect.Log) {
 	}
 }
 
-func (e *Env) logSource(log detect.Log) podlog.Source {
+func (e *Env) logSource(log pods.Log) podlog.Source {
 	return podlog.Source{Open: e.Cluster.Logs, Namespace: log.Namespace, Pod: log.Pod, Container: log.Container, Previous: log.Previous}
 }
 
-func (r *reader) fetchTail(log detect.Log) {
+func (r *reader) fetchTail(log pods.Log) {
 	var text string
 	read := func(ctx context.Context) (err error) {
 		text, err = r.logSource(log).Tail(ctx, r.Config.Watch.LogLines)
 		return err
 	}
-	r.logFailure(log, r.fetch(r.tails, read, func(d *detect.Detector) []event.Notice { return d.Logs.ObserveTail(log, text, time.Now()) }))
+	r.logFailure(log, r.fetch(r.tails, read, func() evaluator.Output { return r.Evaluator.ObserveTail(log, text, time.Now()) }))
 }
 
-func (r *reader) fetchLastProgress(log detect.Log) {
+func (r *reader) fetchLastProgress(log pods.Log) {
 	var last state.Printed
 	read := func(ctx context.Context) error {
 		for line, err := range r.logSource(log).Last(ctx, progressBacklog, maxProgressLineBytes) {
@@ -77,15 +71,15 @@ func (r *reader) fetchLastProgress(log detect.Log) {
 		}
 		return nil
 	}
-	r.logFailure(log, r.fetch(r.tails, read, func(d *detect.Detector) []event.Notice { return d.Logs.ObserveLastPrinted(log, last, time.Now()) }))
+	r.logFailure(log, r.fetch(r.tails, read, func() evaluator.Output { return r.Evaluator.ObserveLastPrinted(log, last, time.Now()) }))
 }
 
 func progressOf(line podlog.Line) (printed state.Printed, isProgress bool) {
-	progress, isProgress := detect.ReadProgress(line.Text)
+	progress, isProgress := rules.ReadProgress(line.Text)
 	return state.Printed{Progress: progress, At: line.At.UTC()}, isProgress && !line.Cut
 }
 
-func (r *reader) logFailure(log detect.Log, err error) {
+func (r *reader) logFailure(log pods.Log, err error) {
 	if apierrors.IsForbidden(err) {
 		r.Warnings.Once(kube.ReadLogs.Resource, "cannot read logs, so causes have no log tail, and printed progress goes unreported",
 			"err", kube.ReadLogs.Explain(err, log.Namespace))
@@ -95,7 +89,7 @@ func (r *reader) logFailure(log detect.Log, err error) {
 }
 
 // followProgress reads until ctx ends. It opens the log again if the stream breaks.
-func (r *reader) followProgress(ctx context.Context, log detect.Log) {
+func (r *reader) followProgress(ctx context.Context, log pods.Log) {
 	if !r.streams.TryAcquire(1) {
 		r.Warnings.Once("streams", "too many Jobs print their progress at once; the others wait their turn", "limit", maxProgressStreams)
 		if r.streams.Acquire(ctx, 1) != nil {
@@ -134,9 +128,7 @@ func (r *reader) forwardProgress(ctx context.Context, jobUID string, newest <-ch
 			case printed = <-newest:
 			default:
 			}
-			r.Update(func(detector *detect.Detector) ([]event.Notice, bool) {
-				return detector.Logs.ObservePrinted(jobUID, printed, time.Now()), false
-			})
+			r.update(func() evaluator.Output { return r.Evaluator.ObservePrinted(jobUID, printed, time.Now()) })
 		}
 	}
 }

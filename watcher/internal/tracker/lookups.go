@@ -7,9 +7,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 
-	"github.com/jobherald/jobherald/watcher/event"
-	"github.com/jobherald/jobherald/watcher/internal/detect"
 	"github.com/jobherald/jobherald/watcher/internal/diagnose"
+	"github.com/jobherald/jobherald/watcher/internal/rules"
+	"github.com/jobherald/jobherald/watcher/internal/tracker/evaluator"
 )
 
 const (
@@ -19,39 +19,28 @@ const (
 	maxEventsOfPod  = 200
 )
 
-// lookUp does not wait.
-func (r *reader) lookUp(lookup detect.Lookup) {
-	r.reading.Go(func() {
-		if lookup.Failure != nil {
-			r.findProbe(lookup)
-		} else {
-			r.readNamespace(lookup.Namespace)
-		}
-	})
-}
-
 func (r *reader) readNamespace(name string) {
-	var answer detect.Namespace
+	var answer rules.Namespace
 	read := func(ctx context.Context) (err error) {
 		answer, err = r.lookUpNamespace(ctx, name)
 		return err
 	}
-	err := r.fetch(r.namespaces, read, func(d *detect.Detector) []event.Notice { return d.Lookups.ObserveNamespace(name, answer, time.Now()) })
+	err := r.fetch(r.namespaces, read, func() evaluator.Output { return r.Evaluator.ObserveNamespace(name, answer, time.Now()) })
 	if err != nil {
 		r.Log.Debug("cannot tell whether a namespace is being deleted", "namespace", name, "err", err)
 	}
 }
 
-func (r *reader) findProbe(lookup detect.Lookup) {
+func (r *reader) findProbe(asked evaluator.Probe) {
 	var probe string
 	read := func(ctx context.Context) error {
-		ofPod := fields.OneTermEqualSelector("involvedObject.uid", lookup.Failure.PodUID).String()
-		page, err := r.Cluster.Events(lookup.Namespace).List(ctx, metav1.ListOptions{FieldSelector: ofPod, Limit: maxEventsOfPod})
-		probe = diagnose.ProbeThatKilled(lookup.Failure, page.Items)
+		ofPod := fields.OneTermEqualSelector("involvedObject.uid", asked.Failure.PodUID).String()
+		page, err := r.Cluster.Events(asked.Namespace).List(ctx, metav1.ListOptions{FieldSelector: ofPod, Limit: maxEventsOfPod})
+		probe = diagnose.ProbeThatKilled(asked.Failure, page.Items)
 		return err
 	}
-	err := r.fetch(r.events, read, func(d *detect.Detector) []event.Notice { return d.Lookups.ObserveProbe(lookup, probe, time.Now()) })
+	err := r.fetch(r.events, read, func() evaluator.Output { return r.Evaluator.ObserveProbe(asked, probe, time.Now()) })
 	if err != nil {
-		r.Log.Debug("cannot read a Pod's Events", "pod", lookup.Namespace+"/"+lookup.Failure.Cause.Pod, "err", err)
+		r.Log.Debug("cannot read a Pod's Events", "pod", asked.Namespace+"/"+asked.Failure.Cause.Pod, "err", err)
 	}
 }

@@ -8,9 +8,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/jobherald/jobherald/watcher"
-	"github.com/jobherald/jobherald/watcher/internal/detect"
 	"github.com/jobherald/jobherald/watcher/internal/diagnose"
 	"github.com/jobherald/jobherald/watcher/internal/kube"
+	"github.com/jobherald/jobherald/watcher/internal/rules"
 )
 
 // CheckNamespace fails if the server says that the namespace does not exist. A list or watch there is only empty, and so looks healthy.
@@ -35,14 +35,14 @@ func isAbsent(err error) bool {
 }
 
 // lookUpNamespace tells whether the namespace is being deleted, or is gone.
-func (e *Env) lookUpNamespace(ctx context.Context, name string) (detect.Namespace, error) {
+func (e *Env) lookUpNamespace(ctx context.Context, name string) (rules.Namespace, error) {
 	namespace, err := e.Cluster.Namespace(ctx, name)
 	if isAbsent(err) {
-		return detect.Namespace{IsDeleted: true}, nil
+		return rules.Namespace{IsDeleted: true}, nil
 	} else if err != nil {
-		return detect.Namespace{}, err
+		return rules.Namespace{}, err
 	}
-	return detect.Namespace{IsDeleted: namespace.DeletionTimestamp != nil, DeletedAt: diagnose.TimeOf(namespace.DeletionTimestamp)}, nil
+	return rules.Namespace{IsDeleted: namespace.DeletionTimestamp != nil, DeletedAt: diagnose.TimeOf(namespace.DeletionTimestamp)}, nil
 }
 
 // WarnOfMissingNamespaces is for a command that goes on, because a namespace may be created later.

@@ -7,10 +7,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	k8swatch "k8s.io/apimachinery/pkg/watch"
 
-	"github.com/jobherald/jobherald/watcher/event"
-	"github.com/jobherald/jobherald/watcher/internal/detect"
 	"github.com/jobherald/jobherald/watcher/internal/diagnose"
 	"github.com/jobherald/jobherald/watcher/internal/feed"
+	"github.com/jobherald/jobherald/watcher/internal/tracker/evaluator"
 )
 
 // podFeed captures what Pods show, while they are still there. It must see all of them: a Job with
@@ -24,16 +23,14 @@ func (f *podFeed) read(pod *corev1.Pod) (observed diagnose.Observation, isWanted
 
 func (f *podFeed) Changed(change k8swatch.EventType, pod *corev1.Pod) {
 	observed, _ := f.read(pod)
-	f.Update(func(detector *detect.Detector) ([]event.Notice, bool) {
-		return detector.Pods.Observe(f.namespace, change, observed, time.Now()), false
-	})
+	f.update(func() evaluator.Output { return f.Evaluator.ObservePod(f.namespace, change, observed, time.Now()) })
 }
 
 func (f *podFeed) Listed(_ context.Context, pages feed.Pages[*corev1.Pod]) (string, error) {
-	listing := f.Detector.Pods.BeginListing(f.namespace)
+	listing := f.Evaluator.ListPods(f.namespace)
 	version, err := feed.EachPage(pages, f.read, func(observed []diagnose.Observation) { f.Locked(func() { listing.Add(observed) }) })
 	if err == nil {
-		f.Update(func(*detect.Detector) ([]event.Notice, bool) { return listing.Finish(version, time.Now()), false })
+		f.update(func() evaluator.Output { return listing.Finish(version, time.Now()) })
 	}
 	return version, err
 }

@@ -8,7 +8,7 @@ import (
 
 	"github.com/jobherald/jobherald/watcher"
 	"github.com/jobherald/jobherald/watcher/event"
-	"github.com/jobherald/jobherald/watcher/internal/detect"
+	"github.com/jobherald/jobherald/watcher/internal/workload"
 )
 
 // Preview returns the events that one Job's present state gives, as if none had been sent. It only reads.
@@ -27,8 +27,8 @@ func Preview(ctx context.Context, e *Env, namespace, name string) ([]event.Notic
 	if err := t.EvaluateOnce(ctx, namespace); err != nil {
 		return nil, err
 	}
-	job := detect.Trim(found[0], nil)
-	if why := t.Detector.Jobs.WhyUnreported(job, configured); why != "" {
+	job := workload.FromJob(found[0], nil)
+	if why := t.Evaluator.WhyUnreported(job, configured); why != "" {
 		return nil, fmt.Errorf("job %s/%s: %w, because %s", namespace, name, watcher.ErrNotReported, why)
 	}
 	t.Locked(func() { t.warnOfAnnotations(job) }) // also for a finished Job, of which the feed says nothing

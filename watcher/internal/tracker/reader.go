@@ -7,8 +7,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"github.com/jobherald/jobherald/watcher/event"
-	"github.com/jobherald/jobherald/watcher/internal/detect"
+	"github.com/jobherald/jobherald/watcher/internal/tracker/evaluator"
 )
 
 // fetchTime bounds one request, with its wait for a turn.
@@ -33,10 +32,27 @@ func newReader(ctx context.Context, t *Tracker) *reader {
 	}
 }
 
+// start begins the reads that the rules ask for, and does not wait. The caller holds the tracker's lock.
+func (r *reader) start(asked *evaluator.Output) {
+	for _, log := range asked.Tails {
+		r.reading.Go(func() { r.fetchTail(log) })
+	}
+	for _, log := range asked.LastPrinted {
+		r.reading.Go(func() { r.fetchLastProgress(log) })
+	}
+	for _, probe := range asked.Probes {
+		r.reading.Go(func() { r.findProbe(probe) })
+	}
+	for _, name := range asked.Namespaces {
+		r.reading.Go(func() { r.readNamespace(name) })
+	}
+	r.follow(asked.Follow)
+}
+
 func (r *reader) wait() { r.reading.Wait() }
 
 // fetch runs read in its turn, and then gives the rules the answer, whether or not read has failed.
-func (r *reader) fetch(turns *semaphore.Weighted, read func(context.Context) error, answer func(*detect.Detector) []event.Notice) error {
+func (r *reader) fetch(turns *semaphore.Weighted, read func(context.Context) error, answer func() evaluator.Output) error {
 	ctx, cancel := context.WithTimeout(r.ctx, fetchTime)
 	defer cancel()
 	err := turns.Acquire(ctx, 1)
@@ -45,7 +61,7 @@ func (r *reader) fetch(turns *semaphore.Weighted, read func(context.Context) err
 		turns.Release(1)
 	}
 	if r.ctx.Err() == nil { // or else the next leader tries again
-		r.Update(func(detector *detect.Detector) ([]event.Notice, bool) { return answer(detector), false })
+		r.update(answer)
 	}
 	return err
 }

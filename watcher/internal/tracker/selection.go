@@ -12,10 +12,10 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/jobherald/jobherald/watcher/event"
-	"github.com/jobherald/jobherald/watcher/internal/detect"
 	"github.com/jobherald/jobherald/watcher/internal/feed"
 	"github.com/jobherald/jobherald/watcher/internal/kube"
 	"github.com/jobherald/jobherald/watcher/internal/state"
+	"github.com/jobherald/jobherald/watcher/internal/workload"
 )
 
 // maxSelectedUIDs keeps the selector for the selected Jobs' Pods within what a URL can hold.
@@ -34,6 +34,7 @@ type Selection struct {
 // NewSelection starts with jobs. The owners are those of the Jobs that will be added later.
 func NewSelection(all *Env, namespaces []string, jobs []*batchv1.Job, owners []metav1.OwnerReference) *Selection {
 	s := &Selection{Env: new(*all), uids: map[types.UID]bool{}}
+	s.ReportsAll = true
 	s.Scope, _ = state.NewScope(namespaces, nil, "")
 	for _, job := range jobs {
 		s.uids[job.UID], owners = true, append(owners, job.OwnerReferences...)
@@ -65,7 +66,7 @@ func podSelector(jobs []*batchv1.Job) string {
 	for _, job := range jobs {
 		uids = append(uids, job.Spec.Template.Labels[batchv1.ControllerUidLabel])
 	}
-	if len(uids) == 0 || len(uids) > maxSelectedUIDs || slices.Contains(uids, "") || slices.ContainsFunc(jobs, detect.IsForeign) {
+	if len(uids) == 0 || len(uids) > maxSelectedUIDs || slices.Contains(uids, "") || slices.ContainsFunc(jobs, workload.IsForeign) {
 		return ""
 	}
 	return batchv1.ControllerUidLabel + " in (" + strings.Join(uids, ",") + ")"
@@ -120,7 +121,5 @@ func (s *Selection) Add(create func() (types.UID, error)) error {
 
 // NewTracker returns one that reports on the selected Jobs, whenever they finished and whatever their annotations say.
 func (s *Selection) NewTracker(ctx context.Context, accept func(event.Notice)) *Tracker {
-	t := s.Env.NewTracker(ctx, state.State{}, accept)
-	t.Detector.ReportAll()
-	return t
+	return s.Env.NewTracker(ctx, state.State{}, accept)
 }

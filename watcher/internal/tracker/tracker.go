@@ -2,17 +2,17 @@ package tracker
 
 import (
 	"context"
-	"maps"
 	"sync"
 	"time"
 
 	"github.com/jobherald/jobherald/config/clock"
 	"github.com/jobherald/jobherald/watcher/event"
 	"github.com/jobherald/jobherald/watcher/internal/chans"
-	"github.com/jobherald/jobherald/watcher/internal/detect"
 	"github.com/jobherald/jobherald/watcher/internal/feed"
 	"github.com/jobherald/jobherald/watcher/internal/metrics"
+	"github.com/jobherald/jobherald/watcher/internal/rules"
 	"github.com/jobherald/jobherald/watcher/internal/state"
+	"github.com/jobherald/jobherald/watcher/internal/tracker/evaluator"
 )
 
 const (
@@ -34,16 +34,16 @@ type Tracker struct {
 	health      watchHealth
 
 	mu sync.Mutex
-	// Detector may be used only under the lock, or before the feeds start.
-	Detector *detect.Detector
+	// Evaluator may be used only under the lock, or before the feeds start.
+	Evaluator *evaluator.Evaluator
 	// urgent counts the changes that should be saved at once, and all counts every one.
 	urgent, all uint64
 }
 
 // NewTracker returns one that reads logs until ctx ends.
 func (e *Env) NewTracker(ctx context.Context, saved state.State, accept func(event.Notice)) *Tracker {
-	detector := detect.New(saved, e.Config.Cluster, e.Config.Watch, e.Scope, time.Now())
-	t := &Tracker{Env: e, accept: accept, Detector: detector, rescheduled: make(chan struct{}, 1)}
+	opts := evaluator.Options{Cluster: e.Config.Cluster, Settings: e.Config.Watch, Scope: e.Scope, ReportsAll: e.ReportsAll}
+	t := &Tracker{Env: e, accept: accept, Evaluator: evaluator.New(saved, opts, time.Now()), rescheduled: make(chan struct{}, 1)}
 	t.health.failing = map[watchKey]FailingWatch{}
 	t.reader = newReader(ctx, t)
 	return t
@@ -53,7 +53,7 @@ func (e *Env) NewTracker(ctx context.Context, saved state.State, accept func(eve
 func (t *Tracker) Run(ctx context.Context, ready func()) {
 	var running, starting sync.WaitGroup
 	var cursors map[string]state.Cursor
-	t.Locked(func() { cursors = maps.Clone(t.Detector.State.Cursors) })
+	t.Locked(func() { cursors = t.Evaluator.Cursors() })
 	running.Go(func() { t.runTimers(ctx) })
 	for namespace, cursor := range cursors {
 		starting.Go(func() { t.startFeeds(ctx, &running, namespace, cursor) })
@@ -68,15 +68,17 @@ func (t *Tracker) Run(ctx context.Context, ready func()) {
 
 // startFeeds returns when the namespace's Jobs are watched, or forbidden.
 func (t *Tracker) startFeeds(ctx context.Context, running *sync.WaitGroup, namespace string, cursor state.Cursor) {
-	handler := func(kind detect.Feed) *feedHandler { return newFeedHandler(t, namespace, kind) }
-	cronJobs, warnings, pods := &cronJobFeed{handler(detect.CronJobFeed)}, &warningFeed{handler(detect.WarningFeed)}, &podFeed{handler(detect.PodFeed)}
+	handler := func(kind rules.Feed) *feedHandler { return newFeedHandler(t, namespace, kind) }
+	cronJobs, warnings, pods := &cronJobFeed{handler(rules.CronJobFeed)}, &warningFeed{handler(rules.WarningFeed)}, &podFeed{handler(rules.PodFeed)}
 	jobs := t.NewJobFeed(namespace)
 	watchTime, cronJobWatchTime := t.watchTimes()
+	running.Go(func() { feed.Run(ctx, t.Cluster.CronJobs(namespace).Lasting(cronJobWatchTime), "", cronJobs) })
 	running.Go(func() {
-		jobs.refreshOutdated(ctx) // here, so that the timers wait for it and the Jobs do not
-		feed.Run(ctx, t.Cluster.CronJobs(namespace).Lasting(cronJobWatchTime), "", cronJobs)
+		if cursor.Reread {
+			jobs.reread(ctx) // ahead of this feed, because the alarms wait for it and the verdicts do not
+		}
+		feed.Run(ctx, t.Cluster.WarningEvents(namespace), "", warnings)
 	})
-	running.Go(func() { feed.Run(ctx, t.Cluster.WarningEvents(namespace), "", warnings) })
 
 	// Pods come first, so that what was missed has its causes. Only a first list must show which Jobs' Pods matter.
 	running.Go(func() {
@@ -110,7 +112,7 @@ func (t *Tracker) runTimers(ctx context.Context) {
 	for {
 		var due <-chan time.Time
 		t.Locked(func() {
-			if next := t.Detector.NextTick(); !next.IsZero() {
+			if next := t.Evaluator.NextTick(); !next.IsZero() {
 				// Deadlines are wall-clock times, and a timer does not count the time that a machine sleeps.
 				due = time.After(min(time.Until(next), time.Minute))
 			}
@@ -120,44 +122,40 @@ func (t *Tracker) runTimers(ctx context.Context) {
 			return
 		case <-t.rescheduled:
 		case <-due:
-			t.Locked(func() { t.publish(t.Detector.Tick(time.Now())) })
+			t.Locked(func() { t.publish(t.Evaluator.Tick(time.Now())) })
 			clock.Sleep(ctx, tickPause)
 		}
 	}
 }
 
-// Update changes the state. Events, or a true result, ask for a commit soon.
-func (t *Tracker) Update(change func(*detect.Detector) (notices []event.Notice, urgent bool)) {
+// update shows the Evaluator a change, under the lock, and carries out what follows from it.
+func (t *Tracker) update(change func() evaluator.Output) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	next := t.Detector.NextTick()
-	notices, urgent := change(t.Detector)
-	t.publish(notices)
+	next := t.Evaluator.NextTick()
+	t.publish(change())
 	t.all++
-	if urgent && len(notices) == 0 {
-		t.urgent++
-	}
-	if !t.Detector.NextTick().Equal(next) {
+	if !t.Evaluator.NextTick().Equal(next) {
 		chans.Notify(t.rescheduled)
 	}
 }
 
-// publish passes on the rules' events and their requests. The caller holds the lock.
-func (t *Tracker) publish(notices []event.Notice) {
-	for _, n := range notices {
+// MarkUrgent asks for a commit soon, for a change outside the Tracker.
+func (t *Tracker) MarkUrgent() {
+	t.update(func() evaluator.Output { return evaluator.Output{Urgent: true} })
+}
+
+// publish passes on the events, and starts the reads. The caller holds the lock.
+func (t *Tracker) publish(out evaluator.Output) {
+	for _, n := range out.Events {
 		t.Metrics.Events.WithLabelValues(n.Type.Short()).Inc()
 		t.Log.Debug("event", "id", n.ID, "type", n.Type.Short(), "job", n.Subject)
 		t.accept(n)
 	}
-	if len(notices) > 0 {
+	if out.Urgent || len(out.Events) > 0 {
 		t.urgent++
 	}
-	if tails, follow := t.Detector.Logs.TakeRequests(); len(tails)+len(follow) > 0 {
-		t.reader.readLogs(tails, follow)
-	}
-	for _, lookup := range t.Detector.Lookups.Take() {
-		t.reader.lookUp(lookup)
-	}
+	t.reader.start(&out)
 }
 
 // Locked runs do while the state cannot change.
@@ -170,11 +168,7 @@ func (t *Tracker) Locked(do func()) {
 // LeaderStatus is for a scrape of the metrics.
 func (t *Tracker) LeaderStatus() metrics.LeaderStatus {
 	status := metrics.LeaderStatus{FailingWatches: t.countFailingWatches()}
-	t.Locked(func() {
-		for _, series := range t.Detector.SeriesStatuses(time.Now()) {
-			status.Series = append(status.Series, metrics.SeriesStatus(series))
-		}
-	})
+	t.Locked(func() { status.Series = t.Evaluator.SeriesStatuses(time.Now()) })
 	return status
 }
 

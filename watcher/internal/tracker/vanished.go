@@ -9,9 +9,11 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/jobherald/jobherald/config/clock"
-	"github.com/jobherald/jobherald/watcher/internal/detect"
 	"github.com/jobherald/jobherald/watcher/internal/feed"
+	"github.com/jobherald/jobherald/watcher/internal/rules"
 	"github.com/jobherald/jobherald/watcher/internal/state"
+	"github.com/jobherald/jobherald/watcher/internal/tracker/evaluator"
+	"github.com/jobherald/jobherald/watcher/internal/workload"
 )
 
 // No Job is watched during the search of Events, so with its retries it must end well inside the server's history.
@@ -23,7 +25,7 @@ const (
 
 // findEndings looks in the Events, which outlive Jobs by about an hour, for the endings of vanished Jobs.
 // It also shows them to the listing, for the Jobs that came and went unseen. If they cannot be read, it goes without.
-func (f *JobFeed) findEndings(ctx context.Context, listing *detect.Listing, version string, vanished []*state.Job) (map[string]*state.Ending, error) {
+func (f *JobFeed) findEndings(ctx context.Context, listing evaluator.JobListing, version string, vanished []*state.Job) (map[string]*state.Ending, error) {
 	endings, namespaces := map[string]*state.Ending{}, map[string]bool{}
 	for _, job := range vanished {
 		endings[job.UID], namespaces[job.Namespace] = nil, true
@@ -36,7 +38,7 @@ func (f *JobFeed) findEndings(ctx context.Context, listing *detect.Listing, vers
 	take := func(e *corev1.Event) {
 		uid := string(e.InvolvedObject.UID)
 		if found, wanted := endings[uid]; wanted && found == nil {
-			endings[uid] = detect.ReadRecord(e)
+			endings[uid] = workload.AttestedEnding(e)
 		} else if followsGap {
 			listing.AddEvent(e, version)
 		}
@@ -54,7 +56,7 @@ func (f *JobFeed) findEndings(ctx context.Context, listing *detect.Listing, vers
 		case ctx.Err() != nil:
 			return nil, ctx.Err()
 		case apierrors.IsForbidden(err):
-			f.warnOfRefusal(detect.WarningFeed, namespace, err)
+			f.warnOfRefusal(rules.WarningFeed, namespace, err)
 		case err != nil:
 			f.Log.Warn("cannot read Events, so Jobs that vanished during an outage are reported as lost, and those that also began in it not at all",
 				"namespace", displayName(namespace), "err", err)

@@ -1,95 +1,80 @@
-package detect
+package workload
 
 import (
-	"cmp"
 	"maps"
+	"strconv"
+	"strings"
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
 
 	"github.com/jobherald/jobherald/config/clip"
-	"github.com/jobherald/jobherald/config/schedule"
+	"github.com/jobherald/jobherald/watcher/event"
 	"github.com/jobherald/jobherald/watcher/internal/annotations"
+	"github.com/jobherald/jobherald/watcher/internal/diagnose"
+	"github.com/jobherald/jobherald/watcher/internal/scrub"
 	"github.com/jobherald/jobherald/watcher/internal/state"
 )
 
 // CronJob is what the rules need of a Kubernetes CronJob.
 type CronJob struct {
 	state.CronJob
-	// live is nil until this leader has seen the CronJob.
-	live *liveCronJob
+	Live LiveCronJob
 }
 
-// UID is that of a CronJob from TrimCronJob.
-func (c *CronJob) UID() string { return c.live.uid }
-
-// effective is the annotations that a run would have.
-func (c *CronJob) effective() annotations.Effective {
-	if c.Template == nil {
-		return annotations.Merge(c.Annotations, nil)
-	}
-	return annotations.Merge(c.Template.Annotations, nil)
+// LiveCronJob is the part of a CronJob that need not be saved, because each leader starts with a list.
+type LiveCronJob struct {
+	UID                    string
+	CreatedAt, ScheduledAt time.Time
+	// ActiveJob names an active run that keeps the next from starting.
+	ActiveJob string
+	// Forbids and Replaces say what the concurrency policy does about a run that lasts until the next is due.
+	Forbids, Replaces       bool
+	StartingDeadlineSeconds *int64
 }
 
-// existedAt is its own creation, or else its deletion. CreatedAt may be that of an earlier CronJob of its name.
-func (c *CronJob) existedAt() time.Time {
-	if c.live == nil {
-		return c.GoneAt
-	}
-	return c.live.createdAt
-}
-
-// liveCronJob is the part of a CronJob that need not be saved, because each leader starts with a list.
-type liveCronJob struct {
-	uid                    string
-	createdAt, scheduledAt time.Time
-	// activeJob names an active run that the concurrency policy lets keep the next from starting.
-	activeJob        string
-	policy           batchv1.ConcurrencyPolicy
-	startingDeadline *int64
-	schedule         schedule.Schedule
-	scheduleProblem  string
-}
-
-// TrimCronJob cuts a CronJob down.
-func TrimCronJob(in *batchv1.CronJob) CronJob {
+// FromCronJob cuts a CronJob down.
+func FromCronJob(in *batchv1.CronJob) CronJob {
 	spec, template := &in.Spec, &in.Spec.JobTemplate
 	labels := map[string]string{}
 	maps.Copy(labels, in.Labels)
 	maps.Copy(labels, template.Labels)
+	isSuspended := spec.Suspend != nil && *spec.Suspend
 	cronJob := CronJob{
 		CronJob: state.CronJob{
 			Namespace: in.Namespace, Name: in.Name, Annotations: annotations.Read(in.Annotations), Generation: in.Generation,
-			ScheduleSpec: state.ScheduleSpec{Schedule: clip.Bytes.Head(spec.Schedule, maxMessageBytes), Suspended: spec.Suspend != nil && *spec.Suspend || in.DeletionTimestamp != nil},
-			GoneAt:       timeOf(in.DeletionTimestamp),
-			Runs:         state.Runs{Results: state.Results{SucceededAt: timeOf(in.Status.LastSuccessfulTime)}},
+			ScheduleSpec: state.ScheduleSpec{Schedule: clip.Bytes.Head(spec.Schedule, scrub.MaxMessageBytes), Suspended: isSuspended || in.DeletionTimestamp != nil},
+			GoneAt:       diagnose.TimeOf(in.DeletionTimestamp),
+			Runs:         state.Runs{Results: state.Results{SucceededAt: diagnose.TimeOf(in.Status.LastSuccessfulTime)}},
 			Template: &state.RunTemplate{
 				Labels:      trimmer{new(state.Job)}.pickAll(labels, new(maxMetadataBytes)),
 				Annotations: annotations.Read(template.Annotations, template.Spec.Template.Annotations, in.Annotations),
 			},
 		},
-		live: &liveCronJob{
-			uid: string(in.UID), policy: spec.ConcurrencyPolicy,
-			createdAt: timeOf(&in.CreationTimestamp), scheduledAt: timeOf(in.Status.LastScheduleTime), startingDeadline: spec.StartingDeadlineSeconds,
+		Live: LiveCronJob{
+			UID: string(in.UID), CreatedAt: diagnose.TimeOf(&in.CreationTimestamp), ScheduledAt: diagnose.TimeOf(in.Status.LastScheduleTime),
+			Forbids: spec.ConcurrencyPolicy == batchv1.ForbidConcurrent, Replaces: spec.ConcurrencyPolicy == batchv1.ReplaceConcurrent,
+			StartingDeadlineSeconds: spec.StartingDeadlineSeconds,
 		},
 	}
 	if spec.TimeZone != nil {
-		cronJob.TimeZone = clip.Bytes.Head(*spec.TimeZone, maxNameBytes)
+		cronJob.TimeZone = clip.Bytes.Head(*spec.TimeZone, scrub.MaxNameBytes)
 	}
-	if spec.ConcurrencyPolicy == batchv1.ForbidConcurrent && len(in.Status.Active) > 0 {
-		cronJob.live.activeJob = clip.Bytes.Head(in.Status.Active[0].Name, maxNameBytes)
+	if cronJob.Live.Forbids && len(in.Status.Active) > 0 {
+		cronJob.Live.ActiveJob = clip.Bytes.Head(in.Status.Active[0].Name, scrub.MaxNameBytes)
 	}
 	return cronJob
 }
 
-// parseSchedule returns the zero Schedule with a problem.
-func parseSchedule(given state.ScheduleSpec, defaultZone string, now time.Time) (_ schedule.Schedule, problem string) {
-	times, err := schedule.Parse(given.Schedule, cmp.Or(given.TimeZone, defaultZone))
-	switch {
-	case err != nil:
-		return schedule.Schedule{}, "it cannot be parsed: " + err.Error()
-	case times.Next(now, now).IsZero():
-		return schedule.Schedule{}, "it never fires"
+// OwnerByName returns the CronJob that a Job is named after, without its UID, and when that run was due.
+// The names of runs end in the scheduled time, in minutes. The owner is nil for any other name.
+func OwnerByName(job *state.Job) (owner *event.Owner, scheduledAt time.Time) {
+	const longestDelay = 366 * 24 * time.Hour
+	cut := strings.LastIndexByte(job.Name, '-')
+	minutes, err := strconv.ParseInt(job.Name[cut+1:], 10, 32)
+	scheduledAt = time.Unix(60*minutes, 0).UTC()
+	if err != nil || job.CreatedAt.Sub(scheduledAt).Abs() > longestDelay {
+		return nil, time.Time{}
 	}
-	return times, ""
+	return &event.Owner{APIVersion: batchv1.SchemeGroupVersion.String(), Kind: cronJobKind, Name: job.Name[:max(cut, 0)]}, scheduledAt
 }

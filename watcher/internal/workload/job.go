@@ -1,9 +1,9 @@
-package detect
+// Package workload cuts a Kubernetes object down to the neutral record that the rules read, so that they know no API type.
+// It reads Jobs, CronJobs, and the Events that say how a Job ended. It does no I/O and reads no clock.
+package workload
 
 import (
 	"cmp"
-	"encoding/json"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,7 +13,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/jobherald/jobherald/config/clip"
 	"github.com/jobherald/jobherald/watcher/event"
 	"github.com/jobherald/jobherald/watcher/internal/annotations"
 	"github.com/jobherald/jobherald/watcher/internal/diagnose"
@@ -28,61 +27,54 @@ const (
 	argoHookAnnotation  = "argocd.argoproj.io/hook"
 )
 
-// These bounds keep an event without a cause under 64 KiB, even if JSON turns each byte of text into six.
-const (
-	maxNameBytes     = scrub.MaxNameBytes
-	maxMessageBytes  = scrub.MaxMessageBytes
-	maxMetadataBytes = 36 << 10 // labels and annotations together, as JSON
-)
-
-// trimmer fills in a Job within the size limits, and marks it Truncated if something does not fit.
-type trimmer struct{ *state.Job }
-
-// Trim cuts a Job down. Of its annotations, only those in include are kept.
-func Trim(in *batchv1.Job, include []string) *state.Job {
+// FromJob cuts a Job down. Of its annotations, only those in include are kept.
+func FromJob(in *batchv1.Job, include []string) *state.Job {
 	job := trimmer{&state.Job{
 		UID: string(in.UID), Namespace: in.Namespace, Name: in.Name, Version: in.ResourceVersion, Generation: in.Generation,
 		Template: &state.Template{
 			Annotations: annotations.Read(in.Annotations, in.Spec.Template.Annotations), TTLSeconds: in.Spec.TTLSecondsAfterFinished, Completions: in.Spec.Completions,
 		},
 		Manual: in.Annotations[manualRunAnnotation] == "manual", Foreign: IsForeign(in), SpecSuspend: in.Spec.Suspend != nil && *in.Spec.Suspend,
-		CreatedAt: timeOf(&in.CreationTimestamp), StartedAt: timeOf(in.Status.StartTime), DeletedAt: timeOf(in.DeletionTimestamp),
+		CreatedAt: diagnose.TimeOf(&in.CreationTimestamp), StartedAt: diagnose.TimeOf(in.Status.StartTime), DeletedAt: diagnose.TimeOf(in.DeletionTimestamp),
 		Active: in.Status.Active, Succeeded: in.Status.Succeeded, Failed: in.Status.Failed,
 	}}
 	job.readSpec(&in.Spec)
 	if in.Status.FailedIndexes != nil {
-		job.FailedIndexes = job.clip(*in.Status.FailedIndexes, maxMessageBytes)
+		job.FailedIndexes = job.clip(*in.Status.FailedIndexes, scrub.MaxMessageBytes)
 	}
 	if text := in.Annotations[batchv1.CronJobScheduledTimestampAnnotation]; text != "" && !job.Manual {
 		scheduled, _ := time.Parse(time.RFC3339, text)
-		job.ScheduledAt = timeOf(&metav1.Time{Time: scheduled})
+		job.ScheduledAt = diagnose.TimeOf(&metav1.Time{Time: scheduled})
 	}
 	if owner := ownerOf(in); owner != nil {
 		job.Owner = &event.Owner{
-			APIVersion: job.clip(owner.APIVersion, maxNameBytes), Kind: job.clip(owner.Kind, maxNameBytes),
-			Name: job.clip(owner.Name, maxNameBytes), UID: job.clip(string(owner.UID), maxNameBytes),
+			APIVersion: job.clip(owner.APIVersion, scrub.MaxNameBytes), Kind: job.clip(owner.Kind, scrub.MaxNameBytes),
+			Name: job.clip(owner.Name, scrub.MaxNameBytes), UID: job.clip(string(owner.UID), scrub.MaxNameBytes),
 		}
 	}
 	budget := maxMetadataBytes
 	job.Labels = job.pickAll(in.Labels, &budget)
 	job.IncludedAnnotations = job.pick(in.Annotations, include, &budget)
-	job.GenerateName, job.Hook = job.clip(in.GenerateName, maxNameBytes), in.Annotations[helmHookAnnotation] != "" || in.Annotations[argoHookAnnotation] != ""
+	job.GenerateName, job.Hook = job.clip(in.GenerateName, scrub.MaxNameBytes), in.Annotations[helmHookAnnotation] != "" || in.Annotations[argoHookAnnotation] != ""
 	job.readConditions(&in.Status)
 	if !job.DeletedAt.IsZero() {
-		return endedAsDecided(job.Job)
+		return EndedAsDecided(job.Job)
 	}
 	return job.Job
 }
 
-// unsetBackoffLimit is shared, and stands in where the API server has not filled in its default.
-var unsetBackoffLimit = new(int32(defaultBackoffLimit))
+// DefaultBackoffLimit is what the API server gives a Job that sets none.
+const DefaultBackoffLimit int32 = 6
+
+var unsetBackoffLimit = new(DefaultBackoffLimit)
 
 // readSpec takes what tells a stuck Job from one that works, or will soon fail by itself.
 func (j trimmer) readSpec(spec *batchv1.JobSpec) {
 	pod := &spec.Template.Spec
 	j.BackoffLimit, j.BackoffLimitPerIndex = cmp.Or(spec.BackoffLimit, unsetBackoffLimit), spec.BackoffLimitPerIndex
 	isIndexed := spec.CompletionMode != nil && *spec.CompletionMode == batchv1.IndexedCompletion
-	j.RunsAllIndexes = isIndexed && spec.Completions != nil && spec.Parallelism != nil && *spec.Completions > 1 && *spec.Parallelism >= *spec.Completions
+	completions, parallelism := *cmp.Or(spec.Completions, new(int32)), *cmp.Or(spec.Parallelism, new(int32))
+	j.RunsAllIndexes = isIndexed && completions > 1 && parallelism >= completions
 
 	// The Job controller counts restarts in place only if the Pod's own policy is OnFailure.
 	restartsUncounted := false
@@ -92,7 +84,8 @@ func (j trimmer) readSpec(spec *batchv1.JobSpec) {
 	}
 	for i := range pod.InitContainers {
 		c := &pod.InitContainers[i]
-		restarts := len(c.RestartPolicyRules) > 0 || c.RestartPolicy != nil && *c.RestartPolicy == corev1.ContainerRestartPolicyOnFailure
+		restartsOnFailure := c.RestartPolicy != nil && *c.RestartPolicy == corev1.ContainerRestartPolicyOnFailure
+		restarts := restartsOnFailure || len(c.RestartPolicyRules) > 0
 		j.InitContainers, restartsUncounted = append(j.InitContainers, c.Name), restartsUncounted || restarts
 	}
 	hasIgnoreRule := spec.PodFailurePolicy != nil && slices.ContainsFunc(spec.PodFailurePolicy.Rules, func(rule batchv1.PodFailurePolicyRule) bool {
@@ -122,13 +115,40 @@ func ownerOf(in *batchv1.Job) *metav1.OwnerReference {
 	return nil
 }
 
-// isSameVersion lets a version stand for all of a Job, unless one of the two was saved in an earlier format, which kept less.
-func isSameVersion(j, other *state.Job) bool {
-	return j.Version == other.Version && j.IsOutdated() == other.IsOutdated()
+// readConditions does not take FailureTarget and SuccessCriteriaMet for the end: Pods still run while they are set.
+func (j trimmer) readConditions(status *batchv1.JobStatus) {
+	for _, c := range status.Conditions {
+		condition := state.Condition{At: diagnose.TimeOf(&c.LastTransitionTime), Reason: j.clip(c.Reason, scrub.MaxNameBytes), Message: j.clip(c.Message, scrub.MaxMessageBytes)}
+		switch isTrue := c.Status == corev1.ConditionTrue; {
+		case c.Type == batchv1.JobSuspended:
+			j.Suspended, j.Suspension = isTrue, new(condition)
+		case !isTrue || j.Ending != nil:
+		case c.Type == batchv1.JobFailureTarget:
+			j.Decided = &state.Ending{Condition: condition, Outcome: event.OutcomeFailed}
+		case c.Type == batchv1.JobSuccessCriteriaMet:
+			j.Decided = &state.Ending{Condition: condition, Outcome: event.OutcomeSucceeded}
+		case c.Type == batchv1.JobComplete:
+			condition.At = cmp.Or(diagnose.TimeOf(status.CompletionTime), condition.At)
+			j.Ending = &state.Ending{Condition: condition, Outcome: event.OutcomeSucceeded}
+		case c.Type == batchv1.JobFailed:
+			j.Ending = &state.Ending{Condition: condition, Outcome: event.OutcomeFailed}
+		}
+	}
 }
 
-// hasIndex reports whether a list such as "1,3-5" holds index.
-func hasIndex(list, index string) bool {
+// KeepingStart gives a Job back its start time until it is marked as suspended. Kueue clears that time first, in a write of its own.
+func KeepingStart(job, before *state.Job) *state.Job {
+	hasLostStart := job.StartedAt.IsZero() && !before.StartedAt.IsZero()
+	if !hasLostStart || job.Suspended || before.Suspended {
+		return job
+	}
+	kept := *job
+	kept.StartedAt = before.StartedAt
+	return &kept
+}
+
+// HasIndex reports whether a list of completion indexes, such as "1,3-5", holds index.
+func HasIndex(list, index string) bool {
 	wanted, err := strconv.Atoi(index)
 	if err != nil {
 		return false
@@ -143,79 +163,3 @@ func hasIndex(list, index string) bool {
 	}
 	return false
 }
-
-// readConditions does not take FailureTarget and SuccessCriteriaMet for the end: Pods still run while they are set.
-func (j trimmer) readConditions(status *batchv1.JobStatus) {
-	for _, c := range status.Conditions {
-		condition := state.Condition{At: timeOf(&c.LastTransitionTime), Reason: j.clip(c.Reason, maxNameBytes), Message: j.clip(c.Message, maxMessageBytes)}
-		switch isTrue := c.Status == corev1.ConditionTrue; {
-		case c.Type == batchv1.JobSuspended:
-			j.Suspended, j.Suspension = isTrue, new(condition)
-		case !isTrue || j.Ending != nil:
-		case c.Type == batchv1.JobFailureTarget:
-			j.Decided = &state.Ending{Condition: condition, Outcome: event.OutcomeFailed}
-		case c.Type == batchv1.JobSuccessCriteriaMet:
-			j.Decided = &state.Ending{Condition: condition, Outcome: event.OutcomeSucceeded}
-		case c.Type == batchv1.JobComplete:
-			condition.At = cmp.Or(timeOf(status.CompletionTime), condition.At)
-			j.Ending = &state.Ending{Condition: condition, Outcome: event.OutcomeSucceeded}
-		case c.Type == batchv1.JobFailed:
-			j.Ending = &state.Ending{Condition: condition, Outcome: event.OutcomeFailed}
-		}
-	}
-}
-
-// pickAll returns the map itself if it fits the budget, as it nearly always does.
-func (j trimmer) pickAll(from map[string]string, budget *int) map[string]string {
-	size := 0
-	for key, value := range from {
-		size += pairSize(key, value)
-	}
-	if size == 0 || size > *budget {
-		return j.pick(from, slices.Sorted(maps.Keys(from)), budget)
-	}
-	*budget -= size
-	return from
-}
-
-func pairSize(key, value string) int { return encodedSize(key) + encodedSize(value) + len("[,]") }
-
-// pick copies the listed keys that fit the budget.
-func (j trimmer) pick(from map[string]string, keys []string, budget *int) map[string]string {
-	var picked map[string]string
-	for _, key := range keys {
-		value, present := from[key]
-		if !present {
-			continue
-		}
-		size := pairSize(key, value)
-		if size > *budget {
-			j.Truncated = true
-			continue
-		}
-		if picked == nil {
-			picked = map[string]string{}
-		}
-		picked[key] = value
-		*budget -= size
-	}
-	return picked
-}
-
-// encodedSize is the length of text in JSON.
-func encodedSize(text string) int {
-	for i := range len(text) {
-		if c := text[i]; c < ' ' || c > '~' || c == '"' || c == '\\' || c == '<' || c == '>' || c == '&' {
-			encoded, _ := json.Marshal(text)
-			return len(encoded)
-		}
-	}
-	return len(text) + len(`""`)
-}
-
-func (j trimmer) clip(text string, limit int) string {
-	j.Truncated = j.Truncated || len(text) > limit
-	return clip.Bytes.Head(text, limit)
-}
-
-func timeOf(t *metav1.Time) time.Time { return diagnose.TimeOf(t) }

@@ -1,4 +1,4 @@
-package detect_test
+package evaluator_test
 
 import (
 	"strings"
@@ -26,7 +26,7 @@ func TestTheLogOfAPodThatIsGoneIsNotOffered(t *testing.T) {
 		"a long TTL":          {ttl(3600), nil, false},
 		"a brief TTL":         {ttl(30), nil, true},
 		"someone deletes it":  {all(), func(l *live, pod *corev1.Pod) { l.sendPod(watch.Deleted, pod) }, true},
-		"a list lacks it":     {all(), func(l *live, _ *corev1.Pod) { l.collect(l.Pods.BeginListing("").Finish(l.next(), l.now)) }, true},
+		"a list lacks it":     {all(), func(l *live, _ *corev1.Pod) { l.collect(l.ListPods("").Finish(l.next(), l.now)) }, true},
 		"a list still has it": {all(), func(l *live, pod *corev1.Pod) { l.listPods(pod) }, false},
 		"it has not ended":    {onFailure, nil, true},
 	} {
@@ -89,7 +89,7 @@ func TestAHookIsBlamedOnlyForTheKillThatFollowsIt(t *testing.T) {
 					InvolvedObject: corev1.ObjectReference{Kind: "Pod", UID: pod.UID, FieldPath: "spec.containers{" + c.container + "}"},
 					Reason:         "FailedPostStartHook", FirstTimestamp: failedAt,
 				})
-				l.collect(l.Pods.ObserveWarning(warning, false, l.now))
+				l.collect(l.ObserveWarning(warning, false, l.now))
 			}
 			l.pass(time.Second)
 			l.want(c.want)

@@ -1,4 +1,4 @@
-package detect_test
+package evaluator_test
 
 import (
 	"encoding/json"
@@ -13,9 +13,10 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/jobherald/jobherald/config"
-	"github.com/jobherald/jobherald/watcher/internal/detect"
 	"github.com/jobherald/jobherald/watcher/internal/diagnose"
+	"github.com/jobherald/jobherald/watcher/internal/rules"
 	"github.com/jobherald/jobherald/watcher/internal/state"
+	"github.com/jobherald/jobherald/watcher/internal/workload"
 )
 
 const overLimit = batchv1.JobReasonBackoffLimitExceeded
@@ -34,8 +35,8 @@ func TestAVerdictWaitsUpToTwoSecondsForItsCause(t *testing.T) {
 	l.sendPod(watch.Modified, pod, l.exits("main", 3))
 	l.want("failed:3 deleted")
 	l.wantAfter(time.Second, "failed")
-	if len(l.State.Jobs)+len(l.State.Pods) != 0 {
-		t.Errorf("left behind: %v and %v", l.State.Jobs, l.State.Pods)
+	if len(l.Snapshot().Jobs)+len(l.Snapshot().Pods) != 0 {
+		t.Errorf("left behind: %v and %v", l.Snapshot().Jobs, l.Snapshot().Pods)
 	}
 }
 
@@ -43,7 +44,7 @@ func TestAVerdictDoesNotWaitWhereNoCauseCanCome(t *testing.T) {
 	l := newLive(t, config.Watch{}, epoch)
 	l.fail(l.start("elsewhere", func(job *batchv1.Job) { job.Spec.ManagedBy = new("example.com/other") }), overLimit)
 	l.want("failed")
-	l.SetFeed("", detect.PodFeed, detect.Refused, l.now)
+	l.SetFeed("", rules.PodFeed, rules.Refused, l.now)
 	l.fail(l.start("unreadable"), overLimit)
 	l.want("failed")
 }
@@ -54,7 +55,7 @@ func TestAWaitingVerdictSurvivesTheLeaderAndARelist(t *testing.T) {
 	l.fail(job, overLimit)
 	l.sendJob(watch.Deleted, job)
 	l.restart(time.Hour)
-	l.collect(l.Jobs.BeginListing("").Finish(l.next(), nil, l.now))
+	l.collect(l.ListJobs("").Finish(l.next(), nil, l.now))
 	l.wantAfter(2*time.Second, "failed deleted")
 }
 
@@ -72,8 +73,8 @@ func TestAVerdictThatGoesOutDuringAListIsNotRepeated(t *testing.T) {
 	job := l.start("a")
 	l.fail(job, overLimit)
 	for range 2 {
-		listing := l.Jobs.BeginListing("")
-		listing.Add([]*state.Job{detect.Trim(job, nil)})
+		listing := l.ListJobs("")
+		listing.Add([]*state.Job{workload.FromJob(job, nil)})
 		l.pass(time.Minute)
 		l.collect(listing.Finish(l.next(), nil, l.now))
 	}
@@ -139,17 +140,17 @@ func TestAfterARestartTheLogIsFetchedAgainFromTheRunThatFailed(t *testing.T) {
 	l := newLive(t, config.Watch{LogLines: 5}, epoch)
 	job := l.start("a", func(job *batchv1.Job) { job.Spec.Template.Spec.RestartPolicy = corev1.RestartPolicyOnFailure })
 	pod := l.newPod(job, l.exits("main", 1), func(pod *corev1.Pod) { pod.Status.Phase = corev1.PodRunning })
-	tails, _ := l.Logs.TakeRequests()
-	l.Logs.ObserveTail(tails[0], "the next run's", l.now)
+	tails := l.takeLogs().Tails
+	l.collect(l.ObserveTail(tails[0], "the next run's", l.now))
 	failed := pod.Status.ContainerStatuses[0].State
 	l.sendPod(watch.Modified, pod, runs("main"), func(pod *corev1.Pod) {
 		pod.Status.ContainerStatuses[0].RestartCount, pod.Status.ContainerStatuses[0].LastTerminationState = 1, failed
 	})
-	tails, _ = l.Logs.TakeRequests()
+	tails = l.takeLogs().Tails
 	if len(tails) != 1 || !tails[0].Previous {
 		t.Fatalf("the orders are %+v", tails)
 	}
-	l.collect(l.Logs.ObserveTail(tails[0], "the failed run's", l.now))
+	l.collect(l.ObserveTail(tails[0], "the failed run's", l.now))
 	if got := l.want("retrying:1").Data; got.Cause.LogTail != "the failed run's" || got.Job.Restarts != 1 {
 		t.Errorf("got %+v after %d restarts", got.Cause, got.Job.Restarts)
 	}
@@ -233,10 +234,10 @@ func TestRetriesOfThousandsOfPodsAreThrottled(t *testing.T) {
 		l.sendPod(watch.Modified, l.newPod(job), l.exits("main", int32(1+i/1000)))
 		l.pass(50 * time.Millisecond)
 		if i%10 == 0 {
-			tails, _ := l.Logs.TakeRequests()
+			tails := l.takeLogs().Tails
 			for _, tail := range tails {
 				fetches++
-				l.collect(l.Logs.ObserveTail(tail, "text", l.now))
+				l.collect(l.ObserveTail(tail, "text", l.now))
 			}
 		}
 	}
@@ -244,7 +245,7 @@ func TestRetriesOfThousandsOfPodsAreThrottled(t *testing.T) {
 	if last := l.notices[len(l.notices)-1]; len(l.notices) < 5 || len(l.notices) > 9 || *last.Data.Cause.ExitCode != 3 {
 		t.Errorf("%d events in 150 s, the last with %+v", len(l.notices), last.Data.Cause)
 	}
-	if kept := len(l.State.Pods["a"].Failures); fetches > 300 || kept > 6 {
+	if kept := len(l.Snapshot().Pods["a"].Failures); fetches > 300 || kept > 6 {
 		t.Errorf("%d logs were fetched, and %d failures are kept", fetches, kept)
 	}
 }
@@ -258,8 +259,8 @@ func TestAFirstListOfPodsIsNoNewsButGivesCauses(t *testing.T) {
 
 	l := &live{T: t, now: epoch.Add(time.Hour), version: 100}
 	l.begin(state.State{})
-	jobs, pods := l.Jobs.BeginListing(""), l.Pods.BeginListing("")
-	jobs.Add([]*state.Job{detect.Trim(job, nil)})
+	jobs, pods := l.ListJobs(""), l.ListPods("")
+	jobs.Add([]*state.Job{workload.FromJob(job, nil)})
 	l.collect(jobs.Finish(l.next(), nil, l.now))
 	pods.Add([]diagnose.Observation{diagnose.Read(running, false), diagnose.Read(failed, false)})
 	l.collect(pods.Finish(l.next(), l.now))
@@ -280,8 +281,8 @@ func TestPodsOfFinishedOrUnknownJobsAreNotKept(t *testing.T) {
 		l.newPod(job, func(pod *corev1.Pod) { pod.OwnerReferences[0].Kind = "ReplicaSet" })
 		l.pass(time.Second)
 	}
-	if len(l.State.Pods) > 61 {
-		t.Errorf("the Pods of %d Jobs are kept, want the last minute's at most", len(l.State.Pods))
+	if len(l.Snapshot().Pods) > 61 {
+		t.Errorf("the Pods of %d Jobs are kept, want the last minute's at most", len(l.Snapshot().Pods))
 	}
 }
 
@@ -291,13 +292,13 @@ func TestALogTailIsWaitedForButNeverMadeUp(t *testing.T) {
 		job := l.start(l.next())
 		l.newPod(job, l.exits("main", 1))
 		l.fail(job, overLimit)
-		tails, _ := l.Logs.TakeRequests()
+		tails := l.takeLogs().Tails
 		l.want("")
 		if answer == "none in time" {
 			answer = ""
 			l.pass(2 * time.Second)
 		} else {
-			l.collect(l.Logs.ObserveTail(tails[0], answer, l.now))
+			l.collect(l.ObserveTail(tails[0], answer, l.now))
 		}
 		if got := l.want("failed:1").Data.Cause.LogTail; got != answer {
 			t.Errorf("got %q, want %q", got, answer)
@@ -312,8 +313,8 @@ func TestSavedLogTextStaysInOnceLogsAreOff(t *testing.T) {
 		pod.Spec.Containers[0].TerminationMessagePolicy = corev1.TerminationMessageFallbackToLogsOnError
 		pod.Status.ContainerStatuses[0].State.Terminated.Message = "PRINTED"
 	})
-	tails, _ := l.Logs.TakeRequests()
-	l.Logs.ObserveTail(tails[0], "PRINTED", l.now)
+	tails := l.takeLogs().Tails
+	l.collect(l.ObserveTail(tails[0], "PRINTED", l.now))
 	l.settings.LogLines = 0
 	l.restart(0)
 	l.fail(job, overLimit)
@@ -332,8 +333,8 @@ func TestNoCauseMakesAnEventOver64KiB(t *testing.T) {
 		job.OwnerReferences = []metav1.OwnerReference{{APIVersion: huge, Kind: huge, Name: huge, Controller: new(true)}}
 	})
 	l.newPod(job, l.exits("main", 1), func(pod *corev1.Pod) { pod.Status.ContainerStatuses[0].State.Terminated.Message = huge })
-	tails, _ := l.Logs.TakeRequests()
-	l.Logs.ObserveTail(tails[0], huge[:4096], l.now)
+	tails := l.takeLogs().Tails
+	l.collect(l.ObserveTail(tails[0], huge[:4096], l.now))
 	l.sendJob(watch.Modified, job, failedAt(1), func(job *batchv1.Job) { job.Status.Conditions[0].Message = huge })
 	e := l.want("failed:1")
 	if body, _ := json.Marshal(e); len(body) > 64<<10 || !e.Data.Truncated || e.Data.Cause.LogTail == "" {

@@ -1,4 +1,4 @@
-package detect_test
+package evaluator_test
 
 import (
 	"fmt"
@@ -14,9 +14,10 @@ import (
 
 	"github.com/jobherald/jobherald/config"
 	"github.com/jobherald/jobherald/watcher/event"
-	"github.com/jobherald/jobherald/watcher/internal/detect"
 	"github.com/jobherald/jobherald/watcher/internal/diagnose"
+	"github.com/jobherald/jobherald/watcher/internal/rules"
 	"github.com/jobherald/jobherald/watcher/internal/state"
+	"github.com/jobherald/jobherald/watcher/internal/workload"
 )
 
 func limited(tries int32) change { return func(job *batchv1.Job) { job.Spec.BackoffLimit = &tries } }
@@ -275,15 +276,15 @@ func firstList(t *testing.T, now time.Time, job *batchv1.Job, pods ...*corev1.Po
 	t.Helper()
 	l := &live{T: t, now: now, version: 1000}
 	l.begin(state.State{})
-	jobList, podList := l.Jobs.BeginListing(""), l.Pods.BeginListing("")
-	jobList.Add([]*state.Job{detect.Trim(job, nil)})
+	jobList, podList := l.ListJobs(""), l.ListPods("")
+	jobList.Add([]*state.Job{workload.FromJob(job, nil)})
 	l.collect(jobList.Finish(l.next(), nil, l.now))
 	for _, pod := range pods {
 		podList.Add([]diagnose.Observation{diagnose.Read(pod, false)})
 	}
 	l.collect(podList.Finish(l.next(), l.now))
 	l.catchUp()
-	l.pass(detect.ReleaseDelay)
+	l.pass(rules.ReleaseDelay)
 	return l
 }
 
@@ -316,19 +317,16 @@ func TestRestartsThatNoStatusShowedAreCounted(t *testing.T) {
 	}
 }
 
-func TestAJobThatWasSavedWithoutItsLimitsAndInitContainersRaisesNoAlarm(t *testing.T) {
+func TestAJobThatIsReadAgainGetsItsLimitsAndInitContainersBack(t *testing.T) {
 	a := newAttempts(t, ownInit("main"))
-	saved := a.State.Jobs["a"].Job
+	saved := a.Snapshot().Jobs["a"].Job
 	saved.BackoffLimit, saved.InitContainers = nil, nil
 	a.restart(0)
-	a.catchUp()
 	a.asInit, a.uncounted = true, true
 	a.crash(3, time.Hour)
 	a.wantAlarms("")
-	if !a.Jobs.HasOutdated("") {
-		t.Fatal("the Job is not to be listed again")
-	}
-	a.Jobs.Refresh(detect.Trim(a.job, nil))
+	a.Reread([]*state.Job{workload.FromJob(a.job, nil)})
+	a.catchUp()
 	a.crash(1, time.Hour)
 	a.wantAlarms("stuck:CrashLoop")
 }

@@ -1,4 +1,4 @@
-package detect_test
+package evaluator_test
 
 import (
 	"testing"
@@ -7,7 +7,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 
 	"github.com/jobherald/jobherald/config"
-	"github.com/jobherald/jobherald/watcher/internal/detect"
+	"github.com/jobherald/jobherald/watcher/internal/workload"
 )
 
 // A receiver drops an event whose ID it has seen, and would be left believing that the CronJob has recovered.
@@ -16,7 +16,7 @@ func TestAPromiseThatIsLiftedAndMadeAgainGivesEventsWithNewIDs(t *testing.T) {
 	cronJob := l.newCronJob("backup", "@yearly", promised)
 	annotate := func(c *batchv1.CronJob, within string) { // which leaves the generation as it is
 		withAnnotation("success-within", within)(c)
-		l.sendCronJob(detect.TrimCronJob(c))
+		l.sendCronJob(workload.FromCronJob(c))
 		l.pass(time.Second)
 	}
 	ids := map[string]bool{l.wantAfter(promise, "stale:NotScheduled").ID: true}

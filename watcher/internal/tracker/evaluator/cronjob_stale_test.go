@@ -1,4 +1,4 @@
-package detect_test
+package evaluator_test
 
 import (
 	"strings"
@@ -13,7 +13,7 @@ import (
 
 	"github.com/jobherald/jobherald/config"
 	"github.com/jobherald/jobherald/watcher/event"
-	"github.com/jobherald/jobherald/watcher/internal/detect"
+	"github.com/jobherald/jobherald/watcher/internal/workload"
 )
 
 const promise = 26 * time.Hour
@@ -124,9 +124,9 @@ func TestThePromiseCountsFromTheCreationAndCarriesOnUnderItsName(t *testing.T) {
 	l.want("deleted")
 	l.failOver()
 	got := l.wantAfter(epoch.Add(promise).Sub(l.now), "stale:Failing")
-	if got.Data.CronJob.UID != "third" || len(l.State.CronJobs) != 1 ||
+	if got.Data.CronJob.UID != "third" || len(l.Snapshot().CronJobs) != 1 ||
 		got.Data.Summary != "CronJob ns/backup has not succeeded since it was created at 2026-01-01T00:00:00Z: 2 runs failed" {
-		t.Errorf("got %+v, and %d CronJobs are kept", got.Data, len(l.State.CronJobs))
+		t.Errorf("got %+v, and %d CronJobs are kept", got.Data, len(l.Snapshot().CronJobs))
 	}
 }
 
@@ -146,8 +146,8 @@ func TestACronJobIsRetiredByAPromiseOfZero(t *testing.T) {
 		t.Errorf("the metrics get %+v", got)
 	}
 	l.wantAfter(7*day, "")
-	if len(l.State.CronJobs)+len(l.SeriesStatuses(l.now)) > 0 {
-		t.Errorf("kept: %v", l.State.CronJobs)
+	if len(l.Snapshot().CronJobs)+len(l.SeriesStatuses(l.now)) > 0 {
+		t.Errorf("kept: %v", l.Snapshot().CronJobs)
 	}
 }
 
@@ -301,7 +301,7 @@ func TestARunSaysWhetherItsCronJobIsDeleted(t *testing.T) {
 func TestABadMuteIsListedBeforeTheCronJobRuns(t *testing.T) {
 	l := newLive(t, config.Watch{}, epoch)
 	for value, want := range map[string]int{"2030-01-31": 0, "2h": 1} {
-		if got := l.CronJobs.AnnotationProblems(detect.TrimCronJob(l.newCronJob(value, "@daily", withAnnotation("mute-until", value)))); len(got) != want {
+		if got, _ := l.CronJobProblems(string(l.newCronJob(value, "@daily", withAnnotation("mute-until", value)).UID)); len(got) != want {
 			t.Errorf("mute-until: %s has the problems %v", value, got)
 		}
 	}
@@ -310,12 +310,12 @@ func TestABadMuteIsListedBeforeTheCronJobRuns(t *testing.T) {
 func TestBadPromisesAreListed(t *testing.T) {
 	l := newLive(t, config.Watch{}, epoch)
 	for value, want := range map[string]int{"26h": 0, "0s": 0, "daily": 1} {
-		if got := l.CronJobs.AnnotationProblems(detect.TrimCronJob(l.newCronJob(value, "@daily", withAnnotation("success-within", value)))); len(got) != want {
+		if got, _ := l.CronJobProblems(string(l.newCronJob(value, "@daily", withAnnotation("success-within", value)).UID)); len(got) != want {
 			t.Errorf("success-within: %s has the problems %v", value, got)
 		}
 	}
 	for key, value := range map[string]string{"series": "a b", "start-within": "10", "min-duration": "-1m", "success-within": "26h"} {
-		if got := l.Jobs.AnnotationProblems(detect.Trim(newJob("a", annotated(key, value)), nil)); len(got) != 1 || !strings.Contains(got[0].Problem, key) {
+		if got := l.JobProblems(workload.FromJob(newJob("a", annotated(key, value)), nil)); len(got) != 1 || !strings.Contains(got[0].Problem, key) {
 			t.Errorf("%s: %s has the problems %v", key, value, got)
 		}
 	}

@@ -1,4 +1,4 @@
-package detect_test
+package evaluator_test
 
 import (
 	"slices"
@@ -14,8 +14,9 @@ import (
 
 	"github.com/jobherald/jobherald/config"
 	"github.com/jobherald/jobherald/watcher/event"
-	"github.com/jobherald/jobherald/watcher/internal/detect"
+	"github.com/jobherald/jobherald/watcher/internal/rules"
 	"github.com/jobherald/jobherald/watcher/internal/state"
+	"github.com/jobherald/jobherald/watcher/internal/workload"
 )
 
 type cronChange func(*batchv1.CronJob)
@@ -35,17 +36,16 @@ func (l *live) edit(cronJob *batchv1.CronJob, changes ...cronChange) {
 		apply(cronJob)
 	}
 	cronJob.Generation++
-	l.sendCronJob(detect.TrimCronJob(cronJob))
+	l.sendCronJob(workload.FromCronJob(cronJob))
 }
 
-func (l *live) sendCronJob(cronJob detect.CronJob) {
-	notices, _ := l.CronJobs.Observe(cronJob, l.now)
-	l.collect(notices)
+func (l *live) sendCronJob(cronJob workload.CronJob) {
+	l.collect(l.ObserveCronJob(cronJob, l.now))
 }
 
 func (l *live) deleteCronJob(cronJob *batchv1.CronJob) {
 	l.cronJobs = slices.DeleteFunc(l.cronJobs, func(c *batchv1.CronJob) bool { return c == cronJob })
-	gone := detect.TrimCronJob(cronJob)
+	gone := workload.FromCronJob(cronJob)
 	gone.GoneAt = l.now
 	l.sendCronJob(gone)
 }
@@ -53,7 +53,7 @@ func (l *live) deleteCronJob(cronJob *batchv1.CronJob) {
 // fire does what the CronJob controller does when a run is due now.
 func (l *live) fire(cronJob *batchv1.CronJob) {
 	cronJob.Status.LastScheduleTime = new(l.stamp())
-	l.sendCronJob(detect.TrimCronJob(cronJob))
+	l.sendCronJob(workload.FromCronJob(cronJob))
 }
 
 func runOf(cronJob *batchv1.CronJob, key, value string) change {
@@ -97,11 +97,11 @@ func TestAStreakCountsManualRunsAndSurvivesTheLeader(t *testing.T) {
 func TestRecoveredRunsCountInTheOrderOfTheirEnds(t *testing.T) {
 	l := newLive(t, config.Watch{}, epoch)
 	run := runOf(l.newCronJob("c", "0 2 * * *"), "a", "b")
-	listing := l.Jobs.BeginListing("")
+	listing := l.ListJobs("")
 	for name, end := range map[string]change{"d": failedAt(1), "c": failedAt(2), "b": completeAt(3), "a": failedAt(4)} {
 		job := newJob(name, run, end)
 		job.ResourceVersion = l.next()
-		listing.Add([]*state.Job{detect.Trim(job, nil)})
+		listing.Add([]*state.Job{workload.FromJob(job, nil)})
 	}
 	l.collect(listing.Finish(l.next(), nil, l.now))
 	if got := l.want("failed failed succeeded recovered failed").Data.CronJob.ConsecutiveFailures; got != 1 {
@@ -146,7 +146,7 @@ func TestAJobCannotBorrowACronJobOfAnotherNamespace(t *testing.T) {
 		c.Namespace, c.Annotations = "other", map[string]string{"jobherald/callback": "http://other/"}
 	})
 	l.fail(l.startRun(cronJob), overLimit)
-	if got := l.want("failed").Data.CronJob; got != nil || l.notices[0].Hints.Callback != "" || l.State.CronJobs["c"].Failures != 0 {
+	if got := l.want("failed").Data.CronJob; got != nil || l.notices[0].Hints.Callback != "" || l.Snapshot().CronJobs["c"].Failures != 0 {
 		t.Errorf("got %+v and %+v", got, l.notices[0].Hints)
 	}
 }
@@ -214,7 +214,7 @@ func TestNoFalseMissAroundEditsAndDowntime(t *testing.T) {
 
 	l.restart(3 * time.Hour) // and this one was really missed
 	l.catchUp()
-	l.wantAfter(time.Minute+detect.ReleaseDelay, "missed:")
+	l.wantAfter(time.Minute+rules.ReleaseDelay, "missed:")
 }
 
 func TestRunsAreDueWhenTheControllerStartsThem(t *testing.T) {
@@ -250,7 +250,7 @@ func TestRunsAreDueWhenTheControllerStartsThem(t *testing.T) {
 func TestABadScheduleAffectsItsOwnCronJobAlone(t *testing.T) {
 	l := newLive(t, config.Watch{}, epoch)
 	for _, schedule := range []string{"0 0 31 2 *", "every day", "TZ=UTC", "TZ=Nowhere * * * * *"} {
-		if problem := l.CronJobs.ScheduleProblem(detect.TrimCronJob(l.newCronJob(schedule, schedule))); problem == "" {
+		if _, problem := l.CronJobProblems(string(l.newCronJob(schedule, schedule).UID)); problem == "" {
 			t.Errorf("%q has no problem", schedule)
 		}
 	}
@@ -269,10 +269,10 @@ func TestADeletedCronJobIsForgottenAndAnUnreadableOneIsNotMissed(t *testing.T) {
 	l.newCronJob("unreadable", "@hourly")
 	l.deleteCronJob(l.newCronJob("gone", "* * * * *"))
 	l.want("deleted")
-	l.SetFeed("", detect.CronJobFeed, detect.Refused, l.now)
+	l.SetFeed("", rules.CronJobFeed, rules.Refused, l.now)
 	l.wantAfter(3*time.Hour, "")
-	if len(l.State.CronJobs) != 1 {
-		t.Errorf("kept: %v", l.State.CronJobs)
+	if len(l.Snapshot().CronJobs) != 1 {
+		t.Errorf("kept: %v", l.Snapshot().CronJobs)
 	}
 }
 

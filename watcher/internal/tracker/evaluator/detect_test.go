@@ -1,4 +1,4 @@
-package detect_test
+package evaluator_test
 
 import (
 	"encoding/json"
@@ -13,8 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/jobherald/jobherald/watcher/event"
-	"github.com/jobherald/jobherald/watcher/internal/detect"
 	"github.com/jobherald/jobherald/watcher/internal/state"
+	"github.com/jobherald/jobherald/watcher/internal/workload"
 )
 
 func TestConditionShapesOfKubernetes128To137(t *testing.T) {
@@ -164,8 +164,8 @@ func TestTheStateDoesNotGrowWithHistory(t *testing.T) {
 	}
 	listed.relist(nil, history...)
 	for _, w := range []*world{watched, listed} {
-		if len(w.State.Jobs) != 0 || len(w.State.Finished) != 60 {
-			t.Errorf("%d Jobs are tracked and %d marked as finished, want the last minute's 60", len(w.State.Jobs), len(w.State.Finished))
+		if len(w.Snapshot().Jobs) != 0 || len(w.Snapshot().Finished) != 60 {
+			t.Errorf("%d Jobs are tracked and %d marked as finished, want the last minute's 60", len(w.Snapshot().Jobs), len(w.Snapshot().Finished))
 		}
 	}
 }
@@ -183,7 +183,7 @@ func TestOnlyTheJobControllersFinalEventsAreARecord(t *testing.T) {
 		{"someone-else", "Completed", ""},
 	} {
 		var got event.Outcome
-		if record := detect.ReadRecord(&corev1.Event{Source: corev1.EventSource{Component: c.source}, Reason: c.reason}); record != nil {
+		if record := workload.AttestedEnding(&corev1.Event{Source: corev1.EventSource{Component: c.source}, Reason: c.reason}); record != nil {
 			got = record.Outcome
 		}
 		if got != c.want {

@@ -1,61 +1,100 @@
-// Package detect holds the rules that turn what is seen of Jobs, their Pods and CronJobs into events, and the
-// working data of one leader that is not stored: timers, feed states and indexes. It does no I/O and reads no clock.
-//
-// A rule about one Job is a function in a file job_rule_NAME.go, listed in job_rules.go. A new way for a Job to be
-// stuck goes in job_blockers.go. A rule about a CronJob is in a file cronjob_rule_NAME.go, and CronJobDetector calls it.
-// The files series*.go count the runs that belong together.
-//
-// It may import config, event, annotations, diagnose, durations, scrub and state.
-package detect
+// Package evaluator decides when the rules run, and gathers their input from the roster, the Pods and the series.
+// Each change that it is shown returns an Output: the events, and what the rules want read. It does no I/O and reads no clock.
+package evaluator
 
 import (
 	"time"
 
 	"github.com/jobherald/jobherald/config"
+	"github.com/jobherald/jobherald/watcher/event"
 	"github.com/jobherald/jobherald/watcher/internal/diagnose"
+	"github.com/jobherald/jobherald/watcher/internal/pods"
+	"github.com/jobherald/jobherald/watcher/internal/roster"
+	"github.com/jobherald/jobherald/watcher/internal/rules"
+	"github.com/jobherald/jobherald/watcher/internal/series"
 	"github.com/jobherald/jobherald/watcher/internal/state"
 )
 
-// Detector joins the detectors for each kind of input. One goroutine at a time may use it.
-type Detector struct {
-	*shared
-	Jobs     *JobDetector
-	Pods     *PodDetector
-	CronJobs *CronJobDetector
-	Logs     *LogDetector
-	Lookups  *LookupDetector
+// Options are what an Evaluator goes by for all its life.
+type Options struct {
+	Cluster  string
+	Settings config.Watch
+	Scope    *state.Scope
+	// ReportsAll means that someone has asked about these very Jobs. Each is reported, even one that finished earlier or is marked to be ignored.
+	ReportsAll bool
+}
+
+// Evaluator is what one leader knows. One goroutine at a time may use it.
+type Evaluator struct {
+	opts Options
+
+	// These hold the state that is saved. Each leader works out the rest anew.
+	roster *roster.Roster
+	pods   *pods.Store
+	series *series.Store
+
+	feeds      map[string]rules.Feeds      // by watch
+	warnings   map[string]diagnose.Warning // the latest, by the UID of what it is about
+	timers     timers
+	pending    pendingVerdicts
+	requests   requests
+	namespaces namespaces
+}
+
+// Output is what follows from one change. Each read that it asks for must be answered, even if the read fails.
+type Output struct {
+	Events []event.Notice
+	// Urgent means that the change is worth a commit of its own, even without events.
+	Urgent bool
+	// Tails are for ObserveTail, LastPrinted for ObserveLastPrinted, Probes for ObserveProbe, and Namespaces for ObserveNamespace.
+	Tails, LastPrinted []pods.Log
+	Probes             []Probe
+	Namespaces         []string
+	// Follow holds, by Job UID, the logs to follow for ObservePrinted from now on. The zero Log means none.
+	Follow map[string]pods.Log
 }
 
 // New goes on from what was saved, which is the zero State at a first start.
-func New(saved state.State, cluster string, settings config.Watch, scope *state.Scope, now time.Time) *Detector {
-	common := &shared{
-		State: rescope(&saved, scope), cluster: cluster, settings: settings.WithDefaults(),
-		feeds: map[string]feeds{}, timers: timers{at: map[string]time.Time{}, allJobsAt: map[string]time.Time{}}, warnings: map[string]diagnose.Warning{},
-		lookups: lookups{probing: map[string]bool{}, namespaces: map[string]*namespaceStatus{}},
-	}
-	common.series, common.cronJobUIDs = &seriesStore{saved: common.State.Series}, indexCronJobs(common.State.CronJobs)
-	common.series.sweep(now)
-	pods, requests := newPodStore(common), newLogRequests()
-	cronJobs := &CronJobDetector{shared: common, live: map[string]*liveCronJob{}}
-	jobs := &JobDetector{shared: common, pods: pods, cronJobs: cronJobs, requests: requests, pending: pendingVerdicts{}, waits: map[string]waits{}}
-	for _, entry := range common.State.Jobs {
-		if entry.Verdict == nil && entry.Job.Ending != nil { // its verdict was waiting for the cause
-			jobs.store(entry.Job, jobMemory{Reported: entry.Reported}, now)
+func New(saved state.State, opts Options, now time.Time) *Evaluator {
+	opts.Settings = opts.Settings.WithDefaults()
+	own := roster.Rescope(&saved, opts.Scope)
+	if opts.ReportsAll {
+		for watch := range own.Cursors {
+			own.Cursors[watch] = state.Cursor{} // with no earlier scope, nothing is too old to report
 		}
 	}
-	return &Detector{common, jobs, &PodDetector{common, jobs, pods}, cronJobs, &LogDetector{common, jobs, pods, requests}, &LookupDetector{common, jobs}}
-}
-
-// Snapshot returns what is to be stored. Later changes leave it alone.
-func (d *Detector) Snapshot() state.State {
-	d.Pods.pods.unshared = map[string]bool{} // clear would keep the room that a long list took
-	return d.State.Clone()
-}
-
-// ReportAll makes a new Detector report on each Job that it is shown, even one that finished earlier or is marked to be ignored.
-func (d *Detector) ReportAll() {
-	d.reportsAll = true
-	for namespace := range d.State.Cursors {
-		d.State.Cursors[namespace] = state.Cursor{}
+	e := &Evaluator{
+		opts: opts, roster: roster.New(&own), feeds: map[string]rules.Feeds{}, warnings: map[string]diagnose.Warning{},
+		timers: newTimers(), pending: pendingVerdicts{}, requests: newRequests(), namespaces: namespaces{},
 	}
+	e.pods, e.series = pods.NewStore(own.Pods, &e.opts.Settings), series.NewStore(&own, opts.Cluster, &e.opts.Settings, now)
+	for uid, entry := range e.roster.All() {
+		if entry.Verdict == nil && entry.Job.Ending != nil { // its verdict was waiting for the cause
+			e.pending.set(entry.Job, true)
+			e.timers.set(uid, now)
+		}
+	}
+	return e
+}
+
+// Snapshot returns what is to be saved. Later changes leave it alone.
+func (e *Evaluator) Snapshot() state.State {
+	saved := state.State{Scope: e.opts.Scope, Pods: e.pods.Snapshot()}
+	saved.Cursors, saved.Jobs, saved.Finished = e.roster.Snapshot()
+	saved.CronJobs, saved.Series = e.series.Snapshot()
+	return saved
+}
+
+// Cursors returns how far each watch has come, by namespace; "" is the watch on all.
+func (e *Evaluator) Cursors() map[string]state.Cursor { return e.roster.Cursors() }
+
+// feedsOf returns the state of the feeds that see the objects of namespace.
+func (e *Evaluator) feedsOf(namespace string) rules.Feeds {
+	return e.feeds[e.roster.WatchOf(namespace)]
+}
+
+// review runs the rules about the Job or CronJob with this UID, as it was last seen.
+func (e *Evaluator) review(out *Output, uid string, now time.Time) {
+	e.reviewJob(out, uid, now)
+	e.reviewCronJob(out, uid, now)
 }

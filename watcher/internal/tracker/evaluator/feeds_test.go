@@ -1,4 +1,4 @@
-package detect_test
+package evaluator_test
 
 import (
 	"fmt"
@@ -11,16 +11,18 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/jobherald/jobherald/config"
-	"github.com/jobherald/jobherald/watcher/internal/detect"
+	"github.com/jobherald/jobherald/watcher/internal/rules"
 	"github.com/jobherald/jobherald/watcher/internal/state"
+	"github.com/jobherald/jobherald/watcher/internal/tracker/evaluator"
+	"github.com/jobherald/jobherald/watcher/internal/workload"
 )
 
 func TestAWatchOnPodsThatComesAndGoesDoesNotHoldAMissedRun(t *testing.T) {
 	l := newLive(t, config.Watch{}, epoch)
 	l.newCronJob("c", "@hourly")
 	for range 2 * 60 * 2 {
-		l.SetFeed("", detect.PodFeed, detect.Behind, l.now)
-		l.SetFeed("", detect.PodFeed, detect.Current, l.now)
+		l.SetFeed("", rules.PodFeed, rules.Behind, l.now)
+		l.SetFeed("", rules.PodFeed, rules.Current, l.now)
 		l.pass(30 * time.Second)
 	}
 	l.want("missed:")
@@ -47,18 +49,18 @@ func TestAJobKnownOnlyFromItsEvents(t *testing.T) {
 		"that only begins like a run":      {job: "nightly-2", reason: "Completed", version: listed, cronJob: ignore, want: "nightly-2:succeeded@0 nightly-2:deleted@now"},
 	} {
 		scope, _ := state.NewScope(nil, nil, c.selector)
-		d := detect.New(state.State{Scope: scope, Cursors: map[string]state.Cursor{"": {Version: fmt.Sprint(cursor)}}}, "prod", config.Watch{}, scope, now)
+		d := evaluator.New(state.State{Scope: scope, Cursors: map[string]state.Cursor{"": {Version: fmt.Sprint(cursor)}}}, evaluator.Options{Scope: scope}, now)
 		if c.cronJob != nil {
 			cronJob := &batchv1.CronJob{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "nightly", UID: "cron"}}
 			c.cronJob(cronJob)
-			d.CronJobs.Observe(detect.TrimCronJob(cronJob), now)
+			d.ObserveCronJob(workload.FromCronJob(cronJob), now)
 		}
-		listing := d.Jobs.BeginListing("")
+		listing := d.ListJobs("")
 		listing.AddEvent(&corev1.Event{
 			ObjectMeta: metav1.ObjectMeta{Namespace: "ns"}, Source: corev1.EventSource{Component: "job-controller"}, Reason: c.reason, FirstTimestamp: *at(0),
 			InvolvedObject: corev1.ObjectReference{Name: c.job, UID: types.UID(c.job), ResourceVersion: fmt.Sprint(c.version)},
 		}, fmt.Sprint(listed))
-		if got := describe(listing.Finish(fmt.Sprint(listed), nil, now)); got != c.want {
+		if got := describe(listing.Finish(fmt.Sprint(listed), nil, now).Events); got != c.want {
 			t.Errorf("a Job %s gave %q, want %q", name, got, c.want)
 		}
 	}

@@ -1,4 +1,4 @@
-package detect_test
+package evaluator_test
 
 import (
 	"strings"

@@ -1,4 +1,4 @@
-package detect_test
+package evaluator_test
 
 import (
 	"strings"
@@ -74,7 +74,7 @@ func TestNothingIsLearnedUnlessAsked(t *testing.T) {
 		l.succeedAfter(took*time.Minute, named("backup"))
 		l.wantAnomaly("succeeded", "", event.SeverityInfo, "")
 	}
-	if got := l.State.Series["ns/backup"]; got.SucceededAt.IsZero() || got.Durations != nil {
+	if got := l.Snapshot().Series["ns/backup"]; got.SucceededAt.IsZero() || got.Durations != nil {
 		t.Errorf("saved: %+v", got)
 	}
 }

@@ -1,43 +1,37 @@
-package detect
+package evaluator
 
 import (
 	"cmp"
-	"maps"
-	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/watch"
+	k8swatch "k8s.io/apimachinery/pkg/watch"
 
 	"github.com/jobherald/jobherald/watcher/event"
+	"github.com/jobherald/jobherald/watcher/internal/annotations"
+	"github.com/jobherald/jobherald/watcher/internal/roster"
+	"github.com/jobherald/jobherald/watcher/internal/rules"
+	"github.com/jobherald/jobherald/watcher/internal/series"
 	"github.com/jobherald/jobherald/watcher/internal/state"
+	"github.com/jobherald/jobherald/watcher/internal/workload"
 )
 
-// JobDetector follows Jobs, and runs the rules about one Job (job_rule_*.go) whenever it, its Pods or the time move on.
-type JobDetector struct {
-	*shared
-	pods     *podStore
-	cronJobs *CronJobDetector
-	requests *logRequests
-	pending  pendingVerdicts
-	waits    map[string]waits // by UID, for the few Jobs that have any
-}
-
-// Observe takes a change from the watch on namespace.
-func (d *JobDetector) Observe(namespace string, change watch.EventType, job *state.Job, now time.Time) (notices []event.Notice) {
-	if change == watch.Deleted {
-		job = endedAsDecided(job)
+// ObserveJob takes a change from a watch on Jobs.
+func (e *Evaluator) ObserveJob(watch string, change k8swatch.EventType, job *state.Job, now time.Time) (out Output) {
+	seen := rules.Sighting{Job: job, Gone: change == k8swatch.Deleted}
+	if seen.Gone {
+		seen.Job = workload.EndedAsDecided(job)
 	} else if job.Ending == nil {
-		d.interner.Job(job)
+		e.roster.Intern(job)
 	}
-	seen := &observation{job: job, gone: change == watch.Deleted, now: now}
-	switch entry := d.State.Jobs[job.UID]; {
-	case entry != nil || change == watch.Added:
-		notices = d.evaluate(entry, seen)
-	case change == watch.Deleted:
-		notices = d.evaluate(alreadyReported(job), seen)
+	switch entry := e.roster.Get(job.UID); {
+	case entry != nil || change == k8swatch.Added:
+		e.evaluate(&out, entry, seen, now)
+	case seen.Gone:
+		e.evaluate(&out, alreadyReported(seen.Job), seen, now)
 	}
-	d.advance(namespace, job.Version, job.CreatedAt)
-	return notices
+	e.advance(watch, job.Version, job.CreatedAt)
+	out.Urgent = change == k8swatch.Added && e.reports(job)
+	return out
 }
 
 // alreadyReported stands for a Job that is not tracked: it has had its verdict, or finished before the first start.
@@ -45,119 +39,153 @@ func alreadyReported(job *state.Job) *state.TrackedJob {
 	return &state.TrackedJob{Job: job, Reported: state.Reported{Verdict: cmp.Or(job.Ending, &state.Ending{Outcome: event.OutcomeUnknown})}}
 }
 
-// reevaluate runs the rules on a Job as it was last seen, if it is tracked.
-func (d *JobDetector) reevaluate(uid string, now time.Time) []event.Notice {
-	entry := d.State.Jobs[uid]
-	if entry == nil {
-		return nil
-	}
-	return d.evaluate(entry, &observation{job: entry.Job, gone: entry.Gone, fromMemory: true, now: now})
+// Resume takes the server's present version, as a watch on Jobs goes on from its cursor.
+func (e *Evaluator) Resume(watch, present string) Output {
+	return Output{Urgent: e.roster.DateScopeChange(watch, present)}
 }
 
-// evaluate runs the rules and stores the Job, whose entry is nil if it is new.
-// The rules run for unreported Jobs too, and only their events are dropped.
-func (d *JobDetector) evaluate(entry *state.TrackedJob, seen *observation) []event.Notice {
-	var known jobMemory
-	if entry != nil {
-		seen.job, seen.before, known = keepingStart(seen.job, entry.Job), entry.Job, jobMemory{entry.Reported, d.waits[entry.Job.UID]}
-	}
-	job := seen.job
-	notices := d.flushPredecessors(job, seen.now)
-	namespace := d.watchOf(job.Namespace)
-	seen.annotations, seen.history, seen.feeds, seen.settings, seen.warnings = d.annotationsOf(job), d.pods.get(job.UID), d.feeds[namespace], &d.settings, d.warnings
-	if seen.feeds.states[PodFeed] == Refused {
-		seen.history.Unfinished = nil // they may long have moved on
-	}
-	seen.ignored = seen.annotations.Ignored() || !d.State.Scope.Covers(job.Namespace, job.Labels) || !seen.fromMemory && isHistory(d.State.Cursors[namespace], job, entry != nil)
-	seen.isAskedAbout, seen.series = d.reportsAll, seriesOf(job, &seen.annotations)
-	seen.usual, seen.mayWantResult = d.usualOf(seen), d.mayWantResultGiven(job, &seen.annotations)
-	seen.namespace, seen.ranBefore, seen.stall = d.lookups.namespaces[job.Namespace], known.RanFor, seen.stallOf(known)
-	if !seen.mayWantResult {
-		d.pods.dropResult(job.UID)
-	}
-	hadVerdict := known.Verdict != nil
+// Reread takes a page of the list that a cursor with Reread asks for. No rule runs until the feeds have caught up.
+func (e *Evaluator) Reread(page []*state.Job) { e.roster.Reread(page) }
 
-	known, result := apply(known, seen)
-	d.store(job, known, result.recheckAt)
-	d.requests.request(known, seen)
-	if seen.ignored {
-		return notices
-	}
-	if result.awaitsNamespace {
-		d.lookups.askAbout(job.Namespace, job.UID)
-	}
-	if known.Verdict == nil {
-		d.lookups.request(seen)
-	}
-	for _, found := range result.findings {
-		notices = d.publish(notices, found, known, seen)
-	}
-	if !hadVerdict {
-		d.noteJobSetEnding(seen)
-		d.cronJobs.noteRunEnding(seen)
-	}
-	return notices
+// FinishRereading follows the last page.
+func (e *Evaluator) FinishRereading(watch string) Output {
+	e.roster.FinishRereading(watch)
+	return Output{Urgent: true}
 }
 
-// publish counts a finding in the Job's series, and appends its event and those about the CronJob that follow from it.
-func (d *JobDetector) publish(notices []event.Notice, found finding, known jobMemory, seen *observation) []event.Notice {
-	qualifyDuration(&found, known, seen)
-	d.qualifyForJobSet(&found, seen)
-	d.cronJobs.qualifyReplaced(&found, seen)
-	ofCronJob := d.cronJobs.countRun(found, seen)
-	found.results = d.countInSeries(found, seen)
-	notices = append(notices, d.describe(found, seen))
-	for _, followUp := range ofCronJob.findings {
-		followUp.results = found.results
-		notices = append(notices, d.cronJobs.describeAfterRun(followUp, seen))
-	}
-	return notices
-}
-
-func (d *JobDetector) store(job *state.Job, known jobMemory, recheckAt time.Time) {
-	d.timers.set(job.UID, recheckAt)
-	d.pending.set(job, known.Verdict == nil && job.Ending != nil)
-	delete(d.State.Finished, job.UID)
-	delete(d.waits, job.UID)
-	if known.Verdict != nil {
-		d.pods.dropHistory(job.UID)
-	}
-	if known.Verdict == nil || known.Verdict.Outcome == event.OutcomeAborted && !known.Gone {
-		// An entry that stays the same spares the ledger the write of a shard.
-		if before := d.State.Jobs[job.UID]; before == nil || before.Reported != known.Reported || !isSameVersion(before.Job, job) {
-			d.State.Jobs[job.UID] = &state.TrackedJob{Job: job, Reported: known.Reported}
-		}
-		if known.waits != (waits{}) {
-			d.waits[job.UID] = known.waits
-		}
-		return
-	}
-	delete(d.State.Jobs, job.UID)
-	if !known.Gone && isRecent(d.State.Cursors[d.watchOf(job.Namespace)], job.CreatedAt) {
-		d.State.Finished[job.UID] = state.Finished{Namespace: job.Namespace, CreatedAt: job.CreatedAt}
-	}
-}
-
-func (d *JobDetector) advance(namespace, version string, created time.Time) {
-	cursor := d.State.Cursors[namespace]
-	cursor.Version = version
-	cursor.Earlier = slices.DeleteFunc(slices.Clone(cursor.Earlier), func(e state.EarlierScope) bool { return isPassed(e, version) })
-	if created.After(cursor.Newest) {
-		cursor.Newest = created
-		maps.DeleteFunc(d.State.Finished, func(_ string, f state.Finished) bool {
-			return watches(namespace, f.Namespace) && !isRecent(cursor, f.CreatedAt)
+// advance moves the cursor, and forgets the Pods whose Job is now too old to be still to come.
+func (e *Evaluator) advance(watch, version string, created time.Time) {
+	if e.roster.Advance(watch, version, created) {
+		e.pods.ForgetFunc(func(uid string, summary *state.PodSummary) bool {
+			hasNoJob := e.roster.Get(uid) == nil && state.Sees(watch, summary.Namespace)
+			return hasNoJob && !e.roster.IsRecent(watch, summary.CreatedAt)
 		})
-		for uid, history := range d.State.Pods {
-			if _, isTracked := d.State.Jobs[uid]; !isTracked && watches(namespace, history.Namespace) && !isRecent(cursor, history.CreatedAt) {
-				d.pods.dropHistory(uid)
-			}
-		}
 	}
-	d.State.Cursors[namespace] = cursor
 }
 
-// Reports says whether the Job's events are sent.
-func (d *JobDetector) Reports(job *state.Job) bool {
-	effective := d.annotationsOf(job)
-	return d.State.Scope.Covers(job.Namespace, job.Labels) && !effective.Ignored()
+// JobListing gathers a list of Jobs, in place of a watch.
+type JobListing struct {
+	*roster.Listing
+	evaluator *Evaluator
+	watch     string
+}
+
+// ListJobs starts a list. Nothing changes until it is finished.
+func (e *Evaluator) ListJobs(watch string) JobListing {
+	return JobListing{e.roster.BeginListing(watch), e, watch}
+}
+
+// Unexplained returns the reported Jobs that are gone without a verdict, for a search of their Events.
+func (l JobListing) Unexplained() (jobs []*state.Job) {
+	for _, entry := range l.Vanished() {
+		if isUnfinished(entry) && l.evaluator.reports(entry.Job) {
+			jobs = append(jobs, entry.Job)
+		}
+	}
+	return jobs
+}
+
+func isUnfinished(entry *state.TrackedJob) bool {
+	return entry.Verdict == nil && entry.Job.Ending == nil
+}
+
+// Finish runs the rules on what was missed, and moves the cursor to version. attested holds, by UID, the endings that were found in Events.
+func (l JobListing) Finish(version string, attested map[string]*state.Ending, now time.Time) Output {
+	e, out := l.evaluator, Output{Urgent: true}
+	for seen := range l.Missed(version, attested) {
+		entry := e.roster.Get(seen.Job.UID)
+		if isOnlyInEvents := entry == nil && seen.Vanished; isOnlyInEvents {
+			seen.Job = e.series.Attribute(seen.Job)
+		}
+		e.evaluate(&out, entry, seen, now)
+	}
+	e.advance(l.watch, version, l.Newest())
+	return out
+}
+
+// reviewJob runs the rules on a Job as it was last seen, if it is tracked.
+func (e *Evaluator) reviewJob(out *Output, uid string, now time.Time) {
+	if entry := e.roster.Get(uid); entry != nil {
+		e.evaluate(out, entry, rules.Sighting{Job: entry.Job, Gone: entry.Gone, FromMemory: true}, now)
+	}
+}
+
+// evaluate runs the rules on a Job, whose entry is nil if it is new, and carries out their result.
+// The rules run for unreported Jobs too, and only their events are dropped.
+func (e *Evaluator) evaluate(out *Output, entry *state.TrackedJob, sighting rules.Sighting, now time.Time) {
+	var known rules.Memory
+	seen := rules.Observation{Sighting: sighting, Now: now}
+	if entry != nil {
+		known = rules.Memory{Reported: entry.Reported, Waits: e.roster.Waits(entry.Job.UID)}
+		seen.Job, seen.Before = workload.KeepingStart(seen.Job, entry.Job), entry.Job
+	}
+	e.flushPredecessors(out, seen.Job, now)
+	job, id := seen.Job, e.complete(&seen)
+	result := rules.Evaluate(known, seen)
+
+	e.roster.Put(job, result.Memory)
+	e.timers.set(job.UID, result.RecheckAt)
+	e.pending.set(job, result.Memory.Verdict == nil && job.Ending != nil)
+	if result.Memory.Verdict != nil {
+		e.pods.Forget(job.UID)
+	} else if !seen.MayWantResult {
+		e.pods.ForgetResult(job.UID)
+	}
+	e.requests.ask(out, job, result.Needs)
+	if result.Needs.Namespace {
+		e.namespaces.ask(out, job.Namespace, job.UID)
+	}
+	if !seen.Ignored {
+		e.publish(out, id, &seen, &result)
+	}
+}
+
+// complete fills in all that bears on the Job of seen, and returns its series.
+func (e *Evaluator) complete(seen *rules.Observation) series.ID {
+	job := seen.Job
+	seen.Annotations = e.annotationsOf(job)
+	id := series.Of(job, &seen.Annotations)
+	predatesScope := !seen.FromMemory && e.roster.PredatesScope(job, seen.Before != nil)
+	seen.Ignored = predatesScope || !e.covers(job, &seen.Annotations)
+	seen.IsAskedAbout, seen.MayWantResult = e.opts.ReportsAll, e.mayWantResult(job, &seen.Annotations)
+	seen.Pods, seen.Series = e.pods.Get(job.UID), e.series.Around(id, job, seen.Now)
+	seen.Namespace, seen.Feeds = e.namespaces[job.Namespace].Namespace, e.feedsOf(job.Namespace)
+	seen.Settings, seen.Warnings = &e.opts.Settings, e.warnings
+	return id
+}
+
+// publish counts the findings in the Job's series, and puts out the event of each, with those about the CronJob that follow from it.
+func (e *Evaluator) publish(out *Output, id series.ID, seen *rules.Observation, result *rules.Result) {
+	counted, cronJobUID := e.series.Count(id, seen, result)
+	for i, found := range result.Findings {
+		out.Events = append(out.Events, rules.Describe(e.opts.Cluster, found, seen, counted[i].Standing))
+		out.Events = append(out.Events, counted[i].FollowUps...)
+	}
+	if cronJobUID != "" {
+		e.timers.set(cronJobUID, seen.Now)
+	}
+}
+
+func (e *Evaluator) annotationsOf(job *state.Job) annotations.Effective {
+	effective := e.series.AnnotationsOf(job)
+	if e.opts.ReportsAll {
+		effective.Ignore = ""
+	}
+	return effective
+}
+
+// reports says whether the Job's events are sent.
+func (e *Evaluator) reports(job *state.Job) bool { return e.covers(job, new(e.annotationsOf(job))) }
+
+func (e *Evaluator) covers(job *state.Job, effective *annotations.Effective) bool {
+	return e.opts.Scope.Covers(job.Namespace, job.Labels) && !effective.Ignored()
+}
+
+// mayWantResult reports whether the Job asks for its result. A command sees a run before its CronJob, which may yet ask for it.
+func (e *Evaluator) mayWantResult(job *state.Job, effective *annotations.Effective) bool {
+	if effective.Result != "" || !e.opts.ReportsAll {
+		return effective.WantsResult()
+	}
+	feeds := e.feedsOf(job.Namespace)
+	return e.series.IsCronJobRun(job) && feeds.Of(rules.CronJobFeed) == rules.Behind
 }

@@ -1,8 +1,9 @@
-package detect_test
+package evaluator_test
 
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -16,37 +17,43 @@ import (
 
 	"github.com/jobherald/jobherald/config"
 	"github.com/jobherald/jobherald/watcher/event"
-	"github.com/jobherald/jobherald/watcher/internal/detect"
 	"github.com/jobherald/jobherald/watcher/internal/diagnose"
+	"github.com/jobherald/jobherald/watcher/internal/pods"
+	"github.com/jobherald/jobherald/watcher/internal/rules"
 	"github.com/jobherald/jobherald/watcher/internal/state"
+	"github.com/jobherald/jobherald/watcher/internal/tracker/evaluator"
+	"github.com/jobherald/jobherald/watcher/internal/workload"
 )
 
 // live is a leader whose feeds have caught up, with a clock that the test moves.
 type live struct {
 	*testing.T
-	*detect.Detector
-	settings config.Watch
-	now      time.Time
-	version  int
-	notices  []event.Notice
+	*evaluator.Evaluator
+	settings   config.Watch
+	reportsAll bool
+	now        time.Time
+	version    int
+	notices    []event.Notice
 	// checked is how many of the notices want has seen.
 	checked int
 	// relisted is what a new leader finds in its lists.
 	warnings []diagnose.Warning
 	cronJobs []*batchv1.CronJob
 	// namespace and events answer the lookups, at once unless isSlow.
-	namespace detect.Namespace
+	namespace rules.Namespace
 	events    []*corev1.Event
 	isSlow    bool
 	lookups   int
+	// asked holds the reads that have not been answered.
+	asked evaluator.Output
 }
 
 func newLive(t *testing.T, settings config.Watch, start time.Time) *live {
 	t.Helper()
 	l := &live{T: t, settings: settings, now: start}
 	l.begin(state.State{})
-	l.Jobs.BeginListing("").Finish(l.next(), nil, l.now)
-	l.Pods.BeginListing("").Finish(l.next(), l.now)
+	l.ListJobs("").Finish(l.next(), nil, l.now)
+	l.ListPods("").Finish(l.next(), l.now)
 	l.catchUp()
 	return l
 }
@@ -58,19 +65,19 @@ func (l *live) next() string {
 
 func (l *live) begin(saved state.State) {
 	scope, _ := state.NewScope(nil, nil, l.settings.Selector)
-	l.Detector = detect.New(saved, "test", l.settings, scope, l.now)
+	l.Evaluator = evaluator.New(saved, evaluator.Options{Cluster: "test", Settings: l.settings, Scope: scope, ReportsAll: l.reportsAll}, l.now)
+	l.asked = evaluator.Output{Follow: map[string]pods.Log{}}
 }
 
 func (l *live) catchUp() {
-	var listed []detect.CronJob
+	var listed []workload.CronJob
 	for _, cronJob := range l.cronJobs {
-		listed = append(listed, detect.TrimCronJob(cronJob))
+		listed = append(listed, workload.FromCronJob(cronJob))
 	}
-	notices, _ := l.CronJobs.Listed("", listed, l.now)
-	l.collect(notices)
-	l.collect(l.Pods.ListedWarnings("", l.warnings, l.now))
-	for _, feed := range []detect.Feed{detect.JobFeed, detect.PodFeed, detect.CronJobFeed, detect.WarningFeed} {
-		l.SetFeed("", feed, detect.Current, l.now)
+	l.collect(l.ObserveCronJobList("", listed, l.now))
+	l.collect(l.ObserveWarningList("", l.warnings, l.now))
+	for _, feed := range []rules.Feed{rules.JobFeed, rules.PodFeed, rules.CronJobFeed, rules.WarningFeed} {
+		l.SetFeed("", feed, rules.Current, l.now)
 	}
 }
 
@@ -86,20 +93,31 @@ func (l *live) restart(downtime time.Duration) {
 	l.begin(loaded)
 }
 
-func (l *live) collect(notices []event.Notice) {
-	l.notices = append(l.notices, notices...)
+// collect takes what follows from a change, and answers its lookups.
+func (l *live) collect(out evaluator.Output) {
+	l.notices = append(l.notices, out.Events...)
+	l.asked.Tails, l.asked.LastPrinted = append(l.asked.Tails, out.Tails...), append(l.asked.LastPrinted, out.LastPrinted...)
+	l.asked.Probes, l.asked.Namespaces = append(l.asked.Probes, out.Probes...), append(l.asked.Namespaces, out.Namespaces...)
+	maps.Copy(l.asked.Follow, out.Follow)
 	if l.isSlow {
 		return
 	}
-	for _, lookup := range l.Lookups.Take() {
-		l.lookups++
-		if lookup.Failure == nil {
-			l.collect(l.Lookups.ObserveNamespace(lookup.Namespace, l.namespace, l.now))
-			continue
-		}
-		ofPod := slices.DeleteFunc(slices.Clone(l.events), func(e *corev1.Event) bool { return string(e.InvolvedObject.UID) != lookup.Failure.PodUID })
-		l.collect(l.Lookups.ObserveProbe(lookup, diagnose.ProbeThatKilled(lookup.Failure, ofPod), l.now))
+	probes, namespaces := l.asked.Probes, l.asked.Namespaces
+	l.asked.Probes, l.asked.Namespaces, l.lookups = nil, nil, l.lookups+len(probes)+len(namespaces)
+	for _, probe := range probes {
+		ofPod := slices.DeleteFunc(slices.Clone(l.events), func(e *corev1.Event) bool { return string(e.InvolvedObject.UID) != probe.Failure.PodUID })
+		l.collect(l.ObserveProbe(probe, diagnose.ProbeThatKilled(probe.Failure, ofPod), l.now))
 	}
+	for _, name := range namespaces {
+		l.collect(l.ObserveNamespace(name, l.namespace, l.now))
+	}
+}
+
+// takeLogs returns the reads of logs that have been asked for since the last call.
+func (l *live) takeLogs() evaluator.Output {
+	taken := evaluator.Output{Tails: l.asked.Tails, LastPrinted: l.asked.LastPrinted, Follow: l.asked.Follow}
+	l.asked.Tails, l.asked.LastPrinted, l.asked.Follow = nil, nil, map[string]pods.Log{}
+	return taken
 }
 
 // pass fires only the timers that the rules have asked for.
@@ -119,7 +137,7 @@ func (l *live) stamp() metav1.Time { return metav1.Time{Time: l.now.Truncate(tim
 func (l *live) sendJob(kind watch.EventType, job *batchv1.Job, changes ...change) {
 	all(changes...)(job)
 	job.ResourceVersion = l.next()
-	l.collect(l.Jobs.Observe("", kind, detect.Trim(job, nil), l.now))
+	l.collect(l.ObserveJob("", kind, workload.FromJob(job, nil), l.now))
 }
 
 func (l *live) sendPod(kind watch.EventType, pod *corev1.Pod, changes ...podChange) {
@@ -127,7 +145,7 @@ func (l *live) sendPod(kind watch.EventType, pod *corev1.Pod, changes ...podChan
 		apply(pod)
 	}
 	pod.ResourceVersion = l.next()
-	l.collect(l.Pods.Observe("", kind, diagnose.Read(pod, l.settings.LogLines > 0), l.now))
+	l.collect(l.ObservePod("", kind, diagnose.Read(pod, l.settings.LogLines > 0), l.now))
 }
 
 func (l *live) warn(kind string, about types.UID, reason, message string) {
@@ -136,7 +154,7 @@ func (l *live) warn(kind string, about types.UID, reason, message string) {
 		InvolvedObject: corev1.ObjectReference{Kind: kind, UID: about}, Reason: reason, Message: message, FirstTimestamp: l.stamp(), LastTimestamp: l.stamp(),
 	})
 	l.warnings = append(l.warnings, warning)
-	l.collect(l.Pods.ObserveWarning(warning, false, l.now))
+	l.collect(l.ObserveWarning(warning, false, l.now))
 }
 
 // start creates a Job, and passes over its job.started.

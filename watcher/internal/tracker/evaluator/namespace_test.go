@@ -1,4 +1,4 @@
-package detect_test
+package evaluator_test
 
 import (
 	"strings"
@@ -11,12 +11,13 @@ import (
 
 	"github.com/jobherald/jobherald/config"
 	"github.com/jobherald/jobherald/watcher/event"
-	"github.com/jobherald/jobherald/watcher/internal/detect"
+	"github.com/jobherald/jobherald/watcher/internal/rules"
+	"github.com/jobherald/jobherald/watcher/internal/tracker/evaluator"
 )
 
 // deleteNamespace returns when Kubernetes would begin to delete what is in it.
 func (l *live) deleteNamespace() {
-	l.namespace = detect.Namespace{IsDeleted: true, DeletedAt: l.stamp().Time}
+	l.namespace = rules.Namespace{IsDeleted: true, DeletedAt: l.stamp().Time}
 	l.pass(5 * time.Second)
 }
 
@@ -44,7 +45,7 @@ func TestAJobThatFailsWithItsNamespaceIsNoTrouble(t *testing.T) {
 			l.fail(job, overLimit)
 			l.want("")
 			l.isSlow = false
-			l.collect(nil)
+			l.collect(evaluator.Output{})
 			got := l.wantSeverity("failed:NamespaceDeleted", event.SeverityInfo).Data
 			if !strings.HasSuffix(got.Summary, ": its namespace was deleted") || strings.Contains(got.Cause.Hint, "who deleted") || got.Series.ConsecutiveFailures > 0 {
 				t.Errorf("got %+v with %+v", got, got.Cause)
@@ -104,7 +105,7 @@ func TestADeletedPodIsTroubleInANamespaceThatStays(t *testing.T) {
 	l.wantSeverity("failed:NamespaceDeleted", event.SeverityInfo)
 
 	l.pass(time.Minute)
-	l.namespace = detect.Namespace{} // another has taken its name
+	l.namespace = rules.Namespace{} // another has taken its name
 	failsByDeletion(l)
 	l.wantSeverity("failed:Deleted", event.SeverityError)
 }
@@ -138,7 +139,7 @@ func TestACronJobThatGoesWithItsNamespaceIsNoTrouble(t *testing.T) {
 	l.pass(3 * day)
 	l.want("deleted")
 
-	l.namespace = detect.Namespace{} // the promise of one in a new namespace holds
+	l.namespace = rules.Namespace{} // the promise of one in a new namespace holds
 	l.newCronJob("nightly", "0 2 * * *", promised, withUID("again"))
 	l.pass(promise)
 	l.wantSeverity("missed: stale:NotScheduled", event.SeverityError)
@@ -152,7 +153,7 @@ func TestAPromiseEndsWithItsNamespace(t *testing.T) {
 	l.restart(time.Minute)
 	l.catchUp()
 	l.pass(3 * day)
-	if l.want("deleted"); len(l.State.CronJobs) > 0 {
+	if l.want("deleted"); len(l.Snapshot().CronJobs) > 0 {
 		t.Error("the CronJob is still awaited")
 	}
 }
@@ -162,8 +163,8 @@ func TestAJobThatVanishedWithItsNamespaceIsNoTrouble(t *testing.T) {
 		l := newLive(t, config.Watch{}, epoch)
 		l.start("a")
 		l.restart(time.Hour)
-		l.Lookups.ObserveNamespace("ns", detect.Namespace{IsDeleted: isDeleted}, l.now)
-		if got := l.Jobs.BeginListing("").Finish(l.next(), nil, l.now)[0]; got.Type != event.JobLost || got.Data.Severity != want {
+		l.ObserveNamespace("ns", rules.Namespace{IsDeleted: isDeleted}, l.now)
+		if got := l.ListJobs("").Finish(l.next(), nil, l.now).Events[0]; got.Type != event.JobLost || got.Data.Severity != want {
 			t.Errorf("%q has the severity %s", got.Data.Summary, got.Data.Severity)
 		}
 	}

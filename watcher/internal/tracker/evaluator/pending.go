@@ -1,4 +1,4 @@
-package detect
+package evaluator
 
 import (
 	"slices"
@@ -6,7 +6,10 @@ import (
 
 	"github.com/jobherald/jobherald/watcher/event"
 	"github.com/jobherald/jobherald/watcher/internal/annotations"
+	"github.com/jobherald/jobherald/watcher/internal/rules"
+	"github.com/jobherald/jobherald/watcher/internal/series"
 	"github.com/jobherald/jobherald/watcher/internal/state"
+	"github.com/jobherald/jobherald/watcher/internal/workload"
 )
 
 // pendingVerdicts finds the Jobs whose verdicts wait for their cause or result, by what they share with a Job that may follow them.
@@ -18,69 +21,72 @@ type siblingKey struct{ namespace, name, owner, series string }
 // siblingKeysOf goes by the Job alone, because its CronJob's annotations may change while its verdict waits.
 func siblingKeysOf(job *state.Job) (byName, bySeries siblingKey) {
 	own := annotations.Merge(job.Annotations, nil)
-	switch id := seriesOf(job, &own); {
-	case IsJobSetChild(job) || id.kind == event.SeriesCronJob:
+	switch id := series.Of(job, &own); {
+	case workload.IsJobSetChild(job) || id.Kind == event.SeriesCronJob:
 		bySeries = siblingKey{namespace: job.Namespace, owner: job.Owner.UID}
-	case id.kind != event.SeriesJob:
-		bySeries = siblingKey{namespace: job.Namespace, series: id.name}
+	case id.Kind != event.SeriesJob:
+		bySeries = siblingKey{namespace: job.Namespace, series: id.Name}
 	}
 	return siblingKey{namespace: job.Namespace, name: job.Name}, bySeries
 }
 
-func (h pendingVerdicts) set(job *state.Job, isPending bool) {
-	if len(h) == 0 && !isPending {
+func (p pendingVerdicts) set(job *state.Job, isPending bool) {
+	if len(p) == 0 && !isPending {
 		return
 	}
 	byName, bySeries := siblingKeysOf(job)
 	for _, key := range [...]siblingKey{byName, bySeries} {
-		uids := slices.DeleteFunc(h[key], func(uid string) bool { return uid == job.UID })
+		uids := slices.DeleteFunc(p[key], func(uid string) bool { return uid == job.UID })
 		if isPending && key != (siblingKey{}) {
 			uids = append(uids, job.UID)
 		}
-		h[key] = uids
+		p[key] = uids
 		if len(uids) == 0 {
-			delete(h, key)
+			delete(p, key)
 		}
 	}
 }
 
 // flushPredecessors ends the wait of the verdicts that must come before the events of job: that of
 // a Job whose name it has taken, those of its series, whose streak its success ends, and those that its JobSet has restarted after.
-func (d *JobDetector) flushPredecessors(job *state.Job, now time.Time) (notices []event.Notice) {
-	if len(d.pending) == 0 {
-		return nil
+func (e *Evaluator) flushPredecessors(out *Output, job *state.Job, now time.Time) {
+	if len(e.pending) == 0 {
+		return
 	}
 	byName, bySeries := siblingKeysOf(job)
 	var uids []string
-	if !slices.Contains(d.pending[byName], job.UID) {
-		uids = slices.Clone(d.pending[byName])
+	if !slices.Contains(e.pending[byName], job.UID) {
+		uids = slices.Clone(e.pending[byName])
 	}
-	for _, uid := range d.pending[bySeries] {
-		if entry := d.State.Jobs[uid]; entry != nil && !slices.Contains(uids, uid) && (d.mustPrecede(entry.Job, job) || isRestartOf(job, entry.Job)) {
+	for _, uid := range e.pending[bySeries] {
+		if entry := e.roster.Get(uid); entry != nil && !slices.Contains(uids, uid) && e.mustPrecede(entry.Job, job) {
 			uids = append(uids, uid)
 		}
 	}
 	for _, uid := range uids {
-		if entry := d.State.Jobs[uid]; entry != nil && uid != job.UID {
-			notices = append(notices, d.evaluate(entry, &observation{job: entry.Job, gone: entry.Gone || entry.Job.Name == job.Name, fromMemory: true, noWait: true, successor: job, now: now})...)
+		if entry := e.roster.Get(uid); entry != nil && uid != job.UID {
+			isGone := entry.Gone || entry.Job.Name == job.Name
+			e.evaluate(out, entry, rules.Sighting{Job: entry.Job, Gone: isGone, FromMemory: true, NoWait: true, Successor: job}, now)
 		}
 	}
-	return notices
 }
 
-// mustPrecede reports whether the waiting verdict of earlier must go out before that of job, which is of the same series.
-func (d *shared) mustPrecede(earlier, job *state.Job) bool {
+// mustPrecede reports whether the waiting verdict of earlier must go out before the events of job, which is of the same series.
+func (e *Evaluator) mustPrecede(earlier, job *state.Job) bool {
 	// A JobSet's Jobs run side by side, so that the success of one says nothing of another's failure.
-	if job.Ending == nil || IsJobSetChild(job) {
+	if workload.IsJobSetChild(job) {
+		return workload.IsRestartOf(job, earlier)
+	}
+	if job.Ending == nil {
 		return false
 	}
 	hasSucceeded := job.Ending.Outcome == event.OutcomeSucceeded
 	if earlier.Ending == nil || earlier.Ending.Outcome != event.OutcomeSucceeded {
 		return hasSucceeded
 	}
-	if !d.mayWantResult(earlier) && !d.reportsAll {
+	if isAskedFor := e.opts.ReportsAll || e.mayWantResult(earlier, new(e.annotationsOf(earlier))); !isAskedFor {
 		return true
 	}
 	// That would cost earlier what someone has asked for. It is worth it only to keep an old success from ending the streak of a newer failure.
-	return !hasSucceeded && job.Ending.At.Sub(earlier.Ending.At) > causeWait
+	return !hasSucceeded && job.Ending.At.Sub(earlier.Ending.At) > rules.CauseWait
 }

@@ -1,4 +1,4 @@
-package detect_test
+package evaluator_test
 
 import (
 	"testing"
@@ -9,7 +9,7 @@ import (
 
 	"github.com/jobherald/jobherald/config"
 	"github.com/jobherald/jobherald/watcher/event"
-	"github.com/jobherald/jobherald/watcher/internal/detect"
+	"github.com/jobherald/jobherald/watcher/internal/rules"
 	"github.com/jobherald/jobherald/watcher/internal/state"
 )
 
@@ -45,12 +45,12 @@ func TestALogIsFollowedOnlyIfBothSidesAgree(t *testing.T) {
 		job := l.start("a", annotated("progress", c.job))
 		pod := l.newPod(job, runs("mesh"), runs("main"))
 		l.newPod(job, runs("main"))
-		_, follow := l.Logs.TakeRequests()
+		follow := l.takeLogs().Follow
 		if wanted := c.operator && c.job != ""; wanted != (follow["a"].Pod == pod.Name && follow["a"].Container == "main") {
 			t.Errorf("%+v: follows %v", c, follow)
 		}
 		l.sendJob(watch.Modified, job, completeAt(1))
-		if _, stops := l.Logs.TakeRequests(); len(stops) != len(follow) || stops["a"].Pod != "" {
+		if stops := l.takeLogs().Follow; len(stops) != len(follow) || stops["a"].Pod != "" {
 			t.Errorf("%+v: after the verdict, the orders are %v", c, stops)
 		}
 	}
@@ -60,7 +60,7 @@ func TestPrintedProgressDoesNotGoBackWhenALogIsReadAgain(t *testing.T) {
 	l := newLive(t, config.Watch{ProgressFromLogs: true}, epoch)
 	l.newPod(l.start("a"), runs("main"))
 	for _, done := range []int64{1, 2, 1, 2} {
-		l.collect(l.Logs.ObservePrinted("a", state.Printed{Progress: event.Progress{Done: done, Total: 9}, At: epoch.Add(time.Duration(done))}, l.now))
+		l.collect(l.ObservePrinted("a", state.Printed{Progress: event.Progress{Done: done, Total: 9}, At: epoch.Add(time.Duration(done))}, l.now))
 		l.pass(time.Minute)
 	}
 	l.want("progress:1 progress:2")
@@ -72,7 +72,7 @@ func TestProgressLines(t *testing.T) {
 		"  ::progress::0/3  \x1b[1mstep\x1b[0m  one \r": {Total: 3, Note: "step one"},
 		"::progress::1/2 token=abc":                     {Done: 1, Total: 2, Note: "token=[masked]"},
 	} {
-		if got, ok := detect.ReadProgress(line); !ok || got != want {
+		if got, ok := rules.ReadProgress(line); !ok || got != want {
 			t.Errorf("%q gave %+v", line, got)
 		}
 	}
@@ -80,7 +80,7 @@ func TestProgressLines(t *testing.T) {
 		"::progress::", "::progress::5", "::progress::5/0", "::progress::0/0", "::progress::6/5", "::progress::-1/5", "::progress::1.5/5",
 		"::progress::1/5x", "+ echo ::progress::1/5", "::progress::99999999999999999999/99999999999999999999",
 	} {
-		if got, ok := detect.ReadProgress(line); ok {
+		if got, ok := rules.ReadProgress(line); ok {
 			t.Errorf("%q gave %+v", line, got)
 		}
 	}
@@ -98,16 +98,16 @@ func TestTheLastLineIsReadWhenThePodEndsAndComesBeforeTheVerdict(t *testing.T) {
 			l := newLive(t, config.Watch{ProgressFromLogs: true}, epoch)
 			job := l.start("a", annotated("progress", "logs"))
 			pod := l.newPod(job, runs("main"))
-			l.collect(l.Logs.ObservePrinted("a", line(1), l.now))
+			l.collect(l.ObservePrinted("a", line(1), l.now))
 			l.want("progress:1")
 			l.sendJob(watch.Modified, job, completeAt(1))
 			l.sendPod(watch.Modified, pod, l.exits("main", 0))
 			l.want("")
-			tails, _ := l.Logs.TakeRequests()
-			if len(tails) != 1 || !tails[0].ForProgress || tails[0].Pod != pod.Name || tails[0].Container != "main" {
+			tails := l.takeLogs().LastPrinted
+			if len(tails) != 1 || tails[0].Pod != pod.Name || tails[0].Container != "main" {
 				t.Fatalf("the requests are %+v", tails)
 			}
-			l.collect(l.Logs.ObserveLastPrinted(tails[0], c.last, l.now))
+			l.collect(l.ObserveLastPrinted(tails[0], c.last, l.now))
 			l.want(c.want)
 		})
 	}
@@ -119,7 +119,7 @@ func TestOnlyAJobThatPrintsProgressWaitsForItsLogAndNotForLong(t *testing.T) {
 		l.newPod(job, l.exits("main", 0))
 		l.sendJob(watch.Modified, job, completeAt(1))
 	}
-	if tails, _ := l.Logs.TakeRequests(); l.want("succeeded").Data.Job.Name != "silent" || len(tails) != 1 {
+	if tails := l.takeLogs().LastPrinted; l.want("succeeded").Data.Job.Name != "silent" || len(tails) != 1 {
 		t.Errorf("the requests are %+v", tails)
 	}
 	l.wantAfter(2*time.Second, "succeeded")

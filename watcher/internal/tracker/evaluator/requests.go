@@ -1,97 +1,90 @@
-package detect
+package evaluator
 
 import (
 	"time"
 
-	"github.com/jobherald/jobherald/watcher/event"
-	"github.com/jobherald/jobherald/watcher/internal/diagnose"
+	"github.com/jobherald/jobherald/watcher/internal/pods"
+	"github.com/jobherald/jobherald/watcher/internal/rules"
 	"github.com/jobherald/jobherald/watcher/internal/state"
 )
 
-// Log is one container's log that the rules want read.
-type Log struct {
-	JobUID, Namespace, Pod, Container string
-	// Previous means that of the container's run before the present one.
-	Previous bool
-	// ForProgress means that of its tail only the last progress line is wanted, for ObserveLastPrinted.
-	ForProgress bool
-
-	failure  string // the key of the failure that it explains
-	restarts int32  // tells one run of a followed container from the next
+// Probe asks for a search of a Pod's Events, for the probe that had one of its containers killed.
+type Probe struct {
+	JobUID, Namespace string
+	Failure           *state.Failure
 }
 
-// logRequests is what has been asked of the caller, who does the reading.
-type logRequests struct {
-	tails          []Log
-	fetching       map[string]bool // by Job: one at a time bounds the requests for one with thousands of failing Pods
-	searching      map[string]bool // the same for requests that are ForProgress
-	followed       map[string]Log  // by Job
-	changedStreams []string
+// requests knows which reads are under way, by Job UID. One of each kind at a time bounds the requests for a Job with thousands of failing Pods.
+type requests struct {
+	tails, lastPrinted, probes underWay
+	followed                   map[string]pods.Log
 }
 
-// LogDetector says which logs the rules need, and takes what they hold. The caller does the reading.
-type LogDetector struct {
-	*shared
-	jobs     *JobDetector
-	pods     *podStore
-	requests *logRequests
+type underWay map[string]bool
+
+// begin reports whether the Job had no such read under way.
+func (u underWay) begin(jobUID string) bool {
+	wasUnderWay := u[jobUID]
+	u[jobUID] = true
+	return !wasUnderWay
 }
 
-func newLogRequests() *logRequests {
-	return &logRequests{fetching: map[string]bool{}, searching: map[string]bool{}, followed: map[string]Log{}}
+func newRequests() requests {
+	return requests{tails: underWay{}, lastPrinted: underWay{}, probes: underWay{}, followed: map[string]pods.Log{}}
 }
 
-// TakeRequests returns the logs whose tails are wanted, each to be answered with ObserveTail. It also returns, by Job UID,
-// the logs to follow for ObservePrinted from now on, where the zero Log means none.
-func (d *LogDetector) TakeRequests() (tails []Log, follow map[string]Log) {
-	for _, uid := range d.requests.changedStreams {
-		if follow == nil {
-			follow = map[string]Log{}
-		}
-		follow[uid] = d.requests.followed[uid]
+// ask puts out the reads that the Job needs, and that are not under way.
+func (r *requests) ask(out *Output, job *state.Job, needs rules.Needs) {
+	var none pods.Log
+	if needs.Tail != none && r.tails.begin(job.UID) {
+		out.Tails = append(out.Tails, needs.Tail)
 	}
-	tails, d.requests.tails, d.requests.changedStreams = d.requests.tails, nil, nil
-	return tails, follow
+	if needs.LastPrinted != none && r.lastPrinted.begin(job.UID) {
+		out.LastPrinted = append(out.LastPrinted, needs.LastPrinted)
+	}
+	if needs.Probe != nil && r.probes.begin(job.UID) {
+		out.Probes = append(out.Probes, Probe{job.UID, job.Namespace, needs.Probe})
+	}
+	if needs.Follow == r.followed[job.UID] {
+		return
+	}
+	if out.Follow == nil {
+		out.Follow = map[string]pods.Log{}
+	}
+	out.Follow[job.UID], r.followed[job.UID] = needs.Follow, needs.Follow
+	if needs.Follow == none {
+		delete(r.followed, job.UID)
+	}
 }
 
-func (s *observation) awaitsLog(failure *state.FailedAttempt) bool {
-	return s.settings.LogLines > 0 && !failure.LogTried && diagnose.HasLog(&failure.Failure)
+// ObserveTail takes the end of a log. After a failed fetch, text is empty.
+func (e *Evaluator) ObserveTail(log pods.Log, text string, now time.Time) (out Output) {
+	delete(e.requests.tails, log.JobUID)
+	e.pods.SetTail(log, text)
+	e.reviewJob(&out, log.JobUID, now)
+	return out
 }
 
-func (r *logRequests) request(known jobMemory, seen *observation) {
-	uid, isLive := seen.job.UID, known.Verdict == nil && !seen.ignored
-	if failure := seen.history.latest(seen.awaitsLog); failure != nil && isLive && !r.fetching[uid] {
-		r.fetching[uid] = true
-		r.tails = append(r.tails, Log{
-			JobUID: uid, Namespace: seen.job.Namespace, Pod: failure.Cause.Pod, Container: failure.Cause.Container,
-			Previous: failure.Restarted, failure: failure.Key,
-		})
+// ObservePrinted takes a progress line from a followed log.
+func (e *Evaluator) ObservePrinted(jobUID string, printed state.Printed, now time.Time) (out Output) {
+	if e.pods.SetPrinted(jobUID, printed) {
+		e.reviewJob(&out, jobUID, now)
 	}
-	r.requestProgress(known, seen)
+	return out
 }
 
-// ObserveTail takes the answer to a request. After a failed fetch, text is empty.
-func (d *LogDetector) ObserveTail(log Log, text string, now time.Time) []event.Notice {
-	delete(d.requests.fetching, log.JobUID)
-	if d.State.Pods[log.JobUID] == nil {
-		return nil
-	}
-	if failure := d.pods.edit(log.JobUID).latest(func(f *state.FailedAttempt) bool { return f.Key == log.failure }); failure != nil && diagnose.HasLog(&failure.Failure) {
-		failure.LogTried = failure.Restarted == log.Previous
-		if text != "" {
-			failure.Cause.LogTail = text
-		}
-	}
-	return d.jobs.reevaluate(log.JobUID, now)
+// ObserveLastPrinted takes the last progress line of a log. If it has none, or cannot be read, printed is zero.
+func (e *Evaluator) ObserveLastPrinted(log pods.Log, printed state.Printed, now time.Time) (out Output) {
+	delete(e.requests.lastPrinted, log.JobUID)
+	e.pods.SetLastPrinted(log, printed)
+	e.reviewJob(&out, log.JobUID, now)
+	return out
 }
 
-// dropLogText is for what was saved while watch.logLines was on.
-func (h *podHistory) dropLogText() {
-	for i := range h.Failures {
-		failure := &h.Failures[i]
-		failure.Cause.LogTail = ""
-		if failure.FromLog {
-			failure.Cause.Message = ""
-		}
-	}
+// ObserveProbe takes the probe that had the container killed, which is empty if none did or the Events cannot be read.
+func (e *Evaluator) ObserveProbe(asked Probe, probe string, now time.Time) (out Output) {
+	delete(e.requests.probes, asked.JobUID)
+	e.pods.SetProbe(asked.JobUID, asked.Failure.Key, probe)
+	e.reviewJob(&out, asked.JobUID, now)
+	return out
 }

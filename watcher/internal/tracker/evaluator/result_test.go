@@ -1,4 +1,4 @@
-package detect_test
+package evaluator_test
 
 import (
 	"encoding/json"
@@ -15,9 +15,10 @@ import (
 
 	"github.com/jobherald/jobherald/config"
 	"github.com/jobherald/jobherald/watcher/event"
-	"github.com/jobherald/jobherald/watcher/internal/detect"
 	"github.com/jobherald/jobherald/watcher/internal/diagnose"
+	"github.com/jobherald/jobherald/watcher/internal/rules"
 	"github.com/jobherald/jobherald/watcher/internal/state"
+	"github.com/jobherald/jobherald/watcher/internal/workload"
 )
 
 var asksForResult = annotated("result", "termination-message")
@@ -43,7 +44,7 @@ func (l *live) wantResult(want string) event.Event {
 }
 
 func (l *live) listPods(pods ...*corev1.Pod) {
-	listing := l.Pods.BeginListing("")
+	listing := l.ListPods("")
 	for _, pod := range pods {
 		listing.Add([]diagnose.Observation{diagnose.Read(pod, false)})
 	}
@@ -75,7 +76,7 @@ func TestOnlyAJobThatAsksWaitsTenSecondsForItsPod(t *testing.T) {
 		l.pass(2 * time.Second) // as any success does, for its cause
 		l.wantResult("")
 	}
-	if bad := l.Jobs.AnnotationProblems(detect.Trim(l.start("b", annotated("result", "true")), nil)); len(bad) != 1 || !strings.Contains(bad[0].Problem, `must be "termination-message"`) {
+	if bad := l.JobProblems(workload.FromJob(l.start("b", annotated("result", "true")), nil)); len(bad) != 1 || !strings.Contains(bad[0].Problem, `must be "termination-message"`) {
 		t.Errorf("the problems are %v", bad)
 	}
 
@@ -99,7 +100,7 @@ func TestASuccessDoesNotWaitWhereNoResultCanCome(t *testing.T) {
 	l.wantResult("")
 
 	l.succeedWith(l.start("unreadable", asksForResult), 1)
-	l.SetFeed("", detect.PodFeed, detect.Refused, l.now)
+	l.SetFeed("", rules.PodFeed, rules.Refused, l.now)
 	l.pass(0)
 	l.wantResult("")
 }
@@ -221,8 +222,8 @@ func TestAListOfPodsGivesTheResultAndCountsEachPodOnce(t *testing.T) {
 
 func TestACommandFindsTheResultOfARunWhoseCronJobAsks(t *testing.T) {
 	l := newLive(t, config.Watch{}, epoch)
+	l.reportsAll = true
 	l.begin(state.State{})
-	l.ReportAll()
 	cronJob := &batchv1.CronJob{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "c", UID: "c", Annotations: map[string]string{"jobherald/result": "termination-message"}}}
 	job := l.start("a", func(job *batchv1.Job) {
 		job.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(cronJob, batchv1.SchemeGroupVersion.WithKind("CronJob"))}

@@ -1,4 +1,4 @@
-package detect_test
+package evaluator_test
 
 import (
 	"fmt"
@@ -16,7 +16,8 @@ import (
 
 	"github.com/jobherald/jobherald/config"
 	"github.com/jobherald/jobherald/watcher/event"
-	"github.com/jobherald/jobherald/watcher/internal/detect"
+	"github.com/jobherald/jobherald/watcher/internal/tracker/evaluator"
+	"github.com/jobherald/jobherald/watcher/internal/workload"
 )
 
 const day = 24 * time.Hour
@@ -72,7 +73,7 @@ func TestTheSeriesOfEachOwner(t *testing.T) {
 		l.sendJob(watch.Added, job)
 		l.sendJob(watch.Deleted, job, completeAt(1))
 		l.want("started succeeded deleted")
-		for _, e := range []event.Event{l.notices[0].Event, l.notices[1].Event, l.notices[2].Event, detect.Deletion("test", detect.Trim(job, nil), l.now)} {
+		for _, e := range []event.Event{l.notices[0].Event, l.notices[1].Event, l.notices[2].Event, evaluator.Deletion("test", workload.FromJob(job, nil), l.now)} {
 			if got := fmt.Sprint(e.Data.Series.Kind, " ", e.Data.Series.Name); got != want {
 				t.Errorf("%s of {%s}: got %s, want %s", e.Type, metadata, got, want)
 			}
@@ -143,7 +144,7 @@ func (l *live) oneOff(end batchv1.JobConditionType, generateName string) {
 		Status:     batchv1.JobStatus{Conditions: []batchv1.JobCondition{{Type: end, Status: corev1.ConditionTrue, LastTransitionTime: l.stamp()}}},
 	}
 	job.Spec.ManagedBy = new("example.com/test")
-	if got := l.Jobs.Observe("", watch.Added, detect.Trim(job, nil), l.now); len(got) != 1 {
+	if got := l.ObserveJob("", watch.Added, workload.FromJob(job, nil), l.now).Events; len(got) != 1 {
 		l.Fatalf("got %v", got)
 	}
 	l.now = l.now.Add(time.Second)
@@ -156,20 +157,20 @@ func TestOneOffJobsDoNotGrowTheStateOrPushOutASeries(t *testing.T) {
 		l.oneOff(batchv1.JobFailed, "one-off-")
 		l.oneOff(batchv1.JobComplete, "one-off-")
 	}
-	if len(l.State.Series) != 1 {
-		t.Fatalf("%d series are saved, though a generated name never comes again", len(l.State.Series))
+	if len(l.Snapshot().Series) != 1 {
+		t.Fatalf("%d series are saved, though a generated name never comes again", len(l.Snapshot().Series))
 	}
 	for range 100 {
 		l.oneOff(batchv1.JobComplete, "")
 	}
-	saved := maps.Clone(l.State.Series)
+	saved := maps.Clone(l.Snapshot().Series)
 	for range 3000 {
 		l.oneOff(batchv1.JobComplete, "")
 	}
 	succeededAt := l.now
 	l.succeed(l.startJob(named("migrate")))
-	if !maps.Equal(saved, l.State.Series) {
-		t.Fatalf("successes with names of their own changed the saved state: %d series", len(l.State.Series))
+	if !maps.Equal(saved, l.Snapshot().Series) {
+		t.Fatalf("successes with names of their own changed the saved state: %d series", len(l.Snapshot().Series))
 	}
 	l.fail(l.startJob(named("migrate")), overLimit)
 	l.wantSeries("failed succeeded failed", 1, succeededAt)
@@ -177,8 +178,8 @@ func TestOneOffJobsDoNotGrowTheStateOrPushOutASeries(t *testing.T) {
 	for range 12_000 {
 		l.oneOff(batchv1.JobFailed, "")
 	}
-	if len(l.State.Series) > 5000 {
-		t.Errorf("%d series are saved", len(l.State.Series))
+	if len(l.Snapshot().Series) > 5000 {
+		t.Errorf("%d series are saved", len(l.Snapshot().Series))
 	}
 	l.failOver()
 	l.fail(l.startJob(named("a"), annotated("series", "etl")), overLimit)
@@ -201,7 +202,7 @@ func TestASeriesExpires(t *testing.T) {
 	}
 	l.pass(36 * day)
 	l.failOver()
-	if len(l.State.Series) > 0 {
-		t.Errorf("kept: %v", l.State.Series)
+	if len(l.Snapshot().Series) > 0 {
+		t.Errorf("kept: %v", l.Snapshot().Series)
 	}
 }

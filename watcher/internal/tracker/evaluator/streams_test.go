@@ -1,4 +1,4 @@
-package detect_test
+package evaluator_test
 
 import (
 	"cmp"
@@ -54,7 +54,7 @@ type delivery struct {
 }
 
 func TestStreamsFromARealNode(t *testing.T) {
-	paths, _ := filepath.Glob("../../../test/testdata/streams/*.jsonl")
+	paths, _ := filepath.Glob("../../../../test/testdata/streams/*.jsonl")
 	if len(paths) < 40 {
 		t.Fatalf("there are only %d recorded streams", len(paths))
 	}
@@ -97,7 +97,7 @@ func replay(t *testing.T, changes []recorded, way delivery) *live {
 			l.events = append(l.events, change.Event)
 			if warning, isTelling := diagnose.ReadWarning(change.Event); isTelling {
 				l.warnings = append(l.warnings, warning)
-				l.collect(l.Pods.ObserveWarning(warning, false, l.now))
+				l.collect(l.ObserveWarning(warning, false, l.now))
 			}
 		}
 	}

@@ -1,4 +1,4 @@
-package detect_test
+package evaluator_test
 
 import (
 	"slices"
@@ -10,7 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/jobherald/jobherald/config"
-	"github.com/jobherald/jobherald/watcher/internal/detect"
+	"github.com/jobherald/jobherald/watcher/internal/rules"
+	"github.com/jobherald/jobherald/watcher/internal/workload"
 )
 
 const grace = 5 * time.Minute
@@ -45,7 +46,7 @@ func TestNoTimerFiresBeforeANewLeaderHasCaughtUp(t *testing.T) {
 	job := l.start("a")
 	pod := l.newPod(job, waits("ErrImagePull"))
 	l.restart(time.Hour)
-	l.SetFeed("", detect.PodFeed, detect.Current, l.now)
+	l.SetFeed("", rules.PodFeed, rules.Current, l.now)
 	l.sendPod(watch.Modified, pod, waits("ImagePullBackOff"))
 	l.pass(time.Minute)
 	l.sendJob(watch.Modified, job, completeAt(30))
@@ -60,7 +61,7 @@ func TestTheGracePeriodComesFromTheAnnotationOrElseTheDefault(t *testing.T) {
 		job := l.start("a", annotated("stuck-after", value))
 		l.newPod(job, waits("InvalidImageName"))
 		l.wantAfter(want, "stuck:ImagePull")
-		if bad := l.Jobs.AnnotationProblems(detect.Trim(job, nil)); (len(bad) == 1) != (want == grace) {
+		if bad := l.JobProblems(workload.FromJob(job, nil)); (len(bad) == 1) != (want == grace) {
 			t.Errorf("%s gives the warnings %v", value, bad)
 		}
 	}
@@ -68,7 +69,7 @@ func TestTheGracePeriodComesFromTheAnnotationOrElseTheDefault(t *testing.T) {
 
 func TestAMisspeltAnnotationIsPointedOut(t *testing.T) {
 	l := newLive(t, config.Watch{}, epoch)
-	if bad := l.Jobs.AnnotationProblems(detect.Trim(l.start("a", annotated("stuck-afer", "1s")), nil)); len(bad) != 1 || bad[0].Value != "jobherald/stuck-afer" {
+	if bad := l.JobProblems(workload.FromJob(l.start("a", annotated("stuck-afer", "1s")), nil)); len(bad) != 1 || bad[0].Value != "jobherald/stuck-afer" {
 		t.Errorf("got %v", bad)
 	}
 }
@@ -89,7 +90,7 @@ func TestAnErrorFromBeforeThePodsLastStepIsNotBlamed(t *testing.T) {
 func TestAPodThatIsNoLongerTheJobsDoesNotMakeItStuck(t *testing.T) {
 	l := newLive(t, config.Watch{}, epoch)
 	l.newPod(l.start("vanishes"), waits("ErrImagePull"))
-	l.collect(l.Pods.BeginListing("").Finish(l.next(), l.now))
+	l.collect(l.ListPods("").Finish(l.next(), l.now))
 	l.sendPod(watch.Modified, l.newPod(l.start("releases"), waits("ErrImagePull")), func(pod *corev1.Pod) { pod.OwnerReferences = nil })
 	l.wantAfter(time.Hour, "")
 }
@@ -194,24 +195,24 @@ func TestAHungSidecarThatIsSeenLateWaitsForTheWorksLog(t *testing.T) {
 	job, exit := l.start("a"), l.exits("main", 3)
 	l.pass(time.Hour)
 	l.newPod(job, runs("mesh"), exit)
-	tails, _ := l.Logs.TakeRequests()
+	tails := l.takeLogs().Tails
 	l.want("")
-	l.collect(l.Logs.ObserveTail(tails[0], "the last line", l.now))
+	l.collect(l.ObserveTail(tails[0], "the last line", l.now))
 	if got := l.want("stuck:SidecarRunning").Data.Cause.LogTail; got != "the last line" {
 		t.Errorf("the tail is %q", got)
 	}
 }
 
 func TestABriefRefusalChangesNothing(t *testing.T) {
-	for _, feed := range []detect.Feed{detect.JobFeed, detect.PodFeed} {
+	for _, feed := range []rules.Feed{rules.JobFeed, rules.PodFeed} {
 		l := newLive(t, config.Watch{}, epoch)
 		pod := l.newPod(l.start("a", func(job *batchv1.Job) { job.Status.Active = 1 }), unschedulable(corev1.PodReasonUnschedulable))
 		l.wantAfter(grace, "stuck:Unschedulable")
 		l.newPod(l.start("b"), waits("ErrImagePull"))
-		l.SetFeed("", feed, detect.Refused, l.now)
+		l.SetFeed("", feed, rules.Refused, l.now)
 		l.wantAfter(time.Hour, "")
-		l.SetFeed("", feed, detect.Current, l.now)
-		l.wantAfter(detect.ReleaseDelay, "stuck:ImagePull")
+		l.SetFeed("", feed, rules.Current, l.now)
+		l.wantAfter(rules.ReleaseDelay, "stuck:ImagePull")
 		l.sendPod(watch.Modified, pod, runs("main"))
 		l.want("unstuck")
 	}

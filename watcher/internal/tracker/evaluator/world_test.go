@@ -1,4 +1,4 @@
-package detect_test
+package evaluator_test
 
 import (
 	"fmt"
@@ -11,10 +11,11 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
 
-	"github.com/jobherald/jobherald/config"
 	"github.com/jobherald/jobherald/watcher/event"
-	"github.com/jobherald/jobherald/watcher/internal/detect"
+	"github.com/jobherald/jobherald/watcher/internal/rules"
 	"github.com/jobherald/jobherald/watcher/internal/state"
+	"github.com/jobherald/jobherald/watcher/internal/tracker/evaluator"
+	"github.com/jobherald/jobherald/watcher/internal/workload"
 )
 
 var (
@@ -73,15 +74,15 @@ func suspendedAt(seconds int, status corev1.ConditionStatus) change {
 
 // world is a watcher of all namespaces that has made its first, empty list.
 type world struct {
-	*detect.Detector
+	*evaluator.Evaluator
 	version int
 }
 
 func newWorld() *world {
 	w := &world{}
 	scope, _ := state.NewScope(nil, nil, "")
-	w.Detector = detect.New(state.State{}, "prod", config.Watch{}, scope, now)
-	w.SetFeed("", detect.PodFeed, detect.Refused, now)
+	w.Evaluator = evaluator.New(state.State{}, evaluator.Options{Cluster: "prod", Scope: scope}, now)
+	w.SetFeed("", rules.PodFeed, rules.Refused, now)
 	w.relist(nil)
 	return w
 }
@@ -95,21 +96,21 @@ func newJob(uid string, changes ...change) *batchv1.Job {
 func (w *world) trim(job *batchv1.Job) *state.Job {
 	w.version++
 	job.ResourceVersion = fmt.Sprint(w.version)
-	return detect.Trim(job, []string{"shown", "large"})
+	return workload.FromJob(job, []string{"shown", "large"})
 }
 
 func (w *world) observe(kind watch.EventType, job *batchv1.Job) []event.Notice {
 	trimmed := w.trim(job)
-	return w.Jobs.Observe("", kind, trimmed, now)
+	return w.ObserveJob("", kind, trimmed, now).Events
 }
 
 func (w *world) relist(records map[string]*state.Ending, jobs ...*batchv1.Job) []event.Notice {
-	listing := w.Jobs.BeginListing("")
+	listing := w.ListJobs("")
 	for _, job := range jobs {
 		listing.Add([]*state.Job{w.trim(job)})
 	}
 	w.version++
-	return listing.Finish(fmt.Sprint(w.version), records, now)
+	return listing.Finish(fmt.Sprint(w.version), records, now).Events
 }
 
 // describe writes events as "uid:type@seconds".

@@ -1,0 +1,58 @@
+package evaluator
+
+import (
+	"time"
+
+	"github.com/jobherald/jobherald/watcher/internal/series"
+	"github.com/jobherald/jobherald/watcher/internal/state"
+	"github.com/jobherald/jobherald/watcher/internal/workload"
+)
+
+// ObserveCronJob takes a CronJob's present state, with GoneAt set if it has been deleted.
+func (e *Evaluator) ObserveCronJob(seen workload.CronJob, now time.Time) Output {
+	return e.follow(e.series.ObserveCronJob(seen, now), now)
+}
+
+// ObserveCronJobList takes all the CronJobs that a watch sees.
+func (e *Evaluator) ObserveCronJobList(watch string, listed []workload.CronJob, now time.Time) Output {
+	return e.follow(e.series.ObserveCronJobList(watch, listed, now), now)
+}
+
+// follow sets the timers of the CronJobs that have changed, and of the runs that this bears on.
+func (e *Evaluator) follow(changes series.Changes, now time.Time) Output {
+	for _, uid := range changes.Review {
+		e.timers.set(uid, now)
+	}
+	for _, uid := range changes.Reannotated {
+		for _, entry := range e.roster.OwnedBy(uid) {
+			e.timers.set(entry.Job.UID, now)
+		}
+	}
+	return Output{Events: changes.Events, Urgent: changes.Urgent}
+}
+
+// reviewCronJob runs the rules on a CronJob as it was last seen, if it is known.
+func (e *Evaluator) reviewCronJob(out *Output, uid string, now time.Time) {
+	namespace, found := e.series.NamespaceOf(uid)
+	if !found {
+		return
+	}
+	reviewed := e.series.Review(uid, series.Surroundings{
+		Feeds: e.feedsOf(namespace), Namespace: e.namespaces[namespace].Namespace, Refusal: e.warnings[uid],
+		OldestRun: func() *state.Job { return e.oldestUnfinishedRun(uid) },
+	}, now)
+	out.Events = append(out.Events, reviewed.Events...)
+	e.timers.set(uid, reviewed.RecheckAt)
+	if reviewed.AwaitsNamespace {
+		e.namespaces.ask(out, namespace, uid)
+	}
+}
+
+func (e *Evaluator) oldestUnfinishedRun(cronJobUID string) (oldest *state.Job) {
+	for _, entry := range e.roster.OwnedBy(cronJobUID) {
+		if isOlder := oldest == nil || entry.Job.CreatedAt.Before(oldest.CreatedAt); isOlder && isUnfinished(entry) {
+			oldest = entry.Job
+		}
+	}
+	return oldest
+}
