@@ -6,11 +6,6 @@ import (
 	"testing/synctest"
 	"time"
 
-	batchv1 "k8s.io/api/batch/v1"
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	k8swatch "k8s.io/apimachinery/pkg/watch"
-
 	"github.com/jobherald/jobherald/watcher/internal/ledger/ledgertest"
 )
 
@@ -73,22 +68,6 @@ func TestEventsThatCannotBeListedDoNotStopTheRecovery(t *testing.T) {
 		m.failLists("events")
 		m.lead(true)
 		m.wantEvents("job.lost job.deleted")
-	})
-}
-
-func TestAJobThatWasSavedInFormat1GetsItsAnnotationsWithoutChanging(t *testing.T) {
-	scenario(t, func(m *model) {
-		job := m.newJob()
-		job.Status.StartTime = new(metav1.Now())
-		m.changeLog.write(k8swatch.Modified, job.Job)
-		m.lead(true)
-		m.wantEvents("")
-		m.resign(true)
-		// What was saved has neither of these, though the version is the same.
-		stored, _ := m.changeLog.objects[job.UID].(*batchv1.Job)
-		stored.Annotations, stored.Spec.Template.Spec.Containers = map[string]string{"jobherald/expected-duration": "1s"}, []corev1.Container{{Name: "main"}}
-		m.lead(true)
-		m.wantEvents("job.overdue")
 	})
 }
 

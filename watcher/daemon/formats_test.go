@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"encoding/json"
 	"fmt"
@@ -20,6 +21,7 @@ import (
 	"github.com/jobherald/jobherald/sinks/webhook"
 	"github.com/jobherald/jobherald/watcher/internal/ledger"
 	"github.com/jobherald/jobherald/watcher/internal/ledger/ledgertest"
+	"github.com/jobherald/jobherald/watcher/internal/state"
 )
 
 // TestEveryValueOfEveryFormatSurvivesALoad fails when a saved field is renamed or dropped without a migration.
@@ -120,4 +122,30 @@ func must(t *testing.T, err error) {
 	if err != nil {
 		t.Fatal(err)
 	}
+}
+
+func TestOnlyTheJobsOfEarlierFormatsAreReadAgain(t *testing.T) {
+	for format := 1; format <= ledger.Format; format++ {
+		cursors := loadedFixture(t, format).Cursors
+		if got, want := cursors["fixture"].Reread, format < 3; got != want || len(cursors) != 1 {
+			t.Errorf("format %d has the cursors %+v", format, cursors)
+		}
+	}
+}
+
+func TestAPodThatEndedUnderFormat2BeginsANewStreak(t *testing.T) {
+	for uid, summary := range loadedFixture(t, 2).Pods {
+		if got := cmp.Or(summary.Streak, &state.Streak{}); *got != (state.Streak{SucceededAt: summary.FinishedAt}) {
+			t.Errorf("the last Pod of %s ended at %s, and its streak is %+v", uid, summary.FinishedAt, got)
+		}
+	}
+}
+
+func loadedFixture(t *testing.T, format int) state.State {
+	t.Helper()
+	store := ledgertest.NewMemory()
+	loadFixture(t, store, format)
+	loaded, err := ledger.New(store, "").Load(t.Context())
+	must(t, err)
+	return loaded.Watch.State
 }

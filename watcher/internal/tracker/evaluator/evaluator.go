@@ -56,7 +56,6 @@ type Output struct {
 
 // New goes on from what was saved, which is the zero State at a first start.
 func New(saved state.State, opts Options, now time.Time) *Evaluator {
-	opts.Settings = opts.Settings.WithDefaults()
 	own := roster.Rescope(&saved, opts.Scope)
 	if opts.ReportsAll {
 		for watch := range own.Cursors {

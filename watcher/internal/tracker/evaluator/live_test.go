@@ -1,6 +1,7 @@
 package evaluator_test
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -65,8 +66,18 @@ func (l *live) next() string {
 
 func (l *live) begin(saved state.State) {
 	scope, _ := state.NewScope(nil, nil, l.settings.Selector)
-	l.Evaluator = evaluator.New(saved, evaluator.Options{Cluster: "test", Settings: l.settings, Scope: scope, ReportsAll: l.reportsAll}, l.now)
+	l.Evaluator = evaluator.New(saved, evaluator.Options{Cluster: "test", Settings: withDefaults(l.settings), Scope: scope, ReportsAll: l.reportsAll}, l.now)
 	l.asked = evaluator.Output{Follow: map[string]pods.Log{}}
+}
+
+// withDefaults fills in what a config file leaves out.
+func withDefaults(own config.Watch) config.Watch {
+	usual := config.Defaults().Watch
+	own.StuckAfter, own.MissedAfter, own.TimeZone = cmp.Or(own.StuckAfter, usual.StuckAfter), cmp.Or(own.MissedAfter, usual.MissedAfter), cmp.Or(own.TimeZone, usual.TimeZone)
+	if len(own.Sidecars) == 0 {
+		own.Sidecars = usual.Sidecars
+	}
+	return own
 }
 
 func (l *live) catchUp() {

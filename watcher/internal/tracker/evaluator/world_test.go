@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
 
+	"github.com/jobherald/jobherald/config"
 	"github.com/jobherald/jobherald/watcher/event"
 	"github.com/jobherald/jobherald/watcher/internal/rules"
 	"github.com/jobherald/jobherald/watcher/internal/state"
@@ -81,7 +82,7 @@ type world struct {
 func newWorld() *world {
 	w := &world{}
 	scope, _ := state.NewScope(nil, nil, "")
-	w.Evaluator = evaluator.New(state.State{}, evaluator.Options{Cluster: "prod", Scope: scope}, now)
+	w.Evaluator = evaluator.New(state.State{}, evaluator.Options{Cluster: "prod", Settings: config.Defaults().Watch, Scope: scope}, now)
 	w.SetFeed("", rules.PodFeed, rules.Refused, now)
 	w.relist(nil)
 	return w
