@@ -49,7 +49,7 @@ func (p pruning) step(ctx context.Context) (more bool, err error) {
 		}
 	}
 	_, err = p.exec(ctx, `DELETE FROM namespaces WHERE cluster = ? AND NOT EXISTS
-		(SELECT 1 FROM series s`+p.useIndex("series_by_name")+` WHERE s.namespace = namespaces.namespace AND s.cluster = namespaces.cluster)`, p.cluster)
+		(SELECT 1 FROM series s WHERE s.namespace = namespaces.namespace AND s.cluster = namespaces.cluster)`, p.cluster)
 	if err == nil {
 		_, err = p.exec(ctx, "DELETE FROM clusters WHERE name = ? AND seen_at < ? AND name NOT IN (SELECT cluster FROM namespaces)", p.cluster, p.cutoff)
 	}
@@ -58,7 +58,7 @@ func (p pruning) step(ctx context.Context) (more bool, err error) {
 
 func (p pruning) unlist(ctx context.Context) (int64, error) {
 	return p.exec(ctx, fmt.Sprintf(`UPDATE series SET is_listed = FALSE, unlist_at = 0 WHERE (namespace, name, cluster) IN
-		(SELECT namespace, name, cluster FROM series%s WHERE unlist_at > 0 AND unlist_at <= ? LIMIT %d)`, p.useIndex("series_to_unlist"), pruneStep), p.now)
+		(SELECT namespace, name, cluster FROM series WHERE unlist_at > 0 AND unlist_at <= ? LIMIT %d)`, pruneStep), p.now)
 }
 
 func (p pruning) endedRuns(ctx context.Context) (int64, error) {
@@ -71,7 +71,7 @@ func (p pruning) abandonedRuns(ctx context.Context) (int64, error) {
 }
 
 func (p pruning) runs(ctx context.Context, condition string, cutoff int64) (int64, error) {
-	query := fmt.Sprintf("SELECT %s FROM runs%s WHERE cluster = ? AND %s ORDER BY ended_at LIMIT %d", runColumns, p.useIndex("runs_by_end"), condition, pruneStep)
+	query := fmt.Sprintf("SELECT %s FROM runs WHERE cluster = ? AND %s ORDER BY ended_at LIMIT %d", runColumns, condition, pruneStep)
 	runs, err := collect(ctx, p.session, query, values{p.cluster, cutoff}, scanRunRow)
 	if err != nil || len(runs) == 0 {
 		return 0, err
@@ -125,12 +125,12 @@ func (p pruning) deleteOwners(ctx context.Context, table, column string, ids val
 // deliveries go by their own age, since the history may never have had their event.
 func (p pruning) deliveries(ctx context.Context) (int64, error) {
 	return p.exec(ctx, fmt.Sprintf(`DELETE FROM deliveries WHERE (uid, event_id, cluster, sink) IN
-		(SELECT uid, event_id, cluster, sink FROM deliveries d%s WHERE cluster = ? AND at_ms < ? AND NOT EXISTS
-			(SELECT 1 FROM events e WHERE e.uid = d.uid AND e.id = d.event_id AND e.cluster = d.cluster) ORDER BY at_ms LIMIT %d)`,
-		p.useIndex("deliveries_by_age"), pruneStep), p.cluster, p.cutoff*1000)
+		(SELECT uid, event_id, cluster, sink FROM deliveries d WHERE cluster = ? AND at_ms < ? AND NOT EXISTS
+			(SELECT 1 FROM events e WHERE e.uid = d.uid AND e.id = d.event_id AND e.cluster = d.cluster) ORDER BY at_ms LIMIT %d)`, pruneStep),
+		p.cluster, p.cutoff*1000)
 }
 
 func (p pruning) series(ctx context.Context) (int64, error) {
 	return p.exec(ctx, fmt.Sprintf(`DELETE FROM series WHERE (namespace, name, cluster) IN
-		(SELECT namespace, name, cluster FROM series%s WHERE cluster = ? AND keep_from < ? LIMIT %d)`, p.useIndex("series_by_age"), pruneStep), p.cluster, p.cutoff)
+		(SELECT namespace, name, cluster FROM series WHERE cluster = ? AND keep_from < ? LIMIT %d)`, pruneStep), p.cluster, p.cutoff)
 }

@@ -115,7 +115,7 @@ func (s *Store) Start(ctx context.Context, since time.Time) (Cursor, error) {
 	}
 	if !since.IsZero() {
 		// For a plain min(seq), PostgreSQL would read every older event in search of the first that fits.
-		query := "SELECT coalesce(min(seq - 1), ?) FROM events" + s.dialect.useIndex("events_by_time") + " WHERE at >= ?"
+		query := "SELECT coalesce(min(seq - 1), ?) FROM events WHERE at >= ?"
 		before, err := read(ctx, s, query, values{seq, roundUp(since)}, scanOne[int64])
 		if err != nil {
 			return "", err

@@ -63,7 +63,7 @@ func (s *Store) Series(ctx context.Context, scope Scope, key SeriesKey) (Series,
 	where := within(scope, "s")
 	where.equal("s.cluster", key.Cluster)
 	where.add("s.namespace = ? AND s.name = ?", storable(key.Namespace), storable(key.Name))
-	found, err := read(ctx, s, seriesQuery("series s"+s.dialect.useIndex("series_by_name"), where, "s.last_event_at DESC, s.cluster", 1), where.args, scanSeries)
+	found, err := read(ctx, s, seriesQuery("series s", where, "s.last_event_at DESC, s.cluster", 1), where.args, scanSeries)
 	if err != nil || len(found) == 0 {
 		return Series{}, cmp.Or(err, ErrNotFound)
 	}

@@ -92,7 +92,8 @@ func (sqliteFile) beginWrite() string { return "" }
 
 func (sqliteFile) placeholders(query string) string { return query }
 
-// useIndex decides for SQLite, which keeps no statistics to choose by.
+// useIndex is for a query that fits several indexes. Without statistics SQLite may then read a whole cluster for one run, and
+// with those of ANALYZE it still reads a whole namespace for a rare type of event. ANALYZE also keeps writers out for seconds.
 func (sqliteFile) useIndex(name string) string {
 	if name == "" {
 		return " NOT INDEXED"
