@@ -73,7 +73,7 @@ func TestFiltersAreKeptInTheURL(t *testing.T) {
 	b.expectExactly(seriesNames, "data/warehouse-load")
 }
 
-func TestASeriesHRawPagesAndPeriods(t *testing.T) {
+func TestASeriesHasPagesAndPeriods(t *testing.T) {
 	t.Parallel()
 	b := serve(t, anonymous, "").newTab()
 	b.open("/series/data/warehouse-load")
