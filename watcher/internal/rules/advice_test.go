@@ -1,4 +1,4 @@
-package evaluator_test
+package rules_test
 
 import (
 	"strings"
@@ -11,29 +11,30 @@ import (
 
 	"github.com/jobherald/jobherald/config"
 	"github.com/jobherald/jobherald/watcher/internal/diagnose"
+	"github.com/jobherald/jobherald/watcher/internal/sim"
 )
 
 func TestTheLogOfAPodThatIsGoneIsNotOffered(t *testing.T) {
-	ttl := func(seconds int32) change {
+	ttl := func(seconds int32) sim.JobChange {
 		return func(job *batchv1.Job) { job.Spec.TTLSecondsAfterFinished = &seconds }
 	}
 	for name, c := range map[string]struct {
-		job    change
-		then   func(*live, *corev1.Pod)
+		job    sim.JobChange
+		then   func(*sim.Leader, *corev1.Pod)
 		isGone bool
 	}{
-		"it stays":            {all(), nil, false},
+		"it stays":            {sim.All(), nil, false},
 		"a long TTL":          {ttl(3600), nil, false},
 		"a brief TTL":         {ttl(30), nil, true},
-		"someone deletes it":  {all(), func(l *live, pod *corev1.Pod) { l.sendPod(watch.Deleted, pod) }, true},
-		"a list lacks it":     {all(), func(l *live, _ *corev1.Pod) { l.collect(l.ListPods("").Finish(l.next(), l.now)) }, true},
-		"a list still has it": {all(), func(l *live, pod *corev1.Pod) { l.listPods(pod) }, false},
+		"someone deletes it":  {sim.All(), func(l *sim.Leader, pod *corev1.Pod) { l.SendPod(watch.Deleted, pod) }, true},
+		"a list lacks it":     {sim.All(), func(l *sim.Leader, _ *corev1.Pod) { l.Collect(l.ListPods("").Finish(l.NextVersion(), l.Now)) }, true},
+		"a list still has it": {sim.All(), func(l *sim.Leader, pod *corev1.Pod) { listPods(l, pod) }, false},
 		"it has not ended":    {onFailure, nil, true},
 	} {
 		t.Run(name, func(t *testing.T) {
-			l := newLive(t, config.Watch{}, epoch)
-			job := l.start("a", c.job)
-			pod := l.newPod(job, l.exits("main", 1), func(pod *corev1.Pod) {
+			l := sim.NewLeader(t, config.Watch{}, sim.Epoch)
+			job := l.Start("a", c.job)
+			pod := l.NewPod(job, l.Exits("main", 1), func(pod *corev1.Pod) {
 				if pod.Spec.RestartPolicy == corev1.RestartPolicyOnFailure {
 					pod.Status.Phase = corev1.PodRunning
 				}
@@ -41,9 +42,9 @@ func TestTheLogOfAPodThatIsGoneIsNotOffered(t *testing.T) {
 			if c.then != nil {
 				c.then(l, pod)
 			}
-			l.fail(job, overLimit)
-			l.pass(time.Minute)
-			if got := l.want("failed:1").Data.Cause; got.PodGone != c.isGone || strings.HasPrefix(got.Hint, "Read the log") == c.isGone {
+			l.FailJob(job, sim.OverLimit)
+			l.Pass(time.Minute)
+			if got := l.Want("failed:1").Data.Cause; got.PodGone != c.isGone || strings.HasPrefix(got.Hint, "Read the log") == c.isGone {
 				t.Errorf("got %+v", got)
 			}
 		})
@@ -51,11 +52,11 @@ func TestTheLogOfAPodThatIsGoneIsNotOffered(t *testing.T) {
 }
 
 func TestADeadlineTellsOfAnEarlierExitOnce(t *testing.T) {
-	l := newLive(t, config.Watch{}, epoch)
-	job := l.start("a")
-	l.sendPod(watch.Deleted, l.newPod(job, runs("mesh"), l.exits("main", 3)))
-	l.fail(job, batchv1.JobReasonDeadlineExceeded)
-	if got := l.want("failed:DeadlineExceeded").Data.Summary; strings.Count(got, "code 3") != 1 {
+	l := sim.NewLeader(t, config.Watch{}, sim.Epoch)
+	job := l.Start("a")
+	l.SendPod(watch.Deleted, l.NewPod(job, sim.Runs("mesh"), l.Exits("main", 3)))
+	l.FailJob(job, batchv1.JobReasonDeadlineExceeded)
+	if got := l.Want("failed:DeadlineExceeded").Data.Summary; strings.Count(got, "code 3") != 1 {
 		t.Errorf("got %q", got)
 	}
 }
@@ -77,40 +78,40 @@ func TestAHookIsBlamedOnlyForTheKillThatFollowsIt(t *testing.T) {
 		"a later run is killed":          {"main", time.Hour, 137, "failed:137"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			l := newLive(t, config.Watch{}, epoch)
-			job := l.start("a", hooked)
-			pod, failedAt := l.newPod(job, runs("main")), l.stamp()
-			l.pass(time.Second)
-			l.sendPod(watch.Modified, pod, l.exitsAfter(c.ranFor, c.code))
-			l.fail(job, overLimit)
-			l.pass(time.Second) // the watch on Events is behind the others
+			l := sim.NewLeader(t, config.Watch{}, sim.Epoch)
+			job := l.Start("a", hooked)
+			pod, failedAt := l.NewPod(job, sim.Runs("main")), l.Stamp()
+			l.Pass(time.Second)
+			l.SendPod(watch.Modified, pod, exitsAfter(l, c.ranFor, c.code))
+			l.FailJob(job, sim.OverLimit)
+			l.Pass(time.Second) // the watch on Events is behind the others
 			if c.container != "" {
 				warning, _ := diagnose.ReadWarning(&corev1.Event{
 					InvolvedObject: corev1.ObjectReference{Kind: "Pod", UID: pod.UID, FieldPath: "spec.containers{" + c.container + "}"},
 					Reason:         "FailedPostStartHook", FirstTimestamp: failedAt,
 				})
-				l.collect(l.ObserveWarning(warning, false, l.now))
+				l.Collect(l.ObserveWarning(warning, false, l.Now))
 			}
-			l.pass(time.Second)
-			l.want(c.want)
+			l.Pass(time.Second)
+			l.Want(c.want)
 		})
 	}
 }
 
 func TestAFatalConditionIsBlamedUnlessItsPodHasAFailureOfItsOwn(t *testing.T) {
-	for want, end := range map[string]func(*live, *corev1.Pod){
-		"failed:PodFailurePolicy": func(l *live, pod *corev1.Pod) { l.sendPod(watch.Deleted, pod) },
-		"failed:7":                func(l *live, pod *corev1.Pod) { l.sendPod(watch.Modified, pod, l.exits("main", 7)) },
+	for want, end := range map[string]func(*sim.Leader, *corev1.Pod){
+		"failed:PodFailurePolicy": func(l *sim.Leader, pod *corev1.Pod) { l.SendPod(watch.Deleted, pod) },
+		"failed:7":                func(l *sim.Leader, pod *corev1.Pod) { l.SendPod(watch.Modified, pod, l.Exits("main", 7)) },
 	} {
-		l := newLive(t, config.Watch{}, epoch)
-		job := l.start("a")
-		unrelated, pod := l.newPod(job), l.newPod(job)
+		l := sim.NewLeader(t, config.Watch{}, sim.Epoch)
+		job := l.Start("a")
+		unrelated, pod := l.NewPod(job), l.NewPod(job)
 		end(l, pod)
-		l.sendPod(watch.Modified, unrelated, l.exits("main", 1))
-		l.sendJob(watch.Modified, job, failedAt(1), func(job *batchv1.Job) {
+		l.SendPod(watch.Modified, unrelated, l.Exits("main", 1))
+		l.SendJob(watch.Modified, job, sim.FailedAt(1), func(job *batchv1.Job) {
 			job.Status.Conditions[0].Message = "Pod ns/" + pod.Name + " has condition example.com/Broken matching FailJob rule at index 0"
 		})
-		if got := l.want(want).Data.Cause.Pod; got != pod.Name {
+		if got := l.Want(want).Data.Cause.Pod; got != pod.Name {
 			t.Errorf("%s is blamed", got)
 		}
 	}
@@ -125,7 +126,7 @@ func TestARestartOfAllContainersIsOneRetryWithTheExitThatCausedIt(t *testing.T) 
 			ExitCodes: &corev1.ContainerRestartRuleOnExitCodes{Operator: corev1.ContainerRestartRuleOnExitCodesOpNotIn, Values: []int32{0, 5}},
 		}}
 	}
-	restarting := func(status corev1.ConditionStatus) podChange {
+	restarting := func(status corev1.ConditionStatus) sim.PodChange {
 		return func(pod *corev1.Pod) {
 			pod.Status.Phase, pod.Status.Conditions = corev1.PodRunning, []corev1.PodCondition{{Type: corev1.AllContainersRestarting, Status: status}}
 		}
@@ -138,23 +139,23 @@ func TestARestartOfAllContainersIsOneRetryWithTheExitThatCausedIt(t *testing.T) 
 	}
 	waiting := corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "RestartingAllContainers"}}
 	for want, seesExit := range map[string]bool{"retrying:88": true, "retrying:Restarted": false} {
-		l := newLive(t, config.Watch{}, epoch)
-		job := l.start("a", withContainer(corev1.Container{Name: "peer"}), withContainer(corev1.Container{Name: "bystander"}), func(job *batchv1.Job) {
+		l := sim.NewLeader(t, config.Watch{}, sim.Epoch)
+		job := l.Start("a", withContainer(corev1.Container{Name: "peer"}), withContainer(corev1.Container{Name: "bystander"}), func(job *batchv1.Job) {
 			restartsAll(&job.Spec.Template.Spec.Containers[0])
 			restartsAll(&job.Spec.Template.Spec.Containers[1])
 		})
-		pod := l.newPod(job, runs("main"), runs("peer"), runs("bystander"))
+		pod := l.NewPod(job, sim.Runs("main"), sim.Runs("peer"), sim.Runs("bystander"))
 		if seesExit {
-			l.sendPod(watch.Modified, pod, l.exits("peer", 88), restarting(corev1.ConditionTrue))
-			l.sendPod(watch.Modified, pod, l.exits("main", 137), l.exits("bystander", 143), restarting(corev1.ConditionTrue))
+			l.SendPod(watch.Modified, pod, l.Exits("peer", 88), restarting(corev1.ConditionTrue))
+			l.SendPod(watch.Modified, pod, l.Exits("main", 137), l.Exits("bystander", 143), restarting(corev1.ConditionTrue))
 		}
-		l.sendPod(watch.Modified, pod, in("main", waiting), in("peer", waiting), in("bystander", waiting), removed, restarting(corev1.ConditionTrue))
-		l.sendPod(watch.Modified, pod, runs("main"), runs("peer"), runs("bystander"), removed, restarting(corev1.ConditionFalse))
-		l.pass(time.Hour)
-		l.want(want)
+		l.SendPod(watch.Modified, pod, sim.In("main", waiting), sim.In("peer", waiting), sim.In("bystander", waiting), removed, restarting(corev1.ConditionTrue))
+		l.SendPod(watch.Modified, pod, sim.Runs("main"), sim.Runs("peer"), sim.Runs("bystander"), removed, restarting(corev1.ConditionFalse))
+		l.Pass(time.Hour)
+		l.Want(want)
 
-		l.sendPod(watch.Modified, pod, l.exits("main", 5), l.exits("peer", 0), l.exits("bystander", 0), removed)
-		l.fail(job, overLimit)
-		l.want("failed:5")
+		l.SendPod(watch.Modified, pod, l.Exits("main", 5), l.Exits("peer", 0), l.Exits("bystander", 0), removed)
+		l.FailJob(job, sim.OverLimit)
+		l.Want("failed:5")
 	}
 }

@@ -1,4 +1,4 @@
-package evaluator_test
+package rules_test
 
 import (
 	"strings"
@@ -10,74 +10,75 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/jobherald/jobherald/config"
+	"github.com/jobherald/jobherald/watcher/internal/sim"
 )
 
-func ownInit(name string) change {
+func ownInit(name string) sim.JobChange {
 	return func(job *batchv1.Job) { job.Spec.Template.Spec.InitContainers = []corev1.Container{{Name: name}} }
 }
 
 func TestAJobsOwnInitContainerGetsTwelveGracePeriodsOrTheJobsDuration(t *testing.T) {
 	for name, c := range map[string]struct {
 		settings config.Watch
-		job      change
+		job      sim.JobChange
 		after    time.Duration
 		want     string
 	}{
-		"by default":             {job: all(), after: 12 * grace, want: "stuck:InitContainer"},
-		"with its own period":    {job: annotated("stuck-after", "1m"), after: 12 * time.Minute, want: "stuck:InitContainer"},
-		"expected to take long":  {job: annotated("expected-duration", "3h"), after: 3 * time.Hour, want: "stuck:InitContainer overdue"},
-		"as all Jobs are":        {settings: config.Watch{ExpectedDuration: 2 * time.Hour}, job: all(), after: 2 * time.Hour, want: "stuck:InitContainer overdue"},
-		"expected to take any":   {job: annotated("expected-duration", "0s"), after: 1000 * time.Hour},
-		"with an endless period": {job: annotated("stuck-after", "876000h"), after: 1000 * time.Hour},
+		"by default":             {job: sim.All(), after: 12 * sim.Grace, want: "stuck:InitContainer"},
+		"with its own period":    {job: sim.Annotated("stuck-after", "1m"), after: 12 * time.Minute, want: "stuck:InitContainer"},
+		"expected to take long":  {job: sim.Annotated("expected-duration", "3h"), after: 3 * time.Hour, want: "stuck:InitContainer overdue"},
+		"as all Jobs are":        {settings: config.Watch{ExpectedDuration: 2 * time.Hour}, job: sim.All(), after: 2 * time.Hour, want: "stuck:InitContainer overdue"},
+		"expected to take any":   {job: sim.Annotated("expected-duration", "0s"), after: 1000 * time.Hour},
+		"with an endless period": {job: sim.Annotated("stuck-after", "876000h"), after: 1000 * time.Hour},
 	} {
 		t.Run(name, func(t *testing.T) {
-			l := newLive(t, c.settings, epoch)
-			l.newPod(l.start("a", ownInit("wait-db"), c.job), l.initializes("wait-db"))
-			l.wantAfter(c.after, c.want)
-			if c.want != "" && !strings.HasSuffix(l.notices[0].Data.Summary, "is stuck: init container wait-db does not end") {
-				t.Error(l.notices[0].Data.Summary)
+			l := sim.NewLeader(t, c.settings, sim.Epoch)
+			l.NewPod(l.Start("a", ownInit("wait-db"), c.job), initializes(l, "wait-db"))
+			l.WantAfter(c.after, c.want)
+			if c.want != "" && !strings.HasSuffix(l.Notices[0].Data.Summary, "is stuck: init container wait-db does not end") {
+				t.Error(l.Notices[0].Data.Summary)
 			}
-			l.wantAfter(time.Hour, "")
+			l.WantAfter(time.Hour, "")
 		})
 	}
 }
 
 func TestAnInitContainerMayTakeAsLongAsItsSeriesUsuallyDoes(t *testing.T) {
-	l := newLive(t, config.Watch{LearnDurations: true}, epoch)
+	l := sim.NewLeader(t, config.Watch{LearnDurations: true}, sim.Epoch)
 	for run := range 11 {
-		job := l.start(l.next(), ownInit("fetch"), annotated("series", "load"))
-		pod := l.newPod(job, l.initializes("fetch"))
-		l.pass(2 * time.Hour)
+		job := l.Start(l.NextVersion(), ownInit("fetch"), sim.Annotated("series", "load"))
+		pod := l.NewPod(job, initializes(l, "fetch"))
+		l.Pass(2 * time.Hour)
 		if run == 10 {
-			l.want("")
+			l.Want("")
 		}
-		l.sendPod(watch.Modified, pod, l.exits("main", 0))
-		l.succeedWith(job, 1)
-		l.checked = len(l.notices)
+		l.SendPod(watch.Modified, pod, l.Exits("main", 0))
+		l.SucceedWith(job, 1)
+		l.Checked = len(l.Notices)
 	}
 }
 
 func TestAJobsOwnInitContainerIsWorkUntilItsTimeIsUp(t *testing.T) {
-	l := newLive(t, config.Watch{}, epoch)
-	job := l.start("a", ownInit("fetch"))
-	pod := l.newPod(job, waits("ErrImagePull"))
-	l.wantAfter(grace, "stuck:ImagePull")
-	l.sendPod(watch.Modified, pod, l.initializes("fetch"))
-	l.want("unstuck")
-	l.newPod(job, unschedulable(corev1.PodReasonUnschedulable)) // next in line
-	l.wantAfter(11*grace, "")
+	l := sim.NewLeader(t, config.Watch{}, sim.Epoch)
+	job := l.Start("a", ownInit("fetch"))
+	pod := l.NewPod(job, sim.Waits("ErrImagePull"))
+	l.WantAfter(sim.Grace, "stuck:ImagePull")
+	l.SendPod(watch.Modified, pod, initializes(l, "fetch"))
+	l.Want("unstuck")
+	l.NewPod(job, sim.Unschedulable(corev1.PodReasonUnschedulable)) // next in line
+	l.WantAfter(11*sim.Grace, "")
 }
 
 func TestAnInitContainerThatFailsAfterHoursIsNotStuckAnewAtEachTry(t *testing.T) {
 	a := newAttempts(t, ownInit("main"))
 	a.asInit = true
 	a.crash(2, 2*time.Hour)
-	a.wantAlarms("stuck:InitContainer unstuck")
+	wantAlarms(a.Leader, "stuck:InitContainer unstuck")
 }
 
-func (l *live) sidecarRuns(hasStarted bool) podChange {
+func sidecarRuns(l *sim.Leader, hasStarted bool) sim.PodChange {
 	return func(pod *corev1.Pod) {
-		l.initializes("tunnel")(pod)
+		initializes(l, "tunnel")(pod)
 		pod.Spec.InitContainers[0].RestartPolicy = new(corev1.ContainerRestartPolicyAlways)
 		pod.Spec.InitContainers[0].StartupProbe = &corev1.Probe{PeriodSeconds: 10, FailureThreshold: 3}
 		pod.Status.InitContainerStatuses[0].Started = &hasStarted
@@ -85,9 +86,9 @@ func (l *live) sidecarRuns(hasStarted bool) podChange {
 }
 
 func TestASidecarWhoseStartupProbeDoesNotPass(t *testing.T) {
-	lastRan := func(l *live, ranFor time.Duration) podChange {
+	lastRan := func(l *sim.Leader, ranFor time.Duration) sim.PodChange {
 		return func(pod *corev1.Pod) {
-			ended := &corev1.ContainerStateTerminated{ExitCode: 1, StartedAt: l.stamp(), FinishedAt: l.stamp()}
+			ended := &corev1.ContainerStateTerminated{ExitCode: 1, StartedAt: l.Stamp(), FinishedAt: l.Stamp()}
 			ended.StartedAt.Time = ended.StartedAt.Add(-ranFor)
 			pod.Status.InitContainerStatuses[0].RestartCount, pod.Status.InitContainerStatuses[0].LastTerminationState.Terminated = 1, ended
 		}
@@ -102,13 +103,13 @@ func TestASidecarWhoseStartupProbeDoesNotPass(t *testing.T) {
 		"is not one that exits at once": {time.Second, "CrashLoopBackOff", "the sidecar tunnel keeps exiting"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			l := newLive(t, config.Watch{StuckAfter: 20 * time.Second}, epoch)
-			changes := []podChange{l.sidecarRuns(false)}
+			l := sim.NewLeader(t, config.Watch{StuckAfter: 20 * time.Second}, sim.Epoch)
+			changes := []sim.PodChange{sidecarRuns(l, false)}
 			if c.lastRun > 0 {
 				changes = append(changes, lastRan(l, c.lastRun))
 			}
-			l.newPod(l.start("a"), changes...)
-			if got := l.wantAfter(20*time.Second, "stuck:ContainerCreating").Data; got.Cause.Reason != c.reason || !strings.HasSuffix(got.Summary, c.summary) {
+			l.NewPod(l.Start("a"), changes...)
+			if got := l.WantAfter(20*time.Second, "stuck:ContainerCreating").Data; got.Cause.Reason != c.reason || !strings.HasSuffix(got.Summary, c.summary) {
 				t.Errorf("got %q with %+v", got.Summary, got.Cause)
 			}
 		})
@@ -116,13 +117,13 @@ func TestASidecarWhoseStartupProbeDoesNotPass(t *testing.T) {
 }
 
 func TestASidecarsProbeGetsTheGracePeriodAfterASlowPull(t *testing.T) {
-	l := newLive(t, config.Watch{StuckAfter: 20 * time.Second}, epoch)
-	pod := l.newPod(l.start("a"), l.sidecarRuns(false), func(pod *corev1.Pod) {
+	l := sim.NewLeader(t, config.Watch{StuckAfter: 20 * time.Second}, sim.Epoch)
+	pod := l.NewPod(l.Start("a"), sidecarRuns(l, false), func(pod *corev1.Pod) {
 		pod.Status.InitContainerStatuses[0].State = corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "PodInitializing"}}
 	})
-	l.pass(time.Minute)
-	l.sendPod(watch.Modified, pod, l.sidecarRuns(false))
-	l.pass(19 * time.Second)
-	l.sendPod(watch.Modified, pod, l.sidecarRuns(true), runs("main"))
-	l.wantAfter(time.Hour, "")
+	l.Pass(time.Minute)
+	l.SendPod(watch.Modified, pod, sidecarRuns(l, false))
+	l.Pass(19 * time.Second)
+	l.SendPod(watch.Modified, pod, sidecarRuns(l, true), sim.Runs("main"))
+	l.WantAfter(time.Hour, "")
 }

@@ -1,4 +1,4 @@
-package evaluator_test
+package rules_test
 
 import (
 	"strings"
@@ -11,38 +11,40 @@ import (
 
 	"github.com/jobherald/jobherald/config"
 	"github.com/jobherald/jobherald/watcher/internal/diagnose"
+	"github.com/jobherald/jobherald/watcher/internal/sim"
 )
 
 func tracked(pod *corev1.Pod) { pod.Finalizers = []string{batchv1.JobTrackingFinalizer} }
+
 func counted(pod *corev1.Pod) { pod.Finalizers = nil }
 
 func TestAJobThatCannotBeFinishedThoughItsPodsHaveEnded(t *testing.T) {
 	for name, c := range map[string]struct {
-		job   change
+		job   sim.JobChange
 		code  int32
 		after time.Duration
 		want  string
 	}{
-		"after a success":          {all(), 0, grace, "succeeded"},
-		"after a failure":          {all(), 3, grace, "container main exited with code 3"},
-		"with its failure decided": {condition(batchv1.JobFailureTarget, corev1.ConditionTrue, 0), 3, grace, "container main exited with code 3"},
-		"past an index's backoff":  {limitedPerIndex(5), 3, grace + 10*time.Minute, "container main exited with code 3"},
+		"after a success":          {sim.All(), 0, sim.Grace, "succeeded"},
+		"after a failure":          {sim.All(), 3, sim.Grace, "container main exited with code 3"},
+		"with its failure decided": {sim.Condition(batchv1.JobFailureTarget, corev1.ConditionTrue, 0), 3, sim.Grace, "container main exited with code 3"},
+		"past an index's backoff":  {limitedPerIndex(5), 3, sim.Grace + 10*time.Minute, "container main exited with code 3"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			l := newLive(t, config.Watch{}, epoch)
-			job := l.start("a")
-			pod := l.newPod(job, tracked, runs("main"))
-			l.pass(time.Hour)
-			l.sendPod(watch.Modified, pod, l.exits("main", c.code))
-			l.sendJob(watch.Modified, job, c.job)
-			l.restart(0)
-			l.catchUp()
-			got := l.wantAfter(c.after, "stuck:PodNotCounted")
+			l := sim.NewLeader(t, config.Watch{}, sim.Epoch)
+			job := l.Start("a")
+			pod := l.NewPod(job, tracked, sim.Runs("main"))
+			l.Pass(time.Hour)
+			l.SendPod(watch.Modified, pod, l.Exits("main", c.code))
+			l.SendJob(watch.Modified, job, c.job)
+			l.Restart(0)
+			l.CatchUp()
+			got := l.WantAfter(c.after, "stuck:PodNotCounted")
 			if !strings.HasSuffix(got.Data.Summary, c.want) || got.Data.Cause.Pod != pod.Name {
 				t.Errorf("got %q with %+v", got.Data.Summary, got.Data.Cause)
 			}
-			l.wantAfter(time.Hour, "")
-			if again := firstList(t, l.now, job, pod).want("stuck:PodNotCounted"); again.ID != got.ID || again.Data.Summary != got.Data.Summary {
+			l.WantAfter(time.Hour, "")
+			if again := firstList(t, l.Now, job, pod).Want("stuck:PodNotCounted"); again.ID != got.ID || again.Data.Summary != got.Data.Summary {
 				t.Errorf("a list gives %s %q, and the watch %s", again.ID, again.Data.Summary, got.ID)
 			}
 			if observed := diagnose.Read(pod, false); !observed.MayBeStuck() {
@@ -53,41 +55,41 @@ func TestAJobThatCannotBeFinishedThoughItsPodsHaveEnded(t *testing.T) {
 }
 
 func TestAJobWhoseOutcomeIsDecidedButNeverWritten(t *testing.T) {
-	l := newLive(t, config.Watch{}, epoch)
-	job := l.start("a")
-	l.newPod(job, l.exits("main", 0))
-	l.pass(time.Hour)
-	l.sendJob(watch.Modified, job, l.setCondition(batchv1.JobSuccessCriteriaMet))
-	l.wantAfter(grace, "stuck:PodNotCounted")
+	l := sim.NewLeader(t, config.Watch{}, sim.Epoch)
+	job := l.Start("a")
+	l.NewPod(job, l.Exits("main", 0))
+	l.Pass(time.Hour)
+	l.SendJob(watch.Modified, job, l.SetCondition(batchv1.JobSuccessCriteriaMet))
+	l.WantAfter(sim.Grace, "stuck:PodNotCounted")
 }
 
 func TestAJobWithAnEndedPodIsNotAlwaysUncounted(t *testing.T) {
-	for name, then := range map[string]func(*live, *batchv1.Job, *corev1.Pod){
-		"it waits out a backoff":  func(l *live, _ *batchv1.Job, pod *corev1.Pod) { l.sendPod(watch.Modified, pod, counted) },
-		"a list shows it counted": func(l *live, _ *batchv1.Job, pod *corev1.Pod) { counted(pod); l.listPods(pod) },
-		"the Pod is gone":         func(l *live, _ *batchv1.Job, pod *corev1.Pod) { l.sendPod(watch.Deleted, pod) },
-		"another Pod works":       func(l *live, job *batchv1.Job, _ *corev1.Pod) { l.newPod(job, runs("main")) },
-		"it is suspended":         func(l *live, job *batchv1.Job, _ *corev1.Pod) { l.suspend(job, corev1.ConditionTrue) },
+	for name, then := range map[string]func(*sim.Leader, *batchv1.Job, *corev1.Pod){
+		"it waits out a backoff":  func(l *sim.Leader, _ *batchv1.Job, pod *corev1.Pod) { l.SendPod(watch.Modified, pod, counted) },
+		"a list shows it counted": func(l *sim.Leader, _ *batchv1.Job, pod *corev1.Pod) { counted(pod); listPods(l, pod) },
+		"the Pod is gone":         func(l *sim.Leader, _ *batchv1.Job, pod *corev1.Pod) { l.SendPod(watch.Deleted, pod) },
+		"another Pod works":       func(l *sim.Leader, job *batchv1.Job, _ *corev1.Pod) { l.NewPod(job, sim.Runs("main")) },
+		"it is suspended":         func(l *sim.Leader, job *batchv1.Job, _ *corev1.Pod) { l.Suspend(job, corev1.ConditionTrue) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			for code := range int32(2) {
-				l := newLive(t, config.Watch{}, epoch)
-				job := l.start("a")
-				then(l, job, l.newPod(job, tracked, l.exits("main", code)))
-				l.pass(time.Hour)
-				l.wantAlarms("")
+				l := sim.NewLeader(t, config.Watch{}, sim.Epoch)
+				job := l.Start("a")
+				then(l, job, l.NewPod(job, tracked, l.Exits("main", code)))
+				l.Pass(time.Hour)
+				wantAlarms(l, "")
 			}
 		})
 	}
 }
 
 func TestAJobIsStuckUntilItsPodsAreCounted(t *testing.T) {
-	l := newLive(t, config.Watch{}, epoch)
-	job := l.start("a")
-	pod := l.newPod(job, tracked, l.exits("main", 1))
-	l.wantAfter(grace, "stuck:PodNotCounted")
-	l.newPod(job, tracked, runs("main"))
-	l.want("retrying:1") // it still cannot finish
-	l.sendPod(watch.Modified, pod, counted)
-	l.want("unstuck")
+	l := sim.NewLeader(t, config.Watch{}, sim.Epoch)
+	job := l.Start("a")
+	pod := l.NewPod(job, tracked, l.Exits("main", 1))
+	l.WantAfter(sim.Grace, "stuck:PodNotCounted")
+	l.NewPod(job, tracked, sim.Runs("main"))
+	l.Want("retrying:1") // it still cannot finish
+	l.SendPod(watch.Modified, pod, counted)
+	l.Want("unstuck")
 }

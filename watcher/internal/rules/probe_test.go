@@ -1,4 +1,4 @@
-package evaluator_test
+package rules_test
 
 import (
 	"strings"
@@ -11,6 +11,7 @@ import (
 
 	"github.com/jobherald/jobherald/config"
 	"github.com/jobherald/jobherald/watcher/event"
+	"github.com/jobherald/jobherald/watcher/internal/sim"
 )
 
 const (
@@ -26,32 +27,32 @@ func probed(job *batchv1.Job) {
 }
 
 // record adds an Event of the kubelet's about a container, and lets some seconds pass.
-func (l *live) record(pod *corev1.Pod, container, message string) {
-	defer l.pass(15 * time.Second)
-	for _, e := range l.events {
+func record(l *sim.Leader, pod *corev1.Pod, container, message string) {
+	defer l.Pass(15 * time.Second)
+	for _, e := range l.Events {
 		if e.InvolvedObject.UID == pod.UID && e.Message == message {
-			e.Count, e.LastTimestamp = e.Count+1, l.stamp()
+			e.Count, e.LastTimestamp = e.Count+1, l.Stamp()
 			return
 		}
 	}
 	reason := "Killing"
 	if strings.Contains(message, "probe failed") {
 		reason = "Unhealthy"
-		l.warn("Pod", pod.UID, reason, message)
+		l.Warn("Pod", pod.UID, reason, message)
 	}
-	l.events = append(l.events, &corev1.Event{
+	l.Events = append(l.Events, &corev1.Event{
 		InvolvedObject: corev1.ObjectReference{Kind: "Pod", UID: pod.UID, FieldPath: "spec.containers{" + container + "}"},
-		Reason:         reason, Message: message, FirstTimestamp: l.stamp(), LastTimestamp: l.stamp(), Count: 1,
+		Reason:         reason, Message: message, FirstTimestamp: l.Stamp(), LastTimestamp: l.Stamp(), Count: 1,
 	})
 }
 
 // endsAfter has main run while the kubelet records these Events about it.
-func (l *live) endsAfter(pod *corev1.Pod, code int32, messages ...string) podChange {
-	startedAt := l.stamp()
+func endsAfter(l *sim.Leader, pod *corev1.Pod, code int32, messages ...string) sim.PodChange {
+	startedAt := l.Stamp()
 	for _, message := range messages {
-		l.record(pod, "main", message)
+		record(l, pod, "main", message)
 	}
-	return in("main", corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: code, StartedAt: startedAt, FinishedAt: l.stamp()}})
+	return sim.In("main", corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: code, StartedAt: startedAt, FinishedAt: l.Stamp()}})
 }
 
 func TestAProbeIsTheCauseOnlyIfItHadTheContainerKilled(t *testing.T) {
@@ -71,23 +72,23 @@ func TestAProbeIsTheCauseOnlyIfItHadTheContainerKilled(t *testing.T) {
 		"nor one that failed long before":    {events: append(append([]string{startupFailed}, make([]string, 30)...), stopping), code: 137},
 	} {
 		t.Run(name, func(t *testing.T) {
-			l := newLive(t, config.Watch{}, epoch)
-			job := l.start("a", probed)
-			pod := l.newPod(job, runs("main"))
-			l.endsAfter(pod, 0, c.earlier...)
-			l.record(pod, "other", "Container other failed startup probe")
-			l.sendPod(watch.Modified, pod, l.endsAfter(pod, c.code, c.events...))
-			l.restart(0)
-			l.catchUp()
-			l.fail(job, overLimit)
-			got := l.notices[len(l.notices)-1].Data
+			l := sim.NewLeader(t, config.Watch{}, sim.Epoch)
+			job := l.Start("a", probed)
+			pod := l.NewPod(job, sim.Runs("main"))
+			endsAfter(l, pod, 0, c.earlier...)
+			record(l, pod, "other", "Container other failed startup probe")
+			l.SendPod(watch.Modified, pod, endsAfter(l, pod, c.code, c.events...))
+			l.Restart(0)
+			l.CatchUp()
+			l.FailJob(job, sim.OverLimit)
+			got := l.Notices[len(l.Notices)-1].Data
 			if c.probe == "" {
 				if got.Cause.Reason != "Error" || *got.Cause.ExitCode != c.code {
 					t.Errorf("got %+v", got.Cause)
 				}
 				return
 			}
-			if l.want("failed:ProbeFailed"); !strings.HasSuffix(got.Summary, "the "+c.probe+" probe of container main failed, so the kubelet killed it") ||
+			if l.Want("failed:ProbeFailed"); !strings.HasSuffix(got.Summary, "the "+c.probe+" probe of container main failed, so the kubelet killed it") ||
 				strings.Contains(got.Cause.Hint, "memory") || got.Cause.Message != "" || !got.Cause.HasLog() {
 				t.Errorf("got %q with %+v", got.Summary, got.Cause)
 			}
@@ -97,82 +98,82 @@ func TestAProbeIsTheCauseOnlyIfItHadTheContainerKilled(t *testing.T) {
 
 func TestWorkThatExitsWithZeroWhenItsProbeKillsIt(t *testing.T) {
 	t.Run("succeeds with a warning", func(t *testing.T) {
-		l := newLive(t, config.Watch{}, epoch)
-		job := l.start("a", probed)
+		l := sim.NewLeader(t, config.Watch{}, sim.Epoch)
+		job := l.Start("a", probed)
 		for _, events := range [][]string{{livenessFailed, stopping}, {"", ""}} {
-			pod := l.newPod(job, runs("main"))
-			l.sendPod(watch.Modified, pod, l.endsAfter(pod, 0, events...))
+			pod := l.NewPod(job, sim.Runs("main"))
+			l.SendPod(watch.Modified, pod, endsAfter(l, pod, 0, events...))
 		}
-		l.succeedWith(job, 2)
-		got := l.wantSeverity("succeeded:ProbeFailed", event.SeverityWarning).Data
+		l.SucceedWith(job, 2)
+		got := l.WantSeverity("succeeded:ProbeFailed", event.SeverityWarning).Data
 		if got.Anomaly != "probe" || !strings.HasSuffix(got.Summary, "; the liveness probe of container main failed, so the kubelet killed it, though it exited with code 0") {
 			t.Errorf("got %+v", got)
 		}
 	})
 	t.Run("unlike work that ends by itself", func(t *testing.T) {
 		for lookups, events := range [][]string{{"", ""}, {startupFailed, livenessFailed}} {
-			l := newLive(t, config.Watch{}, epoch)
-			job := l.start("a", probed)
-			pod := l.newPod(job, runs("main"))
-			l.sendPod(watch.Modified, pod, l.endsAfter(pod, 0, events...))
-			l.succeedWith(job, 1)
-			if l.wantSeverity("succeeded", event.SeverityInfo); l.lookups != lookups {
-				t.Errorf("%q cost %d lookups", events, l.lookups)
+			l := sim.NewLeader(t, config.Watch{}, sim.Epoch)
+			job := l.Start("a", probed)
+			pod := l.NewPod(job, sim.Runs("main"))
+			l.SendPod(watch.Modified, pod, endsAfter(l, pod, 0, events...))
+			l.SucceedWith(job, 1)
+			if l.WantSeverity("succeeded", event.SeverityInfo); l.Lookups != lookups {
+				t.Errorf("%q cost %d lookups", events, l.Lookups)
 			}
 		}
 	})
 	t.Run("has failed if it is restarted", func(t *testing.T) {
-		l := newLive(t, config.Watch{}, epoch)
-		job := l.start("a", probed, onFailure)
-		pod := l.newPod(job, runs("main"))
-		l.sendPod(watch.Modified, pod, l.endsAfter(pod, 0, livenessFailed, restarting), func(pod *corev1.Pod) {
+		l := sim.NewLeader(t, config.Watch{}, sim.Epoch)
+		job := l.Start("a", probed, onFailure)
+		pod := l.NewPod(job, sim.Runs("main"))
+		l.SendPod(watch.Modified, pod, endsAfter(l, pod, 0, livenessFailed, restarting), func(pod *corev1.Pod) {
 			status := &pod.Status.ContainerStatuses[0]
 			status.RestartCount, status.LastTerminationState, status.State = 1, status.State, corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}
 			pod.Status.Phase = corev1.PodRunning
 		})
-		l.sendPod(watch.Deleted, pod)
-		l.fail(job, overLimit)
-		l.want("retrying:ProbeFailed failed:ProbeFailed")
+		l.SendPod(watch.Deleted, pod)
+		l.FailJob(job, sim.OverLimit)
+		l.Want("retrying:ProbeFailed failed:ProbeFailed")
 	})
 }
 
 func TestARetryAndAHungSidecarNameTheProbeToo(t *testing.T) {
-	l := newLive(t, config.Watch{}, epoch)
-	job := l.start("a", probed)
-	pod := l.newPod(job, runs("main"))
-	l.sendPod(watch.Modified, pod, l.endsAfter(pod, 137, livenessFailed, stopping))
-	pod = l.newPod(job, runs("main"), runs("istio-proxy"))
-	if got := l.want("retrying:ProbeFailed").Data.Reason; got != "ProbeFailed" {
+	l := sim.NewLeader(t, config.Watch{}, sim.Epoch)
+	job := l.Start("a", probed)
+	pod := l.NewPod(job, sim.Runs("main"))
+	l.SendPod(watch.Modified, pod, endsAfter(l, pod, 137, livenessFailed, stopping))
+	pod = l.NewPod(job, sim.Runs("main"), sim.Runs("istio-proxy"))
+	if got := l.Want("retrying:ProbeFailed").Data.Reason; got != "ProbeFailed" {
 		t.Errorf("the reason is %s", got)
 	}
-	l.sendPod(watch.Modified, pod, l.endsAfter(pod, 137, livenessFailed, "Container main failed liveness probe"))
-	if got := l.wantAfter(30*time.Second, "stuck:SidecarRunning").Data.Summary; !strings.Contains(got, "the liveness probe of container main failed") {
+	l.SendPod(watch.Modified, pod, endsAfter(l, pod, 137, livenessFailed, "Container main failed liveness probe"))
+	if got := l.WantAfter(30*time.Second, "stuck:SidecarRunning").Data.Summary; !strings.Contains(got, "the liveness probe of container main failed") {
 		t.Error(got)
 	}
 }
 
 func TestAVerdictWaitsOnlyBrieflyForItsProbe(t *testing.T) {
-	l := newLive(t, config.Watch{}, epoch)
-	job := l.start("a", probed)
-	pod := l.newPod(job, runs("main"))
-	l.isSlow = true
-	l.sendPod(watch.Modified, pod, l.endsAfter(pod, 137, livenessFailed, stopping))
-	l.fail(job, overLimit)
-	l.wantAfter(2*time.Second, "failed:137")
+	l := sim.NewLeader(t, config.Watch{}, sim.Epoch)
+	job := l.Start("a", probed)
+	pod := l.NewPod(job, sim.Runs("main"))
+	l.IsSlow = true
+	l.SendPod(watch.Modified, pod, endsAfter(l, pod, 137, livenessFailed, stopping))
+	l.FailJob(job, sim.OverLimit)
+	l.WantAfter(2*time.Second, "failed:137")
 }
 
 func TestAnOrdinaryFailureCostsNoLookup(t *testing.T) {
-	l := newLive(t, config.Watch{}, epoch)
+	l := sim.NewLeader(t, config.Watch{}, sim.Epoch)
 	for _, c := range []struct {
-		job    change
+		job    sim.JobChange
 		ranFor time.Duration
-	}{{all(), time.Hour}, {probed, time.Second}} {
-		job := l.start(l.next(), c.job)
-		l.sendPod(watch.Modified, l.newPod(job, runs("main")), l.exitsAfter(c.ranFor, 137))
-		l.fail(job, overLimit)
-		l.want("failed:137")
+	}{{sim.All(), time.Hour}, {probed, time.Second}} {
+		job := l.Start(l.NextVersion(), c.job)
+		l.SendPod(watch.Modified, l.NewPod(job, sim.Runs("main")), exitsAfter(l, c.ranFor, 137))
+		l.FailJob(job, sim.OverLimit)
+		l.Want("failed:137")
 	}
-	if l.lookups > 0 {
-		t.Errorf("there were %d lookups", l.lookups)
+	if l.Lookups > 0 {
+		t.Errorf("there were %d lookups", l.Lookups)
 	}
 }

@@ -1,4 +1,4 @@
-package evaluator_test
+package rules_test
 
 import (
 	"strings"
@@ -11,66 +11,67 @@ import (
 
 	"github.com/jobherald/jobherald/config"
 	"github.com/jobherald/jobherald/watcher/event"
+	"github.com/jobherald/jobherald/watcher/internal/sim"
 )
 
 // evict makes the three writes that Kueue and the Job controller do, and deletes the Pods.
-func (l *live) evict(job *batchv1.Job, pods ...*corev1.Pod) {
-	l.sendJob(watch.Modified, job, func(job *batchv1.Job) { job.Spec.Suspend = new(true) })
-	l.sendJob(watch.Modified, job, func(job *batchv1.Job) { job.Status.StartTime = nil })
+func evict(l *sim.Leader, job *batchv1.Job, pods ...*corev1.Pod) {
+	l.SendJob(watch.Modified, job, func(job *batchv1.Job) { job.Spec.Suspend = new(true) })
+	l.SendJob(watch.Modified, job, func(job *batchv1.Job) { job.Status.StartTime = nil })
 	for _, pod := range pods {
-		l.sendPod(watch.Deleted, pod)
+		l.SendPod(watch.Deleted, pod)
 	}
-	l.suspend(job, corev1.ConditionTrue)
+	l.Suspend(job, corev1.ConditionTrue)
 }
 
 // requeue also waits in the queue, hands over to another leader, and admits the Job again.
-func (l *live) requeue(job *batchv1.Job, pods ...*corev1.Pod) {
+func requeue(l *sim.Leader, job *batchv1.Job, pods ...*corev1.Pod) {
 	l.Helper()
-	l.evict(job, pods...)
-	l.restart(time.Hour)
-	l.catchUp()
-	l.pass(time.Second)
-	l.suspend(job, corev1.ConditionFalse)
-	l.want("suspended resumed")
+	evict(l, job, pods...)
+	l.Restart(time.Hour)
+	l.CatchUp()
+	l.Pass(time.Second)
+	l.Suspend(job, corev1.ConditionFalse)
+	l.Want("suspended resumed")
 }
 
 var gang = indexed(2, 2)
 
 func TestTimeWithoutMovingAddsUpOverAQueuesRounds(t *testing.T) {
 	const round = 2 * time.Minute
-	noRoom := unschedulable(corev1.PodReasonUnschedulable)
+	noRoom := sim.Unschedulable(corev1.PodReasonUnschedulable)
 	for name, c := range map[string]struct {
-		job   change
-		admit func(*live, *batchv1.Job) []*corev1.Pod
+		job   sim.JobChange
+		admit func(*sim.Leader, *batchv1.Job) []*corev1.Pod
 		want  string
 	}{
-		"for an image": {all(), func(l *live, job *batchv1.Job) []*corev1.Pod {
-			return []*corev1.Pod{l.newPod(job, waits("ErrImageNeverPull"))}
+		"for an image": {sim.All(), func(l *sim.Leader, job *batchv1.Job) []*corev1.Pod {
+			return []*corev1.Pod{l.NewPod(job, sim.Waits("ErrImageNeverPull"))}
 		}, "stuck:ImagePull"},
-		"for a quota": {all(), func(l *live, job *batchv1.Job) []*corev1.Pod {
-			l.warn("Job", job.UID, "FailedCreate", "exceeded quota")
+		"for a quota": {sim.All(), func(l *sim.Leader, job *batchv1.Job) []*corev1.Pod {
+			l.Warn("Job", job.UID, "FailedCreate", "exceeded quota")
 			return nil
 		}, "stuck:PodCreation"},
-		"for an agent": {all(), func(l *live, job *batchv1.Job) []*corev1.Pod {
-			return []*corev1.Pod{l.newPod(job, l.initializes("agent"))}
+		"for an agent": {sim.All(), func(l *sim.Leader, job *batchv1.Job) []*corev1.Pod {
+			return []*corev1.Pod{l.NewPod(job, initializes(l, "agent"))}
 		}, "stuck:InitContainer"},
-		"for the last of its indexes": {gang, func(l *live, job *batchv1.Job) []*corev1.Pod {
-			return []*corev1.Pod{l.newPod(job, runs("main")), l.newPod(job, noRoom)}
+		"for the last of its indexes": {gang, func(l *sim.Leader, job *batchv1.Job) []*corev1.Pod {
+			return []*corev1.Pod{l.NewPod(job, sim.Runs("main")), l.NewPod(job, noRoom)}
 		}, "stuck:Unschedulable"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			l := newLive(t, config.Watch{}, epoch)
-			job := l.start("a", c.job)
+			l := sim.NewLeader(t, config.Watch{}, sim.Epoch)
+			job := l.Start("a", c.job)
 			for range 2 {
 				pods := c.admit(l, job)
-				l.wantAfter(round, "")
-				l.requeue(job, pods...)
+				l.WantAfter(round, "")
+				requeue(l, job, pods...)
 			}
 			pods := c.admit(l, job)
-			first := l.wantAfter(grace-2*round, c.want)
-			l.requeue(job, pods...)
+			first := l.WantAfter(sim.Grace-2*round, c.want)
+			requeue(l, job, pods...)
 			c.admit(l, job)
-			if next := l.wantAfter(grace/10, c.want); next.ID == first.ID {
+			if next := l.WantAfter(sim.Grace/10, c.want); next.ID == first.ID {
 				t.Error("the next round's event has the same ID")
 			}
 		})
@@ -79,66 +80,66 @@ func TestTimeWithoutMovingAddsUpOverAQueuesRounds(t *testing.T) {
 
 func TestARoundOfWorkStartsTheGracePeriodAgain(t *testing.T) {
 	for name, c := range map[string]struct {
-		job   change
-		works []podChange
+		job   sim.JobChange
+		works []sim.PodChange
 	}{
-		"a Pod runs":                {all(), []podChange{runs("main")}},
-		"while another waits":       {all(), []podChange{runs("main"), unschedulable(corev1.PodReasonUnschedulable)}},
-		"all that must do together": {gang, []podChange{runs("main"), runs("main")}},
+		"a Pod runs":                {sim.All(), []sim.PodChange{sim.Runs("main")}},
+		"while another waits":       {sim.All(), []sim.PodChange{sim.Runs("main"), sim.Unschedulable(corev1.PodReasonUnschedulable)}},
+		"all that must do together": {gang, []sim.PodChange{sim.Runs("main"), sim.Runs("main")}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			l := newLive(t, config.Watch{}, epoch)
-			job := l.start("a", c.job)
-			pod := l.newPod(job, waits("ErrImagePull"))
-			l.pass(4 * time.Minute)
-			l.requeue(job, pod)
+			l := sim.NewLeader(t, config.Watch{}, sim.Epoch)
+			job := l.Start("a", c.job)
+			pod := l.NewPod(job, sim.Waits("ErrImagePull"))
+			l.Pass(4 * time.Minute)
+			requeue(l, job, pod)
 			var pods []*corev1.Pod
 			for _, change := range c.works {
-				pods = append(pods, l.newPod(job, change))
+				pods = append(pods, l.NewPod(job, change))
 			}
-			l.pass(4 * time.Minute)
-			l.requeue(job, pods...)
-			l.newPod(job, waits("ErrImagePull"))
-			l.wantAfter(grace, "stuck:ImagePull")
+			l.Pass(4 * time.Minute)
+			requeue(l, job, pods...)
+			l.NewPod(job, sim.Waits("ErrImagePull"))
+			l.WantAfter(sim.Grace, "stuck:ImagePull")
 		})
 	}
 }
 
 func TestARoundInTheJobsOwnInitContainerCountsOnlyAgainstThat(t *testing.T) {
 	for want, c := range map[string]struct {
-		then  func(*live) podChange
+		then  func(*sim.Leader) sim.PodChange
 		after time.Duration
 	}{
-		"stuck:Unschedulable": {func(*live) podChange { return unschedulable(corev1.PodReasonUnschedulable) }, grace},
-		"stuck:InitContainer": {func(l *live) podChange { return l.initializes("fetch") }, 2 * grace},
+		"stuck:Unschedulable": {func(*sim.Leader) sim.PodChange { return sim.Unschedulable(corev1.PodReasonUnschedulable) }, sim.Grace},
+		"stuck:InitContainer": {func(l *sim.Leader) sim.PodChange { return initializes(l, "fetch") }, 2 * sim.Grace},
 	} {
-		l := newLive(t, config.Watch{}, epoch)
-		job := l.start("a", ownInit("fetch"))
-		pod := l.newPod(job, l.initializes("fetch"))
-		l.pass(10 * grace)
-		l.requeue(job, pod)
-		l.newPod(job, c.then(l))
-		l.wantAfter(c.after, want)
+		l := sim.NewLeader(t, config.Watch{}, sim.Epoch)
+		job := l.Start("a", ownInit("fetch"))
+		pod := l.NewPod(job, initializes(l, "fetch"))
+		l.Pass(10 * sim.Grace)
+		requeue(l, job, pod)
+		l.NewPod(job, c.then(l))
+		l.WantAfter(c.after, want)
 	}
 }
 
 func TestACrashLoopGoesOnOverAQueuesRounds(t *testing.T) {
-	l := newLive(t, config.Watch{}, epoch)
-	job := l.start("a", onFailure) // each new Pod starts its count of restarts anew, so backoffLimit is never reached
+	l := sim.NewLeader(t, config.Watch{}, sim.Epoch)
+	job := l.Start("a", onFailure) // each new Pod starts its count of restarts anew, so backoffLimit is never reached
 	for range 4 {
-		pod := l.newPod(job, runs("main"))
+		pod := l.NewPod(job, sim.Runs("main"))
 		for restarts := range int32(3) {
-			l.pass(30 * time.Second)
-			l.sendPod(watch.Modified, pod, l.exits("main", 1), func(pod *corev1.Pod) {
+			l.Pass(30 * time.Second)
+			l.SendPod(watch.Modified, pod, l.Exits("main", 1), func(pod *corev1.Pod) {
 				pod.Status.Phase, pod.Status.ContainerStatuses[0].RestartCount = corev1.PodRunning, restarts
 			})
 		}
-		l.pass(10 * time.Second)
-		l.evict(job, pod)
-		l.pass(time.Minute)
-		l.suspend(job, corev1.ConditionFalse)
+		l.Pass(10 * time.Second)
+		evict(l, job, pod)
+		l.Pass(time.Minute)
+		l.Suspend(job, corev1.ConditionFalse)
 	}
-	for _, n := range l.notices {
+	for _, n := range l.Notices {
 		if n.Type == event.JobStuck && strings.Contains(n.Data.Summary, "attempts in a row have failed") {
 			return
 		}
@@ -147,26 +148,26 @@ func TestACrashLoopGoesOnOverAQueuesRounds(t *testing.T) {
 }
 
 func TestTheTimeBeforeAnEvictionCounts(t *testing.T) {
-	succeeds := func(l *live, job *batchv1.Job) event.Anomaly {
-		l.pass(time.Minute)
-		l.newPod(job, l.exits("main", 0))
-		l.succeedWith(job, 1)
-		return l.notices[len(l.notices)-1].Data.Anomaly
+	succeeds := func(l *sim.Leader, job *batchv1.Job) event.Anomaly {
+		l.Pass(time.Minute)
+		l.NewPod(job, l.Exits("main", 0))
+		l.SucceedWith(job, 1)
+		return l.Notices[len(l.Notices)-1].Data.Anomaly
 	}
 	for ranFor, want := range map[time.Duration]event.Anomaly{time.Hour: "", time.Minute: event.AnomalyFast} {
-		l := newLive(t, config.Watch{}, epoch)
-		job := l.start("a", annotated("min-duration", "30m"))
-		l.pass(ranFor)
-		l.requeue(job)
+		l := sim.NewLeader(t, config.Watch{}, sim.Epoch)
+		job := l.Start("a", sim.Annotated("min-duration", "30m"))
+		l.Pass(ranFor)
+		requeue(l, job)
 		if got := succeeds(l, job); got != want {
 			t.Errorf("after %s, the anomaly is %q", ranFor, got)
 		}
 	}
 	t.Run("also if the suspension was not seen", func(t *testing.T) {
-		l := newLive(t, config.Watch{}, epoch)
-		job := l.start("a", annotated("min-duration", "30m"))
-		l.pass(time.Hour)
-		l.suspend(job, corev1.ConditionFalse)
+		l := sim.NewLeader(t, config.Watch{}, sim.Epoch)
+		job := l.Start("a", sim.Annotated("min-duration", "30m"))
+		l.Pass(time.Hour)
+		l.Suspend(job, corev1.ConditionFalse)
 		if got := succeeds(l, job); got != "" {
 			t.Errorf("the anomaly is %q", got)
 		}

@@ -1,4 +1,4 @@
-package evaluator_test
+package series_test
 
 import (
 	"fmt"
@@ -16,39 +16,10 @@ import (
 
 	"github.com/jobherald/jobherald/config"
 	"github.com/jobherald/jobherald/watcher/event"
+	"github.com/jobherald/jobherald/watcher/internal/sim"
 	"github.com/jobherald/jobherald/watcher/internal/tracker/evaluator"
 	"github.com/jobherald/jobherald/watcher/internal/workload"
 )
-
-const day = 24 * time.Hour
-
-// named gives a Job a name that others have had, and no Pods to wait for.
-func named(name string) change {
-	return func(job *batchv1.Job) { job.Name, job.Spec.ManagedBy = name, new("example.com/test") }
-}
-
-func (l *live) startJob(changes ...change) *batchv1.Job {
-	return l.start("job-"+l.next(), changes...)
-}
-
-func (l *live) succeed(job *batchv1.Job) {
-	l.sendJob(watch.Modified, job, l.setCondition(batchv1.JobComplete))
-}
-
-func (l *live) failOver() {
-	l.restart(0)
-	l.catchUp()
-	l.pass(time.Second)
-}
-
-func (l *live) wantSeries(events string, failures int, lastSuccess time.Time) event.Event {
-	l.Helper()
-	got := l.want(events)
-	if series := got.Data.Series; series.ConsecutiveFailures != failures || !series.LastSuccessAt.Equal(lastSuccess) {
-		l.Fatalf("got %+v, want %d failures since %s", series, failures, lastSuccess)
-	}
-	return got
-}
 
 func TestTheSeriesOfEachOwner(t *testing.T) {
 	const owner = "ownerReferences: [{controller: true, uid: o1, "
@@ -65,15 +36,15 @@ func TestTheSeriesOfEachOwner(t *testing.T) {
 		"name: a-1, annotations: {jobherald/series: etl}, " + owner + "apiVersion: batch/v1, kind: CronJob, name: a}]":    "Named etl",
 		"name: a-1, annotations: {jobherald/series: 'not/valid'}":                                                         "Job a-1",
 	} {
-		l := newLive(t, config.Watch{}, epoch)
-		job := newJob("a", startedAt(0))
+		l := sim.NewLeader(t, config.Watch{}, sim.Epoch)
+		job := sim.NewJob("a", sim.StartedAt(0))
 		if err := yaml.UnmarshalStrict([]byte("{"+metadata+"}"), &job.ObjectMeta); err != nil {
 			t.Fatal(err)
 		}
-		l.sendJob(watch.Added, job)
-		l.sendJob(watch.Deleted, job, completeAt(1))
-		l.want("started succeeded deleted")
-		for _, e := range []event.Event{l.notices[0].Event, l.notices[1].Event, l.notices[2].Event, evaluator.Deletion("test", workload.FromJob(job, nil), l.now)} {
+		l.SendJob(watch.Added, job)
+		l.SendJob(watch.Deleted, job, sim.CompleteAt(1))
+		l.Want("started succeeded deleted")
+		for _, e := range []event.Event{l.Notices[0].Event, l.Notices[1].Event, l.Notices[2].Event, evaluator.Deletion("test", workload.FromJob(job, nil), l.Now)} {
 			if got := fmt.Sprint(e.Data.Series.Kind, " ", e.Data.Series.Name); got != want {
 				t.Errorf("%s of {%s}: got %s, want %s", e.Type, metadata, got, want)
 			}
@@ -82,9 +53,9 @@ func TestTheSeriesOfEachOwner(t *testing.T) {
 }
 
 func TestEverySeriesKeepsItsStreakAndLastSuccessThroughRestarts(t *testing.T) {
-	for kind, shape := range map[event.SeriesKind]change{
-		event.SeriesJob:   named("migrate"),
-		event.SeriesNamed: annotated("series", "etl"),
+	for kind, shape := range map[event.SeriesKind]sim.JobChange{
+		event.SeriesJob:   sim.Named("migrate"),
+		event.SeriesNamed: sim.Annotated("series", "etl"),
 		event.SeriesHook: func(job *batchv1.Job) {
 			job.GenerateName, job.Annotations = "job-", map[string]string{"argocd.argoproj.io/hook": "PreSync"}
 		},
@@ -94,114 +65,105 @@ func TestEverySeriesKeepsItsStreakAndLastSuccessThroughRestarts(t *testing.T) {
 		},
 	} {
 		t.Run(string(kind), func(t *testing.T) {
-			l := newLive(t, config.Watch{}, epoch)
-			run := all(func(job *batchv1.Job) { job.Spec.ManagedBy = new("example.com/test") }, shape)
-			l.succeed(l.startJob(run))
-			l.wantSeries("succeeded", 0, epoch)
+			l := sim.NewLeader(t, config.Watch{}, sim.Epoch)
+			run := sim.All(func(job *batchv1.Job) { job.Spec.ManagedBy = new("example.com/test") }, shape)
+			l.Succeed(l.StartJob(run))
+			l.WantSeries("succeeded", 0, sim.Epoch)
 			for failures := 1; failures <= 2; failures++ {
-				l.failOver()
-				l.fail(l.startJob(run), overLimit)
-				l.wantSeries("failed", failures, epoch)
+				l.FailOver()
+				l.FailJob(l.StartJob(run), sim.OverLimit)
+				l.WantSeries("failed", failures, sim.Epoch)
 			}
-			l.sendJob(watch.Deleted, l.startJob(run))
-			l.wantSeries("aborted deleted", 2, epoch)
-			l.fail(l.startJob(run, func(job *batchv1.Job) { job.Namespace = "other" }), overLimit)
-			l.wantSeries("failed", 1, time.Time{})
-			l.succeed(l.startJob(run))
-			l.wantSeries("succeeded", 0, l.now)
+			l.SendJob(watch.Deleted, l.StartJob(run))
+			l.WantSeries("aborted deleted", 2, sim.Epoch)
+			l.FailJob(l.StartJob(run, func(job *batchv1.Job) { job.Namespace = "other" }), sim.OverLimit)
+			l.WantSeries("failed", 1, time.Time{})
+			l.Succeed(l.StartJob(run))
+			l.WantSeries("succeeded", 0, l.Now)
 		})
 	}
 }
 
-func TestASuccessDoesNotOvertakeAWaitingFailureOfItsSeries(t *testing.T) {
-	l := newLive(t, config.Watch{}, epoch)
-	first := l.startJob(annotated("series", "etl"))
-	l.newPod(first, runs("main"))
-	l.fail(first, overLimit)
-	l.succeed(l.startJob(annotated("series", "etl")))
-	l.wantSeries("failed succeeded", 0, epoch)
-}
-
 func TestACronJobsEventsAreOfTheSeriesThatItNames(t *testing.T) {
-	l := newLive(t, config.Watch{}, epoch)
-	cronJob := l.newCronJob("c", "@hourly", withAnnotation("series", "etl"))
-	l.fail(l.startJob(named("by-hand"), annotated("series", "etl")), overLimit)
-	l.fail(l.startRun(cronJob), overLimit)
-	if got := l.wantSeries("failed failed", 2, time.Time{}).Data.CronJob.ConsecutiveFailures; got != 1 {
+	l := sim.NewLeader(t, config.Watch{}, sim.Epoch)
+	cronJob := l.NewCronJob("c", "@hourly", sim.WithAnnotation("series", "etl"))
+	l.FailJob(l.StartJob(sim.Named("by-hand"), sim.Annotated("series", "etl")), sim.OverLimit)
+	l.FailJob(l.StartRun(cronJob), sim.OverLimit)
+	if got := l.WantSeries("failed failed", 2, time.Time{}).Data.CronJob.ConsecutiveFailures; got != 1 {
 		t.Errorf("the CronJob's own streak is %d", got)
 	}
-	l.pass(2 * time.Hour)
-	if got := l.wantSeries("missed:", 2, time.Time{}).Data.Series; got.Kind != event.SeriesNamed || got.Name != "etl" {
+	l.Pass(2 * time.Hour)
+	if got := l.WantSeries("missed:", 2, time.Time{}).Data.Series; got.Kind != event.SeriesNamed || got.Name != "etl" {
 		t.Errorf("got %+v", got)
 	}
 }
 
 // oneOff passes a Job that has ended and is gone, with a name of its own.
-func (l *live) oneOff(end batchv1.JobConditionType, generateName string) {
-	name := "one-off-" + strconv.Itoa(l.version)
+func oneOff(l *sim.Leader, end batchv1.JobConditionType, generateName string) {
+	name := "one-off-" + strconv.Itoa(l.Version)
 	job := &batchv1.Job{
-		ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: name, GenerateName: generateName, UID: types.UID(name), ResourceVersion: l.next()},
-		Status:     batchv1.JobStatus{Conditions: []batchv1.JobCondition{{Type: end, Status: corev1.ConditionTrue, LastTransitionTime: l.stamp()}}},
+		ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: name, GenerateName: generateName, UID: types.UID(name), ResourceVersion: l.NextVersion()},
+		Status:     batchv1.JobStatus{Conditions: []batchv1.JobCondition{{Type: end, Status: corev1.ConditionTrue, LastTransitionTime: l.Stamp()}}},
 	}
 	job.Spec.ManagedBy = new("example.com/test")
-	if got := l.ObserveJob("", watch.Added, workload.FromJob(job, nil), l.now).Events; len(got) != 1 {
+	if got := l.ObserveJob("", watch.Added, workload.FromJob(job, nil), l.Now).Events; len(got) != 1 {
 		l.Fatalf("got %v", got)
 	}
-	l.now = l.now.Add(time.Second)
+	l.Now = l.Now.Add(time.Second)
 }
 
 func TestOneOffJobsDoNotGrowTheStateOrPushOutASeries(t *testing.T) {
-	l := newLive(t, config.Watch{}, epoch)
-	l.fail(l.startJob(named("a"), annotated("series", "etl")), overLimit)
+	l := sim.NewLeader(t, config.Watch{}, sim.Epoch)
+	l.FailJob(l.StartJob(sim.Named("a"), sim.Annotated("series", "etl")), sim.OverLimit)
 	for range 200 {
-		l.oneOff(batchv1.JobFailed, "one-off-")
-		l.oneOff(batchv1.JobComplete, "one-off-")
+		oneOff(l, batchv1.JobFailed, "one-off-")
+		oneOff(l, batchv1.JobComplete, "one-off-")
 	}
 	if len(l.Snapshot().Series) != 1 {
 		t.Fatalf("%d series are saved, though a generated name never comes again", len(l.Snapshot().Series))
 	}
 	for range 100 {
-		l.oneOff(batchv1.JobComplete, "")
+		oneOff(l, batchv1.JobComplete, "")
 	}
 	saved := maps.Clone(l.Snapshot().Series)
 	for range 3000 {
-		l.oneOff(batchv1.JobComplete, "")
+		oneOff(l, batchv1.JobComplete, "")
 	}
-	succeededAt := l.now
-	l.succeed(l.startJob(named("migrate")))
+	succeededAt := l.Now
+	l.Succeed(l.StartJob(sim.Named("migrate")))
 	if !maps.Equal(saved, l.Snapshot().Series) {
 		t.Fatalf("successes with names of their own changed the saved state: %d series", len(l.Snapshot().Series))
 	}
-	l.fail(l.startJob(named("migrate")), overLimit)
-	l.wantSeries("failed succeeded failed", 1, succeededAt)
+	l.FailJob(l.StartJob(sim.Named("migrate")), sim.OverLimit)
+	l.WantSeries("failed succeeded failed", 1, succeededAt)
 
 	for range 12_000 {
-		l.oneOff(batchv1.JobFailed, "")
+		oneOff(l, batchv1.JobFailed, "")
 	}
 	if len(l.Snapshot().Series) > 5000 {
 		t.Errorf("%d series are saved", len(l.Snapshot().Series))
 	}
-	l.failOver()
-	l.fail(l.startJob(named("a"), annotated("series", "etl")), overLimit)
-	l.wantSeries("failed", 2, time.Time{})
-	l.fail(l.startJob(named("migrate")), overLimit)
-	l.wantSeries("failed", 2, succeededAt)
+	l.FailOver()
+	l.FailJob(l.StartJob(sim.Named("a"), sim.Annotated("series", "etl")), sim.OverLimit)
+	l.WantSeries("failed", 2, time.Time{})
+	l.FailJob(l.StartJob(sim.Named("migrate")), sim.OverLimit)
+	l.WantSeries("failed", 2, succeededAt)
 }
 
 func TestASeriesExpires(t *testing.T) {
-	l := newLive(t, config.Watch{}, epoch)
-	for i, pause := range []time.Duration{0, 34 * day, 399 * day} {
-		l.pass(pause)
-		l.fail(l.startJob(named("seldom")), overLimit)
-		l.wantSeries("failed", i+1, time.Time{})
+	l := sim.NewLeader(t, config.Watch{}, sim.Epoch)
+	for i, pause := range []time.Duration{0, 34 * sim.Day, 399 * sim.Day} {
+		l.Pass(pause)
+		l.FailJob(l.StartJob(sim.Named("seldom")), sim.OverLimit)
+		l.WantSeries("failed", i+1, time.Time{})
 	}
-	for _, pause := range []time.Duration{401 * day, 36 * day} {
-		l.pass(pause)
-		l.fail(l.startJob(named("seldom")), overLimit)
-		l.wantSeries("failed", 1, time.Time{})
+	for _, pause := range []time.Duration{401 * sim.Day, 36 * sim.Day} {
+		l.Pass(pause)
+		l.FailJob(l.StartJob(sim.Named("seldom")), sim.OverLimit)
+		l.WantSeries("failed", 1, time.Time{})
 	}
-	l.pass(36 * day)
-	l.failOver()
+	l.Pass(36 * sim.Day)
+	l.FailOver()
 	if len(l.Snapshot().Series) > 0 {
 		t.Errorf("kept: %v", l.Snapshot().Series)
 	}

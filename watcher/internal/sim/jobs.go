@@ -1,8 +1,7 @@
-package evaluator_test
+package sim
 
 import (
-	"fmt"
-	"strings"
+	"slices"
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
@@ -11,26 +10,84 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
 
-	"github.com/jobherald/jobherald/config"
 	"github.com/jobherald/jobherald/watcher/event"
-	"github.com/jobherald/jobherald/watcher/internal/rules"
-	"github.com/jobherald/jobherald/watcher/internal/state"
-	"github.com/jobherald/jobherald/watcher/internal/tracker/evaluator"
 	"github.com/jobherald/jobherald/watcher/internal/workload"
 )
 
-var (
-	epoch = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
-	now   = epoch.Add(24 * time.Hour)
-)
+// JobChange edits a Job.
+type JobChange func(*batchv1.Job)
 
-func at(seconds int) *metav1.Time {
-	return &metav1.Time{Time: epoch.Add(time.Duration(seconds) * time.Second)}
+// OverLimit is the reason of a Job that has run out of tries.
+const OverLimit = batchv1.JobReasonBackoffLimitExceeded
+
+// SendJob changes the Job, and shows it as its watch would.
+func (l *Leader) SendJob(kind watch.EventType, job *batchv1.Job, changes ...JobChange) {
+	All(changes...)(job)
+	job.ResourceVersion = l.NextVersion()
+	l.Collect(l.ObserveJob("", kind, workload.FromJob(job, nil), l.Now))
 }
 
-type change func(*batchv1.Job)
+// Start creates a Job, and passes over its job.started.
+func (l *Leader) Start(name string, changes ...JobChange) *batchv1.Job {
+	job := NewJob(name, func(job *batchv1.Job) {
+		job.CreationTimestamp, job.Status.StartTime = l.Stamp(), new(l.Stamp())
+		job.Spec.Template.Spec = corev1.PodSpec{RestartPolicy: corev1.RestartPolicyNever, Containers: []corev1.Container{{Name: "main"}}}
+	})
+	l.SendJob(watch.Added, job, changes...)
+	l.Notices = slices.DeleteFunc(l.Notices, func(n event.Notice) bool { return n.ID == name+"_started" })
+	return job
+}
 
-func all(changes ...change) change {
+// SetCondition makes a condition true, as of now.
+func (l *Leader) SetCondition(kind batchv1.JobConditionType) JobChange {
+	return Condition(kind, corev1.ConditionTrue, int(l.Now.Sub(Epoch)/time.Second))
+}
+
+// FailJob ends the Job as failed.
+func (l *Leader) FailJob(job *batchv1.Job, reason string) {
+	l.SendJob(watch.Modified, job, l.SetCondition(batchv1.JobFailed), func(job *batchv1.Job) {
+		job.Status.Conditions[len(job.Status.Conditions)-1].Reason = reason
+		job.Status.Failed++
+	})
+}
+
+// Suspend suspends or resumes the Job, as Kubernetes does from 1.36.
+func (l *Leader) Suspend(job *batchv1.Job, status corev1.ConditionStatus) {
+	l.SendJob(watch.Modified, job, SuspendedAt(int(l.Now.Sub(Epoch)/time.Second), status), func(job *batchv1.Job) {
+		job.Status.StartTime = nil
+		if status == corev1.ConditionFalse {
+			job.Status.StartTime = new(l.Stamp())
+		}
+	})
+}
+
+// Annotated sets a jobherald/ annotation on the Job.
+func Annotated(key, value string) JobChange {
+	return func(job *batchv1.Job) { metav1.SetMetaDataAnnotation(&job.ObjectMeta, "jobherald/"+key, value) }
+}
+
+// SucceedWith ends the Job as complete, with this many Pods that have succeeded.
+func (l *Leader) SucceedWith(job *batchv1.Job, pods int32) {
+	l.SendJob(watch.Modified, job, l.SetCondition(batchv1.JobComplete), func(job *batchv1.Job) { job.Status.Succeeded = pods })
+}
+
+// Named gives a Job a name that others have had, and no Pods to wait for.
+func Named(name string) JobChange {
+	return func(job *batchv1.Job) { job.Name, job.Spec.ManagedBy = name, new("example.com/test") }
+}
+
+// StartJob is Start, with a name that no other Job has.
+func (l *Leader) StartJob(changes ...JobChange) *batchv1.Job {
+	return l.Start("job-"+l.NextVersion(), changes...)
+}
+
+// Succeed ends the Job as complete.
+func (l *Leader) Succeed(job *batchv1.Job) {
+	l.SendJob(watch.Modified, job, l.SetCondition(batchv1.JobComplete))
+}
+
+// All joins changes into one.
+func All(changes ...JobChange) JobChange {
 	return func(job *batchv1.Job) {
 		for _, apply := range changes {
 			apply(job)
@@ -38,19 +95,25 @@ func all(changes ...change) change {
 	}
 }
 
-func startedAt(seconds int) change {
-	return func(job *batchv1.Job) { job.Status.StartTime = at(seconds) }
-}
-func createdAt(seconds int) change {
-	return func(job *batchv1.Job) { job.CreationTimestamp = *at(seconds) }
-}
-func deletedAt(seconds int) change {
-	return func(job *batchv1.Job) { job.DeletionTimestamp = at(seconds) }
+// StartedAt sets the start time, in seconds after Epoch.
+func StartedAt(seconds int) JobChange {
+	return func(job *batchv1.Job) { job.Status.StartTime = At(seconds) }
 }
 
-func condition(kind batchv1.JobConditionType, status corev1.ConditionStatus, seconds int) change {
+// CreatedAt sets the creation time, in seconds after Epoch.
+func CreatedAt(seconds int) JobChange {
+	return func(job *batchv1.Job) { job.CreationTimestamp = *At(seconds) }
+}
+
+// DeletedAt sets the deletion time, in seconds after Epoch.
+func DeletedAt(seconds int) JobChange {
+	return func(job *batchv1.Job) { job.DeletionTimestamp = At(seconds) }
+}
+
+// Condition sets one of the Job's conditions, as of this many seconds after Epoch.
+func Condition(kind batchv1.JobConditionType, status corev1.ConditionStatus, seconds int) JobChange {
 	return func(job *batchv1.Job) {
-		set := batchv1.JobCondition{Type: kind, Status: status, LastTransitionTime: *at(seconds)}
+		set := batchv1.JobCondition{Type: kind, Status: status, LastTransitionTime: *At(seconds)}
 		for i, old := range job.Status.Conditions {
 			if old.Type == kind {
 				job.Status.Conditions[i] = set
@@ -61,68 +124,27 @@ func condition(kind batchv1.JobConditionType, status corev1.ConditionStatus, sec
 	}
 }
 
-func completeAt(seconds int) change {
-	return condition(batchv1.JobComplete, corev1.ConditionTrue, seconds)
+// CompleteAt ends the Job as complete.
+func CompleteAt(seconds int) JobChange {
+	return Condition(batchv1.JobComplete, corev1.ConditionTrue, seconds)
 }
-func failedAt(seconds int) change { return condition(batchv1.JobFailed, corev1.ConditionTrue, seconds) }
 
-func suspendedAt(seconds int, status corev1.ConditionStatus) change {
-	return all(condition(batchv1.JobSuspended, status, seconds), func(job *batchv1.Job) {
+// FailedAt ends the Job as failed.
+func FailedAt(seconds int) JobChange {
+	return Condition(batchv1.JobFailed, corev1.ConditionTrue, seconds)
+}
+
+// SuspendedAt flips spec.suspend and the condition Suspended.
+func SuspendedAt(seconds int, status corev1.ConditionStatus) JobChange {
+	return All(Condition(batchv1.JobSuspended, status, seconds), func(job *batchv1.Job) {
 		job.Generation++
 		job.Spec.Suspend = new(status == corev1.ConditionTrue)
 	})
 }
 
-// world is a watcher of all namespaces that has made its first, empty list.
-type world struct {
-	*evaluator.Evaluator
-	version int
-}
-
-func newWorld() *world {
-	w := &world{}
-	scope, _ := state.NewScope(nil, nil, "")
-	w.Evaluator = evaluator.New(state.State{}, evaluator.Options{Cluster: "prod", Settings: config.Defaults().Watch, Scope: scope}, now)
-	w.SetFeed("", rules.PodFeed, rules.Refused, now)
-	w.relist(nil)
-	return w
-}
-
-func newJob(uid string, changes ...change) *batchv1.Job {
-	job := &batchv1.Job{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: uid, UID: types.UID(uid), Generation: 1, CreationTimestamp: *at(0)}}
-	all(changes...)(job)
+// NewJob makes a Job whose UID is its name, and shows it to no one.
+func NewJob(uid string, changes ...JobChange) *batchv1.Job {
+	job := &batchv1.Job{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: uid, UID: types.UID(uid), Generation: 1, CreationTimestamp: *At(0)}}
+	All(changes...)(job)
 	return job
-}
-
-func (w *world) trim(job *batchv1.Job) *state.Job {
-	w.version++
-	job.ResourceVersion = fmt.Sprint(w.version)
-	return workload.FromJob(job, []string{"shown", "large"})
-}
-
-func (w *world) observe(kind watch.EventType, job *batchv1.Job) []event.Notice {
-	trimmed := w.trim(job)
-	return w.ObserveJob("", kind, trimmed, now).Events
-}
-
-func (w *world) relist(records map[string]*state.Ending, jobs ...*batchv1.Job) []event.Notice {
-	listing := w.ListJobs("")
-	for _, job := range jobs {
-		listing.Add([]*state.Job{w.trim(job)})
-	}
-	w.version++
-	return listing.Finish(fmt.Sprint(w.version), records, now).Events
-}
-
-// describe writes events as "uid:type@seconds".
-func describe(events []event.Notice) string {
-	var words []string
-	for _, e := range events {
-		when := fmt.Sprint(e.Time.Sub(epoch).Seconds())
-		if e.Time.Equal(now) {
-			when = "now"
-		}
-		words = append(words, e.Data.Job.UID+":"+strings.TrimPrefix(e.Type.Short(), "job.")+"@"+when)
-	}
-	return strings.Join(words, " ")
 }

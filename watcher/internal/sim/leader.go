@@ -1,4 +1,6 @@
-package evaluator_test
+// Package sim plays a cluster to an Evaluator, on a clock that the test moves. It is for the tests of the rules and the stores,
+// which say what happens to Jobs, Pods and CronJobs, and which events must follow.
+package sim
 
 import (
 	"cmp"
@@ -6,7 +8,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -14,7 +15,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/jobherald/jobherald/config"
 	"github.com/jobherald/jobherald/watcher/event"
@@ -26,47 +26,50 @@ import (
 	"github.com/jobherald/jobherald/watcher/internal/workload"
 )
 
-// live is a leader whose feeds have caught up, with a clock that the test moves.
-type live struct {
+// Leader is a leader whose feeds have caught up, with a clock that the test moves.
+type Leader struct {
 	*testing.T
 	*evaluator.Evaluator
-	settings   config.Watch
-	reportsAll bool
-	now        time.Time
-	version    int
-	notices    []event.Notice
-	// checked is how many of the notices want has seen.
-	checked int
-	// relisted is what a new leader finds in its lists.
-	warnings []diagnose.Warning
-	cronJobs []*batchv1.CronJob
-	// namespace and events answer the lookups, at once unless isSlow.
-	namespace rules.Namespace
-	events    []*corev1.Event
-	isSlow    bool
-	lookups   int
+	Settings   config.Watch
+	ReportsAll bool
+	Now        time.Time
+	Version    int
+	Notices    []event.Notice
+	// Checked is how many of the Notices Want has seen.
+	Checked int
+	// Warnings and CronJobs are what a new leader finds in its lists.
+	Warnings []diagnose.Warning
+	CronJobs []*batchv1.CronJob
+	// Namespace and Events answer the lookups, at once unless IsSlow. Lookups counts those.
+	Namespace rules.Namespace
+	Events    []*corev1.Event
+	IsSlow    bool
+	Lookups   int
 	// asked holds the reads that have not been answered.
 	asked evaluator.Output
 }
 
-func newLive(t *testing.T, settings config.Watch, start time.Time) *live {
+// NewLeader returns one that has found an empty cluster at its first start.
+func NewLeader(t *testing.T, settings config.Watch, start time.Time) *Leader {
 	t.Helper()
-	l := &live{T: t, settings: settings, now: start}
-	l.begin(state.State{})
-	l.ListJobs("").Finish(l.next(), nil, l.now)
-	l.ListPods("").Finish(l.next(), l.now)
-	l.catchUp()
+	l := &Leader{T: t, Settings: settings, Now: start}
+	l.Begin(state.State{})
+	l.ListJobs("").Finish(l.NextVersion(), nil, l.Now)
+	l.ListPods("").Finish(l.NextVersion(), l.Now)
+	l.CatchUp()
 	return l
 }
 
-func (l *live) next() string {
-	l.version++
-	return fmt.Sprint(l.version)
+// NextVersion returns a new resource version.
+func (l *Leader) NextVersion() string {
+	l.Version++
+	return fmt.Sprint(l.Version)
 }
 
-func (l *live) begin(saved state.State) {
-	scope, _ := state.NewScope(nil, nil, l.settings.Selector)
-	l.Evaluator = evaluator.New(saved, evaluator.Options{Cluster: "test", Settings: withDefaults(l.settings), Scope: scope, ReportsAll: l.reportsAll}, l.now)
+// Begin starts a term from saved, with no feed caught up.
+func (l *Leader) Begin(saved state.State) {
+	scope, _ := state.NewScope(nil, nil, l.Settings.Selector)
+	l.Evaluator = evaluator.New(saved, evaluator.Options{Cluster: "test", Settings: withDefaults(l.Settings), Scope: scope, ReportsAll: l.ReportsAll}, l.Now)
 	l.asked = evaluator.Output{Follow: map[string]pods.Log{}}
 }
 
@@ -80,220 +83,112 @@ func withDefaults(own config.Watch) config.Watch {
 	return own
 }
 
-func (l *live) catchUp() {
+// CatchUp lists the CronJobs and the warnings, and marks all feeds as current.
+func (l *Leader) CatchUp() {
 	var listed []workload.CronJob
-	for _, cronJob := range l.cronJobs {
+	for _, cronJob := range l.CronJobs {
 		listed = append(listed, workload.FromCronJob(cronJob))
 	}
-	l.collect(l.ObserveCronJobList("", listed, l.now))
-	l.collect(l.ObserveWarningList("", l.warnings, l.now))
+	l.Collect(l.ObserveCronJobList("", listed, l.Now))
+	l.Collect(l.ObserveWarningList("", l.Warnings, l.Now))
 	for _, feed := range []rules.Feed{rules.JobFeed, rules.PodFeed, rules.CronJobFeed, rules.WarningFeed} {
-		l.SetFeed("", feed, rules.Current, l.now)
+		l.SetFeed("", feed, rules.Current, l.Now)
 	}
 }
 
-// restart hands over through the saved form, to a leader that has not caught up yet.
-func (l *live) restart(downtime time.Duration) {
+// Restart hands over through the saved form, to a leader that has not caught up yet.
+func (l *Leader) Restart(downtime time.Duration) {
 	l.Helper()
 	saved, err := json.Marshal(l.Snapshot())
-	l.now = l.now.Add(downtime)
+	l.Now = l.Now.Add(downtime)
 	var loaded state.State
 	if err != nil || json.Unmarshal(saved, &loaded) != nil {
 		l.Fatalf("the state does not survive: %v", err)
 	}
-	l.begin(loaded)
+	l.Begin(loaded)
 }
 
-// collect takes what follows from a change, and answers its lookups.
-func (l *live) collect(out evaluator.Output) {
-	l.notices = append(l.notices, out.Events...)
+// Collect takes what follows from a change, and answers its lookups.
+func (l *Leader) Collect(out evaluator.Output) {
+	l.Notices = append(l.Notices, out.Events...)
 	l.asked.Tails, l.asked.LastPrinted = append(l.asked.Tails, out.Tails...), append(l.asked.LastPrinted, out.LastPrinted...)
 	l.asked.Probes, l.asked.Namespaces = append(l.asked.Probes, out.Probes...), append(l.asked.Namespaces, out.Namespaces...)
 	maps.Copy(l.asked.Follow, out.Follow)
-	if l.isSlow {
+	if l.IsSlow {
 		return
 	}
 	probes, namespaces := l.asked.Probes, l.asked.Namespaces
-	l.asked.Probes, l.asked.Namespaces, l.lookups = nil, nil, l.lookups+len(probes)+len(namespaces)
+	l.asked.Probes, l.asked.Namespaces, l.Lookups = nil, nil, l.Lookups+len(probes)+len(namespaces)
 	for _, probe := range probes {
-		ofPod := slices.DeleteFunc(slices.Clone(l.events), func(e *corev1.Event) bool { return string(e.InvolvedObject.UID) != probe.Failure.PodUID })
-		l.collect(l.ObserveProbe(probe, diagnose.ProbeThatKilled(probe.Failure, ofPod), l.now))
+		ofPod := slices.DeleteFunc(slices.Clone(l.Events), func(e *corev1.Event) bool { return string(e.InvolvedObject.UID) != probe.Failure.PodUID })
+		l.Collect(l.ObserveProbe(probe, diagnose.ProbeThatKilled(probe.Failure, ofPod), l.Now))
 	}
 	for _, name := range namespaces {
-		l.collect(l.ObserveNamespace(name, l.namespace, l.now))
+		l.Collect(l.ObserveNamespace(name, l.Namespace, l.Now))
 	}
 }
 
-// takeLogs returns the reads of logs that have been asked for since the last call.
-func (l *live) takeLogs() evaluator.Output {
+// TakeLogs returns the reads of logs that have been asked for since the last call.
+func (l *Leader) TakeLogs() evaluator.Output {
 	taken := evaluator.Output{Tails: l.asked.Tails, LastPrinted: l.asked.LastPrinted, Follow: l.asked.Follow}
 	l.asked.Tails, l.asked.LastPrinted, l.asked.Follow = nil, nil, map[string]pods.Log{}
 	return taken
 }
 
-// pass fires only the timers that the rules have asked for.
-func (l *live) pass(d time.Duration) {
-	end := l.now.Add(d)
+// Pass fires only the timers that the rules have asked for.
+func (l *Leader) Pass(d time.Duration) {
+	end := l.Now.Add(d)
 	for next := l.NextTick(); !next.IsZero() && !next.After(end); next = l.NextTick() {
-		if next.After(l.now) {
-			l.now = next
+		if next.After(l.Now) {
+			l.Now = next
 		}
-		l.collect(l.Tick(l.now))
+		l.Collect(l.Tick(l.Now))
 	}
-	l.now = end
+	l.Now = end
 }
 
-func (l *live) stamp() metav1.Time { return metav1.Time{Time: l.now.Truncate(time.Second)} }
+// PassTo passes the time until at.
+func (l *Leader) PassTo(at time.Time) { l.Pass(at.Sub(l.Now)) }
 
-func (l *live) sendJob(kind watch.EventType, job *batchv1.Job, changes ...change) {
-	all(changes...)(job)
-	job.ResourceVersion = l.next()
-	l.collect(l.ObserveJob("", kind, workload.FromJob(job, nil), l.now))
-}
+// Stamp is the present, as the API server writes it.
+func (l *Leader) Stamp() metav1.Time { return metav1.Time{Time: l.Now.Truncate(time.Second)} }
 
-func (l *live) sendPod(kind watch.EventType, pod *corev1.Pod, changes ...podChange) {
-	for _, apply := range changes {
-		apply(pod)
-	}
-	pod.ResourceVersion = l.next()
-	l.collect(l.ObservePod("", kind, diagnose.Read(pod, l.settings.LogLines > 0), l.now))
-}
-
-func (l *live) warn(kind string, about types.UID, reason, message string) {
+// Warn records a warning Event about an object of this kind.
+func (l *Leader) Warn(kind string, about types.UID, reason, message string) {
 	warning, _ := diagnose.ReadWarning(&corev1.Event{
-		ObjectMeta:     metav1.ObjectMeta{Namespace: "ns", UID: types.UID(l.next())},
-		InvolvedObject: corev1.ObjectReference{Kind: kind, UID: about}, Reason: reason, Message: message, FirstTimestamp: l.stamp(), LastTimestamp: l.stamp(),
+		ObjectMeta:     metav1.ObjectMeta{Namespace: "ns", UID: types.UID(l.NextVersion())},
+		InvolvedObject: corev1.ObjectReference{Kind: kind, UID: about}, Reason: reason, Message: message, FirstTimestamp: l.Stamp(), LastTimestamp: l.Stamp(),
 	})
-	l.warnings = append(l.warnings, warning)
-	l.collect(l.ObserveWarning(warning, false, l.now))
+	l.Warnings = append(l.Warnings, warning)
+	l.Collect(l.ObserveWarning(warning, false, l.Now))
 }
 
-// start creates a Job, and passes over its job.started.
-func (l *live) start(name string, changes ...change) *batchv1.Job {
-	job := newJob(name, func(job *batchv1.Job) {
-		job.CreationTimestamp, job.Status.StartTime = l.stamp(), new(l.stamp())
-		job.Spec.Template.Spec = corev1.PodSpec{RestartPolicy: corev1.RestartPolicyNever, Containers: []corev1.Container{{Name: "main"}}}
-	})
-	l.sendJob(watch.Added, job, changes...)
-	l.notices = slices.DeleteFunc(l.notices, func(n event.Notice) bool { return n.ID == name+"_started" })
-	return job
+// DeleteNamespace returns when Kubernetes would begin to delete what is in it.
+func (l *Leader) DeleteNamespace() {
+	l.Namespace = rules.Namespace{IsDeleted: true, DeletedAt: l.Stamp().Time}
+	l.Pass(5 * time.Second)
 }
 
-func (l *live) setCondition(kind batchv1.JobConditionType) change {
-	return condition(kind, corev1.ConditionTrue, int(l.now.Sub(epoch)/time.Second))
+// Day is 24 hours.
+const Day = 24 * time.Hour
+
+// FailOver hands over at once to a leader that catches up.
+func (l *Leader) FailOver() {
+	l.Restart(0)
+	l.CatchUp()
+	l.Pass(time.Second)
 }
 
-func (l *live) fail(job *batchv1.Job, reason string) {
-	l.sendJob(watch.Modified, job, l.setCondition(batchv1.JobFailed), func(job *batchv1.Job) {
-		job.Status.Conditions[len(job.Status.Conditions)-1].Reason = reason
-		job.Status.Failed++
-	})
-}
+// Grace is the default of watch.stuckAfter.
+const Grace = 5 * time.Minute
 
-func (l *live) suspend(job *batchv1.Job, status corev1.ConditionStatus) {
-	l.sendJob(watch.Modified, job, suspendedAt(int(l.now.Sub(epoch)/time.Second), status), func(job *batchv1.Job) {
-		job.Status.StartTime = nil
-		if status == corev1.ConditionFalse {
-			job.Status.StartTime = new(l.stamp())
-		}
-	})
-}
+// Epoch is when the tests begin, and Now the unmoving time of a JobWatcher.
+var (
+	Epoch = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
+	Now   = Epoch.Add(24 * time.Hour)
+)
 
-func annotated(key, value string) change {
-	return func(job *batchv1.Job) { metav1.SetMetaDataAnnotation(&job.ObjectMeta, "jobherald/"+key, value) }
-}
-
-type podChange func(*corev1.Pod)
-
-func (l *live) newPod(job *batchv1.Job, changes ...podChange) *corev1.Pod {
-	name := job.Name + "-" + l.next()
-	pod := &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{
-			Namespace: job.Namespace, Name: name, UID: types.UID(name), CreationTimestamp: l.stamp(),
-			OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(job, batchv1.SchemeGroupVersion.WithKind("Job"))},
-		},
-		Spec: *job.Spec.Template.Spec.DeepCopy(), Status: corev1.PodStatus{Phase: corev1.PodPending},
-	}
-	l.sendPod(watch.Added, pod, changes...)
-	return pod
-}
-
-// in gives a container a state, and the Pod the phase that follows.
-func in(container string, state corev1.ContainerState) podChange {
-	return func(pod *corev1.Pod) {
-		if !slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool { return c.Name == container }) {
-			pod.Spec.Containers = append(pod.Spec.Containers, corev1.Container{Name: container})
-		}
-		statuses := slices.DeleteFunc(pod.Status.ContainerStatuses, func(c corev1.ContainerStatus) bool { return c.Name == container })
-		statuses = append(statuses, corev1.ContainerStatus{Name: container, State: state})
-		pod.Spec.NodeName, pod.Status.ContainerStatuses = "node", statuses
-		pod.Status.Phase = corev1.PodSucceeded
-		for _, c := range pod.Status.ContainerStatuses {
-			if c.State.Terminated == nil {
-				pod.Status.Phase = corev1.PodRunning
-				return
-			} else if c.State.Terminated.ExitCode != 0 {
-				pod.Status.Phase = corev1.PodFailed
-			}
-		}
-	}
-}
-
-func runs(container string) podChange {
-	return in(container, corev1.ContainerState{Running: &corev1.ContainerStateRunning{}})
-}
-
-func waits(reason string) podChange {
-	return in("main", corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: reason}})
-}
-
-func (l *live) exits(container string, code int32) podChange {
-	return l.exitsWith(container, code, "")
-}
-
-func (l *live) exitsWith(container string, code int32, message string) podChange {
-	return in(container, corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: code, Message: message, FinishedAt: l.stamp()}})
-}
-
-func unschedulable(reason string) podChange {
-	return func(pod *corev1.Pod) {
-		pod.Status.Conditions = []corev1.PodCondition{
-			{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: reason, LastTransitionTime: pod.CreationTimestamp},
-		}
-	}
-}
-
-// want checks the events since the last call, each as its type and its reason or exit code, and returns the last.
-func (l *live) want(want string) event.Event {
-	l.Helper()
-	var words []string
-	var last event.Event
-	for _, n := range l.notices[l.checked:] {
-		word := n.Type.Short()[strings.Index(n.Type.Short(), ".")+1:]
-		switch cause := n.Data.Cause; {
-		case n.Type == event.JobStuck, n.Type == event.CronJobMissed, n.Type == event.CronJobStale, n.Type == event.JobAborted && n.Data.Reason != "":
-			word += ":" + n.Data.Reason
-		case cause != nil && cause.ExitCode != nil:
-			word += fmt.Sprint(":", *cause.ExitCode)
-		case cause != nil:
-			word += ":" + cause.Reason
-		case n.Data.Progress != nil:
-			word += fmt.Sprint(":", n.Data.Progress.Done)
-		}
-		words, last = append(words, word), n.Event
-	}
-	l.checked = len(l.notices)
-	if strings.Join(words, " ") != want {
-		l.Fatalf("at %s: got %q, want %q", l.now.Format(time.DateTime), words, want)
-	}
-	return last
-}
-
-// wantAfter checks that nothing is said until just before d has passed, and then want.
-func (l *live) wantAfter(d time.Duration, want string) event.Event {
-	l.Helper()
-	l.pass(d - time.Millisecond)
-	l.want("")
-	l.pass(time.Millisecond)
-	return l.want(want)
+// At is this many seconds after Epoch.
+func At(seconds int) *metav1.Time {
+	return &metav1.Time{Time: Epoch.Add(time.Duration(seconds) * time.Second)}
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/jobherald/jobherald/config"
 	"github.com/jobherald/jobherald/watcher/event"
 	"github.com/jobherald/jobherald/watcher/internal/diagnose"
+	"github.com/jobherald/jobherald/watcher/internal/sim"
 )
 
 // recorded is a line of a file that `make test-node ARGS=-record` wrote. The first says what is wanted.
@@ -59,19 +60,19 @@ func TestStreamsFromARealNode(t *testing.T) {
 		t.Fatalf("there are only %d recorded streams", len(paths))
 	}
 	for _, path := range paths {
+		lines := readStream(t, path)
 		for name, way := range map[string]delivery{
 			"as recorded": {}, "Jobs lag": {jobLag: 1500 * time.Millisecond}, "Pods lag": {podLag: 1500 * time.Millisecond},
 			"a new leader at each change": {restarts: true},
 		} {
 			t.Run(strings.TrimSuffix(filepath.Base(path), ".jsonl")+"/"+name, func(t *testing.T) {
-				lines := readStream(t, path)
-				replay(t, lines[1:], way).check(lines[0], way)
+				check(replay(t, slices.Clone(lines[1:]), way), lines[0], way)
 			})
 		}
 	}
 }
 
-func replay(t *testing.T, changes []recorded, way delivery) *live {
+func replay(t *testing.T, changes []recorded, way delivery) *sim.Leader {
 	t.Helper()
 	for i := range changes {
 		if changes[i].Job != nil {
@@ -81,34 +82,34 @@ func replay(t *testing.T, changes []recorded, way delivery) *live {
 		}
 	}
 	slices.SortStableFunc(changes, func(a, b recorded) int { return a.At.Compare(b.At) })
-	l := newLive(t, config.Watch{StuckAfter: time.Hour}, changes[0].At.Add(-time.Minute))
+	l := sim.NewLeader(t, config.Watch{StuckAfter: time.Hour}, changes[0].At.Add(-time.Minute))
 	for _, change := range changes {
-		l.pass(change.At.Sub(l.now))
+		l.Pass(change.At.Sub(l.Now))
 		if way.restarts {
-			l.restart(0)
-			l.catchUp()
+			l.Restart(0)
+			l.CatchUp()
 		}
 		switch {
 		case change.Job != nil:
-			l.sendJob(change.Type, change.Job)
+			l.SendJob(change.Type, change.Job)
 		case change.Pod != nil:
-			l.sendPod(change.Type, change.Pod)
+			l.SendPod(change.Type, change.Pod)
 		default:
-			l.events = append(l.events, change.Event)
+			l.Events = append(l.Events, change.Event)
 			if warning, isTelling := diagnose.ReadWarning(change.Event); isTelling {
-				l.warnings = append(l.warnings, warning)
-				l.collect(l.ObserveWarning(warning, false, l.now))
+				l.Warnings = append(l.Warnings, warning)
+				l.Collect(l.ObserveWarning(warning, false, l.Now))
 			}
 		}
 	}
-	l.pass(time.Minute)
+	l.Pass(time.Minute)
 	return l
 }
 
-func (l *live) check(want recorded, way delivery) {
+func check(l *sim.Leader, want recorded, way delivery) {
 	var words []string
 	var last event.Event
-	for _, n := range l.notices {
+	for _, n := range l.Notices {
 		words = append(words, strings.TrimPrefix(n.Type.Short(), "job."))
 		if n.Type.IsVerdict() && n.Data.Result != want.Result {
 			l.Errorf("the result is %q, want %q", n.Data.Result, want.Result)
