@@ -36,8 +36,12 @@ func Run(ctx context.Context, opts watcher.Options, kinds []string) Findings {
 				return
 			}
 			for found, err := range mergeByNamespace(streams...) {
+				if err != nil {
+					yield(found, err)
+					return
+				}
 				isWanted := a.wants(found.Kind) && !env.Config.Watch.ExcludeNamespaces.Match(found.Namespace)
-				if (err != nil || isWanted) && !yield(found, err) || err != nil {
+				if isWanted && !yield(found, nil) {
 					return
 				}
 			}

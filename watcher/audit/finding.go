@@ -84,10 +84,13 @@ func mergeByNamespace(streams ...Findings) Findings {
 		for {
 			var first *head
 			for i := range heads {
-				if h := &heads[i]; h.err != nil {
+				h := &heads[i]
+				if h.err != nil {
 					yield(Finding{}, h.err)
 					return
-				} else if h.isOpen && (first == nil || sortKey(h.Namespace) < sortKey(first.Namespace)) {
+				}
+				isEarliest := first == nil || sortKey(h.Namespace) < sortKey(first.Namespace)
+				if h.isOpen && isEarliest {
 					first = h
 				}
 			}

@@ -108,7 +108,8 @@ func unboundedRetries(spec *batchv1.JobSpec) (field string, retries int32) {
 func checkPod(pod *corev1.Pod) []Finding {
 	jobUID := cmp.Or(pod.Labels[batchv1.ControllerUidLabel], pod.Labels["controller-uid"])
 	jobName := cmp.Or(pod.Labels[batchv1.JobNameLabel], pod.Labels["job-name"])
-	if jobUID == "" || jobName == "" || len(pod.OwnerReferences) > 0 || pod.DeletionTimestamp != nil {
+	isOrphan := jobUID != "" && jobName != "" && len(pod.OwnerReferences) == 0
+	if !isOrphan || pod.DeletionTimestamp != nil {
 		return nil
 	}
 	message := fmt.Sprintf("it is %s, and Job %s, which made it, no longer owns it", scrub.Name(string(pod.Status.Phase)), jobName)

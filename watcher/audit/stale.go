@@ -22,7 +22,8 @@ const (
 func checkStaleness(cronJob *batchv1.CronJob, now time.Time) []Finding {
 	trimmed := workload.FromCronJob(cronJob)
 	within, isAnnotated := series.PromiseOf(&trimmed.CronJob, &config.Watch{})
-	if isAnnotated && within == 0 || cronJob.DeletionTimestamp != nil {
+	isRetired := isAnnotated && within == 0
+	if isRetired || cronJob.DeletionTimestamp != nil {
 		return nil
 	}
 	message := "it has never succeeded"

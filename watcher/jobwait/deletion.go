@@ -105,7 +105,7 @@ func (d *deletionWait) Listed(_ context.Context, pages feed.Pages[*batchv1.Job])
 	return version, err
 }
 
-// gone is called with the lock held.
+// gone needs the lock.
 func (d *deletionWait) gone(job *batchv1.Job) {
 	status := stateOf(job, "", false)
 	status.Event = new(evaluator.Deletion(d.Config.Cluster, workload.FromJob(job, nil), time.Now()))

@@ -30,7 +30,7 @@ type containerLog struct {
 	// runs holds its newest status that the reader has not taken.
 	runs  chan containerRun
 	since time.Time
-	// failures counts the reads in a row that got no stream, and previousFailures those that the previous run held up.
+	// failures counts the reads in a row that got no stream, and previousFailures those that the previous run delayed.
 	failures, previousFailures int
 
 	isOpening atomic.Bool
@@ -80,7 +80,9 @@ func (o *output) stream(c *containerLog) {
 			o.warnOfUnread(c, *fault)
 		}
 		o.noteOutcome(c, err)
-		if apierrors.IsForbidden(err) || apierrors.IsNotFound(err) || run.isLastToFollow && err == nil {
+		isUnreadable := apierrors.IsForbidden(err) || apierrors.IsNotFound(err)
+		isReadToEnd := run.isLastToFollow && err == nil
+		if isUnreadable || isReadToEnd {
 			return
 		}
 		again = nil

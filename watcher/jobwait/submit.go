@@ -82,7 +82,7 @@ func dryRunCreate(ctx context.Context, env *tracker.Env, manifest Manifest, repl
 		return fmt.Errorf("%w; check its spelling, and that this is the right cluster", err)
 	case apierrors.IsAlreadyExists(err):
 		return fmt.Errorf("%w; --replace deletes the old Job first", err)
-	case apierrors.IsForbidden(err) && strings.Contains(err.Error(), "exceeded quota") && replace && manifest.Name != "":
+	case isOverQuota(err) && replace && manifest.Name != "":
 		if old, _, _ := env.Cluster.FindJobs(ctx, manifest.Namespace, []string{manifest.Name}, ""); len(old) > 0 {
 			return nil // its share becomes free
 		}
@@ -166,4 +166,8 @@ func ownersOf(manifests []Manifest) (owners []metav1.OwnerReference) {
 		owners = append(owners, object.OwnerReferences...)
 	}
 	return owners
+}
+
+func isOverQuota(err error) bool {
+	return apierrors.IsForbidden(err) && strings.Contains(err.Error(), "exceeded quota")
 }

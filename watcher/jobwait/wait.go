@@ -177,7 +177,7 @@ func (v *verdictWait) adopt(ctx context.Context, namespace string, jobs []*batch
 	return err
 }
 
-// register is called with the lock held.
+// register needs the lock.
 func (v *verdictWait) register(job *batchv1.Job, isCreated bool) {
 	status := stateOf(job, "", false)
 	status.StartedAt = workload.FromJob(job, nil).StartedAt
@@ -223,7 +223,8 @@ func (v *verdictWait) refresh() (allDone bool) {
 				continue
 			}
 			doing, progress := v.tracker.Evaluator.Activity(uid)
-			if doing != job.Doing || progress != nil && (job.Progress == nil || *progress != *job.Progress) {
+			hasProgressed := progress != nil && (job.Progress == nil || *progress != *job.Progress)
+			if doing != job.Doing || hasProgressed {
 				job.Doing, job.Progress = doing, progress
 				v.task.Changed(job.JobState)
 			}

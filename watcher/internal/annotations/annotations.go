@@ -131,12 +131,14 @@ func (a *Effective) muteUntil() time.Time {
 		return time.Time{}
 	}
 	for _, layout := range [...]string{time.RFC3339, "2006-01-02T15:04Z07:00", time.DateOnly} {
-		if until, err := time.Parse(layout, a.MuteUntil); err == nil && until.UTC().Year() >= 1 && until.UTC().Year() <= 9999 {
+		if until, err := time.Parse(layout, a.MuteUntil); err == nil && fitsJSON(until) {
 			return until.UTC()
 		}
 	}
 	return time.Time{}
 }
+
+func fitsJSON(t time.Time) bool { return t.UTC().Year() >= 1 && t.UTC().Year() <= 9999 }
 
 // Invalid is an annotation that has no effect.
 type Invalid struct{ Value, Problem string }

@@ -21,11 +21,12 @@ var disruptionReasons = map[string]string{
 func disruptionOf(in *corev1.Pod, observed Observation) *state.Failure {
 	failed := in.Status.Phase == corev1.PodFailed
 	target := conditionOf(in, corev1.DisruptionTarget)
+	isGoing := failed || observed.Stopping
 	cause := event.Cause{Pod: observed.Name, Node: observed.Node}
 	switch {
 	case failed && in.Status.Reason != "":
 		cause.Reason, cause.Message = cmp.Or(disruptionReasons[in.Status.Reason], scrub.Name(in.Status.Reason)), message(in.Status.Message)
-	case target.Status == corev1.ConditionTrue && (failed || observed.Stopping):
+	case target.Status == corev1.ConditionTrue && isGoing:
 		cause.Reason, cause.Message = cmp.Or(disruptionReasons[target.Reason], reasonEvicted), message(target.Message)
 	default:
 		return nil

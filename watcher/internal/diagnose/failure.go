@@ -123,19 +123,21 @@ func (c container) hasFailed(observed Observation, ended *corev1.ContainerStateT
 func (c container) failureBeforeRestart(observed Observation, earlier *corev1.ContainerStateTerminated, withLogs bool) *state.Failure {
 	last := c.LastTerminationState.Terminated
 	withAll := last != nil && last.Reason == reasonRestartingAll
+	wasOnlyLost := last != nil && last.Reason == reasonStatusUnknown && !c.restartsAfter(last.ExitCode)
+	// A container that handles the signal may exit with 0 when its probe has it killed, and is restarted all the same.
+	mayBeProbe := c.mayBeKilledByProbe(earlier) && !c.restartsAfter(0) && !withAll
+	mayRestartOnSuccess := c.pod.Spec.RestartPolicy == corev1.RestartPolicyNever && c.restartsAfter(0)
+	leftNoRecord := earlier == nil && !withAll
 	var failure state.Failure
 	switch {
-	case c.RestartCount == 0:
+	case c.RestartCount == 0, wasOnlyLost:
 		return nil
-	case last != nil && last.Reason == reasonStatusUnknown && !c.restartsAfter(last.ExitCode):
-		return nil
-	// A container that handles the signal may exit with 0 when its probe has it killed, and is restarted all the same.
-	case c.hasFailed(observed, earlier), c.mayBeKilledByProbe(earlier) && !c.restartsAfter(0) && !withAll:
+	case c.hasFailed(observed, earlier), mayBeProbe:
 		failure = c.failure(observed, earlier, c.RestartCount-1, withLogs)
 	case withAll && c.canRestartAll():
 		failure = c.forgottenFailure(observed)
 		failure.Key = restartAllKey(observed, c.RestartCount-1)
-	case !withAll && earlier == nil && (c.pod.Spec.RestartPolicy != corev1.RestartPolicyNever || !c.restartsAfter(0)):
+	case leftNoRecord && !mayRestartOnSuccess:
 		failure = c.forgottenFailure(observed)
 	default:
 		return nil

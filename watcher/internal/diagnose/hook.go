@@ -18,7 +18,9 @@ func BlameHook(f *state.Failure, warning Warning) bool {
 	// The kubelet throttles its Events, so in a crash loop the latest may be about an earlier start.
 	const briefRun = time.Minute
 	isThisRun := !warning.Last.Before(f.At.Add(-f.RanFor)) || f.RanFor < briefRun
-	if !f.MayBeHook || warning.Reason != warningPostStart || warning.Container != f.Cause.Container || warning.First.After(f.At) || !isThisRun {
+	isOfItsHook := warning.Reason == warningPostStart && warning.Container == f.Cause.Container
+	explainsKill := isOfItsHook && isThisRun && !warning.First.After(f.At)
+	if !f.MayBeHook || !explainsKill {
 		return false
 	}
 	f.Cause.Reason, f.Cause.ExitCode, f.Cause.Signal = reasonPostStartHook, nil, ""

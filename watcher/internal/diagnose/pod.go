@@ -48,7 +48,8 @@ func (o *Observation) MayBeStuck() bool {
 func Read(in *corev1.Pod, withLogs bool) Observation {
 	observed := Observation{Pod: state.Pod{UID: string(in.UID)}, Version: in.ResourceVersion}
 	owner := metav1.GetControllerOfNoCopy(in)
-	if owner == nil || owner.Kind != "Job" || owner.APIVersion != batchv1.SchemeGroupVersion.String() {
+	isOfJob := owner != nil && owner.Kind == "Job" && owner.APIVersion == batchv1.SchemeGroupVersion.String()
+	if !isOfJob {
 		return observed
 	}
 	observed.JobUID, observed.Namespace, observed.Name, observed.Node = string(owner.UID), in.Namespace, in.Name, in.Spec.NodeName

@@ -52,18 +52,21 @@ func ProbeThatKilled(f *state.Failure, events []*corev1.Event) string {
 			continue
 		}
 		isThisRun := !seen.Last.Before(startedAt)
+		mayBeThrottled := wasSignalled && e.Count >= killsBeforeThrottling
+		namesThisKill := probeKill.MatchString(e.Message) && (isThisRun || mayBeThrottled)
 		switch {
-		case e.Reason == warningProbe && probeFailure.MatchString(e.Message) && seen.Last.After(failed.Last):
+		case isProbeFailure(e) && seen.Last.After(failed.Last):
 			failed, failed.Message = seen, strings.ToLower(probeFailure.FindStringSubmatch(e.Message)[1])
 		case e.Reason != "Killing":
-		case probeKill.MatchString(e.Message) && (isThisRun || wasSignalled && e.Count >= killsBeforeThrottling) && seen.Last.After(named.Last):
+		case namesThisKill && seen.Last.After(named.Last):
 			named, named.Message = seen, probeKill.FindStringSubmatch(e.Message)[1]
 		// Where no container is left to run, the kubelet stops the whole Pod, and its Event does not say why.
 		case strings.HasPrefix(e.Message, "Stopping container") && isThisRun:
 			stoppedAt = seen.First
 		}
 	}
-	if named.Message == "" && !stoppedAt.IsZero() && stoppedAt.Sub(failed.Last) <= throttledInterval {
+	stoppedAfterProbe := !stoppedAt.IsZero() && stoppedAt.Sub(failed.Last) <= throttledInterval
+	if named.Message == "" && stoppedAfterProbe {
 		return failed.Message
 	}
 	return named.Message
@@ -75,4 +78,8 @@ func ExplainProbeKill(f *state.Failure, probe string) Explanation {
 	cause.Reason, cause.ExitCode, cause.Signal = reasonProbeFailed, nil, ""
 	cause.Hint = "Find out why " + name + " does not answer, or loosen its " + probe + "Probe. The Pod's Events say how the probe failed."
 	return Explanation{cause, withDetail("the "+probe+" probe of "+name+" failed, so the kubelet killed it", cause.Message)}
+}
+
+func isProbeFailure(e *corev1.Event) bool {
+	return e.Reason == warningProbe && probeFailure.MatchString(e.Message)
 }

@@ -21,7 +21,8 @@ const (
 func terminationMessagesOf(in *corev1.Pod, observed Observation) (messages []state.TerminationMessage) {
 	for c := range containersOf(in) {
 		ended := c.State.Terminated
-		if c.init || ended == nil || ended.ExitCode != 0 || ended.Message == "" {
+		leftResult := ended != nil && ended.ExitCode == 0 && ended.Message != ""
+		if c.init || !leftResult {
 			continue
 		}
 		containers := len(in.Spec.Containers) + len(in.Spec.InitContainers) + len(in.Spec.EphemeralContainers)

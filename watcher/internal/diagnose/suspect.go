@@ -12,7 +12,8 @@ func suspectOf(in *corev1.Pod, observed Observation) (suspect *state.Failure) {
 	for c := range containersOf(in) {
 		ended := c.State.Terminated
 		mayBeProbe := suspect == nil && c.mayBeKilledByProbe(ended) && !wasKilled(ended, observed)
-		if c.init || !hidesOutOfMemory(ended) && !mayBeProbe {
+		mayBeCutShort := hidesOutOfMemory(ended) || mayBeProbe
+		if c.init || !mayBeCutShort {
 			continue
 		}
 		suspect = new(c.failure(observed, ended, c.RestartCount, false))

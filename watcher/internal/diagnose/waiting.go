@@ -62,13 +62,16 @@ func uncreated(in *corev1.Pod) *state.Waiting {
 		// A native sidecar that never comes up keeps the work from starting.
 		isUnstartedSidecar := c.isNativeSidecar() && in.Status.Phase == corev1.PodPending && (c.Started == nil || !*c.Started)
 		last := cmp.Or(c.State.Terminated, c.LastTerminationState.Terminated)
+		awaitsStart := isUnstartedSidecar || c.State.Waiting != nil && !c.isNativeSidecar()
+		hasEndedInit := c.isRegularInit() && c.State.Terminated != nil
+		isInFirstRun := last == nil && c.State.Running != nil
 		switch {
-		case c.isRegularInit() && c.State.Terminated != nil && hidesOutOfMemory(last):
+		case hasEndedInit && hidesOutOfMemory(last):
 			// The kubelet takes this for a failure and stops the Pod, but goes by the exit code for the Pod's phase.
 			waiting.Reason, waiting.MemoryLimit = reasonOOMKilled, c.memoryLimit()
-		case !isUnstartedSidecar && (c.State.Waiting == nil || c.isNativeSidecar()):
+		case !awaitsStart:
 			continue
-		case last == nil && c.State.Running != nil && c.spec.StartupProbe != nil:
+		case isInFirstRun && c.spec.StartupProbe != nil:
 			waiting.Reason, waiting.Since = reasonProbeFailed, latest(waiting.Since, TimeOf(&c.State.Running.StartedAt))
 		case last != nil && couldGiveUp(c.spec.StartupProbe, last):
 			waiting.Reason = reasonProbeFailed

@@ -39,7 +39,7 @@ func FirstRecorded(e *corev1.Event) time.Time {
 
 // ReadWarning cuts an Event down, and reports whether it is one of those.
 func ReadWarning(e *corev1.Event) (Warning, bool) {
-	if e.InvolvedObject.Kind == "Pod" && e.Reason == warningProbe && probeFailure.MatchString(e.Message) {
+	if e.InvolvedObject.Kind == "Pod" && isProbeFailure(e) {
 		warning := summarize(e)
 		warning.About = AboutProbes(warning.About)
 		return warning, true

@@ -59,7 +59,8 @@ func (s *Store) SetPrinted(jobUID string, printed state.Printed) (isNew bool) {
 // SetLastPrinted takes the last progress line of a container that has stopped. If its log has none, or cannot be read, printed is zero.
 func (s *Store) SetLastPrinted(log Log, printed state.Printed) {
 	unread := s.Get(log.JobUID).Unread
-	if isThatRun := unread != nil && unread.Name == log.Pod && unread.Restarts == log.Restarts; isThatRun {
+	isThatRun := unread != nil && unread.Name == log.Pod && unread.Restarts == log.Restarts
+	if isThatRun {
 		s.edit(log.JobUID).Unread = nil
 	}
 	if !printed.At.IsZero() {

@@ -17,7 +17,8 @@ func (s *Summary) recordFailures(observed diagnose.Observation, before state.Pod
 	wasStopping := wasKnown && before.Stopping
 	for _, failure := range observed.Failures {
 		isOld := failure.Restarted && wasKnown && observed.Restarts <= before.Restarts
-		if isKill := wasStopping && failure.Cause.ExitCode != nil; !isOld && !isKill {
+		isKill := wasStopping && failure.Cause.ExitCode != nil
+		if !isOld && !isKill {
 			s.recordFailure(failure, observed, how)
 		}
 	}

@@ -83,8 +83,8 @@ func (s *Store) Observe(jobs Jobs, kind watch.EventType, observed diagnose.Obser
 		return uid
 	}
 	isJobKnown := s.summaries[observed.JobUID] != nil || jobs.Get(observed.JobUID) != nil
-	mayBeAheadOfJob := kind == watch.Added
-	if !jobs.WantsPod(&observed) || !isJobKnown && !mayBeAheadOfJob {
+	isOfOldJob := !isJobKnown && kind != watch.Added // only a new Pod can be ahead of its Job
+	if isOfOldJob || !jobs.WantsPod(&observed) {
 		return ""
 	}
 	s.observe(jobs, observed, change{added: kind == watch.Added, gone: kind == watch.Deleted, now: now})

@@ -118,7 +118,8 @@ func (s *Summary) recordMove(observed diagnose.Observation, before state.Pod, wa
 // recordWork notes that the work is going, or was until this change.
 func (s *Summary) recordWork(observed diagnose.Observation, before state.Pod, how change) {
 	isAtWork := func(pod *state.Pod) bool { return pod.IsWorking() && !pod.Busy.Init }
-	if hasWorked := observed.Succeeded || isAtWork(&before) || isAtWork(&observed.Pod); !hasWorked {
+	hasWorked := observed.Succeeded || isAtWork(&before) || isAtWork(&observed.Pod)
+	if !hasWorked {
 		return
 	}
 	missing := how.runTogether - 1
@@ -138,7 +139,8 @@ func (s *Summary) addPod(observed diagnose.Observation, how change) {
 	for i, failure := range slices.Backward(s.Failures) {
 		// A watch gives the order, and a list only times, which come from different clocks.
 		cameAfter := how.added || !observed.CreatedAt.Before(failure.At)
-		if replacesIt := failure.Replaceable && failure.Index == observed.Index && cameAfter; !replacesIt {
+		replacesIt := failure.Replaceable && failure.Index == observed.Index && cameAfter
+		if !replacesIt {
 			continue
 		}
 		s.countRetry(&s.Failures[i], how)

@@ -50,8 +50,9 @@ func (l *Listing) Add(page []*state.Job) {
 		before, isTracked := l.roster.jobs[job.UID]
 		_, isReported := l.roster.finished[job.UID]
 		mayBeNews := job.Ending == nil || isRecent(cursor, job.CreatedAt) && !wasOutOfScope(cursor, job)
+		isUnchanged := isTracked && before.Job.Version == job.Version
 		switch {
-		case isTracked && areRecordsWhole && before.Job.Version == job.Version:
+		case isUnchanged && areRecordsWhole:
 			l.jobs[before.Job.UID] = listed{before.Job, true} // so that an unchanged Job is not in memory twice
 		case isTracked, mayBeNews && !isReported:
 			l.roster.Intern(job)

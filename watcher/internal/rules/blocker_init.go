@@ -16,7 +16,8 @@ const ownInitPeriods = 12
 // initBlocker finds a Pod whose init container goes on running.
 func (s *Observation) initBlocker(pod *state.Pod, grace time.Duration) (blocker, bool) {
 	busy := &pod.Busy
-	if runsInit := busy.Init && !busy.Since.IsZero() && pod.IsWorking(); !runsInit {
+	runsInit := busy.Init && !busy.Since.IsZero() && pod.IsWorking()
+	if !runsInit {
 		return blocker{}, false
 	}
 	isOwn, used := slices.Contains(s.Job.InitContainers, busy.Container), s.stall.For

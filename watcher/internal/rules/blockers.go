@@ -131,7 +131,8 @@ func (s *Observation) podBlocker(pod *state.Pod, grace time.Duration, othersMove
 		}
 	case state.ContainerCreating:
 		warning, found := s.Warnings[pod.UID]
-		if isOfThisWait := found && !warning.Last.Before(waiting.Since); isOfThisWait && !diagnose.IsCertain(&waiting) {
+		isOfThisWait := found && !warning.Last.Before(waiting.Since)
+		if isOfThisWait && !diagnose.IsCertain(&waiting) {
 			waiting.Reason, waiting.Message = warning.Reason, warning.Message
 		}
 	}

@@ -158,7 +158,8 @@ func explainDeadline(seen *Observation, stop *state.FailedAttempt) diagnose.Expl
 		cause, doing = explanation.Cause, []string{explanation.Sentence}
 	}
 	failure := seen.Pods.LastFailure(func(f *state.FailedAttempt) bool { return !f.IsDeletion() })
-	if isUntold := failure != nil && (stop == nil || !diagnose.TellsOf(stop, failure)); isUntold {
+	isUntold := failure != nil && (stop == nil || !diagnose.TellsOf(stop, failure))
+	if isUntold {
 		doing = append(doing, "before that, "+seen.explain(failure).Sentence)
 	}
 	cause.Reason, cause.Message = batchv1.JobReasonDeadlineExceeded, clip.Bytes.Head(strings.Join(doing, "; "), scrub.MaxMessageBytes)

@@ -68,7 +68,8 @@ func qualifyNamespaceDeleted(found *Finding, seen *Observation, ending *state.En
 		cause, deletedAt := findRootCause(seen, ending), seen.Namespace.DeletedAt
 		failedFirst := !cmp.Or(seen.Job.Decided, ending).At.After(deletedAt)
 		failedByItself := ending.Reason == batchv1.JobReasonDeadlineExceeded || cause == nil || !cause.IsDeletion()
-		if failedFirst || deletedAt.IsZero() && failedByItself {
+		seemsUnrelated := deletedAt.IsZero() && failedByItself // once the namespace is gone, only the cause can tell
+		if failedFirst || seemsUnrelated {
 			return
 		}
 	}

@@ -15,7 +15,8 @@ const resultWait = 10 * time.Second
 
 // awaitResult returns until when a Job that has succeeded waits for the Pods that hold its result.
 func awaitResult(known *Memory, seen *Observation, ending *state.Ending) time.Time {
-	if mayHaveResult := ending.Outcome == event.OutcomeSucceeded && seen.MayWantResult; !mayHaveResult || !seen.mayWait() {
+	mayHaveResult := ending.Outcome == event.OutcomeSucceeded && seen.MayWantResult
+	if !mayHaveResult || !seen.mayWait() {
 		return time.Time{}
 	}
 	if seen.Annotations.WantsResult() && !seen.expectsMorePods(known.foundEnded) {

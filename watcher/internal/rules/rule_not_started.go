@@ -16,7 +16,8 @@ const (
 // notStarted reports, once, a Job that has not started within the time promised, and that it then does.
 func notStarted(known Memory, seen *Observation) (Memory, outcome) {
 	job, reason := seen.Job, notStartedReason
-	if hasStartedAtLast := known.NotStarted && known.Started; hasStartedAtLast && known.Verdict == nil {
+	hasStartedAtLast := known.NotStarted && known.Started
+	if hasStartedAtLast && known.Verdict == nil {
 		known.NotStarted = false
 		return known, report(Finding{Condition: state.Condition{At: job.StartedAt, Reason: reason}, Type: event.JobUnstuck, key: "unstuck-" + reason})
 	}

@@ -95,7 +95,8 @@ func awaitLastProgress(known *Memory, seen *Observation, ending *state.Ending) t
 	if !hasJustFinished || !mayStillRead {
 		return time.Time{}
 	}
-	if hasMoreToRead := seen.podsAreBehind() || seen.Pods.Unread != nil; !hasMoreToRead || !known.mayWaitForCause(seen.Now) {
+	hasMoreToRead := seen.podsAreBehind() || seen.Pods.Unread != nil
+	if !hasMoreToRead || !known.mayWaitForCause(seen.Now) {
 		return time.Time{}
 	}
 	return known.verdictDeadline

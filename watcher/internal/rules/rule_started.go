@@ -7,7 +7,8 @@ import (
 
 // started reports the first start. Kubernetes sets the start time anew at each resumption.
 func started(known Memory, seen *Observation) (Memory, outcome) {
-	if isTooLate := known.Started || known.Verdict != nil; isTooLate || !seen.isRunning() {
+	isTooLate := known.Started || known.Verdict != nil
+	if isTooLate || !seen.isRunning() {
 		return known, outcome{}
 	}
 	known.Started = true

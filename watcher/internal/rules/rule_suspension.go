@@ -28,7 +28,8 @@ func suspension(known Memory, seen *Observation) (Memory, outcome) {
 	}
 	// From Kubernetes 1.36 a suspension clears the start time.
 	start := cmp.Or(job.StartedAt, before.StartedAt)
-	if endsRound := job.Suspended && known.Started && !start.IsZero(); endsRound {
+	endsRound := job.Suspended && known.Started && !start.IsZero()
+	if endsRound {
 		round := max(job.LastSuspension().At.Sub(start), 0)
 		known.RanFor, known.Stuck = known.RanFor+round, withRound(known, seen, start, round)
 	}

@@ -35,7 +35,8 @@ func verdict(known Memory, seen *Observation) (Memory, outcome) {
 	}
 	if ending.Outcome == event.OutcomeSucceeded {
 		hasWaited := !known.resultDeadline.IsZero() && !seen.Now.Before(known.resultDeadline)
-		if isWorthWaiting := !hasWaited && seen.awaitsLastPod(known.foundEnded); isWorthWaiting && known.mayWaitForCause(seen.Now) {
+		isWorthWaiting := !hasWaited && seen.awaitsLastPod(known.foundEnded)
+		if isWorthWaiting && known.mayWaitForCause(seen.Now) {
 			return known, outcome{recheckAt: known.verdictDeadline}
 		}
 		found.result, found.onlySubmitted = seen.result(), seen.Job.Owner.IsRayJob()

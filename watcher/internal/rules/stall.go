@@ -43,7 +43,8 @@ func withRound(known Memory, seen *Observation, start time.Time, length time.Dur
 func (s *Observation) endedInOwnInit(start time.Time) bool {
 	isOwn := func(container string) bool { return slices.Contains(s.Job.InitContainers, container) }
 	deletion := s.Pods.LastDeletion()
-	if wasDeletedInRound := deletion != nil && deletion.At.After(start); wasDeletedInRound && isOwn(deletion.Cause.Container) {
+	wasDeletedInRound := deletion != nil && deletion.At.After(start)
+	if wasDeletedInRound && isOwn(deletion.Cause.Container) {
 		return true
 	}
 	return slices.ContainsFunc(s.Pods.Unfinished, func(pod state.Pod) bool { return pod.IsWorking() && isOwn(pod.Busy.Container) })

@@ -64,7 +64,8 @@ func (s *Store) takeName(changes *Changes, c cronJob, own state.Runs, now time.T
 
 // isAwaited reports whether the CronJob has been deleted under a promise, and no other has taken its name.
 func (s *Store) isAwaited(c cronJob) bool {
-	if isMissing := c.isGone() && s.latest[nameOf(&c.CronJob)] == c.uid; !isMissing || !s.covers(c) {
+	isMissing := c.isGone() && s.latest[nameOf(&c.CronJob)] == c.uid
+	if !isMissing || !s.covers(c) {
 		return false
 	}
 	within, _ := PromiseOf(&c.CronJob, s.settings)

@@ -16,7 +16,8 @@ const controllerCatchUp = time.Minute
 // missed reports the first of a series of runs that did not start.
 // It goes by the CronJob's lastScheduleTime, which holds also for runs that left no Job behind.
 func missed(known state.Runs, seen *observation) (state.Runs, outcome) {
-	if expectsRuns := seen.isReported && !seen.isSuspended; !expectsRuns || !known.MissedAt.IsZero() {
+	expectsRuns := seen.isReported && !seen.isSuspended
+	if !expectsRuns || !known.MissedAt.IsZero() {
 		return known, outcome{}
 	}
 	live := seen.live
@@ -29,7 +30,8 @@ func missed(known state.Runs, seen *observation) (state.Runs, outcome) {
 		return known, outcome{recheckAt: seen.Feeds.Timer(certain)}
 	}
 	known.MissedAt, known.Unhealthy = due, true
-	if wasCrowdedOut := live.ActiveJob != "" || known.Skipping.FreeAt.After(due); wasCrowdedOut && isSkipping(known) {
+	wasCrowdedOut := live.ActiveJob != "" || known.Skipping.FreeAt.After(due)
+	if wasCrowdedOut && isSkipping(known) {
 		return known, outcome{} // the same trouble goes on
 	}
 	found := finding{Condition: whyMissed(known, seen, due), eventType: event.CronJobMissed, key: fmt.Sprintf("missed-%d", due.Unix())}

@@ -22,7 +22,8 @@ func replaced(known state.Runs, seen *observation) (state.Runs, outcome) {
 		return known, outcome{}
 	}
 	known.Replaced++
-	if turnsStale := known.Replaced >= maxReplaced && !isStale(known); !turnsStale || seen.isAnnotated {
+	turnsStale := known.Replaced >= maxReplaced && !isStale(known)
+	if !turnsStale || seen.isAnnotated {
 		return known, outcome{}
 	}
 	known.Stale, known.Unhealthy = state.Stale{Since: promiseStart(known)}, true

@@ -55,7 +55,8 @@ func endStaleness(known state.Runs, seen *observation) (state.Runs, outcome) {
 		return known, outcome{}
 	}
 	result := outcome{recheckAt: seen.now} // for the next time that it is due
-	if keepsSchedule := known.MissedAt.IsZero() && !seen.isGone; keepsSchedule && isWell(known) {
+	keepsSchedule := known.MissedAt.IsZero() && !seen.isGone
+	if keepsSchedule && isWell(known) {
 		known.Unhealthy = false
 		result.findings = []finding{recovered}
 	}
@@ -100,8 +101,9 @@ func whyStale(known state.Runs, seen *observation) state.Condition {
 	next := live.schedule.Next(live.lastDue(), time.Time{})
 	isLate := !next.IsZero() && seen.now.After(next.Add(seen.missedAfter))
 	hasBadRuns := known.Failures+known.Replaced > 0
+	isRunToBlame := running != nil && (isLate || !hasBadRuns)
 	switch {
-	case running != nil && (isLate || !hasBadRuns):
+	case isRunToBlame:
 		return state.Condition{Reason: "Running", Message: fmt.Sprintf("Job %s, created at %s, has not ended", running.Name, running.CreatedAt.Format(time.RFC3339))}
 	case isLate:
 		return state.Condition{Reason: "NotScheduled", Message: fmt.Sprintf("its run of %s did not start", next.Format(time.RFC3339))}

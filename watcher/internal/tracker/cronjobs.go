@@ -47,7 +47,7 @@ func (f *cronJobFeed) Changed(change k8swatch.EventType, object *batchv1.CronJob
 	})
 }
 
-// warnOfProblems is called with the lock held.
+// warnOfProblems needs the lock.
 func (f *cronJobFeed) warnOfProblems(cronJob workload.CronJob) {
 	invalid, problem := f.Evaluator.CronJobProblems(cronJob.Live.UID)
 	for _, bad := range invalid {

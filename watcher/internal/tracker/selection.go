@@ -66,7 +66,9 @@ func podSelector(jobs []*batchv1.Job) string {
 	for _, job := range jobs {
 		uids = append(uids, job.Spec.Template.Labels[batchv1.ControllerUidLabel])
 	}
-	if len(uids) == 0 || len(uids) > maxSelectedUIDs || slices.Contains(uids, "") || slices.ContainsFunc(jobs, workload.IsForeign) {
+	fitsURL := len(uids) > 0 && len(uids) <= maxSelectedUIDs
+	mayLackLabel := slices.Contains(uids, "") || slices.ContainsFunc(jobs, workload.IsForeign)
+	if !fitsURL || mayLackLabel {
 		return ""
 	}
 	return batchv1.ControllerUidLabel + " in (" + strings.Join(uids, ",") + ")"

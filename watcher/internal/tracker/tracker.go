@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	// detailWait keeps a slow list of CronJobs or Pods from using up the Jobs' history.
+	// detailWait keeps a slow list of CronJobs or Pods from using up the Jobs' watch history.
 	detailWait = 5 * time.Second
 	// tickPause gathers timers that fall close together, because each tick looks at all of them.
 	tickPause = 50 * time.Millisecond

@@ -16,7 +16,7 @@ import (
 	"github.com/jobherald/jobherald/watcher/internal/workload"
 )
 
-// No Job is watched during the search of Events, so with its retries it must end well inside the server's history.
+// No Job is watched during the search of Events, so with its retries it must end well inside the server's watch history.
 const (
 	searchTime      = 30 * time.Second
 	searchRetryTime = 15 * time.Second
@@ -45,11 +45,14 @@ func (f *JobFeed) findEndings(ctx context.Context, listing evaluator.JobListing,
 	}
 
 	retryUntil := time.Now().Add(searchRetryTime)
+	isWorthRetrying := func(err error) bool {
+		return err != nil && !apierrors.IsForbidden(err) && time.Now().Before(retryUntil)
+	}
 	searching, cancel := context.WithTimeout(ctx, searchTime)
 	defer cancel()
 	for namespace := range namespaces {
 		err := f.searchEvents(searching, namespace, take)
-		for err != nil && !apierrors.IsForbidden(err) && time.Now().Before(retryUntil) && clock.Sleep(searching, searchPause) {
+		for isWorthRetrying(err) && clock.Sleep(searching, searchPause) {
 			err = f.searchEvents(searching, namespace, take)
 		}
 		switch {

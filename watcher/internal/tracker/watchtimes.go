@@ -7,7 +7,7 @@ import (
 )
 
 const (
-	// maxCursorAge leaves a failover 25 of the 75 seconds of history that a busy server has.
+	// maxCursorAge leaves a failover 25 of the 75 seconds of watch history that a busy server has.
 	maxCursorAge = 50 * time.Second
 
 	// With more listed namespaces than this, to reopen their watches would cost the server more than to save their cursors often.

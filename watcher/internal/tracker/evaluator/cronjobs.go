@@ -50,7 +50,8 @@ func (e *Evaluator) reviewCronJob(out *Output, uid string, now time.Time) {
 
 func (e *Evaluator) oldestUnfinishedRun(cronJobUID string) (oldest *state.Job) {
 	for _, entry := range e.roster.OwnedBy(cronJobUID) {
-		if isOlder := oldest == nil || entry.Job.CreatedAt.Before(oldest.CreatedAt); isOlder && isUnfinished(entry) {
+		isOlder := oldest == nil || entry.Job.CreatedAt.Before(oldest.CreatedAt)
+		if isOlder && isUnfinished(entry) {
 			oldest = entry.Job
 		}
 	}
