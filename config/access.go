@@ -88,7 +88,8 @@ func (a API) Within(limit API) API {
 // within returns patterns that match only what both lists match. Of two that merely overlap, it keeps neither.
 func (p Patterns) within(limit Patterns) (both Patterns) {
 	for _, pattern := range slices.Concat(p, limit) {
-		if p.covers(pattern) && limit.covers(pattern) && !both.covers(pattern) {
+		isInBoth := p.covers(pattern) && limit.covers(pattern)
+		if isInBoth && !both.covers(pattern) {
 			both = append(both, pattern)
 		}
 	}

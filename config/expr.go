@@ -107,10 +107,13 @@ type absentKeysAreEmpty struct{}
 func (absentKeysAreEmpty) Optimize(ctx *cel.OptimizerContext, tree *ast.AST) *ast.AST {
 	isTextMap := func(e ast.Expr) bool { return tree.GetType(e.ID()).IsExactType(textMap) }
 	for _, e := range ast.MatchDescendants(ast.NavigateAST(tree), ast.AllMatcher()) {
-		switch field, call := e.AsSelect(), e.AsCall(); {
-		case e.Kind() == ast.SelectKind && !field.IsTestOnly() && isTextMap(field.Operand()):
+		field, call := e.AsSelect(), e.AsCall()
+		readsField := e.Kind() == ast.SelectKind && !field.IsTestOnly()
+		readsIndex := e.Kind() == ast.CallKind && call.FunctionName() == operators.Index
+		switch {
+		case readsField && isTextMap(field.Operand()):
 			ctx.UpdateExpr(e, ctx.NewCall(lookup, field.Operand(), ctx.NewLiteral(types.String(field.FieldName()))))
-		case e.Kind() == ast.CallKind && call.FunctionName() == operators.Index && isTextMap(call.Args()[0]):
+		case readsIndex && isTextMap(call.Args()[0]):
 			ctx.UpdateExpr(e, ctx.NewCall(lookup, call.Args()...))
 		}
 	}

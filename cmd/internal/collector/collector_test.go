@@ -22,14 +22,14 @@ func TestTheCollectorFollowsTheHeapUnlessGOGCIsSet(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			go Tune(t.Context())
 			synctest.Wait()
-			small, held := percentInForce(), make([]byte, 100<<20)
+			small, large := percentInForce(), make([]byte, 100<<20)
 			runtime.GC()
 			time.Sleep(time.Second)
 			synctest.Wait()
 			if got := [2]int{small, percentInForce()}; got != want {
 				t.Errorf("with GOGC=%q, a small and a large heap have %v, want %v", gogc, got, want)
 			}
-			runtime.KeepAlive(held)
+			runtime.KeepAlive(large)
 		})
 	}
 }

@@ -24,8 +24,8 @@ var Levels = map[string]slog.Level{"debug": slog.LevelDebug, "info": slog.LevelI
 // New writes to stderr, and takes in what client-go and other libraries log.
 func New(format string, level slog.Level) *slog.Logger {
 	opts := &slog.HandlerOptions{Level: level}
-	isTerminal := term.IsTerminal(int(os.Stderr.Fd()))
-	if format == Text || format == Auto && isTerminal {
+	isAutoOnTerminal := format == Auto && term.IsTerminal(int(os.Stderr.Fd()))
+	if format == Text || isAutoOnTerminal {
 		return Use(slog.NewTextHandler(os.Stderr, opts))
 	}
 	return Use(slog.NewJSONHandler(os.Stderr, opts))
