@@ -40,16 +40,6 @@ type Watch struct {
 	ProgressFromLogs bool `yaml:"progressFromLogs"`
 }
 
-// WithDefaults fills in what is unset.
-func (w Watch) WithDefaults() Watch {
-	w.StuckAfter, w.MissedAfter = cmp.Or(w.StuckAfter, 5*time.Minute), cmp.Or(w.MissedAfter, 5*time.Minute)
-	w.TimeZone = cmp.Or(w.TimeZone, defaultTimeZone)
-	if len(w.Sidecars) == 0 {
-		w.Sidecars = defaultSidecars()
-	}
-	return w
-}
-
 func defaultSidecars() Patterns {
 	return Patterns{
 		"*sidecar*", "proxy", "*-proxy", "*sqlproxy", "envoy", "envoy-*", "consul-dataplane", "daprd", "vault-agent", "pgbouncer",
