@@ -11,7 +11,6 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/jobherald/jobherald/cmd/internal/apiserver"
-	"github.com/jobherald/jobherald/cmd/internal/collector"
 	"github.com/jobherald/jobherald/cmd/internal/exit"
 	"github.com/jobherald/jobherald/cmd/internal/reload"
 	"github.com/jobherald/jobherald/cmd/internal/server"
@@ -53,7 +52,7 @@ func newServe() *cobra.Command {
 }
 
 func serve(ctx context.Context, configPath string, cluster clusterFlags, log *slog.Logger) error {
-	go collector.Tune(ctx)
+	setGCPercent()
 	build := buildInfo()
 	endpoints := server.New(build.version, build.revision)
 	reloader := reload.New(configPath, log, endpoints.Metrics)
