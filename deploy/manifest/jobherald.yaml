@@ -222,7 +222,7 @@ spec:
               memory: 384Mi
             requests:
               cpu: 50m
-              memory: 96Mi
+              memory: 128Mi
           securityContext:
             allowPrivilegeEscalation: false
             capabilities:

@@ -54,7 +54,7 @@ ingress:
 resources:
   requests:
     cpu: 50m
-    memory: 96Mi
+    memory: 128Mi
   limits:
     memory: 384Mi
 
