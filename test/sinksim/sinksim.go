@@ -8,6 +8,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net/http/httptrace"
 	"os"
 	"path/filepath"
 	"sync"
@@ -16,28 +17,23 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+
 	"github.com/jobherald/jobherald/sinks"
 	"github.com/jobherald/jobherald/sinks/dispatch"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
 // Clock shows the simulated time to a server, whose own goroutines see the real one. The zero value is ready for use.
-type Clock struct{ now, tick atomic.Int64 }
+type Clock struct{ now atomic.Int64 }
 
-// Now is at most a quarter of a second behind.
+// Now is the time at which the sink made its latest connection.
 func (c *Clock) Now() time.Time { return time.Unix(0, c.now.Load()) }
 
-func (c *Clock) follow(t *testing.T) {
-	t.Helper()
-	var ticking sync.WaitGroup
-	t.Cleanup(ticking.Wait)
-	c.now.Store(time.Now().UnixNano())
-	c.tick.Store(int64(250 * time.Millisecond))
-	ticking.Go(func() {
-		for ; t.Context().Err() == nil; time.Sleep(time.Duration(c.tick.Load())) {
-			c.now.Store(time.Now().UnixNano())
-		}
-	})
+// follow sets the clock whenever a connection is dialled under the context that it returns, for HTTP or not.
+func (c *Clock) follow(ctx context.Context) context.Context {
+	set := func(_, _ string) { c.now.Store(time.Now().UnixNano()) }
+	return httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{ConnectStart: set})
 }
 
 // Sink is the config of the one sink, which is named "it".
@@ -55,11 +51,12 @@ type Sink struct {
 type World struct {
 	*testing.T
 	*dispatch.Dispatcher
-	clock *Clock
-	kind  sinks.Kind
-	sink  Sink
-	path  string
-	stop  func()
+	clock   *Clock
+	kind    sinks.Kind
+	sink    Sink
+	path    string
+	stop    func()
+	metrics *prometheus.Registry
 }
 
 // Run plays a scenario. The clock may be nil.
@@ -67,7 +64,6 @@ func Run(t *testing.T, sink Sink, clock *Clock, scenario func(*World)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		w := &World{T: t, clock: cmp.Or(clock, &Clock{}), kind: sink.Kind, path: filepath.Join(t.TempDir(), "config.yaml")}
-		w.clock.follow(t)
 		w.configure(sink)
 		w.Lead(nil)
 		defer w.Stop()
@@ -75,13 +71,11 @@ func Run(t *testing.T, sink Sink, clock *Clock, scenario func(*World)) {
 	})
 }
 
-// SkipDays is a sleep that is cheap, because the server's clock is set only each hour.
-func (w *World) SkipDays(days int) {
-	usual := w.clock.tick.Swap(int64(time.Hour))
-	time.Sleep(time.Duration(days) * 24 * time.Hour)
-	w.clock.tick.Store(usual)
-	time.Sleep(time.Hour)
-}
+// Context is the test's, with the server's clock following it.
+func (w *World) Context() context.Context { return w.clock.follow(w.T.Context()) }
+
+// SkipDays sleeps for so many days, and an hour more.
+func (w *World) SkipDays(days int) { time.Sleep(time.Duration(days)*24*time.Hour + time.Hour) }
 
 // Must ends the test on an error.
 func (w *World) Must(err error) {
@@ -104,7 +98,8 @@ func (w *World) configure(sink Sink) {
 // Lead starts a new process from saved pages.
 func (w *World) Lead(pages [][]byte) {
 	w.Helper()
-	_, dispatcher, err := dispatch.Load(w.path, dispatch.Options{Kinds: []sinks.Kind{w.kind, UnusedHistory()}})
+	w.metrics = prometheus.NewRegistry()
+	_, dispatcher, err := dispatch.Load(w.path, dispatch.Options{Kinds: []sinks.Kind{w.kind, UnusedHistory()}, Metrics: w.metrics})
 	w.Must(err)
 	w.Must(dispatcher.RestoreFrom(dispatch.RawPages(pages)))
 	var running sync.WaitGroup
@@ -114,7 +109,10 @@ func (w *World) Lead(pages [][]byte) {
 }
 
 // Stop ends the term. Events can still be told, and wait for the next.
-func (w *World) Stop() { w.stop() }
+func (w *World) Stop() {
+	synctest.Wait() // a request that is cut short can leave an idle connection, which would stop the clock
+	w.stop()
+}
 
 // Saved returns the pages that a commit would save.
 func (w *World) Saved() (pages [][]byte) {
@@ -157,11 +155,27 @@ func (w *World) Tell(e event.Event, hints ...event.Hints) {
 // Settle waits until every event has been dealt with. It ends the test if that takes ten minutes, or makes a dead letter.
 func (w *World) Settle() {
 	w.Helper()
-	// Each look decodes the whole backlog, so a long one is looked at less and less often.
-	for began := time.Now(); w.Status().Pending > 0 && time.Since(began) < 10*time.Minute; {
+	for began := time.Now(); w.pending() > 0 && time.Since(began) < 10*time.Minute; {
 		time.Sleep(max(time.Second, time.Since(began)/2))
 	}
 	if status := w.Status(); status.Pending+len(status.DeadLetters) > 0 {
 		w.Fatalf("the sink is left with %.2000s", fmt.Sprintf("%+v", status))
 	}
+}
+
+// pending reads the sink's gauge, which unlike Status does not decode the whole backlog.
+func (w *World) pending() float64 {
+	w.Helper()
+	synctest.Wait()
+	families, err := w.metrics.Gather()
+	w.Must(err)
+	for _, family := range families {
+		for _, metric := range family.GetMetric() {
+			if family.GetName() == "jobherald_queue_depth" && metric.GetLabel()[0].GetValue() == "it" {
+				return metric.GetGauge().GetValue()
+			}
+		}
+	}
+	w.Fatal("the sink has no gauge of its queue's depth")
+	return 0
 }

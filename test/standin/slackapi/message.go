@@ -29,6 +29,8 @@ type Message struct {
 	Broadcast bool   `json:"-"`
 	// Update is what chat.update has last made of it.
 	Update *Message `json:"-"`
+
+	shown string
 }
 
 // Block is a header, section or context block. Buttons are refused: an app without interactivity gets a warning beside them.
@@ -54,6 +56,10 @@ func (m Message) Shown() string {
 	if len(m.Blocks) == 0 {
 		return m.Text
 	}
+	return m.shown
+}
+
+func (m Message) blocksShown() string {
 	var lines []string
 	for _, block := range m.Blocks {
 		if block.Text != nil {
@@ -68,7 +74,7 @@ func (m Message) Shown() string {
 
 // shown writes each link as [text](address).
 func (t Text) shown() string {
-	if t.Type != "mrkdwn" {
+	if t.Type != "mrkdwn" || !strings.Contains(t.Text, "<http") {
 		return t.Text
 	}
 	return link.ReplaceAllStringFunc(t.Text, func(text string) string {
@@ -120,7 +126,7 @@ func (b Block) problem() string {
 }
 
 var (
-	escapes  = regexp.MustCompile(`&(amp|lt|gt);`)
+	escapes  = strings.NewReplacer("&amp;", "", "&lt;", "", "&gt;", "")
 	mentions = regexp.MustCompile(`<@[UW][A-Z0-9]+>|<!subteam\^S[A-Z0-9]+>`)
 	link     = regexp.MustCompile(`<(https?://[^<>\s|]+)\|([^<>]+)>`)
 	// What else may stand in angle brackets. <!channel> and its like may not.
@@ -129,7 +135,7 @@ var (
 
 func (t Text) problem(limit int) string {
 	bare := t.Text
-	if t.Type == "mrkdwn" {
+	if t.Type == "mrkdwn" && strings.Contains(bare, "<") {
 		bare = datesAndLinks.ReplaceAllString(mentions.ReplaceAllString(bare, ""), "")
 	}
 	length := len(utf16.Encode([]rune(t.Text)))
@@ -138,7 +144,7 @@ func (t Text) problem(limit int) string {
 		return fmt.Sprintf("text of %d characters, where the limit is %d", length, limit)
 	case t.Type != "plain_text" && (t.Type != "mrkdwn" || !t.Verbatim):
 		return "text that Slack would link: " + t.Text
-	case strings.ContainsAny(escapes.ReplaceAllString(bare, ""), "&<>"):
+	case strings.ContainsAny(escapes.Replace(bare), "&<>"):
 		return "unescaped text: " + t.Text
 	case !utf8.ValidString(t.Text) || strings.ContainsFunc(t.Text, func(r rune) bool { return unicode.IsControl(r) && r != '\n' && r != '\t' }):
 		return fmt.Sprintf("garbled text: %q", t.Text)

@@ -68,6 +68,7 @@ func (r *Refusal) writeHeader(w http.ResponseWriter, status int) {
 // take vets the message, and runs do under the lock.
 func (s *Server) take(m *Message, do func(*Message) *Refusal) *Refusal {
 	problem := m.problem()
+	m.shown = m.blocksShown()
 	s.mu.Lock()
 	fault := s.fault
 	if problem != "" {
