@@ -31,8 +31,10 @@ const (
 // limitFor counts each group's copy, because Exchange Online takes 30 mails a minute from one mailbox.
 func limitFor(recipients int) pace.Limit {
 	groups := (max(recipients, 1)-1)/groupSize + 1
-	return pace.Limit{Posts: 20 / groups, Per: time.Minute}
+	return pace.Limit{Requests: 20 / groups, Per: time.Minute}
 }
+
+var readers = pace.Readers{Burst: 4, Interval: 20 * time.Second}
 
 // Kind is the sink that a config file names with the key "email".
 func Kind() sinks.Kind { return sinks.Kind{Name: "email", New: newSink} }
@@ -68,7 +70,7 @@ func newSink(setup sinks.Setup) sinks.Sink {
 	s := &sink{
 		server: newServer(block, cfg),
 		from:   from,
-		pacer:  pace.Pacer{Limit: limitFor(len(cfg.To)), Links: message.NewLinks(block, cfg.Links, setup.Log), Fits: digestFits},
+		pacer:  pace.Pacer{Limit: limitFor(len(cfg.To)), Readers: readers, Links: message.NewLinks(block, cfg.Links, setup.Log), Fits: digestFits},
 	}
 	if len(cfg.To) == 0 || len(cfg.To) > maxRecipients {
 		block.Errorf("to", "needs 1 to %d addresses, such as [ops@example.com]", maxRecipients)

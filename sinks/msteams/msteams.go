@@ -19,7 +19,10 @@ import (
 
 // Teams takes 25 posts in 300 seconds, and loses further ones after it has answered 202.
 // The margin is for a post that a failover repeats, and for the time that a workflow takes to run.
-var limit = pace.Limit{Posts: 24, Per: 305 * time.Second}
+var limit = pace.Limit{Requests: 24, Per: 305 * time.Second}
+
+// readers get at most 20 posts in five minutes, which leaves a few for a storm.
+var readers = pace.Readers{Burst: 4, Interval: 20 * time.Second}
 
 // Kind is the sink that a config file names with the key "msteams".
 func Kind() sinks.Kind { return sinks.Kind{Name: "msteams", New: newSink} }
@@ -44,7 +47,7 @@ func newSink(setup sinks.Setup) sinks.Sink {
 	s := &sink{
 		Client: httpsend.New(block, cfg.Timeout, cfg.TLS),
 		url:    block.Secret("webhookURL", cfg.WebhookURL, cfg.WebhookURLFile, config.CheckURL),
-		pacer:  pace.Pacer{Limit: limit, Links: message.NewLinks(block, cfg.Links, setup.Log), Fits: digestFits},
+		pacer:  pace.Pacer{Limit: limit, Readers: readers, Links: message.NewLinks(block, cfg.Links, setup.Log), Fits: digestFits},
 	}
 	if s.url == nil {
 		block.Errorf("webhookURL", "is missing; set webhookURL or webhookURLFile to the address that the workflow shows")

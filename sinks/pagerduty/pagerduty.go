@@ -11,27 +11,26 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/time/rate"
-
 	"github.com/jobherald/jobherald/config"
 	"github.com/jobherald/jobherald/sinks"
 	"github.com/jobherald/jobherald/sinks/internal/alert"
 	"github.com/jobherald/jobherald/sinks/internal/extension"
 	"github.com/jobherald/jobherald/sinks/internal/httpsend"
 	"github.com/jobherald/jobherald/sinks/internal/message"
+	"github.com/jobherald/jobherald/sinks/internal/pace"
 )
 
-// PagerDuty takes about 120 events a minute for a key. The burst and a minute's refill together stay within that.
-const (
-	eventsPerMinute = 100
-	eventsBurst     = 20
-)
+// PagerDuty takes about 120 events a minute for a key. This is 100, which leaves room for the first burst of a new leader.
+var eventsPerKey = pace.Limit{Requests: 20, Per: 12 * time.Second}
 
 // testResolveAttempts is how often the test alert's resolve is tried, since nothing queues it.
 const testResolveAttempts = 3
 
 // Kind is the sink that a config file names with the key "pagerduty".
-func Kind() sinks.Kind { return sinks.Kind{Name: "pagerduty", New: newSink, Parallel: 4} }
+func Kind() sinks.Kind {
+	limiter := &pace.Limiter{}
+	return sinks.Kind{Name: "pagerduty", New: func(setup sinks.Setup) sinks.Sink { return newSink(setup, limiter) }, Parallel: 4}
+}
 
 type settings struct {
 	RoutingKey     config.Secret         `yaml:"routingKey,omitempty"`
@@ -47,10 +46,10 @@ type sink struct {
 	url        string
 	routingKey *config.SecretSource
 	links      message.Links
-	limiter    *rate.Limiter
+	limiter    *pace.Limiter
 }
 
-func newSink(setup sinks.Setup) sinks.Sink {
+func newSink(setup sinks.Setup, limiter *pace.Limiter) *sink {
 	block, cfg := setup.Block, &settings{URL: "https://events.pagerduty.com/v2/enqueue", Timeout: httpsend.DefaultTimeout}
 	block.Decode(cfg)
 	s := &sink{
@@ -58,7 +57,7 @@ func newSink(setup sinks.Setup) sinks.Sink {
 		url:        cfg.URL,
 		routingKey: block.Secret("routingKey", cfg.RoutingKey, cfg.RoutingKeyFile, checkRoutingKey),
 		links:      message.NewLinks(block, cfg.Links, setup.Log),
-		limiter:    rate.NewLimiter(rate.Every(time.Minute/eventsPerMinute), eventsBurst),
+		limiter:    limiter,
 	}
 	if s.routingKey == nil {
 		block.Errorf("routingKey", "is missing; set it, or routingKeyFile, to the Integration Key of an Events API v2 integration")
@@ -79,12 +78,17 @@ func checkRoutingKey(key string) error {
 func (*sink) Alerting() extension.Alerting { return extension.Alerting{} }
 
 func (s *sink) Notify(ctx context.Context, envelope extension.Envelope, _ []byte) error {
+	key, _ := s.routingKey.Value() // post reports the error
+	quota := eventsPerKey.For(key)
+	if wait := s.limiter.Check(quota); wait != nil {
+		return wait
+	}
 	r, err := s.requestFor(envelope)
 	if err != nil {
 		return err
 	}
-	if !s.limiter.Allow() {
-		return extension.Wait{Until: time.Now().Add(time.Minute / eventsPerMinute)}
+	if err := s.limiter.Wait(ctx, quota); err != nil {
+		return err
 	}
 	return s.post(ctx, r)
 }

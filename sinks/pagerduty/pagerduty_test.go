@@ -207,3 +207,17 @@ func TestATestEventLeavesNoIncidentOpen(t *testing.T) {
 		wantActions(w, pager, "trigger jobherald-test/id, resolve jobherald-test/id")
 	})
 }
+
+func TestSinksWithOneKeyShareItsLimit(t *testing.T) {
+	simulate(t, sinksim.Sink{}, func(w *sinksim.World, pager *pagerdutyapi.Server) {
+		const jobs = 65
+		w.Reconfigure(sinksim.Sink{File: fmt.Sprintf("sinks: [%s, %s]", pager.Sink("it"), pager.Sink("other"))})
+		for i := range jobs {
+			w.Tell(sinksim.About(fmt.Sprint("ns/job", i), event.JobFailed))
+		}
+		time.Sleep(2 * time.Minute)
+		if got := len(pager.Events()); got != 2*jobs {
+			w.Errorf("PagerDuty took %d events, want %d", got, 2*jobs)
+		}
+	})
+}

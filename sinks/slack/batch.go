@@ -2,13 +2,14 @@ package slack
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
 	"github.com/jobherald/jobherald/sinks"
 	"github.com/jobherald/jobherald/sinks/internal/alert"
 	"github.com/jobherald/jobherald/sinks/internal/extension"
-	"github.com/jobherald/jobherald/sinks/internal/message"
+	"github.com/jobherald/jobherald/sinks/internal/pace"
 )
 
 // batchCall is one call of SendBatch. It makes one post at most, so that what arrives meanwhile can join the next.
@@ -19,81 +20,142 @@ type batchCall struct {
 	results []error
 }
 
-// SendBatch skips the events that need no message, and then posts the others to the channel, or failing that to a thread.
+// SendBatch skips the events that need no message. It then posts to the channel, or to a thread while the channel has to wait.
 func (s *sink) SendBatch(ctx context.Context, batch extension.Batch) []error {
 	secret, err := s.secret.Value()
-	r := &batchCall{sink: s, secret: secret, memory: batch.Memory, results: slices.Repeat([]error{extension.Wait{}}, len(batch.Envelopes))}
-	channelTasks, threadTasks := r.nextTasks(batch)
-	switch {
-	case err != nil:
-		r.fail(slices.Concat(channelTasks, threadTasks), &sinks.Error{Class: sinks.FixSetup, Err: err})
-	case len(channelTasks) > 0:
-		later := r.postToChannel(ctx, channelTasks)
-		if !later.IsZero() && len(threadTasks) > 0 {
-			r.postToThread(ctx, threadTasks[0])
-		} else if !later.IsZero() {
-			r.results[channelTasks[0].index] = extension.Wait{Until: later}
-		}
-	case len(threadTasks) > 0:
-		r.postToThread(ctx, threadTasks[0])
+	b := &batchCall{sink: s, secret: secret, memory: batch.Memory, results: slices.Repeat([]error{extension.Wait{}}, len(batch.Envelopes))}
+	forChannel, forThreads := b.nextTasks(batch)
+	if err != nil {
+		b.fail(slices.Concat(forChannel, forThreads), &sinks.Error{Class: sinks.FixSetup, Err: err})
+		return b.results
 	}
-	return r.results
+	next, notBefore := b.nextPost(forChannel)
+	switch {
+	case len(next.Messages) > 0:
+		b.postToChannel(ctx, next, forChannel[:len(next.Messages)])
+	case len(forThreads) > 0:
+		b.postToThread(ctx, forThreads[0])
+	case len(forChannel) > 0:
+		b.results[forChannel[0].index] = extension.Wait{Until: notBefore}
+	}
+	return b.results
 }
 
 // nextTasks returns each alert's next task: those for one channel, and those for threads.
-func (r *batchCall) nextTasks(batch extension.Batch) (channelTasks, threadTasks []task) {
+func (b *batchCall) nextTasks(batch extension.Batch) (forChannel, forThreads []task) {
 	waiting := map[string]bool{}
 	for i, envelope := range batch.Envelopes {
 		key := envelope.Alert.Key
 		if waiting[key] {
 			continue
 		}
-		t := r.plan(envelope, loadNote(r.memory, key))
+		t := b.plan(envelope, loadNote(b.memory, key))
 		t.index = i
-		if t.visibility == inThreadUnlessBusy && r.rateLimits.of(r.secret, t.note.Thread.Channel).replies.Tokens() < 1 {
+		if t.visibility == inThreadUnlessBusy && b.pacer.To(t.channel).IsBusy(b.memory) {
 			t.visibility = silent
 		}
 		switch {
 		case t.visibility == silent && !t.updates():
-			r.finish(t, extension.Skip(t.why))
+			b.finish(t, extension.Skip(t.whySilent))
 			continue
 		case t.visibility != inChannel:
-			threadTasks = append(threadTasks, t)
-		case len(channelTasks) == 0 || t.channel == channelTasks[0].channel:
-			channelTasks = append(channelTasks, t)
+			forThreads = append(forThreads, t)
+		case len(forChannel) == 0 || t.channel == forChannel[0].channel:
+			forChannel = append(forChannel, t)
 		}
 		waiting[key] = true
 	}
-	return channelTasks, threadTasks
+	return forChannel, forThreads
 }
 
-func (r *batchCall) finish(t task, result error) {
-	if t.Alert.Action.Ends() {
-		t.note = note{}
+func (b *batchCall) nextPost(forChannel []task) (next pace.Post, notBefore time.Time) {
+	if len(forChannel) == 0 {
+		return next, notBefore
 	}
-	t.note.save(r.memory, t.Alert.Key)
-	r.results[t.index] = result
-}
-
-func (r *batchCall) fail(tasks []task, err error) {
-	for _, t := range tasks {
-		r.results[t.index] = err
+	waiting := make([]extension.Envelope, len(forChannel))
+	for i, t := range forChannel {
+		waiting[i] = t.Envelope
 	}
+	return b.pacer.To(forChannel[0].channel).Next(b.memory, waiting)
 }
 
-// markPosted takes a task whose message is out. One that has yet to update its first message stays in the queue for that.
-func (r *batchCall) markPosted(t task) {
-	if !t.updates() {
-		r.finish(t, nil)
+// postToChannel posts what the pacer has made of tasks. If Slack refuses their channel, it posts to the sink's own.
+func (b *batchCall) postToChannel(ctx context.Context, next pace.Post, tasks []task) {
+	channel := tasks[0].channel
+	p := b.compose(next, tasks, channel)
+	posted, err := b.post(ctx, b.secret, p)
+	if code := codeOf(err); isAboutChannel(code) && channel != b.channel {
+		b.log.Warn("Slack refuses a channel; its messages go to the sink's own", "channel", channel, "instead", b.channel, "err", err)
+		p = b.compose(next, tasks, b.channel, fmt.Sprintf("This was meant for %s, which Slack refused (%s): %s.", channel, code, advice(code, channel)))
+		p.isFallback = true
+		posted, err = b.post(ctx, b.secret, p)
+	}
+	if err != nil {
+		b.fail(tasks, err)
 		return
 	}
-	t.note.PostedID = t.Alert.ID
-	t.note.save(r.memory, t.Alert.Key)
+	b.pacer.To(channel).Count(b.memory, next)
+	for _, t := range tasks {
+		if next.Digest == nil {
+			t.note = noteAfter(t, p, posted)
+		}
+		b.markPosted(t)
+	}
+}
+
+// compose makes the request that shows next in a channel, and in the alert's thread if that is there too.
+func (s *sink) compose(next pace.Post, tasks []task, channel string, warnings ...string) post {
+	first := tasks[0]
+	p := post{channel: channel, namespace: first.Event.Data.Namespace()}
+	if next.Digest != nil {
+		p.content = renderDigest(next)
+	} else {
+		p.content = s.render(next.Messages[0])
+		if first.note.hasThread() && first.note.Thread.Channel == channel {
+			p.thread, p.broadcast = first.note.Thread, true
+		}
+	}
+	var mentions []string
+	for _, t := range tasks {
+		mentions, warnings = union(mentions, t.mentions...), union(warnings, t.warnings...)
+	}
+	p.content = p.addressed(mentions, warnings)
+	return p
+}
+
+// postToThread replies in a thread, or updates its first message. A thread that is gone needs neither.
+func (b *batchCall) postToThread(ctx context.Context, t task) {
+	next := b.pacer.Single(t.Envelope)
+	p := post{channel: t.note.Thread.Channel, namespace: t.Event.Data.Namespace(), thread: t.note.Thread, replaces: t.visibility == silent}
+	if !p.replaces {
+		p.content = b.renderReply(next.Messages[0])
+	} else if wait := b.limiter.Check(updatesPerToken.For(b.secret)); wait == nil {
+		p.content = renderResolved(next.Messages[0])
+	} else { // in line behind other channels' updates, it would delay its own channel's next failure
+		b.results[t.index] = wait
+		return
+	}
+	posted, err := b.post(ctx, b.secret, p)
+	switch code := codeOf(err); {
+	case err == nil && p.replaces:
+		b.finish(t, nil)
+	case err == nil:
+		if t.visibility == inThreadUnlessBusy {
+			b.pacer.To(t.channel).Count(b.memory, next)
+		}
+		t.note = noteAfter(t, p, posted)
+		b.markPosted(t)
+	case endsThread(code):
+		b.log.Warn("an earlier message can no longer be answered or updated", "job", t.Event.Subject, "channel", p.channel, "code", code)
+		t.note.Thread = thread{}
+		t.note.save(b.memory, t.Alert.Key) // the notification is planned anew, without a thread
+	default:
+		b.results[t.index] = err
+	}
 }
 
 // noteAfter takes what post returned for the task's own message. One about trouble that is in no thread starts one.
 func noteAfter(t task, p post, posted thread) note {
-	wasReply := p.thread != thread{}
 	switch action := t.Alert.Action; {
 	case posted == thread{}:
 		return t.note
@@ -101,102 +163,32 @@ func noteAfter(t task, p post, posted thread) note {
 		return note{Channel: t.channel, Thread: posted}
 	case action == alert.Comment:
 		return note{Channel: t.note.Channel, Thread: posted}
-	case wasReply: // its first message is gone
+	case p.isReply(): // its first message is gone
 		return note{}
 	}
 	return t.note
 }
 
-// postToChannel posts the first task, or a digest if there are more than the channel's limit on announcements allows.
-// If the channel can take nothing now, it returns when it can.
-func (r *batchCall) postToChannel(ctx context.Context, tasks []task) (later time.Time) {
-	first := tasks[0]
-	to := r.targetFor(first.channel)
-	later = readyAt(to.limiter)
-	if !later.IsZero() {
-		return later
+// markPosted takes a task whose message is out. One that has yet to update its first message stays in the queue for that.
+func (b *batchCall) markPosted(t task) {
+	if !t.updates() {
+		b.finish(t, nil)
+		return
 	}
-	isDigest, isFallback := len(tasks) > max(int(to.limiter.Tokens()), 1), to.channel != first.channel
-	// Fallbacks share a limiter, so each takes its token before it posts. A channel's own limiter is charged only for a post that succeeds.
-	if isFallback && !to.limiter.Allow() {
-		return readyAt(to.limiter)
-	}
-	p, takesToken := post{channel: to.channel}, !isFallback
-	if isDigest {
-		total := len(tasks)
-		p.content, tasks = r.digestOf(tasks)
-		// What did not fit follows as soon as Slack allows.
-		takesToken = takesToken && len(tasks) == total
-	} else {
-		p.content, tasks = r.render(r.messageOf(first)), tasks[:1]
-		if first.note.hasThread() && first.note.Thread.Channel == to.channel {
-			p.thread, p.broadcast = first.note.Thread, true
-		}
-	}
-	var all recipients
-	for _, t := range tasks {
-		all.mentions, all.notes = union(all.mentions, t.mentions...), union(all.notes, t.notes...)
-	}
-	p.content = p.addressed(all.mentions, slices.Concat(to.notes, all.notes))
-
-	posted, err := r.post(ctx, r.secret, p)
-	if err != nil {
-		if !r.fallsBack(to.channel, err) {
-			r.fail(tasks, err)
-		}
-		return time.Time{}
-	}
-	if takesToken {
-		to.limiter.Reserve()
-	}
-	for _, t := range tasks {
-		if !isDigest {
-			t.note = noteAfter(t, p, posted)
-		}
-		r.markPosted(t)
-	}
-	return time.Time{}
+	t.note.PostedID = t.Alert.ID
+	t.note.save(b.memory, t.Alert.Key)
 }
 
-func (s *sink) digestOf(tasks []task) (c content, named []task) {
-	messages := make([]message.Message, len(tasks))
-	for i, t := range tasks {
-		messages[i] = s.messageOf(t)
+func (b *batchCall) finish(t task, result error) {
+	if t.Alert.Action.Ends() {
+		t.note = note{}
 	}
-	c, indexes := renderDigest(messages)
-	for _, i := range indexes {
-		named = append(named, tasks[i])
-	}
-	return c, named
+	t.note.save(b.memory, t.Alert.Key)
+	b.results[t.index] = result
 }
 
-// postToThread replies in a thread, or updates its first message. A thread that is gone needs neither.
-func (r *batchCall) postToThread(ctx context.Context, t task) {
-	p := post{channel: t.note.Thread.Channel, thread: t.note.Thread, replaces: t.visibility == silent}
-	limits := r.rateLimits.of(r.secret, p.channel)
-	if p.replaces {
-		if later := readyAt(limits.updates); !later.IsZero() {
-			r.results[t.index] = extension.Wait{Until: later}
-			return
-		}
-		p.content = renderResolved(r.messageOf(t))
-	} else {
-		p.content = r.renderReply(r.messageOf(t))
-		limits.replies.Allow()
-	}
-	posted, err := r.post(ctx, r.secret, p)
-	code := codeOf(err)
-	switch {
-	case err == nil && p.replaces:
-		r.finish(t, nil)
-	case err == nil:
-		t.note = noteAfter(t, p, posted)
-		r.markPosted(t)
-	case endsThread(code):
-		r.log.Warn("an earlier message can no longer be answered or updated", "job", t.Event.Subject, "channel", p.channel, "code", code)
-		t.note.Thread = thread{}
-		t.note.save(r.memory, t.Alert.Key) // the notification is planned anew, without a thread
-	default:
-		r.results[t.index] = err
+func (b *batchCall) fail(tasks []task, err error) {
+	for _, t := range tasks {
+		b.results[t.index] = err
 	}
 }

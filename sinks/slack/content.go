@@ -85,16 +85,16 @@ func (c *content) markdownLines(lines []string, plain string) {
 	c.add(slackgo.NewSectionBlock(markdownText(text), nil, nil), plain)
 }
 
-// addressed returns the message with its mentions and a note on how it came here.
-func (c content) addressed(mentions, notes []string) content {
+// addressed returns the message with its mentions, and with warnings about how it came here.
+func (c content) addressed(mentions, warnings []string) content {
 	var extra content
 	if len(mentions) > 0 {
 		extra.markdown(cut(strings.Join(mentions, " "), maxMentionsText))
 		c.text = cut(extra.plain+" "+c.text, maxText)
 	}
-	if len(notes) > 0 {
-		note := cut("⚠️ "+escape(strings.Join(notes, " ")), maxNotesText)
-		extra.add(slackgo.NewContextBlock("", plainText(note)), note)
+	if len(warnings) > 0 {
+		text := cut("⚠️ "+escape(strings.Join(warnings, " ")), maxWarningsText)
+		extra.add(slackgo.NewContextBlock("", plainText(text)), text)
 	}
 	c.blocks = slices.Concat(c.blocks, extra.blocks)
 	c.plain = strings.TrimPrefix(extra.plain+"\n"+c.plain, "\n")

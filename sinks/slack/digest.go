@@ -6,10 +6,11 @@ import (
 
 	"github.com/jobherald/jobherald/config/clip"
 	"github.com/jobherald/jobherald/sinks/internal/message"
+	"github.com/jobherald/jobherald/sinks/internal/pace"
 )
 
 const (
-	// Any group fits in a section, and with its mentions and notes a digest fits in a message's plain text.
+	// Any group fits in a section, and with its mentions and warnings a digest fits in a message's plain text.
 	maxDigestText = 2990
 	// Slack takes 50 blocks, and does not say how much text in all.
 	maxDigestBlocks = 45
@@ -19,16 +20,17 @@ const (
 	maxEntryLinks = 600
 )
 
-// renderDigest names as many of messages as fit in one, and returns their indexes.
-func renderDigest(messages []message.Message) (c content, named []int) {
-	digest := message.NewDigest(messages, func(d message.Digest) bool {
-		c, linksLength := digestContent(d)
-		return clip.UTF16.Len(c.plain) <= maxDigestText && len(c.blocks) <= maxDigestBlocks && linksLength <= maxDigestLinks
-	})
-	c, _ = digestContent(digest)
-	c.footer("jobherald · " + localTime(messages[0].Alert.At))
+func digestFits(d message.Digest) bool {
+	c, linksLength := digestContent(d)
+	textFits := clip.UTF16.Len(c.plain) <= maxDigestText && linksLength <= maxDigestLinks
+	return textFits && len(c.blocks) <= maxDigestBlocks
+}
+
+func renderDigest(p pace.Post) content {
+	c, _ := digestContent(*p.Digest)
+	c.footer("jobherald · " + localTime(p.Messages[0].Alert.At))
 	c.text = c.plain
-	return c, digest.Included
+	return c
 }
 
 func digestContent(d message.Digest) (c content, linksLength int) {

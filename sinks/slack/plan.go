@@ -5,7 +5,6 @@ import (
 
 	"github.com/jobherald/jobherald/sinks/internal/alert"
 	"github.com/jobherald/jobherald/sinks/internal/extension"
-	"github.com/jobherald/jobherald/sinks/internal/message"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
@@ -26,27 +25,28 @@ type task struct {
 	recipients
 	note       note
 	visibility visibility
-	why        string // it is silent, or may become so
+	whySilent  string // it is so, or may become so
 }
 
 // updates reports whether the thread's first message is to be replaced.
 func (t task) updates() bool { return t.Alert.Action == alert.Resolve && t.note.hasThread() }
-
-func (s *sink) messageOf(t task) message.Message { return message.Of(t.Envelope, s.links) }
 
 // plan takes the note that is kept under the alert's key.
 func (s *sink) plan(envelope extension.Envelope, kept note) task {
 	t := task{Envelope: envelope, recipients: s.recipientsOf(envelope), note: kept}
 	action := t.Alert.Action
 	// Without a token there are no threads, and a channel that takes an alert over starts its own.
-	if !s.isBot || action == alert.Open || action.Raises() && kept.Channel != t.channel {
+	changesChannel := action.Raises() && kept.Channel != t.channel
+	startsAnew := action == alert.Open || changesChannel
+	if !s.isBot || startsAnew {
 		t.note = note{}
 	}
-	isGoodNews := action == alert.Resolve || action == alert.Inform && t.note.hasThread() && isRecovery(&t.Event)
+	isListedRecovery := action == alert.Inform && isRecovery(&t.Event)
+	isGoodNews := action == alert.Resolve || isListedRecovery && t.note.hasThread()
 	if isGoodNews { // it goes where the trouble went, and mentions nobody
 		t.recipients = recipients{channel: s.channelOfAlert(envelope, t.note)}
 	}
-	t.visibility, t.why = visibilityOf(t)
+	t.visibility, t.whySilent = visibilityOf(t)
 	return t
 }
 
@@ -62,7 +62,7 @@ func isRecovery(e *event.Event) bool {
 	return e.Type == event.JobUnstuck || e.IsSuccess() || e.Type == event.CronJobRecovered
 }
 
-func visibilityOf(t task) (v visibility, why string) {
+func visibilityOf(t task) (v visibility, whySilent string) {
 	n, isComment := t.Alert, t.Alert.Action == alert.Comment
 	switch {
 	case n.Action == alert.Expire:

@@ -9,10 +9,8 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"slices"
 
 	slackgo "github.com/slack-go/slack"
-	"golang.org/x/time/rate"
 
 	"github.com/jobherald/jobherald/sinks"
 	"github.com/jobherald/jobherald/sinks/internal/httpsend"
@@ -26,7 +24,13 @@ type post struct {
 	thread    thread
 	broadcast bool
 	replaces  bool
+
+	// namespace is that of the Job. It and isFallback decide whose turn the request takes.
+	namespace  string
+	isFallback bool
 }
+
+func (p post) isReply() bool { return p.thread != thread{} && !p.replaces }
 
 // post returns the new message, unless that is in a thread or went by an incoming webhook.
 func (s *sink) post(ctx context.Context, secret string, p post) (thread, error) {
@@ -49,25 +53,13 @@ func (s *sink) postBlocksOrText(ctx context.Context, secret string, p post) (thr
 }
 
 func (s *sink) request(ctx context.Context, secret string, p post) (thread, error) {
-	limits := s.rateLimits.of(secret, p.channel)
-	limiters := []*rate.Limiter{limits.allPosts, limits.posts}
-	if p.replaces {
-		limiters = []*rate.Limiter{limits.updates}
-	} else {
-		hadProbeToken := limits.hasProbeToken.Swap(false)
-		if !hadProbeToken && !limits.works.Load() && !s.isConfigured(p.channel) {
-			limiters = slices.Insert(limiters, 0, limits.probes)
-		}
-	}
-	if err := waitForTokens(ctx, limiters...); err != nil {
+	if err := s.limiter.Wait(ctx, s.quotasOf(secret, p)...); err != nil {
 		return thread{}, err
 	}
 	if !s.isBot {
 		return thread{}, s.callWebhook(ctx, secret, p.content)
 	}
-	posted, err := s.callAPI(ctx, secret, p)
-	limits.works.Store(!isAboutChannel(codeOf(err)))
-	return posted, err
+	return s.callAPI(ctx, secret, p)
 }
 
 func (s *sink) callAPI(ctx context.Context, token string, p post) (thread, error) {
@@ -80,10 +72,12 @@ func (s *sink) callAPI(ctx context.Context, token string, p post) (thread, error
 		return thread{}, failure
 	}
 	// The library takes any JSON without an error for success, and a posted message has a timestamp.
-	if call.answer.Status == http.StatusOK && (err != nil || timestamp == "") {
+	isConfirmed := err == nil && timestamp != ""
+	if call.answer.Status == http.StatusOK && !isConfirmed {
 		return thread{}, errors.New("the answer does not confirm the message; check apiURL and any proxy")
 	}
-	if err != nil || p.replaces || p.thread != (thread{}) && !call.wasPostedOutsideThread() {
+	joinsThread := p.replaces || p.isReply() && !call.wasPostedOutsideThread()
+	if err != nil || joinsThread {
 		return thread{}, err
 	}
 	return thread{p.channel, channelID, timestamp}, nil
@@ -103,7 +97,7 @@ func (p post) options() []slackgo.MsgOption {
 		return append(options, slackgo.MsgOptionUpdate(p.thread.Timestamp))
 	case p.broadcast:
 		return append(options, slackgo.MsgOptionTS(p.thread.Timestamp), slackgo.MsgOptionBroadcast())
-	case p.thread != thread{}:
+	case p.isReply():
 		return append(options, slackgo.MsgOptionTS(p.thread.Timestamp))
 	}
 	return options
@@ -135,7 +129,8 @@ func (c *apiCall) wasPostedOutsideThread() bool {
 			Thread string `json:"thread_ts"`
 		} `json:"message"`
 	}
-	return json.Unmarshal(c.answer.Body, &answer) == nil && answer.Message != nil && answer.Message.Thread == ""
+	_ = json.Unmarshal(c.answer.Body, &answer) // an answer without the message says nothing on this
+	return answer.Message != nil && answer.Message.Thread == ""
 }
 
 // payload is the body for an incoming webhook. A bot sends the same as a form.

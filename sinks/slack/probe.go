@@ -19,7 +19,7 @@ func (s *sink) Send(ctx context.Context, delivery sinks.Delivery) error {
 		return &sinks.Error{Class: sinks.FixSetup, Err: err}
 	}
 	t := s.plan(extension.Envelope{Event: delivery.Event, Hints: delivery.Hints, ExternalURL: delivery.ExternalURL}, note{})
-	c := s.render(s.messageOf(t)).addressed(t.mentions, t.notes)
+	c := s.renderAlone(t)
 	var first error
 	var others []string
 	for _, channel := range s.channelsFor(t) {
@@ -40,6 +40,10 @@ func (s *sink) Send(ctx context.Context, delivery sinks.Delivery) error {
 	return first
 }
 
+func (s *sink) renderAlone(t task) content {
+	return s.compose(s.pacer.Single(t.Envelope), []task{t}, t.channel).content
+}
+
 func (s *sink) channelsFor(t task) []string {
 	channels := []string{t.channel}
 	if t.Event.Type == event.CheckTest {
@@ -54,9 +58,9 @@ func (s *sink) channelsFor(t task) []string {
 func (s *sink) Preview(envelope extension.Envelope) (extension.Preview, error) {
 	t := s.plan(envelope, note{})
 	where := strings.Join(s.channelsFor(t), ", ")
-	if len(t.notes) > 0 {
-		where = strings.TrimSpace(fmt.Sprintf("%s (%s)", where, strings.Join(t.notes, " ")))
+	if len(t.warnings) > 0 {
+		where = strings.TrimSpace(fmt.Sprintf("%s (%s)", where, strings.Join(t.warnings, " ")))
 	}
-	payload, err := s.render(s.messageOf(t)).addressed(t.mentions, t.notes).payload()
+	payload, err := s.renderAlone(t).payload()
 	return extension.Preview{Where: where, Payload: payload}, err
 }

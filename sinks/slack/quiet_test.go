@@ -1,6 +1,7 @@
 package slack_test
 
 import (
+	"bytes"
 	"fmt"
 	"regexp"
 	"strings"
@@ -52,7 +53,7 @@ func TestWhatIsSaidOfAJob(t *testing.T) {
 				w.want(c.want)
 				w.SkipDays(3) // a Job of the same name could succeed meanwhile
 				w.want(c.want)
-				if last := c.life[len(c.life)-1]; last.IsVerdict() && len(w.Saved()) > 1 {
+				if last := c.life[len(c.life)-1]; last.IsVerdict() && bytes.Contains(bytes.Join(w.Saved(), nil), []byte("ns/job")) {
 					w.Errorf("a Job that has ended is remembered: %s", w.Saved())
 				}
 			})

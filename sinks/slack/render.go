@@ -22,23 +22,22 @@ const (
 	maxField        = 200
 	maxLogTail      = 2500
 	maxMentionsText = 500
-	maxNotesText    = 300
+	maxWarningsText = 300
 )
 
 // layout turns messages into blocks.
 type layout struct {
 	template *message.Template // nil for the default text
-	links    message.Links
 
 	log             *slog.Logger
 	templateWarning rate.Sometimes
 }
 
-func newLayout(block *config.Block, cfg *settings, log *slog.Logger) *layout {
-	l := &layout{links: message.NewLinks(block, cfg.Links, log), log: log, templateWarning: rate.Sometimes{Interval: time.Minute}}
-	if cfg.Template != "" {
+func newLayout(block *config.Block, template string, log *slog.Logger) *layout {
+	l := &layout{log: log, templateWarning: rate.Sometimes{Interval: time.Minute}}
+	if template != "" {
 		var err error
-		l.template, err = message.ParseTemplate(cfg.Template, escapeMarkdown, nil)
+		l.template, err = message.ParseTemplate(template, escapeMarkdown, nil)
 		if err != nil {
 			block.Errorf("template", "%v", err)
 		}

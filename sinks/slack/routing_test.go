@@ -115,13 +115,13 @@ func TestARefusedChannelFallsBackWithANote(t *testing.T) {
 	})
 }
 
-func TestAChannelInTroubleHoldsUpNoOther(t *testing.T) {
+func TestAChannelThatFailsHoldsUpNoOther(t *testing.T) {
 	simulate(t, withTeams, func(w *world) {
 		w.slack.AddChannel("#data-etl", true)
 		w.slack.Refuse(func(m slackapi.Message) *slackapi.Refusal {
 			return map[string]*slackapi.Refusal{"#data": {Code: "ratelimited", APIStatus: 429, RetryAfter: 300}}[m.Channel]
 		})
-		w.Tell(sinksim.About("data-eu/held", failed))
+		w.Tell(sinksim.About("data-eu/paused", failed))
 		for i := range 20 {
 			w.Tell(sinksim.About(fmt.Sprint("data-eu/misrouted", i), failed), event.Hints{SlackChannel: fmt.Sprint("#data-gone", i)})
 		}
@@ -154,7 +154,7 @@ func TestATestEventTriesEveryTeamsChannel(t *testing.T) {
 	})
 }
 
-func TestManyRefusedChannelsDoNotUseUpTheTokensPace(t *testing.T) {
+func TestManyRefusedChannelsDoNotUseUpTheTokensLimit(t *testing.T) {
 	simulate(t, withTeams, func(w *world) {
 		w.slack.AddChannel("#data", true)
 		w.slack.AddChannel("#data-etl", true)
@@ -170,5 +170,20 @@ func TestManyRefusedChannelsDoNotUseUpTheTokensPace(t *testing.T) {
 			time.Sleep(3 * time.Second)
 			w.namedIn(w.slack.Messages(), c.subject)
 		}
+	})
+}
+
+func TestOneNamespacesStormHoldsUpNoOthersChannel(t *testing.T) {
+	simulate(t, withTeams, func(w *world) {
+		w.slack.AddChannel("#data", true)
+		w.slack.AddChannel("#board", true)
+		for i := range 100 {
+			w.Tell(sinksim.FailsWith(fmt.Sprint("data-eu/storm", i), "Error", 1+i))
+			w.Tell(sinksim.About(fmt.Sprint("data-eu/misrouted", i), failed), event.Hints{SlackChannel: fmt.Sprint("#data-gone", i)})
+		}
+		time.Sleep(time.Second)
+		w.Tell(sinksim.About("open/chosen", failed), event.Hints{SlackChannel: "#board"})
+		time.Sleep(5 * time.Second)
+		w.namedIn(w.slack.Messages(), "open/chosen")
 	})
 }

@@ -15,16 +15,17 @@ import (
 	"github.com/jobherald/jobherald/sinks/internal/extension"
 	"github.com/jobherald/jobherald/sinks/internal/httpsend"
 	"github.com/jobherald/jobherald/sinks/internal/message"
+	"github.com/jobherald/jobherald/sinks/internal/pace"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
 // Kind is the sink that a config file names with the key "slack".
 // By default it gets only the events that need a person.
 func Kind() sinks.Kind {
-	shared := &rateLimits{byKey: map[channelKey]*channelLimits{}}
+	limiter := &pace.Limiter{} // Slack counts by token and by channel, whichever sink posts
 	return sinks.Kind{
 		Name:          "slack",
-		New:           func(setup sinks.Setup) sinks.Sink { return newSink(setup, shared) },
+		New:           func(setup sinks.Setup) sinks.Sink { return newSink(setup, limiter) },
 		DefaultEvents: alert.DefaultEvents(),
 	}
 }
@@ -46,27 +47,29 @@ type settings struct {
 type sink struct {
 	*httpsend.Client
 	*layout
-	rateLimits *rateLimits
-	log        *slog.Logger
-	secret     *config.SecretSource // the token, or the webhook's URL
-	isBot      bool
-	channel    string
-	teams      []team
-	apiURL     string
+	log     *slog.Logger
+	pacer   pace.Pacer
+	limiter *pace.Limiter
+	secret  *config.SecretSource // the token, or the webhook's URL
+	isBot   bool
+	channel string
+	teams   []team
+	apiURL  string
 }
 
-func newSink(setup sinks.Setup, shared *rateLimits) *sink {
+func newSink(setup sinks.Setup, limiter *pace.Limiter) *sink {
 	block := setup.Block
 	cfg := &settings{APIURL: "https://slack.com/api/", Timeout: httpsend.DefaultTimeout}
 	block.Decode(cfg)
 	s := &sink{
-		Client:     httpsend.New(block, cfg.Timeout, cfg.TLS),
-		layout:     newLayout(block, cfg, setup.Log),
-		rateLimits: shared,
-		log:        setup.Log,
-		channel:    cfg.Channel,
-		teams:      cfg.Teams,
-		apiURL:     strings.TrimSuffix(cfg.APIURL, "/") + "/",
+		Client:  httpsend.New(block, cfg.Timeout, cfg.TLS),
+		layout:  newLayout(block, cfg.Template, setup.Log),
+		log:     setup.Log,
+		pacer:   newPacer(message.NewLinks(block, cfg.Links, setup.Log)),
+		limiter: limiter,
+		channel: cfg.Channel,
+		teams:   cfg.Teams,
+		apiURL:  strings.TrimSuffix(cfg.APIURL, "/") + "/",
 	}
 	if name := normalizeChannel(s.channel); isChannel(name) {
 		s.channel = name

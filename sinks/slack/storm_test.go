@@ -159,3 +159,19 @@ func TestAReloadKeepsThePace(t *testing.T) {
 		}
 	})
 }
+
+func TestSinksWithOneTokenShareItsLimits(t *testing.T) {
+	simulate(t, setup{}, func(w *world) {
+		var entries []string
+		for _, name := range []string{"it", "b", "c", "d", "e", "f"} {
+			entries = append(entries, fmt.Sprintf("{name: %s, slack: {%s}}", name, w.slack.Login()))
+		}
+		w.Reconfigure(sinksim.Sink{File: "sinks: [" + strings.Join(entries, ", ") + "]"})
+		w.Tell(sinksim.About("ns/a", failed))
+		w.Tell(sinksim.About("ns/b", failed))
+		time.Sleep(time.Minute)
+		if got := len(w.slack.Messages()); got != 2*len(entries) {
+			w.Errorf("%d messages, want two from each sink", got)
+		}
+	})
+}

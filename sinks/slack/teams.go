@@ -110,7 +110,7 @@ func (t *team) problemIn(block *config.Block) func(format string, args ...any) {
 type recipients struct {
 	channel  string   // empty for an incoming webhook
 	mentions []string // as Slack spells them
-	notes    []string // on annotations that were not honoured
+	warnings []string // on annotations that were not honoured
 }
 
 // teamOf returns the first entry that covers the event's namespace.
@@ -141,7 +141,7 @@ func (s *sink) recipientsOf(envelope extension.Envelope) recipients {
 		if isChannel(requested) && t.AllowChannels.Match(requested) {
 			a.channel = requested
 		} else {
-			a.notes = append(a.notes, "jobherald/slack-channel names a channel that is not allowed for "+namespace+".")
+			a.warnings = append(a.warnings, "jobherald/slack-channel names a channel that is not allowed for "+namespace+".")
 		}
 	}
 	refused := false
@@ -153,7 +153,7 @@ func (s *sink) recipientsOf(envelope extension.Envelope) recipients {
 		}
 	}
 	if refused {
-		a.notes = append(a.notes, "jobherald/slack-mention has a value that is not an ID allowed for "+namespace+".")
+		a.warnings = append(a.warnings, "jobherald/slack-mention has a value that is not an ID allowed for "+namespace+".")
 	}
 	return a
 }

@@ -22,7 +22,7 @@ func TestADigestTellsRemindersAndFlappingFromNewFailures(t *testing.T) {
 		for _, n := range notifications {
 			messages = append(messages, New(about(event.JobFailed, "a", nil), n, nil))
 		}
-		digest := DigestOfAll(messages)
+		digest := NewDigest(messages)
 		words := []string{digest.Title}
 		for _, group := range digest.Groups {
 			words = append(words, "|", group.Heading)

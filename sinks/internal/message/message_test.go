@@ -116,22 +116,19 @@ func TestDetailIsLeftOutIfTheSummaryHasIt(t *testing.T) {
 	}
 }
 
-func TestADigestNamesWhatFitsWithTheLargestGroupFirst(t *testing.T) {
+func TestADigestHasTheLargestGroupFirst(t *testing.T) {
 	var messages []Message
 	for i, reason := range []string{"Evicted", "OOMKilled", "OOMKilled", "Evicted", "OOMKilled"} {
 		cause := &event.Cause{Reason: reason, Hint: "Mend " + reason}
 		messages = append(messages, New(about(event.JobFailed, fmt.Sprint("job-", i), cause), alert.Notification{}, nil))
 	}
-	got := NewDigest(messages, func(d Digest) bool { return len(d.Included) <= 4 })
-	want := Digest{Title: "❌ 4 Jobs failed in cluster prod", Included: []int{1, 2, 4, 0}, Groups: []Group{
+	got := NewDigest(messages)
+	want := Digest{Title: "❌ 5 Jobs failed in cluster prod", Groups: []Group{
 		{"❌ Job failed: OOMKilled (3)", "Mend OOMKilled", []Entry{{Name: "ops/job-1"}, {Name: "ops/job-2"}, {Name: "ops/job-4"}}},
-		{"❌ Job failed: Evicted (1)", "Mend Evicted", []Entry{{Name: "ops/job-0"}}},
+		{"❌ Job failed: Evicted (2)", "Mend Evicted", []Entry{{Name: "ops/job-0"}, {Name: "ops/job-3"}}},
 	}}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
-	}
-	if got := NewDigest(messages, func(Digest) bool { return false }); len(got.Included) != 1 {
-		t.Errorf("with no room it names %d, want 1", len(got.Included))
 	}
 }
 

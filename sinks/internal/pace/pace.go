@@ -1,10 +1,12 @@
-// Package pace keeps a sink for people within its service's rate limit. Notifications go out singly while
-// they are few, and as digests when they are not. It does no I/O, and may import alert, extension and message.
+// Package pace keeps every sink for people within its service's rate limits, and within what people can read.
+//
+// A [Pacer] decides what a destination gets next: single messages while they are few, and digests when they are not.
+// A [Limiter] has requests take turns under a limit that several destinations or sinks share, such as that of a token.
+// A sink only states its service's limits.
 package pace
 
 import (
 	"slices"
-	"sort"
 	"time"
 
 	"github.com/jobherald/jobherald/sinks/internal/alert"
@@ -15,12 +17,34 @@ import (
 // Expired is the result of a notification that tells people nothing.
 const Expired = extension.Skip("an alert that expires is not told")
 
-// Pacer decides what a sink with one destination posts next.
+// Limit is a service's: so many requests in any span of that length.
+type Limit struct {
+	Requests int
+	Per      time.Duration
+}
+
+// Readers is what people can follow: Burst posts in a row, and then one each Interval.
+type Readers struct {
+	Burst    int
+	Interval time.Duration
+}
+
+// Pacer decides what one destination gets next. It keeps its counts in the sink's notes, so that they outlast a reload and a change of leader.
 type Pacer struct {
-	Limit Limit
-	Links message.Links
+	// Limit must allow more than Readers does, so that a steady trickle leaves posts over for a storm's digests.
+	Limit   Limit
+	Readers Readers
+	Links   message.Links
 	// Fits reports whether the service takes the digest as one post.
 	Fits func(message.Digest) bool
+
+	destination string
+}
+
+// To returns the pacer of one destination, for a sink that has several.
+func (p Pacer) To(destination string) Pacer {
+	p.destination = destination
+	return p
 }
 
 // Post is one message, or a digest of several.
@@ -28,6 +52,9 @@ type Post struct {
 	Messages []message.Message
 	// Digest is nil for a single message.
 	Digest *message.Digest
+
+	// isPartial marks a digest that had no room for all that waited.
+	isPartial bool
 }
 
 // Single returns the post for a notification that goes alone.
@@ -35,78 +62,82 @@ func (p Pacer) Single(envelope extension.Envelope) Post {
 	return Post{Messages: []message.Message{message.Of(envelope, p.Links)}}
 }
 
+// Next returns a post for the first of waiting, or a digest of the first few. Pass it to [Pacer.Count] once it is out.
+// If the destination can take nothing now, Next returns no post, and the time when it can.
+func (p Pacer) Next(memory *extension.Memory, waiting []extension.Envelope) (next Post, notBefore time.Time) {
+	used := p.loadUsage(memory)
+	if at := used.nextPostAt(p.Limit, p.Readers); at.After(time.Now()) {
+		return Post{}, at
+	}
+	if len(waiting) <= used.burstLeft(p.Readers) {
+		return p.Single(waiting[0]), time.Time{}
+	}
+	// One storm may take half of the posts that are left, so that the next is told too.
+	return p.digest(waiting, max((p.Limit.Requests-len(used.Posts))/2, 1)), time.Time{}
+}
+
+// Count records that a post has gone out.
+func (p Pacer) Count(memory *extension.Memory, post Post) {
+	used := p.loadUsage(memory)
+	used.Posts = append(used.Posts, time.Now().UTC())
+	if !post.isPartial { // so that the rest of a digest follows at once
+		used.RestedAt = used.RestedAt.Add(p.Readers.Interval)
+	}
+	p.saveUsage(memory, used)
+}
+
+// IsBusy reports whether half of the readers' burst is used. A sink then leaves out what people can do without.
+func (p Pacer) IsBusy(memory *extension.Memory) bool {
+	return p.loadUsage(memory).burstLeft(p.Readers) <= p.Readers.Burst/2
+}
+
 // SendBatch calls send once at most, so that what arrives meanwhile can join the next post.
 // send says whether the post counts against the limit, which one that fails for only some of its readers does.
 func (p Pacer) SendBatch(batch extension.Batch, send func(Post) (wentOut bool, err error)) []error {
 	results := slices.Repeat([]error{extension.Wait{}}, len(batch.Envelopes))
-	ready := selectReady(batch.Envelopes, results)
+	ready, indexes := selectReady(batch.Envelopes, results)
 	if len(ready) == 0 {
 		return results
 	}
-	now := time.Now()
-	used := loadUsage(batch.Memory, p.Limit, now)
-	if at := used.nextPostAt(p.Limit); at.After(now) {
-		results[ready[0]] = extension.Wait{Until: at}
+	post, notBefore := p.Next(batch.Memory, ready)
+	if !notBefore.IsZero() {
+		results[indexes[0]] = extension.Wait{Until: notBefore}
 		return results
-	}
-
-	post, isComplete := p.Single(batch.Envelopes[ready[0]]), true
-	if len(ready) > used.singlesLeft(now) {
-		for _, i := range ready[1:] {
-			post.Messages = append(post.Messages, message.Of(batch.Envelopes[i], p.Links))
-		}
-		// One storm may take half of the posts that are left, so that the next is told too.
-		post = p.digest(post.Messages, max((p.Limit.Posts-len(used.Posts))/2, 1))
-		isComplete = len(post.Messages) == len(ready)
 	}
 	wentOut, err := send(post)
 	if wentOut {
-		used.add(time.Now(), isComplete)
-		used.save(batch.Memory, p.Limit)
+		p.Count(batch.Memory, post)
 	}
 
+	// Once a notification has failed, the later ones of its alert wait.
 	failed := map[string]bool{}
-	for _, i := range ready[:len(post.Messages)] {
-		if key := batch.Envelopes[i].Alert.Key; !failed[key] {
-			results[i], failed[key] = err, err != nil
+	for i := range post.Messages {
+		if key := ready[i].Alert.Key; !failed[key] {
+			results[indexes[i]], failed[key] = err, err != nil
 		}
 	}
 	return results
 }
 
-// selectReady skips what needs no post, and returns the indexes of what may go into the next.
+// selectReady skips what needs no post, and returns what may go into the next, with its indexes.
 // A digest has no order, so it never holds both an alert's trouble and its end.
-func selectReady(envelopes []extension.Envelope, results []error) (ready []int) {
-	type progress struct{ hasReady, raises, ends bool }
-	byKey := map[string]progress{}
+func selectReady(envelopes []extension.Envelope, results []error) (ready []extension.Envelope, indexes []int) {
+	type seen struct{ trouble, end bool }
+	byKey := map[string]seen{}
 	for i, envelope := range envelopes {
-		action, so := envelope.Alert.Action, byKey[envelope.Alert.Key]
-		if action == alert.Expire && !so.hasReady {
+		action := envelope.Alert.Action
+		has, isLater := byKey[envelope.Alert.Key]
+		if action == alert.Expire && !isLater {
 			results[i] = Expired
 			continue
 		}
-		so = progress{true, so.raises || action.Raises() || action == alert.Expire, so.ends || action.Ends()}
-		byKey[envelope.Alert.Key] = so
-		if !so.raises || !so.ends {
-			ready = append(ready, i)
+		// An expiry counts as both, so that it waits until it is the first of its alert.
+		isTrouble := action.Raises() || action == alert.Expire
+		has = seen{trouble: has.trouble || isTrouble, end: has.end || action.Ends()}
+		byKey[envelope.Alert.Key] = has
+		if !has.trouble || !has.end {
+			ready, indexes = append(ready, envelope), append(indexes, i)
 		}
 	}
-	return ready
-}
-
-// digest names the first of messages, as many as fit. It leaves out links and hints
-// if with them all the messages would take more than so many posts: the names matter most.
-func (p Pacer) digest(messages []message.Message, posts int) Post {
-	count := p.countThatFits(messages)
-	if count*posts < len(messages) {
-		for i := range messages {
-			messages[i].Links, messages[i].Hint = nil, ""
-		}
-		count = max(p.countThatFits(messages), 1)
-	}
-	return Post{messages[:count], new(message.DigestOfAll(messages[:count]))}
-}
-
-func (p Pacer) countThatFits(messages []message.Message) int {
-	return sort.Search(len(messages), func(i int) bool { return !p.Fits(message.DigestOfAll(messages[:i+1])) })
+	return ready, indexes
 }
