@@ -106,7 +106,7 @@ func (s *sink) SendBatch(_ context.Context, batch extension.Batch) []error {
 
 // Send posts a test alert that has already ended, and fails unless every replica takes it.
 func (s *sink) Send(ctx context.Context, delivery sinks.Delivery) error {
-	test := s.postableOf(extension.Envelope{Event: delivery.Event, ExternalURL: delivery.ExternalURL}, time.Now())
+	test := s.postableOf(extension.EnvelopeOf(delivery), time.Now())
 	failures := make([]*sinks.Error, len(s.endpoints))
 	var posting sync.WaitGroup
 	for i, e := range s.endpoints {

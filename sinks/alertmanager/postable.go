@@ -87,3 +87,8 @@ func (a postable) ended(now time.Time) *postable {
 	}
 	return &a
 }
+
+// isSameAs reports whether both have the same labels, and lead to the same page.
+func (a *postable) isSameAs(other *postable) bool {
+	return a.identity == other.identity && a.GeneratorURL == other.GeneratorURL
+}

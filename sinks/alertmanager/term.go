@@ -27,7 +27,7 @@ type term struct {
 	replicas []*replica
 	over     <-chan struct{}
 
-	// mu is held from reading an alert's state until the replicas have it, so that a renewal cannot overtake an end or an opening.
+	// mu is locked from reading an alert's state until the replicas have it, so that a renewal cannot overtake an end or an opening.
 	mu sync.Mutex
 	// firing holds what was last handed over of each open alert, by its key.
 	firing map[string]*postable
@@ -75,13 +75,13 @@ func (t *term) renew(withEnds bool) {
 	var alerts []*postable
 	for _, envelope := range t.Open() {
 		a, key := t.postableOf(envelope, now), envelope.Alert.Key
-		if before := t.firing[key]; before != nil && before.identity == a.identity && before.GeneratorURL == a.GeneratorURL {
+		if before := t.firing[key]; before != nil && before.isSameAs(a) {
 			a.Annotations = before.Annotations // which has the log, and is right unless a reload has moved the page
 		}
 		alerts = append(alerts, t.record(key, a, now)...)
 	}
 	if withEnds {
-		alerts = append(alerts, t.recentEnds(now)...)
+		alerts = append(alerts, t.recentEnds()...)
 	}
 	for _, r := range t.replicas {
 		r.renew(alerts, now)
@@ -111,19 +111,12 @@ func (t *term) record(key string, a *postable, now time.Time) []*postable {
 	return alerts
 }
 
-// recentEnds also deletes the notes of the others.
-func (t *term) recentEnds(now time.Time) (ends []*postable) {
-	for _, notes := range t.Memory.Shards() {
-		for name, note := range *notes {
-			id, isEnd := strings.CutPrefix(name, endedNote)
-			end := &postable{identity: identity(id), hasEnded: true}
-			switch {
-			case !isEnd:
-			case now.Before(note.Until) && json.Unmarshal(note.Value, end) == nil:
-				ends = append(ends, end)
-			default:
-				t.Memory.Set(name, nil, 0)
-			}
+func (t *term) recentEnds() (ends []*postable) {
+	for name, value := range t.Memory.All() {
+		id, isEnd := strings.CutPrefix(name, endedNote)
+		end := &postable{identity: identity(id), hasEnded: true}
+		if isEnd && json.Unmarshal(value, end) == nil {
+			ends = append(ends, end)
 		}
 	}
 	return ends

@@ -111,7 +111,7 @@ func (*sink) Alerting() extension.Alerting { return extension.Alerting{} }
 
 // Send mails one event, past the alert policy. It fails if the server refuses any recipient.
 func (s *sink) Send(ctx context.Context, delivery sinks.Delivery) error {
-	post := s.pacer.Single(extension.Envelope{Event: delivery.Event, ExternalURL: delivery.ExternalURL})
+	post := s.pacer.Single(extension.EnvelopeOf(delivery))
 	_, err := s.deliver(ctx, post, subjectOf(post), s.recipients)
 	return err
 }

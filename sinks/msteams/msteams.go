@@ -59,7 +59,7 @@ func (*sink) Alerting() extension.Alerting { return extension.Alerting{} }
 
 // Send posts one card, past the alert policy.
 func (s *sink) Send(ctx context.Context, delivery sinks.Delivery) error {
-	return s.post(ctx, s.pacer.Single(extension.Envelope{Event: delivery.Event, ExternalURL: delivery.ExternalURL}))
+	return s.post(ctx, s.pacer.Single(extension.EnvelopeOf(delivery)))
 }
 
 func (s *sink) SendBatch(ctx context.Context, batch extension.Batch) []error {

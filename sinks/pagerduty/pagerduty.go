@@ -77,7 +77,7 @@ func checkRoutingKey(key string) error {
 
 func (*sink) Alerting() extension.Alerting { return extension.Alerting{} }
 
-func (s *sink) Notify(ctx context.Context, envelope extension.Envelope, _ []byte) error {
+func (s *sink) Notify(ctx context.Context, envelope extension.Envelope) error {
 	key, _ := s.routingKey.Value() // post reports the error
 	quota := eventsPerKey.For(key)
 	if wait := s.limiter.Check(quota); wait != nil {
@@ -110,7 +110,7 @@ func (s *sink) requestFor(envelope extension.Envelope) (request, error) {
 
 // Send triggers a test alert, and resolves it at once.
 func (s *sink) Send(ctx context.Context, delivery sinks.Delivery) error {
-	opening, _ := s.requestFor(extension.Envelope{Event: delivery.Event, ExternalURL: delivery.ExternalURL})
+	opening, _ := s.requestFor(extension.EnvelopeOf(delivery))
 	triggerErr := s.post(ctx, opening)
 	if failure, isAnswer := errors.AsType[*sinks.Error](triggerErr); isAnswer && failure.Class != sinks.TryLater {
 		return triggerErr

@@ -18,7 +18,7 @@ func (s *sink) Send(ctx context.Context, delivery sinks.Delivery) error {
 	if err != nil {
 		return &sinks.Error{Class: sinks.FixSetup, Err: err}
 	}
-	t := s.plan(extension.Envelope{Event: delivery.Event, Hints: delivery.Hints, ExternalURL: delivery.ExternalURL}, note{})
+	t := s.plan(extension.EnvelopeOf(delivery), note{})
 	c := s.renderAlone(t)
 	var first error
 	var others []string

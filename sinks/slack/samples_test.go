@@ -23,9 +23,10 @@ func invoices(eventType event.Type, summary string, failures int) event.Event {
 	data := event.Data{
 		Cluster: "prod", Summary: summary,
 		CronJob: &event.CronJob{Namespace: "billing", Name: "invoices", UID: "1", Schedule: "0 * * * *", ScheduledAt: due},
+		Series:  &event.Series{Kind: event.SeriesCronJob, Name: "invoices"},
 	}
 	if eventType == failed {
-		data.CronJob.ConsecutiveFailures = failures
+		data.CronJob.ConsecutiveFailures, data.Series.ConsecutiveFailures = failures, failures
 		data.Job = &event.Job{Namespace: "billing", Name: "invoices-29969400", DurationSeconds: new(int64(252)), Failed: 2}
 		data.Cause = &event.Cause{
 			Reason: "OOMKilled", Pod: "invoices-29969400-x7k2p", Container: "main", Node: "node-3", ExitCode: new(int32(137)),
@@ -53,6 +54,7 @@ func TestSamplesInTheDocsAreWhatIsPosted(t *testing.T) {
 		for i := range 7 {
 			e := invoices(failed, "", 1)
 			e.Data.CronJob, e.Data.Job.Name = nil, fmt.Sprint("export-", i)
+			e.Data.Series = &event.Series{Kind: event.SeriesJob, Name: e.Data.Job.Name}
 			if i > 4 {
 				e.Data.Cause = &event.Cause{Reason: "Evicted"}
 			}

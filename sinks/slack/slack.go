@@ -118,7 +118,7 @@ func checkToken(token string) error {
 
 // Address gives each channel a queue of its own.
 func (s *sink) Address(envelope extension.Envelope) (extension.Address, error) {
-	if envelope.Alert.OpenID != "" && !envelope.Alert.Action.Raises() {
+	if isFollowUp := envelope.Alert.OpenID != "" && !envelope.Alert.Action.Raises(); isFollowUp {
 		return extension.Address{Pool: s.channelOfAlert(envelope, note{})}, nil
 	}
 	return extension.Address{Pool: s.recipientsOf(envelope).channel}, nil
@@ -135,6 +135,6 @@ func (s *sink) AdjustRules(rules alert.Rules, e *event.Event, hints event.Hints)
 	if len(t.Events) > 0 {
 		rules.Events = t.Events
 	}
-	rules.Audience = s.recipientsOf(extension.Envelope{Event: *e, Hints: hints}).channel
+	rules.Audience = s.recipientsOf(extension.EnvelopeOf(sinks.Delivery{Event: *e, Hints: hints})).channel
 	return rules
 }

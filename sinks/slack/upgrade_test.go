@@ -10,8 +10,6 @@ import (
 	"strings"
 	"testing"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/jobherald/jobherald/test/sinksim"
 	"github.com/jobherald/jobherald/watcher/event"
 )
@@ -20,7 +18,9 @@ import (
 func (w *world) pagesOfFormat2() (pages [][]byte) {
 	text, err := os.ReadFile("../../test/e2e/testdata/state-format-2.json")
 	w.Must(err)
-	var fixture corev1.SecretList
+	var fixture struct {
+		Items []struct{ Data map[string][]byte }
+	}
 	w.Must(json.Unmarshal(text, &fixture))
 	for _, secret := range fixture.Items {
 		for _, data := range secret.Data {
@@ -46,14 +46,17 @@ func TestWhatFormat2LeftOpenIsClosedAndUpdated(t *testing.T) {
 		w.slack.AddMessage("1798219486.000005", "retries")
 		of := func(name, uid string, eventType event.Type) event.Event {
 			e := sinksim.About("fixture/"+name, eventType)
-			e.Data.Job.UID, e.Data.Severity = uid, ""
+			e.Data.Job.UID = uid
 			return e
 		}
-		// A follow-up and a failure that were still waiting, as that format held them.
-		moving, err := json.Marshal(of("hung", "a0e19303-a9c2-49ec-962f-e2c7a8038ceb", unstuck))
-		w.Must(err)
-		failure, err := json.Marshal(of("new", "1", failed))
-		w.Must(err)
+		// A follow-up and a failure that were still waiting, as that format saved them.
+		inFormat2 := func(e event.Event) []byte {
+			e.Data.Series, e.Data.Severity = nil, ""
+			text, err := json.Marshal(e)
+			w.Must(err)
+			return text
+		}
+		moving, failure := inFormat2(of("hung", "a0e19303-a9c2-49ec-962f-e2c7a8038ceb", unstuck)), inFormat2(of("new", "1", failed))
 		pending := fmt.Sprintf(`{"sink":"it","events":[{"followUp":true,"event":%s},{"event":%s}]}`, moving, failure)
 		w.Stop()
 		w.Lead(append(w.pagesOfFormat2(), []byte(pending)))

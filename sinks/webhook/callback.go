@@ -85,7 +85,7 @@ func (c *callbackSink) Send(ctx context.Context, delivery sinks.Delivery) error 
 	if callback == "" { // it was queued while the sink had a url
 		return &sinks.Error{Class: sinks.Rejected, Err: errors.New(noCallback)}
 	}
-	if _, err := c.Address(extension.Envelope{Event: delivery.Event, Hints: delivery.Hints}); err != nil {
+	if _, err := c.Address(extension.EnvelopeOf(delivery)); err != nil {
 		return err
 	}
 	answer, err := c.post(ctx, callback, delivery)

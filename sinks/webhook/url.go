@@ -19,22 +19,22 @@ type urlSink struct {
 func (urlSink) Alerting() extension.Alerting { return extension.Alerting{Optional: true} }
 
 func (s urlSink) Send(ctx context.Context, delivery sinks.Delivery) error {
-	return s.send(ctx, extension.Envelope{Event: delivery.Event, ExternalURL: delivery.ExternalURL}, delivery.Body)
+	return s.send(ctx, extension.EnvelopeOf(delivery))
 }
 
 // Notify posts the notification's event.
-func (s urlSink) Notify(ctx context.Context, envelope extension.Envelope, body []byte) (err error) {
+func (s urlSink) Notify(ctx context.Context, envelope extension.Envelope) (err error) {
 	if envelope.Alert.Action == alert.Expire {
 		return pace.Expired
 	}
 	if e := &envelope.Event; e.ID != envelope.Alert.ID { // or a receiver would take a reminder for a repeat
 		e.ID = envelope.Alert.ID
-		body, err = json.Marshal(e)
+		envelope.Body, err = json.Marshal(e)
 		if err != nil {
 			return &sinks.Error{Class: sinks.Rejected, Err: err}
 		}
 	}
-	return s.send(ctx, envelope, body)
+	return s.send(ctx, envelope)
 }
 
 // Preview shows a body that is not JSON as a JSON string.
@@ -49,18 +49,18 @@ func (s urlSink) Preview(envelope extension.Envelope) (extension.Preview, error)
 	return extension.Preview{Payload: body}, err
 }
 
-func (s urlSink) send(ctx context.Context, envelope extension.Envelope, body []byte) error {
+func (s urlSink) send(ctx context.Context, envelope extension.Envelope) error {
 	url, err := s.url.Value()
 	if err != nil {
 		return &sinks.Error{Class: sinks.FixSetup, Err: err}
 	}
 	if s.body != nil {
-		body, err = s.body.render(envelope)
+		envelope.Body, err = s.body.render(envelope)
 		if err != nil {
 			return err
 		}
 	}
-	answer, err := s.post(ctx, url, sinks.Delivery{Event: envelope.Event, Body: body})
+	answer, err := s.post(ctx, url, sinks.Delivery{Event: envelope.Event, Body: envelope.Body})
 	if err != nil {
 		return err
 	}

@@ -39,8 +39,10 @@ func AwkwardEvent(r *rand.Rand, id int) event.Event {
 		Cause: &event.Cause{Reason: text(), Pod: text(), Container: text(), Node: text(), Message: text(), LogTail: text(), Hint: text()},
 	}
 	data.Job.Failed, data.Job.DurationSeconds = 1, new(r.Int64())
+	data.Series = &event.Series{Kind: event.SeriesJob, Name: data.Job.Name}
 	if r.IntN(2) == 0 {
 		data.CronJob = &event.CronJob{Name: fmt.Sprint(id), Schedule: text(), ConsecutiveFailures: r.IntN(3)}
+		data.Series = &event.Series{Kind: event.SeriesCronJob, Name: data.CronJob.Name, ConsecutiveFailures: data.CronJob.ConsecutiveFailures}
 	}
 	return event.New(fmt.Sprint(id), event.JobStuck, time.Now(), data)
 }

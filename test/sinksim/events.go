@@ -15,6 +15,7 @@ func About(subject string, eventType event.Type) event.Event {
 	_, verb, _ := strings.Cut(eventType.Short(), ".")
 	return event.New(name+"_"+verb, eventType, time.Now(), event.Data{
 		Cluster: "prod", Summary: subject + " " + verb, Job: &event.Job{Namespace: namespace, Name: name, UID: "uid-" + name},
+		Series: &event.Series{Kind: event.SeriesJob, Name: name},
 	})
 }
 
@@ -49,6 +50,7 @@ func (c *CronJob) emit(eventType event.Type) {
 	namespace, name, _ := strings.Cut(c.Subject, "/")
 	e := About(fmt.Sprint(c.Subject, "-", c.runs), eventType)
 	e.Data.CronJob = &event.CronJob{Namespace: namespace, Name: name, UID: "uid-" + name, ConsecutiveFailures: c.Failures}
+	e.Data.Series = &event.Series{Kind: event.SeriesCronJob, Name: name, ConsecutiveFailures: c.Failures}
 	if strings.HasPrefix(eventType.Short(), "cronjob.") {
 		e.Data.Job = nil
 	}

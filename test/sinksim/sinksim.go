@@ -7,6 +7,7 @@ package sinksim
 import (
 	"cmp"
 	"context"
+	"encoding"
 	"fmt"
 	"net/http/httptrace"
 	"os"
@@ -95,13 +96,21 @@ func (w *World) configure(sink Sink) {
 	w.Must(os.WriteFile(w.path, []byte(cmp.Or(sink.File, file)), 0o600))
 }
 
+type rawPage []byte
+
+func (p rawPage) MarshalBinary() ([]byte, error) { return p, nil }
+
 // Lead starts a new process from saved pages.
 func (w *World) Lead(pages [][]byte) {
 	w.Helper()
 	w.metrics = prometheus.NewRegistry()
 	_, dispatcher, err := dispatch.Load(w.path, dispatch.Options{Kinds: []sinks.Kind{w.kind, UnusedHistory()}, Metrics: w.metrics})
 	w.Must(err)
-	w.Must(dispatcher.RestoreFrom(dispatch.RawPages(pages)))
+	var saved []encoding.BinaryMarshaler
+	for _, page := range pages {
+		saved = append(saved, rawPage(page))
+	}
+	w.Must(dispatcher.RestoreFrom(saved))
 	var running sync.WaitGroup
 	term, cancel := context.WithCancel(w.Context())
 	running.Go(func() { dispatcher.Run(term) })
@@ -142,7 +151,8 @@ func (w *World) Reconfigure(sink Sink) {
 
 // Status is what `jobherald status` would say of the sink.
 func (w *World) Status() dispatch.Status {
-	statuses, err := dispatch.Inspect(w.Saved())
+	synctest.Wait()
+	statuses, err := dispatch.Inspect(w.Undelivered())
 	w.Must(err)
 	return statuses[0]
 }

@@ -1,5 +1,4 @@
 // Package httpsend is the HTTP client that the built-in sinks share.
-// Of this module it may import config, senderr and tlsfault.
 package httpsend
 
 import (

@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/jobherald/jobherald/sinks/internal/alert"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
@@ -28,7 +27,7 @@ func facts(data event.Data) (list []Fact) {
 	case data.Job != nil && data.Job.Owner != nil:
 		add("Owner", data.Job.Owner.Kind+" "+data.Job.Owner.Name)
 	}
-	if failures := alert.FailuresInARow(data); failures > 1 {
+	if failures := failuresInARow(data); failures > 1 {
 		add("Failures in a row", fmt.Sprint(failures))
 	}
 	if job := data.Job; job != nil {
@@ -47,10 +46,17 @@ func facts(data event.Data) (list []Fact) {
 
 // Streak is a suffix such as " (3 in a row)" for a failure that is not the first, and otherwise empty.
 func (m Message) Streak() string {
-	if failures := alert.FailuresInARow(m.Event.Data); m.Event.Type == event.JobFailed && failures > 1 {
+	if failures := failuresInARow(m.Event.Data); m.Event.Type == event.JobFailed && failures > 1 {
 		return fmt.Sprintf(" (%d in a row)", failures)
 	}
 	return ""
+}
+
+func failuresInARow(data event.Data) int {
+	if data.Series == nil { // a test event
+		return 0
+	}
+	return data.Series.ConsecutiveFailures
 }
 
 func attempts(job *event.Job) string {

@@ -1,5 +1,4 @@
 // Package message says what a person is told, once, for every sink to render in its own markup.
-// It does no I/O, and may import only alert, extension, event and config.
 package message
 
 import (

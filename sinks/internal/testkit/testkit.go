@@ -1,5 +1,4 @@
 // Package testkit holds what the tests of the built-in sinks share.
-// It drives them from outside, so it may import package sinks and event. Only tests and sinktest import it.
 package testkit
 
 import (
@@ -64,8 +63,10 @@ func Load(t *testing.T, kind sinks.Kind, settings string) Sink {
 func WantRefused(t *testing.T, kind sinks.Kind, texts map[string]string) {
 	t.Helper()
 	for settings, want := range texts {
-		if _, err := load(t, kind, settings); err == nil || !strings.Contains(err.Error(), want) ||
-			strings.Contains(err.Error(), "\n") || strings.Contains(err.Error(), "hidden") {
+		_, err := load(t, kind, settings)
+		got := fmt.Sprint(err)
+		saysMore := strings.Contains(got, "\n") || strings.Contains(got, "hidden")
+		if !strings.Contains(got, want) || saysMore {
 			t.Errorf("%s: got %v, want %q alone and no secret", settings, err, want)
 		}
 	}
@@ -75,6 +76,7 @@ func WantRefused(t *testing.T, kind sinks.Kind, texts map[string]string) {
 func Sample(name string) event.Event {
 	return event.New("uid_"+rand.Text(), event.JobFailed, time.Now(), event.Data{
 		Cluster: "prod", Summary: "Job billing/" + name + " failed", Job: &event.Job{Namespace: "billing", Name: name},
+		Series: &event.Series{Kind: event.SeriesJob, Name: name},
 	})
 }
 
@@ -159,7 +161,7 @@ func Saved(t testing.TB, dispatcher *dispatch.Dispatcher) (pages [][]byte) {
 // Status is what `jobherald status` would say of each sink.
 func Status(t testing.TB, dispatcher *dispatch.Dispatcher) []dispatch.Status {
 	t.Helper()
-	statuses, err := dispatch.Inspect(Saved(t, dispatcher))
+	statuses, err := dispatch.Inspect(dispatcher.Undelivered())
 	Must(t, err)
 	return statuses
 }

@@ -1,5 +1,4 @@
 // Package tlsfault tells the TLS errors that need a person from those that pass.
-// Of this module it may import only sinks.
 package tlsfault
 
 import (
