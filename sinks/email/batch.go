@@ -73,7 +73,8 @@ func (s *sink) SendBatch(ctx context.Context, batch extension.Batch) []error {
 func (s *sink) mail(ctx context.Context, memory *extension.Memory, post pace.Post, recipients []string) (wentOut bool, err error) {
 	subject, first := subjectOf(post), post.Messages[0].Alert
 	threadSubject := note[string](memory, subjectNote+first.Key)
-	isReply := post.Digest == nil && isFollowUp(first) && threadSubject != ""
+	isSingle, hasThread := post.Digest == nil, isFollowUp(first) && threadSubject != ""
+	isReply, startsThread := isSingle && hasThread, isSingle && !hasThread
 	if isReply {
 		subject = "Re: " + threadSubject
 	}
@@ -85,8 +86,10 @@ func (s *sink) mail(ctx context.Context, memory *extension.Memory, post pace.Pos
 			reached = append(reached, to)
 		}
 	}
-	// An address that is wrong for good must not hold the alert's later mails back from the others.
-	if refusal, ok := errors.AsType[*recipientsRefused](err); ok && len(reached) > 0 && !refusal.isTemporary {
+	// An address that is wrong for good must not keep the alert's later mails from the others.
+	refusal, isRefusal := errors.AsType[*recipientsRefused](err)
+	isRefusedForGood := isRefusal && !refusal.isTemporary
+	if isRefusedForGood && len(reached) > 0 {
 		err = &sinks.Error{Class: sinks.Rejected, Err: fmt.Errorf("%w; the other recipients have it", refusal)}
 	}
 	if !wentOut {
@@ -99,7 +102,7 @@ func (s *sink) mail(ctx context.Context, memory *extension.Memory, post pace.Pos
 			deleteNote(memory, reachedNote+m.Alert.ID)
 		}
 		switch action := m.Alert.Action; {
-		case action.Raises() && post.Digest == nil && !isReply:
+		case action.Raises() && startsThread:
 			setNote(memory, subjectNote+m.Alert.Key, subject)
 		case action.Ends() && err == nil, action == alert.Open:
 			deleteNote(memory, subjectNote+m.Alert.Key)

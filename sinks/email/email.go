@@ -101,7 +101,8 @@ var hostName = regexp.MustCompile(`^([\w-]+(\.[\w-]+)*|\[(ipv6:)?[\da-f.:]+\])$`
 // helloName returns the name for EHLO, in ASCII. The Pod's own has no domain, which strict relays refuse.
 func helloName(block *config.Block, given string, from *mail.Address) string {
 	name, err := idna.ToASCII(strings.ToLower(strings.TrimSuffix(cmp.Or(given, domainOf(from)), ".")))
-	if given != "" && (err != nil || !hostName.MatchString(name)) {
+	isValid := err == nil && hostName.MatchString(name)
+	if given != "" && !isValid {
 		block.Errorf("hello", "must be a host name such as jobs.example.com, or an address in brackets")
 	}
 	return name

@@ -35,6 +35,10 @@ var (
 		`configuration set .*does not exist|SendAsDenied|Submission\.Exception:\w*QuotaExceeded`)
 )
 
+func isAboutSender(reply *textproto.Error) bool {
+	return slices.Contains(senderCodes, enhancedCode.FindString(reply.Msg)) || senderWords.MatchString(reply.Msg)
+}
+
 func isTemporary(reply *textproto.Error) bool { return reply.Code/100 == 4 }
 
 func classOf(reply *textproto.Error, permanent sinks.Class) sinks.Class {
@@ -60,13 +64,14 @@ func isTimeout(err error) bool {
 func connectFailure(err error) error {
 	reply, isReply := errors.AsType[*textproto.Error](err)
 	_, isNetwork := errors.AsType[net.Error](err)
+	isFinalReply := isReply && !isTemporary(reply)
 	switch {
 	case err == nil:
 		return nil
 	case isReply && strings.HasPrefix(err.Error(), "SMTP AUTH"): // the rest of the reply could echo the password, in base64
 		codes := strings.TrimSpace(fmt.Sprint(reply.Code, " ", enhancedCode.FindString(reply.Msg)))
 		return &sinks.Error{Class: classOf(reply, sinks.FixSetup), Err: fmt.Errorf("the server refused the login with %s; check user and password", codes)}
-	case isReply && !isTemporary(reply) && strings.Contains(err.Error(), "EHLO/HELO"):
+	case isFinalReply && strings.Contains(err.Error(), "EHLO/HELO"):
 		return &sinks.Error{Class: sinks.FixSetup, Err: fmt.Errorf("the server refused the greeting: %s; check hello", replyText(reply))}
 	case isReply:
 		return commandFailure("the connection", reply, sinks.FixSetup)
@@ -93,8 +98,7 @@ func commandFailure(what string, err error, permanent sinks.Class) error {
 
 // contentFailure classifies the answer to a mail's content.
 func contentFailure(err error) error {
-	reply, isReply := errors.AsType[*textproto.Error](err)
-	if isReply && (slices.Contains(senderCodes, enhancedCode.FindString(reply.Msg)) || senderWords.MatchString(reply.Msg)) {
+	if reply, isReply := errors.AsType[*textproto.Error](err); isReply && isAboutSender(reply) {
 		return commandFailure("the mail", err, sinks.FixSetup)
 	}
 	return commandFailure("the mail", err, sinks.Rejected)

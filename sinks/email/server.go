@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net"
 	netmail "net/mail"
+	"slices"
 	"strconv"
 	"time"
 
@@ -42,7 +43,8 @@ type server struct {
 func newServer(block *config.Block, cfg *settings) *server {
 	host, port, err := net.SplitHostPort(cfg.Server)
 	number, portErr := strconv.ParseUint(port, 10, 16)
-	if err != nil || portErr != nil || host == "" || number == 0 {
+	hasHost, hasPort := err == nil && host != "", portErr == nil && number > 0
+	if !hasHost || !hasPort {
 		block.Errorf("server", "must be a host and a port, such as smtp.example.com:587")
 	}
 	if cfg.TLSMode == "" && port == implicitTLSPort {
@@ -54,7 +56,7 @@ func newServer(block *config.Block, cfg *settings) *server {
 		user: cfg.User, password: block.Secret("password", cfg.Password, cfg.PasswordFile, nil),
 	}
 	switch {
-	case s.mode != startTLS && s.mode != implicitTLS && s.mode != noTLS:
+	case !slices.Contains([]tlsMode{startTLS, implicitTLS, noTLS}, s.mode):
 		block.Errorf("tlsMode", "must be starttls, implicit or none")
 	case s.mode == noTLS && s.password != nil:
 		block.Errorf("tlsMode", "with none, the password would cross the network as it is; remove the one or the other")
@@ -87,7 +89,9 @@ func (s *server) send(ctx context.Context, copies []transaction) (reached []stri
 		reached, err = transactEach(client, copies)
 		_ = client.Quit() // the outcome is known already
 	}
-	if _, isAnswer := errors.AsType[*sinks.Error](err); err != nil && !isAnswer && (ctx.Err() != nil || isTimeout(err)) {
+	_, isAnswer := errors.AsType[*sinks.Error](err)
+	isUnanswered, isTimeUp := err != nil && !isAnswer, ctx.Err() != nil || isTimeout(err)
+	if isUnanswered && isTimeUp {
 		return reached, fmt.Errorf("timed out: no answer within %s", s.timeout)
 	}
 	return reached, err

@@ -12,7 +12,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// connection notices what the server denies, which NATS reports apart from the publish.
+// connection detects what the server denies, which NATS reports apart from the publish.
 type connection struct {
 	*natsgo.Conn
 	login     login

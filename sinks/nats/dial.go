@@ -57,7 +57,8 @@ func (d *dialer) connect(ctx context.Context) (*connection, error) {
 func (d *dialer) usable(l login) *connection {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.conn != nil && d.conn.login == l && d.conn.IsConnected() {
+	hasSameLogin := d.conn != nil && d.conn.login == l
+	if hasSameLogin && d.conn.IsConnected() {
 		return d.conn
 	}
 	return nil
@@ -104,14 +105,18 @@ func (d *dialer) dial(l login) (*connection, error) {
 // explain adds advice to the errors that come of the two sides disagreeing on who speaks first.
 func (d *dialer) explain(err error) error {
 	_, notTLS := errors.AsType[tls.RecordHeaderError](err)
-	opErr, isNetwork := errors.AsType[*net.OpError](err)
 	switch {
 	case d.handshakeFirst && notTLS:
 		return fixSetup(fmt.Errorf("cannot connect: %w; remove tlsHandshakeFirst, or set handshake_first on the server", err))
-	case !d.handshakeFirst && isNetwork && opErr.Op == "read" && opErr.Timeout():
+	case !d.handshakeFirst && isReadTimeout(err):
 		return fmt.Errorf("cannot connect: %w; if the server has handshake_first, set tlsHandshakeFirst", err)
 	}
 	return fmt.Errorf("cannot connect: %w", err)
+}
+
+func isReadTimeout(err error) bool {
+	opErr, ok := errors.AsType[*net.OpError](err)
+	return ok && opErr.Op == "read" && opErr.Timeout()
 }
 
 // Close ends the connection for good.

@@ -86,7 +86,8 @@ func (s *sink) prepare(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, s.timeout)
 	defer cancel()
 	conn, err := s.connect(ctx)
-	if err != nil || s.stream == nil || !s.stream.Create {
+	createsStream := s.stream != nil && s.stream.Create
+	if err != nil || !createsStream {
 		return err
 	}
 	return s.stream.ensure(ctx, conn)

@@ -68,6 +68,7 @@ func newTarget(t *testing.T, more string) (sinktest.Target, *natsgo.Conn, jetstr
 }
 
 func TestConformanceOfCoreNATS(t *testing.T) {
+	t.Parallel()
 	sinktest.Run(t, func(t *testing.T) sinktest.Target {
 		t.Helper()
 		target, conn, _ := newTarget(t, "")
@@ -81,6 +82,7 @@ func TestConformanceOfCoreNATS(t *testing.T) {
 }
 
 func TestConformanceOfJetStream(t *testing.T) {
+	t.Parallel()
 	sinktest.Run(t, func(t *testing.T) sinktest.Target {
 		t.Helper()
 		target, _, js := newTarget(t, existingStream)
@@ -102,6 +104,7 @@ func TestConformanceOfJetStream(t *testing.T) {
 }
 
 func TestSubjectsAndHeaders(t *testing.T) {
+	t.Parallel()
 	b := startBus(t, &server.Options{})
 	conn, _ := b.client()
 	sub, err := conn.SubscribeSync(">")
@@ -127,6 +130,7 @@ func TestSubjectsAndHeaders(t *testing.T) {
 }
 
 func TestACreatedStreamIsBoundedAndDropsRepeats(t *testing.T) {
+	t.Parallel()
 	b := startBus(t, &server.Options{JetStream: true})
 	sink := b.sink(createdStream)
 	sink.Maintain(t.Context())
@@ -149,6 +153,7 @@ func TestACreatedStreamIsBoundedAndDropsRepeats(t *testing.T) {
 }
 
 func TestAnExistingStreamIsLeftAlone(t *testing.T) {
+	t.Parallel()
 	b := startBus(t, &server.Options{JetStream: true})
 	_, js := b.client()
 	stream, err := js.CreateStream(t.Context(), jetstream.StreamConfig{Name: "JOBS", Subjects: []string{"jobherald.prod.>"}, MaxMsgs: 5})
@@ -166,6 +171,7 @@ func TestAnExistingStreamIsLeftAlone(t *testing.T) {
 }
 
 func TestWhatTheServerLacks(t *testing.T) {
+	t.Parallel()
 	b := startBus(t, &server.Options{MaxPayload: 1024})
 	startBus(t, &server.Options{JetStream: true}).sink(existingStream).WantFailure(testkit.Sample("a"), sinks.FixSetup, "create it, or set jetstream.create")
 	b.sink(existingStream).WantFailure(testkit.Sample("a"), sinks.FixSetup, "JetStream does not answer")
@@ -173,7 +179,8 @@ func TestWhatTheServerLacks(t *testing.T) {
 	b.sink("").WantFailure(testkit.Sample(strings.Repeat("a", 1024)), sinks.Rejected, "maximum payload")
 }
 
-func TestADeniedPublishIsNoticed(t *testing.T) {
+func TestADeniedPublishIsDetected(t *testing.T) {
+	t.Parallel()
 	deny := func(subject string) *server.SubjectPermission {
 		return &server.SubjectPermission{Deny: []string{subject}}
 	}
@@ -220,6 +227,7 @@ func credentialsFile(t *testing.T, account key) string {
 }
 
 func TestEveryWayToLogIn(t *testing.T) {
+	t.Parallel()
 	user, operator, account := newKey(t, nkeys.CreateUser), newKey(t, nkeys.CreateOperator), newKey(t, nkeys.CreateAccount)
 	accountJWT, err := jwt.NewAccountClaims(account.public).Encode(operator)
 	testkit.Must(t, err)
@@ -254,6 +262,7 @@ func TestEveryWayToLogIn(t *testing.T) {
 }
 
 func TestBadSettings(t *testing.T) {
+	t.Parallel()
 	testkit.WantRefused(t, nats.Kind(), map[string]string{
 		`{}`:                                                    "nats.url: is missing",
 		`{url: "http://hidden@a"}`:                              "is no NATS address",

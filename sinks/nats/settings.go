@@ -73,7 +73,8 @@ func (js *jetStreamSettings) check(block *config.Block) {
 	if !streamName.MatchString(js.Stream) {
 		block.Errorf("jetstream.stream", `must name the stream, in letters, digits, "-" and "_", such as JOBS`)
 	}
-	if !js.Create && (js.Replicas != 0 || js.MaxBytes != "" || js.DuplicateWindow != 0) {
+	shapesStream := js.Replicas != 0 || js.MaxBytes != "" || js.DuplicateWindow != 0
+	if shapesStream && !js.Create {
 		block.Errorf("jetstream.create", "replicas, maxBytes and duplicateWindow apply only to a stream that jobherald creates; set create: true, or remove them")
 	}
 	if js.Replicas < 0 || js.Replicas > maxReplicas {
@@ -94,15 +95,22 @@ func (js *jetStreamSettings) check(block *config.Block) {
 // checkURLs vets a comma-separated list without quoting it: a URL may hold a password.
 func checkURLs(list string) error {
 	for text := range strings.SplitSeq(list, ",") {
-		text = strings.TrimSpace(text)
-		if !strings.Contains(text, "://") {
-			text = "nats://" + text
-		}
-		u, err := url.Parse(text)
-		if err != nil || u.Hostname() == "" || !slices.Contains([]string{"nats", "tls", "ws", "wss"}, u.Scheme) ||
-			u.User == nil && strings.Contains(text, "@") {
+		if !isAddress(strings.TrimSpace(text)) {
 			return errors.New("is no NATS address; write it like nats://nats:4222, with commas between several")
 		}
 	}
 	return nil
+}
+
+func isAddress(text string) bool {
+	if !strings.Contains(text, "://") {
+		text = "nats://" + text
+	}
+	u, err := url.Parse(text)
+	if err != nil || u.Hostname() == "" {
+		return false
+	}
+	// With a stray "/" in a password, part of it would pass for the host.
+	hasMisreadLogin := u.User == nil && strings.Contains(text, "@")
+	return !hasMisreadLogin && slices.Contains([]string{"nats", "tls", "ws", "wss"}, u.Scheme)
 }

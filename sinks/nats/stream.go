@@ -136,11 +136,18 @@ func (s *stream) classify(err error) error {
 	case errors.Is(err, natsgo.ErrNoResponders), errors.Is(err, jetstream.ErrJetStreamNotEnabled),
 		errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount):
 		return fixSetup(errors.New("JetStream does not answer; enable it on the server and for this account"))
-	case fromServer && (apiErr.ErrorCode == codeMessageTooLarge || apiErr.ErrorCode == codeHeaderTooLarge):
+	case fromServer && isTooLarge(apiErr):
 		return &sinks.Error{Class: sinks.Rejected, Err: err}
-	case fromServer && apiErr.Code != http.StatusServiceUnavailable && apiErr.Code != http.StatusTooManyRequests &&
-		apiErr.Code != http.StatusConflict:
+	case fromServer && !isTemporary(apiErr):
 		return fixSetup(err)
 	}
 	return err
+}
+
+func isTooLarge(err *jetstream.APIError) bool {
+	return err.ErrorCode == codeMessageTooLarge || err.ErrorCode == codeHeaderTooLarge
+}
+
+func isTemporary(err *jetstream.APIError) bool {
+	return slices.Contains([]int{http.StatusServiceUnavailable, http.StatusTooManyRequests, http.StatusConflict}, err.Code)
 }

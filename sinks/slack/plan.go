@@ -64,6 +64,7 @@ func isRecovery(e *event.Event) bool {
 
 func visibilityOf(t task) (v visibility, whySilent string) {
 	n, isComment := t.Alert, t.Alert.Action == alert.Comment
+	isMajor, startsThread := !isComment && !n.Minor, n.Action.Raises() && !t.note.hasThread()
 	switch {
 	case n.Action == alert.Expire:
 		return silent, "an alert that expires is not posted"
@@ -71,7 +72,7 @@ func visibilityOf(t task) (v visibility, whySilent string) {
 		return silent, "it has been posted"
 	case t.updates() && n.At.Before(t.Hints.MuteUntil):
 		return silent, "under jobherald/mute-until, an end only updates the first message"
-	case !isComment && !n.Minor, n.Action.Raises() && !t.note.hasThread():
+	case isMajor, startsThread:
 		return inChannel, ""
 	case !t.note.hasThread():
 		return silent, "it belongs in a thread, and the alert has none"

@@ -50,7 +50,9 @@ func isTemporary(code string) bool {
 // endsThread is for the answer to a reply or an update. Unless time or a new token is the cure, the thread is
 // given up, whatever the code: retries would hold up the alert's next failure.
 func endsThread(code string) bool {
-	return isAboutChannel(code) || code != "" && !isTemporary(code) && advice(code, "") == ""
+	hasCure := isTemporary(code) || advice(code, "") != ""
+	isFinal := code != "" && !hasCure
+	return isFinal || isAboutChannel(code)
 }
 
 func classifyCode(code, channel string) *sinks.Error {

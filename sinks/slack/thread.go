@@ -40,7 +40,8 @@ func loadNote(memory *extension.Memory, key string) (n note) {
 // save deletes a note that says nothing.
 func (n note) save(memory *extension.Memory, key string) {
 	value, err := json.Marshal(n)
-	if err != nil || !n.hasThread() && n.PostedID == "" {
+	saysNothing := !n.hasThread() && n.PostedID == ""
+	if err != nil || saysNothing {
 		value = nil
 	}
 	if !slices.Equal(value, memory.Get(key)) {

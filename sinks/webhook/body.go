@@ -34,7 +34,8 @@ func newBodyTemplate(block *config.Block, cfg *settings) *bodyTemplate {
 		cfg.ContentType = cmp.Or(cfg.ContentType, "application/json")
 	}
 	mediaType, _, err := mime.ParseMediaType(cmp.Or(cfg.ContentType, event.ContentType))
-	if err != nil || !strings.Contains(mediaType, "/") || checkHeaderValue(cfg.ContentType) != nil {
+	isMediaType := err == nil && strings.Contains(mediaType, "/")
+	if !isMediaType || checkHeaderValue(cfg.ContentType) != nil {
 		block.Errorf("contentType", "must be a media type, such as application/json")
 		return nil
 	}

@@ -74,15 +74,19 @@ func (l location) hasWildcard() bool { return strings.Contains(l.String(), "*") 
 
 // covers compares whole segments: /jobs covers /jobs/1 and not /jobs-admin.
 func (l location) covers(other location) bool {
-	return l.origin == other.origin && (l.path == other.path || strings.HasPrefix(other.path, strings.TrimSuffix(l.path, "/")+"/"))
+	coversPath := l.path == other.path || strings.HasPrefix(other.path, strings.TrimSuffix(l.path, "/")+"/")
+	return l.origin == other.origin && coversPath
 }
 
 // showURL leaves out the user, password and query, where a launcher may have put a credential.
 func showURL(text string) string {
 	const most = 200
 	u, err := url.Parse(text)
+	if err != nil || u.Host == "" {
+		return "URL"
+	}
 	// With a stray "/", "?" or "#" in a password, part of it would pass for the host or the path.
-	if err != nil || u.Host == "" || strings.Contains(u.Path+u.RawQuery+u.Fragment, "@") {
+	if strings.Contains(u.Path+u.RawQuery+u.Fragment, "@") {
 		return "URL"
 	}
 	shown := (&url.URL{Scheme: u.Scheme, Host: u.Host, Path: u.Path, RawPath: u.RawPath}).String()

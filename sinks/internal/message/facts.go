@@ -85,7 +85,10 @@ func causeOf(data event.Data) string {
 
 // conditionMessage is empty where the summary has said the same, in its words for the cause.
 func conditionMessage(data event.Data) string {
-	if cause := data.Cause; cause != nil && data.Reason != "" && (cause.Reason == data.Reason || data.Reason == "FailedIndexes") {
+	if data.Cause == nil || data.Reason == "" {
+		return data.Message
+	}
+	if data.Reason == data.Cause.Reason || data.Reason == "FailedIndexes" {
 		return ""
 	}
 	return data.Message
@@ -97,17 +100,20 @@ var shellWords = regexp.MustCompile(`^[\w./=-]+( [\w./=-]+)*$`)
 func command(e event.Event) string {
 	job, cause := e.Data.Job, cmp.Or(e.Data.Cause, &event.Cause{})
 	hasPod := cause.Pod != "" && !cause.PodGone
+	isAboutCronJob := job == nil && e.Data.CronJob != nil
+	isWaitingToRun := e.Type == event.JobStuck && e.Data.Reason != "CrashLoop"
+	logShowsWhy := cause.HasLog() && !isWaitingToRun
 	var text string
 	switch {
-	case e.Type == event.JobDeleted, job == nil && e.Data.CronJob != nil && e.Data.CronJob.Deleted:
+	case e.Type == event.JobDeleted, isAboutCronJob && e.Data.CronJob.Deleted:
 		return ""
-	case job == nil && e.Data.CronJob != nil:
+	case isAboutCronJob:
 		text = "describe cronjob/" + e.Data.CronJob.Name
 	case job == nil:
 		return ""
 	case e.Type == event.JobLost, e.Type == event.JobAborted, e.Data.Evidence != "", cause.PodGone && e.Type.IsVerdict():
 		text = "get events --field-selector involvedObject.name=" + job.Name // the Job may be gone too, and its Events outlive it
-	case cause.HasLog() && job.Restarts == 0 && (e.Type != event.JobStuck || e.Data.Reason == "CrashLoop"):
+	case logShowsWhy && job.Restarts == 0:
 		text = fmt.Sprintf("logs %s -c %s", cause.Pod, cause.Container)
 	case hasPod && !e.Type.IsVerdict():
 		text = "describe pod/" + cause.Pod

@@ -79,11 +79,15 @@ func (ls Links) of(m Message) (links []Link) {
 		if limit, ok := errors.AsType[limitError](err); ok {
 			l.pastLimit(m, limit)
 		}
-		if err == nil && len(address) <= maxURLBytes && config.CheckURL(address) == nil {
+		if err == nil && isFitToLink(address) {
 			links = append(links, Link{l.text, address})
 		}
 	}
 	return links
+}
+
+func isFitToLink(address string) bool {
+	return len(address) <= maxURLBytes && config.CheckURL(address) == nil
 }
 
 // escapeURL is right for a path and for a query.

@@ -125,7 +125,8 @@ var wordings = map[event.Type]wording{
 // heading starts with the noun, so that a digest can count it: "7 Jobs failed".
 func heading(e event.Event, n alert.Notification) (icon, text string) {
 	noun := "Job"
-	if e.Data.Job == nil || n.Flapping != nil && e.Data.CronJob != nil {
+	cronJobFlaps := n.Flapping != nil && e.Data.CronJob != nil
+	if e.Data.Job == nil || cronJobFlaps {
 		noun = "CronJob"
 	}
 	words, isKnown := wordings[e.Type]

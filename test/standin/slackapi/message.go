@@ -95,7 +95,7 @@ func (m Message) problem() string {
 		return fmt.Sprintf("%d blocks", len(m.Blocks))
 	case m.Parse == "full" || m.LinkNames:
 		return "names would be linked"
-	case m.UnfurlLinks == nil || *m.UnfurlLinks || m.UnfurlMedia == nil || *m.UnfurlMedia:
+	case !isOff(m.UnfurlLinks) || !isOff(m.UnfurlMedia):
 		return "links would unfurl"
 	}
 	problem := Text{Type: "mrkdwn", Verbatim: true, Text: m.Text}.problem(4000)
@@ -104,6 +104,8 @@ func (m Message) problem() string {
 	}
 	return problem
 }
+
+func isOff(option *bool) bool { return option != nil && !*option }
 
 func (b Block) problem() string {
 	var problem string
@@ -138,16 +140,19 @@ func (t Text) problem(limit int) string {
 	if t.Type == "mrkdwn" && strings.Contains(bare, "<") {
 		bare = datesAndLinks.ReplaceAllString(mentions.ReplaceAllString(bare, ""), "")
 	}
+	isVerbatim := t.Type == "mrkdwn" && t.Verbatim
 	length := len(utf16.Encode([]rune(t.Text)))
 	switch {
 	case strings.TrimSpace(t.Text) == "" || length > limit:
 		return fmt.Sprintf("text of %d characters, where the limit is %d", length, limit)
-	case t.Type != "plain_text" && (t.Type != "mrkdwn" || !t.Verbatim):
+	case t.Type != "plain_text" && !isVerbatim:
 		return "text that Slack would link: " + t.Text
 	case strings.ContainsAny(escapes.Replace(bare), "&<>"):
 		return "unescaped text: " + t.Text
-	case !utf8.ValidString(t.Text) || strings.ContainsFunc(t.Text, func(r rune) bool { return unicode.IsControl(r) && r != '\n' && r != '\t' }):
+	case !utf8.ValidString(t.Text) || strings.ContainsFunc(t.Text, isUnshowable):
 		return fmt.Sprintf("garbled text: %q", t.Text)
 	}
 	return ""
 }
+
+func isUnshowable(r rune) bool { return unicode.IsControl(r) && r != '\n' && r != '\t' }

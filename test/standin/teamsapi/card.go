@@ -64,10 +64,13 @@ func parse(body []byte) (card Card, err error) {
 	if err := decoder.Decode(&r); err != nil {
 		return card, err
 	}
-	if len(r.Attachments) != 1 || len(r.Attachments[0].Content.Body) == 0 || len(r.Attachments[0].Content.Actions) > 6 || !utf8.Valid(body) {
-		return card, errors.New("want one card in UTF-8, with a body and at most six buttons")
+	if len(r.Attachments) != 1 || !utf8.Valid(body) {
+		return card, errors.New("want one card in UTF-8")
 	}
 	content := r.Attachments[0].Content
+	if len(content.Body) == 0 || len(content.Actions) > 6 {
+		return card, errors.New("want a body, and at most six buttons")
+	}
 	faults := []error{
 		oneOf(r.Type, "message"), oneOf(r.Attachments[0].ContentType, "application/vnd.microsoft.card.adaptive"),
 		oneOf(content.Type, "AdaptiveCard"), oneOf(content.Version, "1.2", "1.3", "1.4", "1.5"), oneOf(content.MSTeams.Width, "", "Full"),

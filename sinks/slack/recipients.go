@@ -1,0 +1,89 @@
+package slack
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/jobherald/jobherald/sinks/internal/extension"
+	"github.com/jobherald/jobherald/watcher/event"
+)
+
+// recipients are the channel and the people that an event is for.
+type recipients struct {
+	channel  string   // empty for an incoming webhook
+	mentions []string // as Slack spells them
+	warnings []string // on annotations that were not honoured
+}
+
+// teamOf returns the first entry that covers the event's namespace.
+func (s *sink) teamOf(e *event.Event) (t team, found bool) {
+	namespace := e.Data.Namespace()
+	i := slices.IndexFunc(s.teams, func(t team) bool { return namespace != "" && t.Namespaces.Match(namespace) })
+	if i < 0 {
+		return t, false
+	}
+	return s.teams[i], true
+}
+
+// recipientsOf honours a Job's annotations only within its namespace's entry.
+func (s *sink) recipientsOf(envelope extension.Envelope) recipients {
+	t, found := s.teamOf(&envelope.Event)
+	if !found {
+		return recipients{channel: s.channel}
+	}
+	namespace := envelope.Event.Data.Namespace()
+	to := recipients{channel: cmp.Or(t.Channel, s.channel)}
+	if envelope.Alert.Action.Raises() {
+		for _, id := range t.Mention {
+			to.mentions = union(to.mentions, mention(id))
+		}
+	}
+	requested := normalizeChannel(strings.TrimSpace(envelope.Hints.SlackChannel))
+	if requested != "" && requested != to.channel {
+		if isChannel(requested) && t.AllowChannels.Match(requested) {
+			to.channel = requested
+		} else {
+			to.warnings = append(to.warnings, "jobherald/slack-channel names a channel that is not allowed for "+namespace+".")
+		}
+	}
+	refused := false
+	for id := range strings.FieldsFuncSeq(envelope.Hints.SlackMention, func(r rune) bool { return r == ',' || unicode.IsSpace(r) }) {
+		if !t.allowsMention(id) {
+			refused = true
+		} else if len(to.mentions) < maxMentions {
+			to.mentions = union(to.mentions, mention(id))
+		}
+	}
+	if refused {
+		to.warnings = append(to.warnings, "jobherald/slack-mention has a value that is not an ID allowed for "+namespace+".")
+	}
+	return to
+}
+
+func (t *team) allowsMention(id string) bool {
+	isListed := slices.Contains(t.AllowMentions, id) || slices.Contains(t.AllowMentions, "*")
+	return isListed && mentionID.MatchString(id)
+}
+
+// isConfigured reports whether the settings spell out the channel.
+func (s *sink) isConfigured(channel string) bool {
+	return channel == s.channel || slices.ContainsFunc(s.teams, func(t team) bool { return t.Channel == channel })
+}
+
+func mention(id string) string {
+	if id[0] == 'S' {
+		return "<!subteam^" + id + ">"
+	}
+	return "<@" + id + ">"
+}
+
+func union(list []string, more ...string) []string {
+	for _, text := range more {
+		if !slices.Contains(list, text) {
+			list = append(list, text)
+		}
+	}
+	return list
+}
