@@ -1,93 +1,66 @@
 package dispatch
 
 import (
-	"encoding/json"
 	"errors"
 	"slices"
 
+	"github.com/jobherald/jobherald/sinks"
 	"github.com/jobherald/jobherald/sinks/internal/extension"
 	"github.com/jobherald/jobherald/sinks/internal/queue"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
 // Accept queues the event for each sink that wants it. It never waits for one.
+// The alert policy may keep the event, so nothing that it points to may change afterwards.
 func (d *Dispatcher) Accept(notice event.Notice) {
-	e := &notice.Event
-	envelope := extension.Envelope{Event: *e, Hints: queue.BoundHints(notice.Hints)}
-	var body []byte // encoded once, and only if some sink wants it
-	var encodeErr error
-	add := func(q *queue.Queue, entry queue.Entry) {
-		if body == nil && encodeErr == nil {
-			body, encodeErr = json.Marshal(e)
-		}
-		if encodeErr != nil {
-			q.ReportDropped(e.ID, e.Type, e.Subject, "it cannot be encoded: "+encodeErr.Error())
-			return
-		}
-		entry.Body = body
-		q.Add(entry)
-	}
-
+	notice.Hints = boundHints(notice.Hints)
 	d.mu.RLock()
 	defer d.mu.RUnlock()
-	for _, q := range d.queues {
-		if q.Route().FollowsPolicy() {
-			continue
-		}
-		entry, wanted := d.admit(q, envelope)
-		if wanted {
-			add(q, entry)
-		}
-	}
-	for _, q := range d.queues { // these come second, because people do not notice the time that the policy takes
-		if q.Route().FollowsPolicy() {
-			q.Decide(e, envelope.Hints)
+	// Programs come first, because people do not notice the time that the policy takes.
+	for _, forPeople := range [...]bool{false, true} {
+		for _, o := range d.outlets {
+			if o.route.FollowsPolicy() == forPeople {
+				d.offer(o, &notice.Event, notice.Hints)
+			}
 		}
 	}
-	for _, q := range d.removed {
-		if q.Holds(e.Type) {
-			add(q, queue.Entry{Envelope: envelope})
+	for _, o := range d.removed {
+		o.queue.Add(queue.Entry{Event: &notice.Event, Hints: notice.Hints})
+	}
+}
+
+// offerAgain treats the events that were kept for sinks that are back as if they had just come.
+func (d *Dispatcher) offerAgain(unrouted map[*outlet][]event.Notice) {
+	for o, notices := range unrouted {
+		for _, notice := range notices {
+			d.offer(o, &notice.Event, notice.Hints)
 		}
 	}
 }
 
-// admitHeld treats the events that were held for a sink that is back as if they had just come.
-func (d *Dispatcher) admitHeld(q *queue.Queue, held []queue.Held) {
-	for _, h := range held {
-		if q.Route().FollowsPolicy() {
-			q.Decide(&h.Event, h.Hints)
-			continue
-		}
-		entry, wanted := d.admit(q, h.Envelope)
-		if wanted {
-			entry.Body = h.Body
-			q.Add(entry)
-		}
+// offer queues the event for a sink of the config, if that wants it.
+func (d *Dispatcher) offer(o *outlet, e *event.Event, hints event.Hints) {
+	if o.route.FollowsPolicy() {
+		o.notifier.Accept(e, hints)
+		return
 	}
-}
-
-// admit decides whether a sink for programs gets an event, and in which lane.
-func (d *Dispatcher) admit(q *queue.Queue, envelope extension.Envelope) (entry queue.Entry, wanted bool) {
-	r := q.Route()
-	whyNot, matchErr := r.Filter(&envelope.Event)
+	whyNot, matchErr := o.route.Filter(e)
 	if whyNot != "" {
-		return entry, false
+		return
 	}
-	address, err := r.Address(envelope)
-	if err != nil {
-		_, refused := errors.AsType[extension.Refusal](err)
-		if refused && !d.anyHasAddress(r.Kind, envelope) {
-			q.ReportRefused(&envelope.Event, err)
-		}
-		return entry, false
+	envelope := extension.EnvelopeOf(sinks.Delivery{Event: *e, Hints: hints})
+	address, err := o.route.Address(envelope)
+	if err == nil {
+		o.queue.Add(queue.Entry{Event: e, Hints: hints, Address: address, MatchErr: matchErr})
+	} else if _, refused := errors.AsType[extension.Refusal](err); refused && !d.anyHasAddress(o.route.Kind, envelope) {
+		o.queue.ReportRefused(e, err)
 	}
-	return queue.Entry{Envelope: envelope, Address: address, MatchErr: matchErr}, true
 }
 
 // anyHasAddress reports whether some sink of the kind takes the address that the event's Job asks for.
 func (d *Dispatcher) anyHasAddress(kind string, envelope extension.Envelope) bool {
-	return slices.ContainsFunc(d.queues, func(q *queue.Queue) bool {
-		address, _ := q.Route().Address(envelope)
-		return q.Route().Kind == kind && address.Pool != ""
+	return slices.ContainsFunc(d.outlets, func(o *outlet) bool {
+		address, _ := o.route.Address(envelope)
+		return o.route.Kind == kind && address.Pool != ""
 	})
 }

@@ -8,7 +8,6 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/jobherald/jobherald/sinks/dispatch"
 	"github.com/jobherald/jobherald/sinks/internal/alert"
 	"github.com/jobherald/jobherald/watcher/event"
 )
@@ -87,9 +86,9 @@ func (m *alertModel) step(mayReject bool) {
 		m.silence([]time.Duration{0, 5 * time.Minute, time.Hour}[m.random.IntN(3)])
 	case roll < 82:
 		m.stop()
-		saved := m.saved()
+		saved := m.Undelivered()
 		time.Sleep(time.Duration(m.random.IntN(600)) * time.Second)
-		m.must(m.RestoreFrom(dispatch.RawPages(saved)))
+		m.must(m.RestoreFrom(saved))
 		m.stop = m.lead()
 	case roll < 86:
 		m.sinks[0].fail(errDown)

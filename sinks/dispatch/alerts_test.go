@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/jobherald/jobherald/sinks"
-	"github.com/jobherald/jobherald/sinks/dispatch"
 	"github.com/jobherald/jobherald/sinks/internal/alert"
 	"github.com/jobherald/jobherald/sinks/internal/extension"
 	"github.com/jobherald/jobherald/watcher/event"
@@ -144,12 +143,12 @@ func TestAlertTimersRunOnlyWhileLeadingAndFollowAReload(t *testing.T) {
 		}
 
 		stop()
-		saved, changes := h.saved(), h.Changes()
+		saved, changes := h.Undelivered(), h.Changes()
 		time.Sleep(24 * time.Hour)
 		if h.Changes() != changes || h.incidents.renewing != 0 {
 			t.Error("it goes on without leading")
 		}
-		h.must(h.RestoreFrom(dispatch.RawPages(saved)))
+		h.must(h.RestoreFrom(saved))
 		h.lead()
 		time.Sleep(time.Second)
 		h.accept("a", event.JobSucceeded) // it happened meanwhile, so no reminder is due

@@ -10,7 +10,6 @@ import (
 	"testing/synctest"
 
 	"github.com/jobherald/jobherald/sinks"
-	"github.com/jobherald/jobherald/sinks/dispatch"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
@@ -45,7 +44,7 @@ func TestDeadLettersAtTheLimitDoNotStarveASinkThatWorks(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		h := newHarness(t, "name: a")
 		dead := `{"deadFor":"rejected","event":{"id":"dead","type":"jobherald.job.failed"}}`
-		h.must(h.RestoreFrom(dispatch.RawPages([][]byte{[]byte(`{"sink":"a","events":[` + strings.Repeat(dead+",", limit-1) + dead + `]}`)})))
+		h.must(h.RestoreFrom(rawPages([]byte(`{"sink":"a","events":[` + strings.Repeat(dead+",", limit-1) + dead + `]}`))))
 		h.run().accept("a", event.JobStarted)
 		h.wantTaken(0, "a-started")
 	})
@@ -98,7 +97,7 @@ func TestARestoredBacklogSavesAsTheSameBytes(t *testing.T) {
 	before, after := newHarness(t, "name: a", "name: b"), newHarness(t, "name: a", "name: b")
 	before.acceptMany("<job>", 3000, event.JobFailed)
 	after.accept("forgotten", event.JobFailed)
-	after.must(after.RestoreFrom(dispatch.RawPages(before.saved())))
+	after.must(after.RestoreFrom(before.Undelivered()))
 	if !slices.EqualFunc(before.saved(), after.saved(), bytes.Equal) {
 		t.Error("the pages differ, so a new leader would write all of them again")
 	}

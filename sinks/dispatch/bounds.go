@@ -1,4 +1,4 @@
-package queue
+package dispatch
 
 import (
 	"strings"
@@ -17,8 +17,8 @@ var (
 	lastTime  = time.Date(9999, time.December, 31, 0, 0, 0, 0, time.UTC)
 )
 
-// BoundHints bounds what a Job's author wrote, so that it can neither fill the state nor keep it from being saved.
-func BoundHints(h event.Hints) event.Hints {
+// boundHints bounds what a Job's author wrote, so that it can neither fill the state nor keep it from being saved.
+func boundHints(h event.Hints) event.Hints {
 	if h == (event.Hints{}) {
 		return h
 	}
@@ -28,11 +28,4 @@ func BoundHints(h event.Hints) event.Hints {
 		muteUntil = lastTime
 	}
 	return event.Hints{Callback: cut(h.Callback), SlackChannel: cut(h.SlackChannel), SlackMention: cut(h.SlackMention), MuteUntil: muteUntil, AfterFailures: h.AfterFailures}
-}
-
-func hintsOf(saved *event.Hints) event.Hints {
-	if saved == nil {
-		return event.Hints{}
-	}
-	return *saved
 }

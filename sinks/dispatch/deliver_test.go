@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/jobherald/jobherald/sinks"
-	"github.com/jobherald/jobherald/sinks/dispatch"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
@@ -171,7 +170,7 @@ func TestTimeWithoutADaemonExpiresNothing(t *testing.T) {
 		before, after := newHarness(t, "name: a"), newHarness(t, "name: a")
 		before.accept("a", event.JobFailed)
 		time.Sleep(7 * 24 * time.Hour)
-		after.must(after.RestoreFrom(dispatch.RawPages(before.saved())))
+		after.must(after.RestoreFrom(before.Undelivered()))
 		after.run().wantTaken(0, "a-failed")
 	})
 }

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/jobherald/jobherald/sinks"
-	"github.com/jobherald/jobherald/sinks/dispatch"
 	"github.com/jobherald/jobherald/sinks/internal/extension"
 	"github.com/jobherald/jobherald/watcher/event"
 )
@@ -111,7 +110,7 @@ func TestHintsSurviveAChangeOfLeader(t *testing.T) {
 		before.Accept(event.Notice{Event: sample("two", event.JobFailed), Hints: event.Hints{
 			Callback: "pool/two", SlackMention: strings.Repeat("U", 200_000), MuteUntil: time.Date(9999, 12, 31, 23, 0, 0, 0, time.FixedZone("", -24*3600)),
 		}})
-		after.must(after.RestoreFrom(dispatch.RawPages(before.saved())))
+		after.must(after.RestoreFrom(before.Undelivered()))
 		if got := after.metricsOf(0)["jobherald_destinations"]; got != 2 || !slices.EqualFunc(before.saved(), after.saved(), bytes.Equal) {
 			t.Errorf("%d destinations were restored, from:\n%s", got, before.saved())
 		}

@@ -2,6 +2,7 @@ package dispatch_test
 
 import (
 	"context"
+	"encoding"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -166,7 +167,9 @@ func (h *harness) run() *harness {
 // sample's ID is "JOB-TYPE", such as "a-failed".
 func sample(job string, eventType event.Type) event.Event {
 	id := job + "-" + strings.TrimPrefix(eventType.Short(), "job.")
-	return event.New(id, eventType, time.Now(), event.Data{Job: &event.Job{Namespace: "ns", Name: job}})
+	return event.New(id, eventType, time.Now(), event.Data{
+		Job: &event.Job{Namespace: "ns", Name: job}, Series: &event.Series{Kind: event.SeriesJob, Name: job},
+	})
 }
 
 func (h *harness) accept(job string, types ...event.Type) {
@@ -179,6 +182,17 @@ func (h *harness) acceptMany(prefix string, count int, eventType event.Type) {
 	for i := range count {
 		h.accept(fmt.Sprint(prefix, i), eventType)
 	}
+}
+
+type rawPage []byte
+
+func (p rawPage) MarshalBinary() ([]byte, error) { return p, nil }
+
+func rawPages(raw ...[]byte) (pages []encoding.BinaryMarshaler) {
+	for _, page := range raw {
+		pages = append(pages, rawPage(page))
+	}
+	return pages
 }
 
 func (h *harness) saved() [][]byte { return testkit.Saved(h, h.Dispatcher) }

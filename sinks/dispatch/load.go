@@ -12,7 +12,6 @@ import (
 
 	"github.com/jobherald/jobherald/config"
 	"github.com/jobherald/jobherald/sinks"
-	"github.com/jobherald/jobherald/sinks/internal/extension"
 	"github.com/jobherald/jobherald/sinks/internal/queue"
 	"github.com/jobherald/jobherald/sinks/internal/route"
 )
@@ -27,7 +26,7 @@ type Options struct {
 	Config config.Options
 }
 
-// Load reads a config file as [config.Load] does, and makes a Dispatcher for its sinks.
+// Load reads a config file as [config.Options.Load] does, and makes a Dispatcher for its sinks.
 // It does not use the network.
 func Load(path string, opts Options) (*config.Config, *Dispatcher, error) {
 	opts.Log = cmp.Or(opts.Log, slog.New(slog.DiscardHandler))
@@ -39,13 +38,10 @@ func Load(path string, opts Options) (*config.Config, *Dispatcher, error) {
 		d.closing.Wait()
 		return nil, nil, err
 	}
-	for _, r := range routes {
-		d.queues = append(d.queues, d.newQueue(r.Name, r))
-	}
-	d.shared.Recorders.Cluster, d.shared.Recorders.TimeZone = cfg.Cluster, cfg.Watch.TimeZone
-	d.shared.Recorders.Choose(d.queues)
+	d.cluster, d.timeZone = cfg.Cluster, cfg.Watch.TimeZone
+	d.install(routes)
 	if opts.Metrics != nil {
-		if err := opts.Metrics.Register(d.metrics.Collector(d.allQueues)); err != nil {
+		if err := opts.Metrics.Register(prometheus.CollectorFunc(d.collect)); err != nil {
 			return nil, nil, errors.Join(err, d.Close())
 		}
 	}
@@ -63,13 +59,14 @@ func (d *Dispatcher) read(present []*route.Route) (*config.Config, []*route.Rout
 		}
 		kinds[kind.Name] = func(cfg *config.Sink) {
 			for _, r := range present {
-				if r.Name == cfg.Name && r.RetryFor == cfg.RetryFor && r.Settings.Equal(cfg.Block) {
+				if isUnchanged := r.Name == cfg.Name && r.RetryFor == cfg.RetryFor && r.Settings.Equal(cfg.Block); isUnchanged {
 					cfg.Block = r.Settings
 					routes = append(routes, route.New(cfg, kind.DefaultEvents, r.Instance))
 					return
 				}
 			}
-			routes = append(routes, route.New(cfg, kind.DefaultEvents, newInstance(cfg, kind, d.opts)))
+			setup := sinks.Setup{Block: cfg.Block, RetryFor: cfg.RetryFor, Log: d.opts.Log.With("sink", cfg.Name), Stdout: d.opts.Stdout}
+			routes = append(routes, route.New(cfg, kind.DefaultEvents, route.NewInstance(kind, setup)))
 		}
 	}
 	cfg, err := d.opts.Config.Load(d.path, kinds)
@@ -79,13 +76,6 @@ func (d *Dispatcher) read(present []*route.Route) (*config.Config, []*route.Rout
 		}
 	}
 	return cfg, routes, err
-}
-
-func newInstance(cfg *config.Sink, kind sinks.Kind, opts Options) *route.Instance {
-	sink := kind.New(sinks.Setup{Block: cfg.Block, RetryFor: cfg.RetryFor, Log: opts.Log.With("sink", cfg.Name), Stdout: opts.Stdout})
-	return route.NewInstance(kind.Name, cfg.Block, kind.Parallel, sink, func(ctx context.Context, envelope extension.Envelope, body []byte) error {
-		return sink.Send(ctx, sinks.Delivery{Event: envelope.Event, Body: body, Hints: envelope.Hints, ExternalURL: envelope.ExternalURL})
-	})
 }
 
 // Maintain runs the sinks' background work, such as connecting, until ctx ends.

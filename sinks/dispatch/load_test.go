@@ -91,7 +91,7 @@ func TestTheSinkOfAHistoryFileGetsTheGrace(t *testing.T) {
 			})
 			h.must(err)
 			if before != nil {
-				h.must(h.RestoreFrom(dispatch.RawPages(before.saved())))
+				h.must(h.RestoreFrom(before.Undelivered()))
 			}
 			h.sinks = made
 			return h

@@ -4,13 +4,9 @@ import (
 	"context"
 	"encoding/json"
 	"sync"
-	"time"
 
 	"github.com/jobherald/jobherald/sinks"
-	"github.com/jobherald/jobherald/sinks/internal/alert"
 	"github.com/jobherald/jobherald/sinks/internal/extension"
-	"github.com/jobherald/jobherald/sinks/internal/queue"
-	"github.com/jobherald/jobherald/sinks/internal/route"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
@@ -24,12 +20,13 @@ func (d *Dispatcher) Probe(ctx context.Context, e event.Event) (map[string]*sink
 	var mu sync.Mutex
 	var running sync.WaitGroup
 	failures := map[string]*sinks.Error{}
+	envelope := extension.EnvelopeOf(sinks.Delivery{Event: e, Body: body})
 	for _, r := range d.routes() {
-		if _, err := r.Address(extension.Envelope{Event: e}); err != nil {
+		if _, err := r.Address(envelope); err != nil {
 			continue
 		}
 		running.Go(func() {
-			failure := r.Send(ctx, extension.Envelope{Event: e}, body).Failure
+			failure := r.Send(ctx, envelope).Failure
 			if failure != nil {
 				mu.Lock()
 				defer mu.Unlock()
@@ -54,26 +51,25 @@ type Explanation struct {
 
 // Explain says what each sink would do with notice.Event, if it had been sent nothing before. It sends nothing.
 // A test event passes every filter, as it does in Probe.
-func (d *Dispatcher) Explain(notice event.Notice) []Explanation {
-	envelope := extension.Envelope{Event: notice.Event, Hints: queue.BoundHints(notice.Hints)}
+func (d *Dispatcher) Explain(notice event.Notice) (all []Explanation) {
+	envelope := extension.EnvelopeOf(sinks.Delivery{Event: notice.Event, Hints: boundHints(notice.Hints)})
 	d.mu.RLock()
-	silencedUntil := d.silencedUntil
-	d.mu.RUnlock()
-	var all []Explanation
-	for _, r := range d.routes() {
-		all = append(all, explain(r, r.Policy(silencedUntil), envelope))
+	defer d.mu.RUnlock()
+	for _, o := range d.outlets {
+		all = append(all, o.explain(envelope))
 	}
 	return all
 }
 
-func explain(r *route.Route, policy alert.Policy, envelope extension.Envelope) Explanation {
+func (o *outlet) explain(envelope extension.Envelope) Explanation {
+	r := o.route
 	if envelope.Event.Type != event.CheckTest {
 		whyNot, err := r.Filter(&envelope.Event)
 		if err != nil {
 			whyNot = "match.expr fails, which makes a dead letter: " + err.Error()
 		}
 		if whyNot == "" && r.FollowsPolicy() {
-			envelope.Alert, whyNot = policy.Preview(alert.Input{Event: &envelope.Event, Hints: envelope.Hints, Wanted: true}, time.Now())
+			envelope.Alert, whyNot = o.notifier.Preview(&envelope.Event, envelope.Hints)
 		}
 		if whyNot != "" {
 			return Explanation{Sink: r.Name, WhyNot: whyNot}

@@ -6,22 +6,22 @@ import (
 	"slices"
 
 	"github.com/jobherald/jobherald/config"
-	"github.com/jobherald/jobherald/sinks/internal/queue"
 	"github.com/jobherald/jobherald/sinks/internal/route"
+	"github.com/jobherald/jobherald/watcher/event"
 )
 
 // Reload reads the file that Load read again, and puts its sinks in force. After an error nothing has changed.
 //
 // A sink keeps its backlog by its name, and attempts in flight finish with the settings that they began with.
 // A file that names no sink is refused, unless the one before named none either. Events for a sink that has left
-// the file are held for an hour, in case it comes back. The background work of new sinks runs until ctx ends.
+// the file are kept for an hour, in case it comes back. The background work of new sinks runs until ctx ends.
 func (d *Dispatcher) Reload(ctx context.Context) (*config.Config, error) {
 	d.reloading.Lock()
 	defer d.reloading.Unlock()
 	before := d.routes()
 	cfg, after, err := d.read(before)
 	// Far more likely than a wish to stop all delivery is a write that was cut short.
-	if err == nil && isDefault(after) && !isDefault(before) {
+	if hasLostAllSinks := err == nil && isDefault(after) && !isDefault(before); hasLostAllSinks {
 		err = errors.New("it names no sink, and may have been cut short; to only print events, name a console sink")
 	}
 	if err != nil {
@@ -64,28 +64,26 @@ func instancesOnlyIn(routes, others []*route.Route) (only []*route.Instance) {
 func (d *Dispatcher) install(routes []*route.Route) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	left := slices.Concat(d.queues, d.removed)
-	d.queues = nil
-	held := map[*queue.Queue][]queue.Held{}
+	left := slices.Concat(d.outlets, d.removed)
+	d.outlets = nil
+	unrouted := map[*outlet][]event.Notice{}
 	for _, r := range routes {
-		q := named(left, r.Name)
-		if q == nil {
-			q = d.newQueue(r.Name, r)
+		o := named(left, r.Name)
+		if o == nil {
+			o = d.newOutlet(r.Name, r)
 		} else {
-			held[q] = q.SetRoute(r)
-			left = slices.DeleteFunc(left, func(other *queue.Queue) bool { return other == q })
+			unrouted[o] = o.setRoute(r)
+			left = slices.DeleteFunc(left, func(other *outlet) bool { return other == o })
 		}
-		d.queues = append(d.queues, q)
+		d.outlets = append(d.outlets, o)
 	}
-	for _, q := range left {
-		q.SetRoute(nil)
+	for _, o := range left {
+		o.setRoute(nil)
 	}
 	d.removed = left
-	d.shared.Recorders.Choose(d.queues)
-	for q, events := range held {
-		d.admitHeld(q, events)
-	}
-	d.shared.Changes.Add(1)
+	d.chooseRecorders()
+	d.offerAgain(unrouted)
+	d.changes.Add(1)
 	close(d.installed)
 	d.installed = make(chan struct{})
 }

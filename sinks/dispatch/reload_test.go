@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/jobherald/jobherald/sinks"
-	"github.com/jobherald/jobherald/sinks/dispatch"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
@@ -120,7 +119,7 @@ func TestASinkThatIsPutBackAfterARestartHasItsDestinationsAgain(t *testing.T) {
 		before.acceptFor("ours/dead", "dead", event.JobFailed)
 		before.acceptFor("ours/alive", "alive", event.JobFailed)
 		h := newHarness(t, "name: b")
-		h.must(h.RestoreFrom(dispatch.RawPages(before.saved())))
+		h.must(h.RestoreFrom(before.Undelivered()))
 		h.run()
 		time.Sleep(grace)
 		synctest.Wait()

@@ -7,7 +7,6 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/jobherald/jobherald/sinks/dispatch"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
@@ -48,7 +47,7 @@ func TestAFileThatNeverHadASinkReloadsAndItsConsoleIsNotMissed(t *testing.T) {
 func TestASinkThatComesBackWithinTheGraceLosesNothing(t *testing.T) {
 	restart := func(h *harness, entries ...string) *harness {
 		next := newHarness(h.TB, entries...)
-		next.must(next.RestoreFrom(dispatch.RawPages(h.saved())))
+		next.must(next.RestoreFrom(h.Undelivered()))
 		return next.run()
 	}
 	reload := func(h *harness, entries ...string) *harness {

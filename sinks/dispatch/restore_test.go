@@ -6,7 +6,6 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/jobherald/jobherald/sinks/dispatch"
 	"github.com/jobherald/jobherald/sinks/internal/testkit"
 	"github.com/jobherald/jobherald/watcher/event"
 )
@@ -29,11 +28,11 @@ func FuzzRestore(f *testing.F) {
 
 	h := newHarness(f, "name: a")
 	f.Fuzz(func(t *testing.T, first, second []byte) {
-		testkit.Must(t, h.RestoreFrom(dispatch.RawPages(pages[:2])))
+		testkit.Must(t, h.RestoreFrom(rawPages(pages[:2]...)))
 		before := testkit.Saved(t, h.Dispatcher)
 
 		input := [][]byte{first, second}
-		err := h.RestoreFrom(dispatch.RawPages(input))
+		err := h.RestoreFrom(rawPages(input...))
 		saved := testkit.Saved(t, h.Dispatcher)
 		if err != nil {
 			if !slices.EqualFunc(saved, before, bytes.Equal) {
@@ -47,7 +46,7 @@ func FuzzRestore(f *testing.F) {
 		if !anyHeld && !slices.Equal(got, want) {
 			t.Fatalf("the events %q were saved as %q", want, got)
 		}
-		testkit.Must(t, h.RestoreFrom(dispatch.RawPages(saved)))
+		testkit.Must(t, h.RestoreFrom(rawPages(saved...)))
 		if again := testkit.Saved(t, h.Dispatcher); !slices.EqualFunc(again, saved, bytes.Equal) {
 			t.Fatalf("these pages:\n%s\nwere saved again as:\n%s", saved, again)
 		}

@@ -15,8 +15,8 @@ import (
 func (d *Dispatcher) SetSilences(silencedUntil func(e *event.Event, now time.Time) time.Time) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.silencedUntil = silencedUntil
-	for _, q := range slices.Concat(d.queues, d.removed) {
-		q.SetSilences(silencedUntil)
+	d.silences = silencedUntil
+	for _, o := range slices.Concat(d.outlets, d.removed) {
+		o.notifier.SetSilences(silencedUntil)
 	}
 }

@@ -1,19 +1,22 @@
 package dispatch
 
 import (
+	"cmp"
 	"encoding"
 	"maps"
 	"slices"
 	"time"
 
+	"github.com/jobherald/jobherald/config/clock"
 	"github.com/jobherald/jobherald/sinks/internal/queue"
+	"github.com/jobherald/jobherald/sinks/internal/saved"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
 // Status is one sink's part of a saved backlog.
 type Status struct {
 	Name string `json:"name"`
-	// Removed is set for a sink that has left the config, while events are held for it or it has dead letters.
+	// Removed is set for a sink that has left the config, while events are kept for it or it has dead letters.
 	Removed bool `json:"removed,omitempty"`
 	// HeldUntil is when a removed sink's events are given up, unless it is back by then. It is zero once they have been.
 	HeldUntil     time.Time    `json:"heldUntil,omitzero"`
@@ -44,28 +47,33 @@ type DeadLetter struct {
 }
 
 // Inspect sums up pages that came from [Dispatcher.Undelivered], by sink.
-func Inspect[Pages [][]byte | []encoding.BinaryMarshaler](given Pages) ([]Status, error) {
-	pages, _ := any(given).([]encoding.BinaryMarshaler)
-	if raw, isRaw := any(given).([][]byte); isRaw {
-		pages = RawPages(raw)
-	}
-	saved, err := queue.DecodePages(pages)
+func Inspect(pages []encoding.BinaryMarshaler) ([]Status, error) {
+	byName, err := saved.Load(pages, nil)
 	if err != nil {
 		return nil, err
 	}
 	statuses := []Status{}
-	for _, name := range slices.Sorted(maps.Keys(saved)) {
-		summary := saved[name].Summary()
-		status := Status{
-			Name: name, Removed: summary.Removed, Pending: summary.Pending, OldestPending: summary.OldestPending,
-			DeadLetters: []DeadLetter{}, Dropped: summary.Dropped, LastError: summary.LastError,
-			LastSuccessAt: summary.LastSuccessAt, LastFailure: summary.LastFailure, LastFailureAt: summary.LastFailureAt,
-			PausedUntil: summary.PausedUntil, HeldUntil: summary.HeldUntil,
-		}
-		for _, dead := range summary.DeadLetters {
-			status.DeadLetters = append(status.DeadLetters, DeadLetter(dead))
-		}
-		statuses = append(statuses, status)
+	for _, name := range slices.Sorted(maps.Keys(byName)) {
+		statuses = append(statuses, statusOf(name, byName[name].Queue))
 	}
 	return statuses, nil
+}
+
+func statusOf(name string, backlog queue.Saved) Status {
+	s := cmp.Or(backlog.Status, &queue.Status{})
+	status := Status{
+		Name: name, Removed: s.Removed, HeldUntil: s.GraceEndsAt, DeadLetters: []DeadLetter{}, Dropped: s.Dropped, LastError: s.LastError,
+		LastSuccessAt: s.LastSuccessAt, LastFailure: s.LastFailure, LastFailureAt: s.LastFailureAt, PausedUntil: s.PausedUntil,
+	}
+	for _, page := range backlog.Pages {
+		for _, e := range *page {
+			if e.DeadReason != "" {
+				status.DeadLetters = append(status.DeadLetters, DeadLetter{e.Body.ID, e.Body.Type, e.Body.Subject, e.DeadReason, e.DeadAt})
+				continue
+			}
+			status.Pending++
+			status.OldestPending = clock.EarlierSet(status.OldestPending, e.QueuedAt)
+		}
+	}
+	return status
 }

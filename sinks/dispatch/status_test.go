@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/jobherald/jobherald/sinks"
-	"github.com/jobherald/jobherald/sinks/dispatch"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
@@ -19,7 +18,7 @@ func TestTheLastSuccessAndFailureOutlastARestart(t *testing.T) {
 		time.Sleep(time.Minute)
 		before.accept("bad", event.JobFailed)
 		synctest.Wait()
-		after.must(after.RestoreFrom(dispatch.RawPages(before.saved())))
+		after.must(after.RestoreFrom(before.Undelivered()))
 		got := after.firstStatus()
 		if !got.LastSuccessAt.Equal(succeededAt) || !got.LastFailureAt.Equal(time.Now()) || got.LastFailure != "rejected: down" ||
 			len(got.DeadLetters) != 1 || !got.DeadLetters[0].DeadAt.Equal(time.Now()) {

@@ -86,7 +86,8 @@ func sample(job string, eventType event.Type) event.Event {
 	uid, now := strings.ReplaceAll(job, ".", "-"), time.Now().UTC().Truncate(time.Second)
 	return event.New(uid+"_"+strings.TrimPrefix(eventType.Short(), "job."), eventType, now, event.Data{
 		Cluster: "test", Summary: "Sample " + job + " " + eventType.Short(),
-		Job: &event.Job{Namespace: "billing", Name: job, UID: uid, Outcome: event.OutcomeUnfinished, CreatedAt: now},
+		Job:    &event.Job{Namespace: "billing", Name: job, UID: uid, Outcome: event.OutcomeUnfinished, CreatedAt: now},
+		Series: &event.Series{Kind: event.SeriesJob, Name: job},
 	})
 }
 

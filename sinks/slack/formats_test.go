@@ -11,7 +11,7 @@ import (
 )
 
 // The dispatcher passes a note's value through unread, so only this package can tell that a stored field was renamed or dropped.
-func TestEveryValueOfASavedAlertSurvivesALoad(t *testing.T) {
+func TestEveryValueOfASavedNoteSurvivesALoad(t *testing.T) {
 	values := savedNoteValues(t)
 	if len(values) == 0 {
 		t.Fatal("the fixtures hold no notes")
@@ -19,7 +19,7 @@ func TestEveryValueOfASavedAlertSurvivesALoad(t *testing.T) {
 	// No fixture was saved in the moment between a post and the update of its first message.
 	values = append(values, json.RawMessage(`{"told":"uid_verdict"}`))
 	for _, saved := range values {
-		var loaded format2Note // which embeds the note of later formats
+		var loaded note
 		if err := json.Unmarshal(saved, &loaded); err != nil {
 			t.Fatal(err)
 		}
@@ -31,10 +31,10 @@ func TestEveryValueOfASavedAlertSurvivesALoad(t *testing.T) {
 	}
 }
 
-// savedNoteValues reads the notes in the Secrets that each format's release saved.
+// savedNoteValues reads the notes in the Secrets that each release saved, from format 3 on. Package saved migrates those of format 2.
 func savedNoteValues(t *testing.T) (values []json.RawMessage) {
 	t.Helper()
-	paths, _ := filepath.Glob("../../test/e2e/testdata/state-format-*.json")
+	paths, _ := filepath.Glob("../../test/e2e/testdata/state-format-[3-9].json")
 	for _, path := range paths {
 		text, err := os.ReadFile(path)
 		if err != nil {

@@ -34,7 +34,10 @@ func TestEveryValueOfEveryFormatSurvivesALoad(t *testing.T) {
 			kept := keptValues(t, store)
 			for value := range saved {
 				// A sink's last error is not restored, nor is the page of an idle sink that is not in the config.
-				if !kept[value] && !kept[".known"+value] && !strings.HasPrefix(value, ".standing") && !strings.HasPrefix(value, ".sink=") {
+				isAboutSink := strings.HasPrefix(value, ".standing") || strings.HasPrefix(value, ".sink=")
+				// Package sinks/internal/saved checks what becomes of these.
+				isMigrated := format == 2 && strings.HasPrefix(value, ".notes")
+				if !kept[value] && !kept[".known"+value] && !isAboutSink && !isMigrated {
 					t.Errorf("format %d has lost %s", format, value)
 				}
 			}

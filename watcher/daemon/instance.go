@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"context"
+	"encoding"
 	"errors"
 	"fmt"
 	"time"
@@ -30,7 +31,7 @@ type Status struct {
 	// UnfinishedJobs counts the reported Jobs that have no verdict yet.
 	UnfinishedJobs int
 	// Backlog holds the pages that came from Outbox.Undelivered.
-	Backlog [][]byte
+	Backlog []encoding.BinaryMarshaler
 	// Problems is empty while the leader can watch and save, its config file is good, and no state was lost in the last hour.
 	Problems []Problem
 }
@@ -109,7 +110,7 @@ func ReadStatus(ctx context.Context, cluster *rest.Config, names config.Instance
 	}
 
 	status.SavedAt, status.UnfinishedJobs = loaded.SavedAt, evaluator.CountUnfinished(loaded.Watch.State)
-	status.Backlog, err = ledger.Unpack(loaded.Backlog)
+	status.Backlog = loaded.Backlog
 	if time.Since(loss.At) < lossReportedFor {
 		status.Problems = []Problem{{Kind: ProblemLostState, Since: loss.At, Message: "the saved state was lost: " + describeLoss(loss, i.Instance)}}
 	}
@@ -117,7 +118,7 @@ func ReadStatus(ctx context.Context, cluster *rest.Config, names config.Instance
 		status.Problems = append(status.Problems, readProblems(lease, status.Leader != "")...)
 	}
 	status.Problems = append(status.Problems, unsavedProblems(status, i.Instance)...)
-	return status, err
+	return status, nil
 }
 
 // ReadSilenceProblem returns why the leader cannot watch the silences, or "". It reads only the Lease.

@@ -91,9 +91,7 @@ func TestACrashRepeatsOnlyWhatWasDeliveredSinceTheLastSave(t *testing.T) {
 			m.resign(false)
 			saved, err := ledger.New(m.store, "").Load(m.Context())
 			m.must(err)
-			pages, err := ledger.Unpack(saved.Backlog)
-			m.must(err)
-			backlogs, err := dispatch.Inspect(pages)
+			backlogs, err := dispatch.Inspect(saved.Backlog)
 			m.must(err)
 			var waiting int64
 			for _, backlog := range backlogs {

@@ -1,3 +1,5 @@
+// Package alert has the words that the alert policy shares with the sinks for people: a notification, and a sink's rules.
+// The policy itself is in package notify/policy.
 package alert
 
 import (

@@ -32,9 +32,26 @@ func DefaultEvents() []event.Type {
 
 // Lists reports whether the sink's events cover e. A suspect success goes with the failures.
 func (r Rules) Lists(e *event.Event) bool {
-	return r.listsAny(e.Type) || isSuspect(e) && r.listsAny(event.JobFailed)
+	return r.ListsAny(e.Type) || IsSuspect(e) && r.ListsAny(event.JobFailed)
 }
 
-func (r Rules) listsAny(types ...event.Type) bool {
+// ListsAny reports whether the sink lists one of the types.
+func (r Rules) ListsAny(types ...event.Type) bool {
 	return slices.ContainsFunc(types, func(t event.Type) bool { return slices.Contains(r.Events, t) })
+}
+
+// IsSuspect reports whether e is a success that may not have done its work: it was too quick, or was cut short.
+func IsSuspect(e *event.Event) bool {
+	return e.Type == event.JobSucceeded && e.Data.Severity == event.SeverityWarning
+}
+
+// FailuresInARow takes the CronJob's count for an event that was saved without a series.
+func FailuresInARow(data event.Data) int {
+	switch {
+	case data.Series != nil:
+		return data.Series.ConsecutiveFailures
+	case data.CronJob != nil:
+		return data.CronJob.ConsecutiveFailures
+	}
+	return 0
 }

@@ -40,19 +40,13 @@ type Renewer interface {
 	Renew(ctx context.Context, renewal Renewal)
 }
 
-// Renewal is what the queue gives a [Renewer].
+// Renewal is what the dispatcher gives a [Renewer].
 type Renewal struct {
-	// Open leaves out each alert that has a notification pending.
+	// Open leaves out each alert that has a notification pending. Their events must not be changed.
 	Open   func() []Envelope
 	Memory *Memory
 	// ShowPause has a pause that the sink keeps by itself shown like one of the queue's. It holds back no attempt.
 	ShowPause func(until time.Time, cause error)
 	// Resumed signals that every pause is to end.
 	Resumed <-chan struct{}
-}
-
-// Migrator is an Alerter that, in format 2 of the saved state, kept its alerts in its own notes.
-type Migrator interface {
-	// MigrateNotes takes any such alerts out of memory, and returns them.
-	MigrateNotes(memory *Memory) alert.Shard
 }

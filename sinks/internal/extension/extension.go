@@ -1,5 +1,5 @@
 // Package extension holds the optional interfaces by which a built-in sink does more than Send.
-// It is internal so that it can still change. Of this module it may import only alert and event.
+// It is internal so that it can still change.
 package extension
 
 import (

@@ -2,27 +2,32 @@ package extension
 
 import (
 	"encoding/json"
-	"hash/crc32"
+	"iter"
 	"maps"
+	"slices"
 	"sync"
 	"time"
+
+	"github.com/jobherald/jobherald/sinks/internal/paged"
 )
 
 const (
-	// Notes are kept in shards, so that a change to one does not have all of them saved again.
-	shards           = 16
-	maxNotesPerShard = 1000
+	maxNotes     = 16_000
+	notesPerPage = 250
+	// sweepEvery spares most changes a look at every note for those that have expired.
+	sweepEvery = time.Minute
 )
 
 // Memory holds a sink's notes. They are saved with its backlog, and so outlast a reload and a change of leader.
 type Memory struct {
 	changed func()
 
-	mu     sync.Mutex
-	shards [shards]*Notes
+	mu      sync.Mutex
+	notes   *paged.Store[string, Note, Notes]
+	sweptAt time.Time
 }
 
-// Notes is one shard, and part of the saved state's format. It is replaced, never changed.
+// Notes is a page of notes by key, and part of the saved state's format.
 type Notes map[string]Note
 
 // Note is a value that is forgotten at a time.
@@ -31,74 +36,97 @@ type Note struct {
 	Until time.Time       `json:"until"`
 }
 
-// NewMemory starts from what Shards returned, and calls changed after each change.
-func NewMemory(saved []Notes, changed func()) *Memory {
+// NewMemory makes an empty one, which calls changed after each change.
+func NewMemory(changed func()) *Memory {
 	m := &Memory{changed: changed}
-	for i := range m.shards {
-		m.shards[i] = &Notes{}
-	}
-	for _, notes := range saved {
-		for key, note := range notes {
-			(*m.shards[shardOf(key)])[key] = note
-		}
-	}
+	m.Restore(nil)
 	return m
 }
-
-func shardOf(key string) uint32 { return crc32.ChecksumIEEE([]byte(key)) % shards }
 
 // Get returns nil if there is no such note.
 func (m *Memory) Get(key string) json.RawMessage {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if note, found := (*m.shards[shardOf(key)])[key]; found && time.Now().Before(note.Until) {
+	if note, _ := m.notes.Get(key); time.Now().Before(note.Until) {
 		return note.Value
 	}
 	return nil
+}
+
+// All returns the values of the notes by key, once it has deleted those that have expired.
+func (m *Memory) All() map[string]json.RawMessage {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.sweep(time.Now())
+	all := map[string]json.RawMessage{}
+	for key, note := range m.notes.All() {
+		all[key] = note.Value
+	}
+	return all
 }
 
 // Set keeps value for a time, or deletes the note if value is nil. At the limit, the note that would end soonest goes.
 func (m *Memory) Set(key string, value json.RawMessage, keep time.Duration) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	now, notes := time.Now(), maps.Clone(*m.shards[shardOf(key)])
-	maps.DeleteFunc(notes, func(other string, note Note) bool { return other == key || !now.Before(note.Until) })
-	if value != nil {
-		if len(notes) >= maxNotesPerShard {
-			delete(notes, notes.soonest())
-		}
-		notes[key] = Note{value, now.Add(keep).UTC()}
+	defer m.changed()
+	now := time.Now()
+	if now.Sub(m.sweptAt) >= sweepEvery {
+		m.sweep(now)
 	}
-	m.shards[shardOf(key)] = &notes
-	m.changed()
+	if value == nil {
+		m.notes.Delete(key)
+		return
+	}
+	if _, exists := m.notes.Get(key); !exists && m.notes.Len() >= maxNotes {
+		m.notes.Delete(m.soonest())
+	}
+	m.notes.Put(key, Note{value, now.Add(keep).UTC()}, 1)
 }
 
-func (n Notes) soonest() (soonest string) {
-	for key, note := range n {
-		if soonest == "" || note.Until.Before(n[soonest].Until) {
-			soonest = key
+func (m *Memory) sweep(now time.Time) {
+	var expired []string
+	for key, note := range m.notes.All() {
+		if !now.Before(note.Until) {
+			expired = append(expired, key)
+		}
+	}
+	for _, key := range expired {
+		m.notes.Delete(key)
+		m.changed()
+	}
+	m.sweptAt = now
+}
+
+func (m *Memory) soonest() (soonest string) {
+	var until time.Time
+	for key, note := range m.notes.All() {
+		if soonest == "" || note.Until.Before(until) {
+			soonest, until = key, note.Until
 		}
 	}
 	return soonest
 }
 
-// All returns the values of the notes that have not expired, by key.
-func (m *Memory) All() map[string]json.RawMessage {
-	all, now := map[string]json.RawMessage{}, time.Now()
-	for _, notes := range m.Shards() {
-		for key, note := range *notes {
-			if now.Before(note.Until) {
-				all[key] = note.Value
-			}
-		}
-	}
-	return all
-}
-
-// Shards returns all notes. A shard is the same pointer for as long as it is unchanged.
-func (m *Memory) Shards() []*Notes {
+// Pages returns all notes for saving. A page is the same pointer for as long as it is unchanged.
+func (m *Memory) Pages() []*Notes {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	all := m.shards
-	return all[:]
+	return m.notes.Pages()
+}
+
+// Shards is Pages.
+func (m *Memory) Shards() []*Notes { return m.Pages() }
+
+// Restore replaces the notes with saved ones.
+func (m *Memory) Restore(saved []*Notes) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.notes = paged.New(notesPerPage, func(page iter.Seq2[string, Note]) Notes { return maps.Collect(page) })
+	for _, page := range saved {
+		m.notes.StartPage()
+		for _, key := range slices.Sorted(maps.Keys(*page)) {
+			m.notes.Put(key, (*page)[key], 1)
+		}
+	}
 }

@@ -1,129 +1,172 @@
-package queue
+// Package notify runs the alert policy for one sink. It keeps the policy's state, runs its timers, and queues its notifications.
+package notify
 
 import (
-	"encoding/json"
+	"log/slog"
+	"sync"
 	"time"
 
+	"github.com/jobherald/jobherald/sinks"
 	"github.com/jobherald/jobherald/sinks/internal/alert"
 	"github.com/jobherald/jobherald/sinks/internal/extension"
+	"github.com/jobherald/jobherald/sinks/internal/notify/policy"
+	"github.com/jobherald/jobherald/sinks/internal/queue"
+	"github.com/jobherald/jobherald/sinks/internal/route"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
-// The alert policy runs under the queue's lock, so that its state and the notifications that it has queued are saved as one.
+// Notifier is the stage before a sink's queue. It is idle unless the sink follows the alert policy.
+//
+// The policy's state and its notifications must be saved together, or a crash could lose an alert or tell it twice.
+// So the Notifier holds its lock from a decision until that is queued, and the queue is saved, restored and rerouted through it.
+type Notifier struct {
+	queue         *queue.Queue
+	log           *slog.Logger
+	changed       func()
+	timersChanged chan struct{}
 
-// Decide is Add for a sink that follows the alert policy. It takes every event, since one that the sink's filters leave out may end an alert.
-func (q *Queue) Decide(e *event.Event, hints event.Hints) {
-	whyNot, matchErr := q.route.Filter(e)
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	isTold := q.decide(alert.Input{Event: deepCopy(e), Hints: hints, Wanted: whyNot == "" && matchErr == nil})
-	if matchErr != nil && !isTold {
-		q.addNotice(alert.Notice{Event: e, Hints: hints}, matchErr)
-	}
+	mu       sync.Mutex   // is taken before the queue's
+	route    *route.Route // nil for a sink that has left the config
+	silences Silences
+	store    *policy.Store
 }
 
-func (q *Queue) decide(in alert.Input) (isTold bool) {
-	e := in.Event
-	outcome, err := q.alerts.OnEvent(q.route.Policy(q.silencedUntil), in, time.Now())
+// Silences gives the end of a silence that covers e at now, or else the zero time. It may be nil.
+type Silences func(e *event.Event, now time.Time) time.Time
+
+// New takes a queue with its route, and calls changed after each change to the policy's state.
+func New(q *queue.Queue, r *route.Route, log *slog.Logger, changed func()) *Notifier {
+	return &Notifier{queue: q, route: r, log: log, changed: changed, timersChanged: make(chan struct{}, 1), store: policy.NewStore(nil)}
+}
+
+// Accept takes every event, since one that the sink's filters leave out may end an alert. It keeps e, which must not change afterwards.
+func (n *Notifier) Accept(e *event.Event, hints event.Hints) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	whyNot, matchErr := n.route.Filter(e)
+	in := policy.Input{Event: e, Hints: hints, Wanted: whyNot == "" && matchErr == nil}
+	outcome, err := n.store.OnEvent(n.policy(), in, time.Now())
 	switch {
 	case err != nil:
-		q.ReportDropped(e.ID, e.Type, e.Subject, "it cannot be encoded: "+err.Error())
+		n.queue.ReportUnencodable(e, err)
 	case outcome.HeldBack != "":
-		q.reportQuiet(e.ID, e.Subject, outcome.HeldBack)
-		q.recordUnqueued(e, extension.HeldBack, outcome.HeldBack)
+		n.queue.ReportHeldBack(e, outcome.HeldBack)
 	}
-	q.apply(outcome)
-	return len(outcome.Notices) > 0
+	n.apply(outcome)
+	if matchErr != nil && len(outcome.Outputs) == 0 {
+		n.enqueue(policy.Output{Event: e, Hints: hints}, matchErr)
+	}
 }
 
-func (q *Queue) apply(outcome alert.Outcome) {
-	for _, notice := range outcome.Notices {
+// Preview says what an event that the sink wants would be told as if its series had given none before, or else why it would not be told.
+func (n *Notifier) Preview(e *event.Event, hints event.Hints) (notification alert.Notification, whyNot string) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.policy().Preview(policy.Input{Event: e, Hints: hints, Wanted: true}, time.Now())
+}
+
+func (n *Notifier) followsPolicy() bool { return n.route != nil && n.route.FollowsPolicy() }
+
+func (n *Notifier) policy() policy.Policy {
+	return policy.Policy{RulesFor: n.route.Rules, SilencedUntil: n.silences}
+}
+
+func (n *Notifier) apply(outcome policy.Outcome) {
+	for _, out := range outcome.Outputs {
 		// Reminders do not pile up behind a sink that is down.
-		if notice.Action != alert.Remind || q.lanes[notice.Key] == nil {
-			q.addNotice(notice, nil)
+		if out.Action != alert.Remind || !n.queue.HasPending(out.Key) {
+			n.enqueue(out, nil)
 		}
 	}
 	if outcome.Evicted > 0 {
-		q.log.Warn("too many series are in trouble; the alerts that would have expired soonest have done so now", "count", outcome.Evicted)
+		n.log.Warn("too many series are in trouble; the alerts that would have expired soonest have done so now", "count", outcome.Evicted)
 	}
 	if outcome.Changed {
-		q.changes.Add(1)
-		q.wakeTimers()
+		n.changed()
+		n.wakeTimers()
 	}
 }
 
-func (q *Queue) addNotice(notice alert.Notice, matchErr error) {
-	e := notice.Event
-	entry := Entry{Envelope: envelopeOf(notice), MatchErr: matchErr}
-	var err error
-	entry.Body, err = json.Marshal(e)
-	if err != nil {
-		q.ReportDropped(e.ID, e.Type, e.Subject, "it cannot be encoded: "+err.Error())
-		return
+func (n *Notifier) enqueue(out policy.Output, matchErr error) {
+	address, _ := n.route.Address(envelopeOf(out)) // a sink for people has an address for everything
+	n.queue.Add(queue.Entry{Event: out.Event, Hints: out.Hints, Alert: out.Notification, Address: address, MatchErr: matchErr})
+}
+
+func envelopeOf(out policy.Output) extension.Envelope {
+	envelope := extension.EnvelopeOf(sinks.Delivery{Event: *out.Event, Hints: out.Hints})
+	envelope.Alert = out.Notification
+	return envelope
+}
+
+// Open returns a reminder of each open alert. It leaves out those with a notification pending, which a renewal would overtake.
+func (n *Notifier) Open() (open []extension.Envelope) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if !n.followsPolicy() { // a reload has just replaced or removed the sink
+		return nil
 	}
-	entry.Address, _ = q.route.Address(entry.Envelope) // a sink for people has an address for everything
-	q.add(entry)
-}
-
-func envelopeOf(notice alert.Notice) extension.Envelope {
-	return extension.Envelope{Event: *notice.Event, Hints: notice.Hints, Alert: notice.Notification}
-}
-
-func (q *Queue) reportQuiet(id, subject, reason string) {
-	q.metrics.attempts.WithLabelValues(resultQuiet).Inc()
-	q.log.Debug("event kept quiet", "id", id, "job", subject, "reason", reason)
-}
-
-// SetSilences takes the function that gives the end of a silence that covers an event.
-func (q *Queue) SetSilences(silencedUntil func(*event.Event, time.Time) time.Time) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	q.silencedUntil = silencedUntil
-	q.alerts.PolicyChanged()
-	q.wakeTimers()
-}
-
-// fitAlertsToRoute follows a restore or a reload.
-func (q *Queue) fitAlertsToRoute() {
-	switch {
-	case q.route == nil:
-	case !q.route.FollowsPolicy():
-		q.alerts = alert.Store{}
-	case q.route.Migrator != nil:
-		q.migrate()
-	}
-	q.alerts.PolicyChanged()
-	q.wakeTimers()
-}
-
-// migrate is for state in format 2, where the sink decided on each event as it sent it.
-func (q *Queue) migrate() {
-	for name, state := range q.route.Migrator.MigrateNotes(q.memory) {
-		if err := q.alerts.Add(name, state); err != nil {
-			q.log.Warn("a saved alert is not followed up", "err", err)
+	for _, out := range n.store.Open() {
+		if !n.queue.HasPending(out.Key) {
+			open = append(open, n.route.WithURL(envelopeOf(out)))
 		}
 	}
-	for _, it := range q.backlog.filter(func(it *item) bool { return it.isPending() && it.alert == nil }) {
-		envelope, err := it.envelope()
-		if err == nil {
-			q.remove(it)
-			q.decide(alert.Input{Event: &envelope.Event, Hints: envelope.Hints, Wanted: !it.followUp})
-		}
-	}
+	return open
 }
 
-// admitAgain reports whether a dead letter may be queued again, and removes one that its alert has left behind.
-func (q *Queue) admitAgain(it *item) bool {
-	switch {
-	case !q.route.FollowsPolicy():
-	case it.alert == nil: // the policy never saw it, and cannot tell whether its trouble is over
-		it.alert = &alert.Notification{Action: alert.Inform, ID: it.id, Key: it.lane}
-	case q.alerts.IsOutdated(*it.alert):
-		q.metrics.attempts.WithLabelValues(resultQuiet).Inc()
-		q.log.Info("a dead letter is not sent, because its alert has ended since", "id", it.id, "type", it.eventType.Short(), "job", it.subject)
-		q.record(it, extension.HeldBack, "its alert had ended when it was redelivered")
-		q.remove(it)
-		return false
+// CountOpen counts the alerts that the sink has open.
+func (n *Notifier) CountOpen() int {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.store.CountOpen()
+}
+
+// SetSilences has trouble told that the silences no longer cover.
+func (n *Notifier) SetSilences(silences Silences) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.silences = silences
+	n.policyChanged()
+}
+
+// SetRoute is [queue.Queue.SetRoute], and puts the route's rules in force in the same step.
+func (n *Notifier) SetRoute(r *route.Route) (unrouted []event.Notice) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.route = r
+	n.policyChanged()
+	return n.queue.SetRoute(r)
+}
+
+// policyChanged keeps the state of a sink that has left the config, in case it comes back.
+func (n *Notifier) policyChanged() {
+	if n.route != nil && !n.route.FollowsPolicy() {
+		n.store = policy.NewStore(nil)
 	}
-	return true
+	n.store.PolicyChanged()
+	n.wakeTimers()
+}
+
+// Redeliver is [queue.Queue.Redeliver], but deletes the dead letters whose alert has moved on.
+func (n *Notifier) Redeliver() int {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.queue.Redeliver(func(notification alert.Notification) bool {
+		return n.followsPolicy() && n.store.IsSuperseded(notification)
+	})
+}
+
+// Snapshot returns the queue and the policy's state as they are at one moment.
+func (n *Notifier) Snapshot() (queue.Saved, []*policy.States) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.queue.Snapshot(), n.store.Pages()
+}
+
+// Restore is [queue.Queue.Restore], and replaces the policy's state too.
+func (n *Notifier) Restore(backlog queue.Saved, alerts []*policy.States) (unrouted []event.Notice) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.store = policy.NewStore(alerts)
+	n.policyChanged()
+	return n.queue.Restore(backlog)
 }

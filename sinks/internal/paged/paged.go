@@ -1,5 +1,4 @@
 // Package paged is an ordered map that is saved in pages, so that a change to one value has few others saved again.
-// It imports only the standard library.
 package paged
 
 import (
@@ -59,6 +58,17 @@ func (s *Store[K, V, P]) All() iter.Seq2[K, V] {
 				if !yield(key, value) {
 					return
 				}
+			}
+		}
+	}
+}
+
+// Values is All without the keys.
+func (s *Store[K, V, P]) Values() iter.Seq[V] {
+	return func(yield func(V) bool) {
+		for _, value := range s.All() {
+			if !yield(value) {
+				return
 			}
 		}
 	}

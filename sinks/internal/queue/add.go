@@ -3,79 +3,58 @@ package queue
 import (
 	"time"
 
+	"github.com/jobherald/jobherald/sinks/internal/alert"
 	"github.com/jobherald/jobherald/sinks/internal/extension"
 	"github.com/jobherald/jobherald/sinks/internal/route"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
-// maxDecoded is how many pending events a sink may have for a new one to be held decoded as well. Past that, it is compressed.
-const maxDecoded = 256
+// compressFrom is how many events must be pending for a new one to be compressed.
+const compressFrom = 256
 
 // Entry is an event that has been routed to this queue's sink.
 type Entry struct {
-	// Envelope must have hints that came from BoundHints.
-	extension.Envelope
+	// Event must not change afterwards. Queues that are given the same pointer in a row share its JSON.
+	Event *event.Event
+	Hints event.Hints
+	// Alert is zero unless the event goes as a notification.
+	Alert   alert.Notification
 	Address extension.Address
-	// Body is the event as JSON. Queues share it.
-	Body []byte
 	// MatchErr is set if the sink's match.expr failed. Sending the event could be wrong, and so could dropping it,
 	// so it becomes a dead letter.
 	MatchErr error
 }
 
 // Add queues an event, and evicts what then exceeds the limits. It never waits for the sink.
-// If the sink has left the config, the event is [Held].
+// If the sink has left the config, it keeps the event unrouted, provided that the sink may want it and may yet come back.
 func (q *Queue) Add(entry Entry) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.add(entry)
-}
-
-func (q *Queue) add(entry Entry) {
-	e := &entry.Event
-	it := &item{queuedAt: time.Now()}
-	if entry.Hints != (event.Hints{}) {
-		it.hints = new(entry.Hints)
-	}
-	if entry.Alert.Action != "" {
-		it.alert = new(entry.Alert)
-	}
-	it.held = q.route == nil
-	if it.held && !q.isHolding() { // the grace has ended since the caller asked Holds
+	isUnrouted := q.route == nil
+	if isUnrouted && !q.keeps(entry.Event.Type) {
 		return
 	}
-	if q.backlog.pending < maxDecoded && entry.MatchErr == nil && !it.held {
-		it.body = newBody(e, entry.Body)
-		it.decoded.Store(deepCopy(e))
-	} else {
-		it.body = q.compressor.compress(e, entry.Body)
+	willWait := q.backlog.pending >= compressFrom || entry.MatchErr != nil || isUnrouted
+	body, err := q.encoder.encode(entry.Event, willWait)
+	if err != nil {
+		q.ReportUnencodable(entry.Event, err)
+		return
 	}
-	q.recordQueued(it, e)
+	it := &item{SavedEvent: SavedEvent{QueuedAt: time.Now(), Unrouted: isUnrouted, Body: body}}
+	if entry.Hints != (event.Hints{}) {
+		it.Hints = new(entry.Hints)
+	}
+	if entry.Alert.Action != "" {
+		it.Alert = new(entry.Alert)
+	}
+	q.report(it, extension.Pending, "")
 	q.backlog.add(it, entry.Address)
 	q.lanes.add(it)
 	it.to.schedule()
 	if entry.MatchErr != nil {
 		q.deadLetter(it, causeMatchFailed, "match.expr failed: "+route.ClipError(entry.MatchErr.Error()))
 	}
-	for evicted := q.backlog.nextToEvict(); evicted != nil; evicted = q.backlog.nextToEvict() {
-		q.remove(evicted)
-		q.status.Dropped++
-		q.record(evicted, extension.Dropped, "the sink's backlog was full")
-		q.ReportDropped(evicted.id, evicted.eventType, evicted.subject, "the sink's backlog is full")
-	}
-	q.changes.Add(1)
-	q.notify()
-}
-
-// ReportRefused counts and logs an event whose Job asked for a destination that it may not use.
-func (q *Queue) ReportRefused(e *event.Event, err error) {
-	q.metrics.refused.Inc()
-	q.recordUnqueued(e, extension.Dropped, err.Error())
-	q.log.Warn("destination refused; the event is not sent there", "id", e.ID, "type", e.Type.Short(), "job", e.Subject, "err", err)
-}
-
-// ReportDropped counts and logs an event that the sink will never get.
-func (q *Queue) ReportDropped(id string, eventType event.Type, subject, reason string) {
-	q.metrics.dropped.WithLabelValues(eventType.Short()).Inc()
-	q.log.Error("event dropped", "id", id, "type", eventType.Short(), "job", subject, "reason", reason)
+	q.evict()
+	q.changed()
+	q.wake()
 }

@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"iter"
 	"slices"
+	"time"
 
 	"github.com/jobherald/jobherald/sinks/internal/extension"
+	"github.com/jobherald/jobherald/sinks/internal/paged"
 )
 
 // Each sink's share of the saved state, dead letters included. The limits protect etcd.
@@ -19,15 +21,14 @@ const (
 // backlog holds a sink's items twice: by destination and priority for eviction, and in pages for saving.
 type backlog struct {
 	pools         map[string]*pool
-	parallel      int // for each destination
-	pages         pages
+	parallel      int                               // for each destination
+	items         *paged.Store[uint64, *item, Page] // by seq, and sized in bytes
 	pending, dead int
-	bytes         int
 	lastSeq       uint64
 }
 
-func newBacklog(parallel int) *backlog {
-	return &backlog{pools: map[string]*pool{}, parallel: parallel}
+func newBacklog() *backlog {
+	return &backlog{pools: map[string]*pool{}, parallel: 1, items: paged.New(pageBytes, freeze)}
 }
 
 func (b *backlog) add(it *item, address extension.Address) {
@@ -37,17 +38,18 @@ func (b *backlog) add(it *item, address extension.Address) {
 		b.pools[p.name] = p
 	}
 	b.lastSeq++
-	it.seq, it.to, it.lane = b.lastSeq, p.destination(address.Destination, b.lastSeq), cmp.Or(it.notification().Key, address.Lane, it.subject)
+	it.seq, it.to = b.lastSeq, p.destination(address.Destination, b.lastSeq)
+	it.lane = cmp.Or(it.notification().Key, address.Lane, it.Body.Subject)
 	it.element = it.to.listOf(it).PushBack(it)
 	b.count(it, +1)
-	b.pages.add(it)
+	b.items.Put(it.seq, it, it.size())
 }
 
 func (b *backlog) remove(it *item) {
 	it.to.listOf(it).Remove(it.element)
 	it.element = nil
 	b.count(it, -1)
-	it.page.remove(it)
+	b.items.Delete(it.seq)
 }
 
 // update applies a change that may alter the item's priority, and puts it last among its equals.
@@ -57,16 +59,15 @@ func (b *backlog) update(it *item, change func()) {
 	change()
 	it.element = it.to.listOf(it).PushBack(it)
 	b.count(it, +1)
-	it.page.snapshot = nil
+	b.items.Put(it.seq, it, it.size())
 }
 
 func (b *backlog) count(it *item, sign int) {
-	if it.deadReason == "" {
+	if it.DeadReason == "" {
 		b.pending += sign
 	} else {
 		b.dead += sign
 	}
-	b.bytes += sign * it.size()
 	it.to.load += sign * it.load()
 	it.to.pool.load += sign * it.load()
 	it.to.updateEvictionOrder()
@@ -74,7 +75,7 @@ func (b *backlog) count(it *item, sign int) {
 
 // release forgets a destination that is idle, and reports whether it did. A plain sink keeps its only one.
 func (b *backlog) release(d *destination) bool {
-	if d.load > 0 || d.inFlight > 0 || d.pool.name == "" {
+	if isInUse := d.load > 0 || d.inFlight > 0; isInUse || d.pool.name == "" {
 		return false
 	}
 	delete(d.pool.destinations, d.name)
@@ -87,7 +88,7 @@ func (b *backlog) release(d *destination) bool {
 // nextToEvict returns the item to evict, or nil while the backlog is within its limits.
 // Whoever holds the most loses events, so that a destination that is dead evicts nothing of another's.
 func (b *backlog) nextToEvict() *item {
-	if b.pending+b.dead <= maxBacklogEvents && b.bytes <= maxBacklogBytes {
+	if b.items.Len() <= maxBacklogEvents && b.items.Size() <= maxBacklogBytes {
 		return nil
 	}
 	var fullest *pool
@@ -118,30 +119,29 @@ func (b *backlog) oldestPending() (oldest *item) {
 	return oldest
 }
 
-// filter returns the items that keep holds for, in the order they were accepted.
-func (b *backlog) filter(keep func(*item) bool) []*item {
-	var items []*item
-	for _, p := range b.pages {
-		items = append(items, p.items...)
+func (b *backlog) longestWait() time.Duration {
+	if oldest := b.oldestPending(); oldest != nil {
+		return time.Since(oldest.QueuedAt)
 	}
-	return slices.DeleteFunc(items, func(it *item) bool { return !keep(it) })
+	return 0
 }
 
-func (b *backlog) deadLetters() []*item {
-	return b.filter(func(it *item) bool { return !it.isPending() })
+// filter returns the items that keep holds for, in the order they were accepted.
+func (b *backlog) filter(keep func(*item) bool) []*item {
+	return slices.DeleteFunc(slices.Collect(b.items.Values()), func(it *item) bool { return !keep(it) })
 }
 
 // restore fills an empty backlog. Pages keep their bounds, so that they encode as they were saved.
 func (b *backlog) restore(saved [][]*item, address func(*item) extension.Address) {
 	for _, items := range saved {
-		b.pages = append(b.pages, &page{})
+		b.items.StartPage()
 		for _, it := range items {
 			b.add(it, address(it))
 		}
 	}
 	// A redelivered event has waited less than the ones saved after it.
 	pending := b.filter((*item).isPending)
-	slices.SortStableFunc(pending, func(x, y *item) int { return x.queuedAt.Compare(y.queuedAt) })
+	slices.SortStableFunc(pending, func(x, y *item) int { return x.QueuedAt.Compare(y.QueuedAt) })
 	for _, it := range pending {
 		it.to.listOf(it).MoveToBack(it.element)
 	}

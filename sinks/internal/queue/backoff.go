@@ -37,9 +37,9 @@ func (b *breaker) isDown() bool { return b.failures >= downAfter }
 
 func (b *breaker) reset() { *b = breaker{pausedUntil: b.pausedUntil, waitUntil: b.waitUntil} }
 
-// failed takes the failure of an attempt that began at the count failuresBefore.
+// countFailure takes the failure of an attempt that began at the count failuresBefore.
 // Attempts that ran side by side count as one.
-func (b *breaker) recordFailure(now time.Time, failuresBefore int) {
+func (b *breaker) countFailure(now time.Time, failuresBefore int) {
 	if failuresBefore != b.failures {
 		return
 	}

@@ -1,7 +1,7 @@
 package queue
 
 import (
-	"bytes"
+	"encoding/json"
 	"slices"
 	"sync"
 
@@ -16,62 +16,92 @@ const (
 	maxDictionaryBytes  = 4 << 10
 )
 
-// body is an event as JSON. It never changes, and the items of several sinks share it.
-type body struct {
-	id        string
-	eventType event.Type
-	subject   string
+// Body is an event as JSON, which is far smaller than the event. It never changes, and the queues share it.
+type Body struct {
+	ID      string
+	Type    event.Type
+	Subject string
+	cluster string
+	uid     string // of the Job, or else of the CronJob
 
 	data       []byte
 	dictionary *s2.Dict // nil unless data is compressed
 	length     int      // of the JSON
 }
 
-func newBody(e *event.Event, text []byte) *body {
-	return &body{id: e.ID, eventType: e.Type, subject: e.Subject, data: text, length: len(text)}
+func newBody(e *event.Event, text []byte) *Body {
+	b := &Body{ID: e.ID, Type: e.Type, Subject: e.Subject, cluster: e.Data.Cluster, data: text, length: len(text)}
+	if e.Data.Job != nil {
+		b.uid = e.Data.Job.UID
+	} else if e.Data.CronJob != nil {
+		b.uid = e.Data.CronJob.UID
+	}
+	return b
 }
 
 // MarshalJSON returns the event. The caller must not change it.
-func (b *body) MarshalJSON() ([]byte, error) {
+func (b *Body) MarshalJSON() ([]byte, error) {
 	if b.dictionary == nil {
 		return b.data, nil
 	}
 	return b.dictionary.Decode(nil, b.data)
 }
 
-// UnmarshalJSON sets only data.
-func (b *body) UnmarshalJSON(text []byte) error {
+// UnmarshalJSON keeps only the text. [Encoder.Compress] makes a Body for a queue from that.
+func (b *Body) UnmarshalJSON(text []byte) error {
 	b.data = slices.Clone(text)
 	return nil
 }
 
-// compressor makes the bodies of events that are going to wait. The queues share one. Its zero value is ready for use.
-type compressor struct {
+// Encoder makes bodies. The queues share one. Its zero value is ready for use.
+type Encoder struct {
 	mu sync.Mutex
-	// encoder has the same text as decoder, and a table that would be too large for the bodies to keep.
-	encoder, decoder *s2.Dict
+	// Each queue asks for an event before any asks for the next, so it is enough to remember the last.
+	last                      *event.Event
+	lastPlain, lastCompressed *Body
+
+	// packer has the same text as unpacker, and a table that would be too large for the bodies to keep.
+	packer, unpacker *s2.Dict
 	uses             int
 	scratch          []byte
-	// Each sink asks for an event before any asks for the next.
-	last     *body
-	lastText []byte
 }
 
-func (c *compressor) compress(e *event.Event, text []byte) *body {
+func (c *Encoder) encode(e *event.Event, compress bool) (*Body, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if bytes.Equal(text, c.lastText) {
-		return c.last
+	if e != c.last {
+		text, err := json.Marshal(e)
+		if err != nil {
+			return nil, err
+		}
+		c.last, c.lastPlain, c.lastCompressed = e, newBody(e, text), nil
 	}
-	if c.encoder == nil || c.uses == eventsPerDictionary {
+	if !compress {
+		return c.lastPlain, nil
+	}
+	if c.lastCompressed == nil {
+		c.lastCompressed = c.compress(e, c.lastPlain.data)
+	}
+	return c.lastCompressed, nil
+}
+
+// Compress makes the body of a saved event, whose JSON is text.
+func (c *Encoder) Compress(e *event.Event, text []byte) *Body {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.compress(e, text)
+}
+
+func (c *Encoder) compress(e *event.Event, text []byte) *Body {
+	if c.packer == nil || c.uses == eventsPerDictionary {
 		sample := text[:min(len(text), maxDictionaryBytes)]
-		c.encoder, c.decoder, c.uses = s2.MakeDictManual(sample, 0), s2.MakeDictManual(sample, 0), 0
+		c.packer, c.unpacker, c.uses = s2.MakeDictManual(sample, 0), s2.MakeDictManual(sample, 0), 0
 	}
 	b := newBody(e, text)
-	if c.encoder != nil { // which takes a few bytes
-		c.scratch = c.encoder.Encode(c.scratch, text)
-		b.data, b.dictionary = slices.Clone(c.scratch), c.decoder
+	if c.packer != nil { // a dictionary needs a few bytes
+		c.scratch = c.packer.Encode(c.scratch, text)
+		b.data, b.dictionary = slices.Clone(c.scratch), c.unpacker
 	}
-	c.uses, c.last, c.lastText = c.uses+1, b, text
+	c.uses++
 	return b
 }

@@ -23,7 +23,7 @@ type sending struct {
 	inFlight     int
 	stopped      bool
 	needsReindex bool          // no attempt begins before reindex
-	changed      chan struct{} // closed when an event arrives or an attempt ends
+	woken        chan struct{} // closed when an event arrives or an attempt ends
 }
 
 // attempt is one call of the sink.
@@ -38,11 +38,12 @@ type attempt struct {
 	failuresBefore int
 }
 
+func (a *attempt) hasRoom() bool { return len(a.items) < a.maxItems && a.bytes < maxBatchBytes }
+
 // Run delivers until ctx ends.
 func (q *Queue) Run(ctx context.Context) {
 	var attempts sync.WaitGroup
 	defer attempts.Wait()
-	attempts.Go(func() { q.runTimers(ctx) })
 	timer := time.NewTimer(0)
 	for ctx.Err() == nil {
 		q.mu.Lock()
@@ -75,10 +76,12 @@ func (q *Queue) Run(ctx context.Context) {
 	}
 }
 
+func (q *Queue) isSending() bool { return !q.stopped && q.route != nil }
+
 // next returns the destination to try now, or how long there will be none if nothing changes.
 func (q *Queue) next(now time.Time) (*destination, time.Duration) {
 	wait := time.Hour
-	if q.stopped || q.needsReindex || q.route == nil {
+	if !q.isSending() || q.needsReindex {
 		return nil, wait
 	}
 	for _, p := range q.backlog.pools {
@@ -108,11 +111,12 @@ func (q *Queue) begin(to *destination, now time.Time) *attempt {
 		q.take(a, first, 1)
 		return a
 	}
-	for l := first; l != nil && len(a.items) < a.maxItems && a.bytes < maxBatchBytes; {
+	for l := first; l != nil && a.hasRoom(); {
 		q.take(a, l, maxBatchPerLane)
 		// One retry takes the others along, so that their jitter does not break up what failed together.
 		l = to.fresh.first()
-		if retry := to.retrying.first(); retry != nil && (first.failures > 0 || !retry.retryAt.After(now)) {
+		isRetry := first.failures > 0
+		if retry := to.retrying.first(); retry != nil && (isRetry || !retry.retryAt.After(now)) {
 			l = retry
 		}
 	}
@@ -136,7 +140,7 @@ func (q *Queue) take(a *attempt, l *lane, most int) {
 
 // runAttempt makes the attempt. It then begins the next, if one is due, which spares a backlog a goroutine for each event.
 func (q *Queue) runAttempt(ctx context.Context, a *attempt) (next *attempt) {
-	results := a.send(ctx, q.memory)
+	results := a.send(ctx)
 	a.route.Attempts.Done()
 
 	q.mu.Lock()
@@ -144,7 +148,7 @@ func (q *Queue) runAttempt(ctx context.Context, a *attempt) (next *attempt) {
 	for i, result := range results {
 		// A failure that we caused by cutting the attempt short says nothing about the sink.
 		if result.Failure == nil || ctx.Err() == nil {
-			q.recordResult(a, a.items[i], result)
+			q.applyResult(a, a.items[i], result)
 		}
 	}
 	*a.poolCount--
@@ -157,7 +161,7 @@ func (q *Queue) runAttempt(ctx context.Context, a *attempt) (next *attempt) {
 	a.to.updateEvictionOrder()
 	q.release(a.to)
 	q.reindex()
-	q.notify()
+	q.wake()
 	now := time.Now()
 	to, _ := q.next(now)
 	if to != nil && ctx.Err() == nil {
@@ -167,7 +171,7 @@ func (q *Queue) runAttempt(ctx context.Context, a *attempt) (next *attempt) {
 }
 
 // send calls the sink once, and returns a result for each item.
-func (a *attempt) send(ctx context.Context, memory *extension.Memory) []route.Result {
+func (a *attempt) send(ctx context.Context) []route.Result {
 	envelopes := make([]extension.Envelope, len(a.items))
 	for i, it := range a.items {
 		var err error
@@ -179,22 +183,21 @@ func (a *attempt) send(ctx context.Context, memory *extension.Memory) []route.Re
 		}
 	}
 	if a.route.TakesBatches() {
-		return a.route.SendBatch(ctx, envelopes, memory)
+		return a.route.SendBatch(ctx, envelopes)
 	}
-	text, _ := a.items[0].MarshalJSON() // the envelope has come from it
-	return []route.Result{a.route.Deliver(ctx, envelopes[0], text)}
+	return []route.Result{a.route.Deliver(ctx, envelopes[0])}
 }
 
 func (s *sending) nextChange() <-chan struct{} {
-	if s.changed == nil {
-		s.changed = make(chan struct{})
+	if s.woken == nil {
+		s.woken = make(chan struct{})
 	}
-	return s.changed
+	return s.woken
 }
 
-func (s *sending) notify() {
-	if s.changed != nil {
-		close(s.changed)
-		s.changed = nil
+func (s *sending) wake() {
+	if s.woken != nil {
+		close(s.woken)
+		s.woken = nil
 	}
 }

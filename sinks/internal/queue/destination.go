@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/jobherald/jobherald/config/clock"
@@ -99,7 +100,8 @@ func (d *destination) evictsBefore(other *destination) bool {
 // schedule updates the destination's position in its pool, after a change to its lanes, breaker or attempts.
 func (d *destination) schedule() {
 	d.scheduleEntry.remove()
-	if d.inFlight >= d.pool.parallel || d.inFlight > 0 && d.breaker.isDown() {
+	isBeingProbed := d.inFlight > 0 && d.breaker.isDown()
+	if isBeingProbed || d.inFlight >= d.pool.parallel {
 		return
 	}
 	l := d.nextLane(time.Time{})
@@ -114,6 +116,11 @@ func (d *destination) schedule() {
 	}
 }
 
+// isDue reports whether an attempt may begin at now.
+func (d *destination) isDue(now time.Time) bool {
+	return d.scheduleEntry.heap != nil && !d.dueAt.After(now)
+}
+
 // nextLane returns the lane to try at now, or else the one that is due soonest.
 func (d *destination) nextLane(now time.Time) *lane {
 	// After a failure a new event goes first, so that events that always fail cannot starve the rest.
@@ -121,7 +128,10 @@ func (d *destination) nextLane(now time.Time) *lane {
 	if d.breaker.failures > 0 {
 		first, second = second, first
 	}
-	if first == nil || second != nil && d.breaker.dueAt(first).After(clock.Later(now, d.breaker.dueAt(second))) {
+	if first == nil || second == nil {
+		return cmp.Or(first, second)
+	}
+	if secondCanGoAt := clock.Later(now, d.breaker.dueAt(second)); d.breaker.dueAt(first).After(secondCanGoAt) {
 		return second
 	}
 	return first

@@ -17,9 +17,9 @@ func (q *Queue) Drain(ctx context.Context) (drained bool) {
 	began := time.Now()
 	q.await(ctx, drainTime, func() bool {
 		oldest := q.backlog.oldestPending()
-		drained = oldest == nil || oldest.queuedAt.After(began)
+		drained = oldest == nil || oldest.QueuedAt.After(began)
 		return drained || !q.anyWorking(func(to *destination) bool {
-			return to.inFlight > 0 || !q.stopped && q.route != nil && to.scheduleEntry.heap != nil && !to.dueAt.After(time.Now())
+			return to.inFlight > 0 || q.isSending() && to.isDue(time.Now())
 		})
 	})
 	return drained

@@ -3,6 +3,7 @@ package queue
 import (
 	"container/list"
 
+	"github.com/jobherald/jobherald/sinks/internal/extension"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
@@ -20,7 +21,7 @@ const (
 
 // priorityOf lists what is routine, so that a new type of event is kept unless someone decides otherwise.
 func priorityOf(it *item) priority {
-	t := it.eventType
+	t := it.Body.Type
 	if it.notification().Action.Ends() {
 		return endOfAlert
 	}
@@ -36,6 +37,16 @@ func priorityOf(it *item) priority {
 	}
 }
 
+// evict drops events until the backlog is within its limits.
+func (q *Queue) evict() {
+	for it := q.backlog.nextToEvict(); it != nil; it = q.backlog.nextToEvict() {
+		q.remove(it)
+		q.status.Dropped++
+		q.report(it, extension.Dropped, "the sink's backlog was full")
+		q.reportDropped(it.Body, "the sink's backlog is full")
+	}
+}
+
 // evictionLists is one destination's part of the backlog. Each list holds *item, the one that has been there longest first.
 type evictionLists struct {
 	pending, dead [priorities]list.List
@@ -43,7 +54,7 @@ type evictionLists struct {
 }
 
 func (e *evictionLists) listOf(it *item) *list.List {
-	if it.deadReason == "" {
+	if it.DeadReason == "" {
 		return &e.pending[priorityOf(it)]
 	}
 	return &e.dead[priorityOf(it)]

@@ -29,10 +29,10 @@ type Metrics struct {
 	latency                         *prometheus.HistogramVec
 	refused, givenUp                *prometheus.CounterVec
 	depth, age, dead, destinations  *prometheus.Desc
-	paused, held, openAlerts        *prometheus.Desc
+	paused, kept                    *prometheus.Desc
 }
 
-// NewMetrics registers nothing; see [Metrics.Collector].
+// NewMetrics registers nothing; see [Metrics.Collect].
 func NewMetrics() *Metrics {
 	counter := func(name, label, help string) *prometheus.CounterVec {
 		return prometheus.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, []string{"sink", label})
@@ -58,8 +58,7 @@ func NewMetrics() *Metrics {
 		dead:         gauge("jobherald_dead_letters", "Dead letters that are kept for the sink."),
 		destinations: gauge("jobherald_destinations", "Callback URLs or channels for which the sink holds events."),
 		paused:       gauge("jobherald_sink_paused_seconds", "What is left of the longest pause that a destination of the sink has asked for."),
-		openAlerts:   gauge("jobherald_open_alerts", "Alerts that a sink for people has open."),
-		held:         gauge("jobherald_removed_sink_events", "Events that wait for a sink that has left the config, in case it comes back."),
+		kept:         gauge("jobherald_removed_sink_events", "Events that wait for a sink that has left the config, in case it comes back."),
 	}
 }
 
@@ -88,32 +87,20 @@ func (m *Metrics) of(sink string) sinkMetrics {
 	return s
 }
 
-// Collector reports the counters, and the gauges of whatever queues returns at each scrape.
-func (m *Metrics) Collector(queues func() []*Queue) prometheus.Collector { return collector{m, queues} }
-
-type collector struct {
-	metrics *Metrics
-	queues  func() []*Queue
-}
-
-func (c collector) Describe(out chan<- *prometheus.Desc) { prometheus.DescribeByCollect(c, out) }
-
-func (c collector) Collect(out chan<- prometheus.Metric) {
-	m := c.metrics
+// Collect sends the counters, and the gauges of the queues.
+func (m *Metrics) Collect(out chan<- prometheus.Metric, queues []*Queue) {
 	for _, vec := range []prometheus.Collector{m.attempts, m.deadLettered, m.dropped, m.refused, m.givenUp, m.latency} {
 		vec.Collect(out)
 	}
-	for _, q := range c.queues() {
+	for _, q := range queues {
 		q.collect(m, out)
 	}
 }
 
 func (q *Queue) collect(m *Metrics, out chan<- prometheus.Metric) {
-	var age, paused time.Duration
 	q.mu.Lock()
-	openAlerts := q.alerts.CountOpen()
-	pending, dead, held, destinations := q.backlog.pending, q.backlog.dead, 0, 0
-	paused = max(time.Until(q.status.PausedUntil), 0)
+	pending, dead, kept, destinations := q.backlog.pending, q.backlog.dead, 0, 0
+	age, paused := q.backlog.longestWait(), max(time.Until(q.status.PausedUntil), 0)
 	for to := range q.backlog.destinations() {
 		paused = max(paused, time.Until(to.breaker.pausedUntil))
 		if to.pool.name != "" {
@@ -121,14 +108,12 @@ func (q *Queue) collect(m *Metrics, out chan<- prometheus.Metric) {
 		}
 	}
 	if q.route == nil { // nothing is being sent, so it is no backlog that is slow
-		pending, held, paused = 0, pending, 0
-	} else if oldest := q.backlog.oldestPending(); oldest != nil {
-		age = time.Since(oldest.queuedAt)
+		pending, kept, age, paused = 0, pending, 0, 0
 	}
 	q.mu.Unlock()
 	for desc, value := range map[*prometheus.Desc]float64{
 		m.depth: float64(pending), m.age: age.Seconds(), m.dead: float64(dead), m.destinations: float64(destinations),
-		m.paused: paused.Seconds(), m.held: float64(held), m.openAlerts: float64(openAlerts),
+		m.paused: paused.Seconds(), m.kept: float64(kept),
 	} {
 		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, q.name)
 	}

@@ -36,6 +36,21 @@ func (q *Queue) stillUses(r *route.Route) bool {
 	return q.route != nil && q.route.Instance == r.Instance
 }
 
+// ShowPause shows a pause that the sink of r keeps by itself like one of the queue's. It holds back no attempt.
+func (q *Queue) ShowPause(r *route.Route, until time.Time, cause error) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.stillUses(r) {
+		now, text := time.Now(), r.ResultOf(cause).Failure.Error()
+		q.status.LastFailure, q.status.LastFailureAt = text, now.UTC()
+		q.showPause(q.log.With("err", text), now, until)
+		q.wake()
+	}
+}
+
+// Resumed signals to such a sink that every pause is to end.
+func (q *Queue) Resumed() <-chan struct{} { return q.resumed }
+
 func (q *Queue) showPause(log *slog.Logger, now, until time.Time) {
 	// Only what goes beyond ordinary backoff, and beyond the pause that is shown, is worth a log line and a commit.
 	if until.Sub(clock.Later(now, q.status.PausedUntil)) <= maxBackoff {
@@ -43,7 +58,7 @@ func (q *Queue) showPause(log *slog.Logger, now, until time.Time) {
 	}
 	q.status.PausedUntil = until.UTC()
 	q.pauseWatch = pauseWatch{q.route.Settings.FilesDigest(), now.Add(secretCheckInterval)}
-	q.changes.Add(1)
+	q.changed()
 	log.Warn("the destination asked for a pause; `jobherald redeliver` or a new URL ends it",
 		"pause", until.Sub(now).Round(time.Second).String(), "pending", q.backlog.pending)
 }
@@ -55,7 +70,7 @@ func (q *Queue) checkPause(now time.Time) (next time.Time) {
 		return time.Time{}
 	case !now.Before(q.status.PausedUntil), q.route == nil:
 		q.status.PausedUntil = time.Time{}
-		q.changes.Add(1)
+		q.changed()
 		return time.Time{}
 	case now.Before(q.pauseWatch.checkAt):
 	case q.route.Settings.FilesDigest() != q.pauseWatch.files:
@@ -71,7 +86,7 @@ func (q *Queue) checkPause(now time.Time) (next time.Time) {
 func (q *Queue) retryNow() {
 	if !q.status.PausedUntil.IsZero() {
 		q.status.PausedUntil = time.Time{}
-		q.changes.Add(1)
+		q.changed()
 		q.log.Info("the pause is lifted", "pending", q.backlog.pending)
 	}
 	for _, l := range q.lanes {
@@ -82,6 +97,9 @@ func (q *Queue) retryNow() {
 		to.breaker.pausedUntil = time.Time{}
 		to.schedule()
 	}
-	signal(q.resumed)
-	q.notify()
+	select {
+	case q.resumed <- struct{}{}:
+	default:
+	}
+	q.wake()
 }

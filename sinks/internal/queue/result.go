@@ -6,6 +6,7 @@ import (
 
 	"github.com/jobherald/jobherald/config/clock"
 	"github.com/jobherald/jobherald/sinks"
+	"github.com/jobherald/jobherald/sinks/internal/extension"
 	"github.com/jobherald/jobherald/sinks/internal/route"
 )
 
@@ -20,10 +21,13 @@ type loggedFailure struct {
 	at          time.Time
 }
 
-// recordResult acts on what became of one event of an attempt, whose lane is still busy.
-func (q *Queue) recordResult(a *attempt, it *item, r route.Result) {
+// applyResult acts on what became of one event of an attempt, whose lane is still busy.
+func (q *Queue) applyResult(a *attempt, it *item, r route.Result) {
 	l := q.lanes[it.lane]
-	q.recordAttempt(it, r)
+	if r.Failure != nil && it.isPending() {
+		it.attempts++
+		q.report(it, extension.Pending, r.Failure.Error())
+	}
 	switch {
 	case r.Panicked && len(a.items) > 1:
 		// Any event of the batch may be the cause. Halving finds it, and lets the others go on in batches.
@@ -31,32 +35,34 @@ func (q *Queue) recordResult(a *attempt, it *item, r route.Result) {
 	case r.Wait != nil:
 		a.to.breaker.waitUntil = clock.Later(a.to.breaker.waitUntil, r.Wait.Until)
 	case r.Skipped != "":
-		q.reportQuiet(it.id, it.subject, string(r.Skipped))
+		q.reportHeldBack(it, string(r.Skipped))
 		l.failures, l.retryAt = 0, time.Time{}
 		q.remove(it)
 	case r.Failure == nil:
+		it.attempts++
+		q.report(it, extension.Delivered, "")
 		q.metrics.delivered.Inc()
-		q.metrics.latency.Observe(time.Since(it.queuedAt).Seconds())
-		q.log.Debug("event delivered", "id", it.id, "job", it.subject)
+		q.metrics.latency.Observe(time.Since(it.QueuedAt).Seconds())
+		q.log.Debug("event delivered", "id", it.Body.ID, "job", it.Body.Subject)
 		q.status.LastSuccessAt = time.Now().UTC() // saved with the removal below, and so costs no commit
-		q.recordAnswer(a.to, l)
+		q.applyAnswer(a.to, l)
 		q.remove(it)
 	case r.Failure.Class == sinks.Rejected:
 		q.metrics.attempts.WithLabelValues(sinks.Rejected.String()).Inc()
 		if r.Refused {
 			q.metrics.refused.Inc()
 		}
-		q.recordAnswer(a.to, l)
+		q.applyAnswer(a.to, l)
 		if it.isPending() {
 			q.deadLetter(it, causeRejected, "rejected: "+r.Failure.Error())
-			q.status.LastFailure, q.status.LastFailureAt = it.deadReason, it.deadAt
+			q.status.LastFailure, q.status.LastFailureAt = it.DeadReason, it.DeadAt
 		}
 	default:
-		q.recordFailure(a, it, r.Failure)
+		q.applyFailure(a, it, r.Failure)
 	}
 }
 
-func (q *Queue) recordAnswer(to *destination, l *lane) {
+func (q *Queue) applyAnswer(to *destination, l *lane) {
 	l.failures, l.retryAt = 0, time.Time{}
 	to.breaker.reset()
 	if to.pool.loggedFailure.destination == to {
@@ -65,10 +71,10 @@ func (q *Queue) recordAnswer(to *destination, l *lane) {
 	}
 }
 
-func (q *Queue) recordFailure(a *attempt, it *item, failure *sinks.Error) {
+func (q *Queue) applyFailure(a *attempt, it *item, failure *sinks.Error) {
 	now, to, l := time.Now(), a.to, q.lanes[it.lane]
 	q.metrics.attempts.WithLabelValues(failure.Class.String()).Inc()
-	to.breaker.recordFailure(now, a.failuresBefore)
+	to.breaker.countFailure(now, a.failuresBefore)
 	q.pause(a, now, failure.RetryAfter)
 	if to.breaker.isDown() {
 		to.pool.nextProbe = now.Add(probeGap)
@@ -78,14 +84,15 @@ func (q *Queue) recordFailure(a *attempt, it *item, failure *sinks.Error) {
 	q.logFailure(now, to, failure)
 
 	// Events expire only at a failure, so that time without a daemon costs none of them.
-	expired := func(it *item) bool { return it != nil && it.isPending() && now.Sub(it.queuedAt) >= a.route.RetryFor }
+	expired := func(it *item) bool { return it != nil && it.isPending() && now.Sub(it.QueuedAt) >= a.route.RetryFor }
 	reason := fmt.Sprintf("not delivered within %s: %v", a.route.RetryFor, failure)
 	if expired(it) {
 		q.deadLetter(it, causeExpired, reason)
 		l.failures, l.retryAt = 0, time.Time{}
 	}
 	// While the destination fails for several Jobs, one event's failure speaks for the rest.
-	if to.breaker.isDown() && to.inFlight+len(a.lanes)-1+to.fresh.Len()+to.retrying.Len() > 1 {
+	busyLanes, waitingLanes := len(a.lanes)+to.inFlight-1, to.fresh.Len()+to.retrying.Len()
+	if to.breaker.isDown() && busyLanes+waitingLanes > 1 {
 		for it := to.oldestPending(); expired(it); it = to.oldestPending() {
 			q.deadLetter(it, causeExpired, reason)
 		}
@@ -95,7 +102,8 @@ func (q *Queue) recordFailure(a *attempt, it *item, failure *sinks.Error) {
 func (q *Queue) logFailure(now time.Time, to *destination, failure *sinks.Error) {
 	last := &to.pool.loggedFailure
 	// Destinations that fail in different ways would otherwise take turns in the log.
-	if now.Sub(last.at) < failureLogInterval && (failure.Class == last.class || last.destination != to) {
+	failsInANewWay := last.destination == to && failure.Class != last.class
+	if now.Sub(last.at) < failureLogInterval && !failsInANewWay {
 		return
 	}
 	*last = loggedFailure{destination: to, text: failure.Error(), class: failure.Class, at: now}
@@ -103,7 +111,7 @@ func (q *Queue) logFailure(now time.Time, to *destination, failure *sinks.Error)
 		last.text = to.pool.name + ": " + last.text
 	}
 	q.status.LastError, q.status.LastFailure, q.status.LastFailureAt = last.text, last.text, now.UTC()
-	q.changes.Add(1)
+	q.changed()
 	if failure.Class == sinks.FixSetup {
 		q.logAbout(to).Error("sink needs its setup fixed; its events are kept and retried", "err", failure, "pending", q.backlog.pending)
 	} else {
@@ -116,5 +124,5 @@ func (q *Queue) clearFailure(p *pool) {
 	for _, other := range q.backlog.pools {
 		q.status.LastError = max(q.status.LastError, other.loggedFailure.text)
 	}
-	q.changes.Add(1)
+	q.changed()
 }

@@ -1,119 +1,145 @@
-package queue
+// Package records buffers what the sinks have done with each event, until a sink that keeps a history has stored it.
+package records
 
 import (
-	"cmp"
-	"encoding"
-	"maps"
-	"slices"
+	"context"
+	"iter"
+	"log/slog"
+	"math"
 	"sync"
+	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/jobherald/jobherald/config/clock"
 	"github.com/jobherald/jobherald/sinks/internal/extension"
+	"github.com/jobherald/jobherald/sinks/internal/paged"
 )
 
-// At most 50,000 records wait for one recorder.
 const (
-	recordsPerPage = 500
-	maxRecordPages = 100
+	maxRecords = 50_000
+	// batchSize is how many records are saved in a page, written at once, or dropped at the limit.
+	batchSize = 500
+	// writeDelay lets most deliveries end before they are first written, and gathers them into one write.
+	writeDelay = 250 * time.Millisecond
 )
 
-// records are those that a recorder has yet to take, the latest for each event and sink. They are saved with its backlog.
-type records struct {
-	added chan struct{}
+// Page is part of the saved state's format.
+type Page []extension.Record
 
-	mu    sync.Mutex
-	pages []*recordPage
+// Buffer holds the records that one recorder has yet to take: the latest for each event and sink, oldest first.
+type Buffer struct {
+	log     *slog.Logger
+	changed func()
+	added   chan struct{}
+
+	mu      sync.Mutex
+	records *paged.Store[extension.RecordKey, extension.Record, Page]
 }
 
-type recordPage struct {
-	byKey    map[extension.RecordKey]extension.Record
-	snapshot *savedPage // nil if the page has changed since it was last handed out
+// NewBuffer makes an empty one, which calls changed after each change.
+func NewBuffer(log *slog.Logger, changed func()) *Buffer {
+	b := &Buffer{log: log, changed: changed, added: make(chan struct{}, 1)}
+	b.Restore(nil)
+	return b
 }
 
-// add returns how many records it has dropped to make room.
-func (rs *records) add(r extension.Record) (dropped int) {
-	rs.mu.Lock()
-	defer rs.mu.Unlock()
-	p := rs.pageFor(r.RecordKey)
+// Add never waits for the recorder. At the limit it drops the oldest records.
+func (b *Buffer) Add(r extension.Record) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
 	// As in the database, a reminder does not hide the first delivery.
-	if p.byKey[r.RecordKey].State != extension.Delivered {
-		p.byKey[r.RecordKey], p.snapshot = r, nil
-	}
-	if len(rs.pages) > maxRecordPages {
-		dropped, rs.pages = len(rs.pages[0].byKey), slices.Delete(rs.pages, 0, 1)
-	}
-	select {
-	case rs.added <- struct{}{}:
-	default:
-	}
-	return dropped
-}
-
-func (rs *records) pageFor(key extension.RecordKey) *recordPage {
-	for _, p := range slices.Backward(rs.pages) {
-		if _, found := p.byKey[key]; found {
-			return p
-		}
-	}
-	if len(rs.pages) == 0 || len(rs.pages[len(rs.pages)-1].byKey) >= recordsPerPage {
-		rs.pages = append(rs.pages, &recordPage{byKey: map[extension.RecordKey]extension.Record{}})
-	}
-	return rs.pages[len(rs.pages)-1]
-}
-
-// oldest returns the first page, and whether others follow.
-func (rs *records) oldest() (page []extension.Record, more bool) {
-	rs.mu.Lock()
-	defer rs.mu.Unlock()
-	if len(rs.pages) == 0 {
-		return nil, false
-	}
-	return rs.pages[0].sorted(), len(rs.pages) > 1
-}
-
-// remove takes what oldest returned, and keeps each record that has changed since.
-func (rs *records) remove(written []extension.Record) {
-	rs.mu.Lock()
-	defer rs.mu.Unlock()
-	if len(rs.pages) == 0 {
+	if before, _ := b.records.Get(r.RecordKey); before.State == extension.Delivered {
 		return
 	}
-	p := rs.pages[0]
+	b.records.Put(r.RecordKey, r, 1)
+	if b.records.Len() > maxRecords {
+		for _, dropped := range b.oldest() {
+			b.records.Delete(dropped.RecordKey)
+		}
+		b.log.Warn("too many records of deliveries wait for the history; the oldest are dropped", "dropped", batchSize)
+	}
+	b.changed()
+	select {
+	case b.added <- struct{}{}:
+	default:
+	}
+}
+
+// Write hands the records to the recorder until ctx ends. It logs no failure, because the sink's events and reports meet the same.
+func (b *Buffer) Write(ctx context.Context, recorder extension.Recorder) {
+	firstBackoff := wait.Backoff{Duration: 250 * time.Millisecond, Factor: 2, Jitter: 1, Cap: 15 * time.Second, Steps: math.MaxInt}
+	for backoff := firstBackoff; ctx.Err() == nil; {
+		b.mu.Lock()
+		batch := b.oldest()
+		b.mu.Unlock()
+		if len(batch) == 0 {
+			select {
+			case <-ctx.Done():
+			case <-b.added:
+				clock.Sleep(ctx, writeDelay)
+			}
+			continue
+		}
+		if err := recorder.Record(ctx, batch); err != nil {
+			clock.Sleep(ctx, backoff.Step())
+			continue
+		}
+		backoff = firstBackoff
+		b.remove(batch)
+		if len(batch) < batchSize {
+			clock.Sleep(ctx, writeDelay)
+		}
+	}
+}
+
+func (b *Buffer) oldest() (batch []extension.Record) {
+	for r := range b.records.Values() {
+		if len(batch) == batchSize {
+			break
+		}
+		batch = append(batch, r)
+	}
+	return batch
+}
+
+// remove keeps each record that has changed since it was written. Those go last, so that they hold up no others.
+func (b *Buffer) remove(written []extension.Record) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
 	for _, r := range written {
-		if p.byKey[r.RecordKey] == r {
-			delete(p.byKey, r.RecordKey)
-			p.snapshot = nil
+		latest, found := b.records.Get(r.RecordKey)
+		b.records.Delete(r.RecordKey)
+		if found && latest != r {
+			b.records.Put(r.RecordKey, latest, 1)
 		}
 	}
-	// What is left goes to the end, so that records which keep changing hold up no others.
-	rs.pages = slices.Delete(rs.pages, 0, 1)
-	if len(p.byKey) > 0 {
-		rs.pages = append(rs.pages, p)
-	}
+	b.changed()
 }
 
-func (p *recordPage) sorted() []extension.Record {
-	return slices.SortedFunc(maps.Values(p.byKey), func(a, b extension.Record) int {
-		return cmp.Or(cmp.Compare(a.EventID, b.EventID), cmp.Compare(a.Sink, b.Sink))
-	})
+// Pages returns all records for saving. A page is the same pointer for as long as it is unchanged.
+func (b *Buffer) Pages() []*Page {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.records.Pages()
 }
 
-func (rs *records) snapshot(sink string) (snapshot []encoding.BinaryMarshaler) {
-	rs.mu.Lock()
-	defer rs.mu.Unlock()
-	for _, p := range rs.pages {
-		if p.snapshot == nil {
-			p.snapshot = &savedPage{Sink: sink, Records: p.sorted()}
+// Restore replaces the records with saved ones.
+func (b *Buffer) Restore(saved []*Page) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.records = paged.New(batchSize, freeze)
+	for _, page := range saved {
+		b.records.StartPage()
+		for _, r := range *page {
+			b.records.Put(r.RecordKey, r, 1)
 		}
-		snapshot = append(snapshot, p.snapshot)
 	}
-	return snapshot
 }
 
-func (rs *records) restore(saved []extension.Record) {
-	rs.mu.Lock()
-	rs.pages = nil
-	rs.mu.Unlock()
-	for _, r := range saved {
-		rs.add(r)
+func freeze(records iter.Seq2[extension.RecordKey, extension.Record]) (page Page) {
+	for _, r := range records {
+		page = append(page, r)
 	}
+	return page
 }

@@ -1,6 +1,7 @@
-package queue
+package records
 
 import (
+	"log/slog"
 	"strconv"
 	"testing"
 
@@ -11,27 +12,31 @@ func recordNumber(i int, state extension.RecordState) extension.Record {
 	return extension.Record{RecordKey: extension.RecordKey{EventID: strconv.Itoa(i)}, State: state}
 }
 
+func newBuffer() *Buffer { return NewBuffer(slog.New(slog.DiscardHandler), func() {}) }
+
 func TestPastTheLimitTheOldestRecordsGo(t *testing.T) {
-	var waiting records
-	for i := range 50_000 {
-		if waiting.add(recordNumber(i, extension.Pending))+waiting.add(recordNumber(i, extension.Delivered)) > 0 {
-			t.Fatalf("record %d has pushed others out", i)
-		}
+	b := newBuffer()
+	for i := range maxRecords {
+		b.Add(recordNumber(i, extension.Pending))
 	}
-	dropped := waiting.add(recordNumber(50_000, extension.Pending))
-	if page, _ := waiting.oldest(); dropped != recordsPerPage || page[0].EventID != "500" {
-		t.Errorf("%d are dropped, and the oldest is now %s", dropped, page[0].EventID)
+	b.Add(recordNumber(0, extension.Delivered))
+	if b.records.Len() != maxRecords {
+		t.Fatalf("%d records are kept", b.records.Len())
+	}
+	b.Add(recordNumber(maxRecords, extension.Pending))
+	if oldest := b.oldest()[0].EventID; oldest != strconv.Itoa(batchSize) {
+		t.Errorf("the oldest is now %s", oldest)
 	}
 }
 
 func TestARecordThatChangesDuringItsWriteIsWrittenAgain(t *testing.T) {
-	var waiting records
-	waiting.add(recordNumber(1, extension.Pending))
-	waiting.add(recordNumber(2, extension.Pending))
-	written, _ := waiting.oldest()
-	waiting.add(recordNumber(2, extension.Delivered))
-	waiting.remove(written)
-	if left, _ := waiting.oldest(); len(left) != 1 || left[0] != recordNumber(2, extension.Delivered) {
+	b := newBuffer()
+	b.Add(recordNumber(1, extension.Pending))
+	b.Add(recordNumber(2, extension.Pending))
+	written := b.oldest()
+	b.Add(recordNumber(2, extension.Delivered))
+	b.remove(written)
+	if left := b.oldest(); len(left) != 1 || left[0] != recordNumber(2, extension.Delivered) {
 		t.Errorf("%+v are left", left)
 	}
 }

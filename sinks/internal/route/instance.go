@@ -7,11 +7,9 @@ import (
 	"sync/atomic"
 
 	"github.com/jobherald/jobherald/config"
+	"github.com/jobherald/jobherald/sinks"
 	"github.com/jobherald/jobherald/sinks/internal/extension"
 )
-
-// SendFunc makes one attempt to deliver an event, whose JSON is body.
-type SendFunc func(ctx context.Context, envelope extension.Envelope, body []byte) error
 
 type maintainer interface{ Maintain(context.Context) }
 
@@ -25,7 +23,7 @@ type Instance struct {
 	// Attempts counts those in flight, so that a reload closes the sink only after them.
 	Attempts sync.WaitGroup
 
-	send SendFunc
+	sink sinks.Sink
 	// Each is nil if the sink does not implement it.
 	Recorder   extension.Recorder
 	addresser  extension.Addresser
@@ -42,9 +40,10 @@ type Instance struct {
 	markClosed context.CancelFunc
 }
 
-// NewInstance calls the sink through send, and uses whichever optional interfaces it implements.
-func NewInstance(kind string, settings *config.Block, parallel int, sink any, send SendFunc) *Instance {
-	in := &Instance{Kind: kind, Settings: settings, Parallel: max(parallel, 1), send: send, alerting: alertingOf(sink)}
+// NewInstance makes a sink of the kind, and uses whichever optional interfaces it implements.
+func NewInstance(kind sinks.Kind, setup sinks.Setup) *Instance {
+	sink := kind.New(setup)
+	in := &Instance{Kind: kind.Name, Settings: setup.Block, Parallel: max(kind.Parallel, 1), sink: sink, alerting: alertingOf(sink)}
 	in.Recorder, _ = sink.(extension.Recorder)
 	in.addresser, _ = sink.(extension.Addresser)
 	in.batcher, _ = sink.(extension.Batcher)

@@ -1,5 +1,5 @@
 // Package route is a sink as the config file describes it: which events it gets, where each one goes, and how to
-// call it safely. It holds no events. Of this module it may import alert, extension, senderr, config and event.
+// call it safely. It holds no events.
 package route
 
 import (
@@ -13,12 +13,14 @@ import (
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
-// Route is a configured sink, and the rule for which events it gets. It never changes: a reload makes a new one.
+// Route is a configured sink, and the rule for which events it gets. Once in force it never changes: a reload makes a new one.
 type Route struct {
 	config.Sink
 	// ExternalURL is that of the file's API, if it has one.
 	ExternalURL string
-	selector    labels.Selector
+	// Memory goes to the sink with each batch.
+	Memory   *extension.Memory
+	selector labels.Selector
 	*Instance
 }
 
@@ -57,14 +59,14 @@ func (r *Route) Filter(e *event.Event) (whyNot string, err error) {
 
 func (r *Route) lists(e *event.Event) bool {
 	if r.FollowsPolicy() {
-		return r.rules(&r.Sink, e, event.Hints{}).Lists(e)
+		return r.Rules(e, event.Hints{}).Lists(e)
 	}
 	return slices.Contains(r.Events, e.Type)
 }
 
-// EventsToHold are the types that the sink may want, should it leave the config and come back.
+// EventsToKeep are the types that the sink may want, should it leave the config and come back.
 // The sink that stands in where the file names none is meant to go, and has none.
-func (r *Route) EventsToHold() []event.Type {
+func (r *Route) EventsToKeep() []event.Type {
 	if r.Settings.IsDefault() {
 		return nil
 	}

@@ -22,26 +22,26 @@ type Result struct {
 	Wait     *extension.Wait
 }
 
-// Send calls the sink once with one event, whose JSON is body.
-func (r *Route) Send(ctx context.Context, envelope extension.Envelope, body []byte) Result {
-	return r.ResultOf(guarded(ctx, func() error { return r.send(ctx, r.WithURL(envelope), body) }))
+// Send calls the sink once with one event.
+func (r *Route) Send(ctx context.Context, envelope extension.Envelope) Result {
+	delivery := sinks.Delivery{Event: envelope.Event, Body: envelope.Body, Hints: envelope.Hints, ExternalURL: r.ExternalURL}
+	return r.ResultOf(guarded(ctx, func() error { return r.sink.Send(ctx, delivery) }))
 }
 
 // Deliver is Send for an event from the queue, which a sink for people takes as a notification.
-func (r *Route) Deliver(ctx context.Context, envelope extension.Envelope, body []byte) Result {
+func (r *Route) Deliver(ctx context.Context, envelope extension.Envelope) Result {
 	if !r.FollowsPolicy() || r.notifier == nil {
-		return r.Send(ctx, envelope, body)
+		return r.Send(ctx, envelope)
 	}
-	envelope.Body = body
 	return r.ResultOf(guarded(ctx, func() error { return r.notifier.Notify(ctx, r.WithURL(r.withAlert(envelope))) }))
 }
 
 // SendBatch calls a sink that takes batches once, and returns a result for each envelope.
-func (r *Route) SendBatch(ctx context.Context, envelopes []extension.Envelope, memory *extension.Memory) []Result {
+func (r *Route) SendBatch(ctx context.Context, envelopes []extension.Envelope) []Result {
 	for i := range envelopes {
 		envelopes[i] = r.WithURL(r.withAlert(envelopes[i]))
 	}
-	batch := extension.Batch{Envelopes: envelopes, Memory: memory}
+	batch := extension.Batch{Envelopes: envelopes, Memory: r.Memory}
 	var errs []error
 	err := guarded(ctx, func() error { errs = r.batcher.SendBatch(ctx, batch); return nil })
 	if err != nil {

@@ -1,4 +1,4 @@
-package slack
+package saved
 
 import (
 	"encoding/json"
@@ -8,14 +8,19 @@ import (
 	"strings"
 	"time"
 
-	"github.com/jobherald/jobherald/sinks/internal/alert"
 	"github.com/jobherald/jobherald/sinks/internal/extension"
+	"github.com/jobherald/jobherald/sinks/internal/notify/policy"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
-// format2Note holds an alert beside its thread. Its key is "cronjob/NAMESPACE/NAME/UID" or "job/NAMESPACE/NAME/UID".
-type format2Note struct {
-	note
+// Format 2 had no alert policy. The Slack sink kept its alerts in its notes, and decided on each event as it sent it.
+
+// slackNoteLifetime is how long format 2 kept a note from its last change.
+const slackNoteLifetime = 400 * 24 * time.Hour
+
+// slackAlert is a note of format 2. Its key is "cronjob/NAMESPACE/NAME/UID" or "job/NAMESPACE/NAME/UID".
+type slackAlert struct {
+	slackThread
 	// FirstSummary is escaped.
 	FirstSummary string `json:"began,omitempty"`
 	// Open holds each trouble that was posted and is not over, with the UID of the run that has it, or "" once that has ended.
@@ -24,50 +29,90 @@ type format2Note struct {
 	LastPosted map[event.Type]time.Time `json:"said,omitempty"`
 }
 
-// MigrateNotes hands the alerts in notes of format 2 to the policy, and keeps their threads.
-func (s *sink) MigrateNotes(memory *extension.Memory) alert.Shard {
-	old := extension.Notes{}
-	for _, notes := range memory.Shards() {
-		maps.Copy(old, *notes)
-	}
-	// Of CronJobs that had the same name, the last to be written counts.
-	keys := slices.SortedFunc(maps.Keys(old), func(a, b string) int { return old[a].Until.Compare(old[b].Until) })
-	alerts := alert.Shard{}
-	for _, key := range keys {
-		parts := strings.Split(key, "/")
-		var saved format2Note
-		if len(parts) != 4 || json.Unmarshal(old[key].Value, &saved) != nil || saved.Open == nil && saved.LastPosted == nil {
-			continue
-		}
-		kind, namespace, name, uid := parts[0], parts[1], parts[2], parts[3]
-		data := event.Data{Summary: html.UnescapeString(saved.FirstSummary), Job: &event.Job{Namespace: namespace, Name: name, UID: uid}}
-		if kind == "cronjob" {
-			data.Job, data.CronJob = nil, &event.CronJob{Namespace: namespace, Name: name, UID: uid}
-		}
-		newKey := "/" + namespace + "/" + name // the note does not name its cluster
-		alerts[namespace+"/"+name] = saved.state(newKey, data, old[key].Until)
-		memory.Set(key, nil, 0)
-		saved.save(memory, newKey)
-	}
-	return alerts
+// slackThread is the part that stays in a note, under the alert's key.
+type slackThread struct {
+	Channel  string          `json:"channel,omitempty"`
+	Thread   json.RawMessage `json:"thread,omitempty"`
+	PostedID string          `json:"told,omitempty"`
 }
 
-func (n format2Note) state(key string, data event.Data, expiresAt time.Time) alert.State {
-	state := alert.State{LastTold: n.LastPosted, ExpiresAt: expiresAt}
-	for _, eventType := range slices.Sorted(maps.Keys(n.Open)) {
-		at := n.LastPosted[eventType]
-		if at.IsZero() {
-			at = expiresAt.Add(-keepNotesFor)
+// moveAlertsOutOfNotes turns Slack's alerts into states of the policy, and keeps their threads.
+func (s *Sink) moveAlertsOutOfNotes() {
+	notes := extension.Notes{}
+	for _, page := range s.Notes {
+		maps.Copy(notes, *page)
+	}
+	// Of CronJobs that had the same name, the last to be written counts.
+	keys := slices.SortedFunc(maps.Keys(notes), func(a, b string) int { return notes[a].Until.Compare(notes[b].Until) })
+	alerts := policy.States{}
+	for _, key := range keys {
+		note := notes[key]
+		old, data, isAlert := parseSlackAlert(key, note.Value)
+		if !isAlert {
+			continue
 		}
-		t := alert.Trouble{Event: new(event.New(key, eventType, at, data)), Since: at, LeftAt: at, IsTold: true}
-		if run := n.Open[eventType]; run != "" {
+		name := strings.Join(strings.Split(key, "/")[1:3], "/")
+		alertKey := "/" + name // the note does not name its cluster
+		alerts[name] = old.state(alertKey, data, note.Until)
+		delete(notes, key)
+		delete(notes, alertKey)
+		if old.Thread != nil || old.PostedID != "" {
+			note.Value, _ = json.Marshal(old.slackThread) // text, and JSON that has been read
+			notes[alertKey] = note
+		}
+	}
+	if len(alerts) > 0 {
+		s.Notes, s.Alerts = []*extension.Notes{&notes}, append(s.Alerts, &alerts)
+	}
+}
+
+// parseSlackAlert also returns what the note tells of the alert's first event.
+func parseSlackAlert(key string, value json.RawMessage) (old slackAlert, data event.Data, isAlert bool) {
+	parts := strings.Split(key, "/")
+	if len(parts) != 4 || json.Unmarshal(value, &old) != nil {
+		return old, data, false
+	}
+	kind, namespace, name, uid := parts[0], parts[1], parts[2], parts[3]
+	data.Summary = html.UnescapeString(old.FirstSummary)
+	if kind == "cronjob" {
+		data.CronJob = &event.CronJob{Namespace: namespace, Name: name, UID: uid}
+	} else {
+		data.Job = &event.Job{Namespace: namespace, Name: name, UID: uid}
+	}
+	return old, data, old.Open != nil || old.LastPosted != nil
+}
+
+func (a slackAlert) state(key string, data event.Data, expiresAt time.Time) policy.State {
+	state := policy.State{LastTold: a.LastPosted, ExpiresAt: expiresAt}
+	for _, eventType := range slices.Sorted(maps.Keys(a.Open)) {
+		at := a.LastPosted[eventType]
+		if at.IsZero() {
+			at = expiresAt.Add(-slackNoteLifetime)
+		}
+		t := policy.Trouble{Event: new(event.New(key, eventType, at, data)), Since: at, LeftAt: at, IsTold: true}
+		if run := a.Open[eventType]; run != "" {
 			t.Runs, t.LeftAt = []string{run}, time.Time{}
 		}
 		if state.Told == nil {
-			state.Told = &alert.Told{Key: key, OpenID: key, Since: at, Was: data.Summary, Audience: n.Channel}
+			state.Told = &policy.Told{Key: key, OpenID: key, Since: at, Was: data.Summary, Audience: a.Channel}
 		}
-		state.Told.NeedsRecovery = state.Told.NeedsRecovery || eventType == event.JobFailed || eventType == event.CronJobMissed
+		isFailure := eventType == event.JobFailed || eventType == event.CronJobMissed
+		state.Told.NeedsRecovery = state.Told.NeedsRecovery || isFailure
 		state.Troubles = append(state.Troubles, t)
 	}
 	return state
+}
+
+// routeUndecidedEventsAgain has the policy decide on what was pending for a sink for people.
+func (s *Sink) routeUndecidedEventsAgain() {
+	if isFormat3 := len(valueOf(s.Queue.Status).Events) > 0; isFormat3 {
+		return
+	}
+	for _, page := range s.Queue.Pages {
+		for i := range *page {
+			if e := &(*page)[i]; e.DeadReason == "" && e.Alert == nil {
+				e.Unrouted = true
+			}
+		}
+	}
 }

@@ -1,4 +1,6 @@
-package queue
+// Package saved is the format of the sinks' part of the saved state. It opens every earlier format, each by a file of its own,
+// so that no other code knows of them. A page does not name its format, so each migration goes by what it finds.
+package saved
 
 import (
 	"cmp"
@@ -10,166 +12,157 @@ import (
 	"slices"
 	"time"
 
-	"github.com/jobherald/jobherald/sinks/internal/alert"
 	"github.com/jobherald/jobherald/sinks/internal/extension"
+	"github.com/jobherald/jobherald/sinks/internal/notify/policy"
+	"github.com/jobherald/jobherald/sinks/internal/queue"
+	"github.com/jobherald/jobherald/sinks/internal/records"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
-// savedPage is part of the saved state's format: every later release must read what it writes.
-// A sink has one page with its status, then any number with events, and then any with notes, alerts or records.
-type savedPage struct {
-	Sink    string             `json:"sink"`
-	Status  *savedStatus       `json:"standing,omitempty"`
-	Events  []savedEvent       `json:"events,omitempty"`
-	Notes   extension.Notes    `json:"notes,omitempty"`
-	Alerts  alert.Shard        `json:"alerts,omitempty"`
-	Records []extension.Record `json:"records,omitempty"`
+// Sink is all that is saved for one sink.
+type Sink struct {
+	Queue   queue.Saved
+	Notes   []*extension.Notes
+	Alerts  []*policy.States
+	Records []*records.Page
 }
 
-// savedStatus is what `status` says of a sink beside its events.
-type savedStatus struct {
-	Removed   bool   `json:"removed,omitempty"`
-	LastError string `json:"lastError,omitempty"`
-	Dropped   uint64 `json:"dropped,omitempty"`
-
-	// These came with format 3.
-	LastSuccessAt time.Time `json:"lastSuccessAt,omitzero"`
-	LastFailure   string    `json:"lastFailure,omitempty"`
-	LastFailureAt time.Time `json:"lastFailureAt,omitzero"`
-	PausedUntil   time.Time `json:"pausedUntil,omitzero"`
-	// Events are the types to hold if the sink leaves the config. A leader that starts without the sink has nothing else to go by.
-	Events []event.Type `json:"events,omitempty"`
-	// HeldUntil is set while they are being held.
-	HeldUntil time.Time `json:"heldUntil,omitzero"`
+// page has one of its pointers set. Every later release must read what it writes.
+type page struct {
+	Sink    string           `json:"sink"`
+	Status  *queue.Status    `json:"standing,omitempty"`
+	Events  *queue.Page      `json:"events,omitempty"`
+	Notes   *extension.Notes `json:"notes,omitempty"`
+	Alerts  *policy.States   `json:"alerts,omitempty"`
+	Records *records.Page    `json:"records,omitempty"`
 }
 
-type savedEvent struct {
-	QueuedAt   time.Time           `json:"queuedAt"`
-	DeadReason string              `json:"deadFor,omitempty"`
-	DeadAt     time.Time           `json:"deadAt,omitzero"`
-	Hints      *event.Hints        `json:"hints,omitempty"`
-	Alert      *alert.Notification `json:"alert,omitempty"`
-	FollowUp   bool                `json:"followUp,omitempty"`
-	Held       bool                `json:"held,omitempty"`
-	Event      *body               `json:"event"`
+func (p page) MarshalBinary() ([]byte, error) { return json.Marshal(p) }
+
+// Pages returns none for a sink without a status. Two pages are equal, by ==, if they are made from the same pointer.
+func (s Sink) Pages(name string) (pages []encoding.BinaryMarshaler) {
+	if s.Queue.Status == nil {
+		return nil
+	}
+	pages = append(pages, page{Sink: name, Status: s.Queue.Status})
+	for _, events := range s.Queue.Pages {
+		pages = append(pages, page{Sink: name, Events: events})
+	}
+	for _, notes := range s.Notes {
+		pages = append(pages, page{Sink: name, Notes: notes})
+	}
+	for _, alerts := range s.Alerts {
+		pages = append(pages, page{Sink: name, Alerts: alerts})
+	}
+	for _, waiting := range s.Records {
+		pages = append(pages, page{Sink: name, Records: waiting})
+	}
+	return pages
 }
 
-func (p *savedPage) MarshalBinary() ([]byte, error) { return json.Marshal(p) }
-
-// notesPage equals the one handed out before for as long as its notes are unchanged.
-type notesPage struct {
-	sink  string
-	notes *extension.Notes
-}
-
-func (p notesPage) MarshalBinary() ([]byte, error) {
-	return json.Marshal(savedPage{Sink: p.sink, Notes: *p.notes})
-}
-
-// alertsPage equals the one handed out before for as long as its alerts are unchanged.
-type alertsPage struct {
-	sink   string
-	alerts *alert.Shard
-}
-
-func (p alertsPage) MarshalBinary() ([]byte, error) {
-	return json.Marshal(savedPage{Sink: p.sink, Alerts: *p.alerts})
-}
-
-// Saved is one sink's part of a saved backlog.
-type Saved struct {
-	status  savedStatus
-	pages   [][]*item
-	notes   []extension.Notes
-	alerts  alert.Store
-	records []extension.Record
-}
-
-// DecodePages reads what [Queue.Pages] wrote, by sink. It holds the JSON of one page at a time.
-func DecodePages(pages []encoding.BinaryMarshaler) (map[string]Saved, error) {
-	d := pageDecoder{sinks: map[string]Saved{}, bodies: map[[sha256.Size]byte]*body{}}
-	for i, page := range pages {
-		data, err := page.MarshalBinary()
-		if err == nil {
-			err = d.decode(data)
-		}
-		if err != nil {
+// Load reads pages of any format, and returns the sinks by name. It holds the JSON of one page at a time.
+// forPeople names the sinks of the config that follow the alert policy.
+func Load(pages []encoding.BinaryMarshaler, forPeople []string) (map[string]Sink, error) {
+	l := loader{sinks: map[string]Sink{}, bodies: map[[sha256.Size]byte]*queue.Body{}}
+	for i, p := range pages {
+		if err := l.load(p); err != nil {
 			return nil, fmt.Errorf("backlog page %d: %w", i+1, err)
 		}
 	}
-	return d.sinks, nil
+	for name, sink := range l.sinks {
+		sink.moveAlertsOutOfNotes()
+		if slices.Contains(forPeople, name) {
+			sink.routeUndecidedEventsAgain()
+		}
+		for _, states := range sink.Alerts {
+			if err := states.Check(); err != nil {
+				return nil, fmt.Errorf("the sink %q: %w", name, err)
+			}
+		}
+		sink.completeAlerts()
+		l.sinks[name] = sink
+	}
+	return l.sinks, nil
 }
 
-type pageDecoder struct {
-	sinks      map[string]Saved
-	compressor compressor
-	// bodies lets sinks share an event, though each has saved it.
-	bodies map[[sha256.Size]byte]*body
+type loader struct {
+	sinks   map[string]Sink
+	encoder queue.Encoder
+	// bodies, by the digest of their JSON, lets sinks share an event, though each has saved it.
+	bodies map[[sha256.Size]byte]*queue.Body
 }
 
-func (d *pageDecoder) bodyOf(saved *body) (*body, error) {
-	text := cmp.Or(saved, &body{data: []byte("null")}).data
+func (l *loader) load(encoded encoding.BinaryMarshaler) error {
+	data, err := encoded.MarshalBinary()
+	if err != nil {
+		return err
+	}
+	var p page
+	if err := json.Unmarshal(data, &p); err != nil {
+		return err
+	}
+	if err := p.check(); err != nil {
+		return err
+	}
+	for i := range valueOf(p.Events) {
+		saved := &(*p.Events)[i]
+		if saved.Body, err = l.share(saved.Body); err != nil {
+			return err
+		}
+	}
+	sink := l.sinks[p.Sink]
+	sink.Queue = queue.Saved{Status: cmp.Or(p.Status, sink.Queue.Status), Pages: appendSet(sink.Queue.Pages, p.Events)}
+	sink.Notes, sink.Alerts, sink.Records = appendSet(sink.Notes, p.Notes), appendSet(sink.Alerts, p.Alerts), appendSet(sink.Records, p.Records)
+	l.sinks[p.Sink] = sink
+	return nil
+}
+
+// share turns the text that a page had into a body that a queue can use.
+func (l *loader) share(saved *queue.Body) (*queue.Body, error) {
+	if saved == nil {
+		return nil, errors.New("an event is missing")
+	}
+	text, _ := saved.MarshalJSON() // it is not compressed yet
 	digest := sha256.Sum256(text)
-	if known := d.bodies[digest]; known != nil {
+	if known := l.bodies[digest]; known != nil {
 		return known, nil
 	}
 	var e event.Event
-	if err := json.Unmarshal(text, &e); err != nil {
+	err := json.Unmarshal(text, &e)
+	if err == nil && completeEvent(&e) {
+		text, err = json.Marshal(e)
+	}
+	if err != nil {
 		return nil, err
 	}
 	if e.ID == "" {
 		return nil, errors.New("an event has no ID")
 	}
-	d.bodies[digest] = d.compressor.compress(&e, text)
-	return d.bodies[digest], nil
+	l.bodies[digest] = l.encoder.Compress(&e, text)
+	return l.bodies[digest], nil
 }
 
-func (d *pageDecoder) decode(data []byte) error {
-	var page savedPage
-	if err := json.Unmarshal(data, &page); err != nil {
-		return err
-	}
-	if page.Sink == "" {
+func (p page) check() error {
+	if p.Sink == "" {
 		return errors.New("it names no sink")
 	}
-	if slices.ContainsFunc(page.times(), cannotBeSaved) {
+	if slices.ContainsFunc(p.times(), cannotBeSaved) {
 		return errors.New("a time is out of range")
 	}
-	var items []*item
-	for _, saved := range page.Events {
-		shared, err := d.bodyOf(saved.Event)
-		if err != nil {
-			return err
-		}
-		items = append(items, &item{
-			body: shared, hints: saved.Hints, alert: saved.Alert, followUp: saved.FollowUp, held: saved.Held,
-			queuedAt: saved.QueuedAt, deadReason: saved.DeadReason, deadAt: saved.DeadAt,
-		})
-	}
-	sink := d.sinks[page.Sink]
-	if err := sink.alerts.Load(page.Alerts); err != nil {
-		return err
-	}
-	if page.Status != nil {
-		sink.status = *page.Status
-	}
-	sink.pages, sink.notes = append(sink.pages, items), append(sink.notes, page.Notes)
-	sink.records = append(sink.records, page.Records...)
-	d.sinks[page.Sink] = sink
 	return nil
 }
 
-func (p *savedPage) times() (times []time.Time) {
-	if s := p.Status; s != nil {
-		times = append(times, s.LastSuccessAt, s.LastFailureAt, s.PausedUntil, s.HeldUntil)
+func (p page) times() []time.Time {
+	s := valueOf(p.Status)
+	times := []time.Time{s.LastSuccessAt, s.LastFailureAt, s.PausedUntil, s.GraceEndsAt}
+	for _, e := range valueOf(p.Events) {
+		notification := valueOf(e.Alert)
+		times = append(times, e.QueuedAt, e.DeadAt, valueOf(e.Hints).MuteUntil, notification.At, notification.Since)
 	}
-	for _, e := range p.Events {
-		times = append(times, e.QueuedAt, e.DeadAt, hintsOf(e.Hints).MuteUntil)
-	}
-	for _, note := range p.Notes {
+	for _, note := range valueOf(p.Notes) {
 		times = append(times, note.Until)
 	}
-	for _, r := range p.Records {
+	for _, r := range valueOf(p.Records) {
 		times = append(times, r.At)
 	}
 	return times
@@ -178,5 +171,20 @@ func (p *savedPage) times() (times []time.Time) {
 // cannotBeSaved is true of a time that encoding/json reads but does not write. It would fail every later save.
 func cannotBeSaved(t time.Time) bool {
 	_, offset := t.Zone()
-	return t.UTC().Year() < 0 || t.UTC().Year() > 9999 || max(offset, -offset) >= 24*60*60
+	isYearOutOfRange := t.UTC().Year() < 0 || t.UTC().Year() > 9999
+	return isYearOutOfRange || max(offset, -offset) >= 24*60*60
+}
+
+func valueOf[T any](pointer *T) (value T) {
+	if pointer != nil {
+		value = *pointer
+	}
+	return value
+}
+
+func appendSet[T any](pages []*T, page *T) []*T {
+	if page == nil {
+		return pages
+	}
+	return append(pages, page)
 }

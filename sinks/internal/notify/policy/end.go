@@ -1,10 +1,11 @@
-package alert
+package policy
 
 import (
 	"slices"
 	"time"
 
 	"github.com/jobherald/jobherald/config/clock"
+	"github.com/jobherald/jobherald/sinks/internal/alert"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
@@ -17,10 +18,10 @@ func (s *step) endTroubles() (bears bool) {
 		if isOfThisRun || isOfSameCronJob(t.Event, e) { // the annotation may have been changed or removed
 			t.Hints.MuteUntil = s.in.Hints.MuteUntil
 		}
-		isSuspension := isOfThisRun && e.Type == event.JobSuspended
+		stopsOrFreesRun := e.Type.IsVerdict() || e.Type == event.JobSuspended || e.Type == event.JobUnstuck
 		t.advance(e, s.happenedAt())
 		isOver := len(t.Runs) == 0 && t.LeftAt.IsZero()
-		bears = bears || isOver || isSuspension || isOfThisRun && (e.Type.IsVerdict() || e.Type == event.JobUnstuck)
+		bears = bears || isOver || isOfThisRun && stopsOrFreesRun
 		switch {
 		case !isOver:
 			remaining = append(remaining, t)
@@ -48,8 +49,10 @@ func (s *step) staysQuietAfter(t Trouble) bool {
 }
 
 func (t *Trouble) advance(e *event.Event, at time.Time) {
-	if (isOfCronJobItself(t.Event) || e.Type == event.CronJobDeleted) && !isOfSameCronJob(t.Event, e) {
-		return // a CronJob's schedule, promise and deletion are its own, whatever other work has joined its series
+	// A CronJob's schedule, promise and deletion are its own, whatever other work has joined its series.
+	concernsOneCronJob := isOfCronJobItself(t.Event) || e.Type == event.CronJobDeleted
+	if concernsOneCronJob && !isOfSameCronJob(t.Event, e) {
+		return
 	}
 	if e.Type == event.CronJobDeleted {
 		isPromised := e.Data.CronJob.SuccessWithinSeconds > 0
@@ -61,10 +64,12 @@ func (t *Trouble) advance(e *event.Event, at time.Time) {
 		t.Runs, t.LeftAt = nil, time.Time{}
 		return
 	}
-	if e.Type.IsVerdict() || e.Type == event.JobUnstuck && t.Event.Type == event.JobStuck {
+	movesAgain := e.Type == event.JobUnstuck && t.Event.Type == event.JobStuck
+	if e.Type.IsVerdict() || movesAgain {
 		before := len(t.Runs)
 		t.Runs = slices.DeleteFunc(t.Runs, func(run string) bool { return run == runOf(e) })
-		if len(t.Runs) < before && !e.IsSuccess() && e.Type != event.JobUnstuck {
+		endedBadly := !e.IsSuccess() && !movesAgain
+		if len(t.Runs) < before && endedBadly {
 			t.LeftAt = at
 		}
 	}
@@ -75,10 +80,11 @@ func (t *Trouble) advance(e *event.Event, at time.Time) {
 
 // isMadeGoodBy reports whether e ends what earlier runs have left behind.
 func (t *Trouble) isMadeGoodBy(e *event.Event) bool {
+	endsStreak := e.IsSuccess() && e.Data.Job != nil && failuresInARow(e.Data) == 0
 	switch {
 	case e.Type == event.CronJobRecovered:
-		return !isSuspect(t.Event)
-	case !e.IsSuccess() || e.Data.Job == nil || FailuresInARow(e.Data) > 0, isSuspect(e) && isSuspect(t.Event):
+		return !alert.IsSuspect(t.Event)
+	case !endsStreak, alert.IsSuspect(e) && alert.IsSuspect(t.Event):
 		return false
 	case t.Event.Type == event.CronJobMissed && t.Event.Data.Reason == "Forbid": // this may be the very run that was in the way
 		return false

@@ -1,8 +1,7 @@
-package alert
+package policy
 
 import (
-	"cmp"
-
+	"github.com/jobherald/jobherald/sinks/internal/alert"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
@@ -38,8 +37,8 @@ func kindOf(e *event.Event) event.SeriesKind {
 	return event.SeriesJob
 }
 
-// FailuresInARow takes the CronJob's count for an event that was saved without a series.
-func FailuresInARow(data event.Data) int {
+// failuresInARow takes the CronJob's count for an event that was saved without a series.
+func failuresInARow(data event.Data) int {
 	switch {
 	case data.Series != nil:
 		return data.Series.ConsecutiveFailures
@@ -57,14 +56,9 @@ func runOf(e *event.Event) string {
 	return e.Data.Job.UID
 }
 
-// severityOf also serves for an event that was saved without one.
-func severityOf(e *event.Event) event.Severity {
-	return cmp.Or(e.Data.Severity, event.New("", e.Type, e.Time, e.Data).Data.Severity)
-}
-
-// isSuspect reports whether e is a success that may not have done its work: it was too quick, or was cut short.
-func isSuspect(e *event.Event) bool {
-	return e.Type == event.JobSucceeded && severityOf(e) == event.SeverityWarning
+// mayEndTrouble names the types that say how a run or a CronJob has ended.
+func mayEndTrouble(t event.Type) bool {
+	return t.IsVerdict() || t == event.CronJobRecovered || t == event.CronJobDeleted
 }
 
 func isTroubleType(t event.Type) bool {
@@ -73,7 +67,7 @@ func isTroubleType(t event.Type) bool {
 
 // isTrouble leaves out what the watcher calls harmless, such as a failure that makes a JobSet restart.
 func isTrouble(e *event.Event) bool {
-	return isSuspect(e) || isTroubleType(e.Type) && e.Data.Severity != event.SeverityInfo
+	return alert.IsSuspect(e) || isTroubleType(e.Type) && e.Data.Severity != event.SeverityInfo
 }
 
 // needsRecovery names the troubles whose end the watcher reports, for a CronJob, as cronjob.recovered.

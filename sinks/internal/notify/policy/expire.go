@@ -1,9 +1,10 @@
-package alert
+package policy
 
 import (
 	"time"
 
 	"github.com/jobherald/jobherald/config/clock"
+	"github.com/jobherald/jobherald/sinks/internal/alert"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
@@ -63,11 +64,11 @@ func (s *step) keepUntold() {
 
 // keepIdle returns how long a series without trouble can still be found to flap or to repeat itself.
 func (s *step) keepIdle(e *event.Event) (keep time.Duration) {
-	at, h := s.timeFor(e), s.History
-	if !h.ResolvedAt.IsZero() {
-		keep = left(flapWindow, h.ResolvedAt, at)
+	at, tally := s.timeFor(e), s.Tally
+	if !tally.ResolvedAt.IsZero() {
+		keep = left(flapWindow, tally.ResolvedAt, at)
 	}
-	if h.Streaks > 0 && h.Successes < forgivenSuccesses {
+	if tally.Streaks > 0 && tally.Successes < forgivenSuccesses {
 		keep = keepAfter(e)
 	}
 	for _, lastTold := range s.LastTold {
@@ -83,7 +84,7 @@ func (s *step) expire() {
 	case s.Ending != nil:
 		s.resolve(s.Ending.Event, s.Ending.Hints)
 	case t != nil:
-		s.notify(Expire, t.Event, t.Hints).Minor = true
+		s.notify(alert.Expire, t.Event, t.Hints).Minor = true
 	}
 	s.State = State{Name: s.Name}
 }

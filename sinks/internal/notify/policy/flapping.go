@@ -1,4 +1,4 @@
-package alert
+package policy
 
 import (
 	"time"
@@ -20,18 +20,19 @@ const (
 
 func canFlap(t event.Type) bool { return t == event.JobFailed || t == event.CronJobMissed }
 
-// countRun adds a success, a failure or a missed run to the history.
+// countRun adds a success, a failure or a missed run to the tally.
 func (s *step) countRun(isNews bool) {
-	e, h := s.in.Event, &s.History
+	e, tally := s.in.Event, &s.Tally
+	isRecovering := tally.Runs > 0 && !s.isFailing()
 	switch {
 	case isNews && canFlap(e.Type):
 		s.countFailure()
-	case e.IsSuccess() && h.Runs > 0 && !s.isFailing():
-		if h.Successes == 0 {
-			h.RecoveredAt = e.Time
+	case e.IsSuccess() && isRecovering:
+		if tally.Successes == 0 {
+			tally.RecoveredAt = e.Time
 		}
-		h.Runs++
-		h.Successes++
+		tally.Runs++
+		tally.Successes++
 	}
 }
 
@@ -41,43 +42,44 @@ func (s *step) isFailing() bool {
 }
 
 func (s *step) countFailure() {
-	e, h := s.in.Event, &s.History
+	e, tally := s.in.Event, &s.Tally
 	beginsStreak := !s.isFailing()
-	wasResolved := !h.ResolvedAt.IsZero()
-	isRelapse := wasResolved && left(flapWindow, h.ResolvedAt, e.Time) > 0
-	isForgiven := h.Successes >= forgivenSuccesses
+	wasResolved := !tally.ResolvedAt.IsZero()
+	isRelapse := wasResolved && left(flapWindow, tally.ResolvedAt, e.Time) > 0
+	isForgiven := tally.Successes >= forgivenSuccesses
+	wasSteady := !s.isToldAsFlapping() && !isRelapse && (wasResolved || isForgiven)
 	switch {
-	case h.Runs == 0, beginsStreak && !s.isToldAsFlapping() && !isRelapse && (wasResolved || isForgiven):
-		*h = History{Since: e.Time}
+	case tally.Runs == 0, beginsStreak && wasSteady:
+		*tally = Tally{Since: e.Time}
 	case isForgiven:
-		h.Streaks = 0
+		tally.Streaks = 0
 	}
 	if beginsStreak {
-		h.Streaks++
+		tally.Streaks++
 	}
-	h.Runs++
-	h.Failures++
-	h.Successes, h.RecoveredAt = 0, time.Time{}
+	tally.Runs++
+	tally.Failures++
+	tally.Successes, tally.RecoveredAt = 0, time.Time{}
 	if s.isShortOfAfterFailures() {
-		h.IsFlapping = h.IsFlapping || h.Streaks >= flapStreaks
+		tally.IsFlapping = tally.IsFlapping || tally.Streaks >= flapStreaks
 	} else {
-		h.IsFlapping = h.IsFlapping || isRelapse
+		tally.IsFlapping = tally.IsFlapping || isRelapse
 	}
 }
 
 // untilSteady returns how much longer, from the time at, no run may fail.
-func (h History) untilSteady(at time.Time) time.Duration {
+func (tally Tally) untilSteady(at time.Time) time.Duration {
 	switch {
-	case h.Successes == 0:
+	case tally.Successes == 0:
 		return flapWindow
-	case h.Successes >= steadySuccesses && !h.HasFlapped:
-		return left(shortSteadyWait, h.RecoveredAt, at)
+	case tally.Successes >= steadySuccesses && !tally.HasFlapped:
+		return left(shortSteadyWait, tally.RecoveredAt, at)
 	}
-	return left(flapWindow, h.RecoveredAt, at)
+	return left(flapWindow, tally.RecoveredAt, at)
 }
 
 // resolved notes that the sink was told of a recovery.
-func (h *History) resolved(at time.Time) {
-	h.HasFlapped = h.HasFlapped || h.IsFlapping
-	h.ResolvedAt, h.IsFlapping, h.Streaks = at, false, 0
+func (tally *Tally) resolved(at time.Time) {
+	tally.HasFlapped = tally.HasFlapped || tally.IsFlapping
+	tally.ResolvedAt, tally.IsFlapping, tally.Streaks = at, false, 0
 }

@@ -1,9 +1,11 @@
-package alert
+package policy
 
 import (
 	"encoding/json"
 	"strings"
 	"testing"
+
+	"github.com/jobherald/jobherald/sinks/internal/alert"
 )
 
 // These have every field, so that one which is renamed or dropped without a migration fails the test. Only add to them.
@@ -23,10 +25,10 @@ const (
 
 func TestEverySavedValueSurvivesALoad(t *testing.T) {
 	wantKept[State](t, savedState)
-	wantKept[Notification](t, savedNotification)
+	wantKept[alert.Notification](t, savedNotification)
 }
 
-func wantKept[T State | Notification](t *testing.T, saved string) {
+func wantKept[T State | alert.Notification](t *testing.T, saved string) {
 	t.Helper()
 	saved = strings.NewReplacer("AT", `"2030-01-31T02:00:00Z"`, "\n", "", "\t", "").Replace(strings.ReplaceAll(saved, "EVENT", savedEvent))
 	var loaded T

@@ -1,4 +1,4 @@
-package alert
+package policy
 
 import (
 	"encoding/json"
@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/jobherald/jobherald/config/clock"
+	"github.com/jobherald/jobherald/sinks/internal/alert"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
@@ -17,14 +18,14 @@ var start = time.Date(2030, time.January, 31, 2, 0, 0, 0, time.UTC)
 // harness plays one series to a Store, on a clock of its own, and restarts from the saved state after each step.
 type harness struct {
 	*testing.T
-	rules         Rules
+	rules         alert.Rules
 	kind          event.SeriesKind
 	hints         event.Hints
 	silencedUntil time.Time
 
-	store    Store
+	store    *Store
 	now      time.Time
-	notices  []Notice
+	outputs  []Output
 	heldBack string
 
 	events, failures int
@@ -34,8 +35,8 @@ type harness struct {
 
 func newHarness(t *testing.T, kind event.SeriesKind) *harness {
 	return &harness{
-		T: t, kind: kind, now: start, createdAt: map[string]time.Time{},
-		rules: Rules{AfterFailures: 1, RepeatAfter: time.Hour, Events: DefaultEvents()},
+		T: t, kind: kind, store: NewStore(nil), now: start, createdAt: map[string]time.Time{},
+		rules: alert.Rules{AfterFailures: 1, RepeatAfter: time.Hour, Events: alert.DefaultEvents()},
 	}
 }
 
@@ -48,21 +49,20 @@ func (h *harness) must(err error) {
 
 func (h *harness) policy() Policy {
 	return Policy{
-		RulesFor:      func(*event.Event, event.Hints) Rules { return h.rules },
+		RulesFor:      func(*event.Event, event.Hints) alert.Rules { return h.rules },
 		SilencedUntil: func(*event.Event, time.Time) time.Time { return h.silencedUntil },
 	}
 }
 
 func (h *harness) restart() {
-	shards := h.store.Shards()
-	h.store = Store{}
-	for _, shard := range shards {
-		text, err := json.Marshal(shard)
-		h.must(err)
-		var saved Shard
-		h.must(json.Unmarshal(text, &saved))
-		h.must(h.store.Load(saved))
+	text, err := json.Marshal(h.store.Pages())
+	h.must(err)
+	var saved []*States
+	h.must(json.Unmarshal(text, &saved))
+	for _, page := range saved {
+		h.must(page.Check())
 	}
+	h.store = NewStore(saved)
 }
 
 // emit sends one event of the named run, as the watcher would, and the recovery that may follow it.
@@ -98,14 +98,14 @@ func (h *harness) emit(run string, eventType event.Type, edits ...func(*event.Da
 func (h *harness) accept(e event.Event) {
 	out, err := h.store.OnEvent(h.policy(), Input{Event: &e, Hints: h.hints, Wanted: h.rules.Lists(&e)}, h.now)
 	h.must(err)
-	h.notices, h.heldBack = append(h.notices, out.Notices...), out.HeldBack
+	h.outputs, h.heldBack = append(h.outputs, out.Outputs...), out.HeldBack
 	h.restart()
 }
 
 // wait moves the clock from one timer to the next.
 func (h *harness) wait(d time.Duration) {
 	for end := h.now.Add(d); ; {
-		h.notices = append(h.notices, h.store.OnTimer(h.policy(), h.now).Notices...)
+		h.outputs = append(h.outputs, h.store.OnTimer(h.policy(), h.now).Outputs...)
 		if h.now.Equal(end) {
 			h.restart()
 			return
@@ -125,11 +125,11 @@ func (h *harness) play(runs string, every time.Duration) {
 	}
 }
 
-// want compares what has been told since it was last called. A notice reads like "open job.failed 2/3 at 2m0s".
+// want compares what has been told since it was last called. A notification reads like "open job.failed 2/3 at 2m0s".
 func (h *harness) want(want ...string) {
 	h.Helper()
 	var got []string
-	for _, n := range h.notices {
+	for _, n := range h.outputs {
 		text := fmt.Sprint(n.Action, " ", n.Event.Type.Short())
 		if n.Flapping != nil {
 			text += fmt.Sprintf(" %d/%d", n.Flapping.Failures, n.Flapping.Runs)
@@ -139,13 +139,13 @@ func (h *harness) want(want ...string) {
 	if !slices.Equal(got, want) {
 		h.Errorf("told:\n%s\nwant:\n%s", strings.Join(got, "\n"), strings.Join(want, "\n"))
 	}
-	h.notices = nil
+	h.outputs = nil
 }
 
 func (h *harness) wantForgotten() {
 	h.Helper()
 	if h.store.Len() > 0 {
-		h.Errorf("it remembers %+v", *h.store.Shards()[0])
+		h.Errorf("it remembers %+v", *h.store.Pages()[0])
 	}
 }
 

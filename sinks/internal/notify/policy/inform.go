@@ -1,28 +1,30 @@
-package alert
+package policy
 
 import (
 	"cmp"
 	"slices"
 
+	"github.com/jobherald/jobherald/sinks/internal/alert"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
 // inform passes on an event that no other stage has told, or says why it does not.
 func (s *step) inform(bearsOnTrouble bool) {
 	e := s.in.Event
-	if slices.ContainsFunc(s.notices, func(n Notice) bool { return n.Event == e }) {
+	if slices.ContainsFunc(s.outputs, func(n Output) bool { return n.Event == e }) {
 		return
 	}
 	bearsOnAlert := bearsOnTrouble && s.Told != nil
+	staysOpen := bearsOnAlert && s.Ending == nil
 	switch {
 	case !s.in.Wanted && !bearsOnAlert, s.isSilenced():
 	case s.in.Wanted && s.isPassedOn(e):
-		s.notify(Inform, e, s.in.Hints)
+		s.notify(alert.Inform, e, s.in.Hints)
 		s.heldBack = ""
 	case s.isToldAsFlapping():
 		s.heldBack = "the series is flapping, which has been told"
-	case bearsOnAlert && s.Ending == nil && s.rules.Comments:
-		s.notify(Comment, e, s.in.Hints)
+	case staysOpen && s.rules.Comments:
+		s.notify(alert.Comment, e, s.in.Hints)
 		s.heldBack = ""
 	case s.Told != nil && !isTroubleType(e.Type):
 		s.heldBack = cmp.Or(s.heldBack, "it does not end the alert")
@@ -36,7 +38,7 @@ func (s *step) inform(bearsOnTrouble bool) {
 // isPassedOn is about an event that the sink wants.
 func (s *step) isPassedOn(e *event.Event) bool {
 	if e.Type == event.CronJobRecovered { // a sink that lists recoveries and no failures would otherwise never be told
-		return !s.rules.listsAny(event.JobFailed, event.JobLost, event.CronJobMissed, event.CronJobStale)
+		return !s.rules.ListsAny(event.JobFailed, event.JobLost, event.CronJobMissed, event.CronJobStale)
 	}
-	return !isTroubleType(e.Type) && s.rules.listsAny(e.Type)
+	return !isTroubleType(e.Type) && s.rules.ListsAny(e.Type)
 }

@@ -1,4 +1,4 @@
-// Package alert decides when a person is told. It does no I/O, reads no clock, and may import only event and config.
+// Package policy decides when a person is told. It does no I/O and reads no clock.
 //
 // Each series has one [State]. An event takes it through these stages, each in a file of its own:
 //
@@ -11,19 +11,20 @@
 //	expire.go    how long the state is kept
 //
 // A timer takes it through tell.go, resolve.go, remind.go and expire.go. A [Store] holds one sink's states.
-package alert
+package policy
 
 import (
 	"time"
 
 	"github.com/jobherald/jobherald/config/clock"
+	"github.com/jobherald/jobherald/sinks/internal/alert"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
 // Policy is what the decisions for one sink depend on, beside its state and the time.
 type Policy struct {
 	// RulesFor gives the settings for an event, which may differ by team.
-	RulesFor func(e *event.Event, hints event.Hints) Rules
+	RulesFor func(e *event.Event, hints event.Hints) alert.Rules
 	// SilencedUntil gives the end of a silence that covers e at now, or else the zero time. It may be nil.
 	SilencedUntil func(e *event.Event, now time.Time) time.Time
 }
@@ -36,9 +37,9 @@ type Input struct {
 	Wanted bool
 }
 
-// Notice is a notification with the event that it goes with.
-type Notice struct {
-	Notification
+// Output is a notification with the event that it goes with.
+type Output struct {
+	alert.Notification
 	Event *event.Event
 	Hints event.Hints
 }
@@ -46,8 +47,8 @@ type Notice struct {
 // Decision is the result of an event or a timer.
 type Decision struct {
 	State   State
-	Notices []Notice
-	// HeldBack says why an event that concerns the sink has no notice.
+	Outputs []Output
+	// HeldBack says why an event that concerns the sink has no notification.
 	HeldBack string
 }
 
@@ -58,9 +59,9 @@ type step struct {
 	now time.Time
 	// in is zero when a timer is behind the step.
 	in    Input
-	rules Rules
+	rules alert.Rules
 
-	notices  []Notice
+	outputs  []Output
 	heldBack string
 }
 
@@ -76,19 +77,19 @@ func (p Policy) OnEvent(state State, in Input, now time.Time) Decision {
 	s.tellDue()
 	s.resolveIfOver()
 	s.inform(bears || isNews)
-	if t := in.Event.Type; bears || isNews || t.IsVerdict() || t == event.CronJobRecovered || t == event.CronJobDeleted {
+	if bears || isNews || mayEndTrouble(in.Event.Type) {
 		s.setExpiry(in.Event)
 	}
 	return s.decision()
 }
 
 // Preview says what an event would be told as if its series had given none before, or else why it would not be told.
-func (p Policy) Preview(in Input, now time.Time) (n Notification, whyNot string) {
+func (p Policy) Preview(in Input, now time.Time) (n alert.Notification, whyNot string) {
 	d := p.OnEvent(State{Name: nameOf(in.Event)}, in, now)
-	if len(d.Notices) == 0 {
+	if len(d.Outputs) == 0 {
 		return n, d.HeldBack
 	}
-	return d.Notices[0].Notification, ""
+	return d.Outputs[0].Notification, ""
 }
 
 // OnTimer does what has fallen due by now. It leaves state as it is.
@@ -126,7 +127,7 @@ func (s *step) decision() Decision {
 	if s.isIdle() && !s.now.Before(s.ExpiresAt) {
 		s.State = State{Name: s.Name}
 	}
-	return Decision{State: s.State, Notices: s.notices, HeldBack: s.heldBack}
+	return Decision{State: s.State, Outputs: s.outputs, HeldBack: s.heldBack}
 }
 
 // left returns how much of a period that began at from remains at the time at.

@@ -1,4 +1,4 @@
-package alert
+package policy
 
 import (
 	"strings"
@@ -66,14 +66,14 @@ func TestAnAlertsNotificationsShareItsIdentity(t *testing.T) {
 	h.wait(150 * time.Minute)
 	h.emit("b", event.JobSucceeded)
 	ids := map[string]bool{}
-	for i, n := range h.notices {
+	for i, n := range h.outputs {
 		severity := map[bool]event.Severity{true: event.SeverityWarning, false: event.SeverityError}[i == 0]
 		if n.Key != "prod/ns/work" || n.OpenID != "event-1" || !n.Since.Equal(start) || n.Severity != severity || ids[n.ID] {
 			t.Errorf("notification %d is %+v", i, n.Notification)
 		}
 		ids[n.ID] = true
 	}
-	if was := h.notices[len(h.notices)-1].Was; was != "a job.overdue" {
+	if was := h.outputs[len(h.outputs)-1].Was; was != "a job.overdue" {
 		t.Errorf("the end says that it was %q", was)
 	}
 	h.want("open job.overdue at 0s", "update job.failed at 1m0s", "remind job.failed at 1h1m0s", "remind job.failed at 2h1m0s", "resolve cronjob.recovered at 2h31m0s")
@@ -134,8 +134,8 @@ func TestAReminderKnowsThatItsStaleCronJobHasBeenDeleted(t *testing.T) {
 	h.emit("", event.CronJobStale)
 	h.emit("", event.CronJobDeleted, deleted, func(d *event.Data) { d.CronJob.SuccessWithinSeconds = 3600 })
 	h.wait(time.Hour)
-	if len(h.notices) != 2 || h.notices[0].Event.Data.CronJob.Deleted || !h.notices[1].Event.Data.CronJob.Deleted {
-		t.Errorf("told: %+v", h.notices)
+	if len(h.outputs) != 2 || h.outputs[0].Event.Data.CronJob.Deleted || !h.outputs[1].Event.Data.CronJob.Deleted {
+		t.Errorf("told: %+v", h.outputs)
 	}
 }
 
@@ -195,7 +195,7 @@ func TestASuccessThatWasTooQuickIsAWarning(t *testing.T) {
 	h.want()
 	h.emit("b", event.JobSucceeded, tooQuick)
 	h.emit("c", event.JobSucceeded, tooQuick)
-	if severity := h.notices[0].Severity; severity != event.SeverityWarning {
+	if severity := h.outputs[0].Severity; severity != event.SeverityWarning {
 		t.Errorf("its severity is %s", severity)
 	}
 	h.emit("d", event.JobFailed)
@@ -292,7 +292,7 @@ func TestSilences(t *testing.T) {
 			h.emit("a", event.JobStuck)
 			h.emit("a", event.JobUnstuck)
 			h.wait(day)
-			if len(h.notices) > 0 && !h.notices[0].WasSilenced {
+			if len(h.outputs) > 0 && !h.outputs[0].WasSilenced {
 				t.Error("it does not say that it was silenced")
 			}
 			h.want("open job.overdue at 1h0m0s")
@@ -329,14 +329,9 @@ func TestSilences(t *testing.T) {
 	}
 }
 
-func TestAnEventFromBeforeThereWereSeries(t *testing.T) {
+func TestTroubleFromBeforeAJobJoinedASeriesStillEnds(t *testing.T) {
 	h := newHarness(t, event.SeriesHook)
-	old := event.New("old", event.JobStuck, start, event.Data{Job: &event.Job{Namespace: "ns", Name: "a", UID: "a"}})
-	old.Data.Severity = ""
-	h.accept(old)
-	if n := h.notices[0]; n.Severity != event.SeverityError || n.Key != "/ns/a" {
-		t.Errorf("it is told as %+v", n.Notification)
-	}
+	h.emit("a", event.JobStuck, func(d *event.Data) { d.Series = &event.Series{Kind: event.SeriesJob, Name: "a"} })
 	h.emit("a", event.JobUnstuck)
 	h.want("open job.stuck at 0s", "resolve job.unstuck at 0s")
 }

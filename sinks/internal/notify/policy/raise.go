@@ -1,4 +1,4 @@
-package alert
+package policy
 
 import (
 	"cmp"
@@ -32,7 +32,7 @@ func (s *step) raise() {
 	case !isSameRun:
 		t.Runs = append(t.Runs[max(len(t.Runs)-maxRuns+1, 0):], runOf(e))
 	}
-	if s.isToldAsFlapping() && (s.isRepeat() || canFlap(e.Type)) { // it is part of what has been told
+	if isPartOfToldFlapping := s.isToldAsFlapping() && (s.isRepeat() || canFlap(e.Type)); isPartOfToldFlapping {
 		t.IsTold = true
 	}
 	s.schedule(t, hasNewReason)
@@ -46,7 +46,7 @@ func (s *step) isRepeat() bool {
 	eventType := s.in.Event.Type
 	_, wasTold := s.LastTold[eventType]
 	isNewAudience := s.Told != nil && s.Told.Audience != s.rules.Audience
-	beginsToFlap := s.History.IsFlapping && !s.isToldAsFlapping() && canFlap(eventType)
+	beginsToFlap := s.Tally.IsFlapping && !s.isToldAsFlapping() && canFlap(eventType)
 	return wasTold && !isNewAudience && !beginsToFlap
 }
 
@@ -55,13 +55,15 @@ func (s *step) isRepeat() bool {
 func (s *step) schedule(t *Trouble, hasNewReason bool) {
 	e, isRepeat := s.in.Event, s.isRepeat()
 	quietFor := left(s.rules.RepeatAfter, s.LastTold[e.Type], e.Time)
+	awaitsMoreFailures := s.isShortOfAfterFailures() && !s.Tally.IsFlapping && !t.IsTold
+	updatesOneOff := hasNewReason && t.IsTold && e.Data.CronJob == nil
 	switch {
-	case s.isShortOfAfterFailures() && !s.History.IsFlapping && !t.IsTold:
-		s.heldBack = fmt.Sprintf("afterFailures is %d, and this is failure %d in a row", s.afterFailures(), FailuresInARow(e.Data))
+	case awaitsMoreFailures:
+		s.heldBack = fmt.Sprintf("afterFailures is %d, and this is failure %d in a row", s.afterFailures(), failuresInARow(e.Data))
 		if kindOf(e) == event.SeriesJobSet || kindOf(e) == event.SeriesHook {
 			t.DueAt = cmp.Or(t.DueAt, s.now.Add(nextRunWait))
 		}
-	case isRepeat && hasNewReason && t.IsTold && e.Data.CronJob == nil:
+	case isRepeat && updatesOneOff:
 		t.DueAt, t.IsMinor = s.now, true
 	case isRepeat && quietFor > 0:
 		s.heldBack = "the same trouble was told less than repeatAfter ago"
@@ -82,7 +84,8 @@ func (s *step) troubleOf(e *event.Event) *Trouble {
 			continue
 		}
 		others++
-		if !isOfCronJobItself(e) || isOfSameCronJob(t.Event, e) || others == maxCronJobs {
+		isSameTrouble := !isOfCronJobItself(e) || isOfSameCronJob(t.Event, e)
+		if isSameTrouble || others == maxCronJobs {
 			return t
 		}
 	}
@@ -105,6 +108,6 @@ func (s *step) afterFailures() int {
 }
 
 func (s *step) isShortOfAfterFailures() bool {
-	failures := FailuresInARow(s.in.Event.Data)
+	failures := failuresInARow(s.in.Event.Data)
 	return s.in.Event.Type == event.JobFailed && failures > 0 && failures < s.afterFailures()
 }

@@ -1,8 +1,10 @@
-package alert
+package policy
 
 import (
 	"fmt"
 	"time"
+
+	"github.com/jobherald/jobherald/sinks/internal/alert"
 )
 
 // nextReminder returns the trouble to remind of and when, silences aside. It is nil if there is to be no reminder.
@@ -20,9 +22,10 @@ func (p Policy) nextReminder(state State) (*Trouble, time.Time) {
 
 func (s *step) remindIfDue() {
 	t, due := s.nextReminder(s.State)
-	if t == nil || s.now.Before(s.afterSilence(t, due, s.now)) || !s.now.Before(s.ExpiresAt) {
+	isDue := t != nil && !s.now.Before(s.afterSilence(t, due, s.now))
+	if hasExpired := !s.now.Before(s.ExpiresAt); !isDue || hasExpired {
 		return
 	}
-	s.notify(Remind, t.Event, t.Hints).ID += fmt.Sprint("_", due.Unix())
+	s.notify(alert.Remind, t.Event, t.Hints).ID += fmt.Sprint("_", due.Unix())
 	s.noteTold(t)
 }

@@ -1,8 +1,9 @@
-package alert
+package policy
 
 import (
 	"time"
 
+	"github.com/jobherald/jobherald/sinks/internal/alert"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
@@ -16,6 +17,7 @@ func (s *step) resolveIfOver() {
 		s.Ending = nil
 		return
 	}
+	isFirstSuccessOfCronJob := e.Type == event.JobSucceeded && e.Data.CronJob != nil && s.Tally.Successes <= 1
 	var wait time.Duration
 	switch {
 	case e.Type == event.CronJobDeleted:
@@ -23,8 +25,8 @@ func (s *step) resolveIfOver() {
 	case s.Ending != nil && !e.IsSuccess():
 		return
 	case s.Told.IsFlapping:
-		wait = s.History.untilSteady(e.Time)
-	case s.Told.NeedsRecovery && e.Type == event.JobSucceeded && e.Data.CronJob != nil && s.History.Successes <= 1:
+		wait = s.Tally.untilSteady(e.Time)
+	case s.Told.NeedsRecovery && isFirstSuccessOfCronJob:
 		wait = recoveryWait
 	}
 	if wait > 0 {
@@ -43,13 +45,14 @@ func (s *step) resolveIfDue() {
 
 func (s *step) resolve(e *event.Event, hints event.Hints) {
 	// A match that chose the failure, by its cause for one, can seldom choose the recovery. So the list of events decides.
-	isAskedFor := e == s.in.Event && s.in.Wanted || s.Told.NeedsRecovery && s.RulesFor(e, hints).listsAny(event.CronJobRecovered)
-	s.notify(Resolve, e, hints).Minor = !isAskedFor
+	isWanted := e == s.in.Event && s.in.Wanted
+	isListedRecovery := s.Told.NeedsRecovery && s.RulesFor(e, hints).ListsAny(event.CronJobRecovered)
+	s.notify(alert.Resolve, e, hints).Minor = !isWanted && !isListedRecovery
 	if s.Told.IsFlapping {
 		s.LastTold = nil
 	}
 	if s.Told.NeedsRecovery {
-		s.History.resolved(s.timeFor(e))
+		s.Tally.resolved(s.timeFor(e))
 	}
 	s.Told, s.Ending = nil, nil
 }

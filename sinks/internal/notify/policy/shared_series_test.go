@@ -1,4 +1,4 @@
-package alert
+package policy
 
 import (
 	"strconv"
@@ -50,8 +50,8 @@ func TestASeriesOfVeryManyCronJobsStaysSmall(t *testing.T) {
 	for i := range 2 * maxCronJobs {
 		h.emit("", event.CronJobStale, ofCronJob(strconv.Itoa(i)))
 	}
-	if kept := len(h.store.byName["ns/work"].state.Troubles); kept != maxCronJobs || len(h.notices) != maxCronJobs {
-		t.Errorf("%d troubles are kept, and %d were told", kept, len(h.notices))
+	if kept := len((*h.store.Pages()[0])["ns/work"].Troubles); kept != maxCronJobs || len(h.outputs) != maxCronJobs {
+		t.Errorf("%d troubles are kept, and %d were told", kept, len(h.outputs))
 	}
 }
 

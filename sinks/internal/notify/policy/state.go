@@ -1,4 +1,4 @@
-package alert
+package policy
 
 import (
 	"maps"
@@ -20,7 +20,7 @@ type State struct {
 	Ending *Ending `json:"ending,omitempty"`
 	// LastTold holds the time of the event that last told of each type, for repeatAfter.
 	LastTold map[event.Type]time.Time `json:"lastTold,omitempty"`
-	History  History                  `json:"history,omitzero"`
+	Tally    Tally                    `json:"history,omitzero"`
 	// ExpiresAt is when the state is forgotten. It is zero if there is nothing to remember.
 	ExpiresAt time.Time `json:"expiresAt"`
 }
@@ -43,7 +43,7 @@ type Trouble struct {
 	WasSilenced bool      `json:"wasSilenced,omitempty"`
 }
 
-// Told is an alert as the sink knows it. Its fields mean what those of a [Notification] do.
+// Told is an alert as the sink knows it. Its fields mean what those of a [alert.Notification] do.
 type Told struct {
 	Key      string         `json:"key"`
 	OpenID   string         `json:"openID"`
@@ -66,8 +66,8 @@ type Ending struct {
 	At    time.Time    `json:"at"`
 }
 
-// History counts a series' runs since it was last steady.
-type History struct {
+// Tally counts a series' runs since it was last steady.
+type Tally struct {
 	Since    time.Time `json:"since,omitzero"`
 	Runs     int       `json:"runs,omitempty"`
 	Failures int       `json:"failures,omitempty"`
@@ -110,7 +110,7 @@ func (s State) worst(fits func(*Trouble) bool) (worst *Trouble) {
 }
 
 func (t *Trouble) isWorseThan(other *Trouble) bool {
-	isError, otherIsError := severityOf(t.Event) == event.SeverityError, severityOf(other.Event) == event.SeverityError
+	isError, otherIsError := t.Event.Data.Severity == event.SeverityError, other.Event.Data.Severity == event.SeverityError
 	if isError != otherIsError {
 		return isError
 	}

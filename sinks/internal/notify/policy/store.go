@@ -1,15 +1,16 @@
-package alert
+package policy
 
 import (
 	"cmp"
 	"encoding/json"
-	"maps"
 	"reflect"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/jobherald/jobherald/config/clock"
+	"github.com/jobherald/jobherald/sinks/internal/alert"
+	"github.com/jobherald/jobherald/sinks/internal/paged"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
@@ -21,28 +22,20 @@ const (
 	evictOneIn = 100
 )
 
-// Store holds one sink's states. The zero value is empty. It is not safe for concurrent use.
+// Store holds one sink's states. It is not safe for concurrent use.
 type Store struct {
-	byName map[string]*entry
-	shards []*shard
-	bytes  int
-	// nextDue is no later than any entry's due time.
+	states *paged.Store[string, State, States] // by name, and sized in bytes of JSON
+	due    map[string]time.Time
+	// nextDue is no later than any due time.
 	nextDue time.Time
 	// isStale means that the due times were worked out under another policy, or not at all.
 	isStale bool
 }
 
-type entry struct {
-	state State
-	bytes int
-	due   time.Time
-	shard *shard
-}
-
 // Outcome is what an event or a timer has done to a Store.
 type Outcome struct {
-	Notices []Notice
-	// HeldBack says why an event that concerns the sink has no notice.
+	Outputs []Output
+	// HeldBack says why an event that concerns the sink has no notification.
 	HeldBack string
 	// Changed means that there is something to save.
 	Changed bool
@@ -64,14 +57,12 @@ func (s *Store) OnEvent(p Policy, in Input, now time.Time) (out Outcome, err err
 
 // stateFor prefers the state of the Job or CronJob itself, if that has trouble from before it joined its series.
 func (s *Store) stateFor(e *event.Event) State {
-	name := nameOf(e)
-	if own := s.byName[e.Data.Namespace()+"/"+ownName(e)]; own != nil && own.state.isAbout(e) {
-		return own.state
+	if own, _ := s.states.Get(e.Data.Namespace() + "/" + ownName(e)); own.isAbout(e) {
+		return own
 	}
-	if found := s.byName[name]; found != nil {
-		return found.state
-	}
-	return State{Name: name}
+	state, _ := s.states.Get(nameOf(e))
+	state.Name = nameOf(e)
+	return state
 }
 
 func (s State) isAbout(e *event.Event) bool {
@@ -85,22 +76,24 @@ func (s *Store) OnTimer(p Policy, now time.Time) (out Outcome) {
 	if !s.isStale && now.Before(s.nextDue) {
 		return out
 	}
-	var due []*entry
-	s.nextDue = now.Add(keepWatched)
-	for _, e := range s.byName {
-		if s.isStale {
-			e.due = p.Due(e.state, now)
-		}
-		if now.Before(e.due) {
-			s.nextDue = clock.Earlier(s.nextDue, e.due)
-		} else {
-			due = append(due, e)
+	if s.isStale {
+		for name, state := range s.states.All() {
+			s.due[name] = p.Due(state, now)
 		}
 	}
-	s.isStale = false
-	slices.SortFunc(due, func(a, b *entry) int { return cmp.Or(a.due.Compare(b.due), cmp.Compare(a.state.Name, b.state.Name)) })
-	for _, e := range due {
-		_ = s.apply(p, p.OnTimer(e.state, now), now, &out) // a timer adds no event, so what could be saved still can
+	s.isStale, s.nextDue = false, now.Add(keepWatched)
+	var names []string
+	for name, due := range s.due {
+		if now.Before(due) {
+			s.nextDue = clock.Earlier(s.nextDue, due)
+		} else {
+			names = append(names, name)
+		}
+	}
+	slices.SortFunc(names, func(a, b string) int { return cmp.Or(s.due[a].Compare(s.due[b]), cmp.Compare(a, b)) })
+	for _, name := range names {
+		state, _ := s.states.Get(name)
+		_ = s.apply(p, p.OnTimer(state, now), now, &out) // a timer adds no event, so what could be saved still can
 	}
 	return out
 }
@@ -117,78 +110,60 @@ func (s *Store) NextDue() time.Time {
 func (s *Store) PolicyChanged() { s.isStale = true }
 
 func (s *Store) apply(p Policy, d Decision, now time.Time, out *Outcome) error {
-	before := s.byName[d.State.Name]
-	switch {
-	case d.State.ExpiresAt.IsZero():
-		out.Changed = out.Changed || before != nil
-		s.remove(d.State.Name)
-	case before == nil || !reflect.DeepEqual(before.state, d.State):
-		if err := s.put(d.State, nil); err != nil {
-			return err
+	name := d.State.Name
+	before, existed := s.states.Get(name)
+	if d.State.ExpiresAt.IsZero() {
+		out.Changed = out.Changed || existed
+		s.remove(name)
+	} else {
+		if !reflect.DeepEqual(before, d.State) {
+			if err := s.put(d.State); err != nil {
+				return err
+			}
+			out.Changed = true
 		}
-		out.Changed = true
+		s.due[name] = p.Due(d.State, now)
+		s.nextDue = clock.Earlier(s.nextDue, s.due[name])
 	}
-	if after := s.byName[d.State.Name]; after != nil {
-		after.due = p.Due(after.state, now)
-		s.nextDue = clock.Earlier(s.nextDue, after.due)
-	}
-	out.Notices, out.HeldBack = append(out.Notices, d.Notices...), d.HeldBack
+	out.Outputs, out.HeldBack = append(out.Outputs, d.Outputs...), d.HeldBack
 	return nil
 }
 
-// put keeps a state in its shard. A new one goes into the shard given, or with nil into any that has room.
-func (s *Store) put(state State, into *shard) error {
+func (s *Store) put(state State) error {
 	encoded, err := json.Marshal(state)
-	if err != nil {
-		return err
+	if err == nil {
+		s.states.Put(state.Name, state, len(encoded))
 	}
-	if before := s.byName[state.Name]; before != nil && before.shard.hasRoomFor(len(encoded)-before.bytes) {
-		into = before.shard
-	}
-	s.remove(state.Name)
-	if into == nil {
-		into = s.shardWithRoomFor(len(encoded))
-	}
-	if s.byName == nil {
-		s.byName = map[string]*entry{}
-	}
-	e := &entry{state: state, bytes: len(encoded), shard: into}
-	s.byName[state.Name] = e
-	s.bytes += e.bytes
-	into.add(e)
-	return nil
+	return err
 }
 
 func (s *Store) remove(name string) {
-	if e := s.byName[name]; e != nil {
-		delete(s.byName, name)
-		s.bytes -= e.bytes
-		e.shard.remove(e)
-	}
+	s.states.Delete(name)
+	delete(s.due, name)
 }
 
 func (s *Store) evict(p Policy, now time.Time, out *Outcome) {
-	for len(s.byName) > maxStates || s.bytes > maxBytes {
-		bySoonest := slices.SortedFunc(maps.Values(s.byName), func(a, b *entry) int {
-			return cmp.Or(a.state.ExpiresAt.Compare(b.state.ExpiresAt), cmp.Compare(a.state.Name, b.state.Name))
+	for s.states.Len() > maxStates || s.states.Size() > maxBytes {
+		bySoonest := slices.SortedFunc(s.states.Values(), func(a, b State) int {
+			return cmp.Or(a.ExpiresAt.Compare(b.ExpiresAt), cmp.Compare(a.Name, b.Name))
 		})
-		for _, e := range bySoonest[:len(bySoonest)/evictOneIn+1] {
-			expiry := &step{Policy: p, State: e.state.clone(), now: now}
+		for _, state := range bySoonest[:len(bySoonest)/evictOneIn+1] {
+			expiry := &step{Policy: p, State: state.clone(), now: now}
 			expiry.expire()
-			s.remove(e.state.Name)
-			out.Notices = append(out.Notices, expiry.notices...)
+			s.remove(state.Name)
+			out.Outputs = append(out.Outputs, expiry.outputs...)
 			out.Evicted++
 		}
 	}
 }
 
 // Len counts the series that are remembered.
-func (s *Store) Len() int { return len(s.byName) }
+func (s *Store) Len() int { return s.states.Len() }
 
 // CountOpen counts the alerts that the sink has open.
 func (s *Store) CountOpen() (count int) {
-	for _, e := range s.byName {
-		if e.state.Told != nil {
+	for state := range s.states.Values() {
+		if state.Told != nil {
 			count++
 		}
 	}
@@ -196,32 +171,31 @@ func (s *Store) CountOpen() (count int) {
 }
 
 // Open returns a reminder for each alert that the sink has open.
-func (s *Store) Open() (open []Notice) {
-	for _, name := range slices.Sorted(maps.Keys(s.byName)) {
-		state := s.byName[name].state
+func (s *Store) Open() (open []Output) {
+	for state := range s.states.Values() {
 		t := state.worst(isTold)
 		if state.Ending != nil {
 			t = &Trouble{Event: state.Ending.Event, Hints: state.Ending.Hints}
 		}
 		if t != nil {
-			n := state.describe(Remind, t.Event)
+			n := state.describe(alert.Remind, t.Event)
 			n.ID, n.At = n.OpenID, state.Told.At
-			open = append(open, Notice{Notification: n, Event: t.Event, Hints: t.Hints})
+			open = append(open, Output{Notification: n, Event: t.Event, Hints: t.Hints})
 		}
 	}
 	return open
 }
 
-// IsOutdated reports whether sending n now would reopen an alert that has ended, or end a later one.
-func (s *Store) IsOutdated(n Notification) bool {
+// IsSuperseded reports whether sending n now would reopen an alert that has ended, or end a later one.
+func (s *Store) IsSuperseded(n alert.Notification) bool {
 	if n.OpenID == "" {
 		return false
 	}
 	_, name, _ := strings.Cut(n.Key, "/")
-	e := s.byName[name]
-	isOpen := e != nil && e.state.Told != nil
+	state, _ := s.states.Get(name)
+	isOpen := state.Told != nil
 	if n.Action.Ends() {
 		return isOpen
 	}
-	return !isOpen || e.state.Told.OpenID != n.OpenID
+	return !isOpen || state.Told.OpenID != n.OpenID
 }

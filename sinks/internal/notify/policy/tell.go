@@ -1,8 +1,9 @@
-package alert
+package policy
 
 import (
 	"time"
 
+	"github.com/jobherald/jobherald/sinks/internal/alert"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
@@ -24,23 +25,23 @@ func (s *step) tellDue() {
 }
 
 func (s *step) tell(t *Trouble) {
-	action, audience := Update, s.RulesFor(t.Event, t.Hints).Audience
+	action, audience := alert.Update, s.RulesFor(t.Event, t.Hints).Audience
 	if s.Told == nil {
-		action = Open
-		s.Told = &Told{Key: s.keyFor(t.Event), OpenID: s.idFor(t.Event, Open), Since: t.Since, Was: t.Event.Data.Summary}
+		action = alert.Open
+		s.Told = &Told{Key: s.keyFor(t.Event), OpenID: s.idFor(t.Event, alert.Open), Since: t.Since, Was: t.Event.Data.Summary}
 	}
 	if s.Told.Audience != audience { // those now responsible have heard nothing
 		s.LastTold = nil
 	}
 	if s.Told.Severity != event.SeverityError {
-		s.Told.Severity = severityOf(t.Event)
+		s.Told.Severity = t.Event.Data.Severity
 	}
-	if s.History.IsFlapping && canFlap(t.Event.Type) {
-		s.Told.IsFlapping, s.Told.Since = true, s.History.Since
+	if s.Tally.IsFlapping && canFlap(t.Event.Type) {
+		s.Told.IsFlapping, s.Told.Since = true, s.Tally.Since
 	}
 	s.Told.Audience, s.Ending = audience, nil
 	n := s.notify(action, t.Event, t.Hints)
-	n.Minor, n.WasSilenced = t.IsMinor && action == Update, t.WasSilenced && t.Event != s.in.Event
+	n.Minor, n.WasSilenced = t.IsMinor && action == alert.Update, t.WasSilenced && t.Event != s.in.Event
 }
 
 func (s *step) markTold(t *Trouble) {
@@ -59,26 +60,27 @@ func (s *step) noteTold(t *Trouble) {
 	s.LastTold[t.Event.Type], s.Told.At = s.timeFor(t.Event), s.now
 }
 
-// notify adds a notice, and returns it for the caller to complete.
-func (s *step) notify(action Action, e *event.Event, hints event.Hints) *Notice {
+// notify adds a notification, and returns it for the caller to complete.
+func (s *step) notify(action alert.Action, e *event.Event, hints event.Hints) *Output {
 	n := s.describe(action, e)
 	n.ID, n.At = s.idFor(e, action), s.timeFor(e)
-	s.notices = append(s.notices, Notice{Notification: n, Event: e, Hints: hints})
-	return &s.notices[len(s.notices)-1]
+	s.outputs = append(s.outputs, Output{Notification: n, Event: e, Hints: hints})
+	return &s.outputs[len(s.outputs)-1]
 }
 
 // describe gives what a notification says of the alert as a whole.
-func (s State) describe(action Action, e *event.Event) Notification {
+func (s State) describe(action alert.Action, e *event.Event) alert.Notification {
 	told := s.Told
-	if told == nil || action == Inform {
-		return Notification{Action: action, Key: s.keyFor(e)}
+	if told == nil || action == alert.Inform {
+		return alert.Notification{Action: action, Key: s.keyFor(e)}
 	}
-	n := Notification{Action: action, Key: told.Key, OpenID: told.OpenID, Since: told.Since, Severity: told.Severity, Audience: told.Audience}
+	n := alert.Notification{Action: action, Key: told.Key, OpenID: told.OpenID, Since: told.Since, Severity: told.Severity, Audience: told.Audience}
 	if action.Ends() {
 		n.Was = told.Was
 	}
-	if told.IsFlapping && (action == Resolve || action.Raises() && (canFlap(e.Type) || s.Ending != nil)) {
-		n.Flapping = &Flapping{Failures: s.History.Failures, Runs: s.History.Runs}
+	isAboutFlapping := action == alert.Resolve || action.Raises() && (canFlap(e.Type) || s.Ending != nil)
+	if told.IsFlapping && isAboutFlapping {
+		n.Flapping = &alert.Flapping{Failures: s.Tally.Failures, Runs: s.Tally.Runs}
 	}
 	return n
 }
@@ -91,7 +93,7 @@ func (s State) keyFor(e *event.Event) string {
 }
 
 // idFor gives a notification its event's own ID only if it is told at once, which happens to an event only once.
-func (s *step) idFor(e *event.Event, action Action) string {
+func (s *step) idFor(e *event.Event, action alert.Action) string {
 	if e == s.in.Event {
 		return e.ID
 	}
