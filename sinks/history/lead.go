@@ -74,7 +74,8 @@ type failureLog struct {
 }
 
 func (f *failureLog) note(ctx context.Context, err error) {
-	if isFirstFailure := err != nil && !f.isFailing; isFirstFailure && ctx.Err() == nil {
+	isFirstFailure := err != nil && !f.isFailing
+	if isFirstFailure && ctx.Err() == nil {
 		f.sink.log.Warn(f.message, "err", f.sink.redact(err.Error()))
 	}
 	f.isFailing = err != nil

@@ -144,7 +144,8 @@ func (b *bench) timeRequests(ctx context.Context, url string, p timedPath, runs 
 		began := time.Now()
 		body, err := fetch.Text(ctx, url+path)
 		took := time.Since(began)
-		if isWronglyEmpty := !p.mayBeEmpty && !strings.Contains(body, "series-"); err == nil && isWronglyEmpty {
+		isWronglyEmpty := !p.mayBeEmpty && !strings.Contains(body, "series-")
+		if err == nil && isWronglyEmpty {
 			err = fmt.Errorf("%s finds nothing", path)
 		}
 		if err != nil {

@@ -80,7 +80,8 @@ func (pageSize) Schema(huma.Registry) *huma.Schema {
 
 func (p Paging) parse() (store.Page, error) {
 	limit, err := strconv.Atoi(cmp.Or(string(p.Limit), strconv.Itoa(store.DefaultLimit)))
-	if isInRange := limit >= 1 && limit <= store.MaxLimit; err != nil || !isInRange {
+	isInRange := limit >= 1 && limit <= store.MaxLimit
+	if err != nil || !isInRange {
 		return store.Page{}, badParameter("limit", "%q is not a number from 1 to %d", p.Limit, store.MaxLimit)
 	}
 	return store.Page{Limit: limit, Cursor: store.Cursor(p.Cursor)}, nil

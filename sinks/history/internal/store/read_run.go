@@ -39,7 +39,8 @@ func scanRun(rows *sql.Rows) (found placed[storedRun], err error) {
 	if err == nil {
 		err = json.Unmarshal(body, &r.described)
 	}
-	if needsEarlierCause := len(causeBody) > 0 && r.described.Data.Cause == nil; err == nil && needsEarlierCause {
+	needsEarlierCause := len(causeBody) > 0 && r.described.Data.Cause == nil
+	if err == nil && needsEarlierCause {
 		err = json.Unmarshal(causeBody, &r.caused)
 	}
 	found.size = len(body) + len(causeBody)

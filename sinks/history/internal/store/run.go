@@ -89,7 +89,8 @@ func (r *runRow) goOn(e *event.Event, seq int64, isLatest bool) {
 	case event.JobUnstuck, event.JobSuspended:
 		r.isStuck, r.causeSeq, r.reason = false, 0, ""
 	}
-	if isSetback := e.Type == event.JobStuck || e.Type == event.JobRetrying; isSetback && e.Data.Cause != nil {
+	isSetback := e.Type == event.JobStuck || e.Type == event.JobRetrying
+	if isSetback && e.Data.Cause != nil {
 		r.causeSeq, r.reason = seq, reasonOf(e)
 	}
 }

@@ -26,7 +26,8 @@ const (
 func (s *seriesRow) values(now int64) (values, error) {
 	state, why, _ := s.state()
 	var unlistAt int64
-	if isLoneJob := s.Kind == event.SeriesJob && s.Runs <= 1; isLoneJob && s.Running == 0 {
+	isLoneJob := s.Kind == event.SeriesJob && s.Runs <= 1
+	if isLoneJob && s.Running == 0 {
 		unlistAt = s.lastEventAt + loneJobListed
 	}
 	isListed := unlistAt == 0 || unlistAt > now

@@ -92,7 +92,8 @@ func (s *Store) poll(ctx context.Context) {
 		if err != nil {
 			seen, interval = unknown, failingPollInterval
 		}
-		if beginsOutage := err != nil && !wasFailing; beginsOutage && ctx.Err() == nil {
+		beginsOutage := err != nil && !wasFailing
+		if beginsOutage && ctx.Err() == nil {
 			s.subscribers.wakeAll()
 		}
 		wasFailing = err != nil

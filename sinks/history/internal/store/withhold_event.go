@@ -201,7 +201,8 @@ func plainSummary(e *event.Event, shown *event.Data) string {
 		summary += fmt.Sprint(" after ", time.Duration(*took)*time.Second)
 	}
 	why := strings.Join(strings.Fields(event.PlainText(shown.Message)), " ")
-	if isQuotable := why != "" && len(why) <= maxMessageBytes; e.Type == event.JobFailed && isQuotable {
+	isQuotable := why != "" && len(why) <= maxMessageBytes
+	if e.Type == event.JobFailed && isQuotable {
 		summary += ": " + why
 	}
 	return summary

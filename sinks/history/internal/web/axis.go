@@ -58,7 +58,8 @@ func (c clock) ticks(a axis) (ticks []timeTick) {
 			continue
 		}
 		layout := "15:04"
-		if isMidnight := at.Hour() == 0 && at.Minute() == 0; step >= day || isMidnight {
+		isMidnight := at.Hour() == 0 && at.Minute() == 0
+		if step >= day || isMidnight {
 			layout = "2 Jan"
 		}
 		ticks = append(ticks, timeTick{at: at, X: percent(a.at(at)), Label: at.Format(layout), IsMinor: i%minorEvery != 0})

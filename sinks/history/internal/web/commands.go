@@ -96,7 +96,8 @@ func adviceOn(run store.RunDetail, e event.Event) (hint, command string) {
 	if !isGone(run) {
 		return words.Hint, words.Command
 	}
-	if hadLog := e.Data.Cause != nil && e.Data.Cause.HasLog(); e.Type == event.JobFailed && hadLog {
+	hadLog := e.Data.Cause != nil && e.Data.Cause.HasLog()
+	if e.Type == event.JobFailed && hadLog {
 		words.Hint = strings.TrimSpace(words.Hint + " The Job has been deleted since, so look for its log where your cluster's logs are collected.")
 	}
 	e.Data.Cause = &event.Cause{PodGone: true}
@@ -124,7 +125,8 @@ func (v *visit) runCommands(run store.RunDetail, series store.Series) commands {
 		c.add("Wait for its end", "jobherald wait -n %s %s", job.Namespace, job.Name)
 	}
 	v.addSilence(&c, series.SeriesKey)
-	if hasCronJob := run.CronJob != nil && !isDeleted(series); hasCronJob && run.HasEnded() {
+	hasCronJob := run.CronJob != nil && !isDeleted(series)
+	if hasCronJob && run.HasEnded() {
 		v.addRunNow(&c, job.Namespace, run.CronJob.Name)
 	}
 	if slices.ContainsFunc(run.Deliveries, func(d store.Delivery) bool { return d.State == extension.Dead }) {

@@ -84,7 +84,8 @@ type silentCluster struct {
 // silentClusters returns those that have stopped reporting. With a name, it looks only at that one.
 func (v *visit) silentClusters(only string) (silent []silentCluster) {
 	for _, c := range v.clusters {
-		if isAskedFor := only == "" || c.Name == only; isAskedFor && v.clock.now.Sub(c.SeenAt) > silentAfter {
+		isAskedFor := only == "" || c.Name == only
+		if isAskedFor && v.clock.now.Sub(c.SeenAt) > silentAfter {
 			silent = append(silent, silentCluster{message.Line(c.Name, maxName), v.relative(c.SeenAt)})
 		}
 	}

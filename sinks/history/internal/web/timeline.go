@@ -81,7 +81,8 @@ func (v *visit) timelineAxis(span time.Duration) (axis, error) {
 		return axis{v.nextMinute().Add(-span), v.nextMinute()}, nil
 	}
 	until, err := time.Parse(time.RFC3339, v.query.Get("until"))
-	if isPlausible := until.Year() >= 2000 && until.Year() <= 2200; err != nil || !isPlausible {
+	isPlausible := until.Year() >= 2000 && until.Year() <= 2200
+	if err != nil || !isPlausible {
 		return axis{}, badAddress("Its until must be a time such as 2030-01-31T02:00:00Z.")
 	}
 	return axis{until.Add(-span), until}, nil
