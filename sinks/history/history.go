@@ -8,7 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/jobherald/jobherald/config/clock"
 	"github.com/jobherald/jobherald/sinks"
 	"github.com/jobherald/jobherald/sinks/history/internal/store"
 	"github.com/jobherald/jobherald/sinks/internal/extension"
@@ -44,17 +43,8 @@ func (s *sink) Send(ctx context.Context, delivery sinks.Delivery) error {
 	return s.write(ctx, []event.Event{delivery.Event})
 }
 
-// A write keeps a core busy just when the other sinks want it for the same event. So it waits a moment, unless the history is behind.
-const (
-	othersFirst = 5 * time.Millisecond
-	smallBatch  = 16
-)
-
 // SendBatch stores all that waits in one transaction.
 func (s *sink) SendBatch(ctx context.Context, batch extension.Batch) []error {
-	if len(batch.Envelopes) < smallBatch {
-		clock.Sleep(ctx, othersFirst)
-	}
 	events := make([]event.Event, len(batch.Envelopes))
 	for i, envelope := range batch.Envelopes {
 		events[i] = envelope.Event
