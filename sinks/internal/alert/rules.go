@@ -44,14 +44,3 @@ func (r Rules) ListsAny(types ...event.Type) bool {
 func IsSuspect(e *event.Event) bool {
 	return e.Type == event.JobSucceeded && e.Data.Severity == event.SeverityWarning
 }
-
-// FailuresInARow takes the CronJob's count for an event that was saved without a series.
-func FailuresInARow(data event.Data) int {
-	switch {
-	case data.Series != nil:
-		return data.Series.ConsecutiveFailures
-	case data.CronJob != nil:
-		return data.CronJob.ConsecutiveFailures
-	}
-	return 0
-}

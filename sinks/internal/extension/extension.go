@@ -8,24 +8,17 @@ import (
 
 	"github.com/jobherald/jobherald/sinks"
 	"github.com/jobherald/jobherald/sinks/internal/alert"
-	"github.com/jobherald/jobherald/watcher/event"
 )
 
-// Envelope is an event with what decides where it goes.
+// Envelope is a delivery with what the alert policy has decided about it.
 type Envelope struct {
-	Event event.Event
-	Body  []byte
-	Hints event.Hints
+	sinks.Delivery
 	// Alert is zero unless the sink follows the alert policy.
 	Alert alert.Notification
-	// ExternalURL is api.externalURL as it is at the attempt. It is not queued, so that a backlog follows a reload.
-	ExternalURL string
 }
 
 // EnvelopeOf is for a delivery that has no notification.
-func EnvelopeOf(delivery sinks.Delivery) Envelope {
-	return Envelope{Event: delivery.Event, Body: delivery.Body, Hints: delivery.Hints, ExternalURL: delivery.ExternalURL}
-}
+func EnvelopeOf(delivery sinks.Delivery) Envelope { return Envelope{Delivery: delivery} }
 
 // Addresser is a sink with several destinations.
 type Addresser interface {

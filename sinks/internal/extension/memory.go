@@ -115,9 +115,6 @@ func (m *Memory) Pages() []*Notes {
 	return m.notes.Pages()
 }
 
-// Shards is Pages.
-func (m *Memory) Shards() []*Notes { return m.Pages() }
-
 // Restore replaces the notes with saved ones.
 func (m *Memory) Restore(saved []*Notes) {
 	m.mu.Lock()

@@ -93,9 +93,7 @@ func (n *Notifier) enqueue(out policy.Output, matchErr error) {
 }
 
 func envelopeOf(out policy.Output) extension.Envelope {
-	envelope := extension.EnvelopeOf(sinks.Delivery{Event: *out.Event, Hints: out.Hints})
-	envelope.Alert = out.Notification
-	return envelope
+	return extension.Envelope{Delivery: sinks.Delivery{Event: *out.Event, Hints: out.Hints}, Alert: out.Notification}
 }
 
 // Open returns a reminder of each open alert. It leaves out those with a notification pending, which a renewal would overtake.

@@ -111,12 +111,12 @@ func (q *Queue) begin(to *destination, now time.Time) *attempt {
 		q.take(a, first, 1)
 		return a
 	}
+	// One retry takes the others along, so that their jitter does not break up what failed together.
+	joins := func(retry *lane) bool { return first.failures > 0 || !retry.retryAt.After(now) }
 	for l := first; l != nil && a.hasRoom(); {
 		q.take(a, l, maxBatchPerLane)
-		// One retry takes the others along, so that their jitter does not break up what failed together.
 		l = to.fresh.first()
-		isRetry := first.failures > 0
-		if retry := to.retrying.first(); retry != nil && (isRetry || !retry.retryAt.After(now)) {
+		if retry := to.retrying.first(); retry != nil && joins(retry) {
 			l = retry
 		}
 	}

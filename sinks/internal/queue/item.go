@@ -59,7 +59,10 @@ func bySeq(a, b *item) int { return cmp.Compare(a.seq, b.seq) }
 
 // older takes nil for no item.
 func older(a, b *item) *item {
-	if a == nil || b != nil && b.QueuedAt.Before(a.QueuedAt) {
+	if a == nil || b == nil {
+		return cmp.Or(a, b)
+	}
+	if b.QueuedAt.Before(a.QueuedAt) {
 		return b
 	}
 	return a

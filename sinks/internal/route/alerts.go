@@ -1,8 +1,6 @@
 package route
 
 import (
-	"context"
-
 	"github.com/jobherald/jobherald/config"
 	"github.com/jobherald/jobherald/sinks"
 	"github.com/jobherald/jobherald/sinks/internal/alert"
@@ -18,22 +16,9 @@ type alerting struct {
 	Renewer  extension.Renewer
 }
 
-type bodyNotifier interface {
-	Notify(context.Context, extension.Envelope, []byte) error
-}
-
-type withBody struct{ bodyNotifier }
-
-func (n withBody) Notify(ctx context.Context, envelope extension.Envelope) error {
-	return n.bodyNotifier.Notify(ctx, envelope, envelope.Body)
-}
-
 func alertingOf(sink sinks.Sink) (a alerting) {
 	a.alerter, _ = sink.(extension.Alerter)
 	a.notifier, _ = sink.(extension.Notifier)
-	if n, ok := sink.(bodyNotifier); ok {
-		a.notifier = withBody{n}
-	}
 	a.adjuster, _ = sink.(extension.RuleAdjuster)
 	a.Renewer, _ = sink.(extension.Renewer)
 	return a

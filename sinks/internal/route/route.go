@@ -93,7 +93,7 @@ func (r *Route) Preview(envelope extension.Envelope) (extension.Preview, error) 
 	return r.previewer.Preview(r.WithURL(envelope))
 }
 
-// WithURL lets the sink link to the page.
+// WithURL lets the sink link to the page. The URL is not queued, so that a backlog follows a reload.
 func (r *Route) WithURL(envelope extension.Envelope) extension.Envelope {
 	envelope.ExternalURL = r.ExternalURL
 	return envelope

@@ -24,8 +24,7 @@ type Result struct {
 
 // Send calls the sink once with one event.
 func (r *Route) Send(ctx context.Context, envelope extension.Envelope) Result {
-	delivery := sinks.Delivery{Event: envelope.Event, Body: envelope.Body, Hints: envelope.Hints, ExternalURL: r.ExternalURL}
-	return r.ResultOf(guarded(ctx, func() error { return r.sink.Send(ctx, delivery) }))
+	return r.ResultOf(guarded(ctx, func() error { return r.sink.Send(ctx, r.WithURL(envelope).Delivery) }))
 }
 
 // Deliver is Send for an event from the queue, which a sink for people takes as a notification.

@@ -32,7 +32,8 @@ func (s *step) raise() {
 	case !isSameRun:
 		t.Runs = append(t.Runs[max(len(t.Runs)-maxRuns+1, 0):], runOf(e))
 	}
-	if isPartOfToldFlapping := s.isToldAsFlapping() && (s.isRepeat() || canFlap(e.Type)); isPartOfToldFlapping {
+	isPartOfFlapping := s.isRepeat() || canFlap(e.Type)
+	if isPartOfFlapping && s.isToldAsFlapping() {
 		t.IsTold = true
 	}
 	s.schedule(t, hasNewReason)

@@ -47,7 +47,8 @@ func (page States) Check() error {
 
 func (s State) check() error {
 	lacksEvent := func(t Trouble) bool { return t.Event == nil }
-	if s.Ending != nil && s.Ending.Event == nil || slices.ContainsFunc(s.Troubles, lacksEvent) {
+	endingLacksEvent := s.Ending != nil && s.Ending.Event == nil
+	if endingLacksEvent || slices.ContainsFunc(s.Troubles, lacksEvent) {
 		return errors.New("it lacks an event")
 	}
 	mustBeOpen := s.Ending != nil || s.worst(isTold) != nil

@@ -102,14 +102,18 @@ func (s State) isToldAsFlapping() bool { return s.Told != nil && s.Told.IsFlappi
 // worst returns the most severe of the troubles that fit, and of those the latest. It is nil if none fits.
 func (s State) worst(fits func(*Trouble) bool) (worst *Trouble) {
 	for i := range s.Troubles {
-		if t := &s.Troubles[i]; fits(t) && (worst == nil || t.isWorseThan(worst)) {
+		if t := &s.Troubles[i]; fits(t) && t.isWorseThan(worst) {
 			worst = t
 		}
 	}
 	return worst
 }
 
+// isWorseThan takes nil for no trouble.
 func (t *Trouble) isWorseThan(other *Trouble) bool {
+	if other == nil {
+		return true
+	}
 	isError, otherIsError := t.Event.Data.Severity == event.SeverityError, other.Event.Data.Severity == event.SeverityError
 	if isError != otherIsError {
 		return isError
