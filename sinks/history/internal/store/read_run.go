@@ -54,7 +54,12 @@ func (r *storedRun) run() Run {
 	if r.caused != nil {
 		run.Cause = r.caused.Data.Cause
 	}
-	run.Series = cmp.Or(run.Series, &event.Series{Kind: seriesKindOf(run.Data)})
+	if run.Series == nil { // schema 1 lets a stored event have none
+		run.Series = &event.Series{Kind: event.SeriesJob}
+		if run.CronJob != nil {
+			run.Series.Kind = event.SeriesCronJob
+		}
+	}
 	run.Series.Name, run.Job.Outcome = r.series, r.outcome
 	return run
 }

@@ -150,14 +150,3 @@ func uidOf(e *event.Event) string {
 func seriesOf(e *event.Event) SeriesKey {
 	return SeriesKey{storable(e.Data.Cluster), storable(e.Data.Namespace()), storable(e.Data.SeriesName())}
 }
-
-// seriesKindOf also serves for an event that an earlier release made, which has no Series.
-func seriesKindOf(data event.Data) event.SeriesKind {
-	switch {
-	case data.Series != nil:
-		return data.Series.Kind
-	case data.CronJob != nil:
-		return event.SeriesCronJob
-	}
-	return event.SeriesJob
-}

@@ -142,3 +142,11 @@ func TestSchema1Opens(t *testing.T) {
 		want(d, "the state after a new success", d.series("invoices").State, store.StateOK)
 	})
 }
+
+func TestARunWhoseEventWasStoredWithoutASeriesHasOne(t *testing.T) {
+	t.Parallel()
+	d := newSQLite(t)
+	d.write(job{UID: "a"}.Event(event.JobFailed))
+	d.exec(`UPDATE events SET body = json_remove(body, '$.data.series')`)
+	want(d, "its series", d.run("a").Series, &event.Series{Kind: event.SeriesCronJob, Name: "invoices"})
+}

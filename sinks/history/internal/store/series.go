@@ -64,7 +64,7 @@ func (s *seriesRow) apply(e *event.Event, seq int64) {
 	at := seconds(e.Time)
 	tellsOfPresent := at >= s.lastEventAt && e.Type != event.JobDeleted // a deletion can be of a run of long ago
 	if s.Kind == "" || tellsOfPresent {
-		s.Kind = seriesKindOf(e.Data)
+		s.Kind = e.Data.Series.Kind
 	}
 	s.lastEventAt = max(s.lastEventAt, at)
 	s.applyVerdict(e, seq)
@@ -79,9 +79,7 @@ func (s *seriesRow) apply(e *event.Event, seq int64) {
 // applyVerdict takes the streak from the events, since the watcher knows of JobSets and of runs before the history began.
 func (s *seriesRow) applyVerdict(e *event.Event, seq int64) {
 	at, series := seconds(e.Time), e.Data.Series
-	if series != nil {
-		s.LastSuccessAt = max(s.LastSuccessAt, seconds(series.LastSuccessAt))
-	}
+	s.LastSuccessAt = max(s.LastSuccessAt, seconds(series.LastSuccessAt))
 	isFailure := (e.Type == event.JobFailed || e.Type == event.JobLost) && e.Data.Severity != event.SeverityInfo
 	switch {
 	case e.IsSuccess():
@@ -91,7 +89,6 @@ func (s *seriesRow) applyVerdict(e *event.Event, seq int64) {
 	}
 	decidesStreak := e.Type.IsVerdict() || e.Type == event.CronJobRecovered
 	switch {
-	case series == nil:
 	case decidesStreak && at >= s.StreakAt:
 		s.Streak, s.StreakAt = series.ConsecutiveFailures, at
 	case s.StreakAt == 0 && e.Type != event.JobDeleted:

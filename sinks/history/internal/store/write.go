@@ -17,6 +17,7 @@ const maxBatch = 500
 
 // Write stores the events, and brings their runs and series up to date. It passes over an event that it has already,
 // so after an error it can be called again with the same. An event about no Job and no CronJob is not stored.
+// Every other has a Series.
 func (s *Store) Write(ctx context.Context, events []event.Event) error {
 	for chunk := range slices.Chunk(events, maxBatch) {
 		b, err := newBatch(chunk)
