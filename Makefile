@@ -67,12 +67,12 @@ chaos:
 	go run ./test/chaos $(ARGS)
 
 bench:
-	$(if $(ARGS),,go test ./watcher -run '^$$' -bench RulesAndDispatcher -cpu 1 -count 3)
+	$(if $(ARGS),,go test ./watcher/daemon -run '^$$' -bench RulesAndDispatcher -cpu 1 -count 3)
 	go run ./test/bench $(ARGS)
 
 fuzz:
 	$(FUZZ) FuzzLoad ./watcher/internal/ledger
-	$(FUZZ) FuzzRestore ./sinks
+	$(FUZZ) FuzzRestore ./sinks/dispatch
 	$(FUZZ) FuzzLoad ./config
 
 # Only test/node has a build tag. Any other would keep a test out of every target.

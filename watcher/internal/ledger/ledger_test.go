@@ -5,6 +5,7 @@ import (
 	"compress/gzip"
 	"context"
 	"crypto/sha256"
+	"encoding"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -66,9 +67,11 @@ func holds(t *testing.T, store ledger.Store, pages ...*page) bool {
 	t.Helper()
 	loaded, err := ledger.New(store, "reader").Load(t.Context())
 	must(t, err)
-	backlog, err := ledger.Unpack(loaded.Backlog)
-	must(t, err)
-	return slices.EqualFunc(backlog, pages, func(data []byte, p *page) bool { return bytes.Equal(data, p.data) })
+	return slices.EqualFunc(loaded.Backlog, pages, func(saved encoding.BinaryMarshaler, p *page) bool {
+		data, err := saved.MarshalBinary()
+		must(t, err)
+		return bytes.Equal(data, p.data)
+	})
 }
 
 // atWrite runs do before the store's nth write from now, and lets all others succeed.

@@ -28,15 +28,3 @@ type State struct {
 	SavedAt time.Time
 	Loss    Loss
 }
-
-// Unpack returns the JSON of pages, all at once.
-func Unpack(pages []encoding.BinaryMarshaler) (raw [][]byte, _ error) {
-	for _, page := range pages {
-		data, err := page.MarshalBinary()
-		if err != nil {
-			return nil, err
-		}
-		raw = append(raw, data)
-	}
-	return raw, nil
-}
