@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -157,6 +158,24 @@ func TestAlertTimersRunOnlyWhileLeadingAndFollowAReload(t *testing.T) {
 	})
 }
 
+func TestNoSnapshotHasAnAlertWithoutItsNotification(t *testing.T) {
+	h := newHarness(t, "name: a, alerts: {remindAfter: 1h}, pager: {}")
+	var snapshots sync.WaitGroup
+	// The policy asks about silences in the middle of a decision, last when it has stored the alert and sets its reminder.
+	h.SetSilences(func(*event.Event, time.Time) time.Time {
+		snapshots.Go(func() {
+			saved := string(slices.Concat(h.saved()...))
+			if alerts, notifications := strings.Count(saved, `"told":`), strings.Count(saved, `"action":"open"`); alerts != notifications {
+				t.Errorf("%d alerts were saved with %d notifications", alerts, notifications)
+			}
+		})
+		runtime.Gosched()
+		return time.Time{}
+	})
+	h.acceptMany("job", 10, event.JobFailed)
+	snapshots.Wait()
+}
+
 func TestASinkThatComesBackGetsTheEndThatItMissed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		h := newHarness(t, "name: a, pager: {}", "name: b").run()
@@ -210,17 +229,13 @@ func (h *harness) wantBacklogSoon(pending, dead int) {
 
 func TestAFullBacklogKeepsTheEndOfAnAlert(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		h := newHarness(t, "name: a, events: [job.stuck, job.failed], pager: {}")
+		h := newHarnessWithLimit(t, small, "name: a, events: [job.stuck, job.failed], pager: {}")
 		stop := h.lead()
 		h.accept("paged", event.JobStuck)
 		h.wantNotified("open paged")
 		stop()
 		h.accept("paged", event.JobSucceeded)
-		for i := range 110 {
-			e := sample(fmt.Sprint("large-", i), event.JobFailed)
-			e.Data.Cause = &event.Cause{LogTail: strings.Repeat("x", 1<<20)}
-			h.Accept(event.Notice{Event: e})
-		}
+		h.acceptLarge("large", 110, 10<<10)
 		h.lead()
 		isEnd := func(n notified) bool { return n.Alert.Action == alert.Resolve }
 		if h.metricsOf(0)["jobherald_dropped_total"] == 0 || !slices.ContainsFunc(h.incidents.seenSoFar(), isEnd) {

@@ -13,14 +13,12 @@ import (
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
-const limit = 60_000
-
 func TestAtTheLimitRoutineEventsGoFirstVerdictsLastAndOtherSinksLoseNothing(t *testing.T) {
-	h := newHarness(t, "name: full", "name: other, events: [job.suspended]")
+	h := newHarnessWithLimit(t, small, "name: full", "name: other, events: [job.suspended]")
 	h.accept("oldest", event.JobFailed)
 	h.accept("warning", event.JobStuck, event.JobOverdue, event.CronJobMissed)
 	h.accept("routine", event.JobStarted, event.JobProgress, event.CronJobDeleted)
-	h.acceptMany("filler", limit-7, event.JobSucceeded)
+	h.acceptMany("filler", small.Events-7, event.JobSucceeded)
 	h.accept("new", event.JobAborted, event.JobLost, event.JobFailed)
 	h.accept("new", event.JobSuspended) // it finds nothing that matters less, and goes itself
 	h.acceptMany("newest", 4, event.JobFailed)
@@ -36,33 +34,31 @@ func TestAtTheLimitRoutineEventsGoFirstVerdictsLastAndOtherSinksLoseNothing(t *t
 	if !slices.Equal(dropped, want) {
 		t.Errorf("dropped %q, want %q", dropped, want)
 	}
-	h.wantBacklog(0, limit, 0, 8)
+	h.wantBacklog(0, small.Events, 0, 8)
 	h.wantBacklog(1, 1, 0, 0)
 }
 
 func TestDeadLettersAtTheLimitDoNotStarveASinkThatWorks(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		h := newHarness(t, "name: a")
+		const limit = 60_000
 		dead := `{"deadFor":"rejected","event":{"id":"dead","type":"jobherald.job.failed"}}`
 		h.must(h.RestoreFrom(rawPages([]byte(`{"sink":"a","events":[` + strings.Repeat(dead+",", limit-1) + dead + `]}`))))
 		h.run().accept("a", event.JobStarted)
 		h.wantTaken(0, "a-started")
+		h.wantBacklog(0, 0, limit-1, 1)
 	})
 }
 
 func TestLargeEventsMeetALimitInBytes(t *testing.T) {
-	h, bulk := newHarness(t, "name: a"), strings.Repeat("x", 1<<20-1000)
-	for i := range 100 {
-		e := sample(fmt.Sprint(i), event.JobFailed)
-		e.Data.Message = bulk
-		h.Accept(event.Notice{Event: e})
-	}
+	h := newHarness(t, "name: a")
+	h.acceptLarge("job", 100, 1<<20-1000)
 	h.wantBacklog(0, 96, 0, 4)
 }
 
 func TestOnlyPagesThatChangeAreHandedOverAnew(t *testing.T) {
 	h := newHarness(t, "name: a")
-	h.acceptMany("job", 10_000, event.JobFailed)
+	h.acceptLarge("job", 55, 50_000)
 	before, changes := h.Undelivered(), h.Changes()
 	h.accept("one-more", event.JobFailed)
 	fresh := 0
@@ -81,7 +77,7 @@ func TestScatteredDeadLettersShareAPage(t *testing.T) {
 		h := newHarness(t, "name: a")
 		for i := range 10 {
 			h.accept(fmt.Sprint("bad", i), event.JobFailed)
-			h.acceptMany("good", 1000, event.JobFailed)
+			h.acceptLarge("good", 4, 100_000)
 		}
 		h.sinks[0].failFor("bad", &sinks.Error{Class: sinks.Rejected})
 		h.run()
@@ -95,7 +91,7 @@ func TestScatteredDeadLettersShareAPage(t *testing.T) {
 
 func TestARestoredBacklogSavesAsTheSameBytes(t *testing.T) {
 	before, after := newHarness(t, "name: a", "name: b"), newHarness(t, "name: a", "name: b")
-	before.acceptMany("<job>", 3000, event.JobFailed)
+	before.acceptLarge("<job>", 25, 50_000)
 	after.accept("forgotten", event.JobFailed)
 	after.must(after.RestoreFrom(before.Undelivered()))
 	if !slices.EqualFunc(before.saved(), after.saved(), bytes.Equal) {

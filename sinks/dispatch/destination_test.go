@@ -89,13 +89,13 @@ func TestAtTheLimitWhoeverHoldsTheMostLosesEvents(t *testing.T) {
 		"one destination in the same pool":  func(int) string { return "ours/flood" },
 		"many destinations in another pool": func(i int) string { return fmt.Sprint("theirs/", i) },
 	} {
-		h := newHarness(t, withDestinations)
+		h := newHarnessWithLimit(t, small, withDestinations)
 		h.acceptFor("ours/modest", "modest", event.JobStarted)
-		for i := range limit + 10 {
+		for i := range small.Events + 10 {
 			h.acceptFor(flood(i), fmt.Sprint("flood", i), event.JobFailed)
 		}
 		h.acceptFor("ours/modest", "modest", event.JobResumed)
-		h.wantBacklog(0, limit, 0, 12)
+		h.wantBacklog(0, small.Events, 0, 12)
 		if strings.Contains(h.log.String(), "id=modest") {
 			t.Errorf("%s evicted another's events", name)
 		}

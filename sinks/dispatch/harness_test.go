@@ -22,6 +22,7 @@ import (
 	"github.com/jobherald/jobherald/config"
 	"github.com/jobherald/jobherald/sinks"
 	"github.com/jobherald/jobherald/sinks/dispatch"
+	"github.com/jobherald/jobherald/sinks/internal/queue"
 	"github.com/jobherald/jobherald/sinks/internal/testkit"
 	"github.com/jobherald/jobherald/watcher/event"
 )
@@ -111,6 +112,14 @@ type harness struct {
 // newHarness takes each sink's entry, such as "name: a". Without a kind it is a plain scripted sink.
 func newHarness(tb testing.TB, entries ...string) *harness {
 	tb.Helper()
+	return newHarnessWithLimit(tb, queue.Limit{}, entries...)
+}
+
+// small is a hundredth of the real limit.
+var small = queue.Limit{Events: 600, Bytes: 960 << 10}
+
+func newHarnessWithLimit(tb testing.TB, limit queue.Limit, entries ...string) *harness {
+	tb.Helper()
 	h := &harness{TB: tb, metrics: prometheus.NewRegistry(), path: filepath.Join(tb.TempDir(), "config.yaml")}
 	h.write(entries...)
 	script := func(setup sinks.Setup) *scripted {
@@ -131,8 +140,9 @@ func newHarness(tb testing.TB, entries ...string) *harness {
 		{Name: "recorder", New: func(setup sinks.Setup) sinks.Sink { return recorder{script(setup), &h.recorded} }},
 		{Name: "console", New: func(setup sinks.Setup) sinks.Sink { return script(setup) }},
 	}
+	opts := dispatch.Options{Kinds: kinds, Metrics: h.metrics, Log: slog.New(slog.NewTextHandler(&h.log, nil))}
 	var err error
-	h.config, h.Dispatcher, err = dispatch.Load(h.path, dispatch.Options{Kinds: kinds, Metrics: h.metrics, Log: slog.New(slog.NewTextHandler(&h.log, nil))})
+	h.config, h.Dispatcher, err = dispatch.Load(h.path, opts.WithLimit(limit))
 	h.must(err)
 	return h
 }
@@ -181,6 +191,15 @@ func (h *harness) accept(job string, types ...event.Type) {
 func (h *harness) acceptMany(prefix string, count int, eventType event.Type) {
 	for i := range count {
 		h.accept(fmt.Sprint(prefix, i), eventType)
+	}
+}
+
+// acceptLarge gives each failure a log of that size.
+func (h *harness) acceptLarge(prefix string, count, bytes int) {
+	for i := range count {
+		e := sample(fmt.Sprint(prefix, i), event.JobFailed)
+		e.Data.Cause = &event.Cause{LogTail: strings.Repeat("x", bytes)}
+		h.Accept(event.Notice{Event: e})
 	}
 }
 

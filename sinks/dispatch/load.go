@@ -24,6 +24,8 @@ type Options struct {
 	Metrics prometheus.Registerer
 	// Config changes how the file is read.
 	Config config.Options
+
+	limit queue.Limit // of each backlog; tests set a small one
 }
 
 // Load reads a config file as [config.Options.Load] does, and makes a Dispatcher for its sinks.

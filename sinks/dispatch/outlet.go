@@ -32,7 +32,7 @@ func (d *Dispatcher) newOutlet(name string, r *route.Route) *outlet {
 		r.Memory = o.memory
 	}
 	o.queue = queue.New(name, r, queue.Options{
-		Log: log, Metrics: d.metrics, Encoder: &d.encoder, Changed: changed,
+		Log: log, Metrics: d.metrics, Encoder: &d.encoder, Limit: d.opts.limit, Changed: changed,
 		Report: func(record extension.Record) { d.record(o, record) },
 	})
 	o.notifier = notify.New(o.queue, r, log, changed)

@@ -10,16 +10,21 @@ import (
 	"github.com/jobherald/jobherald/sinks/internal/paged"
 )
 
-// Each sink's share of the saved state, dead letters included. The limits protect etcd.
-const (
-	maxBacklogEvents = 60_000
-	maxBacklogBytes  = 96 << 20
-	// Dead letters cannot take this much room from pending events, or a sink that works could get none.
-	reservedForPending = 1000
-)
+// Limit is a sink's share of the saved state, dead letters included.
+type Limit struct{ Events, Bytes int }
+
+// defaultLimit protects etcd.
+var defaultLimit = Limit{Events: 60_000, Bytes: 96 << 20}
+
+// reservedForPending is room that dead letters cannot take, or a sink that works could get no events.
+func (l Limit) reservedForPending() int { return l.Events / 60 }
+
+// load is what an item takes of the limit in bytes, or of the limit in events if that is more.
+func (l Limit) load(it *item) int { return max(it.size(), l.Bytes/l.Events) }
 
 // backlog holds a sink's items twice: by destination and priority for eviction, and in pages for saving.
 type backlog struct {
+	limit         Limit
 	pools         map[string]*pool
 	parallel      int                               // for each destination
 	items         *paged.Store[uint64, *item, Page] // by seq, and sized in bytes
@@ -27,8 +32,8 @@ type backlog struct {
 	lastSeq       uint64
 }
 
-func newBacklog() *backlog {
-	return &backlog{pools: map[string]*pool{}, parallel: 1, items: paged.New(pageBytes, freeze)}
+func newBacklog(limit Limit) *backlog {
+	return &backlog{limit: limit, pools: map[string]*pool{}, parallel: 1, items: paged.New(pageBytes, freeze)}
 }
 
 func (b *backlog) add(it *item, address extension.Address) {
@@ -68,8 +73,8 @@ func (b *backlog) count(it *item, sign int) {
 	} else {
 		b.dead += sign
 	}
-	it.to.load += sign * it.load()
-	it.to.pool.load += sign * it.load()
+	it.to.load += sign * b.limit.load(it)
+	it.to.pool.load += sign * b.limit.load(it)
 	it.to.updateEvictionOrder()
 }
 
@@ -88,7 +93,7 @@ func (b *backlog) release(d *destination) bool {
 // nextToEvict returns the item to evict, or nil while the backlog is within its limits.
 // Whoever holds the most loses events, so that a destination that is dead evicts nothing of another's.
 func (b *backlog) nextToEvict() *item {
-	if b.items.Len() <= maxBacklogEvents && b.items.Size() <= maxBacklogBytes {
+	if b.items.Len() <= b.limit.Events && b.items.Size() <= b.limit.Bytes {
 		return nil
 	}
 	var fullest *pool
@@ -97,7 +102,7 @@ func (b *backlog) nextToEvict() *item {
 			fullest = p
 		}
 	}
-	return fullest.evictionOrder.first().nextToEvict()
+	return fullest.evictionOrder.first().nextToEvict(b.limit.reservedForPending())
 }
 
 func (b *backlog) destinations() iter.Seq[*destination] {

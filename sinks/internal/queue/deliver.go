@@ -18,6 +18,9 @@ const (
 	maxBatchPerLane = 25
 )
 
+// idleWait stands for "until something changes".
+const idleWait = 30 * 24 * time.Hour
+
 // sending is the part of a queue's state that is never saved.
 type sending struct {
 	inFlight     int
@@ -80,7 +83,7 @@ func (q *Queue) isSending() bool { return !q.stopped && q.route != nil }
 
 // next returns the destination to try now, or how long there will be none if nothing changes.
 func (q *Queue) next(now time.Time) (*destination, time.Duration) {
-	wait := time.Hour
+	wait := idleWait
 	if !q.isSending() || q.needsReindex {
 		return nil, wait
 	}

@@ -83,7 +83,7 @@ func (e *evictionLists) oldestPending() (oldest *item) {
 }
 
 // nextToEvict returns the oldest item of the lowest priority, a dead letter before a pending event.
-func (e *evictionLists) nextToEvict() *item {
+func (e *evictionLists) nextToEvict(reservedForPending int) *item {
 	sparePending := total(&e.dead) > 0 && total(&e.pending) <= reservedForPending
 	for p := range priorities {
 		if it := first(&e.dead[p]); it != nil {

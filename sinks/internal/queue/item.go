@@ -32,9 +32,6 @@ func (it *item) size() int {
 	return it.Body.length
 }
 
-// load is what the item takes of the backlog's limit in bytes, or of its limit in events if that is more.
-func (it *item) load() int { return max(it.size(), maxBacklogBytes/maxBacklogEvents) }
-
 // envelope decodes the event anew each time, because a sink may change the one that it is given.
 func (it *item) envelope() (envelope extension.Envelope, err error) {
 	envelope.Alert = it.notification()

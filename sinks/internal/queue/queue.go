@@ -3,6 +3,7 @@
 package queue
 
 import (
+	"cmp"
 	"log/slog"
 	"sync"
 	"time"
@@ -15,6 +16,7 @@ import (
 // Queue is one sink's backlog. Events come in by add.go, and deliver.go sends them.
 type Queue struct {
 	name     string
+	limit    Limit
 	log      *slog.Logger
 	metrics  sinkMetrics
 	encoder  *Encoder
@@ -37,11 +39,12 @@ type queueState struct {
 	sending
 }
 
-// Options are all required. The queue calls the functions under its lock.
+// Options are all required but Limit. The queue calls the functions under its lock.
 type Options struct {
 	Log     *slog.Logger
 	Metrics *Metrics
 	Encoder *Encoder
+	Limit   Limit
 	// Changed is called each time that what Snapshot would return changes.
 	Changed func()
 	// Report is told what becomes of each event.
@@ -52,7 +55,7 @@ type Options struct {
 func New(name string, r *route.Route, opts Options) *Queue {
 	q := &Queue{
 		name: name, route: r, log: opts.Log, metrics: opts.Metrics.of(name), encoder: opts.Encoder,
-		changed: opts.Changed, reported: opts.Report, resumed: make(chan struct{}, 1),
+		limit: cmp.Or(opts.Limit, defaultLimit), changed: opts.Changed, reported: opts.Report, resumed: make(chan struct{}, 1),
 	}
 	q.Restore(Saved{})
 	return q

@@ -99,7 +99,7 @@ func (q *Queue) Restore(saved Saved) (unrouted []event.Notice) {
 
 // index makes the backlog and the lanes anew.
 func (q *Queue) index(pages [][]*item) {
-	q.backlog, q.lanes = newBacklog(), lanes{}
+	q.backlog, q.lanes = newBacklog(q.limit), lanes{}
 	if q.route != nil {
 		q.backlog.parallel = q.route.Parallel
 	}
