@@ -130,7 +130,7 @@ func (b *batchCall) postToThread(ctx context.Context, t task) {
 	if !p.replaces {
 		p.content = b.renderReply(next.Messages[0])
 	} else if wait := b.limiter.Check(updatesPerToken.For(b.secret)); wait == nil {
-		p.content = renderResolved(next.Messages[0])
+		p.content = renderDefault(next.Messages[0])
 	} else { // in line behind other channels' updates, it would delay its own channel's next failure
 		b.results[t.index] = wait
 		return

@@ -76,12 +76,8 @@ func visibilityOf(t task) (v visibility, whySilent string) {
 		return inChannel, ""
 	case !t.note.hasThread():
 		return silent, "it belongs in a thread, and the alert has none"
-	case isComment && !isOneOff(t.Event.Data):
+	case isComment && t.Event.Data.Series.Kind != event.SeriesJob:
 		return inThreadUnlessBusy, "it belongs in a thread, and the channel is busy"
 	}
 	return inThread, ""
-}
-
-func isOneOff(data event.Data) bool {
-	return data.CronJob == nil && (data.Series == nil || data.Series.Kind == event.SeriesJob)
 }

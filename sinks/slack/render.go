@@ -61,13 +61,17 @@ func (l *layout) templateText(m message.Message) string {
 
 func (l *layout) render(m message.Message) (c content) {
 	text := l.templateText(m)
-	if text != "" {
-		c.text = strings.TrimSpace(cut(lead(m), maxField) + " " + text)
-		c.section(lead(m))
-		c.markdown(text)
-		c.links(m.Links)
-		return c
+	if text == "" {
+		return renderDefault(m)
 	}
+	c.text = strings.TrimSpace(cut(lead(m), maxField) + " " + text)
+	c.section(lead(m))
+	c.markdown(text)
+	c.links(m.Links)
+	return c
+}
+
+func renderDefault(m message.Message) (c content) {
 	var fields []string
 	for _, fact := range m.Facts {
 		fields = append(fields, cut(escape(fact.Name+": "+fact.Value), maxField))
@@ -95,17 +99,6 @@ func (l *layout) renderReply(m message.Message) (c content) {
 	c.text = notificationText(m)
 	c.section(m.Icon + " " + c.text + m.Streak())
 	c.links(m.PageLinks())
-	c.footer(footer(m.Event))
-	return c
-}
-
-// renderResolved replaces a thread's first message.
-func renderResolved(m message.Message) (c content) {
-	c.text = notificationText(m)
-	c.header(escape(m.Title()))
-	c.section(summary(m))
-	c.section(cut(escape(m.Status), maxDetail))
-	c.links(m.Links)
 	c.footer(footer(m.Event))
 	return c
 }

@@ -38,7 +38,8 @@ func TestWithAlertsItGetsEachNotificationUnderItsOwnID(t *testing.T) {
 		term, stop := context.WithCancel(t.Context())
 		running.Go(func() { d.Run(term) })
 		for _, eventType := range []event.Type{event.JobStarted, event.JobFailed} {
-			d.Accept(event.Notice{Event: event.New(eventType.Short(), eventType, time.Now(), event.Data{Job: &event.Job{Name: "a"}})})
+			data := event.Data{Job: &event.Job{Name: "a"}, Series: &event.Series{Kind: event.SeriesJob, Name: "a"}}
+			d.Accept(event.Notice{Event: event.New(eventType.Short(), eventType, time.Now(), data)})
 		}
 		time.Sleep(30 * 24 * time.Hour) // it expires after three days, which is not told
 		stop()

@@ -19,6 +19,7 @@ func about(eventType event.Type, name string, cause *event.Cause) event.Event {
 	return event.New(name, eventType, night, event.Data{
 		Cluster: "prod", Summary: "Job ops/" + name + " did something", Cause: cause,
 		Job: &event.Job{Namespace: "ops", Name: name}, CronJob: &event.CronJob{Namespace: "ops", Name: "backup"},
+		Series: &event.Series{Kind: event.SeriesCronJob, Name: "backup"},
 	})
 }
 
