@@ -20,7 +20,7 @@ import (
 )
 
 // upgradeWith saves a running Job with this expected duration as format 1 did, without its annotations and limits.
-func (m *model) upgradeWith(expected string) *modelJob {
+func (m *model) upgradeWith(expected string) {
 	m.Helper()
 	m.must(os.WriteFile(m.config, []byte("watch: {expectedDuration: 90s}\nsinks: [{name: one, model: }, {name: two, model: }]"), 0o600))
 	m.clock = time.Now()
@@ -36,11 +36,10 @@ func (m *model) upgradeWith(expected string) *modelJob {
 	m.must(err)
 	saved := loaded.Watch.State.Jobs[string(job.UID)]
 	stripped := *saved.Job
-	stripped.Template = &state.Template{}
+	stripped.Annotations, stripped.Containers, stripped.BackoffLimit = nil, nil, nil
 	loaded.Watch.State.Jobs[stripped.UID] = &state.TrackedJob{Job: &stripped, Reported: saved.Reported}
 	_, err = earlier.Commit(m.Context(), ledger.Snapshot{Watch: loaded.Watch, At: time.Now()})
 	m.must(err)
-	return job
 }
 
 func TestAJobThatWasSavedInFormat1GetsItsAnnotationsWithoutChanging(t *testing.T) {

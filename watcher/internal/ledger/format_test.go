@@ -44,12 +44,3 @@ func TestTheMarksOfFormat3KeepTheirMeaning(t *testing.T) {
 		t.Errorf("the records %s count, want all but the first, third and ninth of the first shard", got)
 	}
 }
-
-func TestAJobThatWasSavedWithNothingOfItsTemplateGetsOne(t *testing.T) {
-	const roster = `{"roster":{"a":{"job":{"uid":"a"}}}}`
-	for name, parts := range map[string][]spelled{"in format 1": {`{"known":` + roster + `}`}, "in a shard": {`{"known":{}}`, roster}} {
-		if readSpelled(t, parts...).Jobs["a"].Job.Template == nil {
-			t.Errorf("%s, the Job has no Template", name)
-		}
-	}
-}

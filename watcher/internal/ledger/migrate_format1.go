@@ -7,16 +7,11 @@ import (
 	"github.com/jobherald/jobherald/watcher/internal/state"
 )
 
-// migrateFormat1 takes in the records that format 1 has in its first part, as a shard does its own.
-// What those records lack, format 2 lacks too, or the first list of Pods and CronJobs supplies it.
+// migrateFormat1 checks the records that format 1 has in its first part, as a shard does its own. The next commit moves them into shards.
+// What they lack, format 2 lacks too, or the first list of Pods and CronJobs supplies it.
 func migrateFormat1(firstPart *state.State) error {
-	var interner state.Interner
-	for uid, entry := range firstPart.Jobs {
-		if _, err := adoptJob(&interner, uid, &entry); err != nil {
-			return err
-		}
-	}
-	if slices.Contains(slices.Collect(maps.Values(firstPart.Pods)), nil) {
+	jobs, summaries := slices.Collect(maps.Values(firstPart.Jobs)), slices.Collect(maps.Values(firstPart.Pods))
+	if slices.ContainsFunc(jobs, isNullJob) || slices.ContainsFunc(summaries, isNullSummary) {
 		return errNullRecord
 	}
 	return nil

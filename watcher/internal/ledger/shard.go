@@ -73,20 +73,19 @@ func (s *shard[V]) encode(w io.Writer) error {
 }
 
 // decode reads the map that comes next, and hands each live record to adopt.
-func (s *shard[V]) decode(decoder *json.Decoder, outdated bitset, adopt func(key string, value *V) (string, error)) error {
+func (s *shard[V]) decode(decoder *json.Decoder, outdated bitset, isNull func(V) bool) error {
 	err := eachField(decoder, func(key string) error {
 		var value V
 		if err := decoder.Decode(&value); err != nil {
 			return err
 		}
-		if i := len(s.keys); outdated.has(i) {
-			s.add(key, value)
-			s.markOutdated(i)
-			return nil
-		}
-		key, err := adopt(key, &value)
 		s.add(key, value)
-		return err
+		if i := len(s.keys) - 1; outdated.has(i) {
+			s.markOutdated(i)
+		} else if isNull != nil && isNull(value) {
+			return errNullRecord
+		}
+		return nil
 	})
 	s.keys, s.values = slices.Clone(s.keys), slices.Clone(s.values) // without the spare room
 	return err

@@ -45,43 +45,17 @@ var errNullRecord = errors.New("a Job's record is null")
 
 func newShardSet() shardSet {
 	return shardSet{
-		&shardedMap[state.CronJob]{
-			field: "cronJobs", in: func(s *state.State) *map[string]state.CronJob { return &s.CronJobs },
-			adopt: func(in *state.Interner, key string, cronJob *state.CronJob) (string, error) {
-				in.CronJob(cronJob)
-				return key, nil
-			},
-		},
+		&shardedMap[state.CronJob]{field: "cronJobs", in: func(s *state.State) *map[string]state.CronJob { return &s.CronJobs }},
 		&shardedMap[state.Series]{field: "series", in: func(s *state.State) *map[string]state.Series { return &s.Series }},
-		&shardedMap[*state.TrackedJob]{field: "roster", in: func(s *state.State) *map[string]*state.TrackedJob { return &s.Jobs }, adopt: adoptJob},
-		&shardedMap[*state.PodSummary]{field: "work", in: func(s *state.State) *map[string]*state.PodSummary { return &s.Pods }, adopt: adoptPods},
+		&shardedMap[*state.TrackedJob]{field: "roster", in: func(s *state.State) *map[string]*state.TrackedJob { return &s.Jobs }, isNull: isNullJob},
+		&shardedMap[*state.PodSummary]{field: "work", in: func(s *state.State) *map[string]*state.PodSummary { return &s.Pods }, isNull: isNullSummary},
 		&shardedMap[state.Finished]{field: "finished", in: func(s *state.State) *map[string]state.Finished { return &s.Finished }},
 	}
 }
 
-func adoptJob(in *state.Interner, key string, entry **state.TrackedJob) (string, error) {
-	if *entry == nil || (*entry).Job == nil {
-		return key, errNullRecord
-	}
-	job := (*entry).Job
-	in.Job(job)
-	if job.UID == key {
-		return job.UID, nil // so that the text is held once
-	}
-	return key, nil
-}
+func isNullJob(entry *state.TrackedJob) bool { return entry == nil || entry.Job == nil }
 
-func adoptPods(in *state.Interner, key string, summary **state.PodSummary) (string, error) {
-	h := *summary
-	if h == nil {
-		return key, errNullRecord
-	}
-	h.Namespace = in.String(h.Namespace)
-	for i := range h.Unfinished {
-		in.Pod(&h.Unfinished[i])
-	}
-	return key, nil
-}
+func isNullSummary(summary *state.PodSummary) bool { return summary == nil }
 
 func (b shardSet) update(saved *state.State) {
 	for _, m := range b {
@@ -118,22 +92,16 @@ func (b shardSet) decode(stored io.Reader, outdated bitset) (read decodedShard, 
 type shardedMap[V comparable] struct {
 	field string
 	in    func(*state.State) *map[string]V
-	// adopt, if set, checks and interns a record that has been read. It returns the key to use.
-	adopt  func(in *state.Interner, key string, value *V) (string, error)
+	// isNull, if set, finds a record that no leader writes, and that the rules could not read.
+	isNull func(V) bool
 	shards []*shard[V]
 }
 
 func (m *shardedMap[V]) name() string { return m.field }
 
 func (m *shardedMap[V]) decode(decoder *json.Decoder, outdated bitset) (decodedShard, error) {
-	var interner state.Interner
 	s := &shard[V]{field: m.field}
-	err := s.decode(decoder, outdated, func(key string, value *V) (string, error) {
-		if m.adopt == nil {
-			return key, nil
-		}
-		return m.adopt(&interner, key, value)
-	})
+	err := s.decode(decoder, outdated, m.isNull)
 	return decodedShard{s, func(saved *state.State) {
 		whole := m.in(saved)
 		if *whole == nil {

@@ -16,7 +16,7 @@ import (
 
 func newEntry(random *rand.Rand) (string, *state.TrackedJob) {
 	uid := fmt.Sprintf("%x%x", random.Uint64(), random.Uint64())
-	return uid, &state.TrackedJob{Job: &state.Job{Template: &state.Template{}, UID: uid}}
+	return uid, &state.TrackedJob{Job: &state.Job{UID: uid}}
 }
 
 func commitState(t *testing.T, l *ledger.Ledger, saved *state.State) ledger.Cost {
@@ -84,7 +84,7 @@ func TestChangesToManyJobsTakeFewWrites(t *testing.T) {
 	for range 2 {
 		for uid, entry := range saved.Jobs {
 			if random.IntN(20) == 0 {
-				saved.Jobs[uid] = &state.TrackedJob{Job: &state.Job{Template: &state.Template{}, UID: uid, Generation: entry.Job.Generation + 1}}
+				saved.Jobs[uid] = &state.TrackedJob{Job: &state.Job{UID: uid, Generation: entry.Job.Generation + 1}}
 			}
 		}
 		cost = commitState(t, l, &saved)
@@ -115,7 +115,7 @@ func TestChangesAllOverALargeStateCostLittleAndSurviveFaultsAndFailovers(t *test
 				delete(saved.Jobs, uids[i])
 				uids[i], _ = newEntry(random)
 			}
-			saved.Jobs[uids[i]] = &state.TrackedJob{Job: &state.Job{Template: &state.Template{}, UID: uids[i], Generation: int64(round + 1)}}
+			saved.Jobs[uids[i]] = &state.TrackedJob{Job: &state.Job{UID: uids[i], Generation: int64(round + 1)}}
 		}
 		switch round {
 		case 3, 8:

@@ -38,9 +38,7 @@ func (l *Listing) Add(page []diagnose.Observation) {
 		isPlainSuccess := observed.Succeeded && observed.Restarts == 0 && observed.Suspect == nil && !observed.Uncounted
 		wasUnfinished := l.store.JobOf(observed.UID) != ""
 		if !isPlainSuccess || wasUnfinished || l.bearsOnResult(observed) {
-			kept := new(*observed)
-			l.store.shareText(kept, l.jobs.Get(kept.JobUID))
-			l.observed = append(l.observed, kept)
+			l.observed = append(l.observed, new(*observed))
 		}
 	}
 }

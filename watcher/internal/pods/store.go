@@ -32,7 +32,6 @@ type Store struct {
 	// unshared holds the UIDs of the Jobs whose summary has been copied since the last snapshot, and so may be changed in place.
 	unshared      map[string]bool
 	readsProgress bool
-	interner      state.Interner
 }
 
 // NewStore takes over the map saved, but changes none of its values.
@@ -93,8 +92,8 @@ func (s *Store) Observe(jobs Jobs, kind watch.EventType, observed diagnose.Obser
 
 func (s *Store) observe(jobs Jobs, observed diagnose.Observation, how change) {
 	job := jobs.Get(observed.JobUID)
-	s.shareText(&observed, job)
 	if job != nil {
+		observed.JobUID, observed.Namespace = job.UID, job.Namespace // so that the text is in memory once
 		how.failedIndexes = job.FailedIndexes
 		if job.RunsAllIndexes && job.Succeeded == 0 {
 			how.runTogether = *job.Completions
@@ -110,14 +109,6 @@ func (s *Store) observe(jobs Jobs, observed diagnose.Observation, how change) {
 	} else {
 		s.jobUIDs[observed.UID] = observed.JobUID
 	}
-}
-
-// shareText saves memory: an observation takes the strings that its Job, which may be nil, already holds.
-func (s *Store) shareText(observed *diagnose.Observation, job *state.Job) {
-	if job != nil {
-		observed.JobUID, observed.Namespace = job.UID, job.Namespace
-	}
-	s.interner.Pod(&observed.Pod)
 }
 
 func (s *Store) dropPods(jobUID string, isGone func(state.Pod) bool) {

@@ -55,7 +55,6 @@ func (l *Listing) Add(page []*state.Job) {
 		case isUnchanged && areRecordsWhole:
 			l.jobs[before.Job.UID] = listed{before.Job, true} // so that an unchanged Job is not in memory twice
 		case isTracked, mayBeNews && !isReported:
-			l.roster.Intern(job)
 			l.jobs[job.UID] = listed{job, isTracked}
 		default:
 			l.finished[job.UID] = markOf(job)
@@ -175,7 +174,6 @@ func lastChange(j *state.Job) time.Time {
 func (r *Roster) Reread(page []*state.Job) {
 	for _, job := range page {
 		if entry := r.jobs[job.UID]; entry != nil && entry.Job.Version == job.Version {
-			r.Intern(job)
 			r.jobs[job.UID] = &state.TrackedJob{Job: workload.KeepingStart(job, entry.Job), Reported: entry.Reported}
 		}
 	}

@@ -18,7 +18,6 @@ type Roster struct {
 	jobs     map[string]*state.TrackedJob
 	finished map[string]state.Finished
 	waits    map[string]rules.Waits // for the few Jobs that have any
-	interner state.Interner
 }
 
 // New takes over the maps Cursors, Jobs and Finished of saved.
@@ -68,9 +67,6 @@ func (r *Roster) MayBeAhead(uid, namespace string, podCreated time.Time) bool {
 	_, isFinished := r.finished[uid]
 	return !isFinished && r.IsRecent(r.WatchOf(namespace), podCreated)
 }
-
-// Intern has a Job that is new to the Roster share its equal parts with others.
-func (r *Roster) Intern(job *state.Job) { r.interner.Job(job) }
 
 // Put stores a Job with what the rules remember of it, or forgets it if it has no more to come.
 func (r *Roster) Put(job *state.Job, known rules.Memory) {

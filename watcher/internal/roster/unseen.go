@@ -32,7 +32,7 @@ func (l *Listing) AddEvent(e *corev1.Event, version string) {
 	}
 	found := l.unseen[uid]
 	if found.job == nil {
-		found.job = &state.Job{UID: uid, Namespace: e.Namespace, Name: about.Name, Template: &state.Template{}}
+		found.job = &state.Job{UID: uid, Namespace: e.Namespace, Name: about.Name}
 	}
 	found.job.CreatedAt = clock.EarlierSet(found.job.CreatedAt, diagnose.FirstRecorded(e))
 	if ending := workload.AttestedEnding(e); ending != nil {

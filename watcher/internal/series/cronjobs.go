@@ -107,7 +107,6 @@ func (s *Store) CronJobsOf(watch string) iter.Seq[string] {
 }
 
 func (s *Store) observe(changes *Changes, seen workload.CronJob, now time.Time) {
-	s.interner.CronJob(&seen.CronJob)
 	before, next := s.get(seen.Live.UID), cronJob{seen.CronJob, seen.Live.UID, &liveCronJob{LiveCronJob: seen.Live}}
 	runs := before.Runs
 	if before.Name == "" {

@@ -63,7 +63,7 @@ func (s *Store) Attribute(job *state.Job) *state.Job {
 		return job
 	}
 	run := *job
-	run.Template, run.ScheduledAt = &state.Template{Owner: owner}, scheduledAt
+	run.Owner, run.ScheduledAt = owner, scheduledAt
 	if template := s.cronJobs[owner.UID].Template; template != nil {
 		run.Labels, run.Annotations = template.Labels, template.Annotations
 	}

@@ -41,8 +41,7 @@ type Store struct {
 	cronJobs map[string]state.CronJob // by UID
 	live     map[string]*liveCronJob  // by UID, once this leader has seen the CronJob
 	// latest holds the UID of the latest CronJob of each name, which may be gone.
-	latest   map[types.NamespacedName]string
-	interner state.Interner
+	latest map[types.NamespacedName]string
 }
 
 // NewStore takes over the maps CronJobs and Series of saved.

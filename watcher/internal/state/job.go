@@ -82,8 +82,18 @@ type Job struct {
 	Labels     map[string]string `json:"labels,omitempty"`
 	// IncludedAnnotations are those that watch.includeAnnotations names.
 	IncludedAnnotations map[string]string `json:"annotations,omitempty"`
-	// Template must not be nil. JSON that has none of its fields leaves it so, which the ledger mends as it loads.
-	*Template
+	Owner               *event.Owner      `json:"owner,omitempty"`
+	GenerateName        string            `json:"generateName,omitempty"`
+	// Annotations are the jobherald/ ones of the Job and its Pod template.
+	*Annotations
+	// Containers and InitContainers name the Pod template's, so that injected ones can be told from them.
+	Containers     []string `json:"containers,omitempty"`
+	InitContainers []string `json:"initContainers,omitempty"`
+
+	TTLSeconds           *int32 `json:"ttlSeconds,omitempty"`
+	BackoffLimit         *int32 `json:"backoffLimit,omitempty"`
+	BackoffLimitPerIndex *int32 `json:"backoffLimitPerIndex,omitempty"`
+	Completions          *int32 `json:"completions,omitempty"`
 
 	// ScheduledAt is set for a CronJob's run, unless that is Manual.
 	ScheduledAt time.Time `json:"scheduledAt,omitzero"`
@@ -115,22 +125,6 @@ type Job struct {
 	Decided *Ending `json:"decided,omitempty"`
 	// Ending is nil until Complete or Failed is True, or the Job is deleted once it is Decided.
 	Ending *Ending `json:"ending,omitempty"`
-}
-
-// Template is the part of a Job that others from the same source mostly have too. They share one, so it never changes.
-type Template struct {
-	Owner        *event.Owner `json:"owner,omitempty"`
-	GenerateName string       `json:"generateName,omitempty"`
-	// Annotations are the jobherald/ ones of the Job and its Pod template.
-	*Annotations
-	// Containers and InitContainers name the Pod template's, so that injected ones can be told from them.
-	Containers     []string `json:"containers,omitempty"`
-	InitContainers []string `json:"initContainers,omitempty"`
-
-	TTLSeconds           *int32 `json:"ttlSeconds,omitempty"`
-	BackoffLimit         *int32 `json:"backoffLimit,omitempty"`
-	BackoffLimitPerIndex *int32 `json:"backoffLimitPerIndex,omitempty"`
-	Completions          *int32 `json:"completions,omitempty"`
 }
 
 // LastSuspension is the condition Suspended, or else the zero Condition.

@@ -31,9 +31,7 @@ const (
 func FromJob(in *batchv1.Job, include []string) *state.Job {
 	job := trimmer{&state.Job{
 		UID: string(in.UID), Namespace: in.Namespace, Name: in.Name, Version: in.ResourceVersion, Generation: in.Generation,
-		Template: &state.Template{
-			Annotations: annotations.Read(in.Annotations, in.Spec.Template.Annotations), TTLSeconds: in.Spec.TTLSecondsAfterFinished, Completions: in.Spec.Completions,
-		},
+		Annotations: annotations.Read(in.Annotations, in.Spec.Template.Annotations), TTLSeconds: in.Spec.TTLSecondsAfterFinished, Completions: in.Spec.Completions,
 		Manual: in.Annotations[manualRunAnnotation] == "manual", Foreign: IsForeign(in), SpecSuspend: in.Spec.Suspend != nil && *in.Spec.Suspend,
 		CreatedAt: diagnose.TimeOf(&in.CreationTimestamp), StartedAt: diagnose.TimeOf(in.Status.StartTime), DeletedAt: diagnose.TimeOf(in.DeletionTimestamp),
 		Active: in.Status.Active, Succeeded: in.Status.Succeeded, Failed: in.Status.Failed,

@@ -20,8 +20,6 @@ func (e *Evaluator) ObserveJob(watch string, change k8swatch.EventType, job *sta
 	seen := rules.Sighting{Job: job, Gone: change == k8swatch.Deleted}
 	if seen.Gone {
 		seen.Job = workload.EndedAsDecided(job)
-	} else if job.Ending == nil {
-		e.roster.Intern(job)
 	}
 	switch entry := e.roster.Get(job.UID); {
 	case entry != nil || change == k8swatch.Added:

@@ -15,7 +15,7 @@ import (
 
 // Activity says what an unfinished Job is doing now. Progress is nil if there is none.
 func (e *Evaluator) Activity(uid string) (doing string, progress *event.Progress) {
-	job := &state.Job{Template: &state.Template{}}
+	job := &state.Job{}
 	if entry := e.roster.Get(uid); entry != nil {
 		job = entry.Job
 	}
