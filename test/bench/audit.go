@@ -69,7 +69,8 @@ func (a *auditTrail) catchUp() error {
 		if strings.Contains(r.RequestURI, "sendInitialEvents=true") {
 			r.Verb = "list"
 		}
-		if strings.HasPrefix(r.User.Username, a.user) && r.ObjectRef.Resource != "leases" && !isEndOfWatch {
+		isLoad := r.ObjectRef.Resource != "leases" && !isEndOfWatch
+		if isLoad && strings.HasPrefix(r.User.Username, a.user) {
 			a.requests = append(a.requests, r)
 		}
 	}

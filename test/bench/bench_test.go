@@ -62,7 +62,7 @@ func TestTallyNoticesEachFault(t *testing.T) {
 		"missing":      {[]string{started, started}, tally{missing: 1, repeated: 1}, false},
 		"out of order": {[]string{failed, started}, tally{failures: 1, disordered: 1}, false},
 		"wrong":        {[]string{started, body("a", event.JobLost, "")}, tally{missing: 1, uncalledFor: 1}, false},
-		"history":      {[]string{started, failed, body("old", event.JobFailed, "")}, tally{failures: 1, uncalledFor: 1}, false},
+		"an old Job":   {[]string{started, failed, body("old", event.JobFailed, "")}, tally{failures: 1, uncalledFor: 1}, false},
 	} {
 		in := startInbox()
 		in.expect(work{name: "a"}, event.JobStarted, event.JobFailed)

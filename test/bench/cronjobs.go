@@ -10,6 +10,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/jobherald/jobherald/config/clock"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
@@ -86,8 +87,9 @@ func (b *bench) comeDue(ctx context.Context, r *replica, due []work, lastSuccess
 		}),
 		spread(ctx, len(started), 4, 0, func(ctx context.Context, i int) error {
 			return b.etcd.commit(ctx, b.putCronJob(started[i], dueAt.Add(-cronPeriod), 26*time.Hour))
-		}),
-		sleep(ctx, time.Until(dueAt)),
+		}))
+	clock.Sleep(ctx, time.Until(dueAt))
+	err = errors.Join(err,
 		spread(ctx, len(started), 4, 0, func(ctx context.Context, i int) error {
 			run := runOf(started[i], dueAt)
 			return b.etcd.commitEach(ctx, putJob(b.job(run, running)), b.putCronJob(started[i], dueAt, 26*time.Hour), putPod(b.pod(run, running)))

@@ -21,12 +21,12 @@ import (
 type addSinks func(context.Context, *inbox) (check func() error, err error)
 
 func (b *bench) latencyWithHistory(ctx context.Context, kind string) error {
-	return b.latencyBeside(ctx, "a history in "+kind, b.opts.paced, within(1.5), b.addHistory(kind, b.opts.paced))
+	return b.latencyBeside(ctx, "a history in "+kind, b.opts.steady, within(1.5), b.addHistory(kind, b.opts.steady))
 }
 
 // latencyWithEverySink takes more Jobs than the others, because its p99 has a close target.
 func (b *bench) latencyWithEverySink(ctx context.Context) error {
-	count := 3 * b.opts.paced
+	count := 3 * b.opts.steady
 	return b.latencyBeside(ctx, "a history in "+sqliteName+" and every sink for people", count, within(1.25), b.addHistory(sqliteName, count), b.addSinksForPeople)
 }
 
@@ -42,7 +42,7 @@ func (b *bench) latencyBeside(ctx context.Context, what string, count int, tailT
 			}
 			checks = append(checks, check)
 		}
-		result, err := b.compare(ctx, count, pace, in)
+		result, err := b.compare(ctx, count, steadyInterval, in)
 		for _, check := range checks {
 			err = errors.Join(err, check())
 		}

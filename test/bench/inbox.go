@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/jobherald/jobherald/config/clock"
 	"github.com/jobherald/jobherald/test/internal/receiver"
 	"github.com/jobherald/jobherald/watcher/event"
 )
@@ -87,7 +88,7 @@ func (in *inbox) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	in.mu.Lock()
 	admit := in.admit
 	in.mu.Unlock()
-	if err != nil || admit != nil && !admit(request.Context()) {
+	if isRefused := admit != nil && !admit(request.Context()); isRefused || err != nil {
 		w.WriteHeader(http.StatusServiceUnavailable)
 		return
 	}
@@ -136,8 +137,8 @@ func (in *inbox) await(ctx context.Context) error {
 		if min(time.Since(began), time.Since(latest)) > silence {
 			return fmt.Errorf("%d events have not come, after %s of silence", awaited, silence)
 		}
-		if err := sleep(ctx, 20*time.Millisecond); err != nil {
-			return err
+		if !clock.Sleep(ctx, 20*time.Millisecond) {
+			return ctx.Err()
 		}
 	}
 }

@@ -17,15 +17,15 @@ import (
 )
 
 type options struct {
-	only                                 []string
-	runs, bigRuns, times                 int
-	paced, burst, history, running, pods int
-	stored, series                       int
-	open, large, backlog, waiting        int
-	cronJobs, namespaces                 int
-	idle, churn, limit                   time.Duration
-	binary, profile                      string
-	env                                  []string
+	only                                   []string
+	runs, bigRuns, times                   int
+	steady, burst, finished, running, pods int
+	stored, series                         int
+	open, large, backlog, waiting          int
+	cronJobs, namespaces                   int
+	idle, churn, limit                     time.Duration
+	binary, profile                        string
+	env                                    []string
 }
 
 func main() {
@@ -52,14 +52,14 @@ func parse(args []string) (o options, err error) {
 		names = append(names, s.name)
 	}
 	flags := flag.NewFlagSet("bench", flag.ExitOnError)
-	only := flags.String("only", strings.Join(names, ","), "the scenarios to run; history-big, sqlite-big and postgres-big bring their smaller forms")
+	only := flags.String("only", strings.Join(names, ","), "the scenarios to run; finished-big, sqlite-big and postgres-big bring their smaller forms")
 	scale := flags.Float64("scale", 1, "multiplies every size, and the length of idle and churn")
 	flags.IntVar(&o.runs, "runs", 3, "runs of each scenario, but for idle, namespaces, churn and the big ones")
 	flags.IntVar(&o.bigRuns, "big-runs", 1, "runs of each big scenario, backlogs and cronjobs")
 	flags.IntVar(&o.times, "times", 10, "how many times larger a big scenario is; unfinished-big takes half of that")
-	flags.IntVar(&o.paced, "paced", 100, "Jobs in a run of latency or jetstream")
+	flags.IntVar(&o.steady, "steady", 100, "Jobs in a run of latency or jetstream")
 	flags.IntVar(&o.burst, "burst", 2000, "Jobs in a run of burst or slow")
-	flags.IntVar(&o.history, "history", 20000, "finished Jobs in history")
+	flags.IntVar(&o.finished, "finished", 20000, "Jobs in finished")
 	flags.IntVar(&o.running, "unfinished", 20000, "Jobs in unfinished")
 	flags.IntVar(&o.pods, "pods", 20000, "Pods of no Job in pods")
 	flags.IntVar(&o.stored, "stored", 100_000, "runs in the smaller database of sqlite and postgres")
@@ -88,9 +88,11 @@ func parse(args []string) (o options, err error) {
 	if flags.NArg() > 0 {
 		return o, fmt.Errorf("%q is not a flag; choose scenarios with -only", flags.Arg(0))
 	}
-	sizes := []*int{&o.paced, &o.burst, &o.history, &o.running, &o.pods, &o.open, &o.stored, &o.series, &o.large, &o.backlog, &o.waiting, &o.cronJobs, &o.namespaces}
+	sizes := []*int{&o.steady, &o.burst, &o.finished, &o.running, &o.pods, &o.open, &o.stored, &o.series, &o.large, &o.backlog, &o.waiting, &o.cronJobs, &o.namespaces}
 	isEmpty := slices.ContainsFunc(sizes, func(size *int) bool { return *size < 1 })
-	if !(*scale > 0) || math.IsInf(*scale, 1) || isEmpty || min(o.runs, o.bigRuns) < 1 || min(o.idle, o.churn) <= 0 || o.times < 2 {
+	scaleIsUsable := *scale > 0 && !math.IsInf(*scale, 1) // false for NaN too
+	measuresNothing := isEmpty || min(o.runs, o.bigRuns) < 1 || min(o.idle, o.churn) <= 0
+	if !scaleIsUsable || measuresNothing || o.times < 2 {
 		return o, errors.New("runs, sizes, lengths and -scale must be numbers above 0, and -times above 1")
 	}
 	o.only = strings.Split(*only, ",")
@@ -99,7 +101,7 @@ func parse(args []string) (o options, err error) {
 			return o, fmt.Errorf("there is no scenario %q; there are %s", name, strings.Join(names, ", "))
 		}
 	}
-	for _, name := range []string{"history", "sqlite", "postgres"} {
+	for _, name := range []string{"finished", "sqlite", "postgres"} {
 		if slices.Contains(o.only, name+"-big") {
 			o.only = append(o.only, name)
 		}

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/jobherald/jobherald/config/clock"
 )
 
 // start is what it cost a process to get going.
@@ -37,8 +39,8 @@ func (b *bench) measureFloorStart(ctx context.Context) (start, error) {
 	return start{peak: peak, seconds: f.startup.Seconds()}, err
 }
 
-// history grows the finished Jobs from have to want, and starts over them: cold, and from a cursor that is too old.
-func (b *bench) history(ctx context.Context, have, want, runs int) error {
+// finished grows the finished Jobs from have to want, and starts over them: cold, and from a cursor that is too old.
+func (b *bench) finished(ctx context.Context, have, want, runs int) error {
 	if have == 0 {
 		if err := b.reset(ctx, nil); err != nil {
 			return err
@@ -52,7 +54,7 @@ func (b *bench) history(ctx context.Context, have, want, runs int) error {
 			return err
 		}
 	}
-	if err := b.seedHistory(ctx, have, want); err != nil {
+	if err := b.seedFinished(ctx, have, want); err != nil {
 		return err
 	}
 	return b.repeat(runs, func(run int) error {
@@ -64,7 +66,7 @@ func (b *bench) history(ctx context.Context, have, want, runs int) error {
 		if err != nil {
 			return err
 		}
-		b.reportHistory("Cold start", have, want, cold, floor)
+		b.reportFinished("Cold start", have, want, cold, floor)
 		relist, err := b.measureStart(ctx, outdated[run])
 		if err != nil {
 			return err
@@ -72,7 +74,7 @@ func (b *bench) history(ctx context.Context, have, want, runs int) error {
 		if relist.relists != 1 {
 			return fmt.Errorf("jobherald_relists_total is %v after a start from an outdated cursor", relist.relists)
 		}
-		b.reportHistory("Relist", have, want, relist, floor)
+		b.reportFinished("Relist", have, want, relist, floor)
 		return b.measureAudit(ctx, have, want)
 	})
 }
@@ -86,7 +88,7 @@ func (b *bench) measureAudit(ctx context.Context, smaller, count int) error {
 	running, stop := p.While(ctx)
 	defer stop()
 	var peak float64
-	for ; running.Err() == nil; _ = sleep(running, 10*time.Millisecond) {
+	for ; running.Err() == nil; clock.Sleep(running, 10*time.Millisecond) {
 		now, _ := p.peakMiB()
 		peak = max(peak, now)
 	}
@@ -103,10 +105,10 @@ func (b *bench) measureAudit(ctx context.Context, smaller, count int) error {
 	return nil
 }
 
-// seedHistory writes a Job for every ten seconds, back from an hour ago. One in ten has failed.
-func (b *bench) seedHistory(ctx context.Context, have, want int) error {
+// seedFinished writes a Job for every ten seconds, back from an hour ago. One in ten has failed.
+func (b *bench) seedFinished(ctx context.Context, have, want int) error {
 	b.progress(fmt.Sprintf("Seeding %d finished Jobs", want-have))
-	all := newWork("history", want)
+	all := newWork("finished", want)
 	if err := b.withoutAPIServer(ctx, func() error {
 		return b.seed(ctx, want-have, func(n int) []operation {
 			i := have + n
@@ -116,10 +118,13 @@ func (b *bench) seedHistory(ctx context.Context, have, want int) error {
 		return err
 	}
 	page, err := b.BatchV1().Jobs("").List(ctx, metav1.ListOptions{Limit: 1})
-	if err == nil && (page.RemainingItemCount == nil || *page.RemainingItemCount+1 < int64(want)) {
+	if err != nil {
+		return err
+	}
+	if hasAll := page.RemainingItemCount != nil && *page.RemainingItemCount+1 >= int64(want); !hasAll {
 		return fmt.Errorf("the API server has fewer than the %d Jobs that were seeded", want)
 	}
-	return err
+	return nil
 }
 
 func ending(i int) phase {
@@ -129,7 +134,7 @@ func ending(i int) phase {
 	return succeeded
 }
 
-func (b *bench) reportHistory(kind string, have, want int, s, floor start) {
+func (b *bench) reportFinished(kind string, have, want int, s, floor start) {
 	name := func(count int, figure string) string {
 		return fmt.Sprintf("%s over %d finished Jobs: %s", kind, count, figure)
 	}

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/jobherald/jobherald/config/clock"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
@@ -35,12 +36,12 @@ func (b *bench) manyNamespaces(ctx context.Context) error {
 	return errors.Join(err, group.Wait())
 }
 
-// keepBusy changes a Job and a Pod until busy ends, because only a busy API server forgets its history.
+// keepBusy changes a Job and a Pod until busy ends, because only a busy API server forgets old changes.
 func (b *bench) keepBusy(ctx, busy context.Context, unlisted string) error {
 	w := oneOff("busy")
 	job, pod := b.job(w, running), b.pod(w, running)
 	job.Namespace, pod.Namespace = unlisted, unlisted
-	for sleep(busy, time.Second/10) == nil {
+	for clock.Sleep(busy, time.Second/10) {
 		if err := b.etcd.commitEach(ctx, putJob(job), putPod(pod)); err != nil {
 			return err
 		}

@@ -2,11 +2,11 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"sync"
 	"time"
 
+	"github.com/jobherald/jobherald/config/clock"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
@@ -33,9 +33,10 @@ func (b *bench) outage(ctx context.Context) error {
 		}); err != nil {
 			return err
 		}
-		if err := errors.Join(r.awaitCounted(ctx, event.JobFailed, len(all)), sleep(ctx, outageLength)); err != nil {
+		if err := r.awaitCounted(ctx, event.JobFailed, len(all)); err != nil {
 			return err
 		}
+		clock.Sleep(ctx, outageLength)
 		back, firstTaken := time.Now(), sync.OnceValue(time.Now)
 		in.admitBy(func(context.Context) bool {
 			firstTaken()

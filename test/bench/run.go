@@ -13,12 +13,13 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/jobherald/jobherald/config/clock"
 	"github.com/jobherald/jobherald/test/internal/child"
 	"github.com/jobherald/jobherald/test/internal/cluster"
 	"github.com/jobherald/jobherald/test/internal/repo"
 )
 
-// History comes last, because it is slow to clear away.
+// The finished Jobs come last, because they are slow to clear away.
 var scenarios = []struct {
 	name string
 	run  func(context.Context, *bench) error
@@ -59,9 +60,9 @@ var scenarios = []struct {
 	{"idle", func(ctx context.Context, b *bench) error { return b.idle(ctx) }},
 	{"namespaces", func(ctx context.Context, b *bench) error { return b.manyNamespaces(ctx) }},
 	{"churn", func(ctx context.Context, b *bench) error { return b.churn(ctx) }},
-	{"history", func(ctx context.Context, b *bench) error { return b.history(ctx, 0, b.opts.history, b.opts.runs) }},
-	{"history-big", func(ctx context.Context, b *bench) error {
-		return b.history(ctx, b.opts.history, b.opts.history*b.opts.times, b.opts.bigRuns)
+	{"finished", func(ctx context.Context, b *bench) error { return b.finished(ctx, 0, b.opts.finished, b.opts.runs) }},
+	{"finished-big", func(ctx context.Context, b *bench) error {
+		return b.finished(ctx, b.opts.finished, b.opts.finished*b.opts.times, b.opts.bigRuns)
 	}},
 }
 
@@ -209,23 +210,16 @@ func spread(ctx context.Context, count, atOnce int, pause time.Duration, do func
 	group, running := errgroup.WithContext(ctx)
 	group.SetLimit(atOnce)
 	began := time.Now()
-	for i := 0; i < count && sleep(running, time.Until(began.Add(time.Duration(i)*pause))) == nil; i++ {
+	for i := range count {
+		if due := began.Add(time.Duration(i) * pause); !clock.Sleep(running, time.Until(due)) {
+			break
+		}
 		group.Go(func() error { return do(running, i) })
 	}
 	return errors.Join(group.Wait(), ctx.Err())
 }
 
-func sleep(ctx context.Context, d time.Duration) error {
-	if d > 0 {
-		select {
-		case <-ctx.Done():
-		case <-time.After(d):
-		}
-	}
-	return ctx.Err()
-}
-
-// retryOnTimeout repeats a wait that has timed out: a large history can take longer than any test would wait.
+// retryOnTimeout repeats a wait that has timed out: a long list of Jobs can take longer than any test would wait.
 func retryOnTimeout(ctx context.Context, wait func() error) (err error) {
 	for range 4 {
 		err = wait()

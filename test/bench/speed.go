@@ -10,6 +10,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/jobherald/jobherald/config/clock"
 	"github.com/jobherald/jobherald/test/internal/await"
 	"github.com/jobherald/jobherald/test/internal/broker"
 	"github.com/jobherald/jobherald/watcher/event"
@@ -17,9 +18,9 @@ import (
 
 const (
 	// writers is enough to keep the API server busy.
-	writers   = 16
-	pace      = time.Second / 4
-	slowReply = 50 * time.Millisecond
+	writers        = 16
+	steadyInterval = time.Second / 4
+	slowReply      = 50 * time.Millisecond
 )
 
 // comparison is one set of failures, seen by the daemon and the floor at once.
@@ -95,7 +96,7 @@ func (b *bench) latency(ctx context.Context, viaJetStream bool) error {
 				return err
 			}
 		}
-		result, err := b.compare(ctx, b.opts.paced, pace, in)
+		result, err := b.compare(ctx, b.opts.steady, steadyInterval, in)
 		if err == nil {
 			b.report.add(name+": median", "ms", median(result.ours), median(result.floor), medianTarget)
 			b.report.add(name+": p99", "ms", percentile(result.ours, 99), percentile(result.floor, 99), tailTarget)
@@ -156,7 +157,7 @@ func (b *bench) slow(ctx context.Context, count, runs int) error {
 			case <-open:
 			case <-ctx.Done():
 			}
-			return sleep(ctx, slowReply) == nil
+			return clock.Sleep(ctx, slowReply)
 		})
 		if err := b.reset(ctx, all); err != nil {
 			return err

@@ -8,18 +8,19 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/jobherald/jobherald/config/clock"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
 const (
-	churnPace = time.Second / 20
-	churnLife = 2 * time.Second
+	churnInterval = time.Second / 20
+	churnLife     = 2 * time.Second
 	// flaps is a multiple of four, so that each quarter of the churn has the same share of outages.
 	flaps = 16
 )
 
 func (b *bench) idle(ctx context.Context) error {
-	if err := b.reset(ctx, newWork(b.scenario, b.opts.paced)); err != nil {
+	if err := b.reset(ctx, newWork(b.scenario, b.opts.steady)); err != nil {
 		return err
 	}
 	r, err := b.startFresh(ctx, b.newInbox())
@@ -40,8 +41,8 @@ func (b *bench) idle(ctx context.Context) error {
 
 func (r *replica) idleLoad(ctx context.Context, length time.Duration) (load, error) {
 	began := time.Now()
-	if err := sleep(ctx, length); err != nil {
-		return load{}, err
+	if !clock.Sleep(ctx, length) {
+		return load{}, ctx.Err()
 	}
 	return r.audit.loadSince(began)
 }
@@ -108,14 +109,15 @@ func (b *bench) churn(ctx context.Context) error {
 }
 
 func (b *bench) createAndDeleteJobs(ctx context.Context, in *inbox) error {
-	all := newWork(b.scenario, int(b.opts.churn/churnPace))
+	all := newWork(b.scenario, int(b.opts.churn/churnInterval))
 	verdicts := [phases]event.Type{succeeded: event.JobSucceeded, failed: event.JobFailed}
-	return spread(ctx, len(all), 1000, churnPace, func(ctx context.Context, i int) error {
+	return spread(ctx, len(all), 1000, churnInterval, func(ctx context.Context, i int) error {
 		w := all[i].createdAt(time.Now())
 		in.expect(w, event.JobStarted, verdicts[ending(i)], event.JobDeleted)
-		if err := errors.Join(b.etcd.commitEach(ctx, b.putBoth(w, running)...), sleep(ctx, churnLife)); err != nil {
+		if err := b.etcd.commitEach(ctx, b.putBoth(w, running)...); err != nil {
 			return err
 		}
+		clock.Sleep(ctx, churnLife)
 		return b.endAndDelete(ctx, w, ending(i))
 	})
 }

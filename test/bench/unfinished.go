@@ -13,8 +13,8 @@ import (
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
-// scatteredPace is about what the API server takes in a burst.
-const scatteredPace = time.Second / 150
+// scatteredInterval is about what the API server takes in a burst.
+const scatteredInterval = time.Second / 150
 
 // unfinished starts cold, stops, has a Job fail, and starts a new leader from the saved state. That one then sees a tenth of the Jobs fail.
 func (b *bench) unfinished(ctx context.Context, count, runs int, memory target) error {
@@ -83,7 +83,7 @@ func (b *bench) secondsAfterLease(ctx context.Context, instance string, at time.
 // failSteadily returns the load from the first failure until the last one is saved.
 func (b *bench) failSteadily(ctx context.Context, r *replica, some []work) (load, error) {
 	began := time.Now()
-	if err := spread(ctx, len(some), writers, scatteredPace, func(ctx context.Context, i int) error {
+	if err := spread(ctx, len(some), writers, scatteredInterval, func(ctx context.Context, i int) error {
 		r.inbox.expect(some[i], event.JobFailed)
 		return b.etcd.commitEach(ctx, putPod(b.pod(some[i], failed)), putJob(b.job(some[i], failed)))
 	}); err != nil {

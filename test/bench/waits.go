@@ -30,7 +30,7 @@ func (b *bench) waitsOn(ctx context.Context, database string) error {
 		return err
 	}
 	count := b.opts.open
-	failing, in := newWork(b.unique(b.scenario), min(b.opts.paced, count)), b.newInbox()
+	failing, in := newWork(b.unique(b.scenario), min(b.opts.steady, count)), b.newInbox()
 	in.sink += ", " + db.Sink("history")
 	if err := b.reset(ctx, failing); err != nil {
 		return err
@@ -62,7 +62,7 @@ func (b *bench) waitsOn(ctx context.Context, database string) error {
 	}
 
 	sent := make([]time.Time, len(failing))
-	err = spread(ctx, len(failing), writers, pace, func(ctx context.Context, i int) (err error) {
+	err = spread(ctx, len(failing), writers, steadyInterval, func(ctx context.Context, i int) (err error) {
 		in.expect(failing[i], event.JobFailed)
 		sent[i], err = b.fail(ctx, failing[i])
 		return err
