@@ -46,7 +46,8 @@ func TestAnAlertSaysThatASeriesFlapsAndHowOften(t *testing.T) {
 	dispatcher, s := lead(t)
 	for i, verdict := range []event.Type{event.JobFailed, event.JobSucceeded, event.JobFailed} {
 		job := &event.Job{Namespace: "ops", Name: "sync", UID: fmt.Sprint(i)}
-		dispatcher.Accept(event.Notice{Event: event.New(job.UID, verdict, time.Now(), event.Data{Job: job, Summary: "It ended"})})
+		data := event.Data{Job: job, Series: &event.Series{Kind: event.SeriesJob, Name: job.Name}, Summary: "It ended"}
+		dispatcher.Accept(event.Notice{Event: event.New(job.UID, verdict, time.Now(), data)})
 	}
 	err := await.Until(t.Context(), "the alert", func() error {
 		alerts, err := s.Firing(t.Context())

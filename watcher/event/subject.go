@@ -22,15 +22,10 @@ func (d Data) Labels() map[string]string {
 	return nil
 }
 
-// SeriesName also has an answer for an event that an earlier release made, which has no Series.
+// SeriesName is empty in CheckTest, which has no Series.
 func (d Data) SeriesName() string {
-	switch {
-	case d.Series != nil:
-		return d.Series.Name
-	case d.CronJob != nil:
-		return d.CronJob.Name
-	case d.Job != nil:
-		return d.Job.Name
+	if d.Series == nil {
+		return ""
 	}
-	return ""
+	return d.Series.Name
 }

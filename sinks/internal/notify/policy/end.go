@@ -80,7 +80,7 @@ func (t *Trouble) advance(e *event.Event, at time.Time) {
 
 // isMadeGoodBy reports whether e ends what earlier runs have left behind.
 func (t *Trouble) isMadeGoodBy(e *event.Event) bool {
-	endsStreak := e.IsSuccess() && e.Data.Job != nil && failuresInARow(e.Data) == 0
+	endsStreak := e.IsSuccess() && e.Data.Job != nil && e.Data.Series.ConsecutiveFailures == 0
 	switch {
 	case e.Type == event.CronJobRecovered:
 		return !alert.IsSuspect(t.Event)

@@ -6,7 +6,7 @@ import (
 )
 
 // nameOf is that of the series' state.
-func nameOf(e *event.Event) string { return e.Data.Namespace() + "/" + e.Data.SeriesName() }
+func nameOf(e *event.Event) string { return e.Data.Namespace() + "/" + e.Data.Series.Name }
 
 // ownName is that of the CronJob, or else the Job.
 func ownName(e *event.Event) string {
@@ -28,24 +28,10 @@ func isOfSameCronJob(a, b *event.Event) bool {
 
 // kindOf takes a CronJob's run for one whatever series it has joined, since more runs are sure to follow.
 func kindOf(e *event.Event) event.SeriesKind {
-	switch {
-	case e.Data.CronJob != nil:
+	if e.Data.CronJob != nil {
 		return event.SeriesCronJob
-	case e.Data.Series != nil:
-		return e.Data.Series.Kind
 	}
-	return event.SeriesJob
-}
-
-// failuresInARow takes the CronJob's count for an event that was saved without a series.
-func failuresInARow(data event.Data) int {
-	switch {
-	case data.Series != nil:
-		return data.Series.ConsecutiveFailures
-	case data.CronJob != nil:
-		return data.CronJob.ConsecutiveFailures
-	}
-	return 0
+	return e.Data.Series.Kind
 }
 
 // runOf is empty for an event about no Job.

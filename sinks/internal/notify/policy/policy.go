@@ -29,7 +29,7 @@ type Policy struct {
 	SilencedUntil func(e *event.Event, now time.Time) time.Time
 }
 
-// Input is an event on its way to a sink. The policy keeps Event, so nothing may change it afterwards.
+// Input is an event of a series on its way to a sink. The policy keeps Event, so nothing may change it afterwards.
 type Input struct {
 	Event *event.Event
 	Hints event.Hints

@@ -60,7 +60,7 @@ func (s *step) schedule(t *Trouble, hasNewReason bool) {
 	updatesOneOff := hasNewReason && t.IsTold && e.Data.CronJob == nil
 	switch {
 	case awaitsMoreFailures:
-		s.heldBack = fmt.Sprintf("afterFailures is %d, and this is failure %d in a row", s.afterFailures(), failuresInARow(e.Data))
+		s.heldBack = fmt.Sprintf("afterFailures is %d, and this is failure %d in a row", s.afterFailures(), e.Data.Series.ConsecutiveFailures)
 		if kindOf(e) == event.SeriesJobSet || kindOf(e) == event.SeriesHook {
 			t.DueAt = cmp.Or(t.DueAt, s.now.Add(nextRunWait))
 		}
@@ -109,6 +109,6 @@ func (s *step) afterFailures() int {
 }
 
 func (s *step) isShortOfAfterFailures() bool {
-	failures := failuresInARow(s.in.Event.Data)
+	failures := s.in.Event.Data.Series.ConsecutiveFailures
 	return s.in.Event.Type == event.JobFailed && failures > 0 && failures < s.afterFailures()
 }
