@@ -128,18 +128,24 @@ func (h *harness) await(what string, holds func() bool) {
 
 func (h *harness) status() dispatch.Status { return testkit.Status(h, h.dispatcher)[0] }
 
-func (h *harness) isDrained() bool { return h.status().Pending == 0 }
+func (h *harness) isDrained() bool { return h.metric("jobherald_queue_depth", sinkName) == 0 }
 
 func (h *harness) attempts(class sinks.Class) float64 {
+	return h.metric("jobherald_deliveries_total", class.String())
+}
+
+// metric returns the value of the metric's counter or gauge whose first label has that value.
+func (h *harness) metric(name, firstLabel string) float64 {
 	families, err := h.metrics.Gather()
 	testkit.Must(h, err)
 	for _, family := range families {
 		for _, metric := range family.GetMetric() {
-			if family.GetName() == "jobherald_deliveries_total" && metric.GetLabel()[0].GetValue() == class.String() {
-				return metric.GetCounter().GetValue()
+			if family.GetName() == name && metric.GetLabel()[0].GetValue() == firstLabel {
+				return metric.GetCounter().GetValue() + metric.GetGauge().GetValue()
 			}
 		}
 	}
+	h.Fatalf("there is no series %s for %s", name, firstLabel)
 	return 0
 }
 
