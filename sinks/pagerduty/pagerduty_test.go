@@ -48,6 +48,7 @@ func wantActions(w *sinksim.World, pager *pagerdutyapi.Server, want string) {
 }
 
 func TestConformance(t *testing.T) {
+	t.Parallel()
 	sinktest.Run(t, func(t *testing.T) sinktest.Target {
 		t.Helper()
 		pager, keyFile := pagerdutyapi.Start(), filepath.Join(t.TempDir(), "key")

@@ -12,6 +12,7 @@ import (
 
 // The dispatcher passes a note's value through unread, so only this package can tell that a stored field was renamed or dropped.
 func TestEveryValueOfASavedNoteSurvivesALoad(t *testing.T) {
+	t.Parallel()
 	values := savedNoteValues(t)
 	if len(values) == 0 {
 		t.Fatal("the fixtures hold no notes")

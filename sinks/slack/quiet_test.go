@@ -21,6 +21,7 @@ const (
 type run = []event.Type
 
 func TestWhatIsSaidOfAJob(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		setup
 		life run
@@ -62,6 +63,7 @@ func TestWhatIsSaidOfAJob(t *testing.T) {
 }
 
 func TestWhatIsSaidOfACronJob(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		setup
 		runs []run
@@ -95,6 +97,7 @@ func TestWhatIsSaidOfACronJob(t *testing.T) {
 }
 
 func TestAStreakOf120StaysQuiet(t *testing.T) {
+	t.Parallel()
 	unavailable := func(slackapi.Message) *slackapi.Refusal {
 		return &slackapi.Refusal{Code: "service_unavailable", WebhookStatus: 500}
 	}
@@ -133,6 +136,7 @@ func TestAStreakOf120StaysQuiet(t *testing.T) {
 }
 
 func TestMuteUntil(t *testing.T) {
+	t.Parallel()
 	simulate(t, setup{}, func(w *world) {
 		cron := w.CronJob("ns/cron")
 		cron.Hints = event.Hints{MuteUntil: time.Now().Add(150 * time.Second)}
@@ -154,6 +158,7 @@ func TestMuteUntil(t *testing.T) {
 }
 
 func TestASilenceDoesNotHoldBackTheEnd(t *testing.T) {
+	t.Parallel()
 	for s, want := range map[setup]string{{}: "failed=recovered >!recovered", {byWebhook: true}: "failed recovered"} {
 		simulate(t, s, func(w *world) {
 			cron := w.CronJob("ns/cron")
@@ -168,6 +173,7 @@ func TestASilenceDoesNotHoldBackTheEnd(t *testing.T) {
 }
 
 func TestACronJobThatFailsEveryOtherMinute(t *testing.T) {
+	t.Parallel()
 	for s, want := range map[setup]string{
 		{}:                                    "failed=recovered >!recovered failed",
 		{byWebhook: true}:                     "failed recovered failed",
@@ -194,6 +200,7 @@ func TestACronJobThatFailsEveryOtherMinute(t *testing.T) {
 }
 
 func TestAReminderShowsInTheChannelAndTheThread(t *testing.T) {
+	t.Parallel()
 	simulate(t, setup{entry: "alerts: {remindAfter: 10m}"}, func(w *world) {
 		w.CronJob("ns/cron").Run(failed)
 		time.Sleep(10 * time.Minute)
@@ -203,6 +210,7 @@ func TestAReminderShowsInTheChannelAndTheThread(t *testing.T) {
 }
 
 func TestAFirstMessageThatWasDeletedLosesNothing(t *testing.T) {
+	t.Parallel()
 	simulate(t, setup{}, func(w *world) {
 		answered, recovers := w.CronJob("ns/answered"), w.CronJob("ns/recovers")
 		answered.Run(failed)
@@ -219,6 +227,7 @@ func TestAFirstMessageThatWasDeletedLosesNothing(t *testing.T) {
 }
 
 func TestAnUpdateThatFailsRepeatsNoMessage(t *testing.T) {
+	t.Parallel()
 	simulate(t, setup{}, func(w *world) {
 		cron := w.CronJob("ns/cron")
 		cron.Run(failed)
@@ -236,6 +245,7 @@ func TestAnUpdateThatFailsRepeatsNoMessage(t *testing.T) {
 }
 
 func TestAThreadThatSlackKeepsRefusingHoldsUpNoFailure(t *testing.T) {
+	t.Parallel()
 	for name, refused := range map[string]func(slackapi.Message) bool{
 		"updates":    func(m slackapi.Message) bool { return m.Timestamp != "" },
 		"replies":    func(m slackapi.Message) bool { return m.Thread != "" },

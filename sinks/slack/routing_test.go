@@ -16,6 +16,7 @@ var withTeams = setup{block: `teams: [
 	{namespaces: [data-eu, open], allowChannels: ["*"], allowMentions: ["*"]}]`}
 
 func TestAnnotationsWorkOnlyWithinTheNamespacesEntry(t *testing.T) {
+	t.Parallel()
 	simulate(t, withTeams, func(w *world) {
 		for _, name := range []string{"#data", "#data-etl", "#board"} {
 			w.slack.AddChannel(name, true)
@@ -48,6 +49,7 @@ func TestAnnotationsWorkOnlyWithinTheNamespacesEntry(t *testing.T) {
 }
 
 func TestARecoveryGoesWhereTheFailureWentAndPingsNobody(t *testing.T) {
+	t.Parallel()
 	simulate(t, withTeams, func(w *world) {
 		w.slack.AddChannel("#data-etl", true)
 		cron := w.CronJob("data-eu/cron")
@@ -66,6 +68,7 @@ func TestARecoveryGoesWhereTheFailureWentAndPingsNobody(t *testing.T) {
 }
 
 func TestATeamHasItsOwnMentionsThresholdAndEvents(t *testing.T) {
+	t.Parallel()
 	const teams = `teams: [
 		{namespaces: eager, mention: [S0123ABCD], afterFailures: 1, events: [job.started, job.failed, cronjob.recovered]}, {namespaces: calm, events: job.lost}]`
 	simulate(t, setup{entry: "alerts: {afterFailures: 3}", block: teams}, func(w *world) {
@@ -87,6 +90,7 @@ func TestATeamHasItsOwnMentionsThresholdAndEvents(t *testing.T) {
 }
 
 func TestANewChannelHearsOfAnOpenAlertAtOnce(t *testing.T) {
+	t.Parallel()
 	simulate(t, withTeams, func(w *world) {
 		w.slack.AddChannel("#data", true)
 		w.slack.AddChannel("#data-etl", true)
@@ -100,6 +104,7 @@ func TestANewChannelHearsOfAnOpenAlertAtOnce(t *testing.T) {
 }
 
 func TestARefusedChannelFallsBackWithANote(t *testing.T) {
+	t.Parallel()
 	simulate(t, withTeams, func(w *world) {
 		w.slack.AddChannel("#data", false)
 		cron := w.CronJob("data-eu/cron")
@@ -116,6 +121,7 @@ func TestARefusedChannelFallsBackWithANote(t *testing.T) {
 }
 
 func TestAChannelThatFailsHoldsUpNoOther(t *testing.T) {
+	t.Parallel()
 	simulate(t, withTeams, func(w *world) {
 		w.slack.AddChannel("#data-etl", true)
 		w.slack.Refuse(func(m slackapi.Message) *slackapi.Refusal {
@@ -141,6 +147,7 @@ func TestAChannelThatFailsHoldsUpNoOther(t *testing.T) {
 }
 
 func TestATestEventTriesEveryTeamsChannel(t *testing.T) {
+	t.Parallel()
 	simulate(t, setup{block: `teams: [{namespaces: a, channel: a}, {namespaces: b, channel: b}, {namespaces: c, channel: c}]`}, func(w *world) {
 		w.slack.AddChannel("#a", false)
 		w.slack.AddChannel("#b", true)
@@ -155,6 +162,7 @@ func TestATestEventTriesEveryTeamsChannel(t *testing.T) {
 }
 
 func TestManyRefusedChannelsDoNotUseUpTheTokensLimit(t *testing.T) {
+	t.Parallel()
 	simulate(t, withTeams, func(w *world) {
 		w.slack.AddChannel("#data", true)
 		w.slack.AddChannel("#data-etl", true)
@@ -174,6 +182,7 @@ func TestManyRefusedChannelsDoNotUseUpTheTokensLimit(t *testing.T) {
 }
 
 func TestOneNamespacesStormHoldsUpNoOthersChannel(t *testing.T) {
+	t.Parallel()
 	simulate(t, withTeams, func(w *world) {
 		w.slack.AddChannel("#data", true)
 		w.slack.AddChannel("#board", true)

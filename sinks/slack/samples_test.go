@@ -37,6 +37,7 @@ func invoices(eventType event.Type, summary string, failures int) event.Event {
 }
 
 func TestSamplesInTheDocsAreWhatIsPosted(t *testing.T) {
+	t.Parallel()
 	var samples strings.Builder
 	dates := regexp.MustCompile(`<!date[^|]*\|([^>]*)>`)
 	show := func(caption string, m slackapi.Message) {

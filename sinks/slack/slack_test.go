@@ -81,8 +81,10 @@ func newTarget(t *testing.T, m mode) (*slackapi.Server, sinktest.Target) {
 }
 
 func TestConformance(t *testing.T) {
+	t.Parallel()
 	for name, m := range modes {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			sinktest.Run(t, func(t *testing.T) sinktest.Target {
 				t.Helper()
 				_, target := newTarget(t, m)
@@ -110,6 +112,7 @@ func sendOnce(t *testing.T, settings string, data event.Data) *sinks.Error {
 }
 
 func TestTextOfAnySizeFitsSlacksLimits(t *testing.T) {
+	t.Parallel()
 	for name, m := range modes {
 		for _, unit := range []string{"<", "💥", "a"} {
 			s, target := newTarget(t, m)
@@ -124,6 +127,7 @@ func TestTextOfAnySizeFitsSlacksLimits(t *testing.T) {
 }
 
 func TestSlacksErrorsAreClassified(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct {
 		mode    mode
 		refusal slackapi.Refusal
@@ -154,6 +158,7 @@ func TestSlacksErrorsAreClassified(t *testing.T) {
 }
 
 func TestAnAnswerThatConfirmsNothingIsNoSuccess(t *testing.T) {
+	t.Parallel()
 	for _, body := range []string{`{}`, `{"ok":false}`, `<html>Please sign in</html>`, ``} {
 		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, body) }))
 		if got := sendOnce(t, fmt.Sprintf("{token: t, channel: c, apiURL: %q}", server.URL), event.Data{Summary: "a"}); got == nil || got.Class == sinks.Rejected {

@@ -27,6 +27,7 @@ func (w *world) namedIn(messages []slackapi.Message, subject string) (found slac
 }
 
 func TestAStormBecomesDigests(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct {
 		setup
 		over   time.Duration
@@ -52,6 +53,7 @@ func TestAStormBecomesDigests(t *testing.T) {
 }
 
 func TestEachJobInADigestHasItsLinks(t *testing.T) {
+	t.Parallel()
 	simulate(t, setup{block: `links: [{text: Logs, url: "https://logs.example.com/explore?q={job|{{.Name}}}&ns={{.Namespace}}"}]`}, func(w *world) {
 		for i := range 200 {
 			w.Tell(sinksim.FailsWith(sinksim.StormJob(i), "Error", 1))
@@ -68,6 +70,7 @@ func TestEachJobInADigestHasItsLinks(t *testing.T) {
 }
 
 func TestADigestGroupsByCauseAndIsDeliveryOnlyOncePosted(t *testing.T) {
+	t.Parallel()
 	simulate(t, setup{}, func(w *world) {
 		w.slack.Refuse(func(slackapi.Message) *slackapi.Refusal { return &slackapi.Refusal{Code: "internal_error"} })
 		for i := range 9 {
@@ -89,6 +92,7 @@ func TestADigestGroupsByCauseAndIsDeliveryOnlyOncePosted(t *testing.T) {
 }
 
 func TestCronJobsThatFailAndRecoverTogether(t *testing.T) {
+	t.Parallel()
 	for name, gap := range map[string]time.Duration{"begun in digests": 0, "begun in threads": 6 * time.Second} {
 		t.Run(name, func(t *testing.T) {
 			simulate(t, setup{}, func(w *world) {
@@ -125,6 +129,7 @@ func TestCronJobsThatFailAndRecoverTogether(t *testing.T) {
 }
 
 func TestFortyChannelsKeepToTheTokensLimit(t *testing.T) {
+	t.Parallel()
 	var teams []string
 	for i := range 40 {
 		teams = append(teams, fmt.Sprintf(`{namespaces: team%d, channel: "#team%[1]d"}`, i))
@@ -148,6 +153,7 @@ func TestFortyChannelsKeepToTheTokensLimit(t *testing.T) {
 }
 
 func TestAReloadKeepsThePace(t *testing.T) {
+	t.Parallel()
 	simulate(t, setup{}, func(w *world) {
 		for i := range 50 {
 			w.reload(setup{block: fmt.Sprintf("timeout: %ds", 10+i)})
@@ -161,6 +167,7 @@ func TestAReloadKeepsThePace(t *testing.T) {
 }
 
 func TestSinksWithOneTokenShareItsLimits(t *testing.T) {
+	t.Parallel()
 	simulate(t, setup{}, func(w *world) {
 		var entries []string
 		for _, name := range []string{"it", "b", "c", "d", "e", "f"} {

@@ -33,7 +33,11 @@ var (
 
 // escapeMarkdown also keeps text from formatting what is around it.
 func escapeMarkdown(text string) string {
-	return openingUnderscore.ReplaceAllString(inMarkdown.Replace(escape(text)), "${1}＿")
+	text = inMarkdown.Replace(escape(text))
+	if !strings.Contains(text, "_") { // the pattern is slow, and no Job's name has one
+		return text
+	}
+	return openingUnderscore.ReplaceAllString(text, "${1}＿")
 }
 
 // inAddress replaces what would end the address of a link.

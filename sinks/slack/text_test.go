@@ -13,6 +13,7 @@ import (
 )
 
 func TestAwkwardTextGivesAValidMessageThatPingsNobody(t *testing.T) {
+	t.Parallel()
 	const custom = `teams: [{namespaces: "*", allowMentions: U999}], links: [{text: Logs, url: "https://a.test/{{.Name}}?q={{.Job.Labels.a}}"}]`
 	for seed, s := range []setup{
 		{block: custom},
@@ -54,6 +55,7 @@ func markdownOf(m slackapi.Message) (texts []string) {
 }
 
 func TestALongLogKeepsItsEnd(t *testing.T) {
+	t.Parallel()
 	simulate(t, setup{}, func(w *world) {
 		e := sinksim.FailsWith("ns/job", "Error", 1)
 		e.Data.Cause.LogTail = strings.Repeat("漢<", 25_000) + "\n\x1b[31mpanic: `x`\x1b[0m\n"
@@ -65,6 +67,7 @@ func TestALongLogKeepsItsEnd(t *testing.T) {
 }
 
 func TestIfSlackRejectsTheBlocksPlainTextGoesOut(t *testing.T) {
+	t.Parallel()
 	for s, code := range map[setup]string{{}: "invalid_blocks", {byWebhook: true}: "invalid_payload"} {
 		simulate(t, s, func(w *world) {
 			w.slack.Refuse(func(m slackapi.Message) *slackapi.Refusal {
@@ -89,6 +92,7 @@ func TestIfSlackRejectsTheBlocksPlainTextGoesOut(t *testing.T) {
 }
 
 func TestATemplateReplacesTheTextUnlessItFails(t *testing.T) {
+	t.Parallel()
 	const block = `template: '*{{.Name}}* {{if eq .Cause.Reason "A<B"}}{{.Cause.Reason}} {{.Cause.ExitCode}}{{end}} {{.Job.Labels.team}}{{.Job.Labels.none}}',
 		links: [{text: Logs, url: "https://a.test/{{.Namespace}}?team={{.Job.Labels.team}}&from={{.Time}}"}, {text: Pod, url: "https://a.test/{{.Cause.Pod}}"}]`
 	simulate(t, setup{block: block}, func(w *world) {
@@ -108,6 +112,7 @@ func TestATemplateReplacesTheTextUnlessItFails(t *testing.T) {
 }
 
 func TestAWebhooksPlainTextIsNoMarkdown(t *testing.T) {
+	t.Parallel()
 	simulate(t, setup{byWebhook: true}, func(w *world) {
 		if payload := w.Explain(event.Notice{Event: sinksim.About("ns/job", failed)})[0].Payload; !strings.Contains(string(payload), `"mrkdwn":false`) {
 			w.Errorf("a Job's text could format in %s", payload)

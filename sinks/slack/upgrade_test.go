@@ -39,6 +39,7 @@ func (w *world) pagesOfFormat2() (pages [][]byte) {
 }
 
 func TestWhatFormat2LeftOpenIsClosedAndUpdated(t *testing.T) {
+	t.Parallel()
 	simulate(t, setup{entry: "alerts: {remindAfter: 1m}"}, func(w *world) {
 		w.slack.AddMessage("1798219479.000001", "hung")
 		w.slack.AddMessage("1798219479.000002", "report")

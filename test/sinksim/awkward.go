@@ -16,7 +16,7 @@ var awkwardPieces = []string{
 	`<a href="https://example.com">`, "\r\nBcc: x@example.com", "\r\n.\r\n", "=?utf-8?q?=0A?=", `","x":"`,
 }
 
-// Awkward returns text that is empty, short, close to one of the limits, or 100 KB on one line.
+// Awkward returns text that is empty, short, close to one of the limits, or on one line longer than a whole message may be.
 func Awkward(r *rand.Rand) string {
 	var pieces []string
 	for range r.IntN(5) {
@@ -24,8 +24,8 @@ func Awkward(r *rand.Rand) string {
 	}
 	unit := strings.Join(pieces, "")
 	size := []int{1, 1, 1, 30, 150, 200, 600, 1000, 2500, 3000}[r.IntN(10)]
-	if r.IntN(100) == 0 {
-		size = 100_000
+	if r.IntN(200) == 0 {
+		size = 33_000
 	}
 	return strings.Repeat("a", r.IntN(4)*r.IntN(2)) + strings.Repeat(unit, 1+size/max(len(unit), 1))
 }

@@ -165,27 +165,29 @@ func (w *World) Tell(e event.Event, hints ...event.Hints) {
 // Settle waits until every event has been dealt with. It ends the test if that takes ten minutes, or makes a dead letter.
 func (w *World) Settle() {
 	w.Helper()
-	for began := time.Now(); w.pending() > 0 && time.Since(began) < 10*time.Minute; {
+	for began := time.Now(); w.gauge(pending) > 0 && time.Since(began) < 10*time.Minute; {
 		time.Sleep(max(time.Second, time.Since(began)/2))
 	}
-	if status := w.Status(); status.Pending+len(status.DeadLetters) > 0 {
-		w.Fatalf("the sink is left with %.2000s", fmt.Sprintf("%+v", status))
+	if w.gauge(pending)+w.gauge(deadLetters) > 0 {
+		w.Fatalf("the sink is left with %.2000s", fmt.Sprintf("%+v", w.Status()))
 	}
 }
 
-// pending reads the sink's gauge, which unlike Status does not decode the whole backlog.
-func (w *World) pending() float64 {
+const pending, deadLetters = "jobherald_queue_depth", "jobherald_dead_letters"
+
+// gauge reads one of the sink's, which unlike Status does not decode the whole saved state.
+func (w *World) gauge(name string) float64 {
 	w.Helper()
 	synctest.Wait()
 	families, err := w.metrics.Gather()
 	w.Must(err)
 	for _, family := range families {
 		for _, metric := range family.GetMetric() {
-			if family.GetName() == "jobherald_queue_depth" && metric.GetLabel()[0].GetValue() == "it" {
+			if family.GetName() == name && metric.GetLabel()[0].GetValue() == "it" {
 				return metric.GetGauge().GetValue()
 			}
 		}
 	}
-	w.Fatal("the sink has no gauge of its queue's depth")
+	w.Fatal("the sink has no gauge ", name)
 	return 0
 }

@@ -24,5 +24,9 @@ var (
 // Inert is for text that a service passes on to a chat whose markup is not known. Look-alikes take the place of
 // the characters with which it could ping someone, or make a tag, a code block or a link with a text of its own.
 func Inert(text string) string {
-	return mention.ReplaceAllString(lookAlikes.Replace(text), "＠${1}")
+	text = lookAlikes.Replace(text)
+	if !strings.Contains(text, "@") { // the pattern is slow, and most text has none
+		return text
+	}
+	return mention.ReplaceAllString(text, "＠${1}")
 }
