@@ -15,6 +15,7 @@ var (
 	updatesPerToken = pace.Limit{Requests: 3, Per: 4 * time.Second}
 )
 
+// newPacer is for what shows in a channel. Its limit is postsPerChannel over a minute, of which a storm's digests may plan on half.
 func newPacer(links message.Links) pace.Pacer {
 	return pace.Pacer{
 		Limit:   pace.Limit{Requests: 60, Per: time.Minute},
