@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/jobherald/jobherald/sinks/internal/message"
 )
@@ -63,12 +64,12 @@ func openURL(title, url string) action { return action{"Action.OpenUrl", title, 
 
 // Even in a TextRun, a workflow may make a mention of <at>, and a card reads {{DATE()}} and {{TIME()}}.
 var (
-	mentionTag   = regexp.MustCompile(`(?i)<(/?at\b)`)
-	dateFunction = regexp.MustCompile(`\{\{(DATE|TIME)`)
+	mentionTag    = regexp.MustCompile(`(?i)<(/?at\b)`)
+	dateFunctions = strings.NewReplacer("{{DATE", "{{ DATE", "{{TIME", "{{ TIME")
 )
 
 func plain(text string) textRun {
-	return textRun{Type: "TextRun", Text: dateFunction.ReplaceAllString(mentionTag.ReplaceAllString(text, "‹$1"), "{{ $1")}
+	return textRun{Type: "TextRun", Text: dateFunctions.Replace(mentionTag.ReplaceAllString(text, "‹$1"))}
 }
 
 func bold(text string) textRun {

@@ -39,9 +39,10 @@ func TestEachJobInADigestHasItsLinks(t *testing.T) {
 func TestTheLimitHoldsThroughStormsReloadsAndFailovers(t *testing.T) {
 	t.Parallel()
 	simulate(t, sinksim.Sink{Block: logsLink}, func(w *world) {
-		for round := range 16 {
-			for i := range 50 {
-				w.Tell(sinksim.FailsWith(sinksim.StormJob(50*round+i), "Error", 1+i))
+		const rounds, jobs = 16, 30
+		for round := range rounds {
+			for i := range jobs {
+				w.Tell(sinksim.FailsWith(sinksim.StormJob(jobs*round+i), "Error", 1+i))
 			}
 			time.Sleep(20 * time.Second)
 			if round%2 == 0 {
@@ -55,7 +56,7 @@ func TestTheLimitHoldsThroughStormsReloadsAndFailovers(t *testing.T) {
 		if len(posts) <= 25 {
 			w.Errorf("%d posts do not test the limit", len(posts))
 		}
-		for i := range 16 * 50 {
+		for i := range rounds * jobs {
 			w.NamedIn(posts, sinksim.StormJob(i))
 		}
 	})

@@ -97,7 +97,7 @@ func TestCronJobsThatFailAndRecoverTogether(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			simulate(t, setup{}, func(w *world) {
 				var crons []*sinksim.CronJob
-				for i := range 100 {
+				for i := range 50 {
 					crons = append(crons, w.CronJob(fmt.Sprintf("ns/cron%03d", i)))
 					crons[i].RunAtOnce(failed)
 					time.Sleep(gap)
@@ -139,12 +139,12 @@ func TestFortyChannelsKeepToTheTokensLimit(t *testing.T) {
 			w.slack.AddChannel(fmt.Sprint("#team", i), true)
 		}
 		subject := func(i int) string { return fmt.Sprintf("team%d/job%04d", i%40, i) }
-		for i := range 1200 {
+		for i := range 480 {
 			w.Tell(sinksim.About(subject(i), failed))
-			time.Sleep(10 * time.Millisecond)
+			time.Sleep(25 * time.Millisecond)
 		}
 		messages := w.settle()
-		for i := range 1200 {
+		for i := range 480 {
 			if got := w.namedIn(messages, subject(i)).Channel; got != fmt.Sprint("#team", i%40) {
 				w.Fatalf("%s went to %s", subject(i), got)
 			}

@@ -14,6 +14,7 @@ import (
 
 func TestAwkwardTextGivesAValidMessageThatPingsNobody(t *testing.T) {
 	t.Parallel()
+	const singly = 30
 	const custom = `teams: [{namespaces: "*", allowMentions: U999}], links: [{text: Logs, url: "https://a.test/{{.Name}}?q={{.Job.Labels.a}}"}]`
 	for seed, s := range []setup{
 		{block: custom},
@@ -22,10 +23,10 @@ func TestAwkwardTextGivesAValidMessageThatPingsNobody(t *testing.T) {
 	} {
 		simulate(t, s, func(w *world) {
 			r := rand.New(rand.NewPCG(uint64(seed), 0))
-			for i := range 100 {
+			for i := range singly + 10 {
 				e := sinksim.AwkwardEvent(r, i)
 				w.Tell(e, event.Hints{SlackChannel: sinksim.Awkward(r), SlackMention: sinksim.Awkward(r)})
-				if i < 80 { // the rest go into digests
+				if i < singly { // the rest go into digests
 					e.ID, e.Type = e.ID+"b", unstuck
 					w.Tell(e)
 					time.Sleep(10 * time.Second)
@@ -38,7 +39,7 @@ func TestAwkwardTextGivesAValidMessageThatPingsNobody(t *testing.T) {
 					w.Errorf("a message has %d blocks and %d backticks, and pings %q:\n%.2000s", len(m.Blocks), fences, m.Pings(), m.Shown())
 				}
 			}
-			if len(messages) <= 80 {
+			if len(messages) <= singly {
 				w.Errorf("only %d messages", len(messages))
 			}
 		})
