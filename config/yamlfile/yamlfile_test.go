@@ -32,3 +32,12 @@ func TestADocumentThatExpandsPastTheLimitIsRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestAFileMayBeAsLargeAsTheLimit(t *testing.T) {
+	for size, fits := range map[int]bool{1 << 20: true, 1<<20 + 1: false} {
+		text, err := yamlfile.Read("a.yaml", strings.NewReader(strings.Repeat("a", size)), 1)
+		if fits != (err == nil) || fits != (len(text) == size) {
+			t.Errorf("%d bytes give %d, and %v", size, len(text), err)
+		}
+	}
+}

@@ -119,10 +119,9 @@ func TestInputPastALimitIsRefused(t *testing.T) {
 	}
 	const expanded = "aliases (*name) written out: the limit is 32 MiB"
 	for name, c := range map[string]struct{ text, want string }{
-		"at the limit":   {plainJob + "#" + strings.Repeat("a", 3<<20-len(plainJob)-1), ""},
-		"a byte past it": {plainJob + "#" + strings.Repeat("a", 3<<20-len(plainJob)), "job.yaml is too large: the limit is 3 MiB"},
-		"a few aliases":  {aliasing(1000, 1000), ""},
-		"Jobs that share a value": {"kind: List\nitems:\n- {apiVersion: batch/v1, kind: Job, metadata: &m {generateName: a}, x: &x " + strings.Repeat("a", 1<<20) + "}\n" +
+		"a byte past the limit": {plainJob + "#" + strings.Repeat("a", 3<<20-len(plainJob)), "job.yaml is too large: the limit is 3 MiB"},
+		"a few aliases":         {aliasing(1000, 1000), ""},
+		"Jobs that share a value": {"kind: List\nitems:\n- {apiVersion: batch/v1, kind: Job, metadata: &m {generateName: a}, x: &x " + strings.Repeat("a", 800_000) + "}\n" +
 			strings.Repeat("- {apiVersion: batch/v1, kind: Job, metadata: *m, x: *x}\n", 3), ""},
 		"one Job past the limit":  {aliasing(1<<20, 3), "the Job is too large"},
 		"a long string, repeated": {aliasing(500_000, 4000), expanded},
