@@ -3,6 +3,7 @@ package queue
 import (
 	"encoding/json"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/klauspost/compress/s2"
@@ -35,6 +36,9 @@ func newBody(e *event.Event, text []byte) *Body {
 		b.uid = e.Data.Job.UID
 	} else if e.Data.CronJob != nil {
 		b.uid = e.Data.CronJob.UID
+	}
+	if strings.HasPrefix(b.ID, b.uid) { // most IDs begin with the UID, which then takes no memory of its own
+		b.uid = b.ID[:len(b.uid)]
 	}
 	return b
 }

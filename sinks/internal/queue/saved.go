@@ -3,6 +3,7 @@ package queue
 import (
 	"iter"
 	"reflect"
+	"slices"
 	"time"
 
 	"github.com/jobherald/jobherald/sinks/internal/alert"
@@ -60,7 +61,7 @@ func freeze(items iter.Seq2[uint64, *item]) (page Page) {
 		saved.QueuedAt = saved.QueuedAt.UTC()
 		page = append(page, saved)
 	}
-	return page
+	return slices.Clone(page) // without the room that append has left
 }
 
 // Snapshot returns the queue for saving. Its status and each page are the same pointer for as long as they are unchanged.
