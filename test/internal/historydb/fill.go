@@ -52,12 +52,12 @@ func (db DB) bodyOf(hasFailed bool, index int) string {
 		"2001-01-01T00:00:00Z", fmt.Sprintf(timeOf, "created_at"), "2002-01-01T00:00:00Z", fmt.Sprintf(timeOf, "ended_at"),
 		"31536000", "' || (ended_at - created_at) || '",
 	)
-	expression := "CASE origin"
+	var cases []string
 	for origin := range Origins {
 		body, _ := json.Marshal(template(origin, hasFailed).Events()[index])
-		expression += fmt.Sprintf(" WHEN %d THEN %s", origin, times.Replace(expressionOf(string(body))))
+		cases = append(cases, fmt.Sprintf("WHEN %d THEN %s", origin, times.Replace(expressionOf(string(body)))))
 	}
-	return expression + " END"
+	return "CASE origin " + strings.Join(cases, " ") + " END"
 }
 
 // labelRows is a query for the rows of the table labels.
