@@ -31,12 +31,10 @@ func (s *timedSink) Send(context.Context, sinks.Delivery) error {
 	return nil
 }
 
-func (s *timedSink) timeUntil(count int) time.Duration {
-	began := time.Now()
+func (s *timedSink) await(count int) {
 	for s.arrived.Load() < int64(count) {
 		time.Sleep(time.Millisecond)
 	}
-	return time.Since(began)
 }
 
 // leadWithBacklog returns when a sink has taken the first of the events that waited through its outage.
@@ -55,7 +53,7 @@ func (m *model) leadWithBacklog(events int, takes time.Duration) *timedSink {
 	m.accept("backlog", events)
 	time.Sleep(time.Minute)
 	s.isDown.Store(false)
-	s.timeUntil(1)
+	s.await(1)
 	return s
 }
 
@@ -87,7 +85,7 @@ func TestACrashRepeatsOnlyWhatWasDeliveredSinceTheLastSave(t *testing.T) {
 	for _, share := range []int{10, 50, 90} {
 		scenario(t, func(m *model) {
 			s := m.leadWithBacklog(events, 200*time.Millisecond)
-			s.timeUntil(events * share / 100)
+			s.await(events * share / 100)
 			m.resign(false)
 			saved, err := ledger.New(m.store, "").Load(m.Context())
 			m.must(err)
