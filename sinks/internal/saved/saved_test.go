@@ -125,12 +125,12 @@ func TestSlacksNotesOfFormat2BecomeAlertsAndKeepTheirThreads(t *testing.T) {
 		state := alerts[name]
 		var thread struct{ Thread struct{ TS string } }
 		must(t, json.Unmarshal(notes[state.Told.Key].Value, &thread))
-		line := fmt.Sprintf("%s %s %s, was %.23s, until %s:", name, state.Told.Audience, thread.Thread.TS, state.Told.Was, state.ExpiresAt.Format("2006-01-02"))
+		words := []string{fmt.Sprintf("%s %s %s, was %.23s, until %s:", name, state.Told.Audience, thread.Thread.TS, state.Told.Was, state.ExpiresAt.Format("2006-01-02"))}
 		for _, trouble := range state.Troubles {
 			e := trouble.Event
-			line += fmt.Sprintf(" %s of a %s at %s %.8s", e.Type.Short(), e.Data.Series.Kind, state.LastTold[e.Type].Format("15:04:05"), trouble.Runs)
+			words = append(words, fmt.Sprintf("%s of a %s at %s %.8s", e.Type.Short(), e.Data.Series.Kind, state.LastTold[e.Type].Format("15:04:05"), trouble.Runs))
 		}
-		got = append(got, line)
+		got = append(got, strings.Join(words, " "))
 	}
 	want := []string{
 		"fixture/hung #alerts 1798219479.000001, was Job fixture/hung is stu, until 2028-01-29: job.stuck of a Job at 17:24:39 [a0e19303]",
