@@ -39,7 +39,7 @@ func TestEachJobInADigestHasItsLinks(t *testing.T) {
 func TestTheLimitHoldsThroughStormsReloadsAndFailovers(t *testing.T) {
 	t.Parallel()
 	simulate(t, sinksim.Sink{Block: logsLink}, func(w *world) {
-		const rounds, jobs = 16, 30
+		const rounds, jobs = 20, 30
 		for round := range rounds {
 			for i := range jobs {
 				w.Tell(sinksim.FailsWith(sinksim.StormJob(jobs*round+i), "Error", 1+i))
