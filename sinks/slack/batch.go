@@ -51,7 +51,7 @@ func (b *batchCall) nextTasks(batch extension.Batch) (forChannel, forThreads []t
 		}
 		t := b.plan(envelope, loadNote(b.memory, key))
 		t.index = i
-		if t.visibility == inThreadUnlessBusy && b.pacer.To(t.channel).IsBusy(b.memory) {
+		if t.visibility == inThreadUnlessBusy && b.limiter.Check(b.repliesQuota(t)) != nil {
 			t.visibility = silent
 		}
 		switch {
@@ -83,7 +83,9 @@ func (b *batchCall) nextPost(forChannel []task) (next pace.Post, notBefore time.
 func (b *batchCall) postToChannel(ctx context.Context, next pace.Post, tasks []task) {
 	channel := tasks[0].channel
 	p := b.compose(next, tasks, channel)
+	p.mayBeRefused = b.mayBeRefused(channel)
 	posted, err := b.post(ctx, b.secret, p)
+	b.noteWhetherWorks(channel, err)
 	if code := codeOf(err); isAboutChannel(code) && channel != b.channel {
 		b.log.Warn("Slack refuses a channel; its messages go to the sink's own", "channel", channel, "instead", b.channel, "err", err)
 		p = b.compose(next, tasks, b.channel, fmt.Sprintf("This was meant for %s, which Slack refused (%s): %s.", channel, code, advice(code, channel)))
@@ -125,8 +127,13 @@ func (s *sink) compose(next pace.Post, tasks []task, channel string, warnings ..
 
 // postToThread replies in a thread, or updates its first message. A thread that is gone needs neither.
 func (b *batchCall) postToThread(ctx context.Context, t task) {
+	if t.visibility == inThreadUnlessBusy && !b.limiter.Allow(b.repliesQuota(t)) {
+		b.finish(t, extension.Skip(t.whySilent))
+		return
+	}
 	next := b.pacer.Single(t.Envelope)
 	p := post{channel: t.note.Thread.Channel, namespace: t.Event.Data.Namespace(), thread: t.note.Thread, replaces: t.visibility == silent}
+	p.isFallback = p.channel != t.channel
 	if !p.replaces {
 		p.content = b.renderReply(next.Messages[0])
 	} else if wait := b.limiter.Check(updatesPerToken.For(b.secret)); wait == nil {
@@ -140,9 +147,6 @@ func (b *batchCall) postToThread(ctx context.Context, t task) {
 	case err == nil && p.replaces:
 		b.finish(t, nil)
 	case err == nil:
-		if t.visibility == inThreadUnlessBusy {
-			b.pacer.To(t.channel).Count(b.memory, next)
-		}
 		t.note = noteAfter(t, p, posted)
 		b.markPosted(t)
 	case endsThread(code):

@@ -1,6 +1,7 @@
 package slack
 
 import (
+	"encoding/json"
 	"time"
 
 	"github.com/jobherald/jobherald/sinks/internal/message"
@@ -25,16 +26,38 @@ func newPacer(links message.Links) pace.Pacer {
 	}
 }
 
-// quotasOf lists what a request counts against. Annotations can name any number of channels, and each may fall back
+// repliesQuota is what people can read of replies about repeats. It goes by where the thread is, which after a fallback is the sink's own channel.
+func (b *batchCall) repliesQuota(t task) pace.Quota {
+	return pace.Limit{Requests: 5, Per: 25 * time.Second}.For(b.secret, t.note.Thread.Channel)
+}
+
+// worksFor is how long a channel that took a post is expected to take the next.
+const worksFor = 24 * time.Hour
+
+// mayBeRefused is true of a channel that only an annotation names, until it has taken a post.
+func (b *batchCall) mayBeRefused(channel string) bool {
+	return !b.isConfigured(channel) && b.memory.Get("works/"+channel) == nil
+}
+
+func (b *batchCall) noteWhetherWorks(channel string, err error) {
+	switch wasUnknown := b.mayBeRefused(channel); {
+	case wasUnknown && err == nil:
+		b.memory.Set("works/"+channel, json.RawMessage("true"), worksFor)
+	case !wasUnknown && isAboutChannel(codeOf(err)):
+		b.memory.Set("works/"+channel, nil, 0)
+	}
+}
+
+// quotasOf lists what a request counts against. Annotations can name any number of channels that Slack refuses, and each may fall back
 // to the sink's own. So such posts get half of a limit, and the namespaces take turns at the token's half.
-func (s *sink) quotasOf(secret string, p post) []pace.Quota {
+func quotasOf(secret string, p post) []pace.Quota {
 	channel, token := postsPerChannel.For(secret, p.channel), postsPerToken.For(secret)
 	switch {
 	case p.replaces:
 		return []pace.Quota{updatesPerToken.For(secret)}
 	case p.isFallback:
 		return []pace.Quota{channel.Half("fallbacks"), channel, token}
-	case !s.isConfigured(p.channel):
+	case p.mayBeRefused:
 		return []pace.Quota{channel, token.Half("namespace " + p.namespace), token.Half("annotations"), token}
 	}
 	return []pace.Quota{channel, token}

@@ -25,9 +25,9 @@ type post struct {
 	broadcast bool
 	replaces  bool
 
-	// namespace is that of the Job. It and isFallback decide whose turn the request takes.
-	namespace  string
-	isFallback bool
+	// namespace is that of the Job. It and the other two decide whose turn the request takes.
+	namespace                string
+	isFallback, mayBeRefused bool
 }
 
 func (p post) isReply() bool { return p.thread != thread{} && !p.replaces }
@@ -53,7 +53,7 @@ func (s *sink) postBlocksOrText(ctx context.Context, secret string, p post) (thr
 }
 
 func (s *sink) request(ctx context.Context, secret string, p post) (thread, error) {
-	if err := s.limiter.Wait(ctx, s.quotasOf(secret, p)...); err != nil {
+	if err := s.limiter.Wait(ctx, quotasOf(secret, p)...); err != nil {
 		return thread{}, err
 	}
 	if !s.isBot {

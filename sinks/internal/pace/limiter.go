@@ -58,6 +58,19 @@ func (l *Limiter) Wait(ctx context.Context, quotas ...Quota) error {
 	return ctx.Err() // the Lease may have run out meanwhile, which Err knows before Done does
 }
 
+// Allow counts a request if q has room for it now. It is for one that people can do without.
+func (l *Limiter) Allow(q Quota) bool {
+	c := l.join(q)
+	select {
+	case c.slots <- struct{}{}:
+		time.AfterFunc(q.limit.Per, func() { <-c.slots; l.leave(q) })
+		return true
+	default:
+		l.leave(q)
+		return false
+	}
+}
+
 // Check returns an [extension.Wait] if q has no room now. It is for a request that had better wait in the queue than in an attempt.
 func (l *Limiter) Check(q Quota) error {
 	l.mu.Lock()

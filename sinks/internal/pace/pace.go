@@ -86,11 +86,6 @@ func (p Pacer) Count(memory *extension.Memory, post Post) {
 	p.saveUsage(memory, used)
 }
 
-// IsBusy reports whether half of the readers' burst is used. A sink then leaves out what people can do without.
-func (p Pacer) IsBusy(memory *extension.Memory) bool {
-	return p.loadUsage(memory).burstLeft(p.Readers) <= p.Readers.Burst/2
-}
-
 // SendBatch calls send once at most, so that what arrives meanwhile can join the next post.
 // send says whether the post counts against the limit, which one that fails for only some of its readers does.
 func (p Pacer) SendBatch(batch extension.Batch, send func(Post) (wentOut bool, err error)) []error {
