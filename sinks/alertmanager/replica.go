@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/jobherald/jobherald/config/chans"
 	"github.com/jobherald/jobherald/sinks"
 )
 
@@ -50,13 +51,6 @@ type answer struct {
 	failure *sinks.Error
 }
 
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
-}
-
 // hand never waits for the replica.
 func (r *replica) hand(d *delivery) {
 	r.mu.Lock()
@@ -84,7 +78,7 @@ func (r *replica) owe(alerts []*postable) {
 	for _, a := range alerts {
 		r.owed[a.identity] = a
 	}
-	signal(r.wake)
+	chans.Notify(r.wake)
 }
 
 // run posts what is owed until ctx ends.

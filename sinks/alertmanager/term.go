@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/jobherald/jobherald/config/chans"
 	"github.com/jobherald/jobherald/sinks"
 	"github.com/jobherald/jobherald/sinks/internal/extension"
 )
@@ -61,7 +62,7 @@ func (s *sink) Renew(ctx context.Context, renewal extension.Renewal) {
 			t.renew(true)
 		case <-renewal.Resumed:
 			for _, r := range t.replicas {
-				signal(r.resumed)
+				chans.Notify(r.resumed)
 			}
 		}
 	}

@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sync/semaphore"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/jobherald/jobherald/watcher/internal/chans"
+	"github.com/jobherald/jobherald/config/chans"
 	"github.com/jobherald/jobherald/watcher/internal/podlog"
 	"github.com/jobherald/jobherald/watcher/internal/tracker"
 )

@@ -11,8 +11,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/jobherald/jobherald/config/chans"
 	"github.com/jobherald/jobherald/watcher/event"
-	"github.com/jobherald/jobherald/watcher/internal/chans"
 	"github.com/jobherald/jobherald/watcher/internal/kube"
 	"github.com/jobherald/jobherald/watcher/internal/podlog"
 )

@@ -11,9 +11,9 @@ import (
 
 	batchv1 "k8s.io/api/batch/v1"
 
+	"github.com/jobherald/jobherald/config/chans"
 	"github.com/jobherald/jobherald/watcher"
 	"github.com/jobherald/jobherald/watcher/event"
-	"github.com/jobherald/jobherald/watcher/internal/chans"
 	"github.com/jobherald/jobherald/watcher/internal/feed"
 	"github.com/jobherald/jobherald/watcher/internal/kube"
 	"github.com/jobherald/jobherald/watcher/internal/tracker"

@@ -3,6 +3,8 @@ package notify
 import (
 	"context"
 	"time"
+
+	"github.com/jobherald/jobherald/config/chans"
 )
 
 // A new leader first hears what has happened meanwhile, which may end an alert whose timer is due.
@@ -43,8 +45,5 @@ func (n *Notifier) fireTimers(notBefore time.Time) time.Time {
 }
 
 func (n *Notifier) wakeTimers() {
-	select {
-	case n.timersChanged <- struct{}{}:
-	default:
-	}
+	chans.Notify(n.timersChanged)
 }

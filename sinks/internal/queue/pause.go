@@ -4,6 +4,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/jobherald/jobherald/config/chans"
 	"github.com/jobherald/jobherald/config/clock"
 	"github.com/jobherald/jobherald/sinks/internal/route"
 )
@@ -97,9 +98,6 @@ func (q *Queue) retryNow() {
 		to.breaker.pausedUntil = time.Time{}
 		to.schedule()
 	}
-	select {
-	case q.resumed <- struct{}{}:
-	default:
-	}
+	chans.Notify(q.resumed)
 	q.wake()
 }

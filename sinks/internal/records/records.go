@@ -11,6 +11,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"github.com/jobherald/jobherald/config/chans"
 	"github.com/jobherald/jobherald/config/clock"
 	"github.com/jobherald/jobherald/sinks/internal/extension"
 	"github.com/jobherald/jobherald/sinks/internal/paged"
@@ -60,10 +61,7 @@ func (b *Buffer) Add(r extension.Record) {
 		b.log.Warn("too many records of deliveries wait for the history; the oldest are dropped", "dropped", batchSize)
 	}
 	b.changed()
-	select {
-	case b.added <- struct{}{}:
-	default:
-	}
+	chans.Notify(b.added)
 }
 
 // Write hands the records to the recorder until ctx ends. It logs no failure, because the sink's events and reports meet the same.

@@ -6,8 +6,8 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/jobherald/jobherald/config/chans"
 	"github.com/jobherald/jobherald/config/clock"
-	"github.com/jobherald/jobherald/watcher/internal/chans"
 	"github.com/jobherald/jobherald/watcher/internal/kube"
 	"github.com/jobherald/jobherald/watcher/internal/podlog"
 	"github.com/jobherald/jobherald/watcher/internal/pods"

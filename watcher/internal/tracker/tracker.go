@@ -5,9 +5,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/jobherald/jobherald/config/chans"
 	"github.com/jobherald/jobherald/config/clock"
 	"github.com/jobherald/jobherald/watcher/event"
-	"github.com/jobherald/jobherald/watcher/internal/chans"
 	"github.com/jobherald/jobherald/watcher/internal/feed"
 	"github.com/jobherald/jobherald/watcher/internal/metrics"
 	"github.com/jobherald/jobherald/watcher/internal/rules"

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/jobherald/jobherald/config/chans"
 	"github.com/jobherald/jobherald/config/clock"
 )
 
@@ -133,8 +134,5 @@ func (all *subscribers) wakeAll() {
 }
 
 func (one *subscriber) signal() {
-	select {
-	case one.wake <- struct{}{}:
-	default:
-	}
+	chans.Notify(one.wake)
 }
