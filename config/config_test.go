@@ -164,7 +164,7 @@ sinks:
 `)
 	want := []string{
 		`c.yaml:1: unknown key "clustr" at the top level; did you mean "cluster"?`,
-		`c.yaml:2: unknown key "selector" at the top level; it belongs under a sink's "match" or under "watch", so check its indentation`,
+		`c.yaml:2: unknown key "selector" at the top level; it belongs under a sink's "match" or under "watch", so move it there`,
 		`c.yaml:4: leaderElection.leaseDuration: "15" is a duration without a unit; add s, m, h or d, as in 30s`,
 		`c.yaml:9: events: unknown event type "job.faild"; did you mean "job.failed"?`,
 		`c.yaml:10: events: unknown event type "job.exploded"; the types are ` +
@@ -172,8 +172,8 @@ sinks:
 			`job.retrying, job.progress, job.stuck, job.unstuck, job.overdue, cronjob.missed, cronjob.recovered, ` +
 			`cronjob.stale, cronjob.suspended, cronjob.resumed, cronjob.deleted`,
 		`c.yaml:11: retryFor: "two days" is not a duration; write it like 30s, 5m, 1h30m or 1d`,
-		`c.yaml:12: unknown key "channel" in an entry of "sinks"; it belongs under a sink's "chat", so check its indentation`,
-		`c.yaml:14: unknown key "events" under a sink's "chat"; it belongs in an entry of "sinks", so check its indentation`,
+		`c.yaml:12: unknown key "channel" in an entry of "sinks"; it belongs under a sink's "chat", so move it there`,
+		`c.yaml:14: unknown key "events" under a sink's "chat"; it belongs in an entry of "sinks", so move it there`,
 		`c.yaml:15: chat.loud: must be true or false`,
 		`c.yaml:16: unknown key "colour" under a sink's "chat"; the keys here are channel, loud, token, tokenFile`,
 		`c.yaml:17: name: "alerts" is already the name of the sink on line 6; give each sink its own`,

@@ -53,7 +53,7 @@ func (d *document) explain(u unknownKey) string {
 	near := closest(u.key, d.known[u.path])
 	switch {
 	case len(homes) > 0:
-		return fmt.Sprintf("%s; it belongs %s, so check its indentation", text, strings.Join(homes, " or "))
+		return fmt.Sprintf("%s; it belongs %s, so move it there", text, strings.Join(homes, " or "))
 	case near != "":
 		return fmt.Sprintf("%s; did you mean %q?", text, near)
 	default:

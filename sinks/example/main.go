@@ -1,4 +1,4 @@
-// Example is jobherald with a fifth kind of sink, which writes each event to a file of its own:
+// Example is jobherald with one more kind of sink, which writes each event to a file of its own:
 //
 //	sinks:
 //	  - name: archive
