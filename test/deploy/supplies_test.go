@@ -143,9 +143,9 @@ func TestTheValuesInTheManualInstall(t *testing.T) {
 	t.Parallel()
 	block := regexp.MustCompile("(?ms)^( *)```yaml\n(.*?)^ *```$")
 	check := newCheck(t)
-	for _, page := range []string{"tasks/install.md", "tasks/alert-someone.md", "tasks/keep-a-history.md", "tasks/scale.md", "reference/chart.md"} {
+	for _, page := range []string{"tasks/install.md", "tasks/alert-someone.md", "tasks/keep-a-history.md", "tasks/monitor.md", "tasks/scale.md", "reference/chart.md"} {
 		blocks := block.FindAllStringSubmatch(readFile(t, repo.Path("docs", page)), -1)
-		blocks = slices.DeleteFunc(blocks, func(b []string) bool { return !strings.Contains(b[2], "config:") || !strings.Contains(b[2], "sinks:") })
+		blocks = slices.DeleteFunc(blocks, func(b []string) bool { return !strings.Contains(b[2], "config:") })
 		if len(blocks) == 0 {
 			t.Errorf("%s shows no values", page)
 		}
