@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"runtime"
 	"sync"
 
 	"github.com/jobherald/jobherald/test/internal/await"
@@ -23,13 +24,18 @@ type Process struct {
 func Start(env []string, program string, args ...string) (*Process, error) {
 	p := &Process{command: newCommand(context.Background(), env, program, args), exited: make(chan struct{})}
 	p.command.Stdout, p.command.Stderr = &p.Stdout, &p.Stderr
-	if err := p.command.Start(); err != nil {
-		return nil, err
-	}
+	started := make(chan error)
 	go func() {
+		// Linux kills the child when the thread that started it ends, so no test may get that thread and end it.
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+		started <- p.command.Start()
 		_ = p.command.Wait() // Wait below gives the exit code
 		close(p.exited)
 	}()
+	if err := <-started; err != nil {
+		return nil, err
+	}
 	return p, nil
 }
 
