@@ -34,6 +34,8 @@ func (m *model) wantEvents(want string) {
 	m.Helper()
 	time.Sleep(time.Minute)
 	synctest.Wait()
+	m.sinks[0].mu.Lock()
+	defer m.sinks[0].mu.Unlock()
 	var arrived []string
 	for _, e := range m.sinks[0].arrived {
 		arrived = append(arrived, e.Type.Short())

@@ -66,12 +66,16 @@ func (m *model) accept(prefix string, events int) {
 
 func TestABacklogDrainsWhileNoSaveEnds(t *testing.T) {
 	scenario(t, func(m *model) {
-		s := m.leadWithBacklog(500, time.Millisecond)
+		var hangs atomic.Bool
 		drained := make(chan struct{})
 		m.store.BeforeWrite = func() ledgertest.Fate {
-			<-drained
+			if hangs.Load() {
+				<-drained
+			}
 			return ledgertest.Succeeds
 		}
+		s := m.leadWithBacklog(500, time.Millisecond)
+		hangs.Store(true)
 		time.Sleep(time.Second)
 		if got := s.arrived.Load(); got != 500 {
 			t.Errorf("%d of 500 events arrived while a save hung", got)
