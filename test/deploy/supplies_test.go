@@ -142,10 +142,11 @@ func TestEveryKeyThatNamesAFileIsLookedAt(t *testing.T) {
 func TestTheValuesInTheManualInstall(t *testing.T) {
 	t.Parallel()
 	block := regexp.MustCompile("(?ms)^( *)```yaml\n(.*?)^ *```$")
+	configKey := regexp.MustCompile(`(?m)^ *config:`)
 	check := newCheck(t)
 	for _, page := range []string{"tasks/install.md", "tasks/alert-someone.md", "tasks/keep-a-history.md", "tasks/monitor.md", "tasks/scale.md", "reference/chart.md"} {
 		blocks := block.FindAllStringSubmatch(readFile(t, repo.Path("docs", page)), -1)
-		blocks = slices.DeleteFunc(blocks, func(b []string) bool { return !strings.Contains(b[2], "config:") })
+		blocks = slices.DeleteFunc(blocks, func(b []string) bool { return !configKey.MatchString(b[2]) })
 		if len(blocks) == 0 {
 			t.Errorf("%s shows no values", page)
 		}
