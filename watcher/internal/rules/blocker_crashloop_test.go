@@ -194,6 +194,25 @@ func TestACrashLoopWaitsOutItsGraceAndEndsWhenAnAttemptLastsOrSucceeds(t *testin
 	wantAlarms(a.Leader, "unstuck")
 }
 
+func TestASuccessBeginsACrashLoopsGraceAgainAndAnEvictionDoesNot(t *testing.T) {
+	for _, isEvicted := range []bool{false, true} {
+		a := newAttempts(t)
+		a.begin()
+		graceBegins := sim.Epoch
+		if isEvicted {
+			a.SendPod(watch.Modified, a.pod, exitsAfter(a.Leader, time.Minute, 137), func(pod *corev1.Pod) {
+				pod.Status.Reason, pod.Status.Message = "Evicted", "The node is shutting down"
+			})
+		} else {
+			a.send(exitsAfter(a.Leader, time.Minute, 0), 0)
+			graceBegins = a.Now
+		}
+		a.crash(4, time.Second)
+		wantAlarms(a.Leader, "")
+		a.WantAfter(graceBegins.Add(sim.Grace).Sub(a.Now), "stuck:CrashLoop")
+	}
+}
+
 func TestAnAttemptThatRunsWellAfterEarlyFailuresIsNoCrashLoop(t *testing.T) {
 	for _, inPlace := range []bool{false, true} {
 		a := newAttempts(t, func(job *batchv1.Job) {
