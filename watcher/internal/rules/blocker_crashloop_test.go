@@ -98,6 +98,10 @@ func (a *attempts) begin() {
 	}
 }
 
+func (a *attempts) evictAfter(d time.Duration, message string) {
+	a.SendPod(watch.Modified, a.pod, exitsAfter(a.Leader, d, 137), func(pod *corev1.Pod) { pod.Status.Reason, pod.Status.Message = "Evicted", message })
+}
+
 // crash runs count attempts of this length, each with the backoff that follows it.
 func (a *attempts) crash(count int, length time.Duration) {
 	for range count {
@@ -200,9 +204,7 @@ func TestASuccessBeginsACrashLoopsGraceAgainAndAnEvictionDoesNot(t *testing.T) {
 		a.begin()
 		graceBegins := sim.Epoch
 		if isEvicted {
-			a.SendPod(watch.Modified, a.pod, exitsAfter(a.Leader, time.Minute, 137), func(pod *corev1.Pod) {
-				pod.Status.Reason, pod.Status.Message = "Evicted", "The node is shutting down"
-			})
+			a.evictAfter(time.Minute, "The node is shutting down")
 		} else {
 			a.send(exitsAfter(a.Leader, time.Minute, 0), 0)
 			graceBegins = a.Now
@@ -277,7 +279,7 @@ func TestPodsThatAreTakenAwayAreNoCrashLoop(t *testing.T) {
 		a := newAttempts(t)
 		for range 5 {
 			a.begin()
-			a.SendPod(watch.Modified, a.pod, exitsAfter(a.Leader, 2*time.Minute, 137), func(pod *corev1.Pod) { pod.Status.Reason, pod.Status.Message = "Evicted", message })
+			a.evictAfter(2*time.Minute, message)
 			a.Pass(time.Minute)
 		}
 		wantAlarms(a.Leader, want)
