@@ -20,6 +20,10 @@ type Silence struct {
 	For      time.Duration `yaml:"for"`
 	TimeZone string        `yaml:"timeZone,omitempty"`
 	EndsAt   time.Time     `yaml:"-"`
+	// By, CreatedAt and Comment are of one that was added.
+	By        string    `yaml:"-"`
+	CreatedAt time.Time `yaml:"-"`
+	Comment   string    `yaml:"-"`
 
 	starts schedule.Schedule
 }

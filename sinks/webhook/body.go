@@ -16,7 +16,6 @@ import (
 	"github.com/jobherald/jobherald/config"
 	"github.com/jobherald/jobherald/config/clip"
 	"github.com/jobherald/jobherald/sinks"
-	"github.com/jobherald/jobherald/sinks/internal/alert"
 	"github.com/jobherald/jobherald/sinks/internal/extension"
 	"github.com/jobherald/jobherald/sinks/internal/message"
 	"github.com/jobherald/jobherald/watcher/event"
@@ -139,6 +138,6 @@ func withEveryPart(m message.Message) message.Message {
 	job.Owner = cmp.Or(job.Owner, &event.Owner{})
 	data.Job, data.CronJob, data.Series = &job, cmp.Or(data.CronJob, &event.CronJob{}), cmp.Or(data.Series, &event.Series{})
 	data.Cause, data.Progress = cmp.Or(data.Cause, &event.Cause{}), cmp.Or(data.Progress, &event.Progress{})
-	m.Alert.Flapping = cmp.Or(m.Alert.Flapping, &alert.Flapping{})
+	m.Alert.Flapping = cmp.Or(m.Alert.Flapping, &event.Flapping{})
 	return m
 }

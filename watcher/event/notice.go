@@ -6,6 +6,10 @@ import "time"
 type Notice struct {
 	Event
 	Hints Hints
+	// Alert is the alert of the event's series as the event has left it. It is nil unless the event bears on it.
+	Alert *AlertDetail
+	// Silenced is set if a silence covers the event.
+	Silenced *Mark
 }
 
 // Hints say where a Job wants its events to go. They travel beside an event, and are no part of it.

@@ -4,8 +4,10 @@ import "time"
 
 // Series describes the runs that belong together, such as those of one CronJob. They share a namespace.
 type Series struct {
-	Kind SeriesKind `json:"kind"`
-	Name string     `json:"name"`
+	// Namespace is set only in the events about an alert, which may name no Job or CronJob.
+	Namespace string     `json:"namespace,omitempty"`
+	Kind      SeriesKind `json:"kind"`
+	Name      string     `json:"name"`
 	// ConsecutiveFailures counts the runs that have failed since the last success, this one included.
 	ConsecutiveFailures int `json:"consecutiveFailures"`
 	// LastSuccessAt is zero if no success is remembered.
@@ -26,6 +28,8 @@ const (
 	SeriesHook SeriesKind = "Hook"
 	// SeriesNamed is joined by the annotation jobherald/series.
 	SeriesNamed SeriesKind = "Named"
+	// SeriesGenerated is for Jobs that share a generated or stamped name.
+	SeriesGenerated SeriesKind = "Generated"
 	// SeriesJob is for Jobs that only share their name.
 	SeriesJob SeriesKind = "Job"
 )

@@ -7,6 +7,8 @@ func (d Data) Namespace() string {
 		return d.Job.Namespace
 	case d.CronJob != nil:
 		return d.CronJob.Namespace
+	case d.Series != nil:
+		return d.Series.Namespace
 	}
 	return ""
 }

@@ -23,6 +23,11 @@ const (
 	Resolve Action = "resolve"
 	// Expire ends an alert that nothing has followed. A pager keeps its incident for a person to close.
 	Expire Action = "expire"
+	// Acknowledge tells that a person is looking into an open alert.
+	Acknowledge Action = "acknowledge"
+	// Suppress tells that a silence or an acknowledgement of an open alert has begun, changed or ended.
+	// Only a sink whose destination repeats alerts by itself gets it.
+	Suppress Action = "suppress"
 	// Inform passes on an event that the sink lists and that belongs to no alert.
 	Inform Action = "inform"
 	// Comment adds a detail to an open alert. Only a sink that can say it in a thread, where it disturbs nobody, gets it.
@@ -37,8 +42,10 @@ type Notification struct {
 	ID string `json:"id"`
 	// At is when it happened or fell due.
 	At time.Time `json:"at"`
-	// Key is "cluster/namespace/series". One alert at a time is open under it.
+	// Key is "cluster/namespace/kind/series", or "cluster/namespace" for a storm. One alert at a time is open under it.
 	Key string `json:"key,omitempty"`
+	// Kind is that of the series. An alert that was opened with format 3 or earlier has it neither here nor in Key.
+	Kind event.SeriesKind `json:"kind,omitempty"`
 	// OpenID is the ID of the alert's first notification, which tells it from earlier alerts under Key.
 	OpenID string `json:"openID,omitempty"`
 	// Since is when the trouble began.
@@ -48,19 +55,18 @@ type Notification struct {
 	// Was is, at the alert's end, the summary of the event that opened it.
 	Was string `json:"was,omitempty"`
 	// Flapping is set while the series' runs fail and succeed by turns, and at the end of that.
-	Flapping *Flapping `json:"flapping,omitempty"`
+	Flapping *event.Flapping `json:"flapping,omitempty"`
 	// WasSilenced means that a silence has held this back until now.
 	WasSilenced bool `json:"wasSilenced,omitempty"`
+	// Found means that the alert was open before the sink could hear of it, as at a first start. Chat and mail get all of those in one digest.
+	Found bool `json:"found,omitempty"`
+	// Acknowledged and Silenced say who keeps the alert quiet now.
+	Acknowledged *event.Mark `json:"acknowledged,omitempty"`
+	Silenced     *event.Mark `json:"silenced,omitempty"`
 	// Minor marks an update or an end that belongs in the alert's thread, if the sink has one.
 	Minor bool `json:"minor,omitempty"`
 	// Audience is that of the [Rules] under which the alert was last told.
 	Audience string `json:"audience,omitempty"`
-}
-
-// Flapping counts the runs of a series since its trouble began.
-type Flapping struct {
-	Failures int `json:"failures"`
-	Runs     int `json:"runs"`
 }
 
 // Ends reports whether the alert is over with this action.

@@ -20,6 +20,8 @@ type Alerting struct {
 	Optional bool
 	// Threads means that it also takes [alert.Comment].
 	Threads bool
+	// GroupsStorms means that its service is too slow for an alert each, so that the rest of a namespace's storm becomes one.
+	GroupsStorms bool
 }
 
 // Notifier is an Alerter that takes one notification at a time.

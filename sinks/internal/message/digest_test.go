@@ -11,7 +11,7 @@ import (
 
 func TestADigestTellsRemindersAndFlappingFromNewFailures(t *testing.T) {
 	open, remind := alert.Notification{Action: alert.Open}, alert.Notification{Action: alert.Remind}
-	flaps := alert.Notification{Action: alert.Open, Flapping: &alert.Flapping{Failures: 2, Runs: 3}}
+	flaps := alert.Notification{Action: alert.Open, Flapping: &event.Flapping{Failures: 2, Runs: 3}}
 	for want, notifications := range map[string][]alert.Notification{
 		"❌ 2 Jobs failed in cluster prod | ❌ Job failed (2) ops/a ops/a":                                {open, open},
 		"🔔 2 still open in cluster prod | ❌ Job failed, still open (2) ops/a ops/a":                     {remind, remind},

@@ -29,7 +29,7 @@ func TestTitleAndStatusFollowTheAlert(t *testing.T) {
 	fast.Data.Anomaly = event.AnomalyFast
 	outOfMemory, submitter := succeeded, about(event.JobSucceeded, "train", nil)
 	outOfMemory.Data.Anomaly, submitter.Data.Job.Owner = event.AnomalyOOM, &event.Owner{APIVersion: "ray.io/v1", Kind: "RayJob"}
-	flapping := &alert.Flapping{Failures: 3, Runs: 6}
+	flapping := &event.Flapping{Failures: 3, Runs: 6}
 	for _, c := range []struct {
 		event         event.Event
 		alert         alert.Notification

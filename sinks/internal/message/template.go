@@ -106,5 +106,5 @@ func Sample() Message {
 		Series:   &event.Series{Kind: event.SeriesCronJob, Name: long, LastSuccessAt: at, UsualDurationSeconds: new(int64(1))},
 		Cause:    &event.Cause{Reason: long, Pod: long, Message: long, LogTail: long, Hint: long, ExitCode: new(int32(1)), Sidecars: []string{long}},
 		Progress: &event.Progress{},
-	}), alert.Notification{Action: alert.Open, Key: long, OpenID: long, Since: at, Flapping: &alert.Flapping{}}, nil)
+	}), alert.Notification{Action: alert.Open, Key: long, OpenID: long, Since: at, Flapping: &event.Flapping{}}, nil)
 }

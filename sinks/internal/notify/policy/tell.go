@@ -80,7 +80,7 @@ func (s State) describe(action alert.Action, e *event.Event) alert.Notification 
 	}
 	isAboutFlapping := action == alert.Resolve || action.Raises() && (canFlap(e.Type) || s.Ending != nil)
 	if told.IsFlapping && isAboutFlapping {
-		n.Flapping = &alert.Flapping{Failures: s.Tally.Failures, Runs: s.Tally.Runs}
+		n.Flapping = &event.Flapping{Failures: s.Tally.Failures, Runs: s.Tally.Runs}
 	}
 	return n
 }

@@ -1,0 +1,137 @@
+package event
+
+import (
+	"slices"
+	"time"
+)
+
+// SeriesKey names a series within a cluster.
+type SeriesKey struct {
+	Namespace string     `json:"namespace"`
+	Kind      SeriesKind `json:"kind"`
+	Name      string     `json:"name"`
+}
+
+// String is "namespace/kind/name".
+func (k SeriesKey) String() string { return k.Namespace + "/" + string(k.Kind) + "/" + k.Name }
+
+// SeriesKey is the zero key in CheckTest.
+func (d Data) SeriesKey() SeriesKey {
+	if d.Series == nil {
+		return SeriesKey{}
+	}
+	return SeriesKey{d.Namespace(), d.Series.Kind, d.Series.Name}
+}
+
+// Status is how a series stands now. Only the watcher works it out: everything else stores or shows it.
+type Status struct {
+	Cluster string `json:"cluster"`
+	SeriesKey
+	// Revision grows from each status to the next, also across leaders. A reader keeps the highest.
+	Revision int64 `json:"revision"`
+	State    State `json:"state"`
+	// Since is when the trouble or the suspension began, if that is known.
+	Since time.Time `json:"since,omitzero"`
+	// Alert is set exactly if State is trouble.
+	Alert *Alert `json:"alert,omitempty"`
+	// Trouble is the event that the alert's summary comes from. Programs were not sent it if it happened before the first start.
+	Trouble *Event `json:"trouble,omitempty"`
+	// Running counts the runs that have started and not ended, and Queued those that are suspended or have yet to start.
+	Running int `json:"running"`
+	Queued  int `json:"queued"`
+
+	ConsecutiveFailures int       `json:"consecutiveFailures"`
+	LastSuccessAt       time.Time `json:"lastSuccessAt,omitzero"`
+	// LastRun is the run that was created last, which may be unfinished.
+	LastRun *Run `json:"lastRun,omitempty"`
+	// UsualDurationSeconds is nil until it has been learned.
+	UsualDurationSeconds *int64 `json:"usualDurationSeconds,omitempty"`
+
+	// Schedule and TimeZone are its CronJob's. Of several CronJobs, they are of the one that is due next.
+	Schedule string `json:"schedule,omitempty"`
+	TimeZone string `json:"timeZone,omitempty"`
+	// NextRunAt is when the schedule is next due. It is zero for a CronJob that is suspended or deleted.
+	NextRunAt time.Time `json:"nextRunAt,omitzero"`
+
+	// Recurring is false for work that has had one run and has no schedule, as most names of Jobs have.
+	Recurring bool `json:"recurring,omitempty"`
+	// Forgotten means that the watcher knows nothing of the series, so nothing of it is running or in trouble.
+	Forgotten bool `json:"forgotten,omitempty"`
+}
+
+// Run is one run of a series, in brief.
+type Run struct {
+	UID        string    `json:"uid"`
+	Name       string    `json:"name"`
+	Outcome    Outcome   `json:"outcome"`
+	CreatedAt  time.Time `json:"createdAt"`
+	StartedAt  time.Time `json:"startedAt,omitzero"`
+	FinishedAt time.Time `json:"finishedAt,omitzero"`
+}
+
+// UnfinishedRun is a run that the watcher follows, for a reader that has missed its events.
+type UnfinishedRun struct {
+	// Data has the Job, its series, and its CronJob if it has one.
+	Data
+	IsStuck bool
+}
+
+// State is one word for how a series stands.
+type State string
+
+// The states that are trouble.
+const (
+	// StateFailing means that a run has failed or been lost, and no later one has succeeded.
+	StateFailing State = "failing"
+	// StateStuck means that a run cannot move, or ended like that and no later one has succeeded.
+	StateStuck State = "stuck"
+	// StateStale means that a promise is broken, or that the runs keep being deleted before they end.
+	StateStale State = "stale"
+	// StateMissed means that a CronJob has missed a run, and has not recovered.
+	StateMissed State = "missed"
+	// StateOverdue means that a run takes too long, or ended like that and no later one has succeeded.
+	StateOverdue State = "overdue"
+	// StateFlapping means that the runs fail and succeed by turns.
+	StateFlapping State = "flapping"
+	// StateSuspect means that the last success was too quick, or was cut short.
+	StateSuspect State = "suspect"
+	// StateRetrying means that a run has had failed attempts. It occurs only while a sink for people lists job.retrying.
+	StateRetrying State = "retrying"
+)
+
+// The other states.
+const (
+	StateRunning State = "running"
+	// StateQueued means that a run is suspended or has yet to start, and none is running.
+	StateQueued State = "queued"
+	// StateSuspended means that its CronJob is suspended.
+	StateSuspended State = "suspended"
+	// StateOK means that nothing is wrong, and a run has succeeded.
+	StateOK State = "ok"
+	// StateUnknown means that nothing is wrong, and no run is known to have succeeded.
+	StateUnknown State = "unknown"
+	// StateDeleted means that its CronJob is gone.
+	StateDeleted State = "deleted"
+)
+
+// States lists trouble first, the worst at the top.
+func States() []State {
+	return []State{
+		StateFailing, StateStuck, StateStale, StateMissed, StateOverdue, StateFlapping, StateSuspect, StateRetrying,
+		StateRunning, StateQueued, StateSuspended, StateOK, StateUnknown, StateDeleted,
+	}
+}
+
+// IsTrouble reports whether a series in this state has an alert.
+func (s State) IsTrouble() bool {
+	all := States()
+	return slices.Contains(all[:slices.Index(all, StateRunning)], s)
+}
+
+// AtRest is the state of a series that has no trouble, no unfinished run and no CronJob that is suspended or deleted.
+func AtRest(lastSuccessAt time.Time) State {
+	if lastSuccessAt.IsZero() {
+		return StateUnknown
+	}
+	return StateOK
+}
