@@ -1,6 +1,6 @@
-// Package silences keeps an instance's silences in a ConfigMap beside its Lease, so that RBAC guards them.
+// Package silences keeps an instance's silences, acknowledgements and resolves in a ConfigMap beside its Lease, so that RBAC guards them.
 //
-// It may import config, event, daemon and feed.
+// It may import config, event, daemon, status and feed.
 package silences
 
 import (
@@ -8,7 +8,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"path"
 	"regexp"
 	"slices"
@@ -17,18 +16,9 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
-	"sigs.k8s.io/yaml"
 
 	"github.com/jobherald/jobherald/config"
 	"github.com/jobherald/jobherald/watcher/event"
-)
-
-// These keep the ConfigMap within the 1 MiB that it may have.
-const (
-	maxSilences     = 500
-	maxSilenceBytes = 2000
-	// maxValueBytes leaves room for YAML's comments, and bounds the memory that decoding takes.
-	maxValueBytes = 8 * maxSilenceBytes
 )
 
 // Silence is one value of the ConfigMap, under its ID. Every later release must read it.
@@ -38,6 +28,7 @@ type Silence struct {
 	Namespace string    `json:"namespace"`
 	Series    string    `json:"series,omitempty"`
 	Selector  string    `json:"selector,omitempty"`
+	By        string    `json:"by,omitempty"`
 	Comment   string    `json:"comment,omitempty"`
 	CreatedAt time.Time `json:"createdAt,omitzero"`
 	EndsAt    time.Time `json:"endsAt"`
@@ -45,23 +36,32 @@ type Silence struct {
 
 var namespacePattern = regexp.MustCompile(`^[a-z0-9*?\[\]^-]+$`)
 
+func validateTarget(namespace, series string) error {
+	_, namespaceErr := path.Match(namespace, "")
+	_, seriesErr := path.Match(series, "")
+	switch {
+	case namespaceErr != nil || !namespacePattern.MatchString(namespace):
+		return fmt.Errorf(`%q can match no namespace; write a name, or a pattern such as "data-*"`, namespace)
+	case seriesErr != nil || strings.Contains(series, "/"):
+		return fmt.Errorf(`%q can match no series; write a name, or a pattern such as "backup-*"`, series)
+	}
+	return nil
+}
+
 // Validate refuses a silence that could match nothing, or is too large to keep.
 func (s Silence) Validate() error {
-	_, namespaceErr := path.Match(s.Namespace, "")
-	_, seriesErr := path.Match(s.Series, "")
+	if err := validateTarget(s.Namespace, s.Series); err != nil {
+		return err
+	}
 	_, selectorErr := labels.Parse(s.Selector)
 	encoded, encodeErr := json.Marshal(s)
 	switch {
-	case namespaceErr != nil || !namespacePattern.MatchString(s.Namespace):
-		return fmt.Errorf(`%q can match no namespace; write a name, or a pattern such as "data-*"`, s.Namespace)
-	case seriesErr != nil || strings.Contains(s.Series, "/"):
-		return fmt.Errorf(`%q can match no series; write a name, or a pattern such as "backup-*"`, s.Series)
 	case selectorErr != nil:
 		return fmt.Errorf(`%q is not a label selector; write it like "team=billing" (%w)`, s.Selector, selectorErr)
 	case s.EndsAt.IsZero() || encodeErr != nil:
 		return errors.New("it needs a time at which it ends")
-	case len(encoded) > maxSilenceBytes:
-		return fmt.Errorf("it takes more than %d bytes; shorten the comment", maxSilenceBytes)
+	case len(encoded) > maxEntryBytes:
+		return fmt.Errorf("it takes more than %d bytes; shorten the comment", maxEntryBytes)
 	}
 	return nil
 }
@@ -99,14 +99,21 @@ func (s Silence) Describe() string {
 	return text
 }
 
-// Combine returns the function by which the dispatcher asks until when an event is silenced.
-func Combine(windows []config.Silence, added []Silence) func(*event.Event, time.Time) time.Time {
+// InForce returns the config's windows, and then the silences that were added.
+func InForce(windows []config.Silence, added []Silence) []config.Silence {
 	all := slices.Clone(windows)
 	for _, s := range added {
-		all = append(all, config.Silence{EndsAt: s.EndsAt, Match: config.SilenceMatch{
-			Namespaces: config.Patterns{s.Namespace}, Series: config.Patterns{cmp.Or(s.Series, "*")}, Selector: s.Selector,
-		}})
+		all = append(all, config.Silence{
+			Match:  config.SilenceMatch{Namespaces: config.Patterns{s.Namespace}, Series: config.Patterns{cmp.Or(s.Series, "*")}, Selector: s.Selector},
+			EndsAt: s.EndsAt, By: s.By, CreatedAt: s.CreatedAt, Comment: s.Comment,
+		})
 	}
+	return all
+}
+
+// Combine returns the function by which the dispatcher asks until when an event is silenced.
+func Combine(windows []config.Silence, added []Silence) func(*event.Event, time.Time) time.Time {
+	all := InForce(windows, added)
 	return func(e *event.Event, now time.Time) time.Time {
 		for i := range all {
 			if until := all[i].Until(e, now); !until.IsZero() {
@@ -115,30 +122,4 @@ func Combine(windows []config.Silence, added []Silence) func(*event.Event, time.
 		}
 		return time.Time{}
 	}
-}
-
-func decodeAll(data map[string]string) (silences []Silence, problems []error) {
-	for _, id := range slices.Sorted(maps.Keys(data)) {
-		silence, err := decode(id, data[id])
-		if err != nil {
-			problems = append(problems, fmt.Errorf("silence %s has no effect: %w", id, err))
-		} else if time.Now().Before(silence.EndsAt) {
-			silences = append(silences, silence)
-		}
-	}
-	slices.SortStableFunc(silences, func(a, b Silence) int { return a.EndsAt.Compare(b.EndsAt) })
-	return silences, problems
-}
-
-// decode is strict, because a mistyped key in a value that was written by hand would widen the silence.
-func decode(id, value string) (silence Silence, err error) {
-	if len(value) > maxValueBytes {
-		return silence, fmt.Errorf("it is longer than %d bytes", maxValueBytes)
-	}
-	if err := yaml.UnmarshalStrict([]byte(value), &silence); err != nil {
-		return silence, err
-	}
-	err = silence.Validate()
-	silence.ID = id
-	return silence, err
 }

@@ -25,11 +25,11 @@ func TestATargetThatWouldNotSilenceWhatWasMeantIsRefused(t *testing.T) {
 
 func TestAValueFarPastTheLimitIsNotDecodedAndCostsNoOtherSilence(t *testing.T) {
 	const sound = "namespace: billing\nendsAt: 2999-01-01T00:00:00Z\n"
-	silences, problems := decodeAll(map[string]string{
-		"commented": sound + "# " + strings.Repeat("x", 2*maxSilenceBytes),
+	all := decodeAll(map[string]string{
+		"commented": sound + "# " + strings.Repeat("x", 2*maxEntryBytes),
 		"huge":      sound + "comment: {" + strings.Repeat("a,", 500_000) + "}",
 	})
-	if len(silences) != 1 || !strings.Contains(fmt.Sprint(problems), "silence huge has no effect: it is longer than") {
-		t.Errorf("got %v and %.200v", silences, problems)
+	if len(all.Silences) != 1 || !strings.Contains(fmt.Sprint(all.Problems), "silence huge has no effect: it is longer than") {
+		t.Errorf("got %v and %.200v", all.Silences, all.Problems)
 	}
 }

@@ -75,8 +75,8 @@ func (s *Store) List(ctx context.Context) (silences []Silence, problems []error,
 	if err != nil {
 		return nil, nil, s.explain(err, "get")
 	}
-	silences, problems = decodeAll(configMap.Data)
-	return silences, problems, nil
+	all := decodeAll(configMap.Data)
+	return all.Silences, all.Problems, nil
 }
 
 // Add returns the new silence's ID.
@@ -127,7 +127,7 @@ func (s *Store) edit(ctx context.Context, change func(data map[string]string) er
 			configMap.Data = map[string]string{}
 		}
 		maps.DeleteFunc(configMap.Data, func(id, value string) bool {
-			silence, err := decode(id, value)
+			silence, err := decodeSilence(id, value)
 			return err == nil && !time.Now().Before(silence.EndsAt)
 		})
 		if err := change(configMap.Data); err != nil {

@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -12,6 +13,7 @@ import (
 	"github.com/jobherald/jobherald/config"
 	"github.com/jobherald/jobherald/watcher/event"
 	"github.com/jobherald/jobherald/watcher/internal/feed"
+	"github.com/jobherald/jobherald/watcher/internal/status"
 )
 
 const (
@@ -21,7 +23,7 @@ const (
 	firstReadTime = 5 * time.Second
 )
 
-// Watcher keeps the dispatcher's silences the same as the config's and the ConfigMap's.
+// Watcher keeps the marks the same as the config's and the ConfigMap's.
 // While it cannot read the ConfigMap, what it last read stays in force.
 type Watcher struct {
 	store *Store
@@ -31,11 +33,11 @@ type Watcher struct {
 	started sync.Once
 	running sync.WaitGroup
 
+	marks atomic.Pointer[status.Marks]
+
 	mu      sync.Mutex
 	windows []config.Silence
-	added   []Silence
-	// isNeeded means that the config has a sink for people.
-	isNeeded bool
+	added   Contents
 	// These two are zero while the watch works.
 	failingSince time.Time
 	failure      error
@@ -43,17 +45,23 @@ type Watcher struct {
 
 // NewWatcher makes no request before Configure.
 func (s *Store) NewWatcher(log *slog.Logger, set func(func(*event.Event, time.Time) time.Time)) *Watcher {
-	return &Watcher{store: s, log: log, set: set}
+	w := &Watcher{store: s, log: log, set: set}
+	w.marks.Store(&status.Marks{})
+	return w
 }
 
-// Configure puts the config's windows in force. The first config with a sink for people starts the watch, which lasts until
-// ctx ends. Configure then returns after the first read, so that no event gets past a silence.
+// Marks takes no lock. It returns the same pointer until the windows, the silences or the actions change.
+func (w *Watcher) Marks() *status.Marks { return w.marks.Load() }
+
+// Configure puts the config's windows in force. The first call starts the watch, which lasts until ctx ends,
+// and returns after the first read, so that no alert gets past a silence.
 func (w *Watcher) Configure(ctx context.Context, cfg *config.Config) {
-	isNeeded := slices.ContainsFunc(cfg.Sinks, func(sink config.Sink) bool { return sink.Alerts != nil })
-	w.update(func() { w.windows, w.isNeeded = cfg.Silences, isNeeded })
-	if !isNeeded {
-		return
+	w.mu.Lock()
+	if len(w.windows)+len(cfg.Silences) > 0 {
+		w.windows = cfg.Silences
+		w.publish()
 	}
+	w.mu.Unlock()
 	w.started.Do(func() {
 		tried := make(chan struct{})
 		handler := &handler{watcher: w, tried: sync.OnceFunc(func() { close(tried) })}
@@ -66,28 +74,34 @@ func (w *Watcher) Configure(ctx context.Context, cfg *config.Config) {
 	})
 }
 
-func (w *Watcher) update(change func()) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	change()
-	w.set(Combine(w.windows, w.added))
+// publish needs the lock.
+func (w *Watcher) publish() {
+	w.marks.Store(&status.Marks{Silences: InForce(w.windows, w.added.Silences), Actions: w.added.Actions})
+	if w.set != nil {
+		w.set(Combine(w.windows, w.added.Silences))
+	}
 }
 
 func (w *Watcher) putInForce(data map[string]string) {
-	silences, problems := decodeAll(data)
-	for _, problem := range problems {
+	all := decodeAll(data)
+	for _, problem := range all.Problems {
 		w.log.Warn("a silence cannot be read", "configmap", w.store.name, "err", problem)
 	}
-	w.update(func() { w.added = silences })
-	w.log.Info("silences changed", "inForce", len(silences))
+	w.mu.Lock()
+	if !slices.Equal(all.Silences, w.added.Silences) || !slices.Equal(all.Actions, w.added.Actions) {
+		w.added = all
+		w.publish()
+	}
+	w.mu.Unlock()
+	w.log.Info("silences changed", "inForce", len(all.Silences), "actions", len(all.Actions))
 }
 
-// Failure returns why the ConfigMap cannot be watched, and since when. It is no failure while no sink needs the silences.
+// Failure returns why the ConfigMap cannot be watched, and since when.
 func (w *Watcher) Failure() (since time.Time, err error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	mayPass := !apierrors.IsForbidden(w.failure) && time.Since(w.failingSince) < failureGrace
-	if !w.isNeeded || mayPass {
+	if mayPass {
 		return time.Time{}, nil
 	}
 	return w.failingSince, w.failure
