@@ -74,7 +74,7 @@ func (t *term) renew(withEnds bool) {
 	now := time.Now()
 	maps.DeleteFunc(t.firing, func(_ string, a *postable) bool { return a.EndsAt.Before(now) }) // every replica has ended it by itself
 	var alerts []*postable
-	for _, envelope := range t.Open() {
+	for envelope := range t.Open {
 		a, key := t.postableOf(envelope, now), envelope.Alert.Key
 		if before := t.firing[key]; before != nil && before.isSameAs(a) {
 			a.Annotations = before.Annotations // which has the log, and is right unless a reload has moved the page

@@ -53,7 +53,7 @@ func (p *pager) Renew(ctx context.Context, renewal extension.Renewal) {
 	count := func(change int) {
 		p.guard.Lock()
 		defer p.guard.Unlock()
-		p.renewing, p.open = p.renewing+change, renewal.Open
+		p.renewing, p.open = p.renewing+change, func() []extension.Envelope { return slices.Collect(renewal.Open) }
 	}
 	count(+1)
 	<-ctx.Done()

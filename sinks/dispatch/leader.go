@@ -42,8 +42,10 @@ func (d *Dispatcher) lead(ctx context.Context, o *outlet) {
 }
 
 func (o *outlet) renewal(r *route.Route) extension.Renewal {
+	caughtUp := make(chan struct{})
+	close(caughtUp) // the notifier knows its alerts from the start
 	return extension.Renewal{
-		Open: o.notifier.Open, Memory: o.memory, Resumed: o.queue.Resumed(),
+		Open: o.notifier.Open, CaughtUp: caughtUp, Memory: o.memory, Resumed: o.queue.Resumed(),
 		ShowPause: func(until time.Time, cause error) { o.queue.ShowPause(r, until, cause) },
 	}
 }

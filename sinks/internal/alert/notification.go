@@ -52,6 +52,8 @@ type Notification struct {
 	Since time.Time `json:"since,omitzero"`
 	// Severity is the worst that the alert has had.
 	Severity event.Severity `json:"severity,omitempty"`
+	// RoseFrom is the Severity of the sink's previous notification of the alert, if that was lower.
+	RoseFrom event.Severity `json:"roseFrom,omitempty"`
 	// Was is, at the alert's end, the summary of the event that opened it.
 	Was string `json:"was,omitempty"`
 	// Flapping is set while the series' runs fail and succeed by turns, and at the end of that.

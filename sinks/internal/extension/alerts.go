@@ -2,6 +2,7 @@ package extension
 
 import (
 	"context"
+	"iter"
 	"time"
 
 	"github.com/jobherald/jobherald/sinks/internal/alert"
@@ -44,9 +45,12 @@ type Renewer interface {
 
 // Renewal is what the dispatcher gives a [Renewer].
 type Renewal struct {
-	// Open leaves out each alert that has a notification pending. Their events must not be changed.
-	Open   func() []Envelope
-	Memory *Memory
+	// Open yields a reminder of each open alert but those that have a notification pending. Their events must not be changed.
+	// It makes each one when that is asked for and holds no lock in between, so a loop over it may take its time.
+	Open iter.Seq[Envelope]
+	// CaughtUp is closed once the watcher's feeds have caught up. Until then Open yields nothing.
+	CaughtUp <-chan struct{}
+	Memory   *Memory
 	// ShowPause has a pause that the sink keeps by itself shown like one of the queue's. It holds back no attempt.
 	ShowPause func(until time.Time, cause error)
 	// Resumed signals that every pause is to end.

@@ -3,6 +3,7 @@ package notify
 
 import (
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
@@ -96,19 +97,20 @@ func envelopeOf(out policy.Output) extension.Envelope {
 	return extension.Envelope{Delivery: sinks.Delivery{Event: *out.Event, Hints: out.Hints}, Alert: out.Notification}
 }
 
-// Open returns a reminder of each open alert. It leaves out those with a notification pending, which a renewal would overtake.
-func (n *Notifier) Open() (open []extension.Envelope) {
+// Open yields a reminder of each open alert. It leaves out those with a notification pending, which a renewal would overtake.
+func (n *Notifier) Open(yield func(extension.Envelope) bool) {
+	var open []policy.Output
 	n.mu.Lock()
-	defer n.mu.Unlock()
-	if !n.followsPolicy() { // a reload has just replaced or removed the sink
-		return nil
+	r := n.route
+	if n.followsPolicy() { // a reload may just have replaced or removed the sink
+		open = slices.DeleteFunc(n.store.Open(), func(out policy.Output) bool { return n.queue.HasPending(out.Key) })
 	}
-	for _, out := range n.store.Open() {
-		if !n.queue.HasPending(out.Key) {
-			open = append(open, n.route.WithURL(envelopeOf(out)))
+	n.mu.Unlock()
+	for _, out := range open {
+		if !yield(r.WithURL(envelopeOf(out))) {
+			return
 		}
 	}
-	return open
 }
 
 // CountOpen counts the alerts that the sink has open.
