@@ -60,6 +60,7 @@ func (l *Ledger) readState(ctx context.Context, h head, fetched map[string][]byt
 		}
 	}
 	migrateFormat2(&loaded.Watch.State)
+	migrateFormat3(&loaded.Watch.State)
 	return loaded, nil
 }
 

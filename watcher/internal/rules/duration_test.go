@@ -75,7 +75,7 @@ func TestNothingIsLearnedUnlessAsked(t *testing.T) {
 		succeedAfter(l, took*time.Minute, sim.Named("backup"))
 		wantAnomaly(l, "succeeded", "", event.SeverityInfo, "")
 	}
-	if got := l.Snapshot().Series["ns/backup"]; got.SucceededAt.IsZero() || got.Durations != nil {
+	if got := l.Snapshot().Series["ns/Job/backup"]; got.SucceededAt.IsZero() || got.Durations != nil {
 		t.Errorf("saved: %+v", got)
 	}
 }

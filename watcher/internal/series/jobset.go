@@ -23,6 +23,7 @@ func (s *Store) noteJobSetEnding(id ID, seen *rules.Observation) {
 	run := jobSetRunOf(record, seen.Job)
 	if ending := cmp.Or(seen.Job.Ending, seen.Attested); ending != nil && ending.At.After(run.EndedAt) {
 		run.EndedAt = ending.At
+		record.Once = isOnlyRun(id, record, seen.Job)
 		record.JobSet = &run
 		s.records.put(id, record, seen.Now)
 	}

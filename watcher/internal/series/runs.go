@@ -158,16 +158,13 @@ func (s *Store) countInRecord(id ID, found *rules.Finding, job *state.Job, now t
 	if !found.IsFailure() && !found.IsSuccess() {
 		return record.Results
 	}
-	isNew := record.UpdatedAt.IsZero()
+	record.Once = isOnlyRun(id, record, job)
 	if workload.IsJobSetChild(job) {
 		record = withJobSetVerdict(record, found, job, now)
 	} else {
 		record.Results = withVerdict(record.Results, found, s.settings.LearnDurations, now)
 	}
-	record.Once = isNew && id.Kind == event.SeriesJob
-	if !record.Once || job.GenerateName == "" { // a generated name does not come again
-		s.records.put(id, record, now)
-	}
+	s.records.put(id, record, now)
 	return record.Results
 }
 

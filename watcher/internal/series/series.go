@@ -21,12 +21,11 @@ type ID struct {
 	Namespace, Name string
 }
 
-// key leaves out the kind, as alerts do: a Job annotated with another Job's name joins it.
-func (id ID) key() string { return id.Namespace + "/" + id.Name }
+func (id ID) key() string { return id.Namespace + "/" + string(id.Kind) + "/" + id.Name }
 
 // Of returns the series that a Job with these annotations is a run of.
 func Of(job *state.Job, effective *annotations.Effective) ID {
-	source := event.SeriesSource{Name: job.Name, GenerateName: job.GenerateName, Annotation: effective.SeriesName(), Owner: job.Owner, IsHook: job.Hook}
+	source := event.SeriesSource{Name: job.Name, GenerateName: job.GenerateName, CreatedAt: job.CreatedAt, Annotation: effective.SeriesName(), Owner: job.Owner, IsHook: job.Hook}
 	kind, name := source.Identify()
 	return ID{kind, job.Namespace, name}
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/jobherald/jobherald/config"
 	"github.com/jobherald/jobherald/watcher/event"
+	"github.com/jobherald/jobherald/watcher/internal/series"
 	"github.com/jobherald/jobherald/watcher/internal/sim"
 	"github.com/jobherald/jobherald/watcher/internal/tracker/evaluator"
 	"github.com/jobherald/jobherald/watcher/internal/workload"
@@ -25,7 +26,7 @@ func TestTheSeriesOfEachOwner(t *testing.T) {
 	const owner = "ownerReferences: [{controller: true, uid: o1, "
 	for metadata, want := range map[string]string{
 		"name: migrate": "Job migrate",
-		"name: migrate-x7k2p, generateName: migrate-":                                                                     "Job migrate-x7k2p",
+		"name: migrate-x7k2p, generateName: migrate-":                                                                     "Generated migrate",
 		"name: backup-29969400, " + owner + "apiVersion: batch/v1, kind: CronJob, name: backup}]":                         "CronJob backup",
 		"name: backup-29969400, " + owner + "apiVersion: batch.volcano.sh/v1alpha1, kind: CronJob, name: backup}]":        "Job backup-29969400",
 		"name: train-workers-0, " + owner + "apiVersion: jobset.x-k8s.io/v1alpha2, kind: JobSet, name: train}]":           "JobSet train",
@@ -56,6 +57,9 @@ func TestEverySeriesKeepsItsStreakAndLastSuccessThroughRestarts(t *testing.T) {
 	for kind, shape := range map[event.SeriesKind]sim.JobChange{
 		event.SeriesJob:   sim.Named("migrate"),
 		event.SeriesNamed: sim.Annotated("series", "etl"),
+		event.SeriesGenerated: func(job *batchv1.Job) {
+			job.Name = fmt.Sprintf("upkeep-%d", job.CreationTimestamp.UnixMilli()+int64(job.UID[len(job.UID)-1]))
+		},
 		event.SeriesHook: func(job *batchv1.Job) {
 			job.GenerateName, job.Annotations = "job-", map[string]string{"argocd.argoproj.io/hook": "PreSync"}
 		},
@@ -119,8 +123,8 @@ func TestOneOffJobsDoNotGrowTheStateOrPushOutASeries(t *testing.T) {
 		oneOff(l, batchv1.JobFailed, "one-off-")
 		oneOff(l, batchv1.JobComplete, "one-off-")
 	}
-	if len(l.Snapshot().Series) != 1 {
-		t.Fatalf("%d series are saved, though a generated name never comes again", len(l.Snapshot().Series))
+	if len(l.Snapshot().Series) != 2 {
+		t.Fatalf("%d series are saved, though the generated names are one", len(l.Snapshot().Series))
 	}
 	for range 100 {
 		oneOff(l, batchv1.JobComplete, "")
@@ -148,6 +152,70 @@ func TestOneOffJobsDoNotGrowTheStateOrPushOutASeries(t *testing.T) {
 	l.WantSeries("failed", 2, time.Time{})
 	l.FailJob(l.StartJob(sim.Named("migrate")), sim.OverLimit)
 	l.WantSeries("failed", 2, succeededAt)
+}
+
+func inQuietNamespace(job *batchv1.Job) { job.Namespace = "quiet" }
+
+func TestOneNamespacesJobsDoNotEraseAnothersStreakOrSuccess(t *testing.T) {
+	l := sim.NewLeader(t, config.Watch{}, sim.Epoch)
+	l.FailJob(l.StartJob(sim.Named("fails"), inQuietNamespace), sim.OverLimit)
+	for range 100 {
+		oneOff(l, batchv1.JobComplete, "")
+	}
+	succeededAt := l.Now
+	l.Succeed(l.StartJob(sim.Named("succeeds"), inQuietNamespace))
+	l.Want("failed succeeded")
+	for range 2500 {
+		oneOff(l, batchv1.JobComplete, "")
+	}
+	for range 6000 {
+		oneOff(l, batchv1.JobFailed, "")
+	}
+	l.FailJob(l.StartJob(sim.Named("fails"), inQuietNamespace), sim.OverLimit)
+	l.WantSeries("failed", 2, time.Time{})
+	l.FailJob(l.StartJob(sim.Named("succeeds"), inQuietNamespace), sim.OverLimit)
+	l.WantSeries("failed", 1, succeededAt)
+}
+
+func asHelmHook(job *batchv1.Job) {
+	job.Annotations = map[string]string{"helm.sh/hook": "post-upgrade"}
+}
+
+func TestASuccessLeavesTheStreakOfAnotherKindWithItsName(t *testing.T) {
+	l := sim.NewLeader(t, config.Watch{}, sim.Epoch)
+	l.FailJob(l.StartJob(sim.Named("renew"), sim.Annotated("series", "certs")), sim.OverLimit)
+	l.Succeed(l.StartJob(sim.Named("certs"), asHelmHook))
+	l.FailJob(l.StartJob(sim.Named("renew"), sim.Annotated("series", "certs")), sim.OverLimit)
+	l.WantSeries("failed succeeded failed", 2, time.Time{})
+}
+
+func TestWorkThatRanOnceIsForgottenSoonAndOtherWorkIsNot(t *testing.T) {
+	for kind, fail := range map[event.SeriesKind]func(*sim.Leader){
+		event.SeriesHook: func(l *sim.Leader) { l.FailJob(l.StartJob(sim.Named("migrate"), asHelmHook), sim.OverLimit) },
+		event.SeriesGenerated: func(l *sim.Leader) {
+			l.FailJob(l.StartJob(func(job *batchv1.Job) { job.GenerateName = "job-" }), sim.OverLimit)
+		},
+		event.SeriesJobSet: func(l *sim.Leader) {
+			first, second := startChildren(l, types.UID(l.NextVersion()), 0)
+			l.Succeed(first)
+			l.FailJob(second, sim.OverLimit)
+		},
+	} {
+		for runs, want := range map[int]int{1: 0, 2: 1} {
+			l := sim.NewLeader(t, config.Watch{}, sim.Epoch)
+			for range runs {
+				fail(l)
+				l.Pass(time.Minute)
+			}
+			saved := l.Snapshot()
+			listed := len(series.NewStore(&saved, "test", &config.Watch{}, l.Now).Statuses(l.Now))
+			l.Pass(36 * sim.Day)
+			l.FailOver()
+			if kept := len(l.Snapshot().Series); listed != want || kept != want {
+				t.Errorf("%s after %d runs: %d in the metrics, and %d kept, want %d", kind, runs, listed, kept, want)
+			}
+		}
+	}
 }
 
 func TestASeriesExpires(t *testing.T) {

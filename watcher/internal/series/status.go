@@ -14,7 +14,7 @@ type Status struct {
 	IsDeleted, IsStale bool
 }
 
-// Statuses leaves out the series that only share a Job's name: most of those never run again.
+// Statuses leaves out the series that only share a Job's name, or have had one run: most of those never run again.
 func (s *Store) Statuses(now time.Time) []Status {
 	var all []Status
 	for _, uid := range s.latest {
@@ -27,7 +27,7 @@ func (s *Store) Statuses(now time.Time) []Status {
 	}
 	for _, record := range s.records.saved {
 		id := ID{event.SeriesKind(record.Kind), record.Namespace, record.Name}
-		if id.Kind != event.SeriesJob && !isExpired(record, now) {
+		if id.Kind != event.SeriesJob && !record.Once && !isExpired(record, now) {
 			all = append(all, Status{Namespace: id.Namespace, Series: s.describeSeries(id, record.Results)})
 		}
 	}

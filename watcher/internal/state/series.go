@@ -10,7 +10,7 @@ type Series struct {
 	Results
 	// UpdatedAt is the leader's time at the last change, from which the record expires.
 	UpdatedAt time.Time `json:"updatedAt"`
-	// Once means that only one Job has had this name so far, as with most names.
+	// Once means that it has had one run, and may never have another, as with most names of Jobs.
 	Once   bool       `json:"once,omitempty"`
 	JobSet *JobSetRun `json:"jobSet,omitempty"`
 }

@@ -20,7 +20,7 @@ type State struct {
 	// Finished holds, by UID, the finished Jobs that are so new that a list could not tell by their age that they have been reported.
 	Finished map[string]Finished `json:"finished,omitempty"`
 	CronJobs map[string]CronJob  `json:"cronJobs,omitempty"`
-	// Series holds, by namespace and name, a limited number of the series that are not a CronJob's own.
+	// Series holds, by namespace/kind/name, a limited number of the series that are not a CronJob's own.
 	Series map[string]Series `json:"series,omitempty"`
 }
 

@@ -15,7 +15,7 @@ import (
 // pendingVerdicts finds the Jobs whose verdicts wait for their cause or result, by what they share with a Job that may follow them.
 type pendingVerdicts map[siblingKey][]string
 
-// siblingKey is a namespace with one of a Job's name, its CronJob's or JobSet's UID, and its series's name.
+// siblingKey is a namespace with one of a Job's name, its CronJob's or JobSet's UID, and its series's kind and name.
 type siblingKey struct{ namespace, name, owner, series string }
 
 // siblingKeysOf goes by the Job alone, because its CronJob's annotations may change while its verdict waits.
@@ -25,7 +25,7 @@ func siblingKeysOf(job *state.Job) (byName, bySeries siblingKey) {
 	case workload.IsJobSetChild(job) || id.Kind == event.SeriesCronJob:
 		bySeries = siblingKey{namespace: job.Namespace, owner: job.Owner.UID}
 	case id.Kind != event.SeriesJob:
-		bySeries = siblingKey{namespace: job.Namespace, series: id.Name}
+		bySeries = siblingKey{namespace: job.Namespace, series: string(id.Kind) + "/" + id.Name}
 	}
 	return siblingKey{namespace: job.Namespace, name: job.Name}, bySeries
 }
@@ -78,6 +78,11 @@ func (e *Evaluator) mustPrecede(earlier, job *state.Job) bool {
 		return workload.IsRestartOf(job, earlier)
 	}
 	if job.Ending == nil {
+		return false
+	}
+	// Jobs with one generateName often run side by side too, and the cause of a failure is worth more than their order.
+	own := annotations.Merge(job.Annotations, nil)
+	if earlier.Ending != nil && job.CreatedAt.Before(earlier.Ending.At) && series.Of(job, &own).Kind == event.SeriesGenerated {
 		return false
 	}
 	hasSucceeded := job.Ending.Outcome == event.OutcomeSucceeded

@@ -48,3 +48,16 @@ func TestASuccessDoesNotOvertakeAWaitingFailureOfItsSeries(t *testing.T) {
 	l.Succeed(l.StartJob(sim.Annotated("series", "etl")))
 	l.WantSeries("failed succeeded", 0, sim.Epoch)
 }
+
+func TestOnlyALaterGeneratedJobEndsTheWaitForACause(t *testing.T) {
+	l := sim.NewLeader(t, config.Watch{}, sim.Epoch)
+	generated := func(job *batchv1.Job) { job.GenerateName = "job-" }
+	first, beside := l.StartJob(generated), l.StartJob(generated)
+	l.NewPod(first, sim.Runs("main"))
+	l.Pass(time.Minute)
+	l.FailJob(first, sim.OverLimit)
+	l.Succeed(beside)
+	l.Want("succeeded")
+	l.Succeed(l.StartJob(generated))
+	l.WantSeries("failed succeeded", 0, l.Now)
+}
