@@ -7,6 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/jobherald/jobherald/config"
 	"github.com/jobherald/jobherald/sinks/internal/notify"
 	"github.com/jobherald/jobherald/sinks/internal/queue"
 	"github.com/jobherald/jobherald/sinks/internal/route"
@@ -14,15 +15,18 @@ import (
 
 // Dispatcher gives each sink a queue of its own, so that a slow or dead one delays no other.
 type Dispatcher struct {
-	path              string
-	opts              Options
-	cluster, timeZone string
-	metrics           *queue.Metrics
-	encoder           queue.Encoder
+	path     string
+	opts     Options
+	cluster  string
+	instance *config.Instance // its namespace is filled in after Load
+	metrics  *queue.Metrics
+	encoder  queue.Encoder
 
 	changes   atomic.Uint64
 	isBlind   atomic.Bool
 	recorders atomic.Pointer[[]*outlet] // of the sinks that keep a history
+	keepers   atomic.Pointer[[]*outlet] // of the sinks that take statuses
+	following following
 
 	reloading sync.Mutex
 	closing   sync.WaitGroup // closes the sinks that were replaced or refused
@@ -37,6 +41,7 @@ type Dispatcher struct {
 // Run delivers until ctx ends. It asks ctx.Err before each attempt, so a context that
 // stands for a Lease can stop it even before that context's own timer has fired.
 func (d *Dispatcher) Run(ctx context.Context) {
+	defer d.Follow(nil)
 	var running sync.WaitGroup
 	defer running.Wait()
 	for started := map[*outlet]bool{}; ctx.Err() == nil; {

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/jobherald/jobherald/config/clock"
 	"github.com/jobherald/jobherald/sinks/internal/extension"
 	"github.com/jobherald/jobherald/sinks/internal/route"
 )
@@ -29,8 +30,11 @@ func (d *Dispatcher) lead(ctx context.Context, o *outlet) {
 			running.Go(func() { r.Renewer.Renew(work, o.renewal(r)) })
 		}
 		if r != nil && r.Recorder != nil {
-			running.Go(func() { r.Recorder.Lead(work, d.leader(o)) })
+			running.Go(func() { r.Recorder.Lead(work, d.leader(o, r)) })
 			running.Go(func() { o.records.Write(work, r.Recorder) })
+		}
+		if r != nil && r.Keeper != nil {
+			running.Go(func() { d.giveStatuses(work, o, r.Instance) })
 		}
 		select {
 		case <-ctx.Done():
@@ -50,10 +54,21 @@ func (o *outlet) renewal(r *route.Route) extension.Renewal {
 	}
 }
 
-func (d *Dispatcher) leader(o *outlet) extension.Leader {
+func (d *Dispatcher) leader(o *outlet, r *route.Route) extension.Leader {
 	return extension.Leader{
-		Cluster: d.cluster, TimeZone: d.timeZone,
-		IsCurrent: func() bool { return !d.isBlind.Load() && o.queue.LongestWait() < behindAfter },
+		Cluster: d.cluster, Instance: d.instance.Namespace + "/" + d.instance.Name, Matches: r.MatchesStatus,
+		Lag: func() extension.Lag {
+			isBehind := o.queue.LongestWait() >= behindAfter || o.statuses.IsBehind(behindAfter)
+			return extension.Lag{IsBlind: d.isBlind.Load(), IsBehind: isBehind, HasDeadLetters: o.queue.HasDeadLetters()}
+		},
+		AwaitEvents: func(ctx context.Context) error {
+			for began := time.Now(); ctx.Err() == nil; clock.Sleep(ctx, 50*time.Millisecond) {
+				if waited := time.Since(began); o.queue.LongestWait() <= waited {
+					break
+				}
+			}
+			return ctx.Err()
+		},
 	}
 }
 

@@ -40,7 +40,7 @@ func Load(path string, opts Options) (*config.Config, *Dispatcher, error) {
 		d.closing.Wait()
 		return nil, nil, err
 	}
-	d.cluster, d.timeZone = cfg.Cluster, cfg.Watch.TimeZone
+	d.cluster, d.instance = cfg.Cluster, &cfg.Instance
 	d.install(routes)
 	if opts.Metrics != nil {
 		if err := opts.Metrics.Register(prometheus.CollectorFunc(d.collect)); err != nil {

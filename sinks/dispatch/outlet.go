@@ -9,6 +9,7 @@ import (
 	"github.com/jobherald/jobherald/sinks/internal/records"
 	"github.com/jobherald/jobherald/sinks/internal/route"
 	"github.com/jobherald/jobherald/sinks/internal/saved"
+	"github.com/jobherald/jobherald/sinks/internal/statuses"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
@@ -19,6 +20,7 @@ type outlet struct {
 	notifier *notify.Notifier
 	memory   *extension.Memory
 	records  *records.Buffer // empty unless the sink keeps a history
+	statuses statuses.Writer // idle unless the sink takes statuses
 
 	// The dispatcher's lock guards these.
 	route    *route.Route  // nil for a sink that has left the config

@@ -82,6 +82,7 @@ func (d *Dispatcher) install(routes []*route.Route) {
 	}
 	d.removed = left
 	d.chooseRecorders()
+	d.chooseKeepers()
 	d.offerAgain(unrouted)
 	d.changes.Add(1)
 	close(d.installed)

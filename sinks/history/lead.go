@@ -27,19 +27,11 @@ func (s *sink) Lead(ctx context.Context, leader extension.Leader) {
 }
 
 func (s *sink) report(ctx context.Context, leader extension.Leader) {
-	hasSetZone := false
-	report := func(ctx context.Context) error {
-		err := s.store.Report(ctx, leader.Cluster, time.Now())
-		if err == nil && !hasSetZone {
-			err = s.store.SetTimeZone(ctx, leader.Cluster, leader.TimeZone)
-			hasSetZone = err == nil
-		}
-		return err
-	}
+	report := func(ctx context.Context) error { return s.store.Report(ctx, leader.Cluster, time.Now()) }
 	failures := failureLog{sink: s, message: "the history cannot be written"}
 	for ctx.Err() == nil {
 		pause := reportAgainAfter
-		if leader.IsCurrent() {
+		if lag := leader.Lag(); !lag.IsBlind && !lag.IsBehind {
 			err := s.attempt(ctx, report)
 			failures.note(ctx, err)
 			if err == nil {

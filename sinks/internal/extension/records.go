@@ -2,7 +2,10 @@ package extension
 
 import (
 	"context"
+	"errors"
 	"time"
+
+	"github.com/jobherald/jobherald/watcher/event"
 )
 
 // Recorder is a sink that keeps a history, with what the other sinks do with each event.
@@ -13,13 +16,39 @@ type Recorder interface {
 	Lead(ctx context.Context, leader Leader)
 }
 
-// Leader is the replica that a Recorder works for.
+// StatusKeeper is a sink that stores the latest status of each series.
+type StatusKeeper interface {
+	// WriteStatuses makes one attempt, and returns the series for which it has a higher revision.
+	// While nothing changes it is called with none every few seconds, so that it can return ErrStatusesLost.
+	WriteStatuses(ctx context.Context, leader Leader, statuses []event.Status) (refused []event.SeriesKey, err error)
+	// Reconcile puts right what the sink holds and the source lacks. It begins once all statuses have been written,
+	// and may run beside further writes until ctx ends. The series that it passes to touch are written again.
+	Reconcile(ctx context.Context, leader Leader, source event.StatusSource, touch func([]event.SeriesKey))
+}
+
+// ErrStatusesLost means that a StatusKeeper no longer has what it was given, and needs all statuses again.
+var ErrStatusesLost = errors.New("the statuses that were written are gone")
+
+// Leader is the replica that a Recorder or a StatusKeeper works for.
 type Leader struct {
 	Cluster string
-	// TimeZone is that of the CronJobs which name none.
-	TimeZone string
-	// IsCurrent reports whether the sink has been given all that has happened in the cluster until a moment ago.
-	IsCurrent func() bool
+	// Instance is the "namespace/name" that the replicas of one install share.
+	Instance string
+	// Lag says what the sink has yet to be given.
+	Lag func() Lag
+	// AwaitEvents returns once the sink's queue holds no event from before the call, or with the error of ctx.
+	AwaitEvents func(ctx context.Context) error
+	// Matches reports whether the sink's match is known to cover the series. If not, only an event can show that it does.
+	Matches func(*event.Status) bool
+}
+
+// Lag is zero for a sink that has been given all that has happened in the cluster until a moment ago.
+type Lag struct {
+	// IsBlind means that the leader does not see all that it should.
+	IsBlind bool
+	// IsBehind means that events or statuses have waited for long, or that all statuses are being given out again.
+	IsBehind       bool
+	HasDeadLetters bool
 }
 
 // Record says how far one sink has come with one event. It is part of the saved state's format.

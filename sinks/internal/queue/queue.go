@@ -75,6 +75,13 @@ func (q *Queue) LongestWait() time.Duration {
 	return q.backlog.longestWait()
 }
 
+// HasDeadLetters reports whether an event has been given up, and is kept.
+func (q *Queue) HasDeadLetters() bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.backlog.dead > 0
+}
+
 func (q *Queue) logAbout(to *destination) *slog.Logger {
 	if to.pool.name == "" {
 		return q.log

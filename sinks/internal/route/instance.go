@@ -26,6 +26,7 @@ type Instance struct {
 	sink sinks.Sink
 	// Each is nil if the sink does not implement it.
 	Recorder   extension.Recorder
+	Keeper     extension.StatusKeeper
 	addresser  extension.Addresser
 	batcher    extension.Batcher
 	previewer  extension.Previewer
@@ -45,6 +46,7 @@ func NewInstance(kind sinks.Kind, setup sinks.Setup) *Instance {
 	sink := kind.New(setup)
 	in := &Instance{Kind: kind.Name, Settings: setup.Block, Parallel: max(kind.Parallel, 1), sink: sink, alerting: alertingOf(sink)}
 	in.Recorder, _ = sink.(extension.Recorder)
+	in.Keeper, _ = sink.(extension.StatusKeeper)
 	in.addresser, _ = sink.(extension.Addresser)
 	in.batcher, _ = sink.(extension.Batcher)
 	in.previewer, _ = sink.(extension.Previewer)
