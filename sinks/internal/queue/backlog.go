@@ -29,11 +29,12 @@ type backlog struct {
 	parallel      int                               // for each destination
 	items         *paged.Store[uint64, *item, Page] // by seq, and sized in bytes
 	pending, dead int
+	pendingIn     map[string]int // by namespace
 	lastSeq       uint64
 }
 
 func newBacklog(limit Limit) *backlog {
-	return &backlog{limit: limit, pools: map[string]*pool{}, parallel: 1, items: paged.New(pageBytes, freeze)}
+	return &backlog{limit: limit, pools: map[string]*pool{}, pendingIn: map[string]int{}, parallel: 1, items: paged.New(pageBytes, freeze)}
 }
 
 func (b *backlog) add(it *item, address extension.Address) {
@@ -70,6 +71,11 @@ func (b *backlog) update(it *item, change func()) {
 func (b *backlog) count(it *item, sign int) {
 	if it.DeadReason == "" {
 		b.pending += sign
+		namespace := it.Body.namespace()
+		b.pendingIn[namespace] += sign
+		if b.pendingIn[namespace] == 0 {
+			delete(b.pendingIn, namespace)
+		}
 	} else {
 		b.dead += sign
 	}

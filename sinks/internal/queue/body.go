@@ -43,6 +43,12 @@ func newBody(e *event.Event, text []byte) *Body {
 	return b
 }
 
+// namespace is what the subject begins with. A storm's subject has nothing more.
+func (b *Body) namespace() string {
+	namespace, _, _ := strings.Cut(b.Subject, "/")
+	return namespace
+}
+
 // MarshalJSON returns the event. The caller must not change it.
 func (b *Body) MarshalJSON() ([]byte, error) {
 	if b.dictionary == nil {

@@ -84,7 +84,7 @@ func (q *Queue) isSending() bool { return !q.stopped && q.route != nil }
 // next returns the destination to try now, or how long there will be none if nothing changes.
 func (q *Queue) next(now time.Time) (*destination, time.Duration) {
 	wait := idleWait
-	if !q.isSending() || q.needsReindex {
+	if !q.isSending() || q.needsReindex || q.holds > 0 {
 		return nil, wait
 	}
 	for _, p := range q.backlog.pools {

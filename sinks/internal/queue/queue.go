@@ -26,6 +26,7 @@ type Queue struct {
 
 	mu    sync.Mutex
 	route *route.Route // nil for a sink that has left the config
+	holds int
 	queueState
 }
 
@@ -66,6 +67,26 @@ func (q *Queue) HasPending(lane string) bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	return q.lanes[lane] != nil
+}
+
+// PendingIn counts the namespace's events that wait or are being sent.
+func (q *Queue) PendingIn(namespace string) int {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.backlog.pendingIn[namespace]
+}
+
+// Hold keeps any attempt from beginning until release is called, so that no batch is cut from half of what is being added.
+func (q *Queue) Hold() (release func()) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.holds++
+	return sync.OnceFunc(func() {
+		q.mu.Lock()
+		defer q.mu.Unlock()
+		q.holds--
+		q.wake()
+	})
 }
 
 // LongestWait is the age of the oldest pending event, or zero if there is none.
