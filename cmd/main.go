@@ -32,8 +32,8 @@ import (
 const rootHelp = `Tell people and programs how Kubernetes Jobs end.
 
 Each command finds the cluster as kubectl does: through --kubeconfig, KUBECONFIG and --context,
-or in a Pod through its ServiceAccount. The commands status, redeliver and silence find an
-installed daemon through -n and --instance, or through --config, without its sinks' secrets.
+or in a Pod through its ServiceAccount. The commands status, redeliver, alert and silence find
+an installed daemon through -n and --instance, or through --config, without its sinks' secrets.
 
 Data goes to standard output, and logs and progress to standard error. Colour is used only on a
 terminal, and not if NO_COLOR is set. "jobherald completion SHELL" prints a script for shell
@@ -43,11 +43,12 @@ Exit codes:
 
     0    Success, or a signal ended run, serve or watch
     1    A Job failed, a check failed, audit has findings, the silences cannot be read,
-         run stopped with its state unsaved, or the output could not be written
+         the alerts may be out of date, run stopped with its state unsaved, or the output
+         could not be written
     2    The usage, the config or a manifest is wrong
     3    The command timed out
     4    No verdict: the Job was deleted early, or there is no such Job, namespace,
-         instance or silence
+         instance, alert or silence
     5    A Job is stuck, and --fail-on-stuck was given
     6    The cluster, or for history the API, cannot be reached or refuses a request
     7    The saved state is damaged, or from a newer release
@@ -115,7 +116,7 @@ func newRoot(kinds []sinks.Kind) *cobra.Command {
 	if strings.HasPrefix(filepath.Base(os.Args[0]), "kubectl-") {
 		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl jobherald"}
 	}
-	root.AddCommand(newRun(kinds), newWatch(), newWait(), newSubmit(), newAudit(), newCheck(kinds), newStatus(), newRedeliver(), newSilence(),
+	root.AddCommand(newRun(kinds), newWatch(), newWait(), newSubmit(), newAudit(), newCheck(kinds), newStatus(), newRedeliver(), newAlert(), newSilence(),
 		newServe(), newHistory(), newVersion())
 	return root
 }

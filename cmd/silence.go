@@ -16,6 +16,7 @@ import (
 	"github.com/jobherald/jobherald/cmd/internal/logging"
 	"github.com/jobherald/jobherald/cmd/internal/silencereport"
 	"github.com/jobherald/jobherald/cmd/internal/termui"
+	"github.com/jobherald/jobherald/watcher/daemon"
 	"github.com/jobherald/jobherald/watcher/silences"
 )
 
@@ -26,10 +27,13 @@ These commands exit with 1 if the leader cannot read the silences. The change is
 same, so do not repeat it.`
 
 const silenceAddHelp = `Add a silence, and print its ID. NAMESPACE and SERIES may be patterns. A CronJob's series has the
-CronJob's name, and not that of one run. The flag -n is the daemon's namespace, and not the Jobs'.`
+CronJob's name, and not that of one run. The flag -n is the daemon's namespace, and not the Jobs'.
 
-const silenceListHelp = `List the silences that were added and have not ended. The config's windows are left out: check
-prints those. It exits with 1 if the ConfigMap holds a value that is no silence.`
+If it may read the saved state, it warns of a silence that matches no known series.`
+
+const silenceListHelp = `List the silences that were added and have not ended, with their authors. If it may read the saved
+state, it also lists each jobherald/mute-until in force, which has no ID. The config's windows are
+left out: check prints those. It exits with 1 if the ConfigMap holds a value that has no effect.`
 
 func newSilence() *cobra.Command {
 	command := &cobra.Command{
@@ -56,6 +60,7 @@ func newSilenceAdd() *cobra.Command {
 		Args: cobra.ExactArgs(1),
 	}
 	flags.register(command)
+	person := registerBy(command)
 	command.Flags().Var(&lasts, "for", "how long it lasts by this machine's clock, such as 2h or 1d")
 	command.Flags().StringVar(&silence.Comment, "comment", "", "why, for whoever lists the silences")
 	command.Flags().StringVarP(&silence.Selector, "selector", "l", "", "only Jobs with these labels, such as team=billing")
@@ -73,6 +78,7 @@ func newSilenceAdd() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		silence.By = store.Author(command.Context(), *person)
 		id, err := store.Add(command.Context(), silence)
 		if err != nil {
 			return silenceExit(err)
@@ -81,6 +87,9 @@ func newSilenceAdd() *cobra.Command {
 		isInForce, err := checkLeader(command.Context(), store, "Silence "+id+" is saved")
 		if isInForce {
 			fmt.Fprintf(os.Stderr, "%s is silenced until %s.\n", termui.Printable(silence.Describe()), silence.EndsAt.Format(time.RFC3339))
+		}
+		if saved, err := store.Overview(command.Context()); err == nil && saved.IsSaved() && !silence.MatchesAny(saved) {
+			fmt.Fprintf(os.Stderr, "Warning: %s matches no known series. It holds for any that appears.\n", termui.Printable(silence.Target()))
 		}
 		return err
 	}
@@ -91,21 +100,26 @@ func newSilenceList() *cobra.Command {
 	var flags instanceFlags
 	command := &cobra.Command{
 		Use:   "list",
-		Short: "List the silences that were added and have not ended",
+		Short: "List the silences that have not ended",
 		Long:  silenceListHelp,
 		Args:  cobra.NoArgs,
 	}
 	flags.register(command)
-	output := flagvalue.AddEnum(command, "output", "o", "json prints an array of {id, namespace, series, selector, comment, createdAt, endsAt}", termui.FormatText, termui.FormatJSON)
+	output := flagvalue.AddEnum(command, "output", "o", "json prints an array of {id, namespace, series, kind, selector, by, comment, createdAt, endsAt}", termui.FormatText, termui.FormatJSON)
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		store, err := openSilences(flags)
 		if err != nil {
 			return err
 		}
-		list, problems, err := store.List(command.Context())
+		added, problems, err := store.List(command.Context())
 		if err != nil {
 			return silenceExit(err)
 		}
+		saved, err := store.Overview(command.Context())
+		if err != nil {
+			fmt.Fprintf(os.Stderr, "This list lacks the annotations jobherald/mute-until: %s\n", termui.Printable(err.Error()))
+		}
+		list := silences.WithMutes(added, saved)
 		if output.Value == termui.FormatJSON {
 			err = silencereport.PrintJSON(os.Stdout, list)
 		} else {
@@ -152,6 +166,10 @@ func checkLeader(ctx context.Context, store *silences.Store, done string) (takes
 	return true, nil
 }
 
+func registerBy(command *cobra.Command) (person *string) {
+	return command.Flags().String("by", "", "your `NAME`, recorded beside your Kubernetes user's, which under kubectl exec is only the daemon's")
+}
+
 func openSilences(flags instanceFlags) (*silences.Store, error) {
 	logging.New(logging.Text, slog.LevelWarn)
 	cluster, instance, err := flags.locate()
@@ -164,10 +182,12 @@ func openSilences(flags instanceFlags) (*silences.Store, error) {
 
 func silenceExit(err error) error {
 	switch {
-	case errors.Is(err, silences.ErrNotFound):
+	case errors.Is(err, silences.ErrNotFound), errors.Is(err, silences.ErrNoMatch):
 		return exit.With(exit.NotFound, err)
-	case errors.Is(err, silences.ErrFull):
+	case errors.Is(err, silences.ErrFull), errors.Is(err, daemon.ErrNoAlertsSaved):
 		return exit.With(exit.Failed, err)
+	case errors.Is(err, silences.ErrInvalid), errors.Is(err, silences.ErrAmbiguous):
+		return exit.With(exit.Usage, err)
 	}
 	return exit.FromWatcher(err)
 }

@@ -61,7 +61,7 @@ rules:
   - apiGroups: [""]
     resources: [secrets]
     verbs: [get, list, create, update, delete]
-  # The daemon watches NAME-silences. The other verbs are for `jobherald silence`, run in its Pod.
+  # The daemon watches NAME-silences. The other verbs are for `jobherald silence` and `jobherald alert`, run in its Pod.
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [get, list, watch, create, update]

@@ -104,7 +104,7 @@ rules:
     resources: [secrets]
     resourceNames: [jobherald-state]
     verbs: [update]
-  # The daemon watches the silences. The other verbs are for `jobherald silence`, run in its Pod.
+  # The daemon watches the silences. The other verbs are for `jobherald silence` and `jobherald alert`, run in its Pod.
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [create]

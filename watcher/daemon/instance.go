@@ -18,6 +18,7 @@ import (
 	"github.com/jobherald/jobherald/watcher/internal/leader"
 	"github.com/jobherald/jobherald/watcher/internal/ledger"
 	"github.com/jobherald/jobherald/watcher/internal/scrub"
+	"github.com/jobherald/jobherald/watcher/internal/state"
 	"github.com/jobherald/jobherald/watcher/internal/tracker/evaluator"
 )
 
@@ -34,6 +35,8 @@ type Status struct {
 	Backlog []encoding.BinaryMarshaler
 	// Problems is empty while the leader can watch and save, its config file is good, and no state was lost in the last hour.
 	Problems []Problem
+
+	saved state.State
 }
 
 // instance is the Lease and the saved state that replicas share.
@@ -110,7 +113,7 @@ func ReadStatus(ctx context.Context, cluster *rest.Config, names config.Instance
 	}
 
 	status.SavedAt, status.UnfinishedJobs = loaded.SavedAt, evaluator.CountUnfinished(loaded.Watch.State)
-	status.Backlog = loaded.Backlog
+	status.Backlog, status.saved = loaded.Backlog, loaded.Watch.State
 	if time.Since(loss.At) < lossReportedFor {
 		status.Problems = []Problem{{Kind: ProblemLostState, Since: loss.At, Message: "the saved state was lost: " + describeLoss(loss, i.Instance)}}
 	}
@@ -134,12 +137,7 @@ func ReadSilenceProblem(ctx context.Context, cluster *rest.Config, names config.
 	case err != nil:
 		return "", kube.ReadLease.Explain(err, i.Namespace)
 	}
-	for _, problem := range readProblems(lease, hasLeader(lease)) {
-		if problem.Resource == ResourceSilences {
-			return problem.Message, nil
-		}
-	}
-	return "", nil
+	return silenceProblem(readProblems(lease, hasLeader(lease))), nil
 }
 
 // hasLeader goes by this machine's clock.

@@ -61,7 +61,7 @@ func (r *replica) problems() (problems []Problem) {
 	}
 	// The silences come before the many watches, so that the Lease always has room for them.
 	if since, err := r.silenceFailure(); err != nil && !slices.ContainsFunc(watches, tracker.FailingWatch.IsOutage) {
-		message := "cannot watch the silences, so `jobherald silence` has no effect: " + err.Error()
+		message := "cannot watch the silences, so `jobherald silence` and `jobherald alert` have no effect: " + err.Error()
 		problems = append(problems, Problem{ProblemWatch, since, message, ResourceSilences, r.Config.Instance.Namespace})
 	}
 	for _, w := range watches {

@@ -14,13 +14,21 @@ import (
 	"github.com/jobherald/jobherald/watcher/internal/status"
 )
 
-// These keep the ConfigMap within the 1 MiB that it may have. The silences alone cannot fill it, so they never keep an action out.
 const (
+	// maxBytes is what a ConfigMap may hold. The silences alone cannot fill it, so they never keep an action out.
+	maxBytes      = 1 << 20
 	maxSilences   = 500
+	maxActions    = 500
 	maxEntryBytes = 2000
 	// maxValueBytes leaves room for YAML's comments, and bounds the memory that decoding takes.
 	maxValueBytes = 8 * maxEntryBytes
 )
+
+// ErrFull is wrapped by the error for a silence or an action that does not fit.
+var ErrFull = errors.New("the ConfigMap of silences is full")
+
+// ErrInvalid is wrapped by the error for a silence or an action that is refused.
+var ErrInvalid = errors.New("nothing was saved")
 
 // actionPrefix begins the key of each action. Any other key is the ID of a silence.
 const actionPrefix = "_action."
@@ -54,6 +62,31 @@ func decodeAll(data map[string]string) (all Contents) {
 	slices.SortStableFunc(all.Silences, func(a, b Silence) int { return a.EndsAt.Compare(b.EndsAt) })
 	slices.SortStableFunc(all.Actions, func(a, b status.Action) int { return a.At.Compare(b.At) })
 	return all
+}
+
+// put refuses an entry that would take the ConfigMap past a limit.
+func put[T Silence | status.Action](data map[string]string, key string, entry T) error {
+	encoded, err := json.Marshal(entry)
+	if err != nil {
+		return err
+	}
+	size, alike := len(encoded), 0
+	for other, value := range data {
+		size += len(value)
+		if isAction(other) == isAction(key) {
+			alike++
+		}
+	}
+	switch {
+	case isAction(key) && alike >= maxActions:
+		return fmt.Errorf("%w: %d acknowledgements and resolves wait for the leader to save them; see `jobherald status`", ErrFull, maxActions)
+	case !isAction(key) && alike >= maxSilences:
+		return fmt.Errorf("%w: an instance holds %d silences at most; expire some, or use a pattern", ErrFull, maxSilences)
+	case size > maxBytes:
+		return fmt.Errorf("%w: it holds 1 MiB at most; expire some silences", ErrFull)
+	}
+	data[key] = string(encoded)
+	return nil
 }
 
 // decode is strict, because a mistyped key in a value that was written by hand would widen its effect.

@@ -76,6 +76,6 @@ func (*handler) Current(bool)    {}
 func (h *handler) apply(configMap *corev1.ConfigMap) {
 	if configMap.ResourceVersion != h.version {
 		h.version = configMap.ResourceVersion
-		h.watcher.putInForce(configMap.Data)
+		h.watcher.noteChange(configMap.Data)
 	}
 }

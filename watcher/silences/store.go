@@ -3,7 +3,6 @@ package silences
 import (
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -27,9 +26,6 @@ const requestTime = 30 * time.Second
 
 // ErrNotFound is wrapped by the error for an ID that no silence has.
 var ErrNotFound = errors.New("no such silence")
-
-// ErrFull means that no more silences fit.
-var ErrFull = fmt.Errorf("an instance holds %d silences at most; expire some, or use a pattern", maxSilences)
 
 // Store is one instance's ConfigMap.
 type Store struct {
@@ -67,38 +63,37 @@ func (s *Store) get(ctx context.Context) (*corev1.ConfigMap, error) {
 	return &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: s.name}}, nil
 }
 
-// List returns the silences that have not ended, the soonest to end first, and a problem for each value that is none.
-func (s *Store) List(ctx context.Context) (silences []Silence, problems []error, err error) {
+func (s *Store) read(ctx context.Context) (Contents, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTime)
 	defer cancel()
 	configMap, err := s.get(ctx)
 	if err != nil {
-		return nil, nil, s.explain(err, "get")
+		return Contents{}, s.explain(err, "get")
 	}
-	all := decodeAll(configMap.Data)
-	return all.Silences, all.Problems, nil
+	return decodeAll(configMap.Data), nil
 }
+
+// List returns the silences that have not ended, the soonest to end first, and a problem for each value that has no effect.
+func (s *Store) List(ctx context.Context) (silences []Silence, problems []error, err error) {
+	all, err := s.read(ctx)
+	return all.Silences, all.Problems, err
+}
+
+func newID() string { return strings.ToLower(rand.Text()[:8]) }
 
 // Add returns the new silence's ID.
 func (s *Store) Add(ctx context.Context, silence Silence) (string, error) {
-	id := strings.ToLower(rand.Text()[:8])
-	value, err := json.Marshal(silence)
-	if err != nil {
-		return "", err
+	if err := silence.Validate(); err != nil {
+		return "", fmt.Errorf("%w: %w", ErrInvalid, err)
 	}
-	return id, s.edit(ctx, func(data map[string]string) error {
-		if len(data) >= maxSilences {
-			return ErrFull
-		}
-		data[id] = string(value)
-		return nil
-	})
+	id := newID()
+	return id, s.edit(ctx, func(data map[string]string) error { return put(data, id, silence) })
 }
 
 // Expire ends a silence now.
 func (s *Store) Expire(ctx context.Context, id string) error {
 	return s.edit(ctx, func(data map[string]string) error {
-		if _, found := data[id]; !found {
+		if _, found := data[id]; !found || isAction(id) {
 			return fmt.Errorf("%w: %q has ended, or never was; `jobherald silence list` shows the IDs", ErrNotFound, id)
 		}
 		delete(data, id)

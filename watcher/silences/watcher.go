@@ -38,6 +38,8 @@ type Watcher struct {
 	mu      sync.Mutex
 	windows []config.Silence
 	added   Contents
+	// watched counts what the watch has brought.
+	watched int
 	// These two are zero while the watch works.
 	failingSince time.Time
 	failure      error
@@ -82,17 +84,40 @@ func (w *Watcher) publish() {
 	}
 }
 
-func (w *Watcher) putInForce(data map[string]string) {
+// CatchUp reads the ConfigMap now. A new leader needs that, because after an outage the watch may still be waiting to try again.
+// It passes over an error: the watch reports that, and alerts must go out all the same.
+func (w *Watcher) CatchUp(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, firstReadTime)
+	defer cancel()
+	w.mu.Lock()
+	before := w.watched
+	w.mu.Unlock()
+	all, err := w.store.read(ctx)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if err == nil && w.watched == before { // otherwise the watch works, and may know better
+		w.putInForce(all)
+	}
+}
+
+func (w *Watcher) noteChange(data map[string]string) {
 	all := decodeAll(data)
 	for _, problem := range all.Problems {
 		w.log.Warn("a silence cannot be read", "configmap", w.store.name, "err", problem)
 	}
 	w.mu.Lock()
-	if !slices.Equal(all.Silences, w.added.Silences) || !slices.Equal(all.Actions, w.added.Actions) {
-		w.added = all
-		w.publish()
+	defer w.mu.Unlock()
+	w.watched++
+	w.putInForce(all)
+}
+
+// putInForce needs the lock.
+func (w *Watcher) putInForce(all Contents) {
+	if slices.Equal(all.Silences, w.added.Silences) && slices.Equal(all.Actions, w.added.Actions) {
+		return
 	}
-	w.mu.Unlock()
+	w.added = all
+	w.publish()
 	w.log.Info("silences changed", "inForce", len(all.Silences), "actions", len(all.Actions))
 }
 
@@ -115,7 +140,7 @@ func (w *Watcher) noteHealth(err error) {
 	switch {
 	case err != nil && w.failure == nil:
 		w.failingSince = time.Now()
-		w.log.Warn("cannot read the silences, so `jobherald silence` has no effect; alerts still go out", "err", err)
+		w.log.Warn("cannot read the silences, so `jobherald silence` and `jobherald alert` have no effect; alerts still go out", "err", err)
 	case err == nil && w.failure != nil:
 		w.failingSince = time.Time{}
 		w.log.Info("reading the silences again")

@@ -15,23 +15,23 @@ import (
 )
 
 // PrintText prints a table.
-func PrintText(out io.Writer, list []silences.Silence) error {
+func PrintText(out io.Writer, list []silences.Listed) error {
 	if len(list) == 0 {
 		_, err := fmt.Fprintln(out, "There are no silences.")
 		return err
 	}
 	table := termui.NewTable(out)
-	fmt.Fprintln(table, "ID\tSILENCES\tSELECTOR\tENDS\tLEFT\tCOMMENT")
+	fmt.Fprintln(table, "ID\tSILENCES\tSELECTOR\tENDS\tLEFT\tBY\tCOMMENT")
 	for _, s := range list {
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", s.ID, termui.Printable(s.Target()), termui.Printable(cmp.Or(s.Selector, "-")),
-			s.EndsAt.Format(time.RFC3339), time.Until(s.EndsAt).Round(time.Second), termui.Printable(s.Comment))
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\n", termui.Printable(cmp.Or(s.ID, "-")), termui.Printable(s.Target()), termui.Printable(cmp.Or(s.Selector, "-")),
+			s.EndsAt.Format(time.RFC3339), time.Until(s.EndsAt).Round(time.Second), termui.Printable(cmp.Or(s.By, "-")), termui.Printable(s.Comment))
 	}
 	return table.Flush()
 }
 
 // PrintJSON prints an array.
-func PrintJSON(out io.Writer, list []silences.Silence) error {
+func PrintJSON(out io.Writer, list []silences.Listed) error {
 	encoder := json.NewEncoder(out)
 	encoder.SetIndent("", "  ")
-	return encoder.Encode(append([]silences.Silence{}, list...))
+	return encoder.Encode(append([]silences.Listed{}, list...))
 }

@@ -68,7 +68,7 @@ labels:
   resources: [secrets]
   resourceNames: [{{ $instance }}-state]
   verbs: [update]
-# The daemon watches the silences. The other verbs are for `jobherald silence`, run in its Pod.
+# The daemon watches the silences. The other verbs are for `jobherald silence` and `jobherald alert`, run in its Pod.
 - apiGroups: [""]
   resources: [configmaps]
   verbs: [create]

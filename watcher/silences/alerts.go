@@ -1,0 +1,110 @@
+package silences
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/jobherald/jobherald/config"
+	"github.com/jobherald/jobherald/watcher/daemon"
+	"github.com/jobherald/jobherald/watcher/event"
+	"github.com/jobherald/jobherald/watcher/internal/status"
+)
+
+// Overview reads the saved state, which takes get on Secrets.
+func (s *Store) Overview(ctx context.Context) (daemon.Overview, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTime)
+	defer cancel()
+	return daemon.ReadOverview(ctx, s.cluster, s.instance)
+}
+
+// Alerts returns the open alerts, the worst and then the oldest first, and the reasons why there may be others.
+func (s *Store) Alerts(ctx context.Context) (alerts []event.Alert, doubts []string, err error) {
+	saved, pending, err := s.readBoth(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, alert := range after(saved.Overview, pending).Alerts {
+		alerts = append(alerts, alert.Alert)
+	}
+	states := event.States()
+	slices.SortFunc(alerts, func(a, b event.Alert) int {
+		return cmp.Or(slices.Index(states, a.State)-slices.Index(states, b.State), a.Since.Compare(b.Since), compareKeys(a.Key(), b.Key()))
+	})
+	return alerts, saved.Doubts(), nil
+}
+
+func compareKeys(a, b event.SeriesKey) int { return strings.Compare(a.String(), b.String()) }
+
+// readBoth returns the saved state, and the actions that the leader will apply to it.
+func (s *Store) readBoth(ctx context.Context) (daemon.Overview, []status.Action, error) {
+	// The ConfigMap comes first: an action that has been dropped from it is in any later state.
+	contents, err := s.read(ctx)
+	if err != nil {
+		return daemon.Overview{}, nil, err
+	}
+	saved, err := s.Overview(ctx)
+	if saved.SilenceProblem() != "" {
+		return saved, nil, err
+	}
+	return saved, contents.Actions, err
+}
+
+// after returns the overview as it is once the actions have taken effect.
+func after(o status.Overview, actions []status.Action) status.Overview {
+	o.Alerts, o.Promises = slices.Clone(o.Alerts), maps.Clone(o.Promises)
+	for _, action := range actions {
+		maps.DeleteFunc(o.Promises, action.Retires)
+		if action.Verb == status.Resolve {
+			o.Alerts = slices.DeleteFunc(o.Alerts, action.Changes)
+			continue
+		}
+		for i, alert := range o.Alerts {
+			if action.Changes(alert) {
+				o.Alerts[i] = new(*alert)
+				o.Alerts[i].Acknowledged = action.Mark()
+			}
+		}
+	}
+	return o
+}
+
+// changesAny reports whether the action has yet to take effect on anything.
+func changesAny(action status.Action, o status.Overview) bool {
+	for key, deletedAt := range o.Promises {
+		if action.Retires(key, deletedAt) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(o.Alerts, action.Changes)
+}
+
+// MatchesAny reports whether the silence names a series that is known. It passes over the selector.
+func (s Silence) MatchesAny(o daemon.Overview) bool {
+	return slices.ContainsFunc(o.Series, func(key event.SeriesKey) bool {
+		return config.Patterns{s.Namespace}.Match(key.Namespace) && config.Patterns{cmp.Or(s.Series, "*")}.Match(key.Name)
+	})
+}
+
+// Listed is a silence that was added, or else a jobherald/mute-until, which has a Kind and no ID.
+type Listed struct {
+	Silence
+	Kind event.SeriesKind `json:"kind,omitempty"`
+}
+
+// WithMutes joins the silences and the annotations that are in force, the soonest to end first.
+func WithMutes(added []Silence, o daemon.Overview) (all []Listed) {
+	for _, silence := range added {
+		all = append(all, Listed{Silence: silence})
+	}
+	for _, key := range slices.SortedFunc(maps.Keys(o.Mutes), compareKeys) {
+		if until := o.Mutes[key]; time.Now().Before(until) {
+			all = append(all, Listed{Silence{Namespace: key.Namespace, Series: key.Name, By: event.ByAnnotation, EndsAt: until.UTC()}, key.Kind})
+		}
+	}
+	slices.SortStableFunc(all, func(a, b Listed) int { return a.EndsAt.Compare(b.EndsAt) })
+	return all
+}
