@@ -84,20 +84,17 @@ func TestManyDeadDestinationsOfOnePoolAreNotHammered(t *testing.T) {
 	})
 }
 
-func TestAtTheLimitWhoeverHoldsTheMostLosesEvents(t *testing.T) {
-	for name, flood := range map[string]func(int) string{
-		"one destination in the same pool":  func(int) string { return "ours/flood" },
-		"many destinations in another pool": func(i int) string { return fmt.Sprint("theirs/", i) },
-	} {
+func TestAtTheLimitANamespaceLosesEventsWhereItHoldsMost(t *testing.T) {
+	for _, flood := range []string{"ours/flood", "theirs/flood"} {
 		h := newHarnessWithLimit(t, small, withDestinations)
 		h.acceptFor("ours/modest", "modest", event.JobStarted)
 		for i := range small.Events + 10 {
-			h.acceptFor(flood(i), fmt.Sprint("flood", i), event.JobFailed)
+			h.acceptFor(flood, fmt.Sprint("flood", i), event.JobFailed)
 		}
 		h.acceptFor("ours/modest", "modest", event.JobResumed)
 		h.wantBacklog(0, small.Events, 0, 12)
 		if strings.Contains(h.log.String(), "id=modest") {
-			t.Errorf("%s evicted another's events", name)
+			t.Errorf("%s evicted another's events", flood)
 		}
 	}
 }

@@ -97,13 +97,13 @@ func (s *sink) mail(ctx context.Context, memory *extension.Memory, post pace.Pos
 	}
 	for _, m := range post.Messages {
 		if err != nil {
-			setNote(memory, reachedNote+m.Alert.ID, reached)
+			setNote(memory, m.Namespace, reachedNote+m.Alert.ID, reached)
 		} else {
 			deleteNote(memory, reachedNote+m.Alert.ID)
 		}
 		switch action := m.Alert.Action; {
 		case action.Raises() && startsThread:
-			setNote(memory, subjectNote+m.Alert.Key, subject)
+			setNote(memory, m.Namespace, subjectNote+m.Alert.Key, subject)
 		case action.Ends() && err == nil, action == alert.Open:
 			deleteNote(memory, subjectNote+m.Alert.Key)
 		}
@@ -117,9 +117,9 @@ func note[T string | []string](memory *extension.Memory, key string) (value T) {
 	return value
 }
 
-func setNote[T string | []string](memory *extension.Memory, key string, value T) {
+func setNote[T string | []string](memory *extension.Memory, namespace, key string, value T) {
 	encoded, _ := json.Marshal(value) // strings always encode
-	memory.Set(key, encoded, keepNotes)
+	memory.SetIn(namespace, key, encoded, keepNotes)
 }
 
 func deleteNote(memory *extension.Memory, key string) {

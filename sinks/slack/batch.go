@@ -32,7 +32,11 @@ func (s *sink) SendBatch(ctx context.Context, batch extension.Batch) []error {
 	next, notBefore := b.nextPost(forChannel)
 	switch {
 	case len(next.Messages) > 0:
-		b.postToChannel(ctx, next, forChannel[:len(next.Messages)])
+		tasks := make([]task, len(next.Indexes))
+		for i, index := range next.Indexes {
+			tasks[i] = forChannel[index]
+		}
+		b.postToChannel(ctx, next, tasks)
 	case len(forThreads) > 0:
 		b.postToThread(ctx, forThreads[0])
 	case len(forChannel) > 0:
@@ -152,7 +156,7 @@ func (b *batchCall) postToThread(ctx context.Context, t task) {
 	case endsThread(code):
 		b.log.Warn("an earlier message can no longer be answered or updated", "job", t.Event.Subject, "channel", p.channel, "code", code)
 		t.note.Thread = thread{}
-		t.note.save(b.memory, t.Alert.Key) // the notification is planned anew, without a thread
+		t.saveNote(b.memory) // the notification is planned anew, without a thread
 	default:
 		b.results[t.index] = err
 	}
@@ -180,14 +184,14 @@ func (b *batchCall) markPosted(t task) {
 		return
 	}
 	t.note.PostedID = t.Alert.ID
-	t.note.save(b.memory, t.Alert.Key)
+	t.saveNote(b.memory)
 }
 
 func (b *batchCall) finish(t task, result error) {
 	if t.Alert.Action.Ends() {
 		t.note = note{}
 	}
-	t.note.save(b.memory, t.Alert.Key)
+	t.saveNote(b.memory)
 	b.results[t.index] = result
 }
 

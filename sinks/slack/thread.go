@@ -37,14 +37,15 @@ func loadNote(memory *extension.Memory, key string) (n note) {
 	return n
 }
 
-// save deletes a note that says nothing.
-func (n note) save(memory *extension.Memory, key string) {
+// saveNote deletes a note that says nothing.
+func (t task) saveNote(memory *extension.Memory) {
+	n, key := t.note, t.Alert.Key
 	value, err := json.Marshal(n)
 	saysNothing := !n.hasThread() && n.PostedID == ""
 	if err != nil || saysNothing {
 		value = nil
 	}
 	if !slices.Equal(value, memory.Get(key)) {
-		memory.Set(key, value, keepNotesFor)
+		memory.SetIn(t.Event.Data.Namespace(), key, value, keepNotesFor)
 	}
 }

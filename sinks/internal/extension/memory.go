@@ -34,6 +34,8 @@ type Notes map[string]Note
 type Note struct {
 	Value json.RawMessage `json:"value"`
 	Until time.Time       `json:"until"`
+	// Namespace is empty for a note about the sink as a whole.
+	Namespace string `json:"namespace,omitempty"`
 }
 
 // NewMemory makes an empty one, which calls changed after each change.
@@ -65,8 +67,13 @@ func (m *Memory) All() map[string]json.RawMessage {
 	return all
 }
 
-// Set keeps value for a time, or deletes the note if value is nil. At the limit, the note that would end soonest goes.
+// Set is SetIn for a note that is about no namespace.
 func (m *Memory) Set(key string, value json.RawMessage, keep time.Duration) {
+	m.SetIn("", key, value, keep)
+}
+
+// SetIn keeps value for a time, or deletes the note if value is nil. At the limit, the namespace that has most notes loses those that would end soonest.
+func (m *Memory) SetIn(namespace, key string, value json.RawMessage, keep time.Duration) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	defer m.changed()
@@ -79,9 +86,9 @@ func (m *Memory) Set(key string, value json.RawMessage, keep time.Duration) {
 		return
 	}
 	if _, exists := m.notes.Get(key); !exists && m.notes.Len() >= maxNotes {
-		m.notes.Delete(m.soonest())
+		m.notes.Shrink(maxNotes-notesPerPage, func(note Note) (string, int64) { return note.Namespace, note.Until.Unix() })
 	}
-	m.notes.Put(key, Note{value, now.Add(keep).UTC()}, 1)
+	m.notes.Put(key, Note{value, now.Add(keep).UTC(), namespace}, 1)
 }
 
 func (m *Memory) sweep(now time.Time) {
@@ -96,16 +103,6 @@ func (m *Memory) sweep(now time.Time) {
 		m.changed()
 	}
 	m.sweptAt = now
-}
-
-func (m *Memory) soonest() (soonest string) {
-	var until time.Time
-	for key, note := range m.notes.All() {
-		if soonest == "" || note.Until.Before(until) {
-			soonest, until = key, note.Until
-		}
-	}
-	return soonest
 }
 
 // Pages returns all notes for saving. A page is the same pointer for as long as it is unchanged.

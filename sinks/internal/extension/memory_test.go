@@ -30,16 +30,19 @@ func TestANoteThatHasExpiredIsNeitherFoundNorSavedForLong(t *testing.T) {
 	})
 }
 
-func TestAtTheLimitTheNoteThatEndsSoonestGoesAndFewAreSavedAgain(t *testing.T) {
+func TestAtTheLimitTheNamespaceThatHasMostLosesWhatEndsSoonestAndFewAreSavedAgain(t *testing.T) {
 	m := NewMemory(func() {})
-	for i := range maxNotes {
-		m.Set(strconv.Itoa(i), value, 2*time.Hour)
+	m.SetIn("quiet", "thread", value, 10*time.Minute)
+	for i := range maxNotes - 1 {
+		m.SetIn("storm", strconv.Itoa(i), value, 2*time.Hour)
 	}
-	m.Set("7000", value, time.Hour)
+	m.SetIn("storm", "7000", value, time.Hour)
+	m.Restore(m.Pages())
 	before := m.Pages()
-	m.Set("new", value, 2*time.Hour)
+	m.SetIn("storm", "new", value, 2*time.Hour)
 	changed := slices.DeleteFunc(m.Pages(), func(page *Notes) bool { return slices.Contains(before, page) })
-	if all := m.All(); len(all) != maxNotes || all["7000"] != nil || all["new"] == nil || len(changed) > 2 {
-		t.Errorf("it has %d notes, the soonest is %s and the new one %s, and %d pages have changed", len(all), all["7000"], all["new"], len(changed))
+	if all := m.All(); len(all) != maxNotes-notesPerPage+1 || all["7000"] != nil || all["new"] == nil || all["thread"] == nil || len(changed) > 3 {
+		t.Errorf("it has %d notes, the soonest is %s, the new one %s and the other namespace's %s, and %d pages have changed",
+			len(all), all["7000"], all["new"], all["thread"], len(changed))
 	}
 }

@@ -54,7 +54,9 @@ type Lag struct {
 // Record says how far one sink has come with one event. It is part of the saved state's format.
 type Record struct {
 	RecordKey
-	State RecordState `json:"state"`
+	// Namespace is the event's, by which the room for waiting records is shared.
+	Namespace string      `json:"namespace,omitempty"`
+	State     RecordState `json:"state"`
 	// Attempts counts those of the present leader.
 	Attempts int       `json:"attempts,omitempty"`
 	At       time.Time `json:"at"`

@@ -91,7 +91,11 @@ func digestTitle(messages []Message) string {
 	}
 	noun, verb, _ := strings.Cut(first.Heading, " ")
 	what := fmt.Sprintf("%s %d %ss %s", first.Icon, len(messages), noun, verb)
-	switch {
+	switch areFound := !slices.ContainsFunc(messages, func(m Message) bool { return !m.Alert.Found }); {
+	case areFound && len(messages) == 1:
+		what = "🔔 1 alert was already open"
+	case areFound:
+		what = fmt.Sprintf("🔔 %d alerts were already open", len(messages))
 	case reminders == len(messages):
 		what = fmt.Sprintf("🔔 %d still open", len(messages))
 	case len(messages) == 1:

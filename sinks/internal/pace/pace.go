@@ -52,6 +52,8 @@ type Post struct {
 	Messages []message.Message
 	// Digest is nil for a single message.
 	Digest *message.Digest
+	// Indexes has, for each message, its place among those that waited.
+	Indexes []int
 
 	// isPartial marks a digest that had no room for all that waited.
 	isPartial bool
@@ -62,18 +64,40 @@ func (p Pacer) Single(envelope extension.Envelope) Post {
 	return Post{Messages: []message.Message{message.Of(envelope, p.Links)}}
 }
 
-// Next returns a post for the first of waiting, or a digest of the first few. Pass it to [Pacer.Count] once it is out.
+// Next returns a post for the first of waiting, or a digest of it and those that follow. Pass it to [Pacer.Count] once it is out.
 // If the destination can take nothing now, Next returns no post, and the time when it can.
 func (p Pacer) Next(memory *extension.Memory, waiting []extension.Envelope) (next Post, notBefore time.Time) {
 	used := p.loadUsage(memory)
 	if at := used.nextPostAt(p.Limit, p.Readers); at.After(time.Now()) {
 		return Post{}, at
 	}
-	if len(waiting) <= used.burstLeft(p.Readers) {
-		return p.Single(waiting[0]), time.Time{}
+	waiting, indexes, areFound := groupOfFirst(waiting)
+	switch {
+	case areFound && len(waiting) > 1:
+		next = p.digest(waiting, 1)
+	case len(waiting) <= used.burstLeft(p.Readers):
+		next = p.Single(waiting[0])
+	default:
+		// One storm may take half of the posts that are left, so that the next is told too.
+		next = p.digest(waiting, max((p.Limit.Requests-len(used.Posts))/2, 1))
 	}
-	// One storm may take half of the posts that are left, so that the next is told too.
-	return p.digest(waiting, max((p.Limit.Requests-len(used.Posts))/2, 1)), time.Time{}
+	next.Indexes = indexes[:len(next.Messages)]
+	return next, time.Time{}
+}
+
+// groupOfFirst returns those of waiting that may share a post with the first, and their indexes.
+// Alerts that were found open have posts of their own, so that no news is lost among them.
+func groupOfFirst(waiting []extension.Envelope) (group []extension.Envelope, indexes []int, areFound bool) {
+	areFound = waiting[0].Alert.Found
+	isBehind := map[string]bool{} // by key: an earlier notification of the alert is left out
+	for i, envelope := range waiting {
+		if n := envelope.Alert; n.Found != areFound || isBehind[n.Key] {
+			isBehind[n.Key] = true
+		} else {
+			group, indexes = append(group, envelope), append(indexes, i)
+		}
+	}
+	return group, indexes, areFound
 }
 
 // Count records that a post has gone out.
@@ -106,7 +130,7 @@ func (p Pacer) SendBatch(batch extension.Batch, send func(Post) (wentOut bool, e
 
 	// Once a notification has failed, the later ones of its alert wait.
 	failed := map[string]bool{}
-	for i := range post.Messages {
+	for _, i := range post.Indexes {
 		if key := ready[i].Alert.Key; !failed[key] {
 			results[indexes[i]], failed[key] = err, err != nil
 		}

@@ -2,8 +2,11 @@
 package paged
 
 import (
+	"cmp"
 	"iter"
 	"slices"
+
+	"github.com/jobherald/jobherald/config/fair"
 )
 
 // Store maps keys to values, and hands each page of them out as a P. It is not safe for concurrent use.
@@ -105,6 +108,29 @@ func (s *Store[K, V, P]) Delete(key K) {
 	e.page.resize(-e.size)
 	delete(s.entries, key)
 	s.size -= e.size
+}
+
+// Shrink deletes values until their sizes add up to at most size. The namespace that holds most gives way,
+// with its lowest rank first, and among equals the value that was added first.
+func (s *Store[K, V, P]) Shrink(size int, describe func(V) (namespace string, rank int64)) {
+	type candidate struct {
+		*entry[K, V, P]
+		namespace string
+		rank      int64
+		place     int
+	}
+	all := make([]candidate, 0, len(s.entries))
+	for _, p := range s.pages {
+		for _, e := range p.entries {
+			namespace, rank := describe(e.value)
+			all = append(all, candidate{e, namespace, rank, len(all)})
+		}
+	}
+	weigh := func(c candidate) (string, int) { return c.namespace, c.size }
+	compare := func(a, b candidate) int { return cmp.Or(cmp.Compare(a.rank, b.rank), cmp.Compare(a.place, b.place)) }
+	for _, c := range fair.Victims(all, size, weigh, compare) {
+		s.Delete(c.key)
+	}
 }
 
 // StartPage puts the next new key on a new page. A store that is loaded page by page thereby hands out the pages that were saved.

@@ -17,7 +17,7 @@ type Entry struct {
 	// Event must not change afterwards. Queues that are given the same pointer in a row share its JSON.
 	Event *event.Event
 	Hints event.Hints
-	// Alert is zero unless the event goes as a notification.
+	// Alert is zero unless the event goes as a notification. Queues that are given the same in a row share it too.
 	Alert   alert.Notification
 	Address extension.Address
 	// MatchErr is set if the sink's match.expr failed. Sending the event could be wrong, and so could dropping it,
@@ -40,17 +40,16 @@ func (q *Queue) Add(entry Entry) {
 		q.ReportUnencodable(entry.Event, err)
 		return
 	}
-	it := &item{SavedEvent: SavedEvent{QueuedAt: time.Now(), Unrouted: isUnrouted, Body: body}}
+	it := &item{SavedEvent: &SavedEvent{QueuedAt: time.Now(), Unrouted: isUnrouted, Body: body}}
 	if entry.Hints != (event.Hints{}) {
 		it.Hints = new(entry.Hints)
 	}
 	if entry.Alert.Action != "" {
-		it.Alert = new(entry.Alert)
+		it.Alert = q.encoder.keep(entry.Alert)
 	}
 	q.report(it, extension.Pending, "")
 	q.backlog.add(it, entry.Address)
 	q.lanes.add(it)
-	it.to.schedule()
 	if entry.MatchErr != nil {
 		q.deadLetter(it, causeMatchFailed, "match.expr failed: "+route.ClipError(entry.MatchErr.Error()))
 	}

@@ -22,19 +22,19 @@ func (l Limit) reservedForPending() int { return l.Events / 60 }
 // load is what an item takes of the limit in bytes, or of the limit in events if that is more.
 func (l Limit) load(it *item) int { return max(it.size(), l.Bytes/l.Events) }
 
-// backlog holds a sink's items twice: by destination and priority for eviction, and in pages for saving.
+// backlog holds a sink's items twice: by namespace, destination and priority for eviction, and in pages for saving.
 type backlog struct {
 	limit         Limit
 	pools         map[string]*pool
+	tenants       map[string]*tenant
 	parallel      int                               // for each destination
 	items         *paged.Store[uint64, *item, Page] // by seq, and sized in bytes
 	pending, dead int
-	pendingIn     map[string]int // by namespace
 	lastSeq       uint64
 }
 
 func newBacklog(limit Limit) *backlog {
-	return &backlog{limit: limit, pools: map[string]*pool{}, pendingIn: map[string]int{}, parallel: 1, items: paged.New(pageBytes, freeze)}
+	return &backlog{limit: limit, pools: map[string]*pool{}, tenants: map[string]*tenant{}, parallel: 1, items: paged.New(pageBytes, freeze)}
 }
 
 func (b *backlog) add(it *item, address extension.Address) {
@@ -43,50 +43,67 @@ func (b *backlog) add(it *item, address extension.Address) {
 		p = newPool(address.Pool, b.parallel)
 		b.pools[p.name] = p
 	}
+	t := b.tenants[it.Body.namespace]
+	if t == nil {
+		t = newTenant(it.Body.namespace)
+		b.tenants[t.name] = t
+	}
 	b.lastSeq++
-	it.seq, it.to = b.lastSeq, p.destination(address.Destination, b.lastSeq)
+	it.seq, it.share = b.lastSeq, t.shareAt(p.destination(address.Destination), b.lastSeq)
 	it.lane = cmp.Or(it.notification().Key, address.Lane, it.Body.Subject)
-	it.element = it.to.listOf(it).PushBack(it)
-	b.count(it, +1)
-	b.items.Put(it.seq, it, it.size())
+	b.link(it)
 }
 
 func (b *backlog) remove(it *item) {
-	it.to.listOf(it).Remove(it.element)
-	it.element = nil
-	b.count(it, -1)
+	b.unlink(it)
 	b.items.Delete(it.seq)
 }
 
 // update applies a change that may alter the item's priority, and puts it last among its equals.
-func (b *backlog) update(it *item, change func()) {
-	it.to.listOf(it).Remove(it.element)
-	b.count(it, -1)
-	change()
-	it.element = it.to.listOf(it).PushBack(it)
+func (b *backlog) update(it *item, change func(*SavedEvent)) {
+	b.unlink(it)
+	it.SavedEvent = new(*it.SavedEvent)
+	change(it.SavedEvent)
+	b.link(it)
+}
+
+func (b *backlog) link(it *item) {
+	it.share.listOf(it).pushBack(it)
 	b.count(it, +1)
 	b.items.Put(it.seq, it, it.size())
 }
 
-func (b *backlog) count(it *item, sign int) {
-	if it.DeadReason == "" {
-		b.pending += sign
-		namespace := it.Body.namespace()
-		b.pendingIn[namespace] += sign
-		if b.pendingIn[namespace] == 0 {
-			delete(b.pendingIn, namespace)
-		}
-	} else {
-		b.dead += sign
-	}
-	it.to.load += sign * b.limit.load(it)
-	it.to.pool.load += sign * b.limit.load(it)
-	it.to.updateEvictionOrder()
+func (b *backlog) unlink(it *item) {
+	it.share.listOf(it).remove(it)
+	b.count(it, -1)
 }
 
-// release forgets a destination that is idle, and reports whether it did. A plain sink keeps its only one.
-func (b *backlog) release(d *destination) bool {
-	if isInUse := d.load > 0 || d.inFlight > 0; isInUse || d.pool.name == "" {
+func (b *backlog) count(it *item, sign int) {
+	s, load := it.share, sign*b.limit.load(it)
+	if it.DeadReason == "" {
+		b.pending += sign
+		s.tenant.pending += sign
+	} else {
+		b.dead += sign
+		s.tenant.deadLoad += load
+	}
+	s.load += load
+	s.tenant.load += load
+	s.updateEvictionOrder()
+}
+
+// release forgets a share that is idle, and then its destination if that is too, which it reports. A plain sink keeps its only one.
+func (b *backlog) release(s *share) bool {
+	if isInUse := s.load > 0 || s.busyLanes > 0; isInUse {
+		return false
+	}
+	d, t := s.to, s.tenant
+	delete(d.shares, s)
+	delete(t.shares, d)
+	if len(t.shares) == 0 {
+		delete(b.tenants, t.name)
+	}
+	if len(d.shares) > 0 || d.pool.name == "" {
 		return false
 	}
 	delete(d.pool.destinations, d.name)
@@ -96,19 +113,24 @@ func (b *backlog) release(d *destination) bool {
 	return true
 }
 
-// nextToEvict returns the item to evict, or nil while the backlog is within its limits.
-// Whoever holds the most loses events, so that a destination that is dead evicts nothing of another's.
+// nextToEvict returns the item to evict, or nil while the backlog is within its limits. The namespace that
+// holds most loses events, at a destination that fails before any other, and otherwise where it holds most.
 func (b *backlog) nextToEvict() *item {
 	if b.items.Len() <= b.limit.Events && b.items.Size() <= b.limit.Bytes {
 		return nil
 	}
-	var fullest *pool
-	for _, p := range b.pools {
-		if fullest == nil || p.load > fullest.load {
-			fullest = p
+	reserved := b.limit.reservedForPending()
+	held := func(t *tenant) int { return t.load }
+	if b.dead > 0 && b.pending <= reserved {
+		held = func(t *tenant) int { return t.deadLoad }
+	}
+	var fullest *tenant
+	for _, t := range b.tenants {
+		if fullest == nil || held(t) > held(fullest) {
+			fullest = t
 		}
 	}
-	return fullest.evictionOrder.first().nextToEvict(b.limit.reservedForPending())
+	return fullest.evictionOrder.first().nextToEvict(reserved)
 }
 
 func (b *backlog) destinations() iter.Seq[*destination] {
@@ -125,7 +147,9 @@ func (b *backlog) destinations() iter.Seq[*destination] {
 
 func (b *backlog) oldestPending() (oldest *item) {
 	for d := range b.destinations() {
-		oldest = older(oldest, d.oldestPending())
+		for s := range d.shares {
+			oldest = older(oldest, s.oldestPending())
+		}
 	}
 	return oldest
 }
@@ -154,6 +178,7 @@ func (b *backlog) restore(saved [][]*item, address func(*item) extension.Address
 	pending := b.filter((*item).isPending)
 	slices.SortStableFunc(pending, func(x, y *item) int { return x.QueuedAt.Compare(y.QueuedAt) })
 	for _, it := range pending {
-		it.to.listOf(it).MoveToBack(it.element)
+		it.share.listOf(it).remove(it)
+		it.share.listOf(it).pushBack(it)
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/klauspost/compress/s2"
 
+	"github.com/jobherald/jobherald/sinks/internal/alert"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
@@ -19,11 +20,11 @@ const (
 
 // Body is an event as JSON, which is far smaller than the event. It never changes, and the queues share it.
 type Body struct {
-	ID      string
-	Type    event.Type
-	Subject string
-	cluster string
-	uid     string // of the Job, or else of the CronJob
+	ID                 string
+	Type               event.Type
+	Subject            string
+	cluster, namespace string
+	uid                string // of the Job, or else of the CronJob
 
 	data       []byte
 	dictionary *s2.Dict // nil unless data is compressed
@@ -31,7 +32,7 @@ type Body struct {
 }
 
 func newBody(e *event.Event, text []byte) *Body {
-	b := &Body{ID: e.ID, Type: e.Type, Subject: e.Subject, cluster: e.Data.Cluster, data: text, length: len(text)}
+	b := &Body{ID: e.ID, Type: e.Type, Subject: e.Subject, cluster: e.Data.Cluster, namespace: e.Data.Namespace(), data: text, length: len(text)}
 	if e.Data.Job != nil {
 		b.uid = e.Data.Job.UID
 	} else if e.Data.CronJob != nil {
@@ -40,13 +41,10 @@ func newBody(e *event.Event, text []byte) *Body {
 	if strings.HasPrefix(b.ID, b.uid) { // most IDs begin with the UID, which then takes no memory of its own
 		b.uid = b.ID[:len(b.uid)]
 	}
+	if strings.HasPrefix(b.Subject, b.namespace) {
+		b.namespace = b.Subject[:len(b.namespace)]
+	}
 	return b
-}
-
-// namespace is what the subject begins with. A storm's subject has nothing more.
-func (b *Body) namespace() string {
-	namespace, _, _ := strings.Cut(b.Subject, "/")
-	return namespace
 }
 
 // MarshalJSON returns the event. The caller must not change it.
@@ -69,6 +67,7 @@ type Encoder struct {
 	// Each queue asks for an event before any asks for the next, so it is enough to remember the last.
 	last                      *event.Event
 	lastPlain, lastCompressed *Body
+	lastAlert                 *alert.Notification
 
 	// packer has the same text as unpacker, and a table that would be too large for the bodies to keep.
 	packer, unpacker *s2.Dict
@@ -93,6 +92,16 @@ func (c *Encoder) encode(e *event.Event, compress bool) (*Body, error) {
 		c.lastCompressed = c.compress(e, c.lastPlain.data)
 	}
 	return c.lastCompressed, nil
+}
+
+// keep returns a copy of n, which the queues that are given the same in a row share.
+func (c *Encoder) keep(n alert.Notification) *alert.Notification {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.lastAlert == nil || *c.lastAlert != n {
+		c.lastAlert = new(n)
+	}
+	return c.lastAlert
 }
 
 // Compress makes the body of a saved event, whose JSON is text.

@@ -34,11 +34,18 @@ type attempt struct {
 	route          *route.Route // a reload does not change it
 	to             *destination
 	items          []*item
+	events         []*SavedEvent // those of items, which can be read without the lock
 	maxItems       int
 	bytes          int
-	lanes          []*lane
+	lanes          []busyLane
 	poolCount      *int // the pool's sending or probing, whichever counts it
 	failuresBefore int
+}
+
+// busyLane is a lane in an attempt, and the share that it was taken from.
+type busyLane struct {
+	*lane
+	from *share
 }
 
 func (a *attempt) hasRoom() bool { return len(a.items) < a.maxItems && a.bytes < maxBatchBytes }
@@ -111,15 +118,15 @@ func (q *Queue) begin(to *destination, now time.Time) *attempt {
 
 	first := to.nextLane(now)
 	if !a.route.TakesBatches() {
-		q.take(a, first, 1)
+		q.take(a, first, 1, now)
 		return a
 	}
 	// One retry takes the others along, so that their jitter does not break up what failed together.
 	joins := func(retry *lane) bool { return first.failures > 0 || !retry.retryAt.After(now) }
 	for l := first; l != nil && a.hasRoom(); {
-		q.take(a, l, maxBatchPerLane)
-		l = to.fresh.first()
-		if retry := to.retrying.first(); retry != nil && joins(retry) {
+		q.take(a, l, maxBatchPerLane, now)
+		l = to.nextFresh()
+		if retry := to.nextRetry(); retry != nil && joins(retry) && (l == nil || !l.share().goesBefore(retry.share())) {
 			l = retry
 		}
 	}
@@ -127,17 +134,19 @@ func (q *Queue) begin(to *destination, now time.Time) *attempt {
 }
 
 // take adds the lane's first events to the attempt.
-func (q *Queue) take(a *attempt, l *lane, most int) {
+func (q *Queue) take(a *attempt, l *lane, most int, now time.Time) {
+	from := l.share()
 	q.lanes.change(l, func() { l.busy = true })
-	a.lanes = append(a.lanes, l)
+	from.change(func() { from.busyLanes, from.triedAt = from.busyLanes+1, now })
+	a.lanes = append(a.lanes, busyLane{l, from})
 	for _, it := range l.items[:min(len(l.items), most)] {
 		if it.maxBatch > 0 {
-			a.maxItems = min(a.maxItems, it.maxBatch)
+			a.maxItems = min(a.maxItems, int(it.maxBatch))
 		}
-		if it.to != a.to || len(a.items) >= a.maxItems {
+		if it.share != from || len(a.items) >= a.maxItems {
 			break
 		}
-		a.items, a.bytes = append(a.items, it), a.bytes+it.size()
+		a.items, a.events, a.bytes = append(a.items, it), append(a.events, it.SavedEvent), a.bytes+it.size()
 	}
 }
 
@@ -158,11 +167,11 @@ func (q *Queue) runAttempt(ctx context.Context, a *attempt) (next *attempt) {
 	a.to.inFlight--
 	q.inFlight--
 	for _, l := range a.lanes {
-		q.lanes.change(l, func() { l.busy = false })
+		q.lanes.change(l.lane, func() { l.busy = false })
+		l.from.change(func() { l.from.busyLanes-- })
+		q.release(l.from)
 	}
-	a.to.schedule()
 	a.to.updateEvictionOrder()
-	q.release(a.to)
 	q.reindex()
 	q.wake()
 	now := time.Now()
@@ -176,9 +185,9 @@ func (q *Queue) runAttempt(ctx context.Context, a *attempt) (next *attempt) {
 // send calls the sink once, and returns a result for each item.
 func (a *attempt) send(ctx context.Context) []route.Result {
 	envelopes := make([]extension.Envelope, len(a.items))
-	for i, it := range a.items {
+	for i, e := range a.events {
 		var err error
-		envelopes[i], err = it.envelope()
+		envelopes[i], err = e.envelope()
 		if err != nil {
 			results := slices.Repeat([]route.Result{{Wait: &extension.Wait{}}}, len(a.items))
 			results[i] = a.route.ResultOf(&sinks.Error{Class: sinks.Rejected, Err: err})

@@ -19,22 +19,24 @@ const (
 type destination struct {
 	name string
 	pool *pool
-	evictionLists
+	// shares is a set, and the two heaps hold those that have a lane of that sort.
+	shares          map[*share]struct{}
+	fresh, retrying indexedHeap[share]
+	waitingLanes    int
+	results         uint64
 
-	fresh, retrying indexedHeap[lane]
-	breaker         breaker
-	inFlight        int
+	breaker  breaker
+	inFlight int
+	// failing is the state of the breaker that the shares are ordered by.
+	failing bool
 
 	// What its pool orders it by.
 	dueAt         time.Time
 	dueSeq        uint64
 	scheduleEntry heapEntry[destination]
-	failing       bool
-	firstSeq      uint64
-	evictionEntry heapEntry[destination]
 }
 
-// pool is the destinations of one tenant. However many they are, they crowd out no other pool.
+// pool is the destinations that share a limit on requests. However many they are, they crowd out no other pool.
 type pool struct {
 	name         string
 	destinations map[string]*destination
@@ -43,8 +45,6 @@ type pool struct {
 	working, down    indexedHeap[destination] // by dueAt
 	sending, probing int                      // attempts in flight, at each of the two
 	nextProbe        time.Time
-	load             int
-	evictionOrder    indexedHeap[destination]
 
 	loggedFailure loggedFailure
 }
@@ -52,16 +52,15 @@ type pool struct {
 func newPool(name string, parallel int) *pool {
 	p := &pool{name: name, parallel: parallel, destinations: map[string]*destination{}}
 	p.working.less, p.down.less = (*destination).dueBefore, (*destination).dueBefore
-	p.evictionOrder.less = (*destination).evictsBefore
 	return p
 }
 
-func (p *pool) destination(name string, seq uint64) *destination {
+func (p *pool) destination(name string) *destination {
 	d := p.destinations[name]
 	if d == nil {
-		d = &destination{name: name, pool: p, firstSeq: seq}
-		d.fresh.less, d.retrying.less = (*lane).dueBefore, (*lane).dueBefore
-		d.scheduleEntry.value, d.evictionEntry.value = d, d
+		d = &destination{name: name, pool: p, shares: map[*share]struct{}{}}
+		d.fresh.less, d.retrying.less = (*share).goesBefore, (*share).retriesBefore
+		d.scheduleEntry.value = d
 		p.destinations[name] = d
 	}
 	return d
@@ -85,16 +84,6 @@ func (d *destination) dueBefore(other *destination) bool {
 		return d.dueAt.Before(other.dueAt)
 	}
 	return d.dueSeq < other.dueSeq
-}
-
-func (d *destination) evictsBefore(other *destination) bool {
-	switch {
-	case d.failing != other.failing:
-		return d.failing
-	case d.load != other.load:
-		return d.load > other.load
-	}
-	return d.firstSeq < other.firstSeq
 }
 
 // schedule updates the destination's position in its pool, after a change to its lanes, breaker or attempts.
@@ -123,13 +112,13 @@ func (d *destination) isDue(now time.Time) bool {
 
 // nextLane returns the lane to try at now, or else the one that is due soonest.
 func (d *destination) nextLane(now time.Time) *lane {
-	// After a failure a new event goes first, so that events that always fail cannot starve the rest.
-	first, second := d.retrying.first(), d.fresh.first()
-	if d.breaker.failures > 0 {
-		first, second = second, first
-	}
+	first, second := d.nextRetry(), d.nextFresh()
 	if first == nil || second == nil {
 		return cmp.Or(first, second)
+	}
+	// After a failure a new event goes first, so that events that always fail cannot starve the rest.
+	if d.breaker.failures > 0 || second.share().goesBefore(first.share()) {
+		first, second = second, first
 	}
 	if secondCanGoAt := clock.Later(now, d.breaker.dueAt(second)); d.breaker.dueAt(first).After(secondCanGoAt) {
 		return second
@@ -137,11 +126,26 @@ func (d *destination) nextLane(now time.Time) *lane {
 	return first
 }
 
-// updateEvictionOrder updates the destination's position among those that lose events at the limit.
+func (d *destination) nextFresh() *lane {
+	if s := d.fresh.first(); s != nil {
+		return s.fresh.first()
+	}
+	return nil
+}
+
+func (d *destination) nextRetry() *lane {
+	if s := d.retrying.first(); s != nil {
+		return s.retrying.first()
+	}
+	return nil
+}
+
+// updateEvictionOrder follows a change to the breaker.
 func (d *destination) updateEvictionOrder() {
-	d.evictionEntry.remove()
-	d.failing = total(&d.dead) > 0 || d.breaker.failures > 0
-	if d.load > 0 {
-		d.evictionEntry.push(&d.pool.evictionOrder)
+	if failing := d.breaker.failures > 0; failing != d.failing {
+		d.failing = failing
+		for s := range d.shares {
+			s.updateEvictionOrder()
+		}
 	}
 }

@@ -1,8 +1,6 @@
 package queue
 
 import (
-	"container/list"
-
 	"github.com/jobherald/jobherald/sinks/internal/extension"
 	"github.com/jobherald/jobherald/watcher/event"
 )
@@ -47,37 +45,29 @@ func (q *Queue) evict() {
 	}
 }
 
-// evictionLists is one destination's part of the backlog. Each list holds *item, the one that has been there longest first.
+// evictionLists holds the items of one share.
 type evictionLists struct {
-	pending, dead [priorities]list.List
+	pending, dead [priorities]itemList
 	load          int
 }
 
-func (e *evictionLists) listOf(it *item) *list.List {
+func (e *evictionLists) listOf(it *item) *itemList {
 	if it.DeadReason == "" {
 		return &e.pending[priorityOf(it)]
 	}
 	return &e.dead[priorityOf(it)]
 }
 
-func first(l *list.List) *item {
-	if front := l.Front(); front != nil {
-		it, _ := front.Value.(*item)
-		return it
-	}
-	return nil
-}
-
-func total(lists *[priorities]list.List) (count int) {
+func total(lists *[priorities]itemList) (count int) {
 	for p := range priorities {
-		count += lists[p].Len()
+		count += lists[p].length
 	}
 	return count
 }
 
 func (e *evictionLists) oldestPending() (oldest *item) {
 	for p := range priorities {
-		oldest = older(oldest, first(&e.pending[p]))
+		oldest = older(oldest, e.pending[p].first)
 	}
 	return oldest
 }
@@ -86,10 +76,10 @@ func (e *evictionLists) oldestPending() (oldest *item) {
 func (e *evictionLists) nextToEvict(reservedForPending int) *item {
 	sparePending := total(&e.dead) > 0 && total(&e.pending) <= reservedForPending
 	for p := range priorities {
-		if it := first(&e.dead[p]); it != nil {
+		if it := e.dead[p].first; it != nil {
 			return it
 		}
-		if it := first(&e.pending[p]); it != nil && !sparePending {
+		if it := e.pending[p].first; it != nil && !sparePending {
 			return it
 		}
 	}

@@ -1,55 +1,32 @@
 package queue
 
-import (
-	"cmp"
-	"container/list"
-	"encoding/json"
-
-	"github.com/jobherald/jobherald/sinks/internal/alert"
-	"github.com/jobherald/jobherald/sinks/internal/extension"
-)
+import "cmp"
 
 // item is one event that one sink has not taken.
 type item struct {
-	SavedEvent
+	// SavedEvent is replaced and never changed, because it may be part of a page that has been handed out.
+	*SavedEvent
 	// maxBatch, if not zero, is the size of the largest batch that it may be in. It is set once a batch with it has made the sink panic.
-	maxBatch   int
-	attempts   int
+	maxBatch   int32
+	attempts   int32
 	lastReason string
 
-	to      *destination
-	lane    string
-	seq     uint64
-	element *list.Element // nil once it has left the backlog
+	share *share
+	lane  string
+	seq   uint64
+	// previous and next are its neighbours in an itemList, and nil once it has left the backlog.
+	previous, next *item
 }
 
-func (it *item) isPending() bool { return it.element != nil && it.DeadReason == "" }
+func (it *item) isGone() bool { return it.next == nil }
+
+func (it *item) isPending() bool { return !it.isGone() && it.DeadReason == "" }
 
 func (it *item) size() int {
 	if h := it.Hints; h != nil {
 		return it.Body.length + len(h.Callback) + len(h.SlackChannel) + len(h.SlackMention)
 	}
 	return it.Body.length
-}
-
-// envelope decodes the event anew each time, because a sink may change the one that it is given.
-func (it *item) envelope() (envelope extension.Envelope, err error) {
-	envelope.Alert = it.notification()
-	if it.Hints != nil {
-		envelope.Hints = *it.Hints
-	}
-	envelope.Body, err = it.Body.MarshalJSON()
-	if err == nil {
-		err = json.Unmarshal(envelope.Body, &envelope.Event)
-	}
-	return envelope, err
-}
-
-func (it *item) notification() alert.Notification {
-	if it.Alert == nil {
-		return alert.Notification{}
-	}
-	return *it.Alert
 }
 
 func bySeq(a, b *item) int { return cmp.Compare(a.seq, b.seq) }
@@ -63,4 +40,30 @@ func older(a, b *item) *item {
 		return b
 	}
 	return a
+}
+
+// itemList is a ring that starts at the item that has been in it longest. Unlike container/list, it allocates nothing.
+type itemList struct {
+	first  *item
+	length int
+}
+
+func (l *itemList) pushBack(it *item) {
+	if l.first == nil {
+		l.first, it.previous = it, it
+	}
+	last := l.first.previous
+	it.previous, it.next = last, l.first
+	last.next, l.first.previous = it, it
+	l.length++
+}
+
+func (l *itemList) remove(it *item) {
+	it.previous.next, it.next.previous = it.next, it.previous
+	if l.length--; l.length == 0 {
+		l.first = nil
+	} else if l.first == it {
+		l.first = it.next
+	}
+	it.previous, it.next = nil, nil
 }

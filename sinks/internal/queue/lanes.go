@@ -11,12 +11,10 @@ type lane struct {
 	name     string
 	items    []*item
 	busy     bool
-	failures int
+	failures int32
 	retryAt  time.Time
-
-	// Unless it is busy, it waits at the destination of its first event.
-	destination *destination
-	entry       heapEntry[lane]
+	// Unless it is busy, it waits in the share of its first event.
+	entry heapEntry[lane]
 }
 
 // dueBefore puts the soonest retry first, and among lanes not yet tried the oldest event.
@@ -26,6 +24,9 @@ func (l *lane) dueBefore(other *lane) bool {
 	}
 	return l.items[0].seq < other.items[0].seq
 }
+
+// share is where a lane waits that is not busy.
+func (l *lane) share() *share { return l.items[0].share }
 
 // lanes are a sink's, by name.
 type lanes map[string]*lane
@@ -53,23 +54,17 @@ func (ls lanes) remove(it *item) {
 
 // change applies edit, and moves the lane to the heap where it then belongs.
 func (ls lanes) change(l *lane, edit func()) {
-	if left := l.destination; left != nil {
-		l.entry.remove()
-		l.destination = nil
-		left.schedule()
+	if l.entry.heap != nil {
+		l.share().change(l.entry.remove)
 	}
 	edit()
 	switch {
 	case l.busy:
 	case len(l.items) == 0:
 		delete(ls, l.name)
+	case l.failures == 0:
+		l.share().change(func() { l.entry.push(&l.share().fresh) })
 	default:
-		l.destination = l.items[0].to
-		if l.failures == 0 {
-			l.entry.push(&l.destination.fresh)
-		} else {
-			l.entry.push(&l.destination.retrying)
-		}
-		l.destination.schedule()
+		l.share().change(func() { l.entry.push(&l.share().retrying) })
 	}
 }

@@ -97,6 +97,7 @@ func (q *Queue) retryNow() {
 		to.breaker.reset()
 		to.breaker.pausedUntil = time.Time{}
 		to.schedule()
+		to.updateEvictionOrder()
 	}
 	chans.Notify(q.resumed)
 	q.wake()

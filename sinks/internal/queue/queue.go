@@ -1,5 +1,5 @@
-// Package queue holds the events that one sink has yet to take, and delivers them: in order within a lane, with
-// backoff, up to a limit past which it evicts, and as pages that can be saved. It does not choose which events a sink gets.
+// Package queue holds the events that one sink has yet to take, and delivers them: in order within a lane, by turns among the
+// namespaces, with backoff, up to a limit past which it evicts, and as pages that can be saved. It does not choose which events a sink gets.
 package queue
 
 import (
@@ -73,7 +73,10 @@ func (q *Queue) HasPending(lane string) bool {
 func (q *Queue) PendingIn(namespace string) int {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return q.backlog.pendingIn[namespace]
+	if t := q.backlog.tenants[namespace]; t != nil {
+		return t.pending
+	}
+	return 0
 }
 
 // Hold keeps any attempt from beginning until release is called, so that no batch is cut from half of what is being added.
@@ -112,19 +115,19 @@ func (q *Queue) logAbout(to *destination) *slog.Logger {
 
 // remove passes over an item that is gone: it may be dropped while an attempt has it.
 func (q *Queue) remove(it *item) {
-	if it.element == nil {
+	if it.isGone() {
 		return
 	}
 	if it.isPending() {
 		q.lanes.remove(it)
 	}
 	q.backlog.remove(it)
-	q.release(it.to)
+	q.release(it.share)
 	q.changed()
 }
 
-func (q *Queue) release(to *destination) {
-	released := q.backlog.release(to)
+func (q *Queue) release(s *share) {
+	to, released := s.to, q.backlog.release(s)
 	if released && to.pool.loggedFailure.destination == to {
 		q.clearFailure(to.pool)
 	}
@@ -132,7 +135,7 @@ func (q *Queue) release(to *destination) {
 
 func (q *Queue) deadLetter(it *item, cause deadCause, reason string) {
 	q.lanes.remove(it)
-	q.backlog.update(it, func() { it.DeadReason, it.DeadAt = reason, time.Now().UTC() })
+	q.backlog.update(it, func(e *SavedEvent) { e.DeadReason, e.DeadAt = reason, time.Now().UTC() })
 	q.changed()
 	q.report(it, extension.Dead, reason)
 	q.metrics.deadLettered.WithLabelValues(string(cause)).Inc()
@@ -151,7 +154,7 @@ func (q *Queue) Redeliver(isSuperseded func(alert.Notification) bool) (queued in
 			continue
 		}
 		queued++
-		q.backlog.update(it, func() { it.DeadReason, it.DeadAt, it.QueuedAt = "", time.Time{}, time.Now() })
+		q.backlog.update(it, func(e *SavedEvent) { e.DeadReason, e.DeadAt, e.QueuedAt = "", time.Time{}, time.Now() })
 		q.lanes.add(it)
 		q.report(it, extension.Pending, "")
 	}

@@ -26,7 +26,7 @@ func (q *Queue) ReportUnencodable(e *event.Event, err error) {
 	q.reportDropped(newBody(e, nil), "it cannot be encoded: "+err.Error())
 }
 
-func unqueued(e *event.Event) *item { return &item{SavedEvent: SavedEvent{Body: newBody(e, nil)}} }
+func unqueued(e *event.Event) *item { return &item{SavedEvent: &SavedEvent{Body: newBody(e, nil)}} }
 
 func (q *Queue) reportDropped(b *Body, reason string) {
 	q.metrics.dropped.WithLabelValues(b.Type.Short()).Inc()
@@ -54,5 +54,5 @@ func (q *Queue) report(it *item, state extension.RecordState, reason string) {
 		it.lastReason = route.ClipError(reason)
 	}
 	key := extension.RecordKey{Cluster: it.Body.cluster, UID: it.Body.uid, EventID: it.Body.ID, Sink: q.name}
-	q.reported(extension.Record{RecordKey: key, State: state, Attempts: it.attempts, At: time.Now().UTC(), Reason: it.lastReason})
+	q.reported(extension.Record{RecordKey: key, Namespace: it.Body.namespace, State: state, Attempts: int(it.attempts), At: time.Now().UTC(), Reason: it.lastReason})
 }

@@ -28,10 +28,13 @@ func (q *Queue) applyResult(a *attempt, it *item, r route.Result) {
 		it.attempts++
 		q.report(it, extension.Pending, r.Failure.Error())
 	}
+	if r.Wait == nil {
+		it.share.endTurn()
+	}
 	switch {
 	case r.Panicked && len(a.items) > 1:
 		// Any event of the batch may be the cause. Halving finds it, and lets the others go on in batches.
-		it.maxBatch = len(a.items) / 2
+		it.maxBatch = int32(len(a.items) / 2)
 	case r.Wait != nil:
 		a.to.breaker.waitUntil = clock.Later(a.to.breaker.waitUntil, r.Wait.Until)
 	case r.Skipped != "":
@@ -80,7 +83,7 @@ func (q *Queue) applyFailure(a *attempt, it *item, failure *sinks.Error) {
 		to.pool.nextProbe = now.Add(probeGap)
 	}
 	l.failures++
-	l.retryAt = now.Add(backoff(l.failures))
+	l.retryAt = now.Add(backoff(int(l.failures)))
 	q.logFailure(now, to, failure)
 
 	// Events expire only at a failure, so that time without a daemon costs none of them.
@@ -91,10 +94,11 @@ func (q *Queue) applyFailure(a *attempt, it *item, failure *sinks.Error) {
 		l.failures, l.retryAt = 0, time.Time{}
 	}
 	// While the destination fails for several Jobs, one event's failure speaks for the rest.
-	busyLanes, waitingLanes := len(a.lanes)+to.inFlight-1, to.fresh.Len()+to.retrying.Len()
-	if to.breaker.isDown() && busyLanes+waitingLanes > 1 {
-		for it := to.oldestPending(); expired(it); it = to.oldestPending() {
-			q.deadLetter(it, causeExpired, reason)
+	if busyLanes := len(a.lanes) + to.inFlight - 1; to.breaker.isDown() && busyLanes+to.waitingLanes > 1 {
+		for s := range to.shares {
+			for it := s.oldestPending(); expired(it); it = s.oldestPending() {
+				q.deadLetter(it, causeExpired, reason)
+			}
 		}
 	}
 }

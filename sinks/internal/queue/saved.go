@@ -1,9 +1,9 @@
 package queue
 
 import (
+	"encoding/json"
 	"iter"
 	"reflect"
-	"slices"
 	"time"
 
 	"github.com/jobherald/jobherald/sinks/internal/alert"
@@ -55,13 +55,40 @@ type SavedEvent struct {
 	Body     *Body `json:"event"`
 }
 
-func freeze(items iter.Seq2[uint64, *item]) (page Page) {
+// envelope decodes the event anew each time, because a sink may change the one that it is given.
+func (e *SavedEvent) envelope() (envelope extension.Envelope, err error) {
+	envelope.Alert = e.notification()
+	if e.Hints != nil {
+		envelope.Hints = *e.Hints
+	}
+	envelope.Body, err = e.Body.MarshalJSON()
+	if err == nil {
+		err = json.Unmarshal(envelope.Body, &envelope.Event)
+	}
+	return envelope, err
+}
+
+func (e *SavedEvent) notification() alert.Notification {
+	if e.Alert == nil {
+		return alert.Notification{}
+	}
+	return *e.Alert
+}
+
+// freeze has each item use the page's copy from now on, so that it is in memory once.
+func freeze(items iter.Seq2[uint64, *item]) Page {
+	count := 0
+	for range items {
+		count++
+	}
+	page := make(Page, 0, count)
 	for _, it := range items {
-		saved := it.SavedEvent
+		saved := *it.SavedEvent
 		saved.QueuedAt = saved.QueuedAt.UTC()
 		page = append(page, saved)
+		it.SavedEvent = &page[len(page)-1]
 	}
-	return slices.Clone(page) // without the room that append has left
+	return page
 }
 
 // Snapshot returns the queue for saving. Its status and each page are the same pointer for as long as they are unchanged.
@@ -90,8 +117,8 @@ func (q *Queue) Restore(saved Saved) (unrouted []event.Notice) {
 	q.status.LastError, q.status.PausedUntil = "", time.Time{}
 	pages := make([][]*item, len(saved.Pages))
 	for i, page := range saved.Pages {
-		for _, e := range *page {
-			pages[i] = append(pages[i], &item{SavedEvent: e})
+		for j := range *page {
+			pages[i] = append(pages[i], &item{SavedEvent: &(*page)[j]})
 		}
 	}
 	q.index(pages)

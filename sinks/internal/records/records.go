@@ -45,7 +45,7 @@ func NewBuffer(log *slog.Logger, changed func()) *Buffer {
 	return b
 }
 
-// Add never waits for the recorder. At the limit it drops the oldest records.
+// Add never waits for the recorder. At the limit it drops the oldest records of the namespace that holds most.
 func (b *Buffer) Add(r extension.Record) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -55,10 +55,8 @@ func (b *Buffer) Add(r extension.Record) {
 	}
 	b.records.Put(r.RecordKey, r, 1)
 	if b.records.Len() > maxRecords {
-		for _, dropped := range b.oldest() {
-			b.records.Delete(dropped.RecordKey)
-		}
-		b.log.Warn("too many records of deliveries wait for the history; the oldest are dropped", "dropped", batchSize)
+		b.records.Shrink(b.records.Len()-batchSize, func(r extension.Record) (string, int64) { return r.Namespace, 0 })
+		b.log.Warn("too many records of deliveries wait for the history; the oldest of the namespace that has most are dropped", "dropped", batchSize)
 	}
 	b.changed()
 	chans.Notify(b.added)

@@ -29,6 +29,18 @@ func TestPastTheLimitTheOldestRecordsGo(t *testing.T) {
 	}
 }
 
+func TestOneNamespacesRecordsDoNotPushOutAnothers(t *testing.T) {
+	b, quiet := newBuffer(), recordNumber(-1, extension.Pending)
+	quiet.Namespace = "quiet"
+	b.Add(quiet)
+	for i := range maxRecords {
+		b.Add(recordNumber(i, extension.Pending))
+	}
+	if left := b.oldest(); left[0] != quiet || left[1].EventID != strconv.Itoa(batchSize) {
+		t.Errorf("the oldest are now %+v", left[:2])
+	}
+}
+
 func TestARecordThatChangesDuringItsWriteIsWrittenAgain(t *testing.T) {
 	b := newBuffer()
 	b.Add(recordNumber(1, extension.Pending))

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/jobherald/jobherald/sinks/internal/alert"
 	"github.com/jobherald/jobherald/sinks/internal/extension"
 	"github.com/jobherald/jobherald/sinks/internal/notify/policy"
 	"github.com/jobherald/jobherald/sinks/internal/queue"
@@ -63,7 +64,7 @@ func (s Sink) Pages(name string) (pages []encoding.BinaryMarshaler) {
 // Load reads pages of any format, and returns the sinks by name. It holds the JSON of one page at a time.
 // forPeople names the sinks of the config that follow the alert policy.
 func Load(pages []encoding.BinaryMarshaler, forPeople []string) (map[string]Sink, error) {
-	l := loader{sinks: map[string]Sink{}, bodies: map[[sha256.Size]byte]*queue.Body{}}
+	l := loader{sinks: map[string]Sink{}, bodies: map[[sha256.Size]byte]*queue.Body{}, alerts: map[alert.Notification]*alert.Notification{}}
 	for i, p := range pages {
 		if err := l.load(p); err != nil {
 			return nil, fmt.Errorf("backlog page %d: %w", i+1, err)
@@ -90,6 +91,8 @@ type loader struct {
 	encoder queue.Encoder
 	// bodies, by the digest of their JSON, lets sinks share an event, though each has saved it.
 	bodies map[[sha256.Size]byte]*queue.Body
+	// alerts does the same for notifications, so a migration must replace one and not change it.
+	alerts map[alert.Notification]*alert.Notification
 }
 
 func (l *loader) load(encoded encoding.BinaryMarshaler) error {
@@ -108,6 +111,10 @@ func (l *loader) load(encoded encoding.BinaryMarshaler) error {
 		saved := &(*p.Events)[i]
 		if saved.Body, err = l.share(saved.Body); err != nil {
 			return err
+		}
+		if n := saved.Alert; n != nil {
+			saved.Alert = cmp.Or(l.alerts[*n], n)
+			l.alerts[*n] = saved.Alert
 		}
 	}
 	sink := l.sinks[p.Sink]
