@@ -1,4 +1,4 @@
-// Package alertmanager posts alerts to every replica of Prometheus's Alertmanager, renews them while they are open, and ends them.
+// Package alertmanager posts alerts to every replica of Prometheus's Alertmanager, renews them while they are open, silences them, and ends them.
 //
 // The replicas are not destinations of the queue. One that has been away needs the present state of each alert, and
 // not a backlog of its changes, and an alert that one replica has notified must not wait or die on account of another.
@@ -17,6 +17,7 @@ import (
 
 	"github.com/jobherald/jobherald/config"
 	"github.com/jobherald/jobherald/sinks"
+	"github.com/jobherald/jobherald/sinks/internal/alert"
 	"github.com/jobherald/jobherald/sinks/internal/extension"
 	"github.com/jobherald/jobherald/sinks/internal/httpsend"
 	"github.com/jobherald/jobherald/sinks/internal/message"
@@ -69,7 +70,7 @@ func newSink(setup sinks.Setup) sinks.Sink {
 	for _, name := range slices.Sorted(maps.Keys(cfg.Labels)) {
 		if !labelName.MatchString(name) {
 			block.Errorf("labels", `%q is no label name; use letters, digits and "_"`, name)
-		} else if name == labelNamespace || name == labelSeries {
+		} else if name == labelNamespace || name == labelSeries || name == labelKind {
 			block.Errorf("labels", "%s tells one alert from another; remove it", name)
 		}
 	}
@@ -85,8 +86,10 @@ func (*sink) Alerting() extension.Alerting { return extension.Alerting{} }
 const notAnAlert = extension.Skip("Alertmanager takes only trouble and its end")
 
 func isAlert(envelope extension.Envelope) bool {
-	return envelope.Alert.Action.Raises() || envelope.Alert.Action.Ends()
+	return isFiring(envelope.Alert.Action) || envelope.Alert.Action.Ends()
 }
+
+func isFiring(action alert.Action) bool { return action.Raises() || action == alert.Suppress }
 
 // SendBatch succeeds if any replica takes the alerts. The others catch up by themselves.
 func (s *sink) SendBatch(_ context.Context, batch extension.Batch) []error {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
 	"slices"
@@ -49,34 +50,44 @@ func newEndpoints(block *config.Block, cfg *settings, client *httpsend.Client) (
 // post returns nil once the replica has all the alerts.
 func (e endpoint) post(ctx context.Context, alerts []*postable) *sinks.Error {
 	for some := range slices.Chunk(alerts, maxAlertsPerPost) {
-		if err := e.request(ctx, some); err != nil {
-			failure := &sinks.Error{Err: fmt.Errorf("%s: %w", e.name, err)}
-			if known, ok := errors.AsType[*sinks.Error](err); ok {
-				failure.Class, failure.RetryAfter = known.Class, known.RetryAfter
-			}
+		body, _ := json.Marshal(some) // text, and times of the present
+		if failure := e.call(ctx, http.MethodPost, alertsPath, body, nil); failure != nil {
 			return failure
 		}
 	}
 	return nil
 }
 
-func (e endpoint) request(ctx context.Context, alerts []*postable) error {
+// call makes one request, and hands a good answer to read unless that is nil.
+func (e endpoint) call(ctx context.Context, method, path string, body []byte, read func(io.Reader) error) *sinks.Error {
+	err := e.request(ctx, method, path, body, read)
+	if err == nil {
+		return nil
+	}
+	failure := &sinks.Error{Err: fmt.Errorf("%s: %w", e.name, err)}
+	if known, ok := errors.AsType[*sinks.Error](err); ok {
+		failure.Class, failure.RetryAfter = known.Class, known.RetryAfter
+	}
+	return failure
+}
+
+func (e endpoint) request(ctx context.Context, method, path string, body []byte, read func(io.Reader) error) error {
 	address, urlErr := e.url.Value()
 	token, tokenErr := e.token.Value()
 	if err := errors.Join(urlErr, tokenErr); err != nil {
 		return &sinks.Error{Class: sinks.FixSetup, Err: err}
 	}
-	body, err := json.Marshal(alerts)
-	if err != nil {
-		return &sinks.Error{Class: sinks.Rejected, Err: err}
-	}
 	header := http.Header{"Content-Type": {"application/json"}}
 	if token != "" {
 		header.Set("Authorization", "Bearer "+token)
 	}
-	// Post refuses the empty address that a bad one gives.
-	address, _ = url.JoinPath(strings.TrimSuffix(address, alertsPath), alertsPath)
-	answer, err := e.client.Post(ctx, address, header, body)
+	// NewRequest refuses the empty address that a bad one gives.
+	address, _ = url.JoinPath(strings.TrimSuffix(address, alertsPath), path)
+	request, err := httpsend.NewRequest(ctx, method, address, header, body)
+	if err != nil {
+		return err
+	}
+	answer, err := e.client.Stream(request, read)
 	if err != nil {
 		return err
 	}

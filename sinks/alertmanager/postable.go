@@ -17,6 +17,7 @@ import (
 const (
 	labelNamespace = "namespace"
 	labelSeries    = "series"
+	labelKind      = "series_kind"
 
 	// An end is dated back by this much. A replica whose clock has yet to reach it would keep the later end of the last renewal.
 	backdate = time.Minute
@@ -32,6 +33,8 @@ type postable struct {
 
 	identity identity
 	hasEnded bool
+	// silence is the comment of the silence that is to cover it. It is empty if none is to.
+	silence string
 }
 
 // identity is a digest of the labels.
@@ -47,12 +50,8 @@ var notInAName = regexp.MustCompile(`[^a-z0-9]+`)
 func (s *sink) postableOf(envelope extension.Envelope, now time.Time) *postable {
 	m := message.Of(envelope, s.links)
 	a := &postable{
-		Labels: map[string]string{
-			"alertname": "JobInTrouble", "cluster": m.Cluster, labelNamespace: m.Namespace, labelSeries: envelope.Event.Data.SeriesName(), "severity": string(m.Severity),
-		},
-		Annotations: map[string]string{}, StartsAt: now, EndsAt: now.Add(lifetime),
+		Labels: s.labelsOf(m), Annotations: map[string]string{}, StartsAt: now, EndsAt: now.Add(lifetime), silence: silenceComment(envelope.Alert),
 	}
-	maps.Copy(a.Labels, s.labels)
 	a.identity = identityOf(a.Labels)
 	if since := envelope.Alert.Since; !since.IsZero() && since.Before(now) {
 		a.StartsAt = since
@@ -74,10 +73,23 @@ func (s *sink) postableOf(envelope extension.Envelope, now time.Time) *postable 
 			a.Annotations[name] = message.Inert(text)
 		}
 	}
-	if !envelope.Alert.Action.Raises() {
+	if !isFiring(envelope.Alert.Action) {
 		return a.ended(now)
 	}
 	return a
+}
+
+// labelsOf goes by the alert's key, which stays as it was opened when a release or the config comes to name the series otherwise.
+func (s *sink) labelsOf(m message.Message) map[string]string {
+	labels := map[string]string{"alertname": "JobInTrouble", "cluster": m.Cluster, labelNamespace: m.Namespace, labelSeries: m.Series, "severity": string(m.Severity)}
+	if parts := strings.Split(m.Alert.Key, "/"); len(parts) > 2 {
+		labels["cluster"], labels[labelNamespace], labels[labelSeries] = parts[0], parts[1], parts[len(parts)-1]
+	}
+	if m.Alert.Kind != "" {
+		labels[labelKind] = string(m.Alert.Kind)
+	}
+	maps.Copy(labels, s.labels)
+	return labels
 }
 
 func (a postable) ended(now time.Time) *postable {
@@ -86,9 +98,4 @@ func (a postable) ended(now time.Time) *postable {
 		a.StartsAt = a.EndsAt
 	}
 	return &a
-}
-
-// isSameAs reports whether both have the same labels, and lead to the same page.
-func (a *postable) isSameAs(other *postable) bool {
-	return a.identity == other.identity && a.GeneratorURL == other.GeneratorURL
 }

@@ -2,6 +2,7 @@ package alertmanager
 
 import (
 	"context"
+	"iter"
 	"log/slog"
 	"maps"
 	"sync"
@@ -26,17 +27,29 @@ type replica struct {
 	redact        func(string) string
 	showPause     func(until time.Time, cause error)
 	wake, resumed chan struct{}
+	silencer      *silencer
 
 	mu sync.Mutex
 	// owed holds the latest state of each alert that the replica has yet to take.
 	owed map[identity]*postable
 	// latest goes first, and in its own order. It is nil once the replica has taken it.
 	latest *delivery
+	// due is a renewal that has yet to begin.
+	due iter.Seq[*postable]
+	// overtaken has the alerts that were handed over since the renewal under way began, whose state in that may be older. It is nil if there is none.
+	overtaken map[identity]bool
 
 	// Only run uses these.
+	renewal     *renewal
 	failure     *sinks.Error
 	backoff     time.Duration
 	pausedUntil time.Time
+}
+
+// renewal is one that is under way. Its alerts are made as the replica takes them, so that few are in memory at once.
+type renewal struct {
+	next func() (*postable, bool)
+	stop func()
 }
 
 // delivery is alerts whose answers someone waits for, until over is closed.
@@ -56,33 +69,85 @@ func (r *replica) hand(d *delivery) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.latest = d
-	r.owe(d.alerts)
-}
-
-// renew also drops what is stale: a delivery that nobody waits for, and what the replica has ended by itself.
-func (r *replica) renew(alerts []*postable, now time.Time) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.latest != nil {
-		select {
-		case <-r.latest.over:
-			r.latest = nil
-		default:
-		}
-	}
-	maps.DeleteFunc(r.owed, func(_ identity, a *postable) bool { return now.Sub(a.EndsAt) > lifetime+backdate })
-	r.owe(alerts)
-}
-
-func (r *replica) owe(alerts []*postable) {
-	for _, a := range alerts {
+	for _, a := range d.alerts {
 		r.owed[a.identity] = a
+		if r.overtaken != nil {
+			r.overtaken[a.identity] = true
+		}
 	}
 	chans.Notify(r.wake)
 }
 
+// renew never waits either. The alerts are read when the replica is ready for them.
+func (r *replica) renew(alerts iter.Seq[*postable]) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.due = alerts
+	chans.Notify(r.wake)
+}
+
+// beginRenewal lets one that is under way finish first, unless the replica fails and so has left that to grow stale.
+// So that little piles up for such a replica, it drops a delivery that nobody waits for, the open alerts, which the renewal has too,
+// and the ends that the replica has come to by itself.
+func (r *replica) beginRenewal() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.due == nil || r.renewal != nil && r.backoff == 0 {
+		return
+	}
+	if r.backoff > 0 {
+		if r.latest != nil && r.latest.isOver() {
+			r.latest = nil
+		}
+		maps.DeleteFunc(r.owed, func(_ identity, a *postable) bool { return !a.hasEnded || time.Since(a.EndsAt) > lifetime+backdate })
+	}
+	r.endRenewal()
+	next, stop := iter.Pull(r.due)
+	r.renewal, r.due, r.overtaken = &renewal{next, stop}, nil, map[identity]bool{}
+	r.silencer.forget()
+}
+
+func (r *replica) endRenewal() {
+	if r.renewal != nil {
+		r.renewal.stop()
+		r.renewal = nil
+	}
+}
+
+// oweNextPage takes the renewal's next alerts. It makes them off the lock, so that no delivery waits for that.
+func (r *replica) oweNextPage() {
+	var page []*postable
+	for r.renewal != nil && len(page) < maxAlertsPerPost {
+		if a, ok := r.renewal.next(); ok {
+			page = append(page, a)
+		} else {
+			r.endRenewal()
+		}
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, a := range page {
+		if !r.overtaken[a.identity] {
+			r.owed[a.identity] = a
+		}
+	}
+	if r.renewal == nil {
+		r.overtaken = nil
+	}
+}
+
+func (d *delivery) isOver() bool {
+	select {
+	case <-d.over:
+		return true
+	default:
+		return false
+	}
+}
+
 // run posts what is owed until ctx ends.
 func (r *replica) run(ctx context.Context) {
+	defer r.endRenewal()
 	var retry <-chan time.Time
 	for {
 		select {
@@ -104,6 +169,7 @@ func (r *replica) run(ctx context.Context) {
 func (r *replica) catchUp(ctx context.Context) time.Duration {
 	for alerts, d := r.next(); len(alerts) > 0 && ctx.Err() == nil; alerts, d = r.next() {
 		if !time.Now().Before(r.pausedUntil) {
+			r.silencer.prepare(ctx, alerts)
 			failure := r.post(ctx, alerts)
 			if failure != nil && ctx.Err() != nil {
 				break
@@ -128,6 +194,16 @@ func (r *replica) catchUp(ctx context.Context) time.Duration {
 }
 
 func (r *replica) next() (alerts []*postable, d *delivery) {
+	for {
+		r.beginRenewal()
+		if alerts, d = r.nextOwed(); len(alerts) > 0 || r.renewal == nil {
+			return alerts, d
+		}
+		r.oweNextPage()
+	}
+}
+
+func (r *replica) nextOwed() (alerts []*postable, d *delivery) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.latest != nil {
@@ -169,6 +245,7 @@ func (r *replica) noteAnswer(failure *sinks.Error) {
 		r.backoff = 0
 		return
 	}
+	r.silencer.forget()
 	r.backoff = min(max(2*r.backoff, firstBackoff), maxBackoff)
 	if failure.RetryAfter > 0 {
 		r.pausedUntil = time.Now().Add(min(failure.RetryAfter, maxPause))

@@ -3,7 +3,7 @@ package alertmanager
 import (
 	"context"
 	"encoding/json"
-	"maps"
+	"iter"
 	"slices"
 	"strings"
 	"sync"
@@ -21,45 +21,50 @@ const (
 	repeatEndsFor = 5 * time.Minute
 )
 
-// term is one run of Renew. It knows what Alertmanager should have, and hands each change to every replica.
+// savedEnd is the value of an endedNote.
+type savedEnd struct {
+	*postable
+	Silence string `json:"silence,omitempty"`
+}
+
+// term is one run of Renew. It hands each change to every replica, and keeps nothing of an open alert but its log.
 type term struct {
 	*sink
 	extension.Renewal
 	replicas []*replica
 	over     <-chan struct{}
-
-	// mu is locked from reading an alert's state until the replicas have it, so that a renewal cannot overtake an end or an opening.
-	mu sync.Mutex
-	// firing holds what was last handed over of each open alert, by its key.
-	firing map[string]*postable
+	logs     recentLogs
 }
 
 // Renew posts the open alerts and the recent ends again and again, because Alertmanager forgets them when it restarts.
 func (s *sink) Renew(ctx context.Context, renewal extension.Renewal) {
-	t := &term{sink: s, Renewal: renewal, over: ctx.Done(), firing: map[string]*postable{}}
+	t := &term{sink: s, Renewal: renewal, over: ctx.Done()}
 	var running sync.WaitGroup
 	defer running.Wait()
 	for i, e := range s.endpoints {
 		r := &replica{
-			endpoint: e, index: i, log: s.log, redact: s.redact, showPause: renewal.ShowPause,
+			endpoint: e, index: i, log: s.log, redact: s.redact, showPause: renewal.ShowPause, silencer: newSilencer(e, s.log, s.redact),
 			wake: make(chan struct{}, 1), resumed: make(chan struct{}, 1), owed: map[identity]*postable{},
 		}
 		t.replicas = append(t.replicas, r)
 		running.Go(func() { r.run(ctx) })
+		running.Go(func() { r.silencer.run(ctx) })
 	}
 	s.current.Store(t)
 	defer s.current.Store(nil)
 
-	// A saved end waits for the next renewal. Its alert may have opened again since the save, which a new leader has yet to hear.
-	t.renew(false)
-	ticker := time.NewTicker(s.renewEvery)
-	defer ticker.Stop()
+	caughtUp := renewal.CaughtUp
+	var ticks <-chan time.Time
 	for {
 		select {
 		case <-ctx.Done():
 			return
-		case <-ticker.C:
-			t.renew(true)
+		case <-caughtUp:
+			// A saved end waits for the next renewal. Its alert may have opened again since the save, and be in the queue.
+			t.renew(t.openAlerts)
+			caughtUp, ticks = nil, time.Tick(s.renewEvery)
+		case <-ticks:
+			t.renew(t.endsAndOpenAlerts)
 		case <-renewal.Resumed:
 			for _, r := range t.replicas {
 				chans.Notify(r.resumed)
@@ -68,59 +73,56 @@ func (s *sink) Renew(ctx context.Context, renewal extension.Renewal) {
 	}
 }
 
-func (t *term) renew(withEnds bool) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	now := time.Now()
-	maps.DeleteFunc(t.firing, func(_ string, a *postable) bool { return a.EndsAt.Before(now) }) // every replica has ended it by itself
-	var alerts []*postable
-	for envelope := range t.Open {
-		a, key := t.postableOf(envelope, now), envelope.Alert.Key
-		if before := t.firing[key]; before != nil && before.isSameAs(a) {
-			a.Annotations = before.Annotations // which has the log, and is right unless a reload has moved the page
-		}
-		alerts = append(alerts, t.record(key, a, now)...)
-	}
-	if withEnds {
-		alerts = append(alerts, t.recentEnds()...)
-	}
+func (t *term) renew(alerts iter.Seq[*postable]) {
 	for _, r := range t.replicas {
-		r.renew(alerts, now)
+		r.renew(alerts)
 	}
 }
 
-// record makes a the state of its alert. It returns a, and then the end of the same alert under
-// other labels, such as an earlier severity: to Alertmanager that is another alert.
-func (t *term) record(key string, a *postable, now time.Time) []*postable {
-	alerts := []*postable{a}
-	if before := t.firing[key]; before != nil && before.identity != a.identity {
-		alerts = append(alerts, before.ended(now))
-	}
-	delete(t.firing, key)
-	for _, a := range alerts {
-		note := endedNote + string(a.identity)
-		if a.hasEnded {
-			value, _ := json.Marshal(a) // text, and times of the present
-			t.Memory.Set(note, value, repeatEndsFor)
-			continue
-		}
-		t.firing[key] = a
-		if t.Memory.Get(note) != nil {
-			t.Memory.Set(note, nil, 0)
+func (t *term) openAlerts(yield func(*postable) bool) {
+	for envelope := range t.Open {
+		if !yield(t.postableOf(t.logs.restore(envelope), time.Now())) {
+			return
 		}
 	}
-	return alerts
 }
 
-func (t *term) recentEnds() (ends []*postable) {
+func (t *term) endsAndOpenAlerts(yield func(*postable) bool) {
 	for name, value := range t.Memory.All() {
 		id, isEnd := strings.CutPrefix(name, endedNote)
-		end := &postable{identity: identity(id), hasEnded: true}
-		if isEnd && json.Unmarshal(value, end) == nil {
-			ends = append(ends, end)
+		end := savedEnd{postable: &postable{identity: identity(id), hasEnded: true}}
+		if !isEnd || json.Unmarshal(value, &end) != nil {
+			continue
+		}
+		end.silence = end.Silence
+		if !yield(end.postable) {
+			return
 		}
 	}
-	return ends
+	t.openAlerts(yield)
+}
+
+// changesOf returns the alert, and then its end under an earlier severity: to Alertmanager that is another alert.
+func (t *term) changesOf(envelope extension.Envelope, now time.Time) []*postable {
+	a := t.postableOf(envelope, now)
+	if earlier := envelope.Alert.RoseFrom; earlier != "" {
+		envelope.Alert.Severity = earlier
+		if before := t.postableOf(envelope, now); before.identity != a.identity {
+			return []*postable{a, before.ended(now)}
+		}
+	}
+	return []*postable{a}
+}
+
+// note saves an end, or forgets that of an alert that has opened again.
+func (t *term) note(a *postable) {
+	name := endedNote + string(a.identity)
+	if a.hasEnded {
+		value, _ := json.Marshal(savedEnd{a, a.silence}) // text, and times of the present
+		t.Memory.Set(name, value, repeatEndsFor)
+	} else if t.Memory.Get(name) != nil {
+		t.Memory.Set(name, nil, 0)
+	}
 }
 
 // deliver returns as soon as one replica has taken the alerts, since that one notifies, or when each has failed.
@@ -143,11 +145,13 @@ func (t *term) deliver(envelopes []extension.Envelope) error {
 }
 
 func (t *term) handOver(envelopes []extension.Envelope) *delivery {
-	t.mu.Lock()
-	defer t.mu.Unlock()
 	now, d := time.Now(), &delivery{answers: make(chan answer), over: make(chan struct{})}
 	for _, envelope := range envelopes {
-		d.alerts = append(d.alerts, t.record(envelope.Alert.Key, t.postableOf(envelope, now), now)...)
+		t.logs.keep(envelope)
+		for _, a := range t.changesOf(t.logs.restore(envelope), now) {
+			t.note(a)
+			d.alerts = append(d.alerts, a)
+		}
 	}
 	// A retry may hold an end and the next opening, both of which a replica has had.
 	d.alerts = slices.DeleteFunc(d.alerts, func(a *postable) bool { return a.hasEnded && t.Memory.Get(endedNote+string(a.identity)) == nil })

@@ -39,7 +39,7 @@ type notified struct {
 
 func (*pager) Alerting() extension.Alerting { return extension.Alerting{} }
 
-func (p *pager) Notify(ctx context.Context, envelope extension.Envelope) error {
+func (p *pager) Notify(ctx context.Context, envelope extension.Envelope, _ *extension.Memory) error {
 	err := p.Send(ctx, sinks.Delivery{Event: envelope.Event})
 	p.guard.Lock()
 	defer p.guard.Unlock()

@@ -33,7 +33,7 @@ func TestBothPartsSayWhatFailedAndWhy(t *testing.T) {
 		m := w.server.Mailbox(dev)[0]
 		for _, want := range []string{
 			"Job failed: ns/job", "Look into OOMKilled.", "OOMKilled, exit code 137", e.Data.Cause.LogTail, "kubectl -n ns describe job/job",
-			"https://logs.example.com/search?namespace=ns&job=job",
+			"jobherald alert ack ns/job", "https://logs.example.com/search?namespace=ns&job=job",
 		} {
 			if !strings.Contains(m.Text, want) || !strings.Contains(m.HTML, html.EscapeString(want)) {
 				w.Errorf("want %q in both:\n%s\n%s", want, m.Text, m.HTML)

@@ -119,7 +119,8 @@ func TestACardSaysWhatFailedAndWhy(t *testing.T) {
 		preview := w.Explain(event.Notice{Event: e})[0].Payload
 		w.Tell(e)
 		want := "❌ Job failed: ns/job\nns/job failed\n💡 Look into OOMKilled.\nCluster: prod\nNamespace: ns\nCause: OOMKilled, exit code 137\n" +
-			"loaded *all* <rows>\nout of memory\nkubectl -n ns describe job/job\n[Logs](https://logs.example.com/search?namespace=ns&job=job)"
+			"loaded *all* <rows>\nout of memory\nkubectl -n ns describe job/job\nTo acknowledge: jobherald alert ack ns/job\n" +
+			"[Logs](https://logs.example.com/search?namespace=ns&job=job)"
 		if got := w.posts()[0].Text; got != want || !strings.Contains(string(preview), "Look into OOMKilled.") {
 			w.Errorf("got:\n%s\nwant:\n%s\nthe preview is %s", got, want, preview)
 		}

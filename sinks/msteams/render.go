@@ -63,6 +63,7 @@ func messageCard(m message.Message, partLimit int) *card {
 		c.add(spacingOf(i), monospace(line))
 	}
 	c.add(newParagraph, monospace(m.Command))
+	c.add(newParagraph, plain(m.AckAdvice()))
 	for i, link := range m.Links {
 		if i < maxButtons {
 			c.Actions = append(c.Actions, openURL(link.Text, link.URL))
@@ -87,9 +88,9 @@ func spacingOf(line int) spacing {
 
 func colorOf(m message.Message) string {
 	switch {
-	case m.Alert.Action == alert.Resolve:
+	case m.IsRecovery():
 		return "Good"
-	case m.Severity == event.SeverityInfo:
+	case m.Severity == event.SeverityInfo, m.Alert.Action == alert.Resolve, m.Alert.Action == alert.Acknowledge:
 		return ""
 	case m.Severity == event.SeverityWarning:
 		return "Warning"

@@ -1,4 +1,4 @@
-// Package pagerduty triggers and resolves PagerDuty alerts through the Events API v2.
+// Package pagerduty triggers, acknowledges and resolves PagerDuty alerts through the Events API v2.
 package pagerduty
 
 import (
@@ -75,42 +75,62 @@ func checkRoutingKey(key string) error {
 	return nil
 }
 
-func (*sink) Alerting() extension.Alerting { return extension.Alerting{} }
+func (*sink) Alerting() extension.Alerting { return extension.Alerting{GroupsStorms: true} }
 
-func (s *sink) Notify(ctx context.Context, envelope extension.Envelope) error {
-	key, _ := s.routingKey.Value() // post reports the error
-	quota := eventsPerKey.For(key)
+// Notify notes an incident or an acknowledgement before it posts that, since a request that gets no answer may have arrived.
+func (s *sink) Notify(ctx context.Context, envelope extension.Envelope, memory *extension.Memory) error {
+	routingKey, _ := s.routingKey.Value() // post reports the error
+	quota := eventsPerKey.For(routingKey)
 	if wait := s.limiter.Check(quota); wait != nil {
 		return wait
 	}
-	r, err := s.requestFor(envelope)
-	if err != nil {
-		return err
+	n := envelope.Alert
+	open := loadIncidents(memory, n.Key)
+	switch {
+	case n.Action == alert.Acknowledge:
+		open.IsAcknowledged = true
+	case n.Action.Raises() && open.IsAcknowledged && n.Acknowledged == nil:
+		open = incidents{Further: open.Further + 1}
 	}
-	if err := s.limiter.Wait(ctx, quota); err != nil {
-		return err
+	for {
+		r, err := s.requestFor(envelope, open.newest(n.Key))
+		if err != nil {
+			return err
+		}
+		if err := s.limiter.Wait(ctx, quota); err != nil {
+			return err
+		}
+		open.save(memory, n.Key)
+		if err := s.post(ctx, r); err != nil || n.Action != alert.Resolve {
+			return err
+		}
+		if open.Further == 0 {
+			incidents{}.save(memory, n.Key)
+			return nil
+		}
+		open = incidents{Further: open.Further - 1, IsAcknowledged: true}
 	}
-	return s.post(ctx, r)
 }
 
-func (s *sink) requestFor(envelope extension.Envelope) (request, error) {
-	m := message.Of(envelope, s.links)
+func (s *sink) requestFor(envelope extension.Envelope, key string) (request, error) {
 	switch action := envelope.Alert.Action; {
 	case action.Raises():
-		return trigger(m, envelope.Alert.Key), nil
+		return trigger(message.Of(envelope, s.links), key), nil
+	case action == alert.Acknowledge:
+		return acknowledge(key), nil
 	case action == alert.Resolve:
-		return resolve(envelope.Alert.Key), nil
+		return resolve(key), nil
 	case action == alert.Expire:
-		return request{}, extension.Skip("no run has followed, so the incident stays open for a person to close")
+		return request{}, extension.Skip("the trouble may go on, so the incident stays open for a person to close")
 	case action == "": // a test event
-		return trigger(m, "jobherald-test/"+m.Event.ID), nil
+		return trigger(message.Of(envelope, s.links), "jobherald-test/"+envelope.Event.ID), nil
 	}
 	return request{}, extension.Skip("PagerDuty takes only trouble and its end")
 }
 
 // Send triggers a test alert, and resolves it at once.
 func (s *sink) Send(ctx context.Context, delivery sinks.Delivery) error {
-	opening, _ := s.requestFor(extension.EnvelopeOf(delivery))
+	opening, _ := s.requestFor(extension.EnvelopeOf(delivery), "")
 	triggerErr := s.post(ctx, opening)
 	if failure, isAnswer := errors.AsType[*sinks.Error](triggerErr); isAnswer && failure.Class != sinks.TryLater {
 		return triggerErr
@@ -129,7 +149,7 @@ func (s *sink) Send(ctx context.Context, delivery sinks.Delivery) error {
 
 // Preview leaves the routing key out.
 func (s *sink) Preview(envelope extension.Envelope) (extension.Preview, error) {
-	r, err := s.requestFor(envelope)
+	r, err := s.requestFor(envelope, envelope.Alert.Key)
 	if err != nil {
 		return extension.Preview{}, err
 	}

@@ -51,7 +51,7 @@ func trigger(m message.Message, key string) request {
 	}}
 	for _, fact := range append([]message.Fact{
 		{Name: "Status", Value: m.Status}, {Name: "Message", Value: m.Detail}, {Name: "Hint", Value: m.Hint},
-		{Name: "Log", Value: m.LogTail}, {Name: "Command", Value: m.Command},
+		{Name: "Log", Value: m.LogTail}, {Name: "Command", Value: m.Command}, {Name: "Acknowledge", Value: m.AckCommand},
 	}, m.Facts...) {
 		if fact.Value != "" {
 			r.Payload.Details[fact.Name] = message.Inert(fact.Value)
@@ -62,6 +62,8 @@ func trigger(m message.Message, key string) request {
 	}
 	return r
 }
+
+func acknowledge(key string) request { return request{Action: "acknowledge", DedupKey: dedupKey(key)} }
 
 func resolve(key string) request { return request{Action: "resolve", DedupKey: dedupKey(key)} }
 

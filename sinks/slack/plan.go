@@ -42,8 +42,8 @@ func (s *sink) plan(envelope extension.Envelope, kept note) task {
 		t.note = note{}
 	}
 	isListedRecovery := action == alert.Inform && isRecovery(&t.Event)
-	isGoodNews := action == alert.Resolve || isListedRecovery && t.note.hasThread()
-	if isGoodNews { // it goes where the trouble went, and mentions nobody
+	isFollowUp := action == alert.Resolve || action == alert.Acknowledge || isListedRecovery && t.note.hasThread()
+	if isFollowUp { // it goes where the trouble went, and mentions nobody
 		t.recipients = recipients{channel: s.channelOfAlert(envelope, t.note)}
 	}
 	t.visibility, t.whySilent = visibilityOf(t)
@@ -72,7 +72,9 @@ func visibilityOf(t task) (v visibility, whySilent string) {
 		return silent, "it has been posted"
 	case t.updates() && n.At.Before(t.Hints.MuteUntil):
 		return silent, "under jobherald/mute-until, an end only updates the first message"
-	case isMajor, startsThread:
+	case n.Action == alert.Acknowledge && t.note.hasThread():
+		return inThread, ""
+	case isMajor, startsThread, n.Action == alert.Acknowledge:
 		return inChannel, ""
 	case !t.note.hasThread():
 		return silent, "it belongs in a thread, and the alert has none"

@@ -45,9 +45,9 @@ func newLayout(block *config.Block, template string, log *slog.Logger) *layout {
 	return l
 }
 
-// templateText returns "" if the default is to go out.
+// templateText returns "" if the default is to go out. A template is written for Jobs, and would not say why an alert has ended, or who has it.
 func (l *layout) templateText(m message.Message) string {
-	if l.template == nil || m.Event.Type == event.CheckTest {
+	if l.template == nil || m.Event.Type == event.CheckTest || m.IsAboutAlert() {
 		return ""
 	}
 	text, err := l.template.Execute(m)
@@ -87,13 +87,13 @@ func renderDefault(m message.Message) (c content) {
 	c.code(cutStart(escape(m.LogTail), maxLogTail))
 	c.code(escape(m.Command))
 	c.links(m.Links)
-	c.footer(footer(m.Event))
+	c.footer(footer(m.Event) + ackAdvice(m))
 	return c
 }
 
 // renderReply is short: the thread's first message has said the rest.
 func (l *layout) renderReply(m message.Message) (c content) {
-	if l.template != nil {
+	if l.template != nil && !m.IsAboutAlert() {
 		return l.render(m)
 	}
 	c.text = notificationText(m)
@@ -108,11 +108,13 @@ func summary(m message.Message) string { return cut(cmp.Or(escape(m.Summary), m.
 // lead says what the event alone does not: that the series flaps, or that the trouble is not new.
 func lead(m message.Message) string {
 	switch n := m.Alert; {
+	case m.IsAboutAlert():
+		return ""
 	case n.Flapping != nil && n.Action == alert.Resolve:
 		return escape(m.Heading + ".")
 	case n.Flapping != nil:
 		return escape(m.Heading + ". " + m.Status)
-	case n.Action == alert.Remind || n.WasSilenced:
+	case n.Action == alert.Remind || n.WasSilenced || n.Found:
 		return escape(m.Status)
 	}
 	return ""
@@ -128,6 +130,14 @@ func footer(e event.Event) string {
 		text += " · due " + localTime(cronJob.ScheduledAt)
 	}
 	return text
+}
+
+// ackAdvice needs no escaping, since the command has only what is safe in a shell.
+func ackAdvice(m message.Message) string {
+	if m.AckCommand == "" {
+		return ""
+	}
+	return " · to acknowledge: `" + m.AckCommand + "`"
 }
 
 // localTime has Slack show t in each reader's own zone.

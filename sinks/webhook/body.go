@@ -139,5 +139,6 @@ func withEveryPart(m message.Message) message.Message {
 	data.Job, data.CronJob, data.Series = &job, cmp.Or(data.CronJob, &event.CronJob{}), cmp.Or(data.Series, &event.Series{})
 	data.Cause, data.Progress = cmp.Or(data.Cause, &event.Cause{}), cmp.Or(data.Progress, &event.Progress{})
 	m.Alert.Flapping = cmp.Or(m.Alert.Flapping, &event.Flapping{})
+	m.Alert.Acknowledged, m.Alert.Silenced = cmp.Or(m.Alert.Acknowledged, &event.Mark{}), cmp.Or(m.Alert.Silenced, &event.Mark{})
 	return m
 }

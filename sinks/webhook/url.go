@@ -23,7 +23,7 @@ func (s urlSink) Send(ctx context.Context, delivery sinks.Delivery) error {
 }
 
 // Notify posts the notification's event.
-func (s urlSink) Notify(ctx context.Context, envelope extension.Envelope) (err error) {
+func (s urlSink) Notify(ctx context.Context, envelope extension.Envelope, _ *extension.Memory) (err error) {
 	if envelope.Alert.Action == alert.Expire {
 		return pace.Expired
 	}

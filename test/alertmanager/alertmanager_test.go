@@ -28,7 +28,13 @@ func TestMain(m *testing.M) { harness.Main(m) }
 
 func start(t *testing.T) *server.Server {
 	t.Helper()
+	return startWith(t, func(*server.Server) {})
+}
+
+func startWith(t *testing.T, configure func(*server.Server)) *server.Server {
+	t.Helper()
 	s := server.New(t.TempDir())
+	configure(s)
 	t.Cleanup(s.Stop)
 	if err := s.Start(t.Context()); err != nil {
 		t.Fatal(err)
@@ -86,6 +92,7 @@ func (g *gateway) handler(target, password string) http.HandlerFunc {
 			g.note(alerts)
 		}
 		w.WriteHeader(answer.Code)
+		_, _ = answer.Body.WriteTo(w)
 	}
 }
 

@@ -77,8 +77,10 @@ func TestAReplicaThatHangsDelaysNoOther(t *testing.T) {
 		}
 	})()
 	// Its first answer is a failure, which it must get over while the other still hangs.
-	good.inject(func(w http.ResponseWriter, _ *http.Request) {
-		good.inject(nil)()
+	good.inject(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == alertsPath {
+			good.inject(nil)()
+		}
 		w.WriteHeader(http.StatusServiceUnavailable)
 	})()
 	dispatcher := leadWith(t, fmt.Sprintf("urls: [%q, %q], timeout: 1h", hanging.serve(t, slow.URL), good.serve(t, quick.URL)))

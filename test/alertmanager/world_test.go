@@ -9,6 +9,7 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -28,6 +29,45 @@ type replica struct {
 	// behind is how far its clock lags that of the dispatcher.
 	behind time.Duration
 	ends   []time.Time
+	// silenceFault is for the silence API alone.
+	silenceFault gateway
+	// silenceEnds has when each silence that was posted ends by the simulated clock.
+	silenceEnds []time.Time
+}
+
+const alertsPath, silencePaths = "/api/v2/alerts", "/api/v2/silence"
+
+// silenceOffset moves the simulated clock, which begins in 2000, to the real one. A silence's end must come back as it was posted.
+var silenceOffset = time.Since(time.Date(2000, time.January, 1, 0, 0, 0, 0, time.UTC)).Truncate(time.Second)
+
+var silenceEnd = regexp.MustCompile(`"endsAt":"([^"]*)"`)
+
+func moveEnds(body []byte, by time.Duration, seen func(time.Time)) []byte {
+	return silenceEnd.ReplaceAllFunc(body, func(field []byte) []byte {
+		at, _ := time.Parse(time.RFC3339, string(silenceEnd.FindSubmatch(field)[1]))
+		seen(at)
+		return fmt.Appendf(nil, `"endsAt":%q`, at.Add(by).Format(time.RFC3339))
+	})
+}
+
+func (r *replica) serveSilences(w http.ResponseWriter, request *http.Request) {
+	for _, fault := range []http.HandlerFunc{r.currentFault(), r.silenceFault.currentFault()} {
+		if fault != nil && request.UserAgent() == "jobherald" {
+			fault(w, request)
+			return
+		}
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	body, _ := io.ReadAll(request.Body)
+	body = moveEnds(body, silenceOffset, func(at time.Time) { r.silenceEnds = append(r.silenceEnds, at) })
+	request.Body, request.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
+	request.Header.Del("Accept-Encoding")
+	address, _ := url.Parse(r.URL)
+	answer := httptest.NewRecorder()
+	httputil.NewSingleHostReverseProxy(address).ServeHTTP(answer, request)
+	w.WriteHeader(answer.Code)
+	_, _ = w.Write(moveEnds(answer.Body.Bytes(), -silenceOffset, func(time.Time) {}))
 }
 
 type postedAlert struct {
@@ -42,6 +82,10 @@ func startReplica(t *testing.T, clock *sinksim.Clock) *replica {
 	r := &replica{Server: start(t)}
 	address, _ := url.Parse(r.URL)
 	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		if strings.HasPrefix(request.URL.Path, silencePaths) {
+			r.serveSilences(w, request)
+			return
+		}
 		if request.Method == http.MethodPost {
 			var alerts []postedAlert
 			if err := json.NewDecoder(request.Body).Decode(&alerts); err != nil {

@@ -28,7 +28,7 @@ type Alerting struct {
 // Notifier is an Alerter that takes one notification at a time.
 type Notifier interface {
 	// Notify returns what Send would, a [Skip] or a [Wait].
-	Notify(ctx context.Context, envelope Envelope) error
+	Notify(ctx context.Context, envelope Envelope, memory *Memory) error
 }
 
 // RuleAdjuster is an Alerter whose own settings change the rules, for all events or for some.

@@ -52,22 +52,34 @@ type Answer struct {
 
 // Post sends body to target.
 func (c *Client) Post(ctx context.Context, target string, header http.Header, body []byte) (Answer, error) {
-	if err := config.CheckURL(target); err != nil {
-		return Answer{}, &sinks.Error{Class: sinks.FixSetup, Err: fmt.Errorf("the URL %w", err)}
-	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, target, bytes.NewReader(body))
+	request, err := NewRequest(ctx, http.MethodPost, target, header, body)
 	if err != nil {
-		return Answer{}, errors.Unwrap(err) // without the URL
+		return Answer{}, err
+	}
+	return c.Do(request)
+}
+
+// NewRequest keeps target out of its errors.
+func NewRequest(ctx context.Context, method, target string, header http.Header, body []byte) (*http.Request, error) {
+	if err := config.CheckURL(target); err != nil {
+		return nil, &sinks.Error{Class: sinks.FixSetup, Err: fmt.Errorf("the URL %w", err)}
+	}
+	request, err := http.NewRequestWithContext(ctx, method, target, bytes.NewReader(body))
+	if err != nil {
+		return nil, errors.Unwrap(err) // without the URL
 	}
 	request.Header = header
 	if host := header.Get("Host"); host != "" {
 		request.Host = host
 	}
-	return c.Do(request)
+	return request, nil
 }
 
 // Do makes one request. Its error is about getting an answer, not about the status.
-func (c *Client) Do(request *http.Request) (Answer, error) {
+func (c *Client) Do(request *http.Request) (Answer, error) { return c.Stream(request, nil) }
+
+// Stream is Do for an answer of any size. It hands the body of a 2xx to read, unless that is nil.
+func (c *Client) Stream(request *http.Request, read func(io.Reader) error) (Answer, error) {
 	transport, err := c.currentTransport()
 	if err != nil {
 		return Answer{}, &sinks.Error{Class: sinks.FixSetup, Err: err}
@@ -86,6 +98,9 @@ func (c *Client) Do(request *http.Request) (Answer, error) {
 		return Answer{}, c.transportFailure(err)
 	}
 	defer response.Body.Close()
+	if read != nil && response.StatusCode/100 == 2 {
+		return Answer{Status: response.StatusCode, Header: response.Header}, read(response.Body)
+	}
 	// The status has been given; a body that breaks off does not take it back.
 	body, _ := io.ReadAll(io.LimitReader(response.Body, maxAnswerBytes))
 	return Answer{response.StatusCode, response.Header, body}, nil

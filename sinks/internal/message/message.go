@@ -43,7 +43,9 @@ type Message struct {
 	Detail, Hint, LogTail string
 	// Command is the one to run first.
 	Command string
-	Links   []Link
+	// AckCommand acknowledges the alert.
+	AckCommand string
+	Links      []Link
 	// Page is the first of Links if jobherald has a page, and otherwise zero.
 	Page Link
 
@@ -62,14 +64,25 @@ func New(e event.Event, n alert.Notification, links Links) Message {
 		Subject: Line(e.Subject, maxFact), Status: status(n),
 	}
 	m.Icon, m.Heading = heading(e, n)
-	if n.Flapping != nil || n.Action == alert.Expire {
-		m.Subject = m.Namespace + "/" + m.Series
+	if m.IsAboutAlert() {
+		m.Icon, m.Heading = alertHeading(e)
+	}
+	if n.Flapping != nil || n.Action == alert.Expire || m.IsAboutAlert() {
+		m.Subject = strings.TrimSuffix(m.Namespace+"/"+m.Series, "/") // a storm has no series
 	}
 	m.Summary = cmp.Or(Line(e.Data.Summary, maxSummary), m.Title())
-	m.Links = links.of(m)
-	if n.Action == alert.Resolve {
+	if e.Type == event.AlertAcknowledged && n.Acknowledged != nil {
+		m.Summary = acknowledgement(n.Acknowledged, m.Subject)
+	}
+	if e.Type == event.AlertStorm { // the operator's links are for one series
+		m.Command = "jobherald alert list"
 		return m
 	}
+	m.Links = links.of(m)
+	if n.Action.Ends() || m.IsAboutAlert() {
+		return m
+	}
+	m.AckCommand = m.ackCommand()
 	cause := cmp.Or(e.Data.Cause, &event.Cause{})
 	m.Cause, m.Facts, m.Command = Line(causeOf(e.Data), maxFact), facts(e.Data), command(e)
 	m.Hint = Line(cause.Hint, maxDetail)
@@ -90,6 +103,9 @@ func (m Message) Title() string {
 	return title + ": " + m.Subject
 }
 
+// IsRecovery reports whether the alert ends because the work is well again, and not for some other reason.
+func (m Message) IsRecovery() bool { return m.Alert.Action == alert.Resolve && m.Icon == goodNews }
+
 // Text is the whole message but its title, for a sink without markup.
 func (m Message) Text() string {
 	var facts, links []string
@@ -101,7 +117,7 @@ func (m Message) Text() string {
 	}
 	var paragraphs []string
 	for _, part := range []string{
-		m.Summary, m.Status, m.Detail, m.Hint, strings.Join(facts, "\n"), m.LogTail, m.Command, strings.Join(links, "\n"),
+		m.Summary, m.Status, m.Detail, m.Hint, strings.Join(facts, "\n"), m.LogTail, m.Command, m.AckAdvice(), strings.Join(links, "\n"),
 	} {
 		if part != "" {
 			paragraphs = append(paragraphs, part)
@@ -112,12 +128,14 @@ func (m Message) Text() string {
 
 type wording struct{ icon, verb string }
 
+const goodNews = "✅"
+
 var wordings = map[event.Type]wording{
 	event.JobStarted: {"▶️", "started"}, event.JobSuspended: {"⏸️", "suspended"}, event.JobResumed: {"⏯️", "resumed"},
-	event.JobSucceeded: {"✅", "succeeded"}, event.JobFailed: {"❌", "failed"}, event.JobAborted: {"🛑", "aborted"},
+	event.JobSucceeded: {goodNews, "succeeded"}, event.JobFailed: {"❌", "failed"}, event.JobAborted: {"🛑", "aborted"},
 	event.JobLost: {"❓", "lost"}, event.JobDeleted: {"🗑️", "deleted"}, event.JobProgress: {"📈", "progressing"},
-	event.JobRetrying: {"🔁", "retrying"}, event.JobStuck: {"🚧", "stuck"}, event.JobUnstuck: {"✅", "moving again"},
-	event.JobOverdue: {"⏰", "overdue"}, event.CronJobMissed: {"⏭️", "missed a run"}, event.CronJobRecovered: {"✅", "recovered"},
+	event.JobRetrying: {"🔁", "retrying"}, event.JobStuck: {"🚧", "stuck"}, event.JobUnstuck: {goodNews, "moving again"},
+	event.JobOverdue: {"⏰", "overdue"}, event.CronJobMissed: {"⏭️", "missed a run"}, event.CronJobRecovered: {goodNews, "recovered"},
 	event.CronJobStale: {"⌛", "not succeeding"}, event.CronJobSuspended: {"⏸️", "suspended"}, event.CronJobResumed: {"⏯️", "resumed"},
 	event.CronJobDeleted: {"🗑️", "deleted"},
 }
@@ -134,11 +152,13 @@ func heading(e event.Event, n alert.Notification) (icon, text string) {
 	case !isKnown:
 		return "", "Test from jobherald"
 	case n.Action == alert.Expire:
-		return "💤", "Alert expired"
+		noun, words = "Alert", expired
 	case n.Flapping != nil && n.Action != alert.Resolve:
 		words = wording{"🔀", "flapping"}
-	case n.Flapping != nil && e.Type != event.CronJobDeleted:
-		words = wording{"✅", "steady again"}
+	case n.Flapping != nil && e.Type != event.CronJobDeleted && e.Type != event.JobDeleted:
+		words = wording{goodNews, "steady again"}
+	case e.Type == event.JobAborted && e.IsTrouble():
+		words.verb = "aborted again and again"
 	case e.Data.Anomaly == event.AnomalyFast:
 		words = wording{"⚠️", "succeeded too quickly"}
 	case e.Data.Anomaly == event.AnomalyOOM:
@@ -161,11 +181,14 @@ func status(n alert.Notification) string {
 	case n.Action == alert.Remind:
 		sentences = append(sentences, fmt.Sprintf("Still open after %s.", lasted))
 	case n.Action == alert.Expire:
-		sentences = append(sentences, fmt.Sprintf("No run has followed in %s, so jobherald no longer tracks this.", lasted))
-	case n.Action == alert.Resolve && n.Was != "":
-		sentences = append(sentences, "Was: "+n.Was)
-	case n.WasSilenced:
+		sentences = append(sentences, "This is not a recovery: jobherald no longer tracks the trouble, which may go on.")
+	case n.WasSilenced && n.Action.Raises():
 		sentences = append(sentences, "This began during a silence, and is not over.")
+	case n.Found && n.Action.Raises():
+		sentences = append(sentences, "This began before jobherald could report it here, and is not over.")
+	}
+	if n.Action.Ends() && n.Was != "" {
+		sentences = append(sentences, "Was: "+n.Was)
 	}
 	return Line(strings.Join(sentences, " "), maxSummary)
 }

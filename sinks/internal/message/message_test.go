@@ -29,6 +29,9 @@ func TestTitleAndStatusFollowTheAlert(t *testing.T) {
 	fast.Data.Anomaly = event.AnomalyFast
 	outOfMemory, submitter := succeeded, about(event.JobSucceeded, "train", nil)
 	outOfMemory.Data.Anomaly, submitter.Data.Job.Owner = event.AnomalyOOM, &event.Owner{APIVersion: "ray.io/v1", Kind: "RayJob"}
+	aborted := about(event.JobAborted, "backup-3", nil)
+	abortedAgain := aborted
+	abortedAgain.Data.Severity = event.SeverityError
 	flapping := &event.Flapping{Failures: 3, Runs: 6}
 	for _, c := range []struct {
 		event         event.Event
@@ -37,6 +40,9 @@ func TestTitleAndStatusFollowTheAlert(t *testing.T) {
 	}{
 		{failed, alert.Notification{Action: alert.Open}, "❌ Job failed: ops/backup-1", ""},
 		{failed, alert.Notification{Action: alert.Open, WasSilenced: true}, "❌ Job failed: ops/backup-1", "This began during a silence, and is not over."},
+		{failed, alert.Notification{Action: alert.Open, Found: true}, "❌ Job failed: ops/backup-1", "This began before jobherald could report it here, and is not over."},
+		{aborted, alert.Notification{}, "🛑 Job aborted: ops/backup-3", ""},
+		{abortedAgain, alert.Notification{Action: alert.Open}, "🛑 Job aborted again and again: ops/backup-3", ""},
 		{failed, alert.Notification{Action: alert.Remind}, "❌ Job failed: ops/backup-1", "Still open after 2h0m0s."},
 		{failed, alert.Notification{Action: alert.Update, Flapping: flapping}, "🔀 CronJob flapping: ops/backup", "3 of 6 runs failed in 2h0m0s."},
 		{succeeded, alert.Notification{Action: alert.Resolve, Flapping: flapping}, "✅ CronJob steady again: ops/backup", "3 of 6 runs failed in 2h0m0s."},

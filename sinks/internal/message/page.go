@@ -5,26 +5,26 @@ import (
 	"slices"
 
 	"github.com/jobherald/jobherald/sinks/internal/extension"
-	"github.com/jobherald/jobherald/watcher/event"
 )
 
 // Of is New for an envelope. If jobherald has a page, the first link leads there.
 func Of(envelope extension.Envelope, links Links) Message {
 	m := New(envelope.Event, envelope.Alert, links)
 	if base := envelope.ExternalURL; base != "" {
-		m.Page, m.overview = Link{"Details", base + pathOf(envelope.Event.Data)}, Link{"Overview", base + "/"}
+		m.Page, m.overview = Link{"Details", base + m.path()}, Link{"Overview", base + "/"}
 		m.Links = slices.Insert(m.Links, 0, m.Page)
 	}
 	return m
 }
 
-// pathOf names the run's page, or the series' in an event about no Job, or the overview in a test.
-func pathOf(data event.Data) string {
-	switch {
-	case data.Job != nil:
+// path names the run's page, or the series' in an event about no run, or the overview in a test or a storm.
+func (m Message) path() string {
+	switch data := m.Event.Data; {
+	case data.Job != nil && !m.IsAboutAlert():
 		return "/runs/" + escapeURL(data.Job.UID)
 	case data.SeriesName() != "":
-		return "/series/" + escapeURL(data.Namespace()) + "/" + escapeURL(data.SeriesName()) + "?cluster=" + url.QueryEscape(data.Cluster)
+		return "/series/" + escapeURL(data.Namespace()) + "/" + escapeURL(data.SeriesName()) +
+			"?cluster=" + url.QueryEscape(data.Cluster) + "&kind=" + url.QueryEscape(string(data.Series.Kind))
 	}
 	return "/"
 }

@@ -24,12 +24,13 @@ type Escaped string
 type view struct {
 	event.Event
 	event.Data
-	// Namespace and Name are the Job's, or the CronJob's in an event about no Job.
+	// Namespace and Name are the Job's, or the CronJob's in an event about no Job, or the series' in one about an alert.
 	Namespace, Name string
 	Title, Text     string
 	// URL is that of the run's page. It is empty without api.externalURL.
-	URL   string
-	Alert alert.Notification
+	URL        string
+	Alert      alert.Notification
+	IsRecovery bool
 }
 
 var inUsersTerms = strings.NewReplacer(
@@ -68,7 +69,7 @@ func (t *Template) Execute(m Message) (string, error) {
 		return "", err
 	}
 	var used budget
-	err = run.Funcs(used.funcs()).Execute(&used, view{m.Event, m.Event.Data, namespace, name, m.Title(), m.Text(), m.Page.URL, m.Alert})
+	err = run.Funcs(used.funcs()).Execute(&used, view{m.Event, m.Event.Data, namespace, name, m.Title(), m.Text(), m.Page.URL, m.Alert, m.IsRecovery()})
 	if limit, ok := errors.AsType[limitError](err); ok {
 		return "", limit
 	}
@@ -106,5 +107,7 @@ func Sample() Message {
 		Series:   &event.Series{Kind: event.SeriesCronJob, Name: long, LastSuccessAt: at, UsualDurationSeconds: new(int64(1))},
 		Cause:    &event.Cause{Reason: long, Pod: long, Message: long, LogTail: long, Hint: long, ExitCode: new(int32(1)), Sidecars: []string{long}},
 		Progress: &event.Progress{},
-	}), alert.Notification{Action: alert.Open, Key: long, OpenID: long, Since: at, Flapping: &event.Flapping{}}, nil)
+	}), alert.Notification{
+		Action: alert.Open, Key: long, OpenID: long, Since: at, Flapping: &event.Flapping{}, Acknowledged: &event.Mark{}, Silenced: &event.Mark{},
+	}, nil)
 }

@@ -18,7 +18,7 @@ type Route struct {
 	config.Sink
 	// ExternalURL is that of the file's API, if it has one.
 	ExternalURL string
-	// Memory goes to the sink with each batch.
+	// Memory goes to the sink with each batch or notification.
 	Memory   *extension.Memory
 	selector labels.Selector
 	*Instance

@@ -32,7 +32,7 @@ func (r *Route) Deliver(ctx context.Context, envelope extension.Envelope) Result
 	if !r.FollowsPolicy() || r.notifier == nil {
 		return r.Send(ctx, envelope)
 	}
-	return r.ResultOf(guarded(ctx, func() error { return r.notifier.Notify(ctx, r.WithURL(r.withAlert(envelope))) }))
+	return r.ResultOf(guarded(ctx, func() error { return r.notifier.Notify(ctx, r.WithURL(r.withAlert(envelope)), r.Memory) }))
 }
 
 // SendBatch calls a sink that takes batches once, and returns a result for each envelope.

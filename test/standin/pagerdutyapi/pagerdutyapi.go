@@ -50,13 +50,15 @@ type Server struct {
 	fault    Fault
 	events   []Event
 	arrivals []time.Time
-	open     map[string]Event
-	invalid  []string
+	// open says of each open alert whether it is acknowledged.
+	open    map[string]bool
+	pages   []Event
+	invalid []string
 }
 
 // Start returns a server that listens.
 func Start() *Server {
-	s := &Server{RoutingKey: strings.ToLower(rand.Text() + rand.Text())[:32], Now: time.Now, open: map[string]Event{}}
+	s := &Server{RoutingKey: strings.ToLower(rand.Text() + rand.Text())[:32], Now: time.Now, open: map[string]bool{}}
 	s.Server = httptest.NewServer(s)
 	return s
 }
@@ -118,7 +120,7 @@ func problemOf(r *http.Request, e Event, decodeErr error) string {
 		return decodeErr.Error()
 	case e.DedupKey == "" || len(e.DedupKey) > 255: // PagerDuty would make one up, and no retry or resolve could name it
 		return "dedup_key is missing or too long"
-	case e.Action == "resolve":
+	case e.Action == "resolve", e.Action == "acknowledge":
 		return ""
 	case e.Action != "trigger":
 		return "event_action is unknown"
@@ -132,14 +134,31 @@ func problemOf(r *http.Request, e Event, decodeErr error) string {
 	return ""
 }
 
-// take lets a trigger join the open alert that has its key.
+// take lets a trigger join the open alert that has its key, which stays acknowledged if it was. Any other event without such an alert is dropped.
 func (s *Server) take(e Event) {
 	s.events = append(s.events, e)
-	if _, isOpen := s.open[e.DedupKey]; e.Action == "resolve" {
+	switch _, isOpen := s.open[e.DedupKey]; {
+	case e.Action == "resolve":
 		delete(s.open, e.DedupKey)
-	} else if !isOpen {
-		s.open[e.DedupKey] = e
+	case e.Action == "acknowledge" && isOpen:
+		s.open[e.DedupKey] = true
+	case e.Action == "trigger" && !isOpen:
+		s.open[e.DedupKey], s.pages = false, append(s.pages, e)
 	}
+}
+
+// Pages returns the triggers that have opened an incident, and so have notified someone.
+func (s *Server) Pages() []Event {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.pages)
+}
+
+// Acknowledged returns those of [Server.Open] that notify nobody any more.
+func (s *Server) Acknowledged() []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.open)), func(key string) bool { return !s.open[key] })
 }
 
 // Events returns those that were taken, in order.
