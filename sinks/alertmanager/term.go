@@ -119,7 +119,7 @@ func (t *term) note(a *postable) {
 	name := endedNote + string(a.identity)
 	if a.hasEnded {
 		value, _ := json.Marshal(savedEnd{a, a.silence}) // text, and times of the present
-		t.Memory.Set(name, value, repeatEndsFor)
+		t.Memory.SetIn(a.Labels[labelNamespace], name, value, repeatEndsFor)
 	} else if t.Memory.Get(name) != nil {
 		t.Memory.Set(name, nil, 0)
 	}

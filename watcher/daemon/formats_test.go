@@ -37,6 +37,9 @@ func TestEveryValueOfEveryFormatSurvivesALoad(t *testing.T) {
 				isAboutSink := strings.HasPrefix(value, ".standing") || strings.HasPrefix(value, ".sink=")
 				// Package sinks/internal/saved checks what becomes of these.
 				isMigrated := format == 2 && strings.HasPrefix(value, ".notes")
+				if format <= 3 && strings.HasPrefix(value, ".series.") {
+					value = withKindInKey(saved, value)
+				}
 				if !kept[value] && !kept[".known"+value] && !isAboutSink && !isMigrated {
 					t.Errorf("format %d has lost %s", format, value)
 				}
@@ -46,6 +49,18 @@ func TestEveryValueOfEveryFormatSurvivesALoad(t *testing.T) {
 			}
 		})
 	}
+}
+
+// withKindInKey returns where a value of a series is, now that its key has the kind too.
+func withKindInKey(saved map[string]bool, value string) string {
+	namespace, rest, _ := strings.Cut(value, "/")
+	name, _, _ := strings.Cut(rest, ".")
+	for other := range saved {
+		if kind, found := strings.CutPrefix(other, namespace+"/"+name+".kind="); found {
+			return namespace + "/" + strings.Trim(kind, `"`) + "/" + rest
+		}
+	}
+	return value
 }
 
 // Notes, alerts and records are kept only for a sink that is in the config. Package slack checks that it can read what is inside its notes.
