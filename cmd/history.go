@@ -26,9 +26,9 @@ to it, which a line on standard error then names. Finding no runs is no error.`
 
 type historyFlags struct {
 	scopeFlags
-	server, cluster, since, until string
-	outcomes                      []string
-	limit                         int
+	server, cluster, kind, since, until string
+	outcomes                            []string
+	limit                               int
 }
 
 func newHistory() *cobra.Command {
@@ -46,6 +46,7 @@ func newHistory() *cobra.Command {
 	flags := command.Flags()
 	flags.StringVar(&f.server, "server", "", "the API's `URL` (default $JOBHERALD_SERVER, or "+historyreport.LocalServer+")")
 	flags.StringVar(&f.cluster, "cluster", "", "list only this cluster's runs")
+	flags.StringVar(&f.kind, "kind", "", "list only runs of this kind of series, such as CronJob or Job")
 	flags.StringVar(&f.since, "since", "", "list only runs created since then: a duration such as 12h, a date in UTC, or a time such as 2026-03-01T00:00:00Z")
 	flags.StringVar(&f.until, "until", "", "list only runs before then, written like --since")
 	flags.StringSliceVar(&f.outcomes, "outcome", nil, "list only runs that are succeeded, failed, aborted, unknown or unfinished; may be repeated")
@@ -83,7 +84,7 @@ func (f *historyFlags) query(args []string) (historyreport.Query, error) {
 	query.Filters = url.Values{}
 	for name, value := range map[string]string{
 		"cluster": f.cluster, "namespace": namespace, "series": series, "selector": f.selector, "since": f.since, "until": f.until,
-		"outcome": strings.Join(f.outcomes, ","),
+		"kind": f.kind, "outcome": strings.Join(f.outcomes, ","),
 	} {
 		if value != "" {
 			query.Filters.Set(name, value)

@@ -1,6 +1,7 @@
 package history
 
 import (
+	"fmt"
 	"net/http"
 	"net/url"
 	"os"
@@ -11,7 +12,6 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/jobherald/jobherald/sinks/history/internal/store"
 	"github.com/jobherald/jobherald/sinks/history/internal/storetest"
 	"github.com/jobherald/jobherald/sinks/internal/extension"
 	"github.com/jobherald/jobherald/watcher/event"
@@ -22,9 +22,9 @@ func TestEachRouteShowsEachCallerOnlyItsOwn(t *testing.T) {
 	s := serve(t, usualAccess)
 	namespaces := map[string]string{"invoices": "billing", "ingest": "data-eu", "payroll": "hr"}
 	for name, namespace := range namespaces {
-		s.write(failed(namespace, name))
+		storetest.WriteAs(t, s.writer, failed(namespace, name), event.StateFailing)
 	}
-	routes := []string{"runs", "series", "events", "runs/payroll", "runs/payroll?wait=1m", "series/hr/payroll", "openapi.json", "nothing"}
+	routes := []string{"runs", "series", "alerts", "events", "runs/payroll", "runs/payroll?wait=1m", "series/hr/payroll", "openapi.json", "nothing"}
 	for _, route := range routes {
 		for _, token := range []string{"", "wrong", "al", "alll"} {
 			for _, accept := range []string{"*/*", "text/event-stream"} {
@@ -41,7 +41,7 @@ func TestEachRouteShowsEachCallerOnlyItsOwn(t *testing.T) {
 		absent := s.get(404, token, "runs/no-such-run").body
 		for name, namespace := range namespaces {
 			isVisible := strings.Contains(visible, name)
-			for _, list := range []string{"runs", "series", "events"} {
+			for _, list := range []string{"runs", "series", "alerts", "events"} {
 				for _, route := range []string{list, list + "?namespace=" + namespace, list + "?name=" + name} {
 					got := s.get(200, token, route).body
 					if strings.Contains(got, name) != isVisible || strings.Contains(got, `"next"`) {
@@ -75,12 +75,15 @@ func TestFiltersAndPages(t *testing.T) {
 		storetest.Job{Cluster: "eu", Namespace: "a", Series: "backup", Name: "two", CreatedAt: day(2), Streak: 1}.Event(event.JobFailed),
 		storetest.Job{Cluster: "us", Namespace: "b", Series: "report", Name: "three", CreatedAt: day(3)}.Event(event.JobStarted),
 	)
+	storetest.WriteStatuses(t, s.writer, storetest.Status(storetest.Job{Cluster: "us", Namespace: "b", Series: "report"}.Event(event.JobStarted), event.StateRunning))
 	for route, want := range map[string]string{
 		"runs":                                  "three two one",
 		"runs?namespace=&limit=":                "three two one",
 		"runs?cluster=us":                       "three",
 		"runs?namespace=a":                      "two one",
 		"runs?series=backup":                    "two one",
+		"runs?kind=cronjob&namespace=a":         "two one",
+		"runs?kind=Job":                         "",
 		"runs?name=two":                         "two",
 		"runs?outcome=failed,Unfinished":        "three two",
 		"runs?outcome=failed&outcome=succeeded": "two one",
@@ -94,7 +97,7 @@ func TestFiltersAndPages(t *testing.T) {
 		"events":                             "b/three a/two a/one",
 		"events?type=job.failed,job.started": "b/three a/two",
 		"events?type=" + string(event.JobFailed) + "&series=backup": "a/two",
-		"series":               "backup report",
+		"series":               "report backup",
 		"series?state=running": "report",
 		"series?search=A/BACK": "backup",
 		"series?cluster=us":    "report",
@@ -125,6 +128,9 @@ func TestARunAndASeriesHaveTheirFields(t *testing.T) {
 	started, succeeded := job.Event(event.JobStarted), job.Event(event.JobSucceeded)
 	succeeded.Data.Result = "rows=7 <b>\x00\x1b"
 	s.write(started, succeeded)
+	status := storetest.Status(succeeded, event.StateOK)
+	status.NextRunAt, status.Queued = time.Date(2030, 1, 1, 2, 0, 0, 0, time.UTC), 3
+	storetest.WriteStatuses(t, s.writer, status)
 	dead := storetest.Record(succeeded, "chat", extension.Dead)
 	dead.Attempts, dead.Reason = 3, "refused"
 	s.must(s.writer.WriteDeliveries(t.Context(), []extension.Record{dead}))
@@ -146,14 +152,51 @@ func TestARunAndASeriesHaveTheirFields(t *testing.T) {
 
 	series := decode[struct {
 		State, Kind                                            string
+		Queued                                                 int
+		LastRun                                                event.Run
 		LastSuccessAt, NextRunAt                               time.Time
 		SuccessRate, MedianDurationSeconds, P95DurationSeconds float64
 	}](s, s.get(200, "all", "series/a/backup"))
 	if series.State != "ok" || series.Kind != "CronJob" || !series.LastSuccessAt.Equal(succeeded.Time) || series.NextRunAt.Hour() != 2 ||
+		series.Queued != 3 || series.LastRun != *status.LastRun ||
 		series.SuccessRate != 1 || series.MedianDurationSeconds != 60 || series.P95DurationSeconds != 60 {
 		t.Errorf("the series is %+v", series)
 	}
 	s.get(404, "all", "series/a/backup?cluster=us")
+}
+
+func TestAlertsAreListedAndDoubtIsTold(t *testing.T) {
+	t.Parallel()
+	s := serve(t, usualAccess)
+	overdue := storetest.Status(storetest.Job{Series: "backup"}.Event(event.JobOverdue), event.StateOverdue)
+	overdue.Alert.Acknowledged = &event.Mark{By: "ada", At: overdue.Since, Comment: "on it"}
+	failing := storetest.Status(storetest.Job{Name: "backup", Kind: event.SeriesJob}.Event(event.JobFailed), event.StateFailing)
+	storetest.WriteStatuses(t, s.writer, overdue, failing, storetest.Status(storetest.Job{}.Event(event.JobSucceeded), event.StateOK))
+	for route, want := range map[string][]event.Alert{
+		"alerts": {*failing.Alert, *overdue.Alert}, "alerts?state=overdue": {*overdue.Alert}, "alerts?kind=Job&search=back": {*failing.Alert}, "alerts?name=invoices": {},
+	} {
+		if diff := cmp.Diff(want, decode[struct{ Items []event.Alert }](s, s.get(200, "all", route)).Items); diff != "" {
+			t.Errorf("%s (-want +got):\n%s", route, diff)
+		}
+	}
+	for route, want := range map[string]event.Status{"series/billing/backup": failing, "series/billing/backup?kind=CronJob": overdue} {
+		if diff := cmp.Diff(want.Alert, decode[event.Status](s, s.get(200, "all", route)).Alert); diff != "" {
+			t.Errorf("%s (-want +got):\n%s", route, diff)
+		}
+	}
+	s.get(404, "all", "series/billing/backup?kind=Hook")
+
+	for lag, want := range map[extension.Lag]string{{}: "[]", {IsBehind: true}: "[{prod Behind}]", {HasDeadLetters: true}: "[{prod DeadLetters}]"} {
+		s.must(s.writer.Report(t.Context(), storetest.Leader("prod", storetest.Instance), lag, time.Now()))
+		for route, want := range map[string]string{"alerts": want, "series": want, "series/billing/invoices": want, "alerts?cluster=other": "[]"} {
+			got := decode[struct {
+				Notices []struct{ Cluster, Reason string }
+			}](s, s.get(200, "billing", route))
+			if fmt.Sprint(got.Notices) != want {
+				t.Errorf("with %+v, %s has the notices %v, want %s", lag, route, got.Notices, want)
+			}
+		}
+	}
 }
 
 // The manual leaves these to the document, and keeps only the fields of an event.
@@ -168,7 +211,7 @@ func TestTheDocumentDescribesEachParameterFieldAndState(t *testing.T) {
 		}
 	}
 	schemas := s.document().Components.Schemas
-	for _, name := range []string{"RunList", "RunDetail", "Delivery", "SeriesList", "SeriesStatus", "EventList"} {
+	for _, name := range []string{"RunList", "RunDetail", "Delivery", "SeriesList", "SeriesStatus", "SeriesDetail", "AlertList", "OpenAlert", "Notice", "EventList"} {
 		for field, schema := range schemas[name].Value.Properties {
 			isOfEvent := name == "RunDetail" && schemas["Data"].Value.Properties[field] != nil
 			if schema.Value.Description == "" && !isOfEvent {
@@ -176,7 +219,7 @@ func TestTheDocumentDescribesEachParameterFieldAndState(t *testing.T) {
 			}
 		}
 	}
-	for _, state := range store.States() {
+	for _, state := range event.States() {
 		if !strings.Contains(schemas["SeriesStatus"].Value.Properties["state"].Value.Description, "- "+string(state)+": ") {
 			t.Errorf("the state %s is not described", state)
 		}
@@ -190,6 +233,7 @@ func TestBadInputIsRefusedByName(t *testing.T) {
 		"runs?limit=0": "limit", "runs?limit=1001": "limit", "series?limit=many": "limit",
 		"runs?cursor=x": "cursor", "events?cursor=x": "cursor", "series?cursor=x": "cursor",
 		"runs?outcome=broken": "outcome", "events?type=job.faild": "type", "series?state=sad": "state",
+		"alerts?state=ok": "state", "series/a/b?kind=Pod": "kind", "runs?kind=Pod": "kind",
 		"runs?selector=a%3D%3D%3Db": "selector", "runs?since=yesterday": "since", "events?until=5": "until", "runs?since=1h&until=2h": "until",
 		"runs?namespace=*": "namespace", "series/*/a": "namespace", "series?cluster=A_B": "cluster",
 		"runs?namepace=a": "namepace", "runs?token=all": "token", "runs?name=a&name=b": "name",

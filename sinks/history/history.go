@@ -22,11 +22,15 @@ type sink struct {
 	keep, timeout time.Duration
 	log           *slog.Logger
 	redact        func(string) string
+	// reportNow says that the last report is gone from the database.
+	reportNow      chan struct{}
+	statusFailures failureLog
 }
 
 func newSink(setup sinks.Setup) sinks.Sink {
 	cfg := decodeSettings(setup.Block)
-	s := &sink{keep: cfg.Keep, timeout: cfg.Timeout, log: setup.Log, redact: setup.Block.Redact}
+	s := &sink{keep: cfg.Keep, timeout: cfg.Timeout, log: setup.Log, redact: setup.Block.Redact, reportNow: make(chan struct{}, 1)}
+	s.statusFailures = failureLog{sink: s, message: "the history cannot store statuses"}
 	var err error
 	s.store, err = store.New(optionsOf(setup.Block, setup.Log))
 	if err != nil {

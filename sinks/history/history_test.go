@@ -128,6 +128,8 @@ func TestAnOutageOfTenMinutesLosesNoEventAndNoDelivery(t *testing.T) {
 			}
 		}
 
+		// A cluster that has no series left would be pruned too.
+		storetest.WriteStatuses(t, storetest.Open(t, store.Options{SQLite: path}), storetest.Status(jobs[9].Event(event.JobFailed), event.StateFailing))
 		silence := func() time.Duration {
 			clusters, err := reader.Clusters(t.Context(), store.Everything())
 			testkit.Must(t, err)

@@ -2,6 +2,7 @@ package history
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -11,9 +12,12 @@ import (
 )
 
 const (
-	pruneEvery = 10 * time.Minute
+	pruneEvery  = 10 * time.Minute
+	rivalsEvery = 10 * time.Second
 	// reportAgainAfter is short, so that the page soon learns that an outage is over.
 	reportAgainAfter = 2 * time.Second
+	// lagEvery is how often the leader asks itself whether it has news to report.
+	lagEvery = 250 * time.Millisecond
 	// pruneRest is how many times the length of a step the database is then left to the events.
 	pruneRest = 3
 )
@@ -22,23 +26,49 @@ const (
 func (s *sink) Lead(ctx context.Context, leader extension.Leader) {
 	var running sync.WaitGroup
 	running.Go(func() { s.report(ctx, leader) })
+	running.Go(func() { s.warnOfRivals(ctx, leader.Cluster) })
 	running.Go(func() { s.prune(ctx, leader.Cluster) })
 	running.Wait()
 }
 
+// report also writes each change of the lag at once.
 func (s *sink) report(ctx context.Context, leader extension.Leader) {
-	report := func(ctx context.Context) error { return s.store.Report(ctx, leader.Cluster, time.Now()) }
 	failures := failureLog{sink: s, message: "the history cannot be written"}
-	for ctx.Err() == nil {
-		pause := reportAgainAfter
-		if lag := leader.Lag(); !lag.IsBlind && !lag.IsBehind {
-			err := s.attempt(ctx, report)
+	var reported extension.Lag
+	for due := (time.Time{}); ctx.Err() == nil; {
+		if lag := leader.Lag(); lag != reported || !time.Now().Before(due) {
+			err := s.attempt(ctx, func(ctx context.Context) error { return s.store.Report(ctx, leader, lag, time.Now()) })
 			failures.note(ctx, err)
-			if err == nil {
-				pause = store.ReportEvery
+			reported, due = lag, time.Now().Add(store.ReportEvery)
+			if err != nil {
+				due = time.Now().Add(reportAgainAfter)
 			}
 		}
-		clock.Sleep(ctx, pause)
+		select {
+		case <-ctx.Done():
+		case <-time.After(lagEvery):
+		case <-s.reportNow:
+			due = time.Time{}
+		}
+	}
+}
+
+// warnOfRivals logs once each time that installs begin to write the same series.
+func (s *sink) warnOfRivals(ctx context.Context, cluster string) {
+	for hasWarned := false; ctx.Err() == nil; clock.Sleep(ctx, rivalsEvery) {
+		var notices []store.Notice
+		err := s.attempt(ctx, func(ctx context.Context) (err error) {
+			notices, err = s.store.Notices(ctx, store.Scope{Cluster: cluster, AllNamespaces: true}, time.Now())
+			return err
+		})
+		if err != nil { // the reports meet the same, and log it
+			continue
+		}
+		i := slices.IndexFunc(notices, func(n store.Notice) bool { return n.Reason == store.NoticeSharedSeries })
+		if i >= 0 && !hasWarned {
+			s.log.Warn("two installs write the same series to the history", "detail", notices[i].Message)
+		}
+		hasWarned = i >= 0
 	}
 }
 

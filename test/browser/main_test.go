@@ -2,6 +2,7 @@
 package browser_test
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -114,9 +115,16 @@ func (s *server) report(at time.Time) {
 	must(s.T, historydb.Report(s.Context(), s.db, samples.Cluster, at))
 }
 
+// write also gives each event's series the state that the event leads to.
 func (s *server) write(events ...event.Event) {
 	s.Helper()
-	must(s.T, historydb.Write(s.Context(), s.db, events))
+	var statuses []event.Status
+	for _, e := range events {
+		state := cmp.Or(map[event.Type]event.State{event.JobFailed: event.StateFailing, event.JobStuck: event.StateStuck}[e.Type], event.StateRunning)
+		statuses = slices.DeleteFunc(statuses, func(earlier event.Status) bool { return earlier.SeriesKey == e.Data.SeriesKey() })
+		statuses = append(statuses, historydb.StatusOf(e, state))
+	}
+	must(s.T, historydb.Write(s.Context(), s.db, events, statuses...))
 }
 
 // eventOf is about a run in the namespace shop that has just begun or ended. Its UID is the name of its series.

@@ -60,7 +60,7 @@ func (h *histories) awaitRecords(ctx context.Context) error {
 func countHistory(ctx context.Context, db historydb.DB, expectations []expectation) (historyTally, error) {
 	events, eventsErr := historydb.Events(ctx, db)
 	uids, runsErr := historydb.Query[string](ctx, db, "SELECT uid FROM runs WHERE has_verdict")
-	running, seriesErr := historydb.Query[string](ctx, db, `SELECT name FROM series WHERE facts LIKE '%"running":%'`)
+	running, seriesErr := historydb.Query[string](ctx, db, `SELECT name FROM series WHERE status NOT LIKE '%"running":0,"queued":0,%'`)
 	unrecorded, recordsErr := historydb.Query[int](ctx, db, unrecordedQuery)
 	if err := errors.Join(eventsErr, runsErr, seriesErr, recordsErr); err != nil {
 		return historyTally{}, err

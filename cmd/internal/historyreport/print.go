@@ -26,6 +26,7 @@ type run struct {
 	Cluster string       `json:"cluster"`
 	Job     event.Job    `json:"job"`
 	Series  event.Series `json:"series"`
+	Reason  string       `json:"reason"`
 	Cause   event.Cause  `json:"cause"`
 	IsStuck bool         `json:"stuck"`
 	// Withheld are the rights that would show more.
@@ -113,12 +114,25 @@ func printTable(out io.Writer, runs []run, namespace string) error {
 		}
 		fmt.Fprintln(table, strings.Join(cells, "\t"))
 	}
+	kinds := map[string][]event.SeriesKind{}
+	for _, r := range runs {
+		if name := r.seriesName(); !slices.Contains(kinds[name], r.Series.Kind) {
+			kinds[name] = append(kinds[name], r.Series.Kind)
+		}
+	}
 	row("CLUSTER", "NAMESPACE", "NAME", "SERIES", "OUTCOME", "DURATION", "AGE", "CAUSE")
 	for _, r := range runs {
-		row(r.Cluster, r.Job.Namespace, r.Job.Name, r.Series.Name, string(r.Job.Outcome), r.duration(), timeSince(r.Job.CreatedAt), r.cause())
+		series := r.Series.Name
+		if len(kinds[r.seriesName()]) > 1 {
+			series += " (" + string(r.Series.Kind) + ")"
+		}
+		row(r.Cluster, r.Job.Namespace, r.Job.Name, series, string(r.Job.Outcome), r.duration(), timeSince(r.Job.CreatedAt), r.cause())
 	}
 	return table.Flush()
 }
+
+// seriesName is the same for series that differ only in their kind.
+func (r run) seriesName() string { return r.Cluster + "/" + r.Job.Namespace + "/" + r.Series.Name }
 
 func (r run) duration() string {
 	switch {
@@ -138,6 +152,9 @@ func timeSince(t time.Time) string {
 }
 
 func (r run) cause() string {
+	if r.Reason == "Unrecorded" {
+		return "(its end is not on record)"
+	}
 	cause := r.Cause.Reason
 	isWithheld := slices.Contains(r.Withheld, "list pods") || slices.Contains(r.Withheld, "list events")
 	lacksCause := cause == "" && (r.IsStuck || r.Job.Outcome == event.OutcomeFailed)

@@ -65,3 +65,19 @@ func TestARunUnderWayHasItsDurationSoFarAndSaysIfItIsStuck(t *testing.T) {
 		}
 	})
 }
+
+func TestSeriesOfOneNameAreToldApartAndAnUnrecordedEndSaysSo(t *testing.T) {
+	var table strings.Builder
+	err := printTable(&table, []run{
+		{Job: event.Job{Name: "a", Outcome: event.OutcomeUnknown}, Series: event.Series{Kind: event.SeriesCronJob, Name: "backup"}, Reason: "Unrecorded"},
+		{Job: event.Job{Name: "b", Outcome: event.OutcomeUnknown}, Series: event.Series{Kind: event.SeriesJob, Name: "backup"}},
+		{Job: event.Job{Name: "c", Outcome: event.OutcomeSucceeded}, Series: event.Series{Kind: event.SeriesJob, Name: "other"}},
+	}, "shop")
+	const want = "NAME  SERIES            OUTCOME    DURATION  AGE  CAUSE\n" +
+		"a     backup (CronJob)  unknown    -         -    (its end is not on record)\n" +
+		"b     backup (Job)      unknown    -         -    -\n" +
+		"c     other             succeeded  -         -    -\n"
+	if err != nil || table.String() != want {
+		t.Errorf("the table is (%v)\n%s", err, &table)
+	}
+}

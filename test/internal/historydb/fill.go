@@ -132,15 +132,16 @@ func (db DB) rows(series, runs int, now time.Time) []string {
 		"INSERT INTO labels (owner, key, value, created_at) " + labelRows(series),
 		`INSERT INTO deliveries (uid, event_id, cluster, sink, state, attempts, at_ms, reason)
 			SELECT uid, uid || '_verdict', cluster, 'hook', 'delivered', 1, ended_at * 1000, '' FROM runs`,
-		// The states 0 and 7 are failing and ok.
-		fmt.Sprintf(`INSERT INTO series (cluster, namespace, name, state, is_listed, unlist_at, keep_from, last_event_at, trouble_seq, facts, latest)
-			SELECT r.cluster, r.namespace, r.series, CASE r.outcome WHEN 'failed' THEN 0 ELSE 7 END, TRUE, 0, r.ended_at, r.ended_at,
-				CASE r.outcome WHEN 'failed' THEN r.event_seq ELSE 0 END,
-				'{"kind":"CronJob","runs":' || s.runs || ',"lastSuccessAt":' || s.last_success || ',"streakAt":' || r.ended_at || CASE r.outcome WHEN 'failed' THEN
-					',"streak":1,"failingSince":' || r.ended_at || ',"failure":{"seq":' || r.event_seq || ',"at":' || r.ended_at || ',"uid":"' || r.uid ||
-					'","summary":"Job ' || r.namespace || '/' || r.name || ' failed: container main ran out of memory (limit 512Mi)"}' ELSE '' END ||
-					',"cronJob":{"uid":"0d6f3c52-9a1e-4b7c-8f20-5e4d3c2b1a09","seenAt":' || r.ended_at || ',"schedule":"0 */6 * * *"}}', s.latest
-			FROM (SELECT max(id) AS id, count(*) AS runs, max(CASE outcome WHEN 'succeeded' THEN ended_at ELSE 0 END) AS last_success,
+		// The states 0 and 11 are failing and ok.
+		fmt.Sprintf(`INSERT INTO series (cluster, namespace, name, kind, state, is_known, is_listed, unlist_at, keep_from, active_at, last_event_at,
+				install, rival, shared_at_ms, status, past, latest)
+			SELECT r.cluster, r.namespace, r.series, r.kind, CASE r.outcome WHEN 'failed' THEN 0 ELSE 11 END, TRUE, TRUE, 0, r.ended_at, r.ended_at, r.ended_at, '', '', 0,
+				'{"recurring":true,"schedule":"0 */6 * * *","lastRun":{"uid":"' || r.uid || '","name":"' || r.name || '","outcome":"' || r.outcome || '"},' ||
+					CASE r.outcome WHEN 'failed' THEN '"state":"failing","consecutiveFailures":1,"trouble":' || (SELECT body FROM events WHERE seq = r.event_seq) ||
+						',"alert":{"id":"' || r.uid || '","state":"failing","summary":"Job ' || r.namespace || '/' || r.name ||
+						' failed: container main ran out of memory (limit 512Mi)"}}' ELSE '"state":"ok"}' END,
+				'{"lastSuccessAt":' || s.last_success || '}', s.latest
+			FROM (SELECT max(id) AS id, max(CASE outcome WHEN 'succeeded' THEN ended_at ELSE 0 END) AS last_success,
 					string_agg(outcome || ' false ' || created_at || ' ' || started_at || ' ' || ended_at || ' ' || uid, '%s' ORDER BY id DESC) AS latest
 				FROM runs WHERE id > %d GROUP BY series) s JOIN runs r ON r.id = s.id`, "\n", 2*(runs-40*series)),
 		"INSERT INTO namespaces (cluster, namespace) SELECT DISTINCT cluster, namespace FROM series",

@@ -51,9 +51,9 @@ func (db DB) with(use func(*sql.DB) error) error {
 // maxPending is well within the limit of a sink's backlog.
 const maxPending = 20_000
 
-// Write sends events through the real dispatcher and sink, which make the database if need be.
+// Write sends events, and then any statuses, through the real dispatcher and sink, which make the database if need be.
 // Like a leader, it reports that the first event's cluster is being watched now.
-func Write(ctx context.Context, db DB, events []event.Event) error {
+func Write(ctx context.Context, db DB, events []event.Event, statuses ...event.Status) error {
 	if len(events) == 0 {
 		return errors.New("there is no event to write")
 	}
@@ -84,6 +84,11 @@ func Write(ctx context.Context, db DB, events []event.Event) error {
 			break
 		}
 	}
+	if err == nil && len(statuses) > 0 {
+		source := someStatuses{statuses, time.Now().UnixMicro(), leading.Done()}
+		dispatcher.Follow(source)
+		err = source.awaitStored(ctx, db)
+	}
 	stop()
 	running.Wait()
 	if err := errors.Join(err, dispatcher.Close()); err != nil {
@@ -107,6 +112,9 @@ func isDrained(metrics prometheus.Gatherer) error {
 func Report(ctx context.Context, db DB, cluster string, at time.Time) error {
 	return db.with(func(pool *sql.DB) error {
 		_, err := pool.ExecContext(ctx, "INSERT INTO clusters (name, seen_at) VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET seen_at = excluded.seen_at", cluster, at.Unix())
+		if err == nil {
+			_, err = pool.ExecContext(ctx, "UPDATE installs SET reported_at_ms = $1, is_behind = FALSE WHERE cluster = $2", at.UnixMilli(), cluster)
+		}
 		return err
 	})
 }

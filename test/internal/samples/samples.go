@@ -23,6 +23,7 @@ const Cluster = "samples"
 type Rows struct {
 	Events     []event.Event
 	Deliveries []historydb.Delivery
+	Statuses   []event.Status
 }
 
 // Week ends at now. Whatever the hour, each series ends in the same state.
@@ -38,7 +39,7 @@ func Week(now time.Time) Rows {
 
 // Save makes the database if need be.
 func (rows Rows) Save(ctx context.Context, db historydb.DB) error {
-	if err := historydb.Write(ctx, db, rows.Events); err != nil {
+	if err := historydb.Write(ctx, db, rows.Events, rows.Statuses...); err != nil {
 		return err
 	}
 	return historydb.WriteDeliveries(ctx, db, rows.Deliveries)
@@ -53,6 +54,9 @@ type writer struct {
 	streak      int
 	hasMissed   bool
 	lastSuccess time.Time
+	// lastOfRun is the latest event about a Job. failingSince is the first failure of the latest streak, and lastFailure its last.
+	lastOfRun, lastFailure event.Event
+	failingSince           time.Time
 }
 
 func (w *writer) write() {
@@ -83,6 +87,28 @@ func (w *writer) write() {
 	if w.last != nil {
 		w.last(w)
 	}
+	w.Statuses = append(w.Statuses, w.status(schedule.Next(w.now)))
+}
+
+func (w *writer) status(next time.Time) event.Status {
+	state, latest := cmp.Or(w.state, event.StateOK), w.Events[len(w.Events)-1]
+	if state == event.StateFlapping {
+		latest = w.lastFailure
+	}
+	status := historydb.StatusOf(latest, state)
+	status.LastRun, status.ConsecutiveFailures, status.LastSuccessAt = historydb.StatusOf(w.lastOfRun, state).LastRun, w.streak, w.lastSuccess
+	switch state {
+	case event.StateFailing:
+		status.Since, status.Alert.Since = w.failingSince, w.failingSince
+	case event.StateFlapping:
+		status.Alert.Acknowledged = &event.Mark{By: "ada@example.com", At: latest.Time.Add(3 * time.Minute), Comment: "The warehouse is being moved."}
+	case event.StateSuspended:
+		status.Since = latest.Time
+	}
+	if isSuspended := state == event.StateSuspended || state == event.StateStale; w.kind == "" && !isSuspended {
+		status.NextRunAt = next
+	}
+	return status
 }
 
 func (w *writer) data(summary string) event.Data {
@@ -111,7 +137,7 @@ func (w *writer) aboutJob(eventType event.Type, at time.Time, job event.Job, wha
 		fill(&data)
 	}
 	e := event.New(fmt.Sprintf("%s_%d", job.UID, len(w.Events)), eventType, at, data)
-	w.Events = append(w.Events, e)
+	w.Events, w.lastOfRun = append(w.Events, e), e
 	w.tell(e, "tracker", "delivered", 1, "")
 	return e
 }
@@ -159,7 +185,9 @@ func (w *writer) fail(job event.Job, took time.Duration, f failure) {
 		d.Reason, d.Cause = "BackoffLimitExceeded", &f.Cause
 	})
 	w.tell(e, "slack", "delivered", 1, "")
+	w.lastFailure = e
 	if w.streak == 1 {
+		w.failingSince = e.Time
 		w.tell(e, "pager", "held", 0, "1 run has failed, and afterFailures is 2")
 		return
 	}

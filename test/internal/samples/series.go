@@ -22,6 +22,8 @@ type series struct {
 	// idle is for how long no run has ended, and last adds what happened in that time.
 	idle time.Duration
 	last func(*writer)
+	// state is the one that it ends in, and is empty for ok.
+	state event.State
 }
 
 type failure struct {
@@ -46,24 +48,31 @@ var (
 )
 
 var allSeries = []series{
-	{namespace: "billing", name: "invoices", schedule: "0 2 * * *", usual: 4 * time.Minute, growth: 0.6, failures: map[int]*failure{0: outOfMemory, 1: outOfMemory}},
+	{
+		namespace: "billing", name: "invoices", schedule: "0 2 * * *", usual: 4 * time.Minute, growth: 0.6,
+		failures: map[int]*failure{0: outOfMemory, 1: outOfMemory}, state: event.StateFailing,
+	},
 	{namespace: "billing", name: "ledger-close", schedule: "15 2 * * *", usual: 35 * time.Minute, result: `{"entries": 182044, "balanced": true}`},
 	{namespace: "billing", name: "payment-retries", schedule: "*/30 * * * *", usual: 40 * time.Second, flaky: refused},
 	{
 		namespace: "data", name: "warehouse-load", schedule: "0 * * * *", usual: 9 * time.Minute, growth: 0.3, missed: []int{52, 97},
-		failures: map[int]*failure{14: refused, 40: outOfMemory, 71: refused, 72: refused, 73: refused, 120: evicted}, idle: 30 * time.Minute, last: getStuck,
+		failures: map[int]*failure{14: refused, 40: outOfMemory, 71: refused, 72: refused, 73: refused, 120: evicted},
+		idle:     30 * time.Minute, last: getStuck, state: event.StateStuck,
 	},
-	{namespace: "data", name: "clickstream-rollup", schedule: "*/15 * * * *", usual: 95 * time.Second, failures: map[int]*failure{1: refused, 3: refused, 4: refused, 7: refused}},
+	{
+		namespace: "data", name: "clickstream-rollup", schedule: "*/15 * * * *", usual: 95 * time.Second,
+		failures: map[int]*failure{1: refused, 3: refused, 4: refused, 7: refused}, state: event.StateFlapping,
+	},
 	{namespace: "data", name: "train-recommender", schedule: "0 1 * * *", usual: 160 * time.Minute, failures: map[int]*failure{4: evicted}},
-	{namespace: "data", name: "reindex-search", schedule: "0 9 * * *", kind: event.SeriesNamed, usual: 70 * time.Minute, last: beUnderWay},
-	{namespace: "platform", name: "postgres-backup", schedule: "0 2,14 * * *", usual: 22 * time.Minute, idle: 30 * time.Hour, last: goStale},
+	{namespace: "data", name: "reindex-search", schedule: "0 9 * * *", kind: event.SeriesNamed, usual: 70 * time.Minute, last: beUnderWay, state: event.StateRunning},
+	{namespace: "platform", name: "postgres-backup", schedule: "0 2,14 * * *", usual: 22 * time.Minute, idle: 30 * time.Hour, last: goStale, state: event.StateStale},
 	{namespace: "platform", name: "etcd-snapshot", schedule: "0 */3 * * *", usual: 18 * time.Second},
 	{namespace: "platform", name: "prune-images", schedule: "45 1 * * *", usual: 50 * time.Minute},
 	{namespace: "platform", name: "renew-certificates", schedule: "15 3,15 * * *", usual: 12 * time.Second, result: `{"renewed": 2}`},
 	{namespace: "shop", name: "migrate", schedule: "20 10,16 * * *", kind: event.SeriesHook, usual: 45 * time.Second, failures: map[int]*failure{3: refused}},
 	{namespace: "shop", name: "sitemap", schedule: "30 */4 * * *", usual: 6 * time.Minute},
 	{namespace: "shop", name: "sync-inventory", schedule: "10,40 * * * *", usual: 3 * time.Minute, flaky: evicted},
-	{namespace: "shop", name: "newsletter", schedule: "0 8 * * *", usual: 28 * time.Minute, idle: 48 * time.Hour, last: suspend},
+	{namespace: "shop", name: "newsletter", schedule: "0 8 * * *", usual: 28 * time.Minute, idle: 48 * time.Hour, last: suspend, state: event.StateSuspended},
 }
 
 func getStuck(w *writer) {

@@ -40,6 +40,18 @@ var eventFields = map[string]string{
 	"result":   "What the work wrote to its termination log, if the Job has the annotation jobherald/result.",
 }
 
+var alertFields = map[string]string{
+	"id":           "The same for as long as the alert is open. The next alert of the series has another.",
+	"cluster":      "The name that its cluster has in jobherald's config.",
+	"namespace":    "The series' namespace.",
+	"series":       "The series that is in trouble.",
+	"state":        "The series' state, which is that of its worst trouble.",
+	"summary":      "What the trouble is, in one sentence.",
+	"since":        "When the trouble began.",
+	"acknowledged": "Who is looking into it, if anyone has said so.",
+	"silenced":     "Who has silenced it, and until when, while a silence covers all of its trouble.",
+}
+
 // newDocument starts the OpenAPI document, to which huma adds each operation.
 func newDocument(prefix string) *huma.OpenAPI {
 	components := &huma.Components{
@@ -90,6 +102,11 @@ func addDocument(api huma.API) {
 	}
 	for _, name := range []string{"Data", "Run", "RunDetail"} {
 		for field, description := range eventFields {
+			schemas[name].Properties[field].Description = description
+		}
+	}
+	for _, name := range []string{"Alert", "OpenAlert"} {
+		for field, description := range alertFields {
 			schemas[name].Properties[field].Description = description
 		}
 	}

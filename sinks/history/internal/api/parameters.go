@@ -108,6 +108,7 @@ func checkLabel(parameter, name string) error {
 type Filters struct {
 	Place
 	Series   string   `query:"series" doc:"The series' name, such as that of a CronJob."`
+	Kind     string   `query:"kind" doc:"The series' kind, such as CronJob."`
 	Name     string   `query:"name" doc:"The Job's name."`
 	Outcome  []string `query:"outcome,explode" doc:"Any of succeeded, failed, aborted, unknown and unfinished. Put commas between them, or repeat the parameter."`
 	Selector string   `query:"selector" doc:"A label selector as for kubectl -l, of up to 10 requirements and 100 values. It is compared with the labels at the Job's first event."`
@@ -119,11 +120,12 @@ var outcomes = []event.Outcome{event.OutcomeSucceeded, event.OutcomeFailed, even
 
 func (f Filters) parse() (store.Filter, error) {
 	filter := store.Filter{Cluster: f.Cluster, Namespace: f.Namespace, Series: f.Series, Name: f.Name}
-	var outcomeErr, sinceErr, untilErr error
+	var kindErr, outcomeErr, sinceErr, untilErr error
+	filter.Kind, kindErr = parseKind(f.Kind)
 	filter.Outcomes, outcomeErr = parseList("outcome", f.Outcome, oneOf(outcomes))
 	filter.Since, sinceErr = parseTime("since", f.Since)
 	filter.Until, untilErr = parseTime("until", f.Until)
-	if err := cmp.Or(f.check(), outcomeErr, sinceErr, untilErr); err != nil {
+	if err := cmp.Or(f.check(), kindErr, outcomeErr, sinceErr, untilErr); err != nil {
 		return filter, err
 	}
 	if !filter.Until.IsZero() && filter.Until.Before(filter.Since) {
@@ -135,6 +137,21 @@ func (f Filters) parse() (store.Filter, error) {
 	var err error
 	filter.Selector, err = parseSelector(f.Selector)
 	return filter, err
+}
+
+var kinds = []event.SeriesKind{
+	event.SeriesCronJob, event.SeriesJobSet, event.SeriesScaledJob, event.SeriesHook, event.SeriesNamed, event.SeriesGenerated, event.SeriesJob,
+}
+
+func parseKind(text string) (event.SeriesKind, error) {
+	if text == "" {
+		return "", nil
+	}
+	kind, err := oneOf(kinds)(event.SeriesKind(text))
+	if err != nil {
+		return "", badParameter("kind", "%v", err)
+	}
+	return kind, nil
 }
 
 // Each requirement is a subquery, and PostgreSQL's time to plan grows much faster than their number.

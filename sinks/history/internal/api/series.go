@@ -11,22 +11,26 @@ import (
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
-type seriesStatus struct {
+// SeriesStatus is exported because huma describes only exported parts.
+type SeriesStatus struct {
 	Cluster   string           `json:"cluster" doc:"The name that its cluster has in jobherald's config."`
 	Namespace string           `json:"namespace" doc:"The namespace that its runs share."`
 	Name      string           `json:"name" doc:"The name of what joins its runs, such as their CronJob."`
-	Kind      event.SeriesKind `json:"kind" doc:"What joins its runs: CronJob, JobSet, ScaledJob, Hook (of Helm or Argo CD), Named (the annotation jobherald/series) or Job (only their name)."`
+	Kind      event.SeriesKind `json:"kind" doc:"What joins its runs: CronJob, JobSet, ScaledJob, Hook (of Helm or Argo CD), Named (the annotation jobherald/series), Generated (a generated or stamped name) or Job (only their name)."`
 
-	State      seriesState `json:"state"`
-	Since      time.Time   `json:"since,omitzero" doc:"When the trouble or the suspension began."`
-	Summary    string      `json:"summary,omitempty" doc:"What the trouble is, in one sentence."`
-	SummaryUID string      `json:"troubleUid,omitempty" doc:"The UID of the run that has the trouble, if a run has it."`
-	Running    int         `json:"running" doc:"How many runs have not ended."`
+	State      seriesState  `json:"state"`
+	Since      time.Time    `json:"since,omitzero" doc:"When the trouble or the suspension began."`
+	Summary    string       `json:"summary,omitempty" doc:"What the trouble is, in one sentence."`
+	SummaryUID string       `json:"troubleUid,omitempty" doc:"The UID of the run that has the trouble, if a run has it. The history lacks one that ended before it began."`
+	Running    int          `json:"running" doc:"How many runs have started and not ended."`
+	Queued     int          `json:"queued" doc:"How many runs are suspended or have yet to start."`
+	Alert      *event.Alert `json:"alert,omitempty" doc:"Its open alert. It is there exactly if the state is trouble."`
+	LastRun    *lastRun     `json:"lastRun,omitempty" doc:"The run that was created last, which may be unfinished."`
 
 	ConsecutiveFailures int       `json:"consecutiveFailures" doc:"How many runs have failed since the last success."`
 	LastSuccessAt       time.Time `json:"lastSuccessAt,omitzero" doc:"When a run last succeeded. It is absent if none is known to have."`
-	LastEventAt         time.Time `json:"lastEventAt,omitzero" doc:"The time of its latest event."`
-	Schedule            string    `json:"schedule,omitempty" doc:"Its CronJob's schedule, as of its latest event. It is absent without one."`
+	LastEventAt         time.Time `json:"lastEventAt,omitzero" doc:"The time of its latest event. It is absent if the history has had none."`
+	Schedule            string    `json:"schedule,omitempty" doc:"Its CronJob's schedule. It is absent without one."`
 	TimeZone            string    `json:"timeZone,omitempty" doc:"The time zone of the schedule, if its CronJob names one."`
 	NextRunAt           time.Time `json:"nextRunAt,omitzero" doc:"When the schedule is next due. It is absent without a schedule, and for a CronJob that is suspended or deleted."`
 
@@ -39,28 +43,36 @@ type seriesStatus struct {
 	Withholding
 }
 
+// lastRun gives the schema a name of its own, beside that of a whole Run.
+type lastRun event.Run
+
 type seriesState string
 
 // Schema implements [huma.SchemaProvider].
 func (seriesState) Schema(huma.Registry) *huma.Schema {
-	return &huma.Schema{Type: huma.TypeString, Description: `How the series is doing. The first five states are trouble.
-- failing: a run has failed or been lost since the last success
+	return &huma.Schema{Type: huma.TypeString, Description: `How the series is doing. The first eight states are trouble, the worst first.
+- failing: a run has failed or been lost, and no later one has succeeded
 - stuck: a run cannot move
-- stale: its CronJob has had no success in the promised time
+- stale: it has had no success in the promised time, or its runs keep being deleted before they end
 - missed: its CronJob has missed a run, and has not recovered
-- flapping: its latest runs fail and succeed by turns
-- running: a run has not ended
+- overdue: a run takes too long
+- flapping: its runs fail and succeed by turns
+- suspect: its last success was too quick, or was cut short
+- retrying: a run has had failed attempts, and a sink for people lists job.retrying
+- running: a run has started and not ended
+- queued: a run is suspended or has yet to start
 - suspended: its CronJob is suspended
 - ok: a run has succeeded
-- unknown: no run has succeeded or failed
+- unknown: no run is known to have succeeded
 - deleted: its CronJob is gone, and no run is under way`}
 }
 
-func statusOf(s store.Series) seriesStatus {
-	status := seriesStatus{
+func statusOf(s store.Series) SeriesStatus {
+	status := SeriesStatus{
 		Cluster: s.Cluster, Namespace: s.Namespace, Name: s.Name, Kind: s.Kind,
-		State: seriesState(s.State), Since: s.Since, Summary: s.Summary, SummaryUID: s.SummaryUID, Running: s.Running,
-		ConsecutiveFailures: s.Streak, LastSuccessAt: s.LastSuccessAt, LastEventAt: s.LastEventAt,
+		State: seriesState(s.State), Since: s.Since, Summary: s.Summary(), SummaryUID: s.TroubleUID(),
+		Running: s.Running, Queued: s.Queued, Alert: s.Alert, LastRun: (*lastRun)(s.LastRun),
+		ConsecutiveFailures: s.ConsecutiveFailures, LastSuccessAt: s.LastSuccessAt, LastEventAt: s.LastEventAt,
 		Schedule: s.Schedule, TimeZone: s.TimeZone, NextRunAt: s.NextRunAt, Succeeded: s.Succeeded, Failed: s.Failed,
 		Withholding: withholding(s.Withheld),
 	}
@@ -75,13 +87,20 @@ func statusOf(s store.Series) seriesStatus {
 }
 
 type seriesList struct {
-	Items []seriesStatus `json:"items" nullable:"false" doc:"They are in the order of their states, and then by namespace, name and cluster."`
+	Items []SeriesStatus `json:"items" nullable:"false" doc:"They are in the order of their states, and then by namespace, name, cluster and kind."`
 	Next  string         `json:"next,omitempty" doc:"The cursor of the next page. Only the last page has none: a page of large items ends before its limit."`
+	Noticed
+}
+
+type seriesDetail struct {
+	SeriesStatus
+	Noticed
 }
 
 type seriesListInput struct {
 	Place
-	Name   string   `query:"name" doc:"The series' name. Only this finds a Job that ran once under its name, over three days ago."`
+	Name   string   `query:"name" doc:"The series' name. Only this finds one that ran once or is no longer watched, and has been at rest for three days."`
+	Kind   string   `query:"kind" doc:"The series' kind, such as CronJob."`
 	State  []string `query:"state,explode" doc:"Any of the states of a series, such as failing,stuck."`
 	Search string   `query:"search" doc:"A part of namespace/name, in upper or lower case."`
 	Paging
@@ -90,33 +109,50 @@ type seriesListInput struct {
 type seriesInput struct {
 	Namespace string `path:"namespace" doc:"The series' namespace."`
 	Name      string `path:"name" doc:"The series' name, such as that of a CronJob."`
-	Cluster   string `query:"cluster" doc:"Which cluster, if several have the series. By default it is the one in which the series had its latest event."`
+	Cluster   string `query:"cluster" doc:"Which cluster, if several have the series. By default it is the one in trouble, or else the latest."`
+	Kind      string `query:"kind" doc:"Which kind, if several series have the name. By default it is the one in trouble, or else the latest."`
 }
 
 func (s *server) addSeries(api huma.API) {
 	get(s, api, huma.Operation{OperationID: "listSeries", Path: "/series", Summary: "List series, those in trouble first"}, s.listSeries)
 	get(s, api, huma.Operation{OperationID: "getSeries", Path: "/series/{namespace}/{name}", Summary: "Get a series"}, s.getSeries)
+	get(s, api, huma.Operation{OperationID: "listAlerts", Path: "/alerts", Summary: "List the open alerts, the worst first"}, s.listAlerts)
 }
 
 func (s *server) listSeries(ctx context.Context, input *seriesListInput) (seriesList, error) {
-	states, stateErr := parseList("state", input.State, oneOf(store.States()))
-	page, pageErr := input.parse()
-	if err := cmp.Or(input.check(), stateErr, pageErr); err != nil {
+	filter, page, err := input.parseAmong(event.States())
+	if err != nil {
 		return seriesList{}, err
 	}
-	filter := store.SeriesFilter{Cluster: input.Cluster, Namespace: input.Namespace, Name: input.Name, Search: input.Search, States: states}
 	return scoped(ctx, filter.Namespace, func(ctx context.Context, scope store.Scope) (seriesList, error) {
 		list, err := s.Store.SeriesList(ctx, scope, filter, page)
-		return seriesList{mapItems(list.Items, statusOf), string(list.Next)}, err
+		if err != nil {
+			return seriesList{}, err
+		}
+		noticed, err := s.noticesOf(ctx, scope, filter.Cluster)
+		return seriesList{mapItems(list.Items, statusOf), string(list.Next), noticed}, err
 	})
 }
 
-func (s *server) getSeries(ctx context.Context, input *seriesInput) (seriesStatus, error) {
-	if err := (Place{input.Cluster, input.Namespace}).check(); err != nil {
-		return seriesStatus{}, err
+func (input *seriesListInput) parseAmong(known []event.State) (store.SeriesFilter, store.Page, error) {
+	states, stateErr := parseList("state", input.State, oneOf(known))
+	kind, kindErr := parseKind(input.Kind)
+	page, pageErr := input.parse()
+	filter := store.SeriesFilter{Cluster: input.Cluster, Namespace: input.Namespace, Name: input.Name, Kind: kind, Search: input.Search, States: states}
+	return filter, page, cmp.Or(input.check(), stateErr, kindErr, pageErr)
+}
+
+func (s *server) getSeries(ctx context.Context, input *seriesInput) (seriesDetail, error) {
+	kind, err := parseKind(input.Kind)
+	if err := cmp.Or(Place{input.Cluster, input.Namespace}.check(), err); err != nil {
+		return seriesDetail{}, err
 	}
-	return scoped(ctx, input.Namespace, func(ctx context.Context, scope store.Scope) (seriesStatus, error) {
-		series, err := s.Store.Series(ctx, scope, store.SeriesKey{Cluster: input.Cluster, Namespace: input.Namespace, Name: input.Name})
-		return statusOf(series), err
+	return scoped(ctx, input.Namespace, func(ctx context.Context, scope store.Scope) (seriesDetail, error) {
+		series, err := s.Store.Series(ctx, scope, store.SeriesKey{Cluster: input.Cluster, Namespace: input.Namespace, Name: input.Name, Kind: kind})
+		if err != nil {
+			return seriesDetail{}, err
+		}
+		noticed, err := s.noticesOf(ctx, scope, series.Cluster)
+		return seriesDetail{statusOf(series), noticed}, err
 	})
 }

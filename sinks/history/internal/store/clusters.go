@@ -3,23 +3,7 @@ package store
 import (
 	"context"
 	"database/sql"
-	"time"
 )
-
-// Report notes that the cluster's jobherald was at work at that time.
-func (s *Store) Report(ctx context.Context, cluster string, at time.Time) error {
-	return s.transact(ctx, func(tx session, _ int64) error {
-		return tx.insert(ctx, "clusters (name, seen_at)", replacing("name", "seen_at"), []values{{storable(cluster), seconds(at)}})
-	})
-}
-
-// SetTimeZone names the zone of the cluster's CronJobs that name none. It is for a cluster that has reported.
-func (s *Store) SetTimeZone(ctx context.Context, cluster, zone string) error {
-	return s.transact(ctx, func(tx session, _ int64) error {
-		_, err := tx.exec(ctx, "UPDATE clusters SET time_zone = ? WHERE name = ?", zone, storable(cluster))
-		return err
-	})
-}
 
 // Namespaces is a method of [Reader].
 func (s *Store) Namespaces(ctx context.Context, scope Scope) ([]Namespace, error) {

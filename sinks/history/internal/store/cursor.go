@@ -17,7 +17,7 @@ type position struct {
 // The lists. A cursor of one does not open in another.
 const (
 	runList    = "runs"
-	seriesList = "series"
+	seriesList = "series and kind"
 	eventList  = "events"
 	eventTail  = "tail"
 )

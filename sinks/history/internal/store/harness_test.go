@@ -78,7 +78,7 @@ func borrowPostgres(t *testing.T) (d db) {
 		d = blankPostgres(t)
 	}
 	t.Cleanup(func() {
-		d.must(d.ExecAsWriter(context.Background(), `UPDATE head SET seq = 0; DELETE FROM clusters; DELETE FROM namespaces;
+		d.must(d.ExecAsWriter(context.Background(), `UPDATE head SET seq = 0; DELETE FROM clusters; DELETE FROM installs; DELETE FROM namespaces;
 			DELETE FROM events; DELETE FROM runs; DELETE FROM labels; DELETE FROM series; DELETE FROM deliveries`))
 		sparePostgres <- d.opts
 	})

@@ -17,7 +17,7 @@ func TestAPageOfLargeEventsEndsEarlyAndLeadsToTheRest(t *testing.T) {
 	for i := range 3 {
 		e := job{Name: fmt.Sprint("job-", i)}.Event(event.JobFailed)
 		e.Data.Message = strings.Repeat("x", *store.MaxPageBytes)
-		d.write(e)
+		d.writeAs(e, event.StateFailing)
 	}
 	want(d, "the sizes of the first pages", []int{
 		len(ok(d.Runs(ctx, all, store.Filter{}, store.Page{}))(d).Items),

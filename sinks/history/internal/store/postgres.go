@@ -107,9 +107,11 @@ func (postgresServer) prepare() {}
 func (postgresServer) openFiles(context.Context) (*openFiles, error) { return nil, nil }
 
 // needsNewConnection is true on a primary that has been demoted. Its name may lead to the new one by now.
+// It is also true of a database that has been emptied, or restored to an older schema, since opening it anew migrates it.
 func (postgresServer) needsNewConnection(err error) bool {
 	failure, ok := errors.AsType[*pgconn.PgError](err)
-	return ok && failure.Code == readOnlyTransaction
+	const undefinedTable = "42P01"
+	return ok && (failure.Code == readOnlyTransaction || failure.Code == undefinedTable)
 }
 
 func (postgresServer) exists() (bool, error) { return true, nil }
@@ -120,16 +122,16 @@ func (postgresServer) checkWritable(ctx context.Context, writers *sql.DB) error 
 
 func (postgresServer) tablesQuery() string {
 	return `SELECT tablename FROM pg_tables WHERE schemaname = current_schema() AND tablename IN
-		('` + versionTable + `', 'head', 'clusters', 'namespaces', 'events', 'runs', 'labels', 'series', 'deliveries') ORDER BY tablename`
+		('` + versionTable + `', 'head', 'clusters', 'installs', 'namespaces', 'events', 'runs', 'labels', 'series', 'deliveries') ORDER BY tablename`
 }
 
-func (postgresServer) migrate(ctx context.Context, db *sql.DB) error {
+func (p postgresServer) migrate(ctx context.Context, db *sql.DB) error {
 	const everySeconds, attempts = 1, 600
 	locker, err := lock.NewPostgresSessionLocker(lock.WithLockID(migrationLock), lock.WithLockTimeout(everySeconds, attempts))
 	if err != nil {
 		return err
 	}
-	return runMigrations(ctx, db, goose.DialectPostgres, "postgres", goose.WithSessionLocker(locker))
+	return runMigrations(ctx, db, p, goose.DialectPostgres, "postgres", goose.WithSessionLocker(locker))
 }
 
 // beginWrite keeps a writer that is frozen or cut off from holding up those of other clusters.

@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -15,6 +14,8 @@ const (
 	pruneStep = 200
 	// abandonedAfter is the least silence after which a run without a verdict, or another cluster, is given up.
 	abandonedAfter = 90 * 24 * time.Hour
+	// retiredAfter is the silence after which an install's statuses are given up, if another reports for its cluster.
+	retiredAfter = 24 * time.Hour
 )
 
 // Prune takes one small step in deleting what ended over keep ago, and reports whether there may be more.
@@ -27,7 +28,7 @@ func (s *Store) Prune(ctx context.Context, cluster string, keep time.Duration, n
 			break
 		}
 		err = s.transact(ctx, func(tx session, _ int64) (err error) {
-			p.session, p.cluster = tx, name
+			p.session, p.cluster, p.isAbandoned = tx, name, name != storable(cluster)
 			more, err = p.step(ctx)
 			return err
 		})
@@ -38,12 +39,13 @@ func (s *Store) Prune(ctx context.Context, cluster string, keep time.Duration, n
 type pruning struct {
 	session
 	cluster                      string
+	isAbandoned                  bool
 	cutoff, abandonedCutoff, now int64
 }
 
 // step does the first kind of work that there is. The order keeps a row for as long as another refers to it.
 func (p pruning) step(ctx context.Context) (more bool, err error) {
-	for _, work := range []func(context.Context) (int64, error){p.unlist, p.endedRuns, p.abandonedRuns, p.cronJobEvents, p.deliveries, p.series} {
+	for _, work := range []func(context.Context) (int64, error){p.unlist, p.retiredInstalls, p.endedRuns, p.abandonedRuns, p.cronJobEvents, p.deliveries, p.series} {
 		if rows, err := work(ctx); err != nil || rows > 0 {
 			return err == nil, err
 		}
@@ -57,17 +59,41 @@ func (p pruning) step(ctx context.Context) (more bool, err error) {
 }
 
 func (p pruning) unlist(ctx context.Context) (int64, error) {
-	return p.exec(ctx, fmt.Sprintf(`UPDATE series SET is_listed = FALSE, unlist_at = 0 WHERE (namespace, name, cluster) IN
-		(SELECT namespace, name, cluster FROM series WHERE unlist_at > 0 AND unlist_at <= ? LIMIT %d)`, pruneStep), p.now)
+	return p.exec(ctx, fmt.Sprintf(`UPDATE series SET is_listed = FALSE, unlist_at = 0 WHERE (namespace, name, cluster, kind) IN
+		(SELECT namespace, name, cluster, kind FROM series WHERE unlist_at > 0 AND unlist_at <= ? LIMIT %d)`, pruneStep), p.now)
+}
+
+// retiredInstalls forgets the statuses that nobody will write again. Should such an install come back, it finds its row gone, and writes them all.
+func (p pruning) retiredInstalls(ctx context.Context) (int64, error) {
+	const retired = " FROM installs WHERE cluster = ? AND reported_at_ms < ? AND (? OR EXISTS (SELECT 1 FROM installs WHERE cluster = ? AND reported_at_ms >= ?))"
+	cutoff := time.Unix(p.now, 0).Add(-retiredAfter).UnixMilli()
+	args := values{p.cluster, cutoff, p.isAbandoned, p.cluster, time.Unix(p.now, 0).Add(-SilentAfter).UnixMilli()}
+	where := &conditions{}
+	where.add("s.is_known AND s.cluster = ?", p.cluster)
+	if !p.isAbandoned {
+		where.add("s.install IN (SELECT name"+retired+")", args...)
+	}
+	rows, err := loadSeriesFrom(ctx, p.session, fmt.Sprintf("series s%s%s LIMIT %d", p.useIndex("series_by_install"), where, pruneStep), where.args)
+	if err != nil {
+		return 0, err
+	}
+	if len(rows) == 0 {
+		return p.exec(ctx, "DELETE"+retired, args...)
+	}
+	for _, row := range rows {
+		row.status, row.install, row.rival = event.Status{Forgotten: true}, "", ""
+	}
+	return int64(len(rows)), saveSeries(ctx, p.session, rows)
 }
 
 func (p pruning) endedRuns(ctx context.Context) (int64, error) {
 	return p.runs(ctx, "ended_at < ?", p.cutoff)
 }
 
-// abandonedRuns are those whose verdict will not come, as when their namespace is no longer watched.
+// abandonedRuns are those whose verdict will not come, as when their cluster is no longer watched.
 func (p pruning) abandonedRuns(ctx context.Context) (int64, error) {
-	return p.runs(ctx, fmt.Sprintf("ended_at = %d AND updated_at < ?", never), p.abandonedCutoff)
+	return p.runs(ctx, fmt.Sprintf(`ended_at = %d AND updated_at < ? AND NOT EXISTS (SELECT 1 FROM series s%s
+		WHERE s.namespace = runs.namespace AND s.name = runs.series AND s.cluster = runs.cluster AND s.kind = runs.kind AND s.is_known)`, never, p.useIndex("series_by_key")), p.abandonedCutoff)
 }
 
 func (p pruning) runs(ctx context.Context, condition string, cutoff int64) (int64, error) {
@@ -81,13 +107,13 @@ func (p pruning) runs(ctx context.Context, condition string, cutoff int64) (int6
 	for _, run := range runs {
 		ids, uids, keys[run.SeriesKey] = append(ids, run.id), append(uids, run.uid), true
 	}
-	series, err := loadSeries(ctx, p.session, slices.Collect(maps.Keys(keys)))
+	series, err := loadSeries(ctx, p.session, keys)
 	if err != nil {
 		return 0, err
 	}
 	changed := map[SeriesKey]*seriesRow{}
 	for _, run := range runs {
-		if s := series[run.SeriesKey]; s != nil && s.runPruned(run) {
+		if s := series[run.SeriesKey]; s != nil && s.dropRun(run) {
 			changed[run.SeriesKey] = s
 		}
 	}
@@ -131,6 +157,6 @@ func (p pruning) deliveries(ctx context.Context) (int64, error) {
 }
 
 func (p pruning) series(ctx context.Context) (int64, error) {
-	return p.exec(ctx, fmt.Sprintf(`DELETE FROM series WHERE (namespace, name, cluster) IN
-		(SELECT namespace, name, cluster FROM series WHERE cluster = ? AND keep_from < ? LIMIT %d)`, pruneStep), p.cluster, p.cutoff)
+	return p.exec(ctx, fmt.Sprintf(`DELETE FROM series WHERE (namespace, name, cluster, kind) IN
+		(SELECT namespace, name, cluster, kind FROM series WHERE cluster = ? AND keep_from < ? LIMIT %d)`, pruneStep), p.cluster, p.cutoff)
 }

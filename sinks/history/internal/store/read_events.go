@@ -25,6 +25,9 @@ func eventConditions(scope Scope, filter EventFilter) *conditions {
 	oneOf(where, "e.type", shortTypes(filter.Types))
 	where.between("e.at", filter.Since, filter.Until)
 	where.selecting(filter.Selector, "e.owner")
+	if filter.Kind != "" { // it has no column, since few names have two kinds, and the table is large
+		where.add("e.body LIKE ? ESCAPE '!'", `%"series":{"kind":"`+likeEscaper.Replace(storable(string(filter.Kind)))+`"%`)
+	}
 	if filter.Name != "" {
 		where.add("e.uid IN (SELECT uid FROM runs WHERE name = ?)", storable(filter.Name))
 	}
@@ -57,8 +60,8 @@ func (s *Store) Events(ctx context.Context, scope Scope, filter EventFilter, pag
 	switch {
 	case label.isRare():
 		index = ""
-		where.add("e.seq IN (SELECT x.seq FROM ("+label.owners+") found CROSS JOIN events o CROSS JOIN events x"+
-			" WHERE o.seq = found.owner AND x.uid = o.uid AND x.owner = o.seq)", label.args...)
+		where.add("e.seq IN (SELECT x.seq FROM ("+label.owners+") found CROSS JOIN runs o CROSS JOIN events x"+
+			" WHERE o.id = found.owner AND x.uid = o.uid AND x.owner = o.id UNION ALL "+label.owners+")", slices.Concat(label.args, label.args)...)
 	case filter.Name != "":
 		index = "events_by_uid"
 	case len(filter.Types) > 0 && !slices.ContainsFunc(filter.Types, isAboutJob): // these are few

@@ -16,16 +16,14 @@ const maxRepeats = 100
 
 // runsQuery takes a query for IDs, so that events are fetched only for the runs on the page.
 func runsQuery(ids string) string {
-	return `SELECT r.created_at, r.id, r.series, r.outcome, r.is_stuck, e.body, c.body FROM (` + ids + `) page
-		JOIN runs r ON r.id = page.id JOIN events e ON e.seq = r.event_seq
+	return `SELECT r.created_at, r.id, r.series, r.kind, r.outcome, r.is_stuck, r.reason, r.started_at, r.ended_at, coalesce(e.body, r.stand_in), c.body FROM (` + ids + `) page
+		JOIN runs r ON r.id = page.id LEFT JOIN events e ON e.seq = r.event_seq
 		LEFT JOIN events c ON c.seq = r.cause_seq AND r.cause_seq <> r.event_seq ORDER BY r.created_at DESC, r.id DESC`
 }
 
 // storedRun is what a Run is made from.
 type storedRun struct {
-	series    string
-	outcome   event.Outcome
-	isStuck   bool
+	row       runRow
 	described event.Event
 	// caused is an earlier event that has the cause, if described has none.
 	caused   *event.Event
@@ -35,7 +33,7 @@ type storedRun struct {
 func scanRun(rows *sql.Rows) (found placed[storedRun], err error) {
 	r := &found.item
 	var body, causeBody sql.RawBytes
-	err = rows.Scan(&found.first, &found.second, &r.series, &r.outcome, &r.isStuck, &body, &causeBody)
+	err = rows.Scan(&found.first, &found.second, &r.row.Name, &r.row.Kind, &r.row.outcome, &r.row.isStuck, &r.row.reason, &r.row.startedAt, &r.row.endedAt, &body, &causeBody)
 	if err == nil {
 		err = json.Unmarshal(body, &r.described)
 	}
@@ -50,17 +48,20 @@ func scanRun(rows *sql.Rows) (found placed[storedRun], err error) {
 func (r *storedRun) namespace() string { return r.described.Data.Namespace() }
 
 func (r *storedRun) run() Run {
-	run := Run{Data: r.described.Data, IsStuck: r.isStuck, Withheld: r.withheld}
+	run := Run{Data: r.described.Data, IsStuck: r.row.isStuck, IsUnrecorded: r.row.isUnrecorded(), Withheld: r.withheld}
 	if r.caused != nil {
 		run.Cause = r.caused.Data.Cause
 	}
-	if run.Series == nil { // schema 1 lets a stored event have none
-		run.Series = &event.Series{Kind: event.SeriesJob}
-		if run.CronJob != nil {
-			run.Series.Kind = event.SeriesCronJob
+	run.Series = cmp.Or(run.Series, &event.Series{}) // schema 1 lets a stored event have none
+	run.Series.Name, run.Series.Kind, run.Job.Outcome = r.row.Name, r.row.Kind, r.row.outcome
+	if r.row.reason == reasonUnrecorded { // its last event is no longer true
+		run.Data = event.Data{Cluster: run.Cluster, Job: run.Job, CronJob: run.CronJob, Series: run.Series, Reason: reasonUnrecorded}
+		run.Summary = fmt.Sprintf("Job %s/%s is no longer followed, and the history has no event of its end", run.Job.Namespace, run.Job.Name)
+		if !run.IsUnrecorded {
+			run.Job.FinishedAt, run.Job.DurationSeconds = timeOf(r.row.endedAt), new(max(r.row.endedAt-r.row.startedAt, 0))
+			run.Summary = fmt.Sprintf("Job %s/%s has the outcome %s, but the history has no event of its end", run.Job.Namespace, run.Job.Name, r.row.outcome)
 		}
 	}
-	run.Series.Name, run.Job.Outcome = r.series, r.outcome
 	return run
 }
 

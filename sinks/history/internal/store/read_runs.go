@@ -14,7 +14,7 @@ import (
 
 const (
 	maxCauses   = 100
-	markColumns = "r.cluster, r.namespace, r.series, r.uid, r.name, r.outcome, r.is_stuck, r.reason, r.created_at, r.started_at, r.ended_at"
+	markColumns = "r.cluster, r.namespace, r.series, r.kind, r.uid, r.name, r.outcome, r.is_stuck, r.reason, r.created_at, r.started_at, r.ended_at"
 )
 
 // runSearch finds runs as "r", along an index that has them in the order of their creation.
@@ -30,6 +30,7 @@ func runConditions(scope Scope, filter Filter) *conditions {
 	where.equal("r.cluster", filter.Cluster)
 	where.equal("r.namespace", filter.Namespace)
 	where.equal("r.series", filter.Series)
+	where.equal("r.kind", string(filter.Kind))
 	where.equal("r.name", filter.Name)
 	oneOf(where, "r.outcome", filter.Outcomes)
 	where.selecting(filter.Selector, "r.id")
@@ -122,11 +123,12 @@ func (s *Store) Overlapping(ctx context.Context, scope Scope, filter Filter, lim
 
 func (s Scope) scanMark(rows *sql.Rows) (RunMark, error) {
 	var r runRow
-	err := rows.Scan(&r.Cluster, &r.Namespace, &r.Name, &r.uid, &r.jobName, (*string)(&r.outcome), &r.isStuck, &r.reason, &r.createdAt, &r.startedAt, &r.endedAt)
+	err := rows.Scan(&r.Cluster, &r.Namespace, &r.Name, (*string)(&r.Kind), &r.uid, &r.jobName, (*string)(&r.outcome), &r.isStuck, &r.reason, &r.createdAt, &r.startedAt, &r.endedAt)
+	mark := r.mark()
 	if s.Review != nil { // thousands of marks are not worth a review of each namespace
-		r.reason = ""
+		mark.Reason = ""
 	}
-	return r.mark(), err
+	return mark, err
 }
 
 // FailuresByCause is a method of [Reader].
@@ -136,6 +138,7 @@ func (s *Store) FailuresByCause(ctx context.Context, scope Scope, filter Filter)
 		return nil, err
 	}
 	oneOf(q.conditions, "r.outcome", []event.Outcome{event.OutcomeFailed, event.OutcomeUnknown})
+	q.add("(r.outcome = ? OR r.reason <> ?)", string(event.OutcomeFailed), reasonUnrecorded)
 	query := fmt.Sprintf(`SELECT reason, failures, uid, created_at FROM (
 		SELECT r.reason, r.uid, r.created_at, count(*) OVER (PARTITION BY r.reason) AS failures,
 			row_number() OVER (PARTITION BY r.reason ORDER BY r.created_at DESC, r.id DESC) AS place

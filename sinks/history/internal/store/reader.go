@@ -1,4 +1,4 @@
-// Package store keeps events, and the runs and series that follow from them, in SQLite or PostgreSQL.
+// Package store keeps events, the runs that follow from them, and each series' status, in SQLite or PostgreSQL.
 // Of this module it may import only extension and event.
 package store
 
@@ -32,12 +32,12 @@ type Reader interface {
 	// OutcomeCounts counts the runs that fit the filter. Its time grows with their number, as that of FailuresByCause does.
 	OutcomeCounts(ctx context.Context, scope Scope, filter Filter) (map[event.Outcome]int, error)
 
-	// SeriesList lists series in the order of [States], and then by namespace, name and cluster.
-	// It leaves out a Job that ran once under its name and ended over three days ago, unless filter.Name is set.
+	// SeriesList lists series in the order of [event.States], and then by namespace, name, cluster and kind.
+	// It leaves out one that ran once or is Forgotten, and has been at rest for three days, unless filter.Name is set.
 	SeriesList(ctx context.Context, scope Scope, filter SeriesFilter, page Page) (List[Series], error)
 	// SeriesCounts counts what SeriesList would give in each state. It passes over filter.States.
-	SeriesCounts(ctx context.Context, scope Scope, filter SeriesFilter) (map[State]int, error)
-	// Series returns one series, or ErrNotFound. If key.Cluster is empty, it takes the cluster where the series had its latest event.
+	SeriesCounts(ctx context.Context, scope Scope, filter SeriesFilter) (map[event.State]int, error)
+	// Series returns one series, or ErrNotFound. Where key.Cluster or key.Kind is empty, it takes the one in the worst trouble, or else the latest.
 	Series(ctx context.Context, scope Scope, key SeriesKey) (Series, error)
 
 	// Events lists events, the latest by their time first.
@@ -59,6 +59,8 @@ type Reader interface {
 	Namespaces(ctx context.Context, scope Scope) ([]Namespace, error)
 	// Clusters lists by name those of which the scope covers every namespace, or some namespace that has a series.
 	Clusters(ctx context.Context, scope Scope) ([]Cluster, error)
+	// Notices says, by cluster, why the statuses of those Clusters may be wrong.
+	Notices(ctx context.Context, scope Scope, now time.Time) ([]Notice, error)
 
 	// Seal encrypts a secret for every replica that reads this database. The text is safe in a cookie.
 	Seal(ctx context.Context, secret string, until time.Time) (string, error)
@@ -132,12 +134,9 @@ type List[T any] struct {
 // Namespace is a namespace of one cluster.
 type Namespace struct{ Cluster, Name string }
 
-// ReportEvery is how often a cluster's leader says that it is there, whether or not a Job runs.
-const ReportEvery = 30 * time.Second
-
 // Cluster is a source of events.
 type Cluster struct {
 	Name string
-	// SeenAt is when its jobherald last reported. One that is several times [ReportEvery] ago means that data has stopped coming.
+	// SeenAt is when its jobherald last reported. One that is over [SilentAfter] ago means that data has stopped coming.
 	SeenAt time.Time
 }

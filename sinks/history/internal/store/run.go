@@ -18,24 +18,29 @@ type runRow struct {
 	reason                                   string
 	createdAt, startedAt, endedAt, updatedAt int64
 	eventSeq, causeSeq                       int64
+	// standIn is JSON that describes it while eventSeq is 0.
+	standIn string
 }
 
+// reasonUnrecorded is that of a run which the watcher no longer follows, and of whose end no event has come.
+const reasonUnrecorded = "Unrecorded"
+
 const (
-	runChanges = "outcome, has_verdict, is_stuck, reason, started_at, ended_at, updated_at, event_seq, cause_seq"
-	runColumns = "id, uid, cluster, namespace, series, name, created_at, " + runChanges
+	runChanges = "outcome, has_verdict, is_stuck, reason, started_at, ended_at, updated_at, event_seq, cause_seq, stand_in"
+	runColumns = "id, uid, cluster, namespace, series, kind, name, created_at, " + runChanges
 )
 
 func (r *runRow) values() values {
 	return values{
-		r.id, r.uid, r.Cluster, r.Namespace, r.Name, r.jobName, r.createdAt,
-		string(r.outcome), r.hasVerdict, r.isStuck, r.reason, r.startedAt, r.endedAt, r.updatedAt, r.eventSeq, r.causeSeq,
+		r.id, r.uid, r.Cluster, r.Namespace, r.Name, string(r.Kind), r.jobName, r.createdAt,
+		string(r.outcome), r.hasVerdict, r.isStuck, r.reason, r.startedAt, r.endedAt, r.updatedAt, r.eventSeq, r.causeSeq, r.standIn,
 	}
 }
 
 func scanRunRow(rows *sql.Rows) (*runRow, error) {
 	r := &runRow{}
-	err := rows.Scan(&r.id, &r.uid, &r.Cluster, &r.Namespace, &r.Name, &r.jobName, &r.createdAt,
-		&r.outcome, &r.hasVerdict, &r.isStuck, &r.reason, &r.startedAt, &r.endedAt, &r.updatedAt, &r.eventSeq, &r.causeSeq)
+	err := rows.Scan(&r.id, &r.uid, &r.Cluster, &r.Namespace, &r.Name, &r.Kind, &r.jobName, &r.createdAt,
+		&r.outcome, &r.hasVerdict, &r.isStuck, &r.reason, &r.startedAt, &r.endedAt, &r.updatedAt, &r.eventSeq, &r.causeSeq, &r.standIn)
 	return r, err
 }
 
@@ -50,12 +55,32 @@ func newRun(e *event.Event, seq int64) *runRow {
 
 func (r *runRow) isRunning() bool { return r.outcome == event.OutcomeUnfinished }
 
+func (r *runRow) isUnrecorded() bool {
+	return r.outcome == event.OutcomeUnknown && r.reason == reasonUnrecorded
+}
+
+// follow describes a run by what the watcher says of it, since its events are missing or say otherwise.
+func (r *runRow) follow(standIn *Event, isStuck bool) {
+	r.outcome, r.isStuck, r.reason, r.endedAt = event.OutcomeUnfinished, isStuck, "", never
+	r.startedAt, r.updatedAt = max(seconds(standIn.Data.Job.StartedAt), r.createdAt), max(r.updatedAt, r.createdAt)
+	r.eventSeq, r.causeSeq, r.standIn = 0, 0, string(standIn.Body)
+}
+
+// close ends a run that the watcher no longer follows. lastRun, which may be nil, is its series', and can have the outcome.
+func (r *runRow) close(lastRun *event.Run) {
+	r.outcome, r.isStuck, r.reason, r.endedAt, r.causeSeq = event.OutcomeUnknown, false, reasonUnrecorded, max(r.updatedAt, r.startedAt), 0
+	if lastRun != nil && lastRun.UID == r.uid && lastRun.Outcome != event.OutcomeUnfinished {
+		r.outcome, r.endedAt = lastRun.Outcome, cmp.Or(seconds(lastRun.FinishedAt), r.endedAt)
+	}
+}
+
 // apply never takes a verdict back, in whatever order the events come.
 func (r *runRow) apply(e *event.Event, seq int64) {
 	at, outcome := seconds(e.Time), outcomeOf(e)
 	isFirst, isLatest := r.outcome == "", at >= r.updatedAt
 	r.updatedAt = max(r.updatedAt, at)
-	hasEnded := !isFirst && !r.isRunning()
+	isFollowedAgain := r.isUnrecorded() && isLatest
+	hasEnded := !isFirst && !r.isRunning() && !isFollowedAgain
 	switch {
 	case r.hasVerdict:
 	case e.Type.IsVerdict():
@@ -73,14 +98,17 @@ func (r *runRow) end(e *event.Event, seq int64) {
 	job := e.Data.Job
 	r.outcome, r.isStuck, r.reason = outcomeOf(e), false, reasonOf(e)
 	r.startedAt, r.endedAt = cmp.Or(seconds(job.StartedAt), r.createdAt), cmp.Or(seconds(job.FinishedAt), seconds(e.Time))
-	r.eventSeq, r.causeSeq = seq, 0
+	r.eventSeq, r.causeSeq, r.standIn = seq, 0, ""
 }
 
 func (r *runRow) goOn(e *event.Event, seq int64, isLatest bool) {
+	if r.isUnrecorded() {
+		r.reason = ""
+	}
 	r.outcome, r.endedAt = event.OutcomeUnfinished, never
 	r.startedAt = max(r.startedAt, seconds(e.Data.Job.StartedAt), r.createdAt)
 	if isLatest {
-		r.eventSeq = seq
+		r.eventSeq, r.standIn = seq, ""
 	}
 	// These go by the order of arrival: job.stuck is dated to the end of a grace period, which can lie before an earlier event.
 	switch e.Type {
@@ -97,7 +125,7 @@ func (r *runRow) goOn(e *event.Event, seq int64, isLatest bool) {
 
 func (r *runRow) mark() RunMark {
 	return RunMark{
-		SeriesKey: r.SeriesKey, UID: r.uid, JobName: r.jobName, Outcome: r.outcome, IsStuck: r.isStuck, Reason: r.reason,
+		SeriesKey: r.SeriesKey, UID: r.uid, JobName: r.jobName, Outcome: r.outcome, IsStuck: r.isStuck, IsUnrecorded: r.isUnrecorded(), Reason: r.reason,
 		CreatedAt: timeOf(r.createdAt), StartedAt: timeOf(r.startedAt), EndedAt: timeOf(r.endedAt),
 	}
 }
@@ -147,6 +175,8 @@ func uidOf(e *event.Event) string {
 	return storable(e.Data.CronJob.UID)
 }
 
-func seriesOf(e *event.Event) SeriesKey {
-	return SeriesKey{storable(e.Data.Cluster), storable(e.Data.Namespace()), storable(e.Data.SeriesName())}
+func seriesOf(e *event.Event) SeriesKey { return keyIn(e.Data.Cluster, e.Data.SeriesKey()) }
+
+func keyIn(cluster string, key event.SeriesKey) SeriesKey {
+	return SeriesKey{storable(cluster), storable(key.Namespace), storable(key.Name), event.SeriesKind(storable(string(key.Kind)))}
 }

@@ -38,7 +38,7 @@ func TestNoOrderAndNoRepeatTakesAVerdictBack(t *testing.T) {
 		for _, j := range jobs {
 			run, series := d.run(j.UID), d.series(j.Series)
 			want(d, "the run", fmt.Sprintln(run.Job.Outcome, run.IsStuck, run.Reason, len(run.Events)), "failed false BackoffLimitExceeded 4\n")
-			want(d, "its series", fmt.Sprintln(series.State, series.Running, series.Streak, len(series.Latest)), "failing 0 1 1\n")
+			want(d, "its series", fmt.Sprintln(series.LastRun.Outcome, series.Failed, len(series.Latest)), "failed 1 1\n")
 		}
 	})
 }
@@ -121,8 +121,8 @@ func TestEachReadAgreesWithAFilterInGo(t *testing.T) {
 
 		shop := store.Scope{Cluster: "prod", Namespaces: []string{"shop"}}
 		want(d, "the outcomes", ok(d.OutcomeCounts(d.Context(), shop, store.Filter{}))(d), map[event.Outcome]int{event.OutcomeSucceeded: 1, event.OutcomeUnknown: 1})
-		want(d, "the series", d.seriesNames(shop, store.SeriesFilter{}), []string{"s0", "s2"})
-		want(d, "their counts", ok(d.SeriesCounts(d.Context(), shop, store.SeriesFilter{}))(d), map[store.State]int{store.StateFailing: 1, store.StateOK: 1})
+		want(d, "the series", d.seriesNames(shop, store.SeriesFilter{}), []string{"s2", "s0"})
+		want(d, "their counts", ok(d.SeriesCounts(d.Context(), shop, store.SeriesFilter{}))(d), map[event.State]int{event.StateUnknown: 1, event.StateOK: 1})
 		want(d, "the namespaces", ok(d.Namespaces(d.Context(), shop))(d), []store.Namespace{{Cluster: "prod", Name: "shop"}})
 		want(d, "the clusters of another namespace", ok(d.Clusters(d.Context(), store.Scope{Namespaces: []string{"other"}}))(d), nil)
 		_, runErr := d.Store.Run(d.Context(), shop, "uid-0")

@@ -17,7 +17,7 @@ var migrations embed.FS
 
 const (
 	// schemaVersion is the number of the last migration.
-	schemaVersion = 1
+	schemaVersion = 2
 	versionTable  = "jobherald_migrations"
 	versionQuery  = "SELECT coalesce(max(version_id), 0) FROM " + versionTable
 )
@@ -75,11 +75,13 @@ func refuseNewer(version int64) error {
 		"upgrade jobherald, or restore a backup from before the upgrade", version, schemaVersion)}
 }
 
-func runMigrations(ctx context.Context, db *sql.DB, dialect goose.Dialect, folder string, opts ...goose.ProviderOption) error {
+func runMigrations(ctx context.Context, db *sql.DB, own dialect, dialect goose.Dialect, folder string, opts ...goose.ProviderOption) error {
 	files, err := fs.Sub(migrations, "migrations/"+folder)
 	if err != nil {
 		return err
 	}
+	second := goose.NewGoMigration(2, &goose.GoFunc{RunTx: func(ctx context.Context, tx *sql.Tx) error { return migrateTo2(ctx, session{own, tx}, folder) }}, nil)
+	opts = append(opts, goose.WithGoMigrations(second), goose.WithExcludeNames([]string{schema2File}))
 	opts = append(opts, goose.WithTableName(versionTable), goose.WithDisableGlobalRegistry(true))
 	provider, err := goose.NewProvider(dialect, db, files, opts...)
 	if err == nil {

@@ -2,6 +2,7 @@ package store_test
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -126,20 +127,55 @@ func TestAServerThatIsDownIsExplainedOnce(t *testing.T) {
 }
 
 // The fixtures stand for the databases that a release has made, so never regenerate one.
+func (d db) loadFixture(name string) {
+	file := "testdata/" + name + ".sqlite.sql"
+	if d.opts.SQLite == "" {
+		file = "testdata/" + name + ".postgres.sql"
+	}
+	d.exec(string(ok(os.ReadFile(file))(d)))
+}
+
 func TestSchema1Opens(t *testing.T) {
 	onBothBlank(t, func(d db) {
-		if d.opts.SQLite != "" {
-			d.exec(string(ok(os.ReadFile("testdata/schema-1.sqlite.sql"))(d)))
-		} else {
-			d.exec(string(ok(os.ReadFile("testdata/schema-1.postgres.sql"))(d)))
-		}
+		d.loadFixture("schema-1")
 		series, run := d.series("invoices"), d.run("second")
-		want(d, "the state", series.State, store.StateFailing)
-		want(d, "the series", []int{series.Streak, series.Succeeded, series.Failed, int(series.MedianDuration.Seconds())}, []int{1, 1, 1, 60})
-		want(d, "the run", []string{run.Cause.Reason, run.Deliveries[0].Sink, series.SummaryEvent.ID}, []string{"OOMKilled", "chat", "second_failed"})
-		want(d, "the list", d.seriesNames(all, store.SeriesFilter{States: []store.State{store.StateFailing}}), []string{"invoices"})
-		d.write(job{CreatedAt: series.LastEventAt}.Event(event.JobSucceeded))
-		want(d, "the state after a new success", d.series("invoices").State, store.StateOK)
+		want(d, "the state", []any{series.State, series.Alert.Summary, series.LastRun.UID}, []any{event.StateFailing, run.Summary, "second"})
+		want(d, "the series", []int{series.ConsecutiveFailures, series.Succeeded, series.Failed, int(series.MedianDuration.Seconds())}, []int{1, 1, 1, 60})
+		want(d, "the run", []string{run.Cause.Reason, run.Deliveries[0].Sink, series.Trouble.ID}, []string{"OOMKilled", "chat", "second_failed"})
+		want(d, "the list", d.seriesNames(all, store.SeriesFilter{States: []event.State{event.StateFailing}}), []string{"invoices"})
+		want(d, "what a leader may close", d.knownSeries(leader), []string{"invoices"})
+		d.writeAs(job{CreatedAt: series.LastEventAt}.Event(event.JobSucceeded), event.StateOK)
+		want(d, "after a new success", []any{d.series("invoices").State, d.series("invoices").Succeeded}, []any{event.StateOK, 2})
+	})
+}
+
+// In this fixture the CronJob backup has succeeded and then failed, and a Job of that name has then started.
+func TestSchema1SplitsASeriesOfTwoKinds(t *testing.T) {
+	onBothBlank(t, func(d db) {
+		d.loadFixture("schema-1-kinds")
+		var got []string
+		for _, name := range []string{"backup", "hook", "gone", "once"} {
+			for _, s := range ok(d.SeriesList(d.Context(), all, store.SeriesFilter{Name: name}, store.Page{}))(d).Items {
+				runs := d.runNames(all, store.Filter{Series: name, Kind: s.Kind})
+				got = append(got, fmt.Sprint(s.SeriesKey, " ", s.State, " ", len(runs), len(s.Latest), s.Succeeded, s.Failed, " ", s.Schedule))
+			}
+		}
+		want(d, "the series", got, []string{
+			"billing/CronJob/backup failing 2 2 1 1 0 2 * * *", "billing/Job/backup unknown 1 1 0 0 ", "billing/Hook/hook stuck 1 1 0 0 ",
+			"billing/CronJob/gone deleted 0 0 0 0 ", "billing/Job/once unknown 1 1 0 1 ",
+		})
+		want(d, "the events", d.count("events"), 6)
+	})
+}
+
+func TestSchema2Opens(t *testing.T) {
+	onBothBlank(t, func(d db) {
+		d.loadFixture("schema-2")
+		series := d.series("invoices")
+		want(d, "the series", []any{series.State, series.Alert.Acknowledged.By, series.Trouble.ID, series.Failed}, []any{event.StateFailing, "ada", "first_failed", 1})
+		want(d, "the run that has had no event", d.run("second").IsStuck, true)
+		d.give(forgotten(*series.Trouble))
+		want(d, "its last run once it is forgotten", d.series("invoices").LastRun.UID, "second")
 	})
 }
 

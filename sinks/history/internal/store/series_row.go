@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"encoding/json"
@@ -14,52 +15,46 @@ import (
 )
 
 const (
-	// loneJobListed is how long a Job that ran once under its name is listed. Such names can outnumber all other series.
+	// loneJobListed is how long work that ran once, or that the watcher has forgotten, is listed. Such names can outnumber all other series.
 	loneJobListed = int64(3 * 24 * time.Hour / time.Second)
-	// cronJobKept is added to keep for a CronJob that exists, so that a yearly or a suspended one stays in sight.
-	cronJobKept = int64(400 * 24 * time.Hour / time.Second)
 
-	seriesChanges = "state, is_listed, unlist_at, keep_from, last_event_at, trouble_seq, facts, latest"
-	seriesColumns = "s.cluster, s.namespace, s.name, s.last_event_at, s.facts, s.latest"
+	seriesChanges = "state, is_known, is_listed, unlist_at, keep_from, active_at, last_event_at, install, rival, shared_at_ms, status, past, latest"
+	seriesColumns = "s.cluster, s.namespace, s.name, s.kind, s.last_event_at, s.install, s.rival, s.shared_at_ms, s.status, s.past, s.latest"
 )
 
+// placeOf is how the database holds a state, so a change to [event.States] needs a migration.
+func placeOf(state event.State) int { return slices.Index(event.States(), state) }
+
 func (s *seriesRow) values(now int64) (values, error) {
-	state, why, _ := s.state()
-	var unlistAt int64
-	isLoneJob := s.Kind == event.SeriesJob && s.Runs <= 1
-	if isLoneJob && s.Running == 0 {
-		unlistAt = s.lastEventAt + loneJobListed
+	present, activeAt := s.present(), s.activeAt()
+	isListed, unlistAt, keepFrom := true, int64(0), int64(never)
+	if staysInSight := present.Recurring || present.State.IsTrouble() || present.Running+present.Queued > 0; !staysInSight {
+		isListed, keepFrom = activeAt+loneJobListed > now, activeAt
+		if isListed {
+			unlistAt = activeAt + loneJobListed
+		}
 	}
-	isListed := unlistAt == 0 || unlistAt > now
-	if !isListed {
-		unlistAt = 0
-	}
-	keepFrom := s.lastEventAt
-	switch {
-	case s.Running > 0:
-		keepFrom = never
-	case s.CronJob.UID != "" && s.CronJob.DeletedAt == 0:
-		keepFrom += cronJobKept
-	}
-	facts, err := json.Marshal(s.facts)
+	status, statusErr := json.Marshal(s.status)
+	past, pastErr := json.Marshal(s.past)
 	return values{
-		s.Cluster, s.Namespace, s.Name, slices.Index(States(), state), isListed, unlistAt, keepFrom, s.lastEventAt, why.Seq, string(facts), encodeMarks(s.latest),
-	}, err
+		s.Cluster, s.Namespace, s.Name, string(s.Kind), placeOf(present.State), !s.status.Forgotten, isListed, unlistAt, keepFrom, activeAt, s.lastEventAt,
+		s.install, s.rival, s.sharedAt, string(status), string(past), encodeMarks(s.latest),
+	}, cmp.Or(statusErr, pastErr)
 }
 
-// scanSeriesRow takes seriesColumns, and then the extra ones.
-func scanSeriesRow(rows *sql.Rows, extra ...any) (*seriesRow, error) {
-	s := &seriesRow{}
-	var facts sql.RawBytes
+// scanSeriesRow takes seriesColumns, and returns the bytes of the status too.
+func scanSeriesRow(rows *sql.Rows) (s *seriesRow, size int, err error) {
+	s = &seriesRow{}
+	var status, past sql.RawBytes
 	var latest string
-	err := rows.Scan(append([]any{&s.Cluster, &s.Namespace, &s.Name, &s.lastEventAt, &facts, &latest}, extra...)...)
+	err = rows.Scan(&s.Cluster, &s.Namespace, &s.Name, &s.Kind, &s.lastEventAt, &s.install, &s.rival, &s.sharedAt, &status, &past, &latest)
 	if err == nil {
-		err = json.Unmarshal(facts, &s.facts)
+		err = cmp.Or(json.Unmarshal(status, &s.status), json.Unmarshal(past, &s.past))
 	}
 	if err == nil {
 		s.latest, err = decodeMarks(s.SeriesKey, latest)
 	}
-	return s, err
+	return s, len(status), err
 }
 
 // encodeMarks does not use JSON, which would take most of the time of a write or a list.
@@ -97,18 +92,25 @@ func decodeMarks(key SeriesKey, text string) ([]RunMark, error) {
 	return marks, nil
 }
 
-func loadSeries(ctx context.Context, tx session, keys []SeriesKey) (map[SeriesKey]*seriesRow, error) {
-	loaded := map[SeriesKey]*seriesRow{}
+func loadSeries(ctx context.Context, tx session, keys map[SeriesKey]bool) (map[SeriesKey]*seriesRow, error) {
 	if len(keys) == 0 {
-		return loaded, nil
+		return map[SeriesKey]*seriesRow{}, nil
 	}
 	var args values
-	for _, key := range keys {
-		args = append(args, key.Namespace, key.Name, key.Cluster)
+	for key := range keys {
+		args = append(args, key.Namespace, key.Name, key.Cluster, string(key.Kind))
 	}
-	query := "SELECT " + seriesColumns + " FROM (VALUES " + repeated("(?, ?, ?)", len(keys)) + ") k" +
-		" CROSS JOIN series s WHERE s.namespace = k.column1 AND s.name = k.column2 AND s.cluster = k.column3"
-	rows, err := collect(ctx, tx, query, args, func(rows *sql.Rows) (*seriesRow, error) { return scanSeriesRow(rows) })
+	return loadSeriesFrom(ctx, tx, "(VALUES "+repeated("(?, ?, ?, ?)", len(keys))+") k CROSS JOIN series s"+tx.useIndex("series_by_key")+
+		" WHERE s.namespace = k.column1 AND s.name = k.column2 AND s.cluster = k.column3 AND s.kind = k.column4", args)
+}
+
+// loadSeriesFrom takes all of a query that follows FROM.
+func loadSeriesFrom(ctx context.Context, tx session, from string, args values) (map[SeriesKey]*seriesRow, error) {
+	rows, err := collect(ctx, tx, "SELECT "+seriesColumns+" FROM "+from, args, func(rows *sql.Rows) (*seriesRow, error) {
+		row, _, err := scanSeriesRow(rows)
+		return row, err
+	})
+	loaded := map[SeriesKey]*seriesRow{}
 	for _, row := range rows {
 		loaded[row.SeriesKey] = row
 	}
@@ -124,5 +126,5 @@ func saveSeries(ctx context.Context, tx session, all map[SeriesKey]*seriesRow) e
 		}
 		rows = append(rows, row)
 	}
-	return tx.insert(ctx, "series (cluster, namespace, name, "+seriesChanges+")", replacing("namespace, name, cluster", seriesChanges), rows)
+	return tx.insert(ctx, "series (cluster, namespace, name, kind, "+seriesChanges+")", replacing("namespace, name, cluster, kind", seriesChanges), rows)
 }

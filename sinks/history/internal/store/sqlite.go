@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/pressly/goose/v3"
 	"modernc.org/sqlite"
@@ -85,7 +86,7 @@ func (f sqliteFile) migrate(ctx context.Context, db *sql.DB) error {
 	if _, err := db.ExecContext(ctx, "PRAGMA journal_mode = WAL"); err != nil {
 		return err
 	}
-	return runMigrations(ctx, db, goose.DialectSQLite3, "sqlite")
+	return runMigrations(ctx, db, f, goose.DialectSQLite3, "sqlite")
 }
 
 func (sqliteFile) beginWrite() string { return "" }
@@ -107,9 +108,13 @@ func (sqliteFile) rowsPerInsert() int { return 1 }
 // primaryCode masks the detail of a result code.
 const primaryCode = 0xff
 
-// needsNewConnection covers a file that was read-only when it was opened, since SQLite then opens it for reading without a word.
+// needsNewConnection covers a file that was read-only when it was opened, since SQLite then opens it for reading without a word,
+// and one into which an older schema has been restored.
 func (sqliteFile) needsNewConnection(err error) bool {
 	failure, ok := errors.AsType[*sqlite.Error](err)
+	if ok && strings.Contains(failure.Error(), "no such table") {
+		return true
+	}
 	return ok && slices.Contains([]int{
 		sqlitelib.SQLITE_READONLY, sqlitelib.SQLITE_CANTOPEN, sqlitelib.SQLITE_PERM, sqlitelib.SQLITE_IOERR, sqlitelib.SQLITE_CORRUPT, sqlitelib.SQLITE_NOTADB,
 	}, failure.Code()&primaryCode)

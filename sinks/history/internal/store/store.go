@@ -7,6 +7,7 @@ import (
 	"errors"
 	"log/slog"
 	"path/filepath"
+	"sync"
 	"sync/atomic"
 )
 
@@ -34,6 +35,8 @@ type Store struct {
 	isClosed   atomic.Bool
 
 	subscribers subscribers
+	// statusWrites has, by installKey, the count of writes that the database had after the last one.
+	statusWrites sync.Map
 }
 
 var _ Reader = (*Store)(nil)

@@ -2,7 +2,6 @@ package store
 
 import (
 	"encoding/json"
-	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -14,6 +13,8 @@ import (
 // Filter chooses runs. An empty field chooses all.
 type Filter struct {
 	Cluster, Namespace, Series string
+	// Kind is the series'.
+	Kind event.SeriesKind
 	// Name is the Job's.
 	Name string
 	// Outcomes are alternatives.
@@ -37,8 +38,10 @@ type Run struct {
 	// Job and Series are never nil.
 	event.Data
 	// IsStuck is set from job.stuck until the Job moves, is suspended or ends.
-	IsStuck  bool
-	Withheld Rights
+	IsStuck bool
+	// IsUnrecorded is set if the watcher no longer follows it, and its outcome is not known. It has not been lost.
+	IsUnrecorded bool
+	Withheld     Rights
 }
 
 // HasEnded reports whether the run's outcome is known.
@@ -60,7 +63,8 @@ type RunMark struct {
 	// JobName and Reason are empty in [Series.Latest]. Reason is that of the cause, or else that of the verdict. It is empty for a scope with a Review.
 	JobName, Reason string
 	Outcome         event.Outcome
-	IsStuck         bool
+	// IsStuck and IsUnrecorded are as in [Run].
+	IsStuck, IsUnrecorded bool
 	// CreatedAt orders runs. StartedAt is the same for a Job that has not started.
 	CreatedAt, StartedAt time.Time
 	// EndedAt is zero while the outcome is unfinished.
@@ -108,41 +112,34 @@ type Delivery struct {
 }
 
 // SeriesKey names a series.
-type SeriesKey struct{ Cluster, Namespace, Name string }
+type SeriesKey struct {
+	Cluster, Namespace, Name string
+	Kind                     event.SeriesKind
+}
+
+func (k SeriesKey) inCluster() event.SeriesKey {
+	return event.SeriesKey{Namespace: k.Namespace, Kind: k.Kind, Name: k.Name}
+}
 
 // SeriesFilter chooses series. An empty field chooses all.
 type SeriesFilter struct {
 	Cluster, Namespace, Name string
+	Kind                     event.SeriesKind
 	// Search is a part of "namespace/name", in either case. No character in it is special.
 	Search string
 	// States are alternatives.
-	States []State
+	States []event.State
 }
 
 // LatestRuns is how many runs a series's strip and figures cover.
 const LatestRuns = 40
 
-// Series is the runs that belong together, summed up.
+// Series is the watcher's status of a series, with its past runs summed up.
 type Series struct {
-	SeriesKey
-	Kind  event.SeriesKind
-	State State
-	// Since is when the state began, if it needs attention or is a suspension.
-	Since time.Time
-	// Summary explains a state that needs attention, and is otherwise empty.
-	Summary string
-	// SummaryUID is the run that Summary is about, if it is about one.
-	SummaryUID string
-	// SummaryEvent is the event that Summary comes from. It is nil once that has been pruned.
-	SummaryEvent *event.Event
-	// Streak counts the runs that have failed since the last success.
-	Streak int
-	// Running counts the runs that have not ended.
-	Running                    int
-	LastSuccessAt, LastEventAt time.Time
-	Schedule, TimeZone         string
-	// NextRunAt is the first time from now that the schedule gives. It is zero if there is none, as for a suspended CronJob.
-	NextRunAt time.Time
+	// Status is as it was given. For a series that is Forgotten, it has the last success and the last run that the history knows.
+	event.Status
+	// LastEventAt is zero for a series of which the history has had no event.
+	LastEventAt time.Time
 	// Latest has up to LatestRuns runs, the latest first. The figures below are of these.
 	Latest []RunMark
 	// Succeeded and Failed give the success rate. A lost run has failed, and an aborted one counts as neither.
@@ -152,45 +149,29 @@ type Series struct {
 	Withheld                                Rights
 }
 
+// Key names it.
+func (s Series) Key() SeriesKey { return SeriesKey{s.Cluster, s.Namespace, s.Name, s.Kind} }
+
+// Summary is that of its alert, or empty.
+func (s Series) Summary() string {
+	if s.Alert == nil {
+		return ""
+	}
+	return s.Alert.Summary
+}
+
+// TroubleUID is the run that Summary is about, if it is about one. The history need not have that run.
+func (s Series) TroubleUID() string {
+	if s.Trouble == nil || s.Trouble.Data.Job == nil {
+		return ""
+	}
+	return s.Trouble.Data.Job.UID
+}
+
 // SuccessRate is from 0 to 1. It is not known before a run has succeeded or failed.
 func (s Series) SuccessRate() (rate float64, isKnown bool) {
 	if s.Succeeded+s.Failed == 0 {
 		return 0, false
 	}
 	return float64(s.Succeeded) / float64(s.Succeeded+s.Failed), true
-}
-
-// State is how a series is doing.
-type State string
-
-// The states of a series.
-const (
-	// StateFailing means that a run has failed or been lost since the last success.
-	StateFailing State = "failing"
-	// StateStuck means that a run cannot move.
-	StateStuck State = "stuck"
-	// StateStale means that a CronJob has had no success in the promised time.
-	StateStale State = "stale"
-	// StateMissed means that a CronJob has missed a run, and has not recovered.
-	StateMissed State = "missed"
-	// StateFlapping means that its latest runs have failed and succeeded by turns.
-	StateFlapping State = "flapping"
-	StateRunning  State = "running"
-	// StateSuspended means that its CronJob is suspended.
-	StateSuspended State = "suspended"
-	StateOK        State = "ok"
-	// StateUnknown means that no run has succeeded or failed, as when all were aborted.
-	StateUnknown State = "unknown"
-	// StateDeleted means that its CronJob is gone.
-	StateDeleted State = "deleted"
-)
-
-// States lists first those that need attention. The database holds a state as its place here, so a change needs a migration.
-func States() []State {
-	return []State{StateFailing, StateStuck, StateStale, StateMissed, StateFlapping, StateRunning, StateSuspended, StateOK, StateUnknown, StateDeleted}
-}
-
-// NeedsAttention reports whether a person should look.
-func (s State) NeedsAttention() bool {
-	return slices.Contains([]State{StateFailing, StateStuck, StateStale, StateMissed, StateFlapping}, s)
 }

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/jobherald/jobherald/sinks/internal/extension"
 	"github.com/jobherald/jobherald/watcher/event"
@@ -84,20 +83,53 @@ func (k *keys) withholdDetail(d *storedDetail, has Rights) error {
 
 func (s *Store) restrictSeries(ctx context.Context, scope Scope, list []Series) error {
 	return restrict(ctx, scope, list, func(series *Series) string { return series.Namespace }, func(series *Series, has Rights) error {
-		c := clearance{has: has}
-		if series.Schedule != "" && !c.allows(ListCronJobs) {
-			series.Schedule, series.TimeZone, series.NextRunAt = "", "", time.Time{}
-		}
-		switch {
-		case series.SummaryEvent != nil:
-			_, missing := s.keys.Load().withholdEvent(series.SummaryEvent, has)
-			series.Summary, c.missing = series.SummaryEvent.Data.Summary, c.missing|missing
-		case series.Summary != "" && !c.allows(allRights): // its event has been pruned, so nothing says what it quotes
-			series.Summary = fmt.Sprintf("Series %s/%s has the state %s", series.Namespace, series.Name, series.State)
-		}
-		series.Withheld = c.missing
+		series.Status, series.Withheld = s.keys.Load().withholdStatus(series.Status, has)
 		return nil
 	})
+}
+
+// withholdStatus names each field that may be shown, so that a new one is withheld.
+func (k *keys) withholdStatus(stored event.Status, has Rights) (shown event.Status, missing Rights) {
+	c := clearance{has: has}
+	shown = event.Status{
+		Cluster: stored.Cluster, SeriesKey: stored.SeriesKey, State: stored.State, Since: stored.Since, Trouble: stored.Trouble,
+		Running: stored.Running, Queued: stored.Queued, ConsecutiveFailures: stored.ConsecutiveFailures, LastSuccessAt: stored.LastSuccessAt,
+		LastRun: stored.LastRun, UsualDurationSeconds: stored.UsualDurationSeconds, Recurring: stored.Recurring, Forgotten: stored.Forgotten,
+	}
+	if stored.Schedule != "" && c.allows(ListCronJobs) {
+		shown.Schedule, shown.TimeZone, shown.NextRunAt = stored.Schedule, stored.TimeZone, stored.NextRunAt
+	}
+	// The alert's own summary is never shown, because nothing says what it quotes.
+	var summary string
+	if shown.Trouble != nil {
+		_, missing = k.withholdEvent(shown.Trouble, has)
+		summary = shown.Trouble.Data.Summary
+	}
+	if a := stored.Alert; a != nil {
+		if summary == "" && !c.allows(allRights) {
+			summary = fmt.Sprintf("Series %s/%s has the state %s", stored.Namespace, stored.Name, stored.State)
+		}
+		shown.Alert = &event.Alert{
+			ID: a.ID, Cluster: a.Cluster, Namespace: a.Namespace, Series: a.Series, State: a.State, Summary: summary, Since: a.Since,
+			Acknowledged: c.mark(a.Acknowledged), Silenced: c.mark(a.Silenced),
+		}
+	}
+	return shown, c.missing | missing
+}
+
+// mark shows a person's name and words only with every right, since a comment can quote anything.
+func (c *clearance) mark(m *event.Mark) *event.Mark {
+	if m == nil {
+		return nil
+	}
+	shown := &event.Mark{At: m.At, Until: m.Until}
+	if m.By == event.ByAnnotation || m.By == event.ByConfig {
+		shown.By = m.By
+	}
+	if *shown != *m && c.allows(allRights) {
+		return m
+	}
+	return shown
 }
 
 // withholdCauses counts as one all that the caller may not see, since the groups alone would tell which runs failed alike.

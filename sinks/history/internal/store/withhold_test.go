@@ -106,6 +106,9 @@ func TestEachDetailNeedsTheRightThatTheClusterAsksFor(t *testing.T) {
 		}
 	}
 	d.writeInRounds(stored)
+	for _, events := range stored {
+		d.give(statusOf(events[0], event.StateFailing))
+	}
 	for i, c := range cases {
 		tried := []store.Rights{c.needs}
 		for _, right := range c.needs.Each() {
@@ -153,6 +156,7 @@ func TestEveryFieldIsListedWithItsRight(t *testing.T) {
 	var e event.Event
 	fill(reflect.ValueOf(&e).Elem())
 	e.Type, e.Data.Cause.Reason = event.JobFailed, "Error"
+	e.Data.Series.Namespace = "" // only the events about an alert have it, which no history gets
 	d.write(e)
 	d.exec(`UPDATE events SET body = json_set(body, '$.data.added', 'by a newer release')`)
 	shown := func(has store.Rights) store.Event {
@@ -172,6 +176,21 @@ func TestEveryFieldIsListedWithItsRight(t *testing.T) {
 	d.must(json.Unmarshal(shown(0).Body, &body))
 	want(d, "the rights", body.Data.Withheld, []string{"list pods", "get pods/log", "list cronjobs"})
 	want(d, "the summary and the restarts", []any{body.Data.Summary, body.Data.Job.Restarts}, []any{"Job billing failed after 1s: billing", int32(0)})
+}
+
+// A field that is added to a status fails here until withholdStatus says which right it needs.
+func TestEveryFieldOfAStatusIsListed(t *testing.T) {
+	t.Parallel()
+	d := newSQLite(t)
+	var status event.Status
+	fill(reflect.ValueOf(&status).Elem())
+	status.State, status.Forgotten, status.Trouble.Type, status.Trouble.Data.Cause.Reason = event.StateFailing, false, event.JobFailed, "Error"
+	status.Trouble.Data.Series.Namespace = ""
+	d.give(status)
+	shown := ok(d.Series(t.Context(), having(everyRight&^store.ListEvents), store.SeriesKey{Namespace: "billing", Name: "billing"}))(d)
+	mark := &event.Mark{At: start, Until: start}
+	status.Revision, status.Alert.Acknowledged, status.Alert.Silenced = 0, mark, mark
+	want(d, "the status", []any{shown.Status, shown.Withheld}, []any{status, store.ListEvents})
 }
 
 func TestNoRecordGroupOrFilterShowsWhatIsWithheld(t *testing.T) {
@@ -198,9 +217,16 @@ func TestNoRecordGroupOrFilterShowsWhatIsWithheld(t *testing.T) {
 			want(d, "the events that a selector finds", []int{len(d.eventIDs(having(has), filter)), len(tail)}, []int{count, count})
 		}
 
-		d.exec("DELETE FROM events WHERE uid = '2'")
-		series := ok(d.Series(ctx, having(store.ListPods), store.SeriesKey{Namespace: "billing", Name: "invoices"}))(d)
-		want(d, "the summary of a pruned event", series.Summary, "Series billing/invoices has the state failing")
+		status := statusOf(job{}.Event(event.JobFailed), event.StateFailing)
+		status.Trouble = nil
+		status.Alert.Acknowledged, status.Alert.Silenced = &event.Mark{By: "ada", At: start, Comment: "a secret"}, &event.Mark{By: event.ByAnnotation, Until: start}
+		d.give(status)
+		shown := func(has store.Rights) store.Series {
+			return ok(d.Series(ctx, having(has), store.SeriesKey{Namespace: "billing", Name: "invoices"}))(d)
+		}
+		want(d, "the alert with every right", shown(everyRight).Alert, status.Alert)
+		status.Alert.Summary, status.Alert.Acknowledged = "Series billing/invoices has the state failing", &event.Mark{At: start}
+		want(d, "the alert without its event", shown(store.ListPods).Alert, status.Alert)
 
 		unanswered := errors.New("the cluster is down")
 		scope := store.Scope{AllNamespaces: true, Review: func(context.Context, store.Rights, []string) ([]string, error) { return nil, unanswered }}

@@ -15,12 +15,13 @@ import (
 // maxBatch keeps a transaction short, and a statement within the databases' limits.
 const maxBatch = 500
 
-// Write stores the events, and brings their runs and series up to date. It passes over an event that it has already,
+// Write stores the events, and brings their runs, and the past of their series, up to date. It passes over an event that it has already,
 // so after an error it can be called again with the same. An event about no Job and no CronJob is not stored.
 // Every other has a Series.
 func (s *Store) Write(ctx context.Context, events []event.Event) error {
 	for chunk := range slices.Chunk(events, maxBatch) {
-		b, err := newBatch(chunk)
+		b := newBatch()
+		err := b.addEvents(chunk)
 		if err == nil && len(b.events) > 0 {
 			err = s.transact(ctx, func(tx session, head int64) error { return b.write(ctx, tx, head) })
 		}
@@ -53,19 +54,22 @@ type batch struct {
 	newNamespaces        map[Namespace]bool
 }
 
-func newBatch(events []event.Event) (*batch, error) {
-	b := &batch{runs: map[runKey]*runRow{}, newNamespaces: map[Namespace]bool{}}
+func newBatch() *batch {
+	return &batch{runs: map[runKey]*runRow{}, series: map[SeriesKey]*seriesRow{}, newNamespaces: map[Namespace]bool{}}
+}
+
+func (b *batch) addEvents(events []event.Event) error {
 	for _, e := range events {
 		if e.Data.Job == nil && e.Data.CronJob == nil {
 			continue
 		}
 		body, err := json.Marshal(e)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		b.events = append(b.events, Event{Event: e, Body: body})
 	}
-	return b, nil
+	return nil
 }
 
 func (b *batch) write(ctx context.Context, tx session, head int64) error {
@@ -111,29 +115,52 @@ func (b *batch) dropRepeats(ctx context.Context, tx session) error {
 }
 
 func (b *batch) load(ctx context.Context, tx session) error {
-	var uids values
 	wanted := map[runKey]bool{}
 	for i := range b.events {
-		key := keyOf(&b.events[i].Event).runKey
-		uids, wanted[key] = append(uids, key.uid), true
+		wanted[keyOf(&b.events[i].Event).runKey] = true
 	}
-	runs, err := collect(ctx, tx, "SELECT "+runColumns+" FROM runs WHERE uid IN "+placeholderList(len(uids)), uids, scanRunRow)
+	err := b.loadRuns(ctx, tx, wanted)
 	if err != nil {
 		return err
 	}
-	keys := map[SeriesKey]bool{}
-	for _, run := range runs {
-		if key := (runKey{run.Cluster, run.uid}); wanted[key] {
-			b.runs[key], keys[run.SeriesKey] = run, true
-		}
-	}
+	keys := b.seriesKeys()
 	for i := range b.events {
 		if e := &b.events[i].Event; b.runs[keyOf(e).runKey] == nil {
 			keys[seriesOf(e)] = true
 		}
 	}
-	b.series, err = loadSeries(ctx, tx, slices.Collect(maps.Keys(keys)))
+	b.series, err = loadSeries(ctx, tx, keys)
 	return err
+}
+
+func (b *batch) loadRuns(ctx context.Context, tx session, wanted map[runKey]bool) error {
+	var uids values
+	for key := range wanted {
+		uids = append(uids, key.uid)
+	}
+	runs, err := collect(ctx, tx, "SELECT "+runColumns+" FROM runs WHERE uid IN "+placeholderList(len(uids)), uids, scanRunRow)
+	for _, run := range runs {
+		if key := (runKey{run.Cluster, run.uid}); wanted[key] {
+			b.runs[key] = run
+		}
+	}
+	return err
+}
+
+// seriesKeys are those of its runs.
+func (b *batch) seriesKeys() map[SeriesKey]bool {
+	keys := map[SeriesKey]bool{}
+	for _, run := range b.runs {
+		keys[run.SeriesKey] = true
+	}
+	return keys
+}
+
+func (b *batch) addRun(e *event.Event, id int64) *runRow {
+	run := newRun(e, id)
+	b.runs[keyOf(e).runKey] = run
+	b.addLabels(e, id, run.createdAt)
+	return run
 }
 
 func (b *batch) apply(stored *Event, seq int64) {
@@ -144,17 +171,14 @@ func (b *batch) apply(stored *Event, seq int64) {
 	} else {
 		run := b.runs[key.runKey]
 		if run == nil {
-			run = newRun(e, seq)
-			b.runs[key.runKey] = run
-			b.addLabels(e, seq, run.createdAt)
+			run = b.addRun(e, seq)
 		}
 		// A run stays in the series of its first event, even if its annotation changes.
-		before := *run
 		seriesKey, owner = run.SeriesKey, run.id
 		run.apply(e, seq)
-		b.seriesRow(seriesKey).runChanged(&before, run, refTo(e, seq))
+		b.seriesRow(seriesKey).runChanged(run)
 	}
-	b.seriesRow(seriesKey).apply(e, seq)
+	b.seriesRow(seriesKey).noteEvent(e)
 	b.eventRows = append(b.eventRows, values{
 		seq, key.uid, key.id, key.cluster, seriesKey.Namespace, seriesKey.Name,
 		storable(e.Type.Short()), string(outcomeOf(e)), seconds(e.Time), owner, string(stored.Body),
@@ -163,7 +187,7 @@ func (b *batch) apply(stored *Event, seq int64) {
 
 func (b *batch) seriesRow(key SeriesKey) *seriesRow {
 	if b.series[key] == nil {
-		b.series[key] = &seriesRow{SeriesKey: key}
+		b.series[key] = newSeriesRow(key)
 		b.newNamespaces[Namespace{key.Cluster, key.Namespace}] = true
 	}
 	return b.series[key]

@@ -17,7 +17,7 @@ import (
 )
 
 // parameters are all that any screen reads. Others, such as those that a mail program adds, are passed over.
-var parameters = []string{"q", "cluster", "namespace", "state", "period", "until", "page", "cursor"}
+var parameters = []string{"q", "cluster", "namespace", "kind", "state", "period", "until", "page", "cursor"}
 
 const maxParameter = 1000
 
@@ -72,7 +72,7 @@ func (v *visit) here(namesAndValues ...string) string {
 func (s *site) runURL(uid string) string { return s.prefix + "/runs/" + url.PathEscape(uid) }
 
 func (s *site) seriesURL(key store.SeriesKey) string {
-	return s.link("/series/"+url.PathEscape(key.Namespace)+"/"+url.PathEscape(key.Name), url.Values{"cluster": {key.Cluster}})
+	return s.link("/series/"+url.PathEscape(key.Namespace)+"/"+url.PathEscape(key.Name), url.Values{"cluster": {key.Cluster}, "kind": {string(key.Kind)}})
 }
 
 // seriesName is how a list names a series.
@@ -82,6 +82,8 @@ type seriesName struct {
 	URL, Namespace, Name string
 	// Cluster is empty where there is only one.
 	Cluster string
+	// Kind is empty unless another series on the screen has the name.
+	Kind string
 }
 
 func (v *visit) nameOf(key store.SeriesKey) seriesName {
@@ -92,7 +94,16 @@ func (v *visit) nameOf(key store.SeriesKey) seriesName {
 	if len(v.clusters) > 1 {
 		name.Cluster = message.Line(key.Cluster, maxName)
 	}
+	if v.twins[store.SeriesKey{Cluster: key.Cluster, Namespace: key.Namespace, Name: key.Name}] > 1 {
+		name.Kind = message.Line(string(key.Kind), maxName)
+	}
 	return name
+}
+
+// willName is told once of each series on the screen, before any is named.
+func (v *visit) willName(key store.SeriesKey) {
+	key.Kind = ""
+	v.twins[key]++
 }
 
 type pager struct {

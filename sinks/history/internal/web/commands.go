@@ -75,13 +75,13 @@ func (v *visit) addRunNow(c *commands, namespace, cronJob string) {
 
 // isStillStaleFor tells what the state Stale hides. A CronJob that has been resumed or made anew since has a next run.
 func isStillStaleFor(series store.Series, reason string) bool {
-	isStillStale := series.State == store.StateStale && series.NextRunAt.IsZero()
-	hasReason := series.SummaryEvent != nil && series.SummaryEvent.Data.Reason == reason
+	isStillStale := series.State == event.StateStale && series.NextRunAt.IsZero()
+	hasReason := series.Trouble != nil && series.Trouble.Data.Reason == reason
 	return isStillStale && hasReason
 }
 
 func isDeleted(series store.Series) bool {
-	return series.State == store.StateDeleted || isStillStaleFor(series, "Deleted")
+	return series.State == event.StateDeleted || isStillStaleFor(series, "Deleted")
 }
 
 func isGone(run store.RunDetail) bool {
@@ -106,10 +106,10 @@ func adviceOn(run store.RunDetail, e event.Event) (hint, command string) {
 
 func (v *visit) seriesCommands(series store.Series) commands {
 	c := commands{Cluster: message.Line(series.Cluster, maxName)}
-	v.addSilence(&c, series.SeriesKey)
+	v.addSilence(&c, series.Key())
 	if series.Kind == event.SeriesCronJob && !isDeleted(series) {
 		v.addRunNow(&c, series.Namespace, series.Name)
-		if series.State == store.StateSuspended || isStillStaleFor(series, "Suspended") {
+		if series.State == event.StateSuspended || isStillStaleFor(series, "Suspended") {
 			c.add("Resume it", `kubectl -n %s patch cronjob/%s -p '{"spec":{"suspend":false}}'`, series.Namespace, series.Name)
 		}
 	}
@@ -124,7 +124,7 @@ func (v *visit) runCommands(run store.RunDetail, series store.Series) commands {
 	if !run.HasEnded() {
 		c.add("Wait for its end", "jobherald wait -n %s %s", job.Namespace, job.Name)
 	}
-	v.addSilence(&c, series.SeriesKey)
+	v.addSilence(&c, series.Key())
 	hasCronJob := run.CronJob != nil && !isDeleted(series)
 	if hasCronJob && run.HasEnded() {
 		v.addRunNow(&c, job.Namespace, run.CronJob.Name)

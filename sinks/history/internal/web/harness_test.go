@@ -46,6 +46,11 @@ func (s *served) write(events ...event.Event) {
 	storetest.Write(s.T, s.store, events...)
 }
 
+func (s *served) writeAs(e event.Event, state event.State) {
+	s.Helper()
+	storetest.WriteAs(s.T, s.store, e, state)
+}
+
 func (s *served) must(err error) {
 	s.Helper()
 	if err != nil {

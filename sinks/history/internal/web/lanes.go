@@ -79,7 +79,8 @@ func (c clock) groupBySeries(runs []store.RunMark, along axis) (groups []*series
 			}
 			return 1
 		}
-		return cmp.Or(cmp.Compare(b.busy, a.busy), cmp.Compare(a.key.Namespace, b.key.Namespace), cmp.Compare(a.key.Name, b.key.Name), cmp.Compare(a.key.Cluster, b.key.Cluster))
+		return cmp.Or(cmp.Compare(b.busy, a.busy),
+			cmp.Compare(a.key.Namespace, b.key.Namespace), cmp.Compare(a.key.Name, b.key.Name), cmp.Compare(a.key.Cluster, b.key.Cluster), cmp.Compare(a.key.Kind, b.key.Kind))
 	})
 	return groups
 }

@@ -39,27 +39,33 @@ var (
 	lookFailed    = look{"Failed", red, "i-failed"}
 	lookLost      = look{"Lost", red, "i-unknown"}
 	lookStuck     = look{"Stuck", orange, "i-warning"}
+	lookOverdue   = look{"Overdue", yellow, "i-clock"}
+	lookRetrying  = look{"Retrying", yellow, "i-retrying"}
 	lookRunning   = look{"Running", blue, "i-running"}
 	lookSuspended = look{"Suspended", grey, "i-paused"}
 	lookAborted   = look{"Aborted", grey, "i-gone"}
 	lookUnknown   = look{"Unknown", grey, "i-unknown"}
 )
 
-var stateLooks = map[store.State]look{
-	store.StateFailing:   lookFailed.saying("Failing"),
-	store.StateStuck:     lookStuck,
-	store.StateStale:     {"Stale", yellow, "i-stale"},
-	store.StateMissed:    {"Missed", yellow, "i-missed"},
-	store.StateFlapping:  {"Flapping", purple, "i-flapping"},
-	store.StateRunning:   lookRunning,
-	store.StateSuspended: lookSuspended,
-	store.StateOK:        lookSucceeded.saying("OK"),
-	store.StateUnknown:   lookUnknown,
-	store.StateDeleted:   lookAborted.saying("Deleted"),
+var stateLooks = map[event.State]look{
+	event.StateFailing:   lookFailed.saying("Failing"),
+	event.StateStuck:     lookStuck,
+	event.StateStale:     {"Stale", yellow, "i-stale"},
+	event.StateMissed:    {"Missed", yellow, "i-missed"},
+	event.StateOverdue:   lookOverdue,
+	event.StateFlapping:  {"Flapping", purple, "i-flapping"},
+	event.StateSuspect:   {"Suspect", yellow, "i-suspect"},
+	event.StateRetrying:  lookRetrying,
+	event.StateQueued:    {"Queued", grey, "i-queued"},
+	event.StateRunning:   lookRunning,
+	event.StateSuspended: lookSuspended,
+	event.StateOK:        lookSucceeded.saying("OK"),
+	event.StateUnknown:   lookUnknown,
+	event.StateDeleted:   lookAborted.saying("Deleted"),
 }
 
-// runLooks has all that lookOfRun returns, in the order of a tally.
-var runLooks = []look{lookSucceeded, lookFailed, lookLost, lookAborted, lookStuck, lookRunning}
+// runLooks has all that lookOfMark returns, in the order of a tally.
+var runLooks = []look{lookSucceeded, lookFailed, lookLost, lookAborted, lookUnknown, lookStuck, lookRunning}
 
 func lookOfRun(outcome event.Outcome, isStuck bool) look {
 	switch {
@@ -77,7 +83,16 @@ func lookOfRun(outcome event.Outcome, isStuck bool) look {
 	return lookRunning
 }
 
-func lookOfMark(run store.RunMark) look { return lookOfRun(run.Outcome, run.IsStuck) }
+func lookOfMark(run store.RunMark) look {
+	if run.IsUnrecorded {
+		return lookUnknown
+	}
+	return lookOfRun(run.Outcome, run.IsStuck)
+}
+
+func lookOfStored(run store.Run) look {
+	return lookOfMark(store.RunMark{Outcome: run.Job.Outcome, IsStuck: run.IsStuck, IsUnrecorded: run.IsUnrecorded})
+}
 
 var eventLooks = map[event.Type]look{
 	event.JobStarted:   lookRunning.saying("Started"),
@@ -89,10 +104,10 @@ var eventLooks = map[event.Type]look{
 	event.JobLost:      lookLost,
 	event.JobDeleted:   lookAborted.saying("Deleted"),
 	event.JobProgress:  {"Progress", blue, "i-dot"},
-	event.JobRetrying:  {"Retrying", yellow, "i-flapping"},
+	event.JobRetrying:  lookRetrying,
 	event.JobStuck:     lookStuck,
 	event.JobUnstuck:   lookRunning.saying("Moving again"),
-	event.JobOverdue:   {"Overdue", yellow, "i-clock"},
+	event.JobOverdue:   lookOverdue,
 }
 
 // lookOfEvent also serves a type that a later release has written to a shared database.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/jobherald/jobherald/sinks/history/internal/store"
 	"github.com/jobherald/jobherald/sinks/internal/message"
+	"github.com/jobherald/jobherald/watcher/event"
 )
 
 const (
@@ -31,7 +32,7 @@ type overviewPage struct {
 
 type tile struct {
 	look
-	State      store.State
+	State      event.State
 	Count, URL string
 	IsCurrent  bool
 }
@@ -47,6 +48,7 @@ type seriesRow struct {
 	State                look
 	IsLastKnown          bool
 	Summary              string
+	Marks                []string
 	Strip                []mark
 	StripText            string
 	LastSuccess, NextRun moment
@@ -56,14 +58,14 @@ type seriesRow struct {
 func (v *visit) overview(ctx context.Context) (screen, error) {
 	filter := store.SeriesFilter{Cluster: v.query.Get("cluster"), Namespace: v.query.Get("namespace"), Search: strings.TrimSpace(v.query.Get("q"))}
 	var stateNames []string
-	for _, state := range store.States() {
+	for _, state := range event.States() {
 		stateNames = append(stateNames, string(state))
 	}
 	if v.query.Has("state") {
 		if !slices.Contains(stateNames, v.query.Get("state")) {
 			return screen{}, badAddress("Its state must be one of " + strings.Join(stateNames, ", ") + ".")
 		}
-		filter.States = []store.State{store.State(v.query.Get("state"))}
+		filter.States = []event.State{event.State(v.query.Get("state"))}
 	}
 	counts, err := v.Store.SeriesCounts(ctx, v.scope, filter)
 	if err != nil {
@@ -98,20 +100,20 @@ func (v *visit) overview(ctx context.Context) (screen, error) {
 }
 
 // countSeries counts those in the given states, or without any in all.
-func countSeries(counts map[store.State]int, states []store.State) (all, needAttention int) {
+func countSeries(counts map[event.State]int, states []event.State) (all, needAttention int) {
 	for state, count := range counts {
 		if len(states) > 0 && !slices.Contains(states, state) {
 			continue
 		}
 		all += count
-		if state.NeedsAttention() {
+		if state.IsTrouble() {
 			needAttention += count
 		}
 	}
 	return all, needAttention
 }
 
-func (v *visit) headline(counts map[store.State]int, filter store.SeriesFilter) look {
+func (v *visit) headline(counts map[event.State]int, filter store.SeriesFilter) look {
 	all, needAttention := countSeries(counts, nil)
 	noun := "series"
 	if filter.Cluster+filter.Namespace+filter.Search != "" {
@@ -122,7 +124,7 @@ func (v *visit) headline(counts map[store.State]int, filter store.SeriesFilter) 
 		return lookFailed.saying(fmt.Sprintf("1 of %s %s needs attention", number(all), noun))
 	case needAttention > 1:
 		return lookFailed.saying(fmt.Sprintf("%s of %s %s need attention", number(needAttention), number(all), noun))
-	case len(v.silentClusters(filter.Cluster)) > 0:
+	case len(v.silentClusters(filter.Cluster))+len(v.doubts(filter.Cluster)) > 0:
 		return lookUnknown.saying("The present state is not known")
 	case all == 0:
 		return lookUnknown.saying("No " + noun)
@@ -130,15 +132,19 @@ func (v *visit) headline(counts map[store.State]int, filter store.SeriesFilter) 
 	return lookSucceeded.saying(fmt.Sprintf("No trouble in %s %s", number(all), noun))
 }
 
-func (v *visit) tiles(counts map[store.State]int) (tiles []tile) {
-	for _, state := range store.States() {
+// usualStates have a tile even while no series is in them.
+var usualStates = []event.State{
+	event.StateFailing, event.StateStuck, event.StateStale, event.StateMissed, event.StateOverdue, event.StateFlapping, event.StateRunning, event.StateOK,
+}
+
+func (v *visit) tiles(counts map[event.State]int) (tiles []tile) {
+	for _, state := range event.States() {
 		t := tile{look: stateLooks[state], State: state, Count: number(counts[state]), URL: v.here("state", string(state))}
 		if v.query.Get("state") == string(state) {
 			t.IsCurrent, t.URL = true, v.here("state", "")
 		}
-		isAlwaysShown := state.NeedsAttention() || state == store.StateRunning || state == store.StateOK
 		isInUse := counts[state] > 0 || t.IsCurrent
-		if isAlwaysShown || isInUse {
+		if isInUse || slices.Contains(usualStates, state) {
 			tiles = append(tiles, t)
 		}
 	}
@@ -147,16 +153,19 @@ func (v *visit) tiles(counts map[store.State]int) (tiles []tile) {
 
 func (v *visit) addSeries(ctx context.Context, page *overviewPage, list []store.Series) error {
 	for _, series := range list {
+		v.willName(series.Key())
+	}
+	for _, series := range list {
 		row := v.rowOf(series)
 		v.withheld |= series.Withheld
 		hasRoomForCard := len(page.Cards) < maxCards && !v.query.Has("cursor")
-		if series.State.NeedsAttention() && hasRoomForCard {
+		if series.State.IsTrouble() && hasRoomForCard {
 			why, err := v.explain(ctx, series)
 			if err != nil {
 				return err
 			}
 			page.Cards = append(page.Cards, seriesCard{row.seriesName, row.State, why})
-			row.Summary = ""
+			row.Summary, row.Marks = "", nil
 		}
 		page.Rows = append(page.Rows, row)
 	}
@@ -166,8 +175,8 @@ func (v *visit) addSeries(ctx context.Context, page *overviewPage, list []store.
 func (v *visit) rowOf(series store.Series) seriesRow {
 	latest := series.Latest[:min(len(series.Latest), stripLength)]
 	row := seriesRow{
-		seriesName: v.nameOf(series.SeriesKey), State: stateLooks[series.State], IsLastKnown: len(v.silentClusters(series.Cluster)) > 0,
-		Summary: message.Line(series.Summary, maxSentence/2), StripText: "Latest runs: " + tally(latest),
+		seriesName: v.nameOf(series.Key()), State: stateLooks[series.State], IsLastKnown: len(v.silentClusters(series.Cluster)) > 0,
+		Summary: message.Line(series.Summary(), maxSentence/2), Marks: v.marksOf(series.Alert), StripText: "Latest runs: " + tally(latest),
 		LastSuccess: v.relative(series.LastSuccessAt), NextRun: v.relative(series.NextRunAt),
 		SuccessRate: successRate(series), Usual: usualDuration(series),
 	}

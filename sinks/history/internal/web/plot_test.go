@@ -97,9 +97,9 @@ func TestEveryStateHasItsOwnIconAndWord(t *testing.T) {
 		t.Fatal(err)
 	}
 	isTaken := map[string]bool{"": true}
-	for _, state := range store.States() {
+	for _, state := range event.States() {
 		l := stateLooks[state]
-		if isTaken[l.Label] || isTaken[l.Icon] || !strings.Contains(string(sprite), `id="`+l.Icon+`"`) || state.NeedsAttention() && stateHeadings[state] == "" {
+		if isTaken[l.Label] || isTaken[l.Icon] || !strings.Contains(string(sprite), `id="`+l.Icon+`"`) || state.IsTrouble() && stateHeadings[state] == "" {
 			t.Errorf("%s looks like %+v", state, l)
 		}
 		isTaken[l.Label], isTaken[l.Icon] = true, true

@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	"embed"
 	"encoding/hex"
+	"fmt"
 	"html/template"
 	"io/fs"
 	"net/http"
@@ -71,9 +72,6 @@ func emptyScreen(status int, empty emptyState) screen {
 	return screen{template: "empty", title: empty.Title, status: status, content: empty}
 }
 
-// silentAfter outlasts a change of leader and a few reports that are lost.
-const silentAfter = 4 * store.ReportEvery
-
 const maxSilentNamed = 3
 
 type silentCluster struct {
@@ -85,11 +83,21 @@ type silentCluster struct {
 func (v *visit) silentClusters(only string) (silent []silentCluster) {
 	for _, c := range v.clusters {
 		isAskedFor := only == "" || c.Name == only
-		if isAskedFor && v.clock.now.Sub(c.SeenAt) > silentAfter {
+		if isAskedFor && v.clock.now.Sub(c.SeenAt) > store.SilentAfter {
 			silent = append(silent, silentCluster{message.Line(c.Name, maxName), v.relative(c.SeenAt)})
 		}
 	}
 	return silent
+}
+
+// doubts are the notices that silentClusters does not stand for. With a name, it looks only at that cluster.
+func (v *visit) doubts(only string) (messages []string) {
+	for _, n := range v.notices {
+		if isAskedFor := only == "" || n.Cluster == only; isAskedFor && n.Reason != store.NoticeSilent {
+			messages = append(messages, message.Line(n.Message, 2*maxSentence))
+		}
+	}
+	return messages
 }
 
 // frame is the data of layout.html.
@@ -102,6 +110,7 @@ type frame struct {
 	Caller, SignOut                        string
 	Silent                                 []silentCluster
 	MoreSilent                             int
+	Notices                                []string
 	Withheld                               []string
 	Content                                any
 }
@@ -124,6 +133,9 @@ func (v *visit) frameOf(s screen) frame {
 	}
 	if v.hasSession {
 		f.SignOut = v.link("/sign-out", nil)
+	}
+	if f.Notices = v.doubts(s.cluster); len(f.Notices) > maxSilentNamed {
+		f.Notices = append(f.Notices[:maxSilentNamed], fmt.Sprintf("There are %d more notices. Choose a cluster to see its own.", len(f.Notices)-maxSilentNamed))
 	}
 	silent := v.silentClusters(s.cluster)
 	if len(silent) > 0 {

@@ -63,18 +63,18 @@ func (v *visit) run(ctx context.Context) (screen, error) {
 	if err != nil {
 		return screen{}, err
 	}
-	key := store.SeriesKey{Cluster: run.Cluster, Namespace: run.Job.Namespace, Name: run.Series.Name}
+	key := store.SeriesKey{Cluster: run.Cluster, Namespace: run.Job.Namespace, Name: run.Series.Name, Kind: run.Series.Kind}
 	series, err := v.Store.Series(ctx, v.scope, key)
 	if err != nil && !errors.Is(err, store.ErrNotFound) {
 		return screen{}, err
 	}
-	series.SeriesKey, v.withheld = key, run.Withheld
+	series.Cluster, series.SeriesKey, v.withheld = run.Cluster, run.SeriesKey(), run.Withheld
 
 	main := mainEvent(run)
 	words := wordsOf(main)
 	page := runPage{
 		Name: message.Line(run.Job.Name, maxSentence), Series: message.Line(key.Namespace+"/"+key.Name, maxSentence), SeriesURL: v.seriesURL(key),
-		Cluster: message.Line(run.Cluster, maxName), Look: lookOfRun(run.Job.Outcome, run.IsStuck),
+		Cluster: message.Line(run.Cluster, maxName), Look: lookOfStored(run.Run),
 		Summary: words.Summary, At: v.second(main.Time), Ago: v.relative(main.Time).Text, Now: v.sinceThen(run.Run, series),
 		Result: block(run.Result), Progress: progressOf(run.Events), Commands: v.runCommands(run, series), Facts: v.factsOf(run.Run),
 	}
@@ -97,10 +97,10 @@ func (v *visit) run(ctx context.Context) (screen, error) {
 func (v *visit) sinceThen(run store.Run, series store.Series) string {
 	endedBadly := run.HasEnded() && run.Job.Outcome != event.OutcomeSucceeded
 	switch {
-	case series.State.NeedsAttention() && !series.Since.IsZero():
+	case series.State.IsTrouble() && !series.Since.IsZero():
 		text := fmt.Sprintf("The series has been marked as %s since %s", series.State, v.minute(series.Since).Text)
-		if series.Streak > 1 {
-			text += fmt.Sprintf(", and %s runs in a row have failed", number(series.Streak))
+		if series.ConsecutiveFailures > 1 {
+			text += fmt.Sprintf(", and %s runs in a row have failed", number(series.ConsecutiveFailures))
 		}
 		return text + "."
 	case endedBadly && series.LastSuccessAt.After(cmp.Or(run.Job.FinishedAt, run.Job.CreatedAt)):

@@ -43,7 +43,7 @@ func TestADeletedJobHasNoCommandForItsPod(t *testing.T) {
 	t.Parallel()
 	s := serve(t, "")
 	job := storetest.Job{UID: "u", Name: "first", Cause: &event.Cause{Reason: "Error", Pod: "first-x", Container: "main", ExitCode: new(int32(1)), Hint: "Read the log."}}
-	s.write(job.Event(event.JobFailed))
+	s.writeAs(job.Event(event.JobFailed), event.StateFailing)
 	screens := []string{"/runs/u", "/", "/series/billing/first"}
 	for _, target := range screens {
 		s.get(200, "all", target).says("logs first-x").lacks("deleted since")
@@ -57,7 +57,7 @@ func TestADeletedJobHasNoCommandForItsPod(t *testing.T) {
 func TestTroubleHasNoLinkToARunThatIsPruned(t *testing.T) {
 	t.Parallel()
 	s := serve(t, "")
-	s.write(storetest.Job{UID: "u", CreatedAt: s.now.Add(-day)}.Event(event.JobFailed))
+	s.writeAs(storetest.Job{UID: "u", CreatedAt: s.now.Add(-day)}.Event(event.JobFailed), event.StateFailing)
 	s.get(200, "all", "/").says("See the run")
 	_, err := s.store.Prune(s.Context(), "prod", time.Hour, s.now)
 	s.must(err)
@@ -73,4 +73,18 @@ func TestLabelsThatRepeatTheNameOrUIDAreLeftOut(t *testing.T) {
 		"batch.kubernetes.io/controller-uid": "u", "controller-uid": "u", "batch.kubernetes.io/job-name": "first", "job-name": "first", "app": "first",
 	}}.Event(event.JobStarted))
 	s.get(200, "all", "/runs/u").says("Labels app=first").lacks("controller-uid", "job-name")
+}
+
+func TestARunWithoutEventsAndOneThatIsNoLongerFollowed(t *testing.T) {
+	t.Parallel()
+	s := serve(t, "")
+	s.write(storetest.Job{UID: "gone", Name: "gone"}.Event(event.JobStuck))
+	check, err := s.store.BeginRunCheck(t.Context(), storetest.Leader("prod", storetest.Instance))
+	s.must(err)
+	_, err = check.Confirm(t.Context(), []event.UnfinishedRun{{Data: storetest.Job{UID: "u", Name: "old"}.Event(event.JobStarted).Data, IsStuck: true}})
+	s.must(err)
+	s.must(check.CloseRest(t.Context()))
+	s.get(200, "all", "/runs/u").says("Stuck: billing/old", "Job billing/old is stuck")
+	s.get(200, "all", "/runs/gone").says("Unknown: billing/gone", "is no longer followed").lacks("Lost")
+	s.get(200, "all", "/series/billing/gone").says("1 unknown", "No run failed").lacks("Lost")
 }

@@ -57,10 +57,10 @@ type causeRow struct {
 	Latest                    moment
 }
 
-var kindNames = map[event.SeriesKind]string{event.SeriesNamed: "Series", event.SeriesJob: "Jobs of this name"}
+var kindNames = map[event.SeriesKind]string{event.SeriesNamed: "Series", event.SeriesGenerated: "Jobs with names like this", event.SeriesJob: "Jobs of this name"}
 
 func (v *visit) series(ctx context.Context) (screen, error) {
-	key := store.SeriesKey{Cluster: v.query.Get("cluster"), Namespace: v.request.PathValue("namespace"), Name: v.request.PathValue("name")}
+	key := store.SeriesKey{Cluster: v.query.Get("cluster"), Namespace: v.request.PathValue("namespace"), Name: v.request.PathValue("name"), Kind: event.SeriesKind(v.query.Get("kind"))}
 	series, err := v.Store.Series(ctx, v.scope, key)
 	if errors.Is(err, store.ErrNotFound) {
 		return v.notStored("series"), nil
@@ -83,7 +83,7 @@ func (v *visit) series(ctx context.Context) (screen, error) {
 	if err != nil {
 		return screen{}, err
 	}
-	filter := runsOf(series.SeriesKey)
+	filter := runsOf(series.Key())
 	filter.Since = v.nextMinute().Add(-span)
 	err = errors.Join(v.addPlot(ctx, &page, series, filter), v.addRuns(ctx, &page, filter), v.addCauses(ctx, &page, filter))
 	title := fmt.Sprintf("%s: %s/%s", page.State.Label, page.Namespace, page.Name)
@@ -189,7 +189,7 @@ func (v *visit) addRuns(ctx context.Context, page *seriesPage, filter store.Filt
 		job := run.Job
 		v.withheld |= run.Withheld
 		row := runRow{
-			UID: job.UID, URL: v.runURL(job.UID), Name: message.Line(job.Name, maxName), Look: lookOfRun(job.Outcome, run.IsStuck),
+			UID: job.UID, URL: v.runURL(job.UID), Name: message.Line(job.Name, maxName), Look: lookOfStored(run),
 			Started: v.minute(cmp.Or(job.StartedAt, job.CreatedAt)), Took: v.took(run),
 		}
 		switch {

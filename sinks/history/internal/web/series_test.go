@@ -13,20 +13,21 @@ import (
 func TestAStaleCronJobHasTheCommandsThatCanWork(t *testing.T) {
 	t.Parallel()
 	s := serve(t, "")
-	goStale := func(name, reason string, cause event.Type) storetest.Job {
+	goStale := func(name, reason string, cause event.Type) event.Status {
 		job := storetest.Job{Series: name, Schedule: "0 2 * * *"}
 		stale := job.Event(event.CronJobStale)
 		stale.Data.Reason = reason
-		s.write(job.Event(cause), stale)
-		return job
+		s.write(job.Event(cause))
+		s.writeAs(stale, event.StateStale)
+		return storetest.Status(stale, event.StateStale)
 	}
 	goStale("gone", "Deleted", event.CronJobDeleted)
 	s.get(200, "all", "/series/billing/gone").says("Stale").lacks("Start a run now", "Resume it")
 
-	job := goStale("paused", "Suspended", event.CronJobSuspended)
+	resumed := goStale("paused", "Suspended", event.CronJobSuspended)
 	s.get(200, "all", "/series/billing/paused").says("Resume it", "Start a run now")
-	job.CreatedAt = s.now.Add(-time.Minute)
-	s.write(job.Event(event.CronJobResumed))
+	resumed.NextRunAt = s.now.Add(time.Hour)
+	storetest.WriteStatuses(t, s.store, resumed)
 	s.get(200, "all", "/series/billing/paused").says("Stale").lacks("Resume it")
 }
 

@@ -117,6 +117,9 @@ func (v *visit) zoomTicks(along axis) []timeTick {
 
 func (v *visit) addLanes(page *timelinePage, runs []store.RunMark, along axis) error {
 	groups := v.groupBySeries(runs, along)
+	for _, group := range groups {
+		v.willName(group.key)
+	}
 	page.Heading = fmt.Sprintf("%s of %s series", counted(len(runs), "run"), number(len(groups)))
 	current := 1
 	if v.query.Has("page") {

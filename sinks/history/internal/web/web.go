@@ -89,12 +89,15 @@ type visit struct {
 	scope      store.Scope
 	// clusters are those that the caller may see.
 	clusters []store.Cluster
+	notices  []store.Notice
+	// twins counts the series on this screen by their key without the kind.
+	twins map[store.SeriesKey]int
 	// withheld are the rights that would show more on this screen.
 	withheld store.Rights
 }
 
 func (s *site) newVisit(r *http.Request) *visit {
-	return &visit{site: s, clock: newClock(s.now(), r), request: r, query: r.URL.Query()}
+	return &visit{site: s, clock: newClock(s.now(), r), request: r, query: r.URL.Query(), twins: map[store.SeriesKey]int{}}
 }
 
 // screen serves what build returns, to a caller who has signed in.
@@ -134,6 +137,10 @@ func (v *visit) show(ctx context.Context, build func(*visit, context.Context) (s
 		return none, err
 	}
 	v.clusters, err = v.Store.Clusters(ctx, v.scope)
+	if err != nil {
+		return none, err
+	}
+	v.notices, err = v.Store.Notices(ctx, v.scope, v.clock.now)
 	if err != nil {
 		return none, err
 	}

@@ -16,7 +16,7 @@ import (
 func TestNoScreenShowsAnotherNamespace(t *testing.T) {
 	t.Parallel()
 	s := serve(t, "")
-	s.write(storetest.Job{UID: "ours"}.Event(event.JobFailed))
+	s.writeAs(storetest.Job{UID: "ours"}.Event(event.JobFailed), event.StateFailing)
 	before := map[string]page{}
 	for target, status := range map[string]int{
 		"/": 200, "/?namespace=shop": 200, "/?q=payroll": 200, "/?cluster=far": 200, "/timeline": 200, "/timeline?namespace=shop": 200,
@@ -24,8 +24,8 @@ func TestNoScreenShowsAnotherNamespace(t *testing.T) {
 	} {
 		before[target] = s.get(status, "billing", target)
 	}
-	s.write(storetest.Job{Cluster: "far", Namespace: "shop", Series: "payroll", UID: "theirs"}.Event(event.JobFailed))
-	s.must(s.store.Report(t.Context(), "far", s.now.Add(-time.Hour)))
+	s.writeAs(storetest.Job{Cluster: "far", Namespace: "shop", Series: "payroll", UID: "theirs"}.Event(event.JobFailed), event.StateFailing)
+	storetest.Report(t, s.store, "far", s.now.Add(-time.Hour))
 	for target, want := range before {
 		if got := s.send(http.MethodGet, target, nil, "Authorization", "Bearer billing"); got.Body.String() != want.source {
 			t.Errorf("%s has changed with a run in another namespace: %s", target, page{source: got.Body.String()}.text())
@@ -165,9 +165,10 @@ func TestOnlyAClusterThatHasStoppedReportingIsToldOf(t *testing.T) {
 	t.Parallel()
 	s := serve(t, "")
 	lastWeek := s.now.AddDate(0, 0, -6)
-	s.write(storetest.Job{Cluster: "quiet", CreatedAt: lastWeek}.Event(event.JobSucceeded), storetest.Job{Cluster: "dead"}.Event(event.JobSucceeded))
-	s.must(s.store.Report(t.Context(), "quiet", s.now.Add(-3*store.ReportEvery)))
-	s.must(s.store.Report(t.Context(), "dead", s.now.Add(-5*store.ReportEvery)))
+	s.writeAs(storetest.Job{Cluster: "quiet", CreatedAt: lastWeek}.Event(event.JobSucceeded), event.StateOK)
+	s.writeAs(storetest.Job{Cluster: "dead"}.Event(event.JobSucceeded), event.StateOK)
+	storetest.Report(t, s.store, "quiet", s.now.Add(-3*store.ReportEvery))
+	storetest.Report(t, s.store, "dead", s.now.Add(-5*store.ReportEvery))
 	s.get(200, "all", "/?cluster=quiet").says("No trouble in 1").lacks("stopped", "last-known")
 	s.get(200, "all", "/series/billing/invoices?cluster=quiet").lacks("stopped", "last-known")
 	s.get(200, "all", "/series/billing/invoices?cluster=dead").says("Data has stopped coming")
@@ -182,9 +183,11 @@ func TestARunSaysWhatHasBecomeOfItsSeries(t *testing.T) {
 	s := serve(t, "")
 	job := storetest.Job{UID: "u", Name: "first", Series: "invoices", Cause: &event.Cause{Reason: "Unschedulable", Pod: "first-x", Hint: "Add a node."}}
 	s.write(job.Event(event.JobStarted), job.Event(event.JobStuck), job.Event(event.JobOverdue))
+	s.writeAs(job.Event(event.JobStuck), event.StateStuck)
 	s.get(200, "all", "/runs/u").says("has been marked as stuck since", "Add a node.", "kubectl -n billing describe pod/first-x", "jobherald wait -n billing first",
 		"jobherald silence add billing/invoices --for 2h -n ops --instance team")
-	s.write(job.Event(event.JobFailed), storetest.Job{CreatedAt: s.now.Add(-10 * time.Minute)}.Event(event.JobSucceeded))
+	s.write(job.Event(event.JobFailed))
+	s.writeAs(storetest.Job{CreatedAt: s.now.Add(-10 * time.Minute)}.Event(event.JobSucceeded), event.StateOK)
 	s.get(200, "all", "/runs/u").says("The series has succeeded since", "--from=cronjob/invoices").lacks("marked as", "jobherald wait")
 }
 
@@ -204,7 +207,7 @@ func TestACommandIsOfferedOnlyForPlainNames(t *testing.T) {
 	s := serve(t, "")
 	for i, name := range []string{"a;b", "a b", "a --server=b", "-a", "$(a)", "`a`", "a'b", "a\nb", "a*", "a/b"} {
 		job := storetest.Job{UID: fmt.Sprint(i), Series: name, Name: name, Cause: &event.Cause{Pod: name, Container: "main", ExitCode: new(int32(1))}}
-		s.write(job.Event(event.JobFailed))
+		s.writeAs(job.Event(event.JobFailed), event.StateFailing)
 		s.get(200, "all", "/runs/"+job.UID).lacks(`class="command"`)
 	}
 	s.get(200, "all", "/").lacks(`class="command"`)
@@ -214,6 +217,7 @@ func TestAFullPageIsBoundedAndLeadsToTheRest(t *testing.T) {
 	t.Parallel()
 	s := serve(t, "https://example.org/ops/jobherald")
 	var events []event.Event
+	var statuses []event.Status
 	add := func(series, run int, eventType event.Type) {
 		e := storetest.Job{
 			Series: fmt.Sprintf("%052d", series), UID: fmt.Sprintf("%018d%018d", series, run), CreatedAt: s.now.Add(-time.Duration(run+1) * 4 * time.Minute),
@@ -226,11 +230,13 @@ func TestAFullPageIsBoundedAndLeadsToTheRest(t *testing.T) {
 		for run := range maxBars + 1 {
 			add(series, run, event.JobFailed)
 		}
+		statuses = append(statuses, storetest.Status(events[len(events)-1], event.StateFailing))
 	}
 	for run := maxBars + 1; run <= maxPlotted; run++ {
 		add(0, run, event.JobSucceeded)
 	}
 	s.write(events...)
+	storetest.WriteStatuses(t, s.store, statuses...)
 	for target, want := range map[string]struct{ first, second string }{
 		"/":         {"These are 6 of the 51 series in trouble", "1 of 51 series"},
 		"/timeline": {"the rest are drawn together", "Series 31 to 51 of 51"},
