@@ -50,6 +50,9 @@ func (s *Silence) Until(e *event.Event, now time.Time) time.Time {
 	return end
 }
 
+// NextStart returns when the next window begins, or the zero time for a silence that does not recur.
+func (s *Silence) NextStart(now time.Time) time.Time { return s.starts.Next(time.Time{}, now) }
+
 func (m *SilenceMatch) holds(e *event.Event) bool {
 	coversNamespace := len(m.Namespaces) == 0 || m.Namespaces.Match(e.Data.Namespace())
 	coversSeries := len(m.Series) == 0 || m.Series.Match(e.Data.SeriesName())

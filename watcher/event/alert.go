@@ -16,7 +16,7 @@ type Alert struct {
 	State   State     `json:"state"`
 	Summary string    `json:"summary"`
 	Since   time.Time `json:"since"`
-	// Acknowledged lasts until another kind of trouble comes.
+	// Acknowledged lasts until another kind or cause of trouble comes.
 	Acknowledged *Mark `json:"acknowledged,omitempty"`
 	// Silenced is set while every condition is silenced.
 	Silenced *Mark `json:"silenced,omitempty"`
@@ -41,6 +41,14 @@ type Mark struct {
 	Until time.Time `json:"until,omitzero"`
 }
 
+// Equal takes nil for no mark.
+func (m *Mark) Equal(other *Mark) bool {
+	if m == nil || other == nil {
+		return m == other
+	}
+	return m.By == other.By && m.Comment == other.Comment && m.At.Equal(other.At) && m.Until.Equal(other.Until)
+}
+
 // The authors of the silences that no command has added.
 const (
 	ByAnnotation = "jobherald/mute-until"
@@ -55,8 +63,9 @@ type AlertDetail struct {
 	Conditions []Condition `json:"conditions,omitempty"`
 	// Flapping is set while the runs fail and succeed by turns, and at the end of that.
 	Flapping *Flapping `json:"flapping,omitempty"`
-	// Opened is the revision at which the alert opened, and Revision that of its latest change.
+	// Opened is the revision at which the alert opened, Changed that at which it last got another kind or cause of trouble, and Revision its own.
 	Opened   int64 `json:"opened,omitempty"`
+	Changed  int64 `json:"changed,omitempty"`
 	Revision int64 `json:"revision,omitempty"`
 	// End is the event that says why conditions have ended with this revision, if any have.
 	End *Notice `json:"-"`
@@ -86,8 +95,9 @@ type Condition struct {
 	Began    int64 `json:"began"`
 	Revision int64 `json:"revision"`
 	Silenced *Mark `json:"silenced,omitempty"`
-	// LeftAt is when a run last ended with it. Only a later success then ends it.
-	LeftAt time.Time `json:"leftAt,omitzero"`
+	// LeftAt is when a run last ended with it. It then lasts until a later success, or else until ExpiresAt.
+	LeftAt    time.Time `json:"leftAt,omitzero"`
+	ExpiresAt time.Time `json:"expiresAt,omitzero"`
 	// IsCured means that it is over, and stays only until its series has stopped flapping.
 	IsCured bool `json:"cured,omitempty"`
 	// IsGone means that the Job of Event has been deleted.

@@ -34,5 +34,6 @@
 //   - The rest are the dispatcher's pages, which the ledger does not read.
 //
 // Format 1 has no shards, and keeps its records in the first part. Format 2 keeps Slack's alerts with its threads.
-// Format 3 has the alerts of each sink. Every release opens all earlier formats, and refuses later ones.
+// Format 3 keeps a set of alerts for each sink. Format 4 has one set, in the shards, and a log for each sink.
+// Every release opens all earlier formats, and refuses later ones.
 package ledger

@@ -17,7 +17,7 @@ import (
 )
 
 // Format is the version of the saved state that this release writes. It must open all earlier ones.
-const Format = 3
+const Format = 4
 
 // The keys of the head's and the chunks' data. A part that is stored in the head goes by its digest.
 const (

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/jobherald/jobherald/watcher/event"
 	"github.com/jobherald/jobherald/watcher/internal/state"
 )
 
@@ -41,7 +42,7 @@ type decodedShard struct {
 	addTo func(*state.State)
 }
 
-var errNullRecord = errors.New("a Job's record is null")
+var errNullRecord = errors.New("a record is null, or lacks its Job or its event")
 
 func newShardSet() shardSet {
 	return shardSet{
@@ -50,12 +51,18 @@ func newShardSet() shardSet {
 		&shardedMap[*state.TrackedJob]{field: "roster", in: func(s *state.State) *map[string]*state.TrackedJob { return &s.Jobs }, isNull: isNullJob},
 		&shardedMap[*state.PodSummary]{field: "work", in: func(s *state.State) *map[string]*state.PodSummary { return &s.Pods }, isNull: isNullSummary},
 		&shardedMap[state.Finished]{field: "finished", in: func(s *state.State) *map[string]state.Finished { return &s.Finished }},
+		&shardedMap[*state.Alert]{field: "alerts", in: func(s *state.State) *map[string]*state.Alert { return &s.Alerts }, isNull: isNullAlert},
 	}
 }
 
 func isNullJob(entry *state.TrackedJob) bool { return entry == nil || entry.Job == nil }
 
 func isNullSummary(summary *state.PodSummary) bool { return summary == nil }
+
+func isNullAlert(alert *state.Alert) bool {
+	lacksEvent := func(c event.Condition) bool { return c.Event == nil || c.Event.Data.Series == nil }
+	return alert == nil || slices.ContainsFunc(alert.Conditions, lacksEvent) || alert.Steady != nil && alert.Steady.Event == nil
+}
 
 func (b shardSet) update(saved *state.State) {
 	for _, m := range b {

@@ -22,6 +22,9 @@ type State struct {
 	CronJobs map[string]CronJob  `json:"cronJobs,omitempty"`
 	// Series holds, by namespace/kind/name, a limited number of the series that are not a CronJob's own.
 	Series map[string]Series `json:"series,omitempty"`
+	// Alerts holds them by the key of their series. Revision is the last that an alert or a status was given.
+	Alerts   map[string]*Alert `json:"alerts,omitempty"`
+	Revision int64             `json:"revision,omitempty"`
 }
 
 // Cursor is how far one watch has come. Its versions and times are the server's: the leader's clock plays no part.
@@ -68,11 +71,11 @@ type Answer struct {
 func (s *State) Clone() State {
 	return State{
 		Scope: s.Scope, Cursors: clone(s.Cursors), Jobs: clone(s.Jobs), Pods: clone(s.Pods), Finished: clone(s.Finished),
-		CronJobs: clone(s.CronJobs), Series: clone(s.Series),
+		CronJobs: clone(s.CronJobs), Series: clone(s.Series), Alerts: clone(s.Alerts), Revision: s.Revision,
 	}
 }
 
-func clone[V Cursor | *TrackedJob | *PodSummary | Finished | CronJob | Series](from map[string]V) map[string]V {
+func clone[V Cursor | *TrackedJob | *PodSummary | Finished | CronJob | Series | *Alert](from map[string]V) map[string]V {
 	if from == nil {
 		return map[string]V{}
 	}

@@ -47,15 +47,7 @@ func (a *Action) Changes(alert *event.AlertDetail) bool {
 	if !alert.IsOpen() || alert.Opened > a.Revision || !a.Names(alert.Key()) {
 		return false
 	}
-	if a.Verb == Resolve {
-		return true
-	}
-	for i := range alert.Conditions {
-		if alert.Conditions[i].Began > a.Revision {
-			return false
-		}
-	}
-	return alert.Acknowledged == nil
+	return a.Verb == Resolve || alert.Acknowledged == nil && alert.Changed <= a.Revision
 }
 
 // Retires reports whether the action ends the promise of a CronJob of this series that was deleted at this time.

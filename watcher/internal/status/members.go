@@ -1,0 +1,242 @@
+package status
+
+import (
+	"slices"
+	"time"
+
+	"github.com/jobherald/jobherald/watcher/event"
+)
+
+// Troubles is a set of the types of condition that a member can have.
+type Troubles uint8
+
+// heldTypes are those types. A run has the first three, and a CronJob the others.
+var heldTypes = [...]event.Type{event.JobStuck, event.JobOverdue, event.JobRetrying, event.JobFailed, event.CronJobMissed, event.CronJobStale}
+
+// TroublesOf passes over a type that no member can have.
+func TroublesOf(types ...event.Type) (set Troubles) {
+	for _, eventType := range types {
+		if i := slices.Index(heldTypes[:], eventType); i >= 0 {
+			set |= 1 << i
+		}
+	}
+	return set
+}
+
+// Has reports whether the type is in the set.
+func (t Troubles) Has(eventType event.Type) bool { return t&TroublesOf(eventType) != 0 }
+
+// Member is an unfinished run or a CronJob, as it is now.
+type Member struct {
+	UID      string
+	Series   event.SeriesKey
+	Troubles Troubles
+	Hints    event.Hints
+	// CronJob is the name of one, and empty for a run.
+	CronJob string
+}
+
+// membership is worked out anew by each leader. It is small, because every Job in flight is in it.
+type membership struct {
+	members  map[string]member // by UID
+	groups   map[event.SeriesKey]*group
+	cronJobs map[string]cronJob // by UID
+}
+
+type member struct {
+	group    *group
+	index    int32 // in the group's uids
+	troubles Troubles
+}
+
+type cronJob struct {
+	name      string
+	muteUntil time.Time
+}
+
+// group is the members of one series.
+type group struct {
+	key  event.SeriesKey
+	uids []string
+	// holders counts them for each of heldTypes.
+	holders [len(heldTypes)]int32
+}
+
+func newMembership() membership {
+	return membership{members: map[string]member{}, groups: map[event.SeriesKey]*group{}, cronJobs: map[string]cronJob{}}
+}
+
+func (g *group) count(troubles Troubles, sign int32) {
+	for i := range heldTypes {
+		if troubles&(1<<i) != 0 {
+			g.holders[i] += sign
+		}
+	}
+}
+
+func (m *membership) isHeld(key event.SeriesKey, eventType event.Type) bool {
+	g, i := m.groups[key], slices.Index(heldTypes[:], eventType)
+	return g != nil && i >= 0 && g.holders[i] > 0
+}
+
+// Members returns the UIDs of a series' unfinished runs and CronJobs. The caller must not keep or change them.
+func (b *Board) Members(key event.SeriesKey) []string {
+	if g := b.groups[key]; g != nil {
+		return g.uids
+	}
+	return nil
+}
+
+// Put shows a member as it is now. Its troubles become conditions only through [Board.Take] or [Board.Restate].
+func (b *Board) Put(next Member) {
+	known, isKnown := b.members[next.UID]
+	if isKnown && known.group.key != next.Series {
+		b.Remove(next.UID, SeriesChanged(next.Series))
+		known, isKnown = member{}, false
+	}
+	if !isKnown {
+		g := b.groups[next.Series]
+		if g == nil {
+			g = &group{key: next.Series}
+			b.groups[next.Series] = g
+		}
+		known.group, known.index, g.uids = g, int32(len(g.uids)), append(g.uids, next.UID)
+		b.Touch(next.Series)
+	}
+	known.group.count(known.troubles, -1)
+	known.group.count(next.Troubles, +1)
+	if known.troubles != next.Troubles {
+		b.existingStep(next.Series)
+	}
+	known.troubles = next.Troubles
+	b.members[next.UID] = known
+
+	if next.CronJob == "" {
+		b.SetHints(next.UID, next.Hints)
+		return
+	}
+	// Its runs may have a mute of their own, so only a change reaches their conditions.
+	if before, wasSeen := b.cronJobs[next.UID]; wasSeen && !before.muteUntil.Equal(next.Hints.MuteUntil) {
+		b.existingStep(next.Series).eachAbout(next.UID, next.CronJob, func(c *event.Condition) { c.Hints.MuteUntil = next.Hints.MuteUntil })
+	}
+	b.cronJobs[next.UID] = cronJob{next.CronJob, next.Hints.MuteUntil}
+}
+
+// SetHints gives the conditions about a Job, which may have ended, what its annotations say now.
+func (b *Board) SetHints(uid string, hints event.Hints) {
+	if key, found := b.ofRun[uid]; found {
+		b.step(key).eachAbout(uid, "", func(c *event.Condition) { c.Hints = hints })
+	}
+}
+
+// SetGone notes that a Job which a condition may be about has been deleted.
+func (b *Board) SetGone(uid string) {
+	if key, found := b.ofRun[uid]; found {
+		b.step(key).eachAbout(uid, "", func(c *event.Condition) { c.IsGone = true })
+	}
+}
+
+// Leave takes out a member that has ended or gone. What it has left behind stays, and its other conditions end for this reason.
+func (b *Board) Leave(uid string, why Ending) {
+	known, isKnown := b.members[uid]
+	if !isKnown {
+		return
+	}
+	g, last := known.group, len(known.group.uids)-1
+	moved := b.members[g.uids[last]]
+	moved.index = known.index
+	b.members[g.uids[last]], g.uids[known.index] = moved, g.uids[last]
+	g.uids = slices.Delete(g.uids, last, last+1)
+	g.count(known.troubles, -1)
+	if len(g.uids) == 0 {
+		delete(b.groups, g.key)
+	}
+	delete(b.members, uid)
+	delete(b.cronJobs, uid)
+	b.Touch(g.key)
+	if s := b.existingStep(g.key); s != nil && s.ending == (Ending{}) {
+		s.ending = why
+	}
+}
+
+// Remove is for a CronJob, or a Job that may have ended, which is no longer part of its series. What it has left behind goes with it.
+func (b *Board) Remove(uid string, why Ending) {
+	key, found := b.ofRun[uid]
+	if known, isMember := b.members[uid]; isMember {
+		key, found = known.group.key, true
+	}
+	if found {
+		b.existingStep(key).eachAbout(uid, b.cronJobs[uid].name, release)
+		b.Leave(uid, why)
+		if s := b.stepOf[key]; s != nil {
+			s.ending = why
+		}
+	}
+}
+
+// release lets go of what ended runs have left, so that the condition lasts only if a member has it.
+func release(c *event.Condition) { c.LeftAt, c.ExpiresAt, c.IsCured = time.Time{}, time.Time{}, false }
+
+// eachAbout edits the conditions about a Job, or about a CronJob and its runs. The step may be nil.
+func (s *step) eachAbout(uid, cronJob string, edit func(*event.Condition)) {
+	if s == nil {
+		return
+	}
+	for i := range s.Conditions {
+		c := &s.Conditions[i]
+		if runOf(c.Event) == uid || cronJob != "" && cronJobOf(c.Event) == cronJob {
+			edit(c)
+		}
+	}
+}
+
+// Lacks returns the troubles of a member that its series' alert does not show, for [Board.Restate].
+func (b *Board) Lacks(uid string) (lacking Troubles) {
+	known := b.members[uid]
+	if known.troubles == 0 {
+		return 0
+	}
+	key := known.group.key
+	record := b.records[key.String()]
+	if s := b.stepOf[key]; s != nil {
+		record = &s.Alert
+	}
+	if record == nil {
+		if !b.hasRoomFor(key.Namespace) {
+			return 0
+		}
+		return known.troubles
+	}
+	for _, eventType := range heldTypes {
+		if known.troubles.Has(eventType) && !slices.Contains(record.Dismissed, eventType) && !b.isToldTruly(record.Condition(eventType)) {
+			lacking |= TroublesOf(eventType)
+		}
+	}
+	return lacking
+}
+
+// isToldTruly reports whether the condition's event is about something that has the trouble, or has left it. It takes nil.
+func (b *Board) isToldTruly(c *event.Condition) bool {
+	switch {
+	case c == nil:
+		return false
+	case !c.LeftAt.IsZero(), b.members[runOf(c.Event)].troubles.Has(c.Event.Type):
+		return true
+	}
+	return c.Event.Data.CronJob != nil && b.members[c.Event.Data.CronJob.UID].troubles.Has(c.Event.Type)
+}
+
+// successors returns a member to speak for each condition whose event is about one that no longer has it.
+func (b *Board) successors(s *step) (uids []string) {
+	for i := range s.Conditions {
+		c := &s.Conditions[i]
+		if b.isToldTruly(c) {
+			continue
+		}
+		members := b.Members(s.key)
+		if i := slices.IndexFunc(members, func(uid string) bool { return b.members[uid].troubles.Has(c.Event.Type) }); i >= 0 {
+			uids = append(uids, members[i])
+		}
+	}
+	return uids
+}

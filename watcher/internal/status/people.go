@@ -1,0 +1,107 @@
+package status
+
+import (
+	"time"
+
+	"github.com/jobherald/jobherald/config/clock"
+	"github.com/jobherald/jobherald/watcher/event"
+	"github.com/jobherald/jobherald/watcher/internal/state"
+)
+
+// SetMarks puts what people have said in force.
+func (b *Board) SetMarks(marks *Marks, now time.Time) {
+	b.marks = marks
+	b.reviewMarks(now)
+}
+
+// Actions returns those in force.
+func (b *Board) Actions() []Action { return b.marks.Actions }
+
+// reviewMarks begins a step for each alert that the marks would change.
+func (b *Board) reviewMarks(now time.Time) {
+	b.windowAt = time.Time{}
+	for i := range b.marks.Silences {
+		b.windowAt = clock.EarlierSet(b.windowAt, b.marks.Silences[i].NextStart(now))
+	}
+	b.wakeAt(b.windowAt)
+	for _, record := range b.sorted(func(record *state.Alert) bool { return b.wouldChange(&record.AlertDetail, now) }) {
+		b.step(record.Key())
+	}
+}
+
+func (b *Board) wouldChange(alert *event.AlertDetail, now time.Time) bool {
+	for i := range b.marks.Actions {
+		if b.marks.Actions[i].Changes(alert) {
+			return true
+		}
+	}
+	for i := range alert.Conditions {
+		c := &alert.Conditions[i]
+		if !b.SilenceOf(c.Event, c.Hints, now).Equal(c.Silenced) {
+			return true
+		}
+	}
+	return false
+}
+
+// SilenceOf returns the silence that covers the event for longest, or nil. The annotation jobherald/mute-until is one of them.
+func (b *Board) SilenceOf(e *event.Event, hints event.Hints, now time.Time) (longest *event.Mark) {
+	end := now
+	if hints.MuteUntil.After(end) {
+		longest, end = &event.Mark{By: event.ByAnnotation, Until: hints.MuteUntil}, hints.MuteUntil
+	}
+	for i := range b.marks.Silences {
+		silence := &b.marks.Silences[i]
+		if until := silence.Until(e, now); until.After(end) {
+			longest, end = &event.Mark{By: silence.By, At: silence.CreatedAt, Comment: silence.Comment, Until: until}, until
+			if silence.Schedule != "" {
+				longest.By = event.ByConfig
+			}
+		}
+	}
+	return longest
+}
+
+// silence marks each condition, and the alert if that is all of them.
+func (b *Board) silence(s *step, now time.Time) {
+	if !s.IsOpen() {
+		return
+	}
+	var soonest *event.Mark
+	areAll := true
+	for i := range s.Conditions {
+		c := &s.Conditions[i]
+		if mark := b.SilenceOf(c.Event, c.Hints, now); !mark.Equal(c.Silenced) {
+			c.Silenced = mark
+		}
+		areAll = areAll && c.Silenced != nil
+		if areAll && (soonest == nil || c.Silenced.Until.Before(soonest.Until)) {
+			soonest = c.Silenced
+		}
+	}
+	s.Silenced = nil
+	if areAll {
+		s.Silenced = soonest
+	}
+}
+
+// applyActions goes by the alert as it was before the step, which is all that their authors can have seen.
+func (b *Board) applyActions(s *step) {
+	if s.before == nil {
+		return
+	}
+	for i := range b.marks.Actions {
+		action := &b.marks.Actions[i]
+		switch {
+		case !action.Changes(&s.before.AlertDetail):
+		case action.Verb == Resolve:
+			clause := action.By + " has resolved it"
+			if action.Comment != "" {
+				clause += ": " + action.Comment
+			}
+			s.end(Ending{event.EndedResolved, clause})
+		case s.Acknowledged == nil && s.Changed != unstamped:
+			s.Acknowledged = action.Mark()
+		}
+	}
+}

@@ -1,0 +1,100 @@
+package status
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/jobherald/jobherald/config/clock"
+	"github.com/jobherald/jobherald/watcher/event"
+)
+
+// Facts is what the other stores know of a series.
+type Facts struct {
+	// Results is nil if nothing is remembered of its runs.
+	Results *event.Series
+	// LastRun is the one that was created last, ended or not.
+	LastRun         *event.Run
+	Running, Queued int
+	// HasRecurred means that it has had more than one run.
+	HasRecurred bool
+	CronJobs    []CronJob
+}
+
+// CronJob is one of a series' CronJobs.
+type CronJob struct {
+	Schedule, TimeZone string
+	// NextRunAt is zero if no run is due, and SuspendedAt unless it is suspended.
+	NextRunAt, SuspendedAt time.Time
+	IsDeleted              bool
+}
+
+// SeriesKeys lists the series that have a member or an alert.
+func (b *Board) SeriesKeys() []event.SeriesKey {
+	keys := slices.Collect(maps.Keys(b.groups))
+	for _, record := range b.records {
+		if record.IsOpen() && b.groups[record.Key()] == nil {
+			keys = append(keys, record.Key())
+		}
+	}
+	return keys
+}
+
+// Alert returns the series' open alert, or nil.
+func (b *Board) Alert(key event.SeriesKey) *event.AlertDetail {
+	if record := b.records[key.String()]; record != nil && record.IsOpen() {
+		return &record.AlertDetail
+	}
+	return nil
+}
+
+// Status says how a series stands. The series is touched again when its next run has passed.
+func (b *Board) Status(key event.SeriesKey, facts Facts, now time.Time) event.Status {
+	status := event.Status{
+		Cluster: b.cluster, SeriesKey: key, Revision: b.nextRevision(now), Running: facts.Running, Queued: facts.Queued, LastRun: facts.LastRun,
+		Recurring: facts.HasRecurred || len(facts.CronJobs) > 0 || key.Kind == event.SeriesNamed || key.Kind == event.SeriesScaledJob,
+	}
+	alert := b.Alert(key)
+	if alert != nil {
+		status.State, status.Since, status.Alert, status.Trouble = alert.State, alert.Since, new(alert.Alert), new(*alert.Conditions[0].Event)
+	}
+	if facts.Results == nil && alert != nil { // its record has given way, or CronJobs may not be read
+		facts.Results = status.Trouble.Data.Series
+	}
+	if results := facts.Results; results != nil {
+		status.ConsecutiveFailures, status.LastSuccessAt, status.UsualDurationSeconds = results.ConsecutiveFailures, results.LastSuccessAt, results.UsualDurationSeconds
+	}
+	status.Forgotten = facts.Results == nil && b.groups[key] == nil
+
+	cronJob := mostActive(facts.CronJobs)
+	status.Schedule, status.TimeZone, status.NextRunAt = cronJob.Schedule, cronJob.TimeZone, cronJob.NextRunAt
+	if !status.NextRunAt.IsZero() {
+		b.refreshAt[key] = status.NextRunAt
+		b.wakeAt(status.NextRunAt)
+	}
+	switch {
+	case alert != nil:
+	case facts.Running > 0:
+		status.State = event.StateRunning
+	case facts.Queued > 0:
+		status.State = event.StateQueued
+	case cronJob.IsDeleted && key.Kind == event.SeriesCronJob:
+		status.State = event.StateDeleted
+	case !cronJob.SuspendedAt.IsZero() && !cronJob.IsDeleted:
+		status.State, status.Since = event.StateSuspended, cronJob.SuspendedAt
+	default:
+		status.State = event.AtRest(status.LastSuccessAt)
+	}
+	return status
+}
+
+// mostActive returns the CronJob that is due next, or else one that is still there.
+func mostActive(cronJobs []CronJob) (most CronJob) {
+	for i, c := range cronJobs {
+		isDueFirst := !c.NextRunAt.IsZero() && c.NextRunAt.Equal(clock.EarlierSet(c.NextRunAt, most.NextRunAt))
+		if i == 0 || isDueFirst || most.IsDeleted {
+			most = c
+		}
+	}
+	return most
+}
