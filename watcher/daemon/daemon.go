@@ -19,6 +19,7 @@ import (
 	"github.com/jobherald/jobherald/watcher/event"
 	"github.com/jobherald/jobherald/watcher/internal/leader"
 	"github.com/jobherald/jobherald/watcher/internal/ledger"
+	"github.com/jobherald/jobherald/watcher/internal/status"
 	"github.com/jobherald/jobherald/watcher/internal/tracker"
 )
 
@@ -26,8 +27,9 @@ import (
 type Outbox interface {
 	// RestoreFrom replaces the backlog with saved pages, while Run is not running.
 	RestoreFrom(pages []encoding.BinaryMarshaler) error
-	// Accept takes an event without waiting.
-	Accept(notice event.Notice)
+	// Migrated returns, once after RestoreFrom, the events of the alerts that an earlier format kept for each sink.
+	Migrated() []event.Notice
+	tracker.Listener
 	// Run delivers until the term ends, and asks term.Err before each attempt.
 	Run(term context.Context)
 	// Drain winds Run down before a shutdown.
@@ -52,6 +54,8 @@ type Options struct {
 	ConfigRefusedAt func() time.Time
 	// SilenceFailure gives an error, and its time, while the silences cannot be watched. That counts as a failing watch.
 	SilenceFailure func() (since time.Time, err error)
+	// Marks gives the silences, acknowledgements and resolves. It returns the same pointer until they change.
+	Marks func() *status.Marks
 }
 
 // Run campaigns for the Lease, and feeds outbox while it leads.
@@ -67,7 +71,7 @@ func Run(ctx context.Context, opts Options, outbox Outbox) error {
 		return err
 	}
 	identity := newIdentity()
-	r := &replica{Env: env, outbox: outbox, ready: ready, silenceFailure: opts.SilenceFailure, ledger: ledger.New(instance.store, identity)}
+	r := &replica{Env: env, outbox: outbox, ready: ready, silenceFailure: opts.SilenceFailure, marks: opts.Marks, ledger: ledger.New(instance.store, identity)}
 	err = env.Cluster.CheckJobs(ctx, env.Scope.Watches())
 	if err == nil {
 		err = instance.check(ctx)

@@ -11,6 +11,7 @@ import (
 	"github.com/jobherald/jobherald/watcher/internal/kube"
 	"github.com/jobherald/jobherald/watcher/internal/ledger"
 	"github.com/jobherald/jobherald/watcher/internal/state"
+	"github.com/jobherald/jobherald/watcher/internal/status"
 	"github.com/jobherald/jobherald/watcher/internal/tracker"
 )
 
@@ -21,6 +22,7 @@ type replica struct {
 	ready  func()
 	// silenceFailure gives an error, and its time, while the silences cannot be watched.
 	silenceFailure func() (time.Time, error)
+	marks          func() *status.Marks
 	ledger         *ledger.Ledger
 	// requests holds what the Lease last asked for, by sink.
 	requests atomic.Pointer[map[string]request]
@@ -98,7 +100,8 @@ func (r *replica) load(term context.Context) (ledger.State, error) {
 func (r *replica) serve(term context.Context, shutdown <-chan struct{}, saved state.Watch) error {
 	working, stopWork := context.WithCancel(term)
 	defer stopWork()
-	c := newCommitter(r, r.NewTracker(working, saved.State, r.outbox.Accept), saved.Answers)
+	c := newCommitter(r, r.NewLeader(working, saved.State, r.outbox), saved.Answers)
+	c.tracker.Begin(r.outbox.Migrated(), r.marks())
 	r.Metrics.ReadLeaderFrom(c.leaderStatus)
 	r.tracker.Store(c.tracker)
 	defer func() {

@@ -27,7 +27,7 @@ var (
 	seriesDescs = []*prometheus.Desc{lastSuccess, failureStreak, stale, seriesLastSuccess, seriesFailureStreak, usualDuration}
 )
 
-func collectSeries(s series.Status, out chan<- prometheus.Metric) {
+func collectSeries(s series.Gauges, out chan<- prometheus.Metric) {
 	gauge := func(desc *prometheus.Desc, value int64, labels []string) {
 		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(value), labels...)
 	}

@@ -98,3 +98,8 @@ func isAfter(version, other string) bool {
 	order, err := resourceversion.CompareResourceVersion(version, other)
 	return err == nil && order > 0
 }
+
+// IsToCome reports whether the watch that sees the namespace has yet to give the verdict of a Job that has ended at this version.
+func (r *Roster) IsToCome(namespace, uid, version string) bool {
+	return r.jobs[uid] != nil || isAfter(version, r.cursors[r.WatchOf(namespace)].Version)
+}

@@ -21,6 +21,8 @@ type Namespace struct {
 	// IsDeleted means that it is being deleted, or is gone. DeletedAt is when that began, and zero once it is gone.
 	IsDeleted            bool
 	DeletedAt, CheckedAt time.Time
+	// CreatedAt is zero unless it is there.
+	CreatedAt time.Time
 }
 
 // Takes reports whether an object that was created at this time goes with the namespace. A later one is in another of its name.

@@ -63,6 +63,14 @@ type Series struct {
 	ReplacedFrom time.Time
 }
 
+// prepare fills in what follows from the rest, before the rules run.
+func (s *Observation) prepare(known Memory) {
+	if s.Feeds.Of(PodFeed) == Refused {
+		s.Pods.Unfinished = nil // they may long have moved on
+	}
+	s.ranBefore, s.stall = known.RanFor, s.stallOf(known)
+}
+
 // ending returns how the Job ended, or nil if it has not.
 func (s *Observation) ending() *state.Ending {
 	job := s.Job

@@ -20,7 +20,7 @@ func stuck(known Memory, seen *Observation) (Memory, outcome) {
 	switch {
 	case seen.isOver(known):
 	case seen.Job.IsPaused():
-		status = state.Stuck{Onset: status.Onset, Stall: status.Stall} // job.suspended says enough
+		status = state.Stuck{Onset: status.Onset, Stall: status.Stall, WasSuspended: status.WasSuspended || status.Obstacle != ""} // job.suspended says enough
 	case seen.Feeds.AreCaughtUp(seen.Now):
 		result = reviewStuck(&status, seen)
 	default:
@@ -56,6 +56,9 @@ func reviewStuck(s *state.Stuck, seen *Observation) outcome {
 			key: fmt.Sprintf("unstuck-%s-%d", s.Obstacle, s.Onset.Unix()),
 		})
 		s.Obstacle = ""
+	}
+	if hasGotGoing := seen.isRunning() && !seen.Pods.WorkedAt.Before(seen.Job.StartedAt); hasGotGoing || s.Obstacle != "" {
+		s.WasSuspended = false
 	}
 	result.recheckAt = blockers.nextReviewAt
 	return result

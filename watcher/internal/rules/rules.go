@@ -43,10 +43,7 @@ type Result struct {
 
 // Evaluate runs all the rules.
 func Evaluate(known Memory, seen Observation) Result {
-	if seen.Feeds.Of(PodFeed) == Refused {
-		seen.Pods.Unfinished = nil // they may long have moved on
-	}
-	seen.ranBefore, seen.stall = known.RanFor, seen.stallOf(known)
+	seen.prepare(known)
 	var result Result
 	if known.Verdict == nil {
 		result.Ending = seen.ending()
@@ -111,6 +108,17 @@ type Finding struct {
 	onlySubmitted bool
 	// verdict is the Job's as of this finding.
 	verdict *state.Ending
+}
+
+// Verdict is the Job's as of this finding, or nil.
+func (f *Finding) Verdict() *state.Ending { return f.verdict }
+
+// Why is the cause of a failure in one clause, if that is known.
+func (f *Finding) Why() string {
+	if f.explanation == nil {
+		return f.Message
+	}
+	return f.explanation.Sentence
 }
 
 // IsFailure reports whether the finding says that the work itself has failed.

@@ -74,7 +74,12 @@ type Changes struct {
 
 // ObserveCronJob takes a CronJob's present state, with GoneAt set if it has been deleted.
 func (s *Store) ObserveCronJob(seen workload.CronJob, now time.Time) (changes Changes) {
+	_, isKnown := s.cronJobs[seen.Live.UID]
 	s.observe(&changes, seen, now)
+	if c := s.get(seen.Live.UID); !isKnown && s.covers(c) { // the watch will show all its runs
+		c.Surveyed = true
+		s.cronJobs[c.uid] = c.CronJob
+	}
 	return changes
 }
 
@@ -122,6 +127,7 @@ func (s *Store) observe(changes *Changes, seen workload.CronJob, now time.Time) 
 		runs.MissedAt = time.Time{}
 	}
 	next.Runs = runs
+	next.Surveyed = next.Surveyed && s.covers(next)
 
 	// A record that keeps its pointers spares the ledger the write of a shard.
 	if annotations.Merge(next.Annotations, nil) == annotations.Merge(before.Annotations, nil) {

@@ -56,6 +56,7 @@ func (s *Store) takeName(changes *Changes, c cronJob, own state.Runs, now time.T
 		if !s.isAwaited(former) {
 			runs.Stale, runs.Replaced = state.Stale{}, 0
 		}
+		runs.MissedSince, runs.Retired, runs.Surveyed = time.Time{}, false, false
 		runs.Skipping, runs.Unhealthy = state.Skipping{}, runs.Failures > 0 || isStale(runs)
 	}
 	s.latest[name] = c.uid
@@ -64,7 +65,7 @@ func (s *Store) takeName(changes *Changes, c cronJob, own state.Runs, now time.T
 
 // isAwaited reports whether the CronJob has been deleted under a promise, and no other has taken its name.
 func (s *Store) isAwaited(c cronJob) bool {
-	isMissing := c.isGone() && s.latest[nameOf(&c.CronJob)] == c.uid
+	isMissing := c.isGone() && !c.Retired && s.latest[nameOf(&c.CronJob)] == c.uid
 	if !isMissing || !s.covers(c) {
 		return false
 	}

@@ -15,7 +15,7 @@ import (
 	"github.com/jobherald/jobherald/watcher/internal/state"
 )
 
-func (s *Store) describeSeries(id ID, results state.Results) *event.Series {
+func (s *Store) describeSeries(id event.SeriesKey, results state.Results) *event.Series {
 	series := &event.Series{Kind: id.Kind, Name: id.Name, ConsecutiveFailures: results.Failures, LastSuccessAt: results.SucceededAt}
 	if usual := durations.UsualOf(results.Durations); s.settings.LearnDurations && usual.IsKnown() {
 		series.UsualDurationSeconds = new(int64(usual.Median / time.Second))
@@ -48,10 +48,7 @@ func (s *Store) describeAfterRun(c cronJob, found finding, run *rules.Observatio
 // describeAll makes the events about a CronJob that no run has brought about.
 func (s *Store) describeAll(c cronJob, result outcome, now time.Time) (notices []event.Notice) {
 	for _, found := range result.findings {
-		effective, id := runAnnotations(&c.CronJob), ID{event.SeriesCronJob, c.Namespace, c.Name}
-		if name := effective.SeriesName(); name != "" {
-			id.Kind, id.Name = event.SeriesNamed, name
-		}
+		effective, id := runAnnotations(&c.CronJob), seriesOf(&c.CronJob)
 		data := event.Data{CronJob: describeCronJob(c), Series: s.describeSeries(id, s.resultsOf(id, c, now))}
 		data.CronJob.Labels = c.Template.Labels
 		if found.eventType == event.CronJobMissed {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/jobherald/jobherald/watcher/event"
 	"github.com/jobherald/jobherald/watcher/internal/rules"
 	"github.com/jobherald/jobherald/watcher/internal/state"
 	"github.com/jobherald/jobherald/watcher/internal/workload"
@@ -18,7 +19,7 @@ func jobSetRunOf(record state.Series, job *state.Job) state.JobSetRun {
 }
 
 // noteJobSetEnding records that one of a JobSet's Jobs has failed or succeeded, which may take the others down.
-func (s *Store) noteJobSetEnding(id ID, seen *rules.Observation) {
+func (s *Store) noteJobSetEnding(id event.SeriesKey, seen *rules.Observation) {
 	record := s.records.get(id, seen.Now)
 	run := jobSetRunOf(record, seen.Job)
 	if ending := cmp.Or(seen.Job.Ending, seen.Attested); ending != nil && ending.At.After(run.EndedAt) {

@@ -41,7 +41,7 @@ func isExpired(record state.Series, now time.Time) bool {
 }
 
 // isOnlyRun reports whether job is of the first run of a series that may never have another. record does not have job yet.
-func isOnlyRun(id ID, record state.Series, job *state.Job) bool {
+func isOnlyRun(id event.SeriesKey, record state.Series, job *state.Job) bool {
 	if record.UpdatedAt.IsZero() {
 		return id.Kind != event.SeriesNamed && id.Kind != event.SeriesScaledJob
 	}
@@ -49,8 +49,8 @@ func isOnlyRun(id ID, record state.Series, job *state.Job) bool {
 }
 
 // get returns the zero record for a series of which nothing is remembered.
-func (r *records) get(id ID, now time.Time) state.Series {
-	key := id.key()
+func (r *records) get(id event.SeriesKey, now time.Time) state.Series {
+	key := id.String()
 	for _, kept := range [...]map[string]state.Series{r.saved, r.unsaved} {
 		if record, found := kept[key]; found && !isExpired(record, now) {
 			return record
@@ -59,8 +59,8 @@ func (r *records) get(id ID, now time.Time) state.Series {
 	return state.Series{}
 }
 
-func (r *records) put(id ID, record state.Series, now time.Time) {
-	key := id.key()
+func (r *records) put(id event.SeriesKey, record state.Series, now time.Time) {
+	key := id.String()
 	record.Namespace, record.Name, record.Kind, record.UpdatedAt = id.Namespace, id.Name, string(id.Kind), now.UTC().Truncate(time.Second)
 	if isFirstSuccess(r.saved[key]) {
 		r.firstSuccesses--

@@ -40,7 +40,7 @@ func (s *Store) NamespaceOf(uid string) (namespace string, found bool) {
 func (s *Store) Review(uid string, around Surroundings, now time.Time) Reviewed {
 	c := s.get(uid)
 	seen := s.observationOf(c, now)
-	seen.Surroundings, seen.goesWithNamespace = around, around.Namespace.Takes(c.existedAt())
+	seen.Surroundings, seen.goesWithNamespace = around, around.Namespace.Takes(c.existedAt()) || c.isGone() && c.GoneAt.Before(around.Namespace.CreatedAt)
 	var result outcome
 	if around.Feeds.Of(rules.CronJobFeed) == rules.Current {
 		c.Runs, result = apply(timedRules, c.Runs, seen)

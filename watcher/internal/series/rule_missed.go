@@ -1,6 +1,7 @@
 package series
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -30,11 +31,14 @@ func missed(known state.Runs, seen *observation) (state.Runs, outcome) {
 		return known, outcome{recheckAt: seen.Feeds.Timer(certain)}
 	}
 	known.MissedAt, known.Unhealthy = due, true
+	if !seen.goesWithNamespace {
+		known.MissedSince = cmp.Or(known.MissedSince, due)
+	}
 	wasCrowdedOut := live.ActiveJob != "" || known.Skipping.FreeAt.After(due)
 	if wasCrowdedOut && isSkipping(known) {
 		return known, outcome{} // the same trouble goes on
 	}
-	found := finding{Condition: whyMissed(known, seen, due), eventType: event.CronJobMissed, key: fmt.Sprintf("missed-%d", due.Unix())}
+	found := finding{Condition: whyMissed(known, seen, due), eventType: event.CronJobMissed, key: missedKey(due)}
 	found.At = due
 	if found.Reason == reasonForbid {
 		known.Skipping = state.Skipping{DueAt: live.lastDue(), FreeAt: known.SucceededAt}
@@ -44,6 +48,8 @@ func missed(known state.Runs, seen *observation) (state.Runs, outcome) {
 	}
 	return known, report(found)
 }
+
+func missedKey(due time.Time) string { return fmt.Sprintf("missed-%d", due.Unix()) }
 
 const reasonForbid = "Forbid"
 

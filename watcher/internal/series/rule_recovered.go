@@ -1,6 +1,7 @@
 package series
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -14,6 +15,7 @@ func failed(known state.Runs, seen *observation) (state.Runs, outcome) {
 	if seen.found.IsFailure() {
 		known.Results = withVerdict(known.Results, seen.found, seen.learnsDuration, seen.now)
 		known.Unhealthy, known.Replaced = true, 0
+		known.LastFailure = failedRun(seen.run, state.Condition{At: cmp.Or(seen.found.At, seen.now), Reason: seen.found.Reason, Message: seen.found.Why()}, seen.series)
 	}
 	return known, outcome{}
 }
@@ -38,10 +40,39 @@ func succeeded(known state.Runs, seen *observation) (state.Runs, outcome) {
 	if seen.live == nil || hasSkippedNothing(known.Skipping, seen) {
 		known.Skipping = state.Skipping{}
 	}
-	return recovery(withPromiseKept(known), finding{
+	known = withPromiseKept(known)
+	known.LastFailure = nil
+	if !isSkipping(known) {
+		known.MissedSince = time.Time{}
+	}
+	return recovery(known, finding{
 		Condition: state.Condition{At: success.At}, key: "recovered", recoveredAfter: failures,
 		remark: fmt.Sprintf("%s: Job %s succeeded", after, seen.run.Name),
 	})
+}
+
+// succeededUnseen ends failures and misses when the CronJob's status shows a later success, and no Job's verdict has followed.
+func succeededUnseen(known state.Runs, seen *observation) (state.Runs, outcome) {
+	at := known.SucceededAt
+	endsFailures := known.LastFailure != nil && at.After(known.LastFailure.FinishedAt)
+	endsMisses := !known.MissedSince.IsZero() && at.After(known.MissedSince) && known.MissedAt.IsZero() && !isSkipping(known)
+	if !seen.isReported || !endsFailures && !endsMisses {
+		return known, outcome{}
+	}
+	if certain := at.Add(successCatchUp); !seen.Feeds.HasPassed(certain, seen.now) {
+		return known, outcome{recheckAt: seen.Feeds.Timer(certain)}
+	}
+	found := finding{Condition: state.Condition{At: at, Message: "its status shows a success"}, key: fmt.Sprintf("recovered-%d", at.Unix())}
+	if endsFailures {
+		found.recoveredAfter, known.Failures, known.LastFailure = known.Failures, 0, nil
+	}
+	if endsMisses {
+		known.MissedSince = time.Time{}
+	}
+	if isStale(known) || !known.MissedSince.IsZero() { // the end of that will be the recovery
+		return known, outcome{}
+	}
+	return recovery(known, found)
 }
 
 // hasSkippedNothing reports whether the run started on time, and ended before the next was due.
@@ -64,7 +95,7 @@ func startedOnTime(known state.Runs, seen *observation) (state.Runs, outcome) {
 		known.Skipping.DueAt, known.Skipping.OnTime = job.ScheduledAt, isOnTime
 		return known, outcome{}
 	}
-	known.Skipping = state.Skipping{}
+	known.Skipping, known.MissedSince = state.Skipping{}, time.Time{}
 	return recovery(known, finding{
 		Condition: state.Condition{At: job.StartedAt}, key: "on-time", remark: fmt.Sprintf(" after a missed run: Job %s started on time", job.Name),
 	})

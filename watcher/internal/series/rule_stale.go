@@ -34,7 +34,11 @@ func stale(known state.Runs, seen *observation) (state.Runs, outcome) {
 	known.Stale, known.Unhealthy = state.Stale{Since: start, Within: seen.within}, true
 	why := whyStale(known, seen)
 	why.At = due
-	return known, report(finding{Condition: why, eventType: event.CronJobStale, key: fmt.Sprintf("stale-%d", due.Unix()) + roundOf(known)})
+	return known, report(finding{Condition: why, eventType: event.CronJobStale, key: staleKey(known, due)})
+}
+
+func staleKey(runs state.Runs, due time.Time) string {
+	return fmt.Sprintf("stale-%d", due.Unix()) + roundOf(runs)
 }
 
 // endStaleness is for the cases in which no run's verdict will: the run went unseen, or the promise has been relaxed.
@@ -57,7 +61,7 @@ func endStaleness(known state.Runs, seen *observation) (state.Runs, outcome) {
 	result := outcome{recheckAt: seen.now} // for the next time that it is due
 	keepsSchedule := known.MissedAt.IsZero() && !seen.isGone
 	if keepsSchedule && isWell(known) {
-		known.Unhealthy = false
+		known.Unhealthy, known.MissedSince = false, time.Time{}
 		result.findings = []finding{recovered}
 	}
 	return known, result

@@ -14,7 +14,7 @@ type rule func(known state.Runs, seen *observation) (state.Runs, outcome)
 
 var (
 	// timedRules run when the CronJob changes, and when a time that they have asked for comes.
-	timedRules = []rule{missed, stale}
+	timedRules = []rule{missed, succeededUnseen, stale}
 	// runRules run for a run's start and for its verdict.
 	runRules = []rule{startedOnTime, succeeded, failed, replaced}
 )
@@ -38,6 +38,7 @@ type observation struct {
 
 	// These are for runRules: the run, and what has been found of it.
 	run            *state.Job
+	series         event.SeriesKey
 	found          *rules.Finding
 	learnsDuration bool
 }

@@ -71,7 +71,7 @@ func (s *Store) Attribute(job *state.Job) *state.Job {
 }
 
 // Around returns what the rules about a run of series id need to know of the other runs.
-func (s *Store) Around(id ID, job *state.Job, now time.Time) (around rules.Series) {
+func (s *Store) Around(id event.SeriesKey, job *state.Job, now time.Time) (around rules.Series) {
 	if s.settings.LearnDurations {
 		c, _ := s.cronJobFor(job)
 		around.Usual = durations.UsualOf(s.resultsOf(id, c, now).Durations)
@@ -86,11 +86,21 @@ func (s *Store) Around(id ID, job *state.Job, now time.Time) (around rules.Serie
 }
 
 // resultsOf returns how the runs of a series have ended. c is the CronJob that they count for, if any.
-func (s *Store) resultsOf(id ID, c cronJob, now time.Time) state.Results {
+func (s *Store) resultsOf(id event.SeriesKey, c cronJob, now time.Time) state.Results {
 	if id.Kind == event.SeriesCronJob {
 		return c.Results
 	}
 	return s.records.get(id, now).Results
+}
+
+// StandingOf returns how the series of a run stands.
+func (s *Store) StandingOf(id event.SeriesKey, job *state.Job, now time.Time) rules.Standing {
+	c, isRun := s.cronJobFor(job)
+	standing := rules.Standing{Series: s.describeSeries(id, s.resultsOf(id, c, now))}
+	if isRun {
+		standing.CronJob = describeRun(c, job)
+	}
+	return standing
 }
 
 // Counted is what one finding about a run has done to its series.
@@ -102,7 +112,7 @@ type Counted struct {
 
 // Count adds to series id what the rules have found of one of its runs, and returns a Counted for each finding.
 // If that bears on a CronJob, review is its UID, and Review is due for it.
-func (s *Store) Count(id ID, run *rules.Observation, result *rules.Result) (counted []Counted, review string) {
+func (s *Store) Count(id event.SeriesKey, run *rules.Observation, result *rules.Result) (counted []Counted, review string) {
 	job := run.Job
 	c, isRun := s.cronJobFor(job)
 	for i := range result.Findings {
@@ -140,22 +150,30 @@ func (s *Store) Count(id ID, run *rules.Observation, result *rules.Result) (coun
 }
 
 // countForCronJob runs the rules that follow from a run's finding, and stores the CronJob.
-func (s *Store) countForCronJob(c cronJob, id ID, found *rules.Finding, run *rules.Observation) (_ cronJob, result outcome) {
+func (s *Store) countForCronJob(c cronJob, id event.SeriesKey, found *rules.Finding, run *rules.Observation) (_ cronJob, result outcome) {
 	if c.Name == "" { // only its runs show it
 		c.GoneAt = run.Now
 	}
 	seen := s.observationOf(c, run.Now)
 	// A run of a series that an annotation names teaches that series, and not its CronJob.
 	seen.run, seen.found, seen.learnsDuration = run.Job, found, s.settings.LearnDurations && id.Kind == event.SeriesCronJob
+	seen.series = id
 	c.Runs, result = apply(runRules, c.Runs, seen)
+	if found.Type.IsVerdict() {
+		c.LastRun = LaterRun(c.LastRun, RunOf(run.Job, found.Verdict()))
+	}
 	s.cronJobs[c.uid] = c.CronJob
 	return c, result
 }
 
 // countInRecord adds a finding to a series that is not a CronJob's own, and returns the results with it.
-func (s *Store) countInRecord(id ID, found *rules.Finding, job *state.Job, now time.Time) state.Results {
+func (s *Store) countInRecord(id event.SeriesKey, found *rules.Finding, job *state.Job, now time.Time) state.Results {
 	record := s.records.get(id, now)
 	if !found.IsFailure() && !found.IsSuccess() {
+		if found.Type.IsVerdict() && !record.UpdatedAt.IsZero() {
+			record.LastRun = LaterRun(record.LastRun, RunOf(job, found.Verdict()))
+			s.records.put(id, record, now)
+		}
 		return record.Results
 	}
 	record.Once = isOnlyRun(id, record, job)
@@ -164,6 +182,7 @@ func (s *Store) countInRecord(id ID, found *rules.Finding, job *state.Job, now t
 	} else {
 		record.Results = withVerdict(record.Results, found, s.settings.LearnDurations, now)
 	}
+	record.LastRun = LaterRun(record.LastRun, RunOf(job, found.Verdict()))
 	s.records.put(id, record, now)
 	return record.Results
 }

@@ -15,19 +15,11 @@ import (
 	"github.com/jobherald/jobherald/watcher/internal/state"
 )
 
-// ID names a series.
-type ID struct {
-	Kind            event.SeriesKind
-	Namespace, Name string
-}
-
-func (id ID) key() string { return id.Namespace + "/" + string(id.Kind) + "/" + id.Name }
-
 // Of returns the series that a Job with these annotations is a run of.
-func Of(job *state.Job, effective *annotations.Effective) ID {
+func Of(job *state.Job, effective *annotations.Effective) event.SeriesKey {
 	source := event.SeriesSource{Name: job.Name, GenerateName: job.GenerateName, CreatedAt: job.CreatedAt, Annotation: effective.SeriesName(), Owner: job.Owner, IsHook: job.Hook}
 	kind, name := source.Identify()
-	return ID{kind, job.Namespace, name}
+	return event.SeriesKey{Namespace: job.Namespace, Kind: kind, Name: name}
 }
 
 // Store holds what is known of each series. A CronJob's results are kept with the CronJob, and those of any other series in a record.

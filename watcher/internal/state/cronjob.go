@@ -1,6 +1,10 @@
 package state
 
-import "time"
+import (
+	"time"
+
+	"github.com/jobherald/jobherald/watcher/event"
+)
 
 // CronJob is a CronJob as it was last seen, and how its runs have gone.
 type CronJob struct {
@@ -42,12 +46,29 @@ type Runs struct {
 	Replaced int `json:"replaced,omitempty"`
 	// MissedAt is the first of the runs that it has missed since one last started or succeeded.
 	MissedAt time.Time `json:"missedAt,omitzero"`
+	// MissedSince is the first run that it has missed since it last recovered, or kept its schedule.
+	MissedSince time.Time `json:"missedSince,omitzero"`
+	// LastFailure is set while Failures is above 0, unless format 3 counted those and their Jobs are gone.
+	LastFailure *FailedRun `json:"lastFailure,omitempty"`
+	// Surveyed means that the runs from before it was reported have been counted.
+	Surveyed bool `json:"surveyed,omitempty"`
+	// Retired means that its promise has ended after its deletion, by a person's resolve or with its namespace.
+	Retired bool `json:"retired,omitempty"`
 	// Unhealthy means that a failure, a miss or staleness has been reported, and no recovery since.
 	Unhealthy bool     `json:"ailing,omitempty"`
 	Stale     Stale    `json:"stale,omitzero"`
 	Skipping  Skipping `json:"skipping,omitzero"`
 	// Relaxed counts the times that staleness has ended because the promise was lengthened or removed.
 	Relaxed int `json:"relaxed,omitempty"`
+}
+
+// FailedRun is what it takes to tell of a failure again.
+type FailedRun struct {
+	event.Run
+	Reason  string `json:"reason,omitempty"`
+	Message string `json:"message,omitempty"`
+	// Series is the name that jobherald/series gave the run, if any.
+	Series string `json:"series,omitempty"`
 }
 
 // Stale is set from a cronjob.stale until that is over.

@@ -58,6 +58,8 @@ type Stuck struct {
 	Obstacle Obstacle `json:"obstacle,omitempty"`
 	// Onset is that of the last job.stuck, which the next one's must follow to have another ID.
 	Onset time.Time `json:"onset,omitzero"`
+	// WasSuspended means that it was stuck when it was suspended, and its work has not got going since.
+	WasSuspended bool `json:"wasSuspended,omitempty"`
 	// RefusedAt is when the refusals began that keep the Job from having a Pod.
 	RefusedAt time.Time `json:"refusedAt,omitzero"`
 	Stall     Stall     `json:"stall,omitzero"`

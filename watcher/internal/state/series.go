@@ -1,6 +1,10 @@
 package state
 
-import "time"
+import (
+	"time"
+
+	"github.com/jobherald/jobherald/watcher/event"
+)
 
 // Series is what is remembered of a series that is not a CronJob's own.
 type Series struct {
@@ -21,6 +25,8 @@ type Results struct {
 	Failures    int        `json:"failures,omitempty"`
 	SucceededAt time.Time  `json:"succeededAt,omitzero"`
 	Durations   *Durations `json:"durations,omitempty"`
+	// LastRun is the one that was created last, of those that have ended.
+	LastRun *event.Run `json:"lastRun,omitempty"`
 }
 
 // JobSetRun is the latest JobSet of a name. All its Jobs, over all its restarts, are one run of the series.

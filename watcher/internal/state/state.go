@@ -25,6 +25,8 @@ type State struct {
 	// Alerts holds them by the key of their series. Revision is the last that an alert or a status was given.
 	Alerts   map[string]*Alert `json:"alerts,omitempty"`
 	Revision int64             `json:"revision,omitempty"`
+	// SuccessWithin is the leader's watch.successWithin, without which a command could not tell which deleted CronJobs are under a promise.
+	SuccessWithin time.Duration `json:"successWithin,omitempty"`
 }
 
 // Cursor is how far one watch has come. Its versions and times are the server's: the leader's clock plays no part.

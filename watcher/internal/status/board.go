@@ -97,6 +97,9 @@ func (b *Board) SeriesOfRun(uid string) (key event.SeriesKey, found bool) {
 	return key, found
 }
 
+// Runs returns the UIDs of the Jobs that conditions are about, with their series. The caller must not change it.
+func (b *Board) Runs() map[string]event.SeriesKey { return b.ofRun }
+
 // nextRevision follows the clock, so that it also grows after the saved state has been lost.
 func (b *Board) nextRevision(now time.Time) int64 {
 	b.revision = max(b.revision+1, now.UnixMicro())

@@ -36,9 +36,15 @@ func (b *Board) Take(n *event.Notice, now time.Time) {
 		s.eachAbout(runOf(&n.Event), "", func(c *event.Condition) { c.IsGone = true })
 	case n.Type == event.CronJobDeleted:
 		s.takeCronJobDeletion(n)
-	case n.Type == event.JobUnstuck, n.Type == event.CronJobRecovered:
+	case n.Type == event.JobUnstuck:
 		s.goWith(n)
 		s.good = n
+	case n.Type == event.CronJobRecovered:
+		s.goWith(n)
+		s.good = n
+		if c := s.Condition(event.JobFailed); c != nil && cronJobOf(c.Event) == cronJobOf(&n.Event) { // the success may have gone unseen
+			c.LeftAt, c.ExpiresAt = time.Time{}, time.Time{}
+		}
 	case n.Type == event.JobSuspended && had != 0:
 		s.goWith(n)
 	}
@@ -108,8 +114,8 @@ func (b *Board) leave(c *event.Condition, at, now time.Time) {
 // A deleted run takes them along if no other is to come, or if one has succeeded since they began.
 func (b *Board) leaveBehind(s *step, n *event.Notice, had Troubles, now time.Time) {
 	isDeleted := n.Type == event.JobAborted
-	isLast := isOneOff(&n.Event) && !n.Data.Series.LastSuccessAt.After(time.Time{}) || n.Data.SeriesKey().Kind == event.SeriesJob ||
-		n.Data.CronJob != nil && n.Data.CronJob.Deleted
+	isLone := s.key.Kind == event.SeriesJob || isOneOff(&n.Event) && n.Data.Series.LastSuccessAt.IsZero()
+	isLast := isLone || n.Data.CronJob != nil && n.Data.CronJob.Deleted
 	for i := range s.Conditions {
 		c := &s.Conditions[i]
 		switch {

@@ -14,9 +14,6 @@ func (b *Board) SetMarks(marks *Marks, now time.Time) {
 	b.reviewMarks(now)
 }
 
-// Actions returns those in force.
-func (b *Board) Actions() []Action { return b.marks.Actions }
-
 // reviewMarks begins a step for each alert that the marks would change.
 func (b *Board) reviewMarks(now time.Time) {
 	b.windowAt = time.Time{}

@@ -181,12 +181,12 @@ func (s *step) end(why Ending) {
 	s.ending, s.Tally, s.Aborts, s.AbortedAt = why, tally{}, 0, time.Time{}
 }
 
-// EndNamespace ends the alerts of a namespace that has been deleted. Those whose latest trouble came after this time are of another of its name.
+// EndNamespace ends the alerts of a namespace that has been deleted. Those whose latest trouble was seen after this time are of another of its name.
 func (b *Board) EndNamespace(namespace string, until time.Time) {
 	if b.byNamespace[namespace] == 0 {
 		return
 	}
-	isLater := func(c event.Condition) bool { return c.Event.Time.After(until) }
+	isLater := func(c event.Condition) bool { return c.Revision > until.UnixMicro() }
 	for _, record := range b.sorted(func(r *state.Alert) bool {
 		return r.Namespace == namespace && !slices.ContainsFunc(r.Conditions, isLater)
 	}) {

@@ -36,8 +36,8 @@ func (t *Tracker) NewJobFeed(namespace string) *JobFeed {
 	return &JobFeed{feedHandler: newFeedHandler(t, namespace, rules.JobFeed), listed: listed, markListed: sync.OnceFunc(func() { close(listed) })}
 }
 
-func (f *JobFeed) trim(object *batchv1.Job) (job *state.Job, isWanted bool) {
-	return workload.FromJob(object, f.Config.Watch.IncludeAnnotations), true
+func (t *Tracker) trim(object *batchv1.Job) (job *state.Job, isWanted bool) {
+	return workload.FromJob(object, t.Config.Watch.IncludeAnnotations), true
 }
 
 // Changed implements feed.Handler.
@@ -56,7 +56,8 @@ func (f *JobFeed) Resuming(present string) {
 
 // Listed implements feed.Handler.
 func (f *JobFeed) Listed(ctx context.Context, pages feed.Pages[*batchv1.Job]) (version string, err error) {
-	listing := f.Evaluator.ListJobs(f.namespace)
+	var listing evaluator.JobListing
+	f.Locked(func() { listing = f.Evaluator.ListJobs(f.namespace) })
 	version, err = feed.EachPage(pages, f.trim, func(jobs []*state.Job) {
 		f.Locked(func() {
 			listing.Add(jobs)

@@ -4,11 +4,14 @@ import (
 	"context"
 	"time"
 
+	batchv1 "k8s.io/api/batch/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 
 	"github.com/jobherald/jobherald/watcher/internal/diagnose"
+	"github.com/jobherald/jobherald/watcher/internal/feed"
 	"github.com/jobherald/jobherald/watcher/internal/rules"
+	"github.com/jobherald/jobherald/watcher/internal/state"
 	"github.com/jobherald/jobherald/watcher/internal/tracker/evaluator"
 )
 
@@ -17,6 +20,7 @@ const (
 	// The server scans all the Events of a namespace for any query, so few run at once.
 	maxEventLookups = 2
 	maxEventsOfPod  = 200
+	maxSurveys      = 2
 )
 
 func (r *reader) readNamespace(name string) {
@@ -42,5 +46,26 @@ func (r *reader) findProbe(asked evaluator.Probe) {
 	err := r.fetch(r.events, read, func() evaluator.Output { return r.Evaluator.ObserveProbe(asked, probe, time.Now()) })
 	if err != nil {
 		r.Log.Debug("cannot read a Pod's Events", "pod", asked.Namespace+"/"+asked.Failure.Cause.Pod, "err", err)
+	}
+}
+
+// survey lists a namespace's Jobs. That can take far longer than one request may.
+func (r *reader) survey(namespace string) {
+	if r.surveys.Acquire(r.ctx, 1) != nil {
+		return
+	}
+	defer r.surveys.Release(1)
+	var survey evaluator.Survey
+	err := r.Cluster.Jobs(namespace).Read(r.ctx, func(pages feed.Pages[*batchv1.Job]) error {
+		r.Locked(func() { survey = r.Evaluator.BeginSurvey(namespace) })
+		_, err := feed.EachPage(pages, r.trim, func(jobs []*state.Job) { r.Locked(func() { survey.Add(jobs) }) })
+		return err
+	})
+	if r.ctx.Err() != nil {
+		return
+	}
+	r.update(func() evaluator.Output { return survey.Finish(err != nil, time.Now()) })
+	if err != nil {
+		r.Warnings.Once("survey "+namespace, "cannot list Jobs, so a CronJob's earlier failures are unknown; retrying", "namespace", namespace, "err", err)
 	}
 }

@@ -42,7 +42,9 @@ func (e *Env) lookUpNamespace(ctx context.Context, name string) (rules.Namespace
 	} else if err != nil {
 		return rules.Namespace{}, err
 	}
-	return rules.Namespace{IsDeleted: namespace.DeletionTimestamp != nil, DeletedAt: diagnose.TimeOf(namespace.DeletionTimestamp)}, nil
+	return rules.Namespace{
+		IsDeleted: namespace.DeletionTimestamp != nil, DeletedAt: diagnose.TimeOf(namespace.DeletionTimestamp), CreatedAt: diagnose.TimeOf(&namespace.CreationTimestamp),
+	}, nil
 }
 
 // WarnOfMissingNamespaces is for a command that goes on, because a namespace may be created later.

@@ -19,7 +19,7 @@ type reader struct {
 	ctx     context.Context
 	reading sync.WaitGroup
 	// Each kind of request takes its own turns, so that a slow kind holds up no other.
-	tails, streams, namespaces, events *semaphore.Weighted
+	tails, streams, namespaces, events, surveys *semaphore.Weighted
 	// following holds, by Job UID, what stops the stream of its log. The tracker's lock guards it.
 	following map[string]context.CancelFunc
 }
@@ -28,7 +28,7 @@ func newReader(ctx context.Context, t *Tracker) *reader {
 	return &reader{
 		Tracker: t, ctx: ctx, following: map[string]context.CancelFunc{},
 		tails: semaphore.NewWeighted(maxTailFetches), streams: semaphore.NewWeighted(maxProgressStreams),
-		namespaces: semaphore.NewWeighted(maxNamespaceLookups), events: semaphore.NewWeighted(maxEventLookups),
+		namespaces: semaphore.NewWeighted(maxNamespaceLookups), events: semaphore.NewWeighted(maxEventLookups), surveys: semaphore.NewWeighted(maxSurveys),
 	}
 }
 
@@ -45,6 +45,9 @@ func (r *reader) start(asked *evaluator.Output) {
 	}
 	for _, name := range asked.Namespaces {
 		r.reading.Go(func() { r.readNamespace(name) })
+	}
+	for _, namespace := range asked.Surveys {
+		r.reading.Go(func() { r.survey(namespace) })
 	}
 	r.follow(asked.Follow)
 }

@@ -9,9 +9,9 @@ import (
 	"github.com/jobherald/jobherald/config/clock"
 	"github.com/jobherald/jobherald/watcher/event"
 	"github.com/jobherald/jobherald/watcher/internal/feed"
-	"github.com/jobherald/jobherald/watcher/internal/metrics"
 	"github.com/jobherald/jobherald/watcher/internal/rules"
 	"github.com/jobherald/jobherald/watcher/internal/state"
+	"github.com/jobherald/jobherald/watcher/internal/status"
 	"github.com/jobherald/jobherald/watcher/internal/tracker/evaluator"
 )
 
@@ -28,7 +28,9 @@ const (
 // the same lock. So no saved cursor is ever ahead of an event that is neither delivered nor saved.
 type Tracker struct {
 	*Env
-	accept      func(event.Notice)
+	accept func(event.Notice)
+	// listener is nil unless the Tracker is a leader's.
+	listener    Listener
 	reader      *reader
 	rescheduled chan struct{}
 	health      watchHealth
@@ -38,11 +40,16 @@ type Tracker struct {
 	Evaluator *evaluator.Evaluator
 	// urgent counts the changes that should be saved at once, and all counts every one.
 	urgent, all uint64
+	marks       *status.Marks // those in force
 }
 
 // NewTracker returns one that reads logs until ctx ends.
 func (e *Env) NewTracker(ctx context.Context, saved state.State, accept func(event.Notice)) *Tracker {
-	opts := evaluator.Options{Cluster: e.Config.Cluster, Settings: e.Config.Watch, Scope: e.Scope, ReportsAll: e.ReportsAll}
+	return e.newTracker(ctx, saved, accept, evaluator.Options{})
+}
+
+func (e *Env) newTracker(ctx context.Context, saved state.State, accept func(event.Notice), opts evaluator.Options) *Tracker {
+	opts.Cluster, opts.Settings, opts.Scope, opts.ReportsAll = e.Config.Cluster, e.Config.Watch, e.Scope, e.ReportsAll
 	t := &Tracker{Env: e, accept: accept, Evaluator: evaluator.New(saved, opts, time.Now()), rescheduled: make(chan struct{}, 1)}
 	t.health.failing = map[watchKey]FailingWatch{}
 	t.reader = newReader(ctx, t)
@@ -152,6 +159,9 @@ func (t *Tracker) publish(out evaluator.Output) {
 		t.Log.Debug("event", "id", n.ID, "type", n.Type.Short(), "job", n.Subject)
 		t.accept(n)
 	}
+	if t.listener != nil {
+		t.publishStatus(&out)
+	}
 	if out.Urgent || len(out.Events) > 0 {
 		t.urgent++
 	}
@@ -163,13 +173,6 @@ func (t *Tracker) Locked(do func()) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	do()
-}
-
-// LeaderStatus is for a scrape of the metrics.
-func (t *Tracker) LeaderStatus() metrics.LeaderStatus {
-	status := metrics.LeaderStatus{FailingWatches: t.countFailingWatches()}
-	t.Locked(func() { status.Series = t.Evaluator.SeriesStatuses(time.Now()) })
-	return status
 }
 
 // Changes counts the changes that should be saved at once, and all of them. The caller holds the lock.

@@ -28,7 +28,16 @@ func (e *Evaluator) follow(changes series.Changes, now time.Time) Output {
 			e.timers.set(entry.Job.UID, now)
 		}
 	}
-	return Output{Events: changes.Events, Urgent: changes.Urgent}
+	out := Output{Events: changes.Events, Urgent: changes.Urgent}
+	if e.board == nil {
+		return out
+	}
+	e.take(out.Events, now)
+	for _, uid := range changes.Review {
+		e.series.Show(uid, e.board)
+	}
+	e.commit(&out, out.Events, now)
+	return out
 }
 
 // reviewCronJob runs the rules on a CronJob as it was last seen, if it is known.
@@ -37,14 +46,18 @@ func (e *Evaluator) reviewCronJob(out *Output, uid string, now time.Time) {
 	if !found {
 		return
 	}
-	reviewed := e.series.Review(uid, series.Surroundings{
+	around := series.Surroundings{
 		Feeds: e.feedsOf(namespace), Namespace: e.namespaces[namespace].Namespace, Refusal: e.warnings[uid],
 		OldestRun: func() *state.Job { return e.oldestUnfinishedRun(uid) },
-	}, now)
+	}
+	first, reviewed := len(out.Events), e.series.Review(uid, around, now)
 	out.Events = append(out.Events, reviewed.Events...)
 	e.timers.set(uid, reviewed.RecheckAt)
 	if reviewed.AwaitsNamespace {
 		e.namespaces.ask(out, namespace, uid)
+	}
+	if e.board != nil {
+		e.alertOnCronJob(out, first, uid, namespace, around, now)
 	}
 }
 

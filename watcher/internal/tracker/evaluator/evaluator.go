@@ -13,6 +13,7 @@ import (
 	"github.com/jobherald/jobherald/watcher/internal/rules"
 	"github.com/jobherald/jobherald/watcher/internal/series"
 	"github.com/jobherald/jobherald/watcher/internal/state"
+	"github.com/jobherald/jobherald/watcher/internal/status"
 )
 
 // Options are what an Evaluator goes by for all its life.
@@ -22,6 +23,10 @@ type Options struct {
 	Scope    *state.Scope
 	// ReportsAll means that someone has asked about these very Jobs. Each is reported, even one that finished earlier or is marked to be ignored.
 	ReportsAll bool
+	// KeepsStatus has it keep the alerts and the status of each series, as a leader does. It then needs Begin.
+	KeepsStatus bool
+	// AlertsOn reports whether a sink for people wants a job.retrying, which is otherwise no trouble.
+	AlertsOn func(*event.Event) bool
 }
 
 // Evaluator is what one leader knows. One goroutine at a time may use it.
@@ -32,6 +37,7 @@ type Evaluator struct {
 	roster *roster.Roster
 	pods   *pods.Store
 	series *series.Store
+	board  *status.Board // nil unless it keeps status
 
 	feeds      map[string]rules.Feeds      // by watch
 	warnings   map[string]diagnose.Warning // the latest, by the UID of what it is about
@@ -39,17 +45,30 @@ type Evaluator struct {
 	pending    pendingVerdicts
 	requests   requests
 	namespaces namespaces
+	// surveys and surveyFailedAt are by namespace.
+	surveys        underWay
+	surveyFailedAt map[string]time.Time
+	catchUp        catchUp
 }
 
 // Output is what follows from one change. Each read that it asks for must be answered, even if the read fails.
 type Output struct {
 	Events []event.Notice
+	// Alerts holds those that have changed without an event. Touched names the series whose status may have changed.
+	Alerts  []*event.AlertDetail
+	Touched []event.SeriesKey
+	// CaughtUp is set once, when all that is wrong now is known.
+	CaughtUp bool
+	// Evicted counts the alerts that have given way at the limit.
+	Evicted int
 	// Urgent means that the change is worth a commit of its own, even without events.
 	Urgent bool
 	// Tails are for ObserveTail, LastPrinted for ObserveLastPrinted, Probes for ObserveProbe, and Namespaces for ObserveNamespace.
 	Tails, LastPrinted []pods.Log
 	Probes             []Probe
 	Namespaces         []string
+	// Surveys names the namespaces whose Jobs are to be listed, for BeginSurvey.
+	Surveys []string
 	// Follow holds, by Job UID, the logs to follow for ObservePrinted from now on. The zero Log means none.
 	Follow map[string]pods.Log
 }
@@ -65,6 +84,7 @@ func New(saved state.State, opts Options, now time.Time) *Evaluator {
 	e := &Evaluator{
 		opts: opts, roster: roster.New(&own), feeds: map[string]rules.Feeds{}, warnings: map[string]diagnose.Warning{},
 		timers: newTimers(), pending: pendingVerdicts{}, requests: newRequests(), namespaces: namespaces{},
+		surveys: underWay{}, surveyFailedAt: map[string]time.Time{},
 	}
 	e.pods, e.series = pods.NewStore(own.Pods, &e.opts.Settings), series.NewStore(&own, opts.Cluster, &e.opts.Settings, now)
 	for uid, entry := range e.roster.All() {
@@ -72,6 +92,12 @@ func New(saved state.State, opts Options, now time.Time) *Evaluator {
 			e.pending.set(entry.Job, true)
 			e.timers.set(uid, now)
 		}
+	}
+	if opts.KeepsStatus {
+		e.newBoard(&own)
+	}
+	if saved.Scope == nil {
+		e.catchUp.firstStart = now
 	}
 	return e
 }
@@ -81,6 +107,10 @@ func (e *Evaluator) Snapshot() state.State {
 	saved := state.State{Scope: e.opts.Scope, Pods: e.pods.Snapshot()}
 	saved.Cursors, saved.Jobs, saved.Finished = e.roster.Snapshot()
 	saved.CronJobs, saved.Series = e.series.Snapshot()
+	if e.board != nil {
+		saved.Revision, saved.Alerts = e.board.Snapshot()
+		saved.SuccessWithin = e.opts.Settings.SuccessWithin
+	}
 	return saved
 }
 
@@ -94,6 +124,13 @@ func (e *Evaluator) feedsOf(namespace string) rules.Feeds {
 
 // review runs the rules about the Job or CronJob with this UID, as it was last seen.
 func (e *Evaluator) review(out *Output, uid string, now time.Time) {
-	e.reviewJob(out, uid, now)
-	e.reviewCronJob(out, uid, now)
+	switch uid {
+	case boardTimer:
+		e.tickBoard(out, now)
+	case namespacesTimer:
+		e.lookUpAbandoned(out, now)
+	default:
+		e.reviewJob(out, uid, now)
+		e.reviewCronJob(out, uid, now)
+	}
 }

@@ -2,6 +2,8 @@ package evaluator
 
 import (
 	"cmp"
+	"maps"
+	"slices"
 	"time"
 
 	k8swatch "k8s.io/apimachinery/pkg/watch"
@@ -26,9 +28,12 @@ func (e *Evaluator) ObserveJob(watch string, change k8swatch.EventType, job *sta
 		e.evaluate(&out, entry, seen, now)
 	case seen.Gone:
 		e.evaluate(&out, alreadyReported(seen.Job), seen, now)
+	case e.board != nil:
+		e.showFinished(job)
+		e.commit(&out, nil, now)
 	}
 	e.advance(watch, job.Version, job.CreatedAt)
-	out.Urgent = change == k8swatch.Added && e.reports(job)
+	out.Urgent = out.Urgent || change == k8swatch.Added && e.reports(job)
 	return out
 }
 
@@ -66,11 +71,36 @@ type JobListing struct {
 	*roster.Listing
 	evaluator *Evaluator
 	watch     string
+	survey    Survey
+	// inTrouble holds, by UID, the Jobs that a condition is about. It has nil for one that the list has not shown.
+	inTrouble map[string]*state.Job
 }
 
 // ListJobs starts a list. Nothing changes until it is finished.
 func (e *Evaluator) ListJobs(watch string) JobListing {
-	return JobListing{e.roster.BeginListing(watch), e, watch}
+	l := JobListing{e.roster.BeginListing(watch), e, watch, e.BeginSurvey(watch), map[string]*state.Job{}}
+	if e.board != nil {
+		for uid, key := range e.board.Runs() {
+			if state.Sees(watch, key.Namespace) {
+				l.inTrouble[uid] = nil
+			}
+		}
+	}
+	return l
+}
+
+// Add takes one page.
+func (l JobListing) Add(page []*state.Job) {
+	l.Listing.Add(page)
+	if l.evaluator.board == nil {
+		return
+	}
+	l.survey.Add(page)
+	for _, job := range page {
+		if _, found := l.inTrouble[job.UID]; found {
+			l.inTrouble[job.UID] = job
+		}
+	}
 }
 
 // Unexplained returns the reported Jobs that are gone without a verdict, for a search of their Events.
@@ -98,6 +128,21 @@ func (l JobListing) Finish(version string, attested map[string]*state.Ending, no
 		e.evaluate(&out, entry, seen, now)
 	}
 	e.advance(l.watch, version, l.Newest())
+	if e.board == nil {
+		return out
+	}
+	for _, uid := range l.survey.count(now) {
+		e.series.Show(uid, e.board)
+		e.timers.set(uid, now)
+	}
+	for _, uid := range slices.Sorted(maps.Keys(l.inTrouble)) {
+		if job := l.inTrouble[uid]; job != nil {
+			e.showFinished(job)
+		} else {
+			e.board.SetGone(uid)
+		}
+	}
+	e.commit(&out, nil, now)
 	return out
 }
 
@@ -133,13 +178,17 @@ func (e *Evaluator) evaluate(out *Output, entry *state.TrackedJob, sighting rule
 	if result.Needs.Namespace {
 		e.namespaces.ask(out, job.Namespace, job.UID)
 	}
+	first, cronJobUID := len(out.Events), ""
 	if !seen.Ignored {
-		e.publish(out, id, &seen, &result)
+		cronJobUID = e.publish(out, id, &seen, &result)
+	}
+	if e.board != nil {
+		e.alertOnJob(out, first, &seen, result.Memory, cronJobUID)
 	}
 }
 
 // complete fills in all that bears on the Job of seen, and returns its series.
-func (e *Evaluator) complete(seen *rules.Observation) series.ID {
+func (e *Evaluator) complete(seen *rules.Observation) event.SeriesKey {
 	job := seen.Job
 	seen.Annotations = e.annotationsOf(job)
 	id := series.Of(job, &seen.Annotations)
@@ -153,7 +202,7 @@ func (e *Evaluator) complete(seen *rules.Observation) series.ID {
 }
 
 // publish counts the findings in the Job's series, and puts out the event of each, with those about the CronJob that follow from it.
-func (e *Evaluator) publish(out *Output, id series.ID, seen *rules.Observation, result *rules.Result) {
+func (e *Evaluator) publish(out *Output, id event.SeriesKey, seen *rules.Observation, result *rules.Result) (cronJobUID string) {
 	counted, cronJobUID := e.series.Count(id, seen, result)
 	for i, found := range result.Findings {
 		out.Events = append(out.Events, rules.Describe(e.opts.Cluster, found, seen, counted[i].Standing))
@@ -162,6 +211,7 @@ func (e *Evaluator) publish(out *Output, id series.ID, seen *rules.Observation, 
 	if cronJobUID != "" {
 		e.timers.set(cronJobUID, seen.Now)
 	}
+	return cronJobUID
 }
 
 func (e *Evaluator) annotationsOf(job *state.Job) annotations.Effective {

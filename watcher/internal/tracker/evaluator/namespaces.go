@@ -1,13 +1,22 @@
 package evaluator
 
 import (
+	"cmp"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/jobherald/jobherald/watcher/internal/rules"
+	"github.com/jobherald/jobherald/watcher/internal/series"
 )
 
-const namespaceRetention = time.Hour
+const (
+	namespaceRetention = time.Hour
+	// So many of the namespaces whose deletion no watch would show are looked up so often.
+	maxAbandonedLookups, namespaceInterval = 100, 30 * time.Second
+	// maxClockSkew is how far the leader's clock may be behind the API server's.
+	maxClockSkew = time.Minute
+)
 
 // namespaces holds, by name, the last lookup of each namespace.
 type namespaces map[string]namespaceLookup
@@ -36,6 +45,9 @@ func (e *Evaluator) ObserveNamespace(name string, answer rules.Namespace, now ti
 	})
 	answer.CheckedAt = now
 	e.namespaces[name] = namespaceLookup{Namespace: answer}
+	if e.board != nil {
+		e.endWithNamespace(&out, name, answer, now)
+	}
 	isDone := map[string]bool{}
 	for _, uid := range waiting {
 		if !isDone[uid] {
@@ -43,5 +55,32 @@ func (e *Evaluator) ObserveNamespace(name string, answer rules.Namespace, now ti
 			e.review(&out, uid, now)
 		}
 	}
+	e.checkCatchUp(&out, now)
 	return out
+}
+
+// endWithNamespace ends the alerts and promises of a namespace that has been deleted, also if another has since taken its name.
+func (e *Evaluator) endWithNamespace(out *Output, name string, answer rules.Namespace, now time.Time) {
+	until := answer.CreatedAt.Add(-maxClockSkew)
+	if answer.IsDeleted {
+		until = now.Add(maxClockSkew)
+	}
+	e.board.EndNamespace(name, until)
+	e.retire(out, now, func(promise series.Promise) bool {
+		return promise.Series.Namespace == name && (answer.IsDeleted || promise.DeletedAt.Before(answer.CreatedAt))
+	})
+	e.commit(out, nil, now)
+}
+
+// lookUpAbandoned asks whether the namespaces are still there in which only an alert is left of something.
+func (e *Evaluator) lookUpAbandoned(out *Output, now time.Time) {
+	names := slices.SortedFunc(maps.Keys(e.board.Abandoned()), func(a, b string) int {
+		return cmp.Or(e.namespaces[a].CheckedAt.Compare(e.namespaces[b].CheckedAt), cmp.Compare(a, b))
+	})
+	for _, name := range names[:min(len(names), maxAbandonedLookups)] {
+		e.namespaces.ask(out, name, "")
+	}
+	if len(names) > 0 {
+		e.timers.set(namespacesTimer, now.Add(namespaceInterval))
+	}
 }

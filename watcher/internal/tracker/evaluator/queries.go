@@ -57,8 +57,8 @@ func (e *Evaluator) CronJobProblems(uid string) (bad []annotations.Invalid, sche
 	return e.series.AnnotationProblems(uid), e.series.ScheduleProblem(uid)
 }
 
-// SeriesStatuses says how each series stands.
-func (e *Evaluator) SeriesStatuses(now time.Time) []series.Status { return e.series.Statuses(now) }
+// Gauges returns what the metrics show of each series.
+func (e *Evaluator) Gauges(now time.Time) []series.Gauges { return e.series.Gauges(e.board, now) }
 
 // CountUnfinished counts the reported Jobs in a saved state that have no verdict yet.
 func CountUnfinished(saved state.State) (count int) {

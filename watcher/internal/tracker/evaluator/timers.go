@@ -34,6 +34,8 @@ func (t *timers) set(uid string, at time.Time) {
 	t.at[uid], t.next = at, clock.EarlierSet(t.next, at)
 }
 
+func (t *timers) setIfSooner(uid string, at time.Time) { t.set(uid, clock.EarlierSet(t.at[uid], at)) }
+
 func (t *timers) setAllJobs(watch string, at time.Time) {
 	t.allJobsAt[watch], t.next = at, clock.EarlierSet(t.next, at)
 }
@@ -67,6 +69,9 @@ func (e *Evaluator) SetFeed(watch string, feed rules.Feed, next rules.FeedState,
 	for _, uid := range e.roster.WaitingOn(watch, feed) {
 		e.timers.set(uid, now)
 	}
+	if next == rules.Refused && e.board != nil && !e.catchUp.isDone { // no other timer may follow
+		e.timers.setIfSooner(boardTimer, now)
+	}
 	if releaseAt := feeds.Timer(now); !releaseAt.IsZero() {
 		e.timers.setAllJobs(watch, releaseAt)
 		for uid := range e.series.CronJobsOf(watch) {
@@ -98,5 +103,6 @@ func (e *Evaluator) Tick(now time.Time) (out Output) {
 	for _, next := range due {
 		e.review(&out, next.uid, now)
 	}
+	e.checkCatchUp(&out, now)
 	return out
 }
