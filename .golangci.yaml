@@ -48,8 +48,7 @@ linters:
         no-io:
           list-mode: lax
           files:
-            - "**/watcher/internal/{tracker/evaluator,workload,roster,pods,rules,series,diagnose,annotations,durations,scrub,state}/*.go"
-            - "**/sinks/internal/notify/policy/*.go"
+            - "**/watcher/internal/{tracker/evaluator,workload,roster,pods,rules,series,status,diagnose,annotations,durations,scrub,state}/*.go"
             - "!$test"
           deny:
             - {pkg: os$, desc: &no-io this package does no I/O}
@@ -62,7 +61,7 @@ linters:
             - {pkg: github.com/jobherald/jobherald/watcher/internal/podlog, desc: *no-io}
         sinks:
           list-mode: lax
-          files: ["**/sinks/**", "!**/sinks/example/*.go", "!$test"]
+          files: ["**/sinks/**", "!**/sinks/{example,sinktest}/*.go", "!$test"]
           deny: *the-rest
           allow: [*config, *event, github.com/jobherald/jobherald/sinks]
         contract:

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -138,8 +139,9 @@ func explainJob(ctx context.Context, flags checkFlags, cfg *config.Config, dispa
 	case len(notices) == 0:
 		fmt.Printf("Job %s/%s has given no event yet.\n", namespace, name)
 	}
-	dispatcher.SetSilences(silences.Combine(cfg.Silences, addedSilences(ctx, cluster, cfg.Instance, log)))
+	inForce := silences.InForce(cfg.Silences, addedSilences(ctx, cluster, cfg.Instance, log))
 	for _, notice := range notices {
+		notice.Silenced = config.SilenceOf(inForce, &notice.Event, notice.Hints, time.Now())
 		if err := check.ExplainEvent(dispatcher, notice); err != nil {
 			return exit.With(exit.Failed, err)
 		}

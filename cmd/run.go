@@ -108,7 +108,7 @@ func run(ctx context.Context, configPath string, scope scopeFlags, sinkOptions d
 	if err != nil {
 		return exit.FromWatcher(err)
 	}
-	silenceWatcher := store.NewWatcher(log, dispatcher.SetSilences)
+	silenceWatcher := store.NewWatcher(log, nil)
 	defer silenceWatcher.Wait()
 
 	var background sync.WaitGroup
@@ -132,7 +132,7 @@ func run(ctx context.Context, configPath string, scope scopeFlags, sinkOptions d
 
 	opts := daemon.Options{
 		Options: watcher.Options{Cluster: cluster, Config: cfg, Log: log, Metrics: endpoints.Metrics},
-		Ready:   endpoints.SetReady, ConfigRefusedAt: reloader.RefusedAt, SilenceFailure: silenceWatcher.Failure,
+		Ready:   endpoints.SetReady, ConfigRefusedAt: reloader.RefusedAt, SilenceFailure: silenceWatcher.Failure, Marks: silenceWatcher,
 	}
 	return exit.FromWatcher(daemon.Run(ctx, opts, dispatcher))
 }

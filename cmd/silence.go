@@ -88,7 +88,7 @@ func newSilenceAdd() *cobra.Command {
 		if isInForce {
 			fmt.Fprintf(os.Stderr, "%s is silenced until %s.\n", termui.Printable(silence.Describe()), silence.EndsAt.Format(time.RFC3339))
 		}
-		if saved, err := store.Overview(command.Context()); err == nil && saved.IsSaved() && !silence.MatchesAny(saved) {
+		if saved, err := store.Overview(command.Context()); err == nil && saved.IsSaved && !silence.MatchesAny(saved) {
 			fmt.Fprintf(os.Stderr, "Warning: %s matches no known series. It holds for any that appears.\n", termui.Printable(silence.Target()))
 		}
 		return err

@@ -50,6 +50,24 @@ func (s *Silence) Until(e *event.Event, now time.Time) time.Time {
 	return end
 }
 
+// SilenceOf returns the silence that covers the event for longest, or nil. The annotation jobherald/mute-until is one of them.
+func SilenceOf(silences []Silence, e *event.Event, hints event.Hints, now time.Time) (longest *event.Mark) {
+	end := now
+	if hints.MuteUntil.After(end) {
+		longest, end = &event.Mark{By: event.ByAnnotation, Until: hints.MuteUntil}, hints.MuteUntil
+	}
+	for i := range silences {
+		silence := &silences[i]
+		if until := silence.Until(e, now); until.After(end) {
+			longest, end = &event.Mark{By: silence.By, At: silence.CreatedAt, Comment: silence.Comment, Until: until}, until
+			if silence.Schedule != "" {
+				longest.By = event.ByConfig
+			}
+		}
+	}
+	return longest
+}
+
 // NextStart returns when the next window begins, or the zero time for a silence that does not recur.
 func (s *Silence) NextStart(now time.Time) time.Time { return s.starts.Next(time.Time{}, now) }
 

@@ -8,6 +8,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/jobherald/jobherald/config"
 	"github.com/jobherald/jobherald/sinks/internal/alert"
 	"github.com/jobherald/jobherald/watcher/event"
 )
@@ -85,10 +86,12 @@ func (m *alertModel) step(mayReject bool) {
 	case roll < 76:
 		m.silence([]time.Duration{0, 5 * time.Minute, time.Hour}[m.random.IntN(3)])
 	case roll < 82:
+		m.watcher.Stop()
 		m.stop()
 		saved := m.Undelivered()
 		time.Sleep(time.Duration(m.random.IntN(600)) * time.Second)
 		m.must(m.RestoreFrom(saved))
+		m.watcher.Lead(m.Dispatcher)
 		m.stop = m.lead()
 	case roll < 86:
 		m.sinks[0].fail(errDown)
@@ -112,7 +115,7 @@ func (m *alertModel) silence(d time.Duration) {
 	}
 	m.silencedUntil = now.Add(d)
 	m.silences = append(m.silences, [2]time.Time{now, m.silencedUntil})
-	m.SetSilences(silenceUntil(m.silencedUntil))
+	m.watcher.Silence(config.Silence{EndsAt: m.silencedUntil})
 }
 
 func (m *alertModel) advance(s *modelSeries) {
@@ -160,7 +163,7 @@ func (m *alertModel) emit(s *modelSeries, eventType event.Type) {
 	if s.kind == event.SeriesCronJob {
 		data.CronJob = &event.CronJob{Namespace: "ns", Name: s.name}
 	}
-	m.Accept(event.Notice{Event: event.New(fmt.Sprint(m.events), eventType, time.Now(), data)})
+	m.watcher.Accept(event.Notice{Event: event.New(fmt.Sprint(m.events), eventType, time.Now(), data)})
 }
 
 // wantOpenWhatIsInTrouble lets silences, outages and waits run out, and then compares the pager with the truth.
@@ -173,7 +176,7 @@ func (m *alertModel) wantOpenWhatIsInTrouble() {
 	for _, s := range m.series {
 		isHealthy := s.failures == 0 && !s.isStuck && !s.leftTrouble
 		mustBeTold := s.isStuck || s.leftTrouble || s.failures >= m.afterFailures
-		if _, isOpen := open["/ns/"+s.name]; isOpen && isHealthy || !isOpen && mustBeTold {
+		if _, isOpen := open["/ns/"+string(s.kind)+"/"+s.name]; isOpen && isHealthy || !isOpen && mustBeTold {
 			m.Fatalf("the series is %+v, and the pager has %v open", *s, open)
 		}
 	}

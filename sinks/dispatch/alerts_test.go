@@ -12,6 +12,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/jobherald/jobherald/config"
 	"github.com/jobherald/jobherald/sinks"
 	"github.com/jobherald/jobherald/sinks/internal/alert"
 	"github.com/jobherald/jobherald/sinks/internal/extension"
@@ -102,27 +103,23 @@ func (h *harness) quiet() (count float64) {
 	return count
 }
 
-func silenceUntil(end time.Time) func(*event.Event, time.Time) time.Time {
-	return func(*event.Event, time.Time) time.Time { return end }
-}
-
 var errRejected = &sinks.Error{Class: sinks.Rejected, Err: errors.New("rejected")}
 
 func TestASilenceHoldsForPeopleAndNotForPrograms(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		h := newHarness(t, "name: people, pager: {}", "name: program").run()
 		h.wantNotified()
-		h.SetSilences(silenceUntil(time.Now().Add(time.Hour)))
+		h.watcher.Silence(config.Silence{EndsAt: time.Now().Add(time.Hour)})
 		h.accept("a", event.JobFailed)
 		h.accept("b", event.JobFailed, event.JobSucceeded)
 		h.wantNotified()
 		if _, taken := h.sinks[1].seen(); len(taken) != 3 || h.quiet() != 2 {
 			t.Errorf("the program got %q, and %v events were kept quiet", taken, h.quiet())
 		}
-		if why := h.Explain(event.Notice{Event: sample("c", event.JobFailed)})[0].WhyNot; !strings.Contains(why, "a silence quiets it until") {
+		if why := h.Explain(event.Notice{Event: sample("c", event.JobFailed), Silenced: &event.Mark{}})[0].WhyNot; !strings.Contains(why, "a silence quiets it until") {
 			t.Errorf("it explains %q", why)
 		}
-		h.SetSilences(nil)
+		h.watcher.Silence()
 		h.wantNotified("open a")
 	})
 }
@@ -139,7 +136,7 @@ func TestAlertTimersRunOnlyWhileLeadingAndFollowAReload(t *testing.T) {
 		if count := h.metricsOf(0)["jobherald_open_alerts"]; count != 1 {
 			t.Errorf("the metric counts %d", count)
 		}
-		if open := h.incidents.open(); h.incidents.renewing != 1 || len(open) != 1 || open[0].Alert.Key != "/ns/a" {
+		if open := h.incidents.open(); h.incidents.renewing != 1 || len(open) != 1 || open[0].Alert.Key != "/ns/Job/a" {
 			t.Errorf("%d sinks renew %+v", h.incidents.renewing, open)
 		}
 
@@ -153,6 +150,7 @@ func TestAlertTimersRunOnlyWhileLeadingAndFollowAReload(t *testing.T) {
 		h.lead()
 		time.Sleep(time.Second)
 		h.accept("a", event.JobSucceeded) // it happened meanwhile, so no reminder is due
+		h.watcher.Lead(h.Dispatcher)
 		time.Sleep(24 * time.Hour)
 		h.wantNotified("open a", "remind a", "resolve a")
 	})
@@ -161,18 +159,16 @@ func TestAlertTimersRunOnlyWhileLeadingAndFollowAReload(t *testing.T) {
 func TestNoSnapshotHasAnAlertWithoutItsNotification(t *testing.T) {
 	h := newHarness(t, "name: a, alerts: {remindAfter: 1h}, pager: {}")
 	var snapshots sync.WaitGroup
-	// The policy asks about silences in the middle of a decision, last when it has stored the alert and sets its reminder.
-	h.SetSilences(func(*event.Event, time.Time) time.Time {
+	for i := range 200 {
 		snapshots.Go(func() {
 			saved := string(slices.Concat(h.saved()...))
 			if alerts, notifications := strings.Count(saved, `"told":`), strings.Count(saved, `"action":"open"`); alerts != notifications {
 				t.Errorf("%d alerts were saved with %d notifications", alerts, notifications)
 			}
 		})
+		h.accept(fmt.Sprint("job", i), event.JobFailed)
 		runtime.Gosched()
-		return time.Time{}
-	})
-	h.acceptMany("job", 10, event.JobFailed)
+	}
 	snapshots.Wait()
 }
 
@@ -206,7 +202,7 @@ func TestARedeliveryReopensNothingAndClosesNothingNew(t *testing.T) {
 		h.sinks[0].fail(errRejected)
 		h.accept("ended", event.JobFailed)
 		h.accept("open", event.JobFailed)
-		h.accept("again", event.JobStuck, event.JobAborted, event.JobSucceeded)
+		h.accept("again", event.JobStuck, event.JobSucceeded)
 		h.wantBacklogSoon(0, 4)
 		h.sinks[0].fail(nil)
 		h.accept("ended", event.JobSucceeded)

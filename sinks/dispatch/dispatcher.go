@@ -11,6 +11,7 @@ import (
 	"github.com/jobherald/jobherald/sinks/internal/notify"
 	"github.com/jobherald/jobherald/sinks/internal/queue"
 	"github.com/jobherald/jobherald/sinks/internal/route"
+	"github.com/jobherald/jobherald/watcher/event"
 )
 
 // Dispatcher gives each sink a queue of its own, so that a slow or dead one delays no other.
@@ -20,6 +21,7 @@ type Dispatcher struct {
 	cluster  string
 	instance *config.Instance // its namespace is filled in after Load
 	metrics  *queue.Metrics
+	alerts   *notify.Alerts
 	encoder  queue.Encoder
 
 	changes   atomic.Uint64
@@ -33,9 +35,10 @@ type Dispatcher struct {
 
 	mu        sync.RWMutex // is taken before a notifier's or a queue's
 	outlets   []*outlet
-	removed   []*outlet     // of the sinks that have left the config
-	installed chan struct{} // closed at the next reload
-	silences  notify.Silences
+	removed   []*outlet          // of the sinks that have left the config
+	installed chan struct{}      // closed at the next reload
+	people    []*notify.Notifier // of the outlets that are for people
+	migrated  []event.Notice     // since the last restore
 }
 
 // Run delivers until ctx ends. It asks ctx.Err before each attempt, so a context that

@@ -24,6 +24,7 @@ import (
 	"github.com/jobherald/jobherald/sinks/dispatch"
 	"github.com/jobherald/jobherald/sinks/internal/queue"
 	"github.com/jobherald/jobherald/sinks/internal/testkit"
+	"github.com/jobherald/jobherald/watcher/alertsim"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
@@ -100,6 +101,7 @@ func (s *scripted) seen() (attempts []time.Time, taken []string) {
 type harness struct {
 	testing.TB
 	*dispatch.Dispatcher
+	watcher   *alertsim.Watcher
 	sinks     []*scripted
 	incidents incidents
 	recorded  recorded
@@ -144,6 +146,8 @@ func newHarnessWithLimit(tb testing.TB, limit queue.Limit, entries ...string) *h
 	var err error
 	h.config, h.Dispatcher, err = dispatch.Load(h.path, opts.WithLimit(limit))
 	h.must(err)
+	h.watcher = alertsim.New("", h.Dispatcher)
+	tb.Cleanup(h.watcher.Stop)
 	return h
 }
 
@@ -178,13 +182,13 @@ func (h *harness) run() *harness {
 func sample(job string, eventType event.Type) event.Event {
 	id := job + "-" + strings.TrimPrefix(eventType.Short(), "job.")
 	return event.New(id, eventType, time.Now(), event.Data{
-		Job: &event.Job{Namespace: "ns", Name: job}, Series: &event.Series{Kind: event.SeriesJob, Name: job},
+		Job: &event.Job{Namespace: "ns", Name: job, UID: job}, Series: &event.Series{Kind: event.SeriesJob, Name: job},
 	})
 }
 
 func (h *harness) accept(job string, types ...event.Type) {
 	for _, eventType := range types {
-		h.Accept(event.Notice{Event: sample(job, eventType)})
+		h.watcher.Accept(event.Notice{Event: sample(job, eventType)})
 	}
 }
 
@@ -199,7 +203,7 @@ func (h *harness) acceptLarge(prefix string, count, bytes int) {
 	for i := range count {
 		e := sample(fmt.Sprint(prefix, i), event.JobFailed)
 		e.Data.Cause = &event.Cause{LogTail: strings.Repeat("x", bytes)}
-		h.Accept(event.Notice{Event: e})
+		h.watcher.Accept(event.Notice{Event: e})
 	}
 }
 

@@ -27,7 +27,7 @@ func (d *Dispatcher) lead(ctx context.Context, o *outlet) {
 		child, cancel := context.WithCancel(ctx)
 		work := fenced{child, ctx}
 		if r != nil && r.Renewer != nil {
-			running.Go(func() { r.Renewer.Renew(work, o.renewal(r)) })
+			running.Go(func() { r.Renewer.Renew(work, d.renewal(o, r)) })
 		}
 		if r != nil && r.Recorder != nil {
 			running.Go(func() { r.Recorder.Lead(work, d.leader(o, r)) })
@@ -45,11 +45,9 @@ func (d *Dispatcher) lead(ctx context.Context, o *outlet) {
 	}
 }
 
-func (o *outlet) renewal(r *route.Route) extension.Renewal {
-	caughtUp := make(chan struct{})
-	close(caughtUp) // the notifier knows its alerts from the start
+func (d *Dispatcher) renewal(o *outlet, r *route.Route) extension.Renewal {
 	return extension.Renewal{
-		Open: o.notifier.Open, CaughtUp: caughtUp, Memory: o.memory, Resumed: o.queue.Resumed(),
+		Open: o.notifier.Open, CaughtUp: d.alerts.WhenCaughtUp(), Memory: o.memory, Resumed: o.queue.Resumed(),
 		ShowPause: func(until time.Time, cause error) { o.queue.ShowPause(r, until, cause) },
 	}
 }

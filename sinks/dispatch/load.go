@@ -12,6 +12,7 @@ import (
 
 	"github.com/jobherald/jobherald/config"
 	"github.com/jobherald/jobherald/sinks"
+	"github.com/jobherald/jobherald/sinks/internal/notify"
 	"github.com/jobherald/jobherald/sinks/internal/queue"
 	"github.com/jobherald/jobherald/sinks/internal/route"
 )
@@ -33,7 +34,7 @@ type Options struct {
 func Load(path string, opts Options) (*config.Config, *Dispatcher, error) {
 	opts.Log = cmp.Or(opts.Log, slog.New(slog.DiscardHandler))
 	opts.Stdout = cmp.Or(opts.Stdout, io.Discard)
-	d := &Dispatcher{path: path, opts: opts, metrics: queue.NewMetrics(), installed: make(chan struct{})}
+	d := &Dispatcher{path: path, opts: opts, metrics: queue.NewMetrics(), alerts: notify.NewAlerts(), installed: make(chan struct{})}
 	cfg, routes, err := d.read(nil)
 	if err != nil {
 		d.retire(routes, nil)
@@ -72,12 +73,16 @@ func (d *Dispatcher) read(present []*route.Route) (*config.Config, []*route.Rout
 		}
 	}
 	cfg, err := d.opts.Config.Load(d.path, kinds)
-	if err == nil && cfg.API != nil {
-		for _, r := range routes {
+	if err != nil {
+		return cfg, routes, err
+	}
+	for _, r := range routes {
+		r.Cluster = cmp.Or(d.cluster, cfg.Cluster)
+		if cfg.API != nil {
 			r.ExternalURL = cfg.API.ExternalURL
 		}
 	}
-	return cfg, routes, err
+	return cfg, routes, nil
 }
 
 // Maintain runs the sinks' background work, such as connecting, until ctx ends.

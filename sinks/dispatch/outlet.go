@@ -37,8 +37,7 @@ func (d *Dispatcher) newOutlet(name string, r *route.Route) *outlet {
 		Log: log, Metrics: d.metrics, Encoder: &d.encoder, Limit: d.opts.limit, Changed: changed,
 		Report: func(record extension.Record) { d.record(o, record) },
 	})
-	o.notifier = notify.New(o.queue, r, log, changed)
-	o.notifier.SetSilences(d.silences)
+	o.notifier = notify.New(d.alerts, o.queue, r, changed)
 	return o
 }
 
@@ -63,7 +62,7 @@ func instanceOf(r *route.Route) *route.Instance {
 }
 
 func (o *outlet) snapshot() (s saved.Sink) {
-	s.Queue, s.Alerts = o.notifier.Snapshot()
+	s.Queue, s.Log = o.notifier.Snapshot()
 	s.Notes, s.Records = o.memory.Pages(), o.records.Pages()
 	return s
 }
@@ -72,7 +71,7 @@ func (o *outlet) snapshot() (s saved.Sink) {
 func (o *outlet) restore(s saved.Sink) (unrouted []event.Notice) {
 	o.memory.Restore(s.Notes)
 	o.records.Restore(s.Records)
-	return o.notifier.Restore(s.Queue, s.Alerts)
+	return o.notifier.Restore(s.Queue, s.Log)
 }
 
 func named(outlets []*outlet, name string) *outlet {

@@ -56,20 +56,20 @@ func (d *Dispatcher) Explain(notice event.Notice) (all []Explanation) {
 	d.mu.RLock()
 	defer d.mu.RUnlock()
 	for _, o := range d.outlets {
-		all = append(all, o.explain(envelope))
+		all = append(all, o.explain(envelope, notice.Silenced))
 	}
 	return all
 }
 
-func (o *outlet) explain(envelope extension.Envelope) Explanation {
+func (o *outlet) explain(envelope extension.Envelope, silenced *event.Mark) Explanation {
 	r := o.route
 	if envelope.Event.Type != event.CheckTest {
 		whyNot, err := r.Filter(&envelope.Event)
 		if err != nil {
 			whyNot = "match.expr fails, which makes a dead letter: " + err.Error()
 		}
-		if whyNot == "" && r.FollowsPolicy() {
-			envelope.Alert, whyNot = o.notifier.Preview(&envelope.Event, envelope.Hints)
+		if whyNot == "" && r.IsForPeople() {
+			envelope.Alert, whyNot = o.notifier.Preview(event.Notice{Event: envelope.Event, Hints: envelope.Hints, Silenced: silenced})
 		}
 		if whyNot != "" {
 			return Explanation{Sink: r.Name, WhyNot: whyNot}

@@ -65,7 +65,7 @@ func (d *Dispatcher) install(routes []*route.Route) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	left := slices.Concat(d.outlets, d.removed)
-	d.outlets = nil
+	d.outlets, d.people = nil, nil
 	unrouted := map[*outlet][]event.Notice{}
 	for _, r := range routes {
 		o := named(left, r.Name)
@@ -76,6 +76,9 @@ func (d *Dispatcher) install(routes []*route.Route) {
 			left = slices.DeleteFunc(left, func(other *outlet) bool { return other == o })
 		}
 		d.outlets = append(d.outlets, o)
+		if r.IsForPeople() {
+			d.people = append(d.people, o.notifier)
+		}
 	}
 	for _, o := range left {
 		o.setRoute(nil)
@@ -83,6 +86,7 @@ func (d *Dispatcher) install(routes []*route.Route) {
 	d.removed = left
 	d.chooseRecorders()
 	d.chooseKeepers()
+	d.alerts.Review(d.people)
 	d.offerAgain(unrouted)
 	d.changes.Add(1)
 	close(d.installed)

@@ -28,7 +28,7 @@ func (d *Dispatcher) Undelivered() (pages []encoding.BinaryMarshaler) {
 func (d *Dispatcher) RestoreFrom(pages []encoding.BinaryMarshaler) error {
 	var forPeople []string
 	for _, r := range d.routes() {
-		if r.FollowsPolicy() {
+		if r.IsForPeople() {
 			forPeople = append(forPeople, r.Name)
 		}
 	}
@@ -38,6 +38,8 @@ func (d *Dispatcher) RestoreFrom(pages []encoding.BinaryMarshaler) error {
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	d.alerts.Reset()
+	d.migrated = saved.Migrated(byName)
 	unrouted := map[*outlet][]event.Notice{}
 	for _, o := range d.outlets {
 		unrouted[o] = o.restore(byName[o.name])
@@ -51,4 +53,12 @@ func (d *Dispatcher) RestoreFrom(pages []encoding.BinaryMarshaler) error {
 	}
 	d.offerAgain(unrouted)
 	return nil
+}
+
+// Migrated returns, once after RestoreFrom, the events of the alerts that an earlier format kept for each sink, for the watcher to take over.
+func (d *Dispatcher) Migrated() (notices []event.Notice) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	notices, d.migrated = d.migrated, nil
+	return notices
 }

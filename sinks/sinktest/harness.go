@@ -19,6 +19,7 @@ import (
 	"github.com/jobherald/jobherald/sinks"
 	"github.com/jobherald/jobherald/sinks/dispatch"
 	"github.com/jobherald/jobherald/sinks/internal/testkit"
+	"github.com/jobherald/jobherald/watcher/alertsim"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
@@ -33,6 +34,7 @@ type harness struct {
 	*testing.T
 	Target
 	dispatcher *dispatch.Dispatcher
+	watcher    *alertsim.Watcher
 	metrics    *prometheus.Registry
 
 	mu  sync.Mutex
@@ -57,6 +59,8 @@ func newHarness(t *testing.T, target Target) *harness {
 	})
 	testkit.Must(h, err)
 
+	h.watcher = alertsim.New("test", h.dispatcher)
+	t.Cleanup(h.watcher.Stop)
 	var running sync.WaitGroup
 	running.Go(func() { h.dispatcher.Maintain(t.Context()) })
 	running.Go(func() { h.dispatcher.Run(t.Context()) })
@@ -92,7 +96,7 @@ func sample(job string, eventType event.Type) event.Event {
 }
 
 func (h *harness) accept(e event.Event) (summary string) {
-	h.dispatcher.Accept(event.Notice{Event: e})
+	h.watcher.Accept(event.Notice{Event: e})
 	return e.Data.Summary
 }
 

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/jobherald/jobherald/config"
 	"github.com/jobherald/jobherald/test/sinksim"
 	"github.com/jobherald/jobherald/test/standin/slackapi"
 	"github.com/jobherald/jobherald/watcher/event"
@@ -163,7 +164,7 @@ func TestASilenceDoesNotHoldBackTheEnd(t *testing.T) {
 		simulate(t, s, func(w *world) {
 			cron := w.CronJob("ns/cron")
 			cron.Run(failed)
-			w.SetSilences(func(_ *event.Event, now time.Time) time.Time { return now.Add(time.Hour) })
+			w.Watcher.Silence(config.Silence{EndsAt: time.Now().Add(1000 * time.Hour)})
 			cron.Run(failed)
 			cron.Run(succeeded)
 			cron.Run(failed)

@@ -46,7 +46,7 @@ type CronJob struct {
 // CronJob makes one, from its "namespace/name".
 func (w *World) CronJob(subject string) *CronJob { return &CronJob{world: w, Subject: subject} }
 
-func (c *CronJob) emit(eventType event.Type) {
+func (c *CronJob) notice(eventType event.Type) event.Notice {
 	namespace, name, _ := strings.Cut(c.Subject, "/")
 	e := About(fmt.Sprint(c.Subject, "-", c.runs), eventType)
 	e.Data.CronJob = &event.CronJob{Namespace: namespace, Name: name, UID: "uid-" + name, ConsecutiveFailures: c.Failures}
@@ -54,7 +54,7 @@ func (c *CronJob) emit(eventType event.Type) {
 	if strings.HasPrefix(eventType.Short(), "cronjob.") {
 		e.Data.Job = nil
 	}
-	c.world.Tell(event.New(e.ID, e.Type, e.Time, e.Data), c.Hints)
+	return event.Notice{Event: event.New(e.ID, e.Type, e.Time, e.Data), Hints: c.Hints}
 }
 
 // Run plays one run, and waits a minute.
@@ -76,10 +76,11 @@ func (c *CronJob) RunAtOnce(types ...event.Type) {
 		case event.JobSucceeded:
 			c.Failures, c.missed = 0, false
 		}
-		c.emit(eventType)
+		notices := []event.Notice{c.notice(eventType)}
 		if recovers {
-			c.emit(event.CronJobRecovered)
+			notices = append(notices, c.notice(event.CronJobRecovered))
 		}
+		c.world.Watcher.Accept(notices...)
 	}
 }
 

@@ -22,6 +22,7 @@ import (
 
 	"github.com/jobherald/jobherald/sinks"
 	"github.com/jobherald/jobherald/sinks/dispatch"
+	"github.com/jobherald/jobherald/watcher/alertsim"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
@@ -52,6 +53,8 @@ type Sink struct {
 type World struct {
 	*testing.T
 	*dispatch.Dispatcher
+	// Watcher makes alerts of the events, and can acknowledge, resolve and silence them.
+	Watcher *alertsim.Watcher
 	clock   *Clock
 	kind    sinks.Kind
 	sink    Sink
@@ -111,6 +114,11 @@ func (w *World) Lead(pages [][]byte) {
 		saved = append(saved, rawPage(page))
 	}
 	w.Must(dispatcher.RestoreFrom(saved))
+	if w.Watcher == nil {
+		w.Watcher = alertsim.New("prod", dispatcher)
+	} else {
+		w.Watcher.Lead(dispatcher)
+	}
 	var running sync.WaitGroup
 	term, cancel := context.WithCancel(w.Context())
 	running.Go(func() { dispatcher.Run(term) })
@@ -120,6 +128,7 @@ func (w *World) Lead(pages [][]byte) {
 // Stop ends the term. Events can still be told, and wait for the next.
 func (w *World) Stop() {
 	synctest.Wait() // a request that is cut short can leave an idle connection, which would stop the clock
+	w.Watcher.Stop()
 	w.stop()
 }
 
@@ -159,7 +168,7 @@ func (w *World) Status() dispatch.Status {
 
 // Tell hands over an event, as the watcher would.
 func (w *World) Tell(e event.Event, hints ...event.Hints) {
-	w.Accept(event.Notice{Event: e, Hints: cmp.Or(hints...)})
+	w.Watcher.Accept(event.Notice{Event: e, Hints: cmp.Or(hints...)})
 }
 
 // Settle waits until every event has been dealt with. It ends the test if that takes ten minutes, or makes a dead letter.

@@ -75,7 +75,7 @@ func (c *committer) run(ctx context.Context, watching <-chan struct{}, ready fun
 			ready()
 		case <-ticker.C:
 			c.answerRequests()
-			c.tracker.SetMarks(c.marks())
+			c.tracker.SetMarks(c.marks.Marks())
 			if time.Since(c.verifiedAt) >= missingInterval {
 				c.findMissing(ctx)
 				c.outbox.Watching(watching == nil && len(c.tracker.FailingWatches()) == 0)

@@ -54,8 +54,15 @@ type Options struct {
 	ConfigRefusedAt func() time.Time
 	// SilenceFailure gives an error, and its time, while the silences cannot be watched. That counts as a failing watch.
 	SilenceFailure func() (since time.Time, err error)
-	// Marks gives the silences, acknowledgements and resolves. It returns the same pointer until they change.
-	Marks func() *status.Marks
+	Marks          Marks
+}
+
+// Marks gives the silences, acknowledgements and resolves.
+type Marks interface {
+	// Marks returns the same pointer until they change.
+	Marks() *status.Marks
+	// CatchUp reads them now, for a new leader.
+	CatchUp(ctx context.Context)
 }
 
 // Run campaigns for the Lease, and feeds outbox while it leads.

@@ -25,6 +25,7 @@ import (
 	"github.com/jobherald/jobherald/watcher/internal/ledger"
 	"github.com/jobherald/jobherald/watcher/internal/ledger/ledgertest"
 	"github.com/jobherald/jobherald/watcher/internal/state"
+	"github.com/jobherald/jobherald/watcher/internal/status"
 	"github.com/jobherald/jobherald/watcher/internal/tracker"
 )
 
@@ -43,6 +44,7 @@ func TestModel(t *testing.T) {
 }
 
 type model struct {
+	marks modelMarks
 	*testing.T
 	random *rand.Rand
 	// A gentle run has only clean restarts, and so must repeat nothing.
@@ -222,7 +224,7 @@ func (m *model) newReplica() *replica {
 	m.replicas++
 	return &replica{
 		Env: env, ready: func() { m.ready.Store(true) }, silenceFailure: func() (time.Time, error) { return time.Time{}, nil },
-		outbox: dispatcher, ledger: ledger.New(m.store, fmt.Sprint("replica-", m.replicas)),
+		marks: &m.marks, outbox: dispatcher, ledger: ledger.New(m.store, fmt.Sprint("replica-", m.replicas)),
 	}
 }
 
@@ -252,3 +254,13 @@ func (m *model) applyLimits() {
 		}
 	}
 }
+
+// modelMarks stands for the ConfigMap of silences.
+type modelMarks struct{ atomic.Pointer[status.Marks] }
+
+func (m *modelMarks) Marks() *status.Marks {
+	m.CompareAndSwap(nil, &status.Marks{})
+	return m.Load()
+}
+
+func (*modelMarks) CatchUp(context.Context) {}

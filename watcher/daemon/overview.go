@@ -28,9 +28,6 @@ func ReadOverview(ctx context.Context, cluster *rest.Config, names config.Instan
 	return Overview{evaluator.OverviewOf(read.saved), read.Leader != "", read.Problems}, nil
 }
 
-// IsSaved is false until a leader of this release has saved the alerts.
-func (o Overview) IsSaved() bool { return o.Revision != 0 }
-
 // SilenceProblem returns why the leader cannot watch the silences, or "".
 func (o Overview) SilenceProblem() string { return silenceProblem(o.Problems) }
 
@@ -46,7 +43,7 @@ func (o Overview) Doubts() (doubts []string) {
 	if !o.HasLeader {
 		doubts = append(doubts, "no replica leads, so no Job is watched")
 	}
-	if !o.IsSaved() {
+	if !o.IsSaved {
 		doubts = append(doubts, ErrNoAlertsSaved.Error())
 	}
 	for _, problem := range o.Problems {

@@ -11,7 +11,6 @@ import (
 	"github.com/jobherald/jobherald/watcher/internal/kube"
 	"github.com/jobherald/jobherald/watcher/internal/ledger"
 	"github.com/jobherald/jobherald/watcher/internal/state"
-	"github.com/jobherald/jobherald/watcher/internal/status"
 	"github.com/jobherald/jobherald/watcher/internal/tracker"
 )
 
@@ -22,7 +21,7 @@ type replica struct {
 	ready  func()
 	// silenceFailure gives an error, and its time, while the silences cannot be watched.
 	silenceFailure func() (time.Time, error)
-	marks          func() *status.Marks
+	marks          Marks
 	ledger         *ledger.Ledger
 	// requests holds what the Lease last asked for, by sink.
 	requests atomic.Pointer[map[string]request]
@@ -42,6 +41,7 @@ func (r *replica) lead(term context.Context, shutdown <-chan struct{}) error {
 	r.Metrics.Leader.Set(1)
 	defer r.Metrics.Resign()
 
+	r.marks.CatchUp(term)
 	loaded, err := r.restore(term)
 	if err == nil {
 		err = r.serve(term, shutdown, loaded.Watch)
@@ -101,7 +101,7 @@ func (r *replica) serve(term context.Context, shutdown <-chan struct{}, saved st
 	working, stopWork := context.WithCancel(term)
 	defer stopWork()
 	c := newCommitter(r, r.NewLeader(working, saved.State, r.outbox), saved.Answers)
-	c.tracker.Begin(r.outbox.Migrated(), r.marks())
+	c.tracker.Begin(r.outbox.Migrated(), r.marks.Marks())
 	r.Metrics.ReadLeaderFrom(c.leaderStatus)
 	r.tracker.Store(c.tracker)
 	defer func() {

@@ -173,3 +173,16 @@ func AboutAlert(id string, eventType Type, at time.Time, cluster string, key Ser
 	e.Subject = key.Namespace + "/" + key.Name
 	return e
 }
+
+// IsLone reports whether the event is about work that has not shown that it recurs, so that its run may well be the last.
+func (e *Event) IsLone() bool {
+	series := e.Data.Series
+	hasRecurred := !series.LastSuccessAt.IsZero() || series.ConsecutiveFailures > 1
+	return e.IsOneOff() && (series.Kind == SeriesJob || !hasRecurred)
+}
+
+// IsOneOff reports whether the event is about work that no schedule and no annotation says will run again.
+func (e *Event) IsOneOff() bool {
+	kind := e.Data.Series.Kind
+	return e.Data.CronJob == nil && kind != SeriesNamed && kind != SeriesScaledJob
+}

@@ -35,7 +35,7 @@ func (s *Store) Act(ctx context.Context, request Request) (Outcome, error) {
 		action, matches, err := request.plan(present)
 		outcome := Outcome{matches, delayOf(saved)}
 		switch {
-		case !saved.IsSaved():
+		case !saved.IsSaved:
 			err = daemon.ErrNoAlertsSaved
 		case errors.Is(err, ErrAmbiguous):
 			return Outcome{}, err

@@ -1,5 +1,4 @@
-// Package alert has the words that the alert policy shares with the sinks for people: a notification, and a sink's rules.
-// The policy itself is in package notify/policy.
+// Package alert has the words that package notify shares with the sinks for people: a notification, and a sink's rules.
 package alert
 
 import (
@@ -34,7 +33,7 @@ const (
 	Comment Action = "comment"
 )
 
-// Notification is what the policy asks a sink to tell. It goes with an event: the one behind it,
+// Notification is what a sink is asked to tell. It goes with an event: the one behind it,
 // or the alert's latest if a timer is behind it. It is part of the saved state's format.
 type Notification struct {
 	Action Action `json:"action"`
@@ -54,7 +53,7 @@ type Notification struct {
 	Severity event.Severity `json:"severity,omitempty"`
 	// RoseFrom is the Severity of the sink's previous notification of the alert, if that was lower.
 	RoseFrom event.Severity `json:"roseFrom,omitempty"`
-	// Was is, at the alert's end, the summary of the event that opened it.
+	// Was is, at the alert's end, the summary of its trouble.
 	Was string `json:"was,omitempty"`
 	// Flapping is set while the series' runs fail and succeed by turns, and at the end of that.
 	Flapping *event.Flapping `json:"flapping,omitempty"`

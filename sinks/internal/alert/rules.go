@@ -30,17 +30,13 @@ func DefaultEvents() []event.Type {
 	}
 }
 
-// Lists reports whether the sink's events cover e. A suspect success goes with the failures.
+// Lists reports whether the sink's events cover e. A suspect success goes with the failures, and so do runs that keep being deleted.
 func (r Rules) Lists(e *event.Event) bool {
-	return r.ListsAny(e.Type) || IsSuspect(e) && r.ListsAny(event.JobFailed)
+	isLikeFailure := e.IsSuspect() || e.Type == event.JobAborted && e.IsTrouble()
+	return r.ListsAny(e.Type) || isLikeFailure && r.ListsAny(event.JobFailed)
 }
 
 // ListsAny reports whether the sink lists one of the types.
 func (r Rules) ListsAny(types ...event.Type) bool {
 	return slices.ContainsFunc(types, func(t event.Type) bool { return slices.Contains(r.Events, t) })
-}
-
-// IsSuspect reports whether e is a success that may not have done its work: it was too quick, or was cut short.
-func IsSuspect(e *event.Event) bool {
-	return e.Type == event.JobSucceeded && e.Data.Severity == event.SeverityWarning
 }

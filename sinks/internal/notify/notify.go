@@ -1,172 +1,217 @@
-// Package notify runs the alert policy for one sink. It keeps the policy's state, runs its timers, and queues its notifications.
 package notify
 
 import (
-	"log/slog"
-	"slices"
-	"sync"
+	"reflect"
+	"strings"
 	"time"
 
+	"github.com/jobherald/jobherald/config/chans"
 	"github.com/jobherald/jobherald/sinks"
 	"github.com/jobherald/jobherald/sinks/internal/alert"
 	"github.com/jobherald/jobherald/sinks/internal/extension"
-	"github.com/jobherald/jobherald/sinks/internal/notify/policy"
 	"github.com/jobherald/jobherald/sinks/internal/queue"
 	"github.com/jobherald/jobherald/sinks/internal/route"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
-// Notifier is the stage before a sink's queue. It is idle unless the sink follows the alert policy.
+// Notifier is the stage before a sink's queue. It is idle unless the sink is one for people.
 //
-// The policy's state and its notifications must be saved together, or a crash could lose an alert or tell it twice.
-// So the Notifier holds its lock from a decision until that is queued, and the queue is saved, restored and rerouted through it.
+// Its log and its notifications must be saved together, or a crash could lose an alert or tell it twice.
+// So it holds the lock from a comparison until that is queued, and the queue is saved, restored and rerouted through it.
 type Notifier struct {
+	alerts        *Alerts
 	queue         *queue.Queue
-	log           *slog.Logger
 	changed       func()
 	timersChanged chan struct{}
 
-	mu       sync.Mutex   // is taken before the queue's
-	route    *route.Route // nil for a sink that has left the config
-	silences Silences
-	store    *policy.Store
+	// The lock of alerts guards these.
+	route   *route.Route // nil for a sink that has left the config
+	entries *log
+	storms  map[string]storm     // by namespace
+	dueAt   map[string]time.Time // by series
 }
 
-// Silences gives the end of a silence that covers e at now, or else the zero time. It may be nil.
-type Silences func(e *event.Event, now time.Time) time.Time
-
-// New takes a queue with its route, and calls changed after each change to the policy's state.
-func New(q *queue.Queue, r *route.Route, log *slog.Logger, changed func()) *Notifier {
-	return &Notifier{queue: q, route: r, log: log, changed: changed, timersChanged: make(chan struct{}, 1), store: policy.NewStore(nil)}
+// New takes a queue with its route, and calls changed after each change to the log.
+func New(alerts *Alerts, q *queue.Queue, r *route.Route, changed func()) *Notifier {
+	n := &Notifier{alerts: alerts, queue: q, route: r, changed: changed, timersChanged: make(chan struct{}, 1)}
+	n.setLog(nil)
+	return n
 }
 
-// Accept takes every event, since one that the sink's filters leave out may end an alert. It keeps e, which must not change afterwards.
-func (n *Notifier) Accept(e *event.Event, hints event.Hints) {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	whyNot, matchErr := n.route.Filter(e)
-	in := policy.Input{Event: e, Hints: hints, Wanted: whyNot == "" && matchErr == nil}
-	outcome, err := n.store.OnEvent(n.policy(), in, time.Now())
-	switch {
-	case err != nil:
-		n.queue.ReportUnencodable(e, err)
-	case outcome.HeldBack != "":
-		n.queue.ReportHeldBack(e, outcome.HeldBack)
-	}
-	n.apply(outcome)
-	if matchErr != nil && len(outcome.Outputs) == 0 {
-		n.enqueue(policy.Output{Event: e, Hints: hints}, matchErr)
+func (n *Notifier) setLog(saved []*Page) {
+	n.entries, n.storms, n.dueAt = newLog(saved), map[string]storm{}, map[string]time.Time{}
+	for name, entry := range n.entries.All() {
+		n.countInStorm(keyOf(name).Namespace, entry, +1)
 	}
 }
 
-// Preview says what an event that the sink wants would be told as if its series had given none before, or else why it would not be told.
-func (n *Notifier) Preview(e *event.Event, hints event.Hints) (notification alert.Notification, whyNot string) {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	return n.policy().Preview(policy.Input{Event: e, Hints: hints, Wanted: true}, time.Now())
+// keyOf has only the namespace for the name of a storm.
+func keyOf(name string) event.SeriesKey {
+	namespace, rest, _ := strings.Cut(name, "/")
+	kind, series, _ := strings.Cut(rest, "/")
+	return event.SeriesKey{Namespace: namespace, Kind: event.SeriesKind(kind), Name: series}
 }
 
-func (n *Notifier) followsPolicy() bool { return n.route != nil && n.route.FollowsPolicy() }
-
-func (n *Notifier) policy() policy.Policy {
-	return policy.Policy{RulesFor: n.route.Rules, SilencedUntil: n.silences}
+func (n *Notifier) lock() (unlock func()) {
+	n.alerts.mu.Lock()
+	return n.alerts.mu.Unlock
 }
 
-func (n *Notifier) apply(outcome policy.Outcome) {
-	for _, out := range outcome.Outputs {
-		// Reminders do not pile up behind a sink that is down.
-		if out.Action != alert.Remind || !n.queue.HasPending(out.Key) {
+func (n *Notifier) isForPeople() bool { return n.route != nil && n.route.IsForPeople() }
+
+// apply compares the log with one change, and queues the difference.
+func (n *Notifier) apply(c change) {
+	before, _ := n.entries.Get(c.name)
+	s := compare(c, before, n.route, func() bool { return n.isInStorm(c.key.Namespace, c.now) })
+	if c.alert != nil || c.notice == nil {
+		n.store(s, before)
+	}
+	wasInStorm := before != nil && before.InStorm
+	for _, out := range s.outputs {
+		isOfStorm := out.Action != alert.Inform && (s.InStorm || wasInStorm && out.Action.Ends())
+		if isOfStorm || wasInStorm {
+			n.tellOfStorm(c.key.Namespace, out, c.now)
+		}
+		switch {
+		case isOfStorm && s.isNotice(out.event):
+			s.heldBack = "it is part of the one incident for its namespace's storm"
+		case isOfStorm:
+		case out.Action == alert.Remind && n.queue.HasPending(out.Key): // reminders do not pile up behind a sink that is down
+		default:
 			n.enqueue(out, nil)
 		}
 	}
-	if outcome.Evicted > 0 {
-		n.log.Warn("too many series are in trouble; the alerts that would have expired soonest have done so now", "count", outcome.Evicted)
+	if s.heldBack != "" {
+		n.queue.ReportHeldBack(&c.notice.Event, s.heldBack)
 	}
-	if outcome.Changed {
-		n.changed()
-		n.wakeTimers()
+	if s.matchErr != nil && len(s.outputs) == 0 {
+		n.enqueue(output{event: s.unmatched.Event, hints: s.unmatched.Hints}, s.matchErr)
 	}
 }
 
-func (n *Notifier) enqueue(out policy.Output, matchErr error) {
+func (n *Notifier) store(s *comparison, before *Entry) {
+	if s.dueAt.IsZero() {
+		delete(n.dueAt, s.name)
+	} else if !s.dueAt.Equal(n.dueAt[s.name]) {
+		n.dueAt[s.name] = s.dueAt
+		chans.Notify(n.timersChanged)
+	}
+	var after *Entry
+	if s.isOpen() || len(s.Told) > 0 {
+		after = new(s.Entry)
+	}
+	switch {
+	case reflect.DeepEqual(before, after):
+		return
+	case after == nil:
+		n.entries.Delete(s.name)
+	default:
+		n.entries.Put(s.name, after, 1)
+	}
+	n.countInStorm(s.key.Namespace, before, -1)
+	n.countInStorm(s.key.Namespace, after, +1)
+	n.changed()
+}
+
+func (n *Notifier) enqueue(out output, matchErr error) {
 	address, _ := n.route.Address(envelopeOf(out)) // a sink for people has an address for everything
-	n.queue.Add(queue.Entry{Event: out.Event, Hints: out.Hints, Alert: out.Notification, Address: address, MatchErr: matchErr})
+	n.queue.Add(queue.Entry{Event: out.event, Hints: out.hints, Alert: out.Notification, Address: address, MatchErr: matchErr})
 }
 
-func envelopeOf(out policy.Output) extension.Envelope {
-	return extension.Envelope{Delivery: sinks.Delivery{Event: *out.Event, Hints: out.Hints}, Alert: out.Notification}
+func envelopeOf(out output) extension.Envelope {
+	return extension.Envelope{Delivery: sinks.Delivery{Event: *out.event, Hints: out.hints}, Alert: out.Notification}
+}
+
+// present is the change in which nothing has changed.
+func (n *Notifier) present(name string, isReview bool) change {
+	alert := n.alerts.open[name]
+	return change{key: keyOf(name), name: name, alert: alert, before: alert, isReview: isReview, now: time.Now()}
 }
 
 // Open yields a reminder of each open alert. It leaves out those with a notification pending, which a renewal would overtake.
 func (n *Notifier) Open(yield func(extension.Envelope) bool) {
-	var open []policy.Output
-	n.mu.Lock()
-	r := n.route
-	if n.followsPolicy() { // a reload may just have replaced or removed the sink
-		open = slices.DeleteFunc(n.store.Open(), func(out policy.Output) bool { return n.queue.HasPending(out.Key) })
+	var names []string
+	unlock := n.lock()
+	for name := range n.entries.All() {
+		names = append(names, name)
 	}
-	n.mu.Unlock()
-	for _, out := range open {
-		if !yield(r.WithURL(envelopeOf(out))) {
+	unlock()
+	for _, name := range names {
+		if envelope, isOpen := n.renewal(name); isOpen && !yield(envelope) {
 			return
 		}
 	}
 }
 
-// CountOpen counts the alerts that the sink has open.
-func (n *Notifier) CountOpen() int {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	return n.store.CountOpen()
+func (n *Notifier) renewal(name string) (_ extension.Envelope, isOpen bool) {
+	defer n.lock()()
+	entry, _ := n.entries.Get(name)
+	if !n.isForPeople() || !n.alerts.isCaughtUp || !entry.isOpen() || n.queue.HasPending(entry.keyOf(name)) {
+		return extension.Envelope{}, false
+	}
+	s := &comparison{change: n.present(name, false), Entry: *entry}
+	for c := range s.openConditions {
+		out := s.notify(alert.Remind, c.Event, c.Hints, "")
+		out.ID, out.At = entry.OpenID, entry.At.time()
+		return n.route.WithURL(envelopeOf(*out)), true
+	}
+	return extension.Envelope{}, false
 }
 
-// SetSilences has trouble told that the silences no longer cover.
-func (n *Notifier) SetSilences(silences Silences) {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	n.silences = silences
-	n.policyChanged()
+// CountOpen counts the alerts that the sink has open, each of those in a storm too.
+func (n *Notifier) CountOpen() (count int) {
+	defer n.lock()()
+	for entry := range n.entries.Values() {
+		if entry.isOpen() {
+			count++
+		}
+	}
+	return count - len(n.storms)
 }
 
-// SetRoute is [queue.Queue.SetRoute], and puts the route's rules in force in the same step.
+// SetRoute is [queue.Queue.SetRoute], after which [Alerts.Review] is due. A sink that has left the config keeps its log, in case it comes back.
 func (n *Notifier) SetRoute(r *route.Route) (unrouted []event.Notice) {
-	n.mu.Lock()
-	defer n.mu.Unlock()
+	defer n.lock()()
 	n.route = r
-	n.policyChanged()
+	if r != nil && !r.IsForPeople() {
+		n.setLog(nil)
+	}
 	return n.queue.SetRoute(r)
 }
 
-// policyChanged keeps the state of a sink that has left the config, in case it comes back.
-func (n *Notifier) policyChanged() {
-	if n.route != nil && !n.route.FollowsPolicy() {
-		n.store = policy.NewStore(nil)
-	}
-	n.store.PolicyChanged()
-	n.wakeTimers()
-}
-
-// Redeliver is [queue.Queue.Redeliver], but deletes the dead letters whose alert has moved on.
+// Redeliver is [queue.Queue.Redeliver], but deletes the dead letters that would reopen an alert that has ended, or end a later one.
 func (n *Notifier) Redeliver() int {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	return n.queue.Redeliver(func(notification alert.Notification) bool {
-		return n.followsPolicy() && n.store.IsSuperseded(notification)
+	defer n.lock()()
+	openIDs := map[string]string{}
+	for name, entry := range n.entries.All() {
+		if entry.isOpen() {
+			openIDs[entry.keyOf(name)] = entry.OpenID
+		}
+	}
+	return n.queue.Redeliver(func(dead alert.Notification) bool {
+		switch openID := openIDs[dead.Key]; {
+		case dead.OpenID == "" || !n.isForPeople():
+			return false
+		case dead.Action.Ends():
+			return openID != ""
+		default:
+			return openID != dead.OpenID
+		}
 	})
 }
 
-// Snapshot returns the queue and the policy's state as they are at one moment.
-func (n *Notifier) Snapshot() (queue.Saved, []*policy.States) {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	return n.queue.Snapshot(), n.store.Pages()
+// Snapshot returns the queue and the log as they are at one moment.
+func (n *Notifier) Snapshot() (queue.Saved, []*Page) {
+	defer n.lock()()
+	return n.queue.Snapshot(), n.entries.Pages()
 }
 
-// Restore is [queue.Queue.Restore], and replaces the policy's state too.
-func (n *Notifier) Restore(backlog queue.Saved, alerts []*policy.States) (unrouted []event.Notice) {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	n.store = policy.NewStore(alerts)
-	n.policyChanged()
+// Restore is [queue.Queue.Restore], and replaces the log too.
+func (n *Notifier) Restore(backlog queue.Saved, saved []*Page) (unrouted []event.Notice) {
+	defer n.lock()()
+	if n.route != nil && !n.route.IsForPeople() {
+		saved = nil
+	}
+	n.setLog(saved)
 	return n.queue.Restore(backlog)
 }

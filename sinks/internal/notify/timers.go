@@ -1,49 +1,56 @@
 package notify
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"time"
 
-	"github.com/jobherald/jobherald/config/chans"
+	"github.com/jobherald/jobherald/config/clock"
 )
 
-// A new leader first hears what has happened meanwhile, which may end an alert whose timer is due.
-const catchUpTime = 5 * time.Second
+// timerPause gathers timers that fall close together, because each round looks at all of them.
+const timerPause = 50 * time.Millisecond
 
-// Run fires the policy's timers until ctx ends.
+// Run compares again whatever waits for a time, such as a reminder, until ctx ends.
 func (n *Notifier) Run(ctx context.Context) {
-	notBefore := time.Now()
-	n.mu.Lock()
-	if n.store.Len() > 0 {
-		notBefore = notBefore.Add(catchUpTime)
+	select {
+	case <-ctx.Done():
+	case <-n.alerts.WhenCaughtUp():
 	}
-	n.mu.Unlock()
 	timer := time.NewTimer(0)
 	for ctx.Err() == nil {
-		timer.Reset(time.Until(n.fireTimers(notBefore)))
+		timer.Reset(time.Until(n.fireTimers()))
 		select {
 		case <-ctx.Done():
 		case <-n.timersChanged:
+			clock.Sleep(ctx, timerPause)
 		case <-timer.C:
 		}
 	}
 }
 
 // fireTimers returns when to be called again.
-func (n *Notifier) fireTimers(notBefore time.Time) time.Time {
-	n.mu.Lock()
-	defer n.mu.Unlock()
+func (n *Notifier) fireTimers() time.Time {
+	defer n.lock()()
 	now := time.Now()
-	switch {
-	case !n.followsPolicy():
-		return now.Add(time.Hour)
-	case now.Before(notBefore):
-		return notBefore
+	next := now.Add(time.Hour) // a timer does not count the time that a machine sleeps
+	if !n.isForPeople() {
+		return next
 	}
-	n.apply(n.store.OnTimer(n.policy(), now))
-	return n.store.NextDue()
-}
-
-func (n *Notifier) wakeTimers() {
-	chans.Notify(n.timersChanged)
+	var names []string
+	for name, at := range n.dueAt {
+		if !at.After(now) {
+			names = append(names, name)
+		}
+	}
+	slices.SortFunc(names, func(a, b string) int { return cmp.Or(n.dueAt[a].Compare(n.dueAt[b]), cmp.Compare(a, b)) })
+	defer n.queue.Hold()()
+	for _, name := range names {
+		n.apply(n.present(name, false))
+	}
+	for _, at := range n.dueAt {
+		next = clock.Earlier(next, at)
+	}
+	return clock.Later(next, now.Add(timerPause))
 }

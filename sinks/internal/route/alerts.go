@@ -8,7 +8,7 @@ import (
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
-// alerting holds a sink's part in the alert policy. Each is nil if the sink does not implement it.
+// alerting holds what a sink for people implements. Each is nil if the sink does not implement it.
 type alerting struct {
 	alerter  extension.Alerter
 	notifier extension.Notifier
@@ -24,7 +24,7 @@ func alertingOf(sink sinks.Sink) (a alerting) {
 	return a
 }
 
-// completeAlerts leaves cfg.Alerts set exactly if the sink follows the alert policy.
+// completeAlerts leaves cfg.Alerts set exactly if the sink is for people.
 func (a alerting) completeAlerts(cfg *config.Sink) {
 	switch {
 	case a.alerter == nil:
@@ -34,10 +34,13 @@ func (a alerting) completeAlerts(cfg *config.Sink) {
 	}
 }
 
-// FollowsPolicy reports whether the alert policy decides what the sink gets.
-func (r *Route) FollowsPolicy() bool { return r.Alerts != nil }
+// IsForPeople reports whether the sink gets notifications, in place of events.
+func (r *Route) IsForPeople() bool { return r.Alerts != nil }
 
-// Rules gives the settings for an event, which may differ by team. It is for a route that follows the policy.
+// GroupsStorms is for a route that is for people.
+func (r *Route) GroupsStorms() bool { return r.alerter.Alerting().GroupsStorms }
+
+// Rules gives the settings for an event, which may differ by team. It is for a route that is for people.
 func (r *Route) Rules(e *event.Event, hints event.Hints) alert.Rules {
 	rules := alert.Rules{
 		AfterFailures: r.Alerts.AfterFailures, RepeatAfter: r.Alerts.RepeatAfter, RemindAfter: r.Alerts.RemindAfter,
@@ -52,7 +55,7 @@ func (r *Route) Rules(e *event.Event, hints event.Hints) alert.Rules {
 // withAlert gives a sink for people a notification for an event that was queued without one:
 // before a reload, or as a dead letter whose match.expr failed.
 func (r *Route) withAlert(envelope extension.Envelope) extension.Envelope {
-	if e := &envelope.Event; r.FollowsPolicy() && envelope.Alert.Action == "" {
+	if e := &envelope.Event; r.IsForPeople() && envelope.Alert.Action == "" {
 		envelope.Alert = alert.Notification{Action: alert.Inform, ID: e.ID, At: e.Time, Key: e.Subject}
 	}
 	return envelope

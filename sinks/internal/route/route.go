@@ -16,6 +16,7 @@ import (
 // Route is a configured sink, and the rule for which events it gets. Once in force it never changes: a reload makes a new one.
 type Route struct {
 	config.Sink
+	Cluster string
 	// ExternalURL is that of the file's API, if it has one.
 	ExternalURL string
 	// Memory goes to the sink with each batch or notification.
@@ -58,7 +59,7 @@ func (r *Route) Filter(e *event.Event) (whyNot string, err error) {
 }
 
 func (r *Route) lists(e *event.Event) bool {
-	if r.FollowsPolicy() {
+	if r.IsForPeople() {
 		return r.Rules(e, event.Hints{}).Lists(e)
 	}
 	return slices.Contains(r.Events, e.Type)
@@ -71,7 +72,7 @@ func (r *Route) EventsToKeep() []event.Type {
 		return nil
 	}
 	return slices.DeleteFunc(event.Types(), func(t event.Type) bool {
-		mayBearOnAlert := r.FollowsPolicy() && t != event.JobProgress
+		mayBearOnAlert := r.IsForPeople() && t != event.JobProgress
 		return !slices.Contains(r.Events, t) && !mayBearOnAlert
 	})
 }

@@ -29,7 +29,7 @@ func (r *Route) Send(ctx context.Context, envelope extension.Envelope) Result {
 
 // Deliver is Send for an event from the queue, which a sink for people takes as a notification.
 func (r *Route) Deliver(ctx context.Context, envelope extension.Envelope) Result {
-	if !r.FollowsPolicy() || r.notifier == nil {
+	if !r.IsForPeople() || r.notifier == nil {
 		return r.Send(ctx, envelope)
 	}
 	return r.ResultOf(guarded(ctx, func() error { return r.notifier.Notify(ctx, r.WithURL(r.withAlert(envelope)), r.Memory) }))

@@ -19,17 +19,3 @@ func completeEvent(e *event.Event) (wasIncomplete bool) {
 	}
 	return wasIncomplete
 }
-
-// completeAlerts completes the events that the sink's alerts hold.
-func (s *Sink) completeAlerts() {
-	for _, states := range s.Alerts {
-		for _, state := range *states {
-			for _, trouble := range state.Troubles {
-				completeEvent(trouble.Event)
-			}
-			if state.Ending != nil {
-				completeEvent(state.Ending.Event)
-			}
-		}
-	}
-}

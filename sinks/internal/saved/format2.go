@@ -9,11 +9,10 @@ import (
 	"time"
 
 	"github.com/jobherald/jobherald/sinks/internal/extension"
-	"github.com/jobherald/jobherald/sinks/internal/notify/policy"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
-// Format 2 had no alert policy. The Slack sink kept its alerts in its notes, and decided on each event as it sent it.
+// In format 2 the Slack sink kept its alerts in its notes, and decided on each event as it sent it.
 
 // slackNoteLifetime is how long format 2 kept a note from its last change.
 const slackNoteLifetime = 400 * 24 * time.Hour
@@ -36,7 +35,7 @@ type slackThread struct {
 	PostedID string          `json:"told,omitempty"`
 }
 
-// moveAlertsOutOfNotes turns Slack's alerts into states of the policy, and keeps their threads.
+// moveAlertsOutOfNotes turns Slack's alerts into those of format 3, and keeps their threads.
 func (s *Sink) moveAlertsOutOfNotes() {
 	notes := extension.Notes{}
 	for _, page := range s.Notes {
@@ -44,7 +43,7 @@ func (s *Sink) moveAlertsOutOfNotes() {
 	}
 	// Of CronJobs that had the same name, the last to be written counts.
 	keys := slices.SortedFunc(maps.Keys(notes), func(a, b string) int { return notes[a].Until.Compare(notes[b].Until) })
-	alerts := policy.States{}
+	alerts := oldAlerts{}
 	for _, key := range keys {
 		note := notes[key]
 		old, data, isAlert := parseSlackAlert(key, note.Value)
@@ -62,7 +61,8 @@ func (s *Sink) moveAlertsOutOfNotes() {
 		}
 	}
 	if len(alerts) > 0 {
-		s.Notes, s.Alerts = []*extension.Notes{&notes}, append(s.Alerts, &alerts)
+		s.Notes = []*extension.Notes{&notes}
+		s.addOldAlerts(alerts)
 	}
 }
 
@@ -82,28 +82,24 @@ func parseSlackAlert(key string, value json.RawMessage) (old slackAlert, data ev
 	return old, data, old.Open != nil || old.LastPosted != nil
 }
 
-func (a slackAlert) state(key string, data event.Data, expiresAt time.Time) policy.State {
-	state := policy.State{LastTold: a.LastPosted, ExpiresAt: expiresAt}
+func (a slackAlert) state(key string, data event.Data, expiresAt time.Time) oldAlert {
+	state := oldAlert{LastTold: a.LastPosted}
 	for _, eventType := range slices.Sorted(maps.Keys(a.Open)) {
 		at := a.LastPosted[eventType]
 		if at.IsZero() {
 			at = expiresAt.Add(-slackNoteLifetime)
 		}
-		t := policy.Trouble{Event: new(event.New(key, eventType, at, data)), Since: at, LeftAt: at, IsTold: true}
-		if run := a.Open[eventType]; run != "" {
-			t.Runs, t.LeftAt = []string{run}, time.Time{}
+		about := data
+		if run := a.Open[eventType]; run != "" && data.CronJob != nil {
+			about.Job = &event.Job{Namespace: data.CronJob.Namespace, Name: data.CronJob.Name, UID: run}
 		}
-		if state.Told == nil {
-			state.Told = &policy.Told{Key: key, OpenID: key, Since: at, Was: data.Summary, Audience: a.Channel}
-		}
-		isFailure := eventType == event.JobFailed || eventType == event.CronJobMissed
-		state.Told.NeedsRecovery = state.Told.NeedsRecovery || isFailure
-		state.Troubles = append(state.Troubles, t)
+		state.Troubles = append(state.Troubles, oldTrouble{Event: new(event.New(key+"_"+eventType.Short(), eventType, at, about)), IsTold: true})
+		state.Told = &oldTold{Key: key, OpenID: key, Audience: a.Channel}
 	}
 	return state
 }
 
-// routeUndecidedEventsAgain has the policy decide on what was pending for a sink for people.
+// routeUndecidedEventsAgain is for what was pending for a sink for people, which had not been made a notification yet.
 func (s *Sink) routeUndecidedEventsAgain() {
 	if isFormat3 := len(valueOf(s.Queue.Status).Events) > 0; isFormat3 {
 		return

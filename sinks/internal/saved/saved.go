@@ -9,12 +9,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
 	"github.com/jobherald/jobherald/sinks/internal/alert"
 	"github.com/jobherald/jobherald/sinks/internal/extension"
-	"github.com/jobherald/jobherald/sinks/internal/notify/policy"
+	"github.com/jobherald/jobherald/sinks/internal/notify"
 	"github.com/jobherald/jobherald/sinks/internal/queue"
 	"github.com/jobherald/jobherald/sinks/internal/records"
 	"github.com/jobherald/jobherald/watcher/event"
@@ -24,8 +25,12 @@ import (
 type Sink struct {
 	Queue   queue.Saved
 	Notes   []*extension.Notes
-	Alerts  []*policy.States
+	Log     []*notify.Page
 	Records []*records.Page
+	// Migrated holds the events of the alerts that an earlier format kept for the sink.
+	Migrated []event.Notice
+
+	oldAlerts oldAlerts
 }
 
 // page has one of its pointers set. Every later release must read what it writes.
@@ -34,8 +39,10 @@ type page struct {
 	Status  *queue.Status    `json:"standing,omitempty"`
 	Events  *queue.Page      `json:"events,omitempty"`
 	Notes   *extension.Notes `json:"notes,omitempty"`
-	Alerts  *policy.States   `json:"alerts,omitempty"`
+	Log     *notify.Page     `json:"log,omitempty"`
 	Records *records.Page    `json:"records,omitempty"`
+	// OldAlerts is only read.
+	OldAlerts *oldAlerts `json:"alerts,omitempty"`
 }
 
 func (p page) MarshalBinary() ([]byte, error) { return json.Marshal(p) }
@@ -52,8 +59,8 @@ func (s Sink) Pages(name string) (pages []encoding.BinaryMarshaler) {
 	for _, notes := range s.Notes {
 		pages = append(pages, page{Sink: name, Notes: notes})
 	}
-	for _, alerts := range s.Alerts {
-		pages = append(pages, page{Sink: name, Alerts: alerts})
+	for _, told := range s.Log {
+		pages = append(pages, page{Sink: name, Log: told})
 	}
 	for _, waiting := range s.Records {
 		pages = append(pages, page{Sink: name, Records: waiting})
@@ -62,7 +69,7 @@ func (s Sink) Pages(name string) (pages []encoding.BinaryMarshaler) {
 }
 
 // Load reads pages of any format, and returns the sinks by name. It holds the JSON of one page at a time.
-// forPeople names the sinks of the config that follow the alert policy.
+// forPeople names the sinks of the config that are for people.
 func Load(pages []encoding.BinaryMarshaler, forPeople []string) (map[string]Sink, error) {
 	l := loader{sinks: map[string]Sink{}, bodies: map[[sha256.Size]byte]*queue.Body{}, alerts: map[alert.Notification]*alert.Notification{}}
 	for i, p := range pages {
@@ -72,18 +79,30 @@ func Load(pages []encoding.BinaryMarshaler, forPeople []string) (map[string]Sink
 	}
 	for name, sink := range l.sinks {
 		sink.moveAlertsOutOfNotes()
+		if err := sink.moveAlertsToLog(); err != nil {
+			return nil, fmt.Errorf("the sink %q: %w", name, err)
+		}
 		if slices.Contains(forPeople, name) {
 			sink.routeUndecidedEventsAgain()
+			sink.migrateUnrouted()
 		}
-		for _, states := range sink.Alerts {
-			if err := states.Check(); err != nil {
-				return nil, fmt.Errorf("the sink %q: %w", name, err)
-			}
-		}
-		sink.completeAlerts()
 		l.sinks[name] = sink
 	}
 	return l.sinks, nil
+}
+
+// Migrated joins those of all sinks, each event once, and the earliest first.
+func Migrated(sinks map[string]Sink) (all []event.Notice) {
+	isListed := map[string]bool{}
+	for _, name := range slices.Sorted(maps.Keys(sinks)) {
+		for _, notice := range sinks[name].Migrated {
+			if !isListed[notice.ID] {
+				isListed[notice.ID], all = true, append(all, notice)
+			}
+		}
+	}
+	slices.SortStableFunc(all, func(a, b event.Notice) int { return a.Time.Compare(b.Time) })
+	return all
 }
 
 type loader struct {
@@ -119,7 +138,8 @@ func (l *loader) load(encoded encoding.BinaryMarshaler) error {
 	}
 	sink := l.sinks[p.Sink]
 	sink.Queue = queue.Saved{Status: cmp.Or(p.Status, sink.Queue.Status), Pages: appendSet(sink.Queue.Pages, p.Events)}
-	sink.Notes, sink.Alerts, sink.Records = appendSet(sink.Notes, p.Notes), appendSet(sink.Alerts, p.Alerts), appendSet(sink.Records, p.Records)
+	sink.Notes, sink.Log, sink.Records = appendSet(sink.Notes, p.Notes), appendSet(sink.Log, p.Log), appendSet(sink.Records, p.Records)
+	sink.addOldAlerts(valueOf(p.OldAlerts))
 	l.sinks[p.Sink] = sink
 	return nil
 }

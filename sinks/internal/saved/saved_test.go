@@ -119,25 +119,25 @@ func TestARunOfFormat2JoinsTheSeriesOfItsCronJob(t *testing.T) {
 
 func TestSlacksNotesOfFormat2BecomeAlertsAndKeepTheirThreads(t *testing.T) {
 	chat := load(t, fixture(t, 2))["chat"]
-	alerts, notes := *chat.Alerts[0], *chat.Notes[0]
+	log, notes := *chat.Log[0], *chat.Notes[0]
 	var got []string
-	for _, name := range slices.Sorted(maps.Keys(alerts)) {
-		state := alerts[name]
+	for _, name := range slices.Sorted(maps.Keys(log)) {
+		entry := log[name]
 		var thread struct{ Thread struct{ TS string } }
-		must(t, json.Unmarshal(notes[state.Told.Key].Value, &thread))
-		words := []string{fmt.Sprintf("%s %s %s, was %.23s, until %s:", name, state.Told.Audience, thread.Thread.TS, state.Told.Was, state.ExpiresAt.Format("2006-01-02"))}
-		for _, trouble := range state.Troubles {
-			e := trouble.Event
-			words = append(words, fmt.Sprintf("%s of a %s at %s %.8s", e.Type.Short(), e.Data.Series.Kind, state.LastTold[e.Type].Format("15:04:05"), trouble.Runs))
+		must(t, json.Unmarshal(notes[entry.Key].Value, &thread))
+		words := []string{fmt.Sprintf("%s %s %s:", name, entry.Audience, thread.Thread.TS)}
+		for _, n := range chat.Migrated {
+			if n.Data.SeriesKey().String() == name {
+				words = append(words, fmt.Sprintf("%s at %s, %.23s", n.Type.Short(), n.Time.Format("15:04:05"), n.Data.Summary))
+			}
 		}
 		got = append(got, strings.Join(words, " "))
 	}
 	want := []string{
-		"fixture/hung #alerts 1798219479.000001, was Job fixture/hung is stu, until 2028-01-29: job.stuck of a Job at 17:24:39 [a0e19303]",
-		"fixture/report #alerts 1798219479.000002, was Job fixture/run failed , until 2028-01-29: " +
-			"cronjob.missed of a CronJob at 17:24:40 [] job.failed of a CronJob at 17:24:39 []",
-		"fixture/retries #alerts 1798219486.000005, was Job fixture/retries is , until 2028-01-29: job.overdue of a Job at 17:24:46 [5061cb2a]",
-		"fixture/typo #alerts 1798219480.000003, was Job fixture/typo is stu, until 2028-01-29: job.stuck of a Job at 17:24:39 [a7206a9e]",
+		"fixture/CronJob/report #alerts 1798219479.000002: cronjob.missed at 17:24:40, Job fixture/run failed  job.failed at 17:24:39, Job fixture/run failed ",
+		"fixture/Job/hung #alerts 1798219479.000001: job.stuck at 17:24:39, Job fixture/hung is stu",
+		"fixture/Job/retries #alerts 1798219486.000005: job.overdue at 17:24:46, Job fixture/retries is ",
+		"fixture/Job/typo #alerts 1798219480.000003: job.stuck at 17:24:39, Job fixture/typo is stu",
 	}
 	if !slices.Equal(got, want) || len(notes) != len(want) {
 		t.Errorf("it has %d notes, and these alerts:\n%s", len(notes), strings.Join(got, "\n"))
@@ -164,15 +164,41 @@ func TestOnlyWhatThePolicyHasNotSeenIsRoutedAgain(t *testing.T) {
 	}
 }
 
-func TestFormat3IsSavedAsItWasLoaded(t *testing.T) {
+func TestFormat3KeepsAllButItsAlertsAsTheyWere(t *testing.T) {
+	isOfAlerts := func(page string) bool {
+		return strings.Contains(page, `","alerts":{`) || strings.Contains(page, `","log":{`)
+	}
 	pages := fixture(t, 3)
-	if got := save(t, load(t, pages, "chat", "pager", "held")); !slices.Equal(got, pages) {
+	if got := save(t, load(t, pages, "chat", "pager", "held")); !slices.Equal(slices.DeleteFunc(got, isOfAlerts), slices.DeleteFunc(pages, isOfAlerts)) {
 		t.Errorf("it is saved as:\n%s", strings.Join(got, "\n"))
 	}
 }
 
+func TestTheAlertsOfFormat3KeepTheKeysThatTheyWereOpenedWith(t *testing.T) {
+	sinks := load(t, fixture(t, 3), "chat", "pager", "held")
+	troubles := map[string]bool{}
+	for _, n := range Migrated(sinks) {
+		troubles[n.Data.SeriesKey().String()+" "+string(n.Type)] = true
+	}
+	log := *sinks["pager"].Log[0]
+	for name, entry := range log {
+		parts := strings.Split(name, "/")
+		if !strings.HasSuffix(entry.Key, "/"+parts[0]+"/"+parts[2]) || entry.OpenID == "" {
+			t.Errorf("%s has become %+v", name, entry)
+		}
+		for _, told := range entry.Told {
+			if !troubles[name+" "+string(told.Type)] {
+				t.Errorf("the watcher is not given the %s of %s", told.Type, name)
+			}
+		}
+	}
+	if len(log) < 2 {
+		t.Errorf("the pager has %d alerts", len(log))
+	}
+}
+
 func TestASecondLoadMigratesNothing(t *testing.T) {
-	for format := 1; format <= 2; format++ {
+	for format := 1; format <= 3; format++ {
 		once := save(t, load(t, fixture(t, format)))
 		if twice := save(t, load(t, once)); !slices.Equal(once, twice) {
 			t.Errorf("format %d has changed again, to:\n%s", format, strings.Join(twice, "\n"))

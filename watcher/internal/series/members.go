@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/jobherald/jobherald/watcher/event"
+	"github.com/jobherald/jobherald/watcher/internal/annotations"
 	"github.com/jobherald/jobherald/watcher/internal/diagnose"
 	"github.com/jobherald/jobherald/watcher/internal/state"
 	"github.com/jobherald/jobherald/watcher/internal/status"
@@ -39,6 +40,20 @@ func (s *Store) Show(uid string, board *status.Board) {
 		board.Put(status.Member{UID: uid, Series: seriesOf(&c.CronJob), Troubles: s.troublesOf(c), Hints: effective.Hints(), CronJob: c.Name})
 		board.Touch(seriesOf(&c.CronJob))
 	}
+}
+
+// WhyUnreported says why trouble that was seen earlier is no longer this instance's concern. It is zero if it still is.
+func (s *Store) WhyUnreported(trouble *event.Event) status.Ending {
+	if !s.scope.Covers(trouble.Data.Namespace(), trouble.Data.Labels()) {
+		return status.OutOfScope
+	}
+	if owner := trouble.Data.CronJob; owner != nil {
+		c := s.get(s.latest[types.NamespacedName{Namespace: owner.Namespace, Name: owner.Name}])
+		if own := annotations.Merge(c.Annotations, nil); own.Ignored() {
+			return status.Ignored
+		}
+	}
+	return status.Ending{}
 }
 
 func (s *Store) troublesOf(c cronJob) (troubles status.Troubles) {

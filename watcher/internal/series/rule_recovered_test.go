@@ -86,7 +86,7 @@ func TestASuccessRenewsThePromiseOfACronJobThatSkipsRuns(t *testing.T) {
 	f.Want("stale:Running")
 	f.runFor(time.Second, 150*time.Second)
 	f.Want("recovered")
-	if got := f.SeriesStatuses(f.Now); got[0].IsStale {
+	if got := f.Gauges(f.Now); got[0].IsStale {
 		t.Error("it has succeeded, and the metrics still call it stale")
 	}
 	f.runFor(30*time.Minute, 150*time.Second)

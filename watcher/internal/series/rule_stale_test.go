@@ -156,11 +156,11 @@ func TestACronJobIsRetiredByAPromiseOfZero(t *testing.T) {
 	if got := l.WantAfter(promise, "stale:Deleted").Subject; got != "ns/lost" {
 		t.Errorf("%s is stale", got)
 	}
-	if got := l.SeriesStatuses(l.Now); len(got) != 1 || !got[0].IsStale || !got[0].IsDeleted {
+	if got := l.Gauges(l.Now); len(got) != 1 || !got[0].IsStale || !got[0].IsDeleted {
 		t.Errorf("the metrics get %+v", got)
 	}
 	l.WantAfter(7*sim.Day, "")
-	if len(l.Snapshot().CronJobs)+len(l.SeriesStatuses(l.Now)) > 0 {
+	if len(l.Snapshot().CronJobs)+len(l.Gauges(l.Now)) > 0 {
 		t.Errorf("kept: %v", l.Snapshot().CronJobs)
 	}
 }

@@ -208,7 +208,7 @@ func TestWorkThatRanOnceIsForgottenSoonAndOtherWorkIsNot(t *testing.T) {
 				l.Pass(time.Minute)
 			}
 			saved := l.Snapshot()
-			listed := len(series.NewStore(&saved, "test", &config.Watch{}, l.Now).Statuses(l.Now))
+			listed := len(series.NewStore(&saved, "test", &config.Watch{}, l.Now).Gauges(nil, l.Now))
 			l.Pass(36 * sim.Day)
 			l.FailOver()
 			if kept := len(l.Snapshot().Series); listed != want || kept != want {

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/jobherald/jobherald/watcher/event"
+	"github.com/jobherald/jobherald/watcher/internal/state"
 	"github.com/jobherald/jobherald/watcher/internal/workload"
 )
 
@@ -23,8 +25,19 @@ const OverLimit = batchv1.JobReasonBackoffLimitExceeded
 // SendJob changes the Job, and shows it as its watch would.
 func (l *Leader) SendJob(kind watch.EventType, job *batchv1.Job, changes ...JobChange) {
 	All(changes...)(job)
-	job.ResourceVersion = l.NextVersion()
+	job.ResourceVersion, l.Jobs[job.UID] = l.NextVersion(), job
+	if kind == watch.Deleted {
+		delete(l.Jobs, job.UID)
+	}
 	l.Collect(l.ObserveJob("", kind, workload.FromJob(job, nil), l.Now))
+}
+
+// ListedJobs is what a list would show.
+func (l *Leader) ListedJobs() (jobs []*state.Job) {
+	for _, uid := range slices.Sorted(maps.Keys(l.Jobs)) {
+		jobs = append(jobs, workload.FromJob(l.Jobs[uid], nil))
+	}
+	return jobs
 }
 
 // Start creates a Job, and passes over its job.started.

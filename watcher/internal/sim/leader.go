@@ -22,6 +22,7 @@ import (
 	"github.com/jobherald/jobherald/watcher/internal/pods"
 	"github.com/jobherald/jobherald/watcher/internal/rules"
 	"github.com/jobherald/jobherald/watcher/internal/state"
+	"github.com/jobherald/jobherald/watcher/internal/status"
 	"github.com/jobherald/jobherald/watcher/internal/tracker/evaluator"
 	"github.com/jobherald/jobherald/watcher/internal/workload"
 )
@@ -37,6 +38,13 @@ type Leader struct {
 	Notices    []event.Notice
 	// Checked is how many of the Notices Want has seen.
 	Checked int
+	// AlertsOnRetries stands for a sink that lists job.retrying.
+	AlertsOnRetries bool
+	Marks           status.Marks
+	// Changed holds each alert that has been handed out since WantAlerts was last called.
+	Changed []*event.AlertDetail
+	// Jobs holds, by UID, those that a list would show.
+	Jobs map[types.UID]*batchv1.Job
 	// Warnings and CronJobs are what a new leader finds in its lists.
 	Warnings []diagnose.Warning
 	CronJobs []*batchv1.CronJob
@@ -68,9 +76,19 @@ func (l *Leader) NextVersion() string {
 
 // Begin starts a term from saved, with no feed caught up.
 func (l *Leader) Begin(saved state.State) {
+	if l.Jobs == nil {
+		l.Jobs = map[types.UID]*batchv1.Job{}
+	}
 	scope, _ := state.NewScope(nil, nil, l.Settings.Selector)
-	l.Evaluator = evaluator.New(saved, evaluator.Options{Cluster: "test", Settings: withDefaults(l.Settings), Scope: scope, ReportsAll: l.ReportsAll}, l.Now)
+	l.Evaluator = evaluator.New(saved, evaluator.Options{
+		Cluster: "test", Settings: withDefaults(l.Settings), Scope: scope, ReportsAll: l.ReportsAll,
+		KeepsStatus: !l.ReportsAll, AlertsOn: func(*event.Event) bool { return l.AlertsOnRetries },
+	}, l.Now)
 	l.asked = evaluator.Output{Follow: map[string]pods.Log{}}
+	if !l.ReportsAll {
+		l.Collect(l.Evaluator.Begin(nil, l.Now))
+		l.Collect(l.SetMarks(new(l.Marks), l.Now))
+	}
 }
 
 // withDefaults fills in what a config file leaves out.
@@ -110,7 +128,17 @@ func (l *Leader) Restart(downtime time.Duration) {
 
 // Collect takes what follows from a change, and answers its lookups.
 func (l *Leader) Collect(out evaluator.Output) {
-	l.Notices = append(l.Notices, out.Events...)
+	out.InOrder(func(n event.Notice) {
+		l.Notices = append(l.Notices, n)
+		if n.Alert != nil {
+			l.Changed = append(l.Changed, n.Alert)
+		}
+	}, func(alert *event.AlertDetail) { l.Changed = append(l.Changed, alert) })
+	for _, namespace := range out.Surveys {
+		survey := l.BeginSurvey(namespace)
+		survey.Add(l.ListedJobs())
+		l.Collect(survey.Finish(false, l.Now))
+	}
 	l.asked.Tails, l.asked.LastPrinted = append(l.asked.Tails, out.Tails...), append(l.asked.LastPrinted, out.LastPrinted...)
 	l.asked.Probes, l.asked.Namespaces = append(l.asked.Probes, out.Probes...), append(l.asked.Namespaces, out.Namespaces...)
 	maps.Copy(l.asked.Follow, out.Follow)

@@ -25,6 +25,8 @@ type State struct {
 	// Alerts holds them by the key of their series. Revision is the last that an alert or a status was given.
 	Alerts   map[string]*Alert `json:"alerts,omitempty"`
 	Revision int64             `json:"revision,omitempty"`
+	// HasCaughtUp means that a leader has found all that was wrong, so that Alerts can be trusted.
+	HasCaughtUp bool `json:"caughtUp,omitempty"`
 	// SuccessWithin is the leader's watch.successWithin, without which a command could not tell which deleted CronJobs are under a promise.
 	SuccessWithin time.Duration `json:"successWithin,omitempty"`
 }
@@ -73,7 +75,8 @@ type Answer struct {
 func (s *State) Clone() State {
 	return State{
 		Scope: s.Scope, Cursors: clone(s.Cursors), Jobs: clone(s.Jobs), Pods: clone(s.Pods), Finished: clone(s.Finished),
-		CronJobs: clone(s.CronJobs), Series: clone(s.Series), Alerts: clone(s.Alerts), Revision: s.Revision,
+		CronJobs: clone(s.CronJobs), Series: clone(s.Series), Alerts: clone(s.Alerts),
+		Revision: s.Revision, HasCaughtUp: s.HasCaughtUp, SuccessWithin: s.SuccessWithin,
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/jobherald/jobherald/watcher/event"
 	"github.com/jobherald/jobherald/watcher/internal/state"
 )
 
@@ -19,7 +20,7 @@ func TestTheStoredFieldsAreTheListedOnes(t *testing.T) {
 		t.Fatal(err)
 	}
 	listed := strings.FieldsFunc(string(text), func(r rune) bool { return r == '\n' || r == '\r' })
-	stored := fieldsOf("", reflect.TypeFor[state.Watch](), "")
+	stored := append(fieldsOf("", reflect.TypeFor[state.Watch](), ""), fieldsOf(eventPath, reflect.TypeFor[event.Event](), "")...)
 	for _, field := range stored {
 		if !slices.Contains(listed, field) {
 			t.Errorf("stored, but not listed: %s", field)
@@ -32,6 +33,9 @@ func TestTheStoredFieldsAreTheListedOnes(t *testing.T) {
 	}
 }
 
+// eventPath is where the fields of an event are listed, once for all the places that hold one.
+const eventPath = "event.Event"
+
 // fieldsOf lists each JSON path below a type, with the kind of its value and the options of its tag.
 func fieldsOf(path string, typ reflect.Type, options string) []string {
 	kind := typ.Kind()
@@ -42,7 +46,7 @@ func fieldsOf(path string, typ reflect.Type, options string) []string {
 		return fieldsOf(path+".*", typ.Elem(), options)
 	case kind == reflect.Slice:
 		return fieldsOf(path+"[]", typ.Elem(), options)
-	case typ.PkgPath() == "time":
+	case typ.PkgPath() == "time", typ == reflect.TypeFor[event.Event]() && path != eventPath:
 		return []string{strings.TrimSpace(path + " " + typ.String() + " " + options)}
 	case kind != reflect.Struct:
 		return []string{strings.TrimSpace(path + " " + kind.String() + " " + options)}

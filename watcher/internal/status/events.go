@@ -55,6 +55,15 @@ func (b *Board) Take(n *event.Notice, now time.Time) {
 	}
 }
 
+// Inherit takes an event from an alert that an earlier format kept, after all members have been shown.
+func (b *Board) Inherit(n *event.Notice, now time.Time) {
+	b.Take(n, now)
+	hasRunEnded := n.Data.Job != nil && b.members[n.Data.Job.UID].group == nil
+	if n.IsTrouble() && hasRunEnded && !n.IsLone() {
+		b.leave(b.step(n.Data.SeriesKey()).Condition(n.Type), happenedAt(&n.Event, now), now)
+	}
+}
+
 // goWith has the change go with this event, unless it goes with trouble.
 func (s *step) goWith(n *event.Notice) {
 	if s.notice == nil || !s.notice.IsTrouble() {
@@ -114,8 +123,7 @@ func (b *Board) leave(c *event.Condition, at, now time.Time) {
 // A deleted run takes them along if no other is to come, or if one has succeeded since they began.
 func (b *Board) leaveBehind(s *step, n *event.Notice, had Troubles, now time.Time) {
 	isDeleted := n.Type == event.JobAborted
-	isLone := s.key.Kind == event.SeriesJob || isOneOff(&n.Event) && n.Data.Series.LastSuccessAt.IsZero()
-	isLast := isLone || n.Data.CronJob != nil && n.Data.CronJob.Deleted
+	isLast := n.IsLone() || n.Data.CronJob != nil && n.Data.CronJob.Deleted
 	for i := range s.Conditions {
 		c := &s.Conditions[i]
 		switch {

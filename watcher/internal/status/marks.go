@@ -62,6 +62,8 @@ func (a *Action) Mark() *event.Mark { return &event.Mark{By: a.By, At: a.At, Com
 type Overview struct {
 	// Revision is for an Action.
 	Revision int64
+	// IsSaved is false until a leader of this release has found all that is wrong.
+	IsSaved bool
 	// Alerts holds the open ones, in no order.
 	Alerts []*event.AlertDetail
 	// Series lists all that are known.

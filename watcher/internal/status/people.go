@@ -3,6 +3,7 @@ package status
 import (
 	"time"
 
+	"github.com/jobherald/jobherald/config"
 	"github.com/jobherald/jobherald/config/clock"
 	"github.com/jobherald/jobherald/watcher/event"
 	"github.com/jobherald/jobherald/watcher/internal/state"
@@ -41,22 +42,9 @@ func (b *Board) wouldChange(alert *event.AlertDetail, now time.Time) bool {
 	return false
 }
 
-// SilenceOf returns the silence that covers the event for longest, or nil. The annotation jobherald/mute-until is one of them.
-func (b *Board) SilenceOf(e *event.Event, hints event.Hints, now time.Time) (longest *event.Mark) {
-	end := now
-	if hints.MuteUntil.After(end) {
-		longest, end = &event.Mark{By: event.ByAnnotation, Until: hints.MuteUntil}, hints.MuteUntil
-	}
-	for i := range b.marks.Silences {
-		silence := &b.marks.Silences[i]
-		if until := silence.Until(e, now); until.After(end) {
-			longest, end = &event.Mark{By: silence.By, At: silence.CreatedAt, Comment: silence.Comment, Until: until}, until
-			if silence.Schedule != "" {
-				longest.By = event.ByConfig
-			}
-		}
-	}
-	return longest
+// SilenceOf returns the silence that covers the event, or nil.
+func (b *Board) SilenceOf(e *event.Event, hints event.Hints, now time.Time) *event.Mark {
+	return config.SilenceOf(b.marks.Silences, e, hints, now)
 }
 
 // silence marks each condition, and the alert if that is all of them.

@@ -194,14 +194,14 @@ func (b *Board) EndNamespace(namespace string, until time.Time) {
 	}
 }
 
-// Rescope settles every series at the start of a term. What ended runs have left stays only if covers is true of its event.
-func (b *Board) Rescope(covers func(*event.Event) bool) {
+// Rescope settles every series at the start of a term. What ended runs have left goes if whyNot gives a reason for its event.
+func (b *Board) Rescope(whyNot func(*event.Event) Ending) {
 	for _, record := range b.sorted(func(*state.Alert) bool { return true }) {
 		s := b.step(record.Key())
 		for i := range s.Conditions {
-			if c := &s.Conditions[i]; !covers(c.Event) {
-				release(c)
-				s.ending = OutOfScope
+			if why := whyNot(s.Conditions[i].Event); why != (Ending{}) {
+				release(&s.Conditions[i])
+				s.ending = why
 			}
 		}
 	}

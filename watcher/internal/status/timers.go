@@ -22,15 +22,9 @@ const (
 	keepWatched = 400 * day
 )
 
-// isOneOff reports whether the event's run may well be the last of its series.
-func isOneOff(e *event.Event) bool {
-	kind := e.Data.Series.Kind
-	return e.Data.CronJob == nil && kind != event.SeriesNamed && kind != event.SeriesScaledJob
-}
-
 func keepAfter(e *event.Event) time.Duration {
 	switch {
-	case isOneOff(e):
+	case e.IsOneOff():
 		return keepOneOff
 	case e.Data.CronJob == nil:
 		return keepRecurring

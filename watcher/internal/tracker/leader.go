@@ -50,9 +50,6 @@ func (t *Tracker) SetMarks(marks *status.Marks) {
 
 // publishStatus needs the lock.
 func (t *Tracker) publishStatus(out *evaluator.Output) {
-	for _, alert := range out.Alerts {
-		t.listener.Update(alert)
-	}
 	if len(out.Touched) > 0 {
 		t.listener.Touch(out.Touched)
 	}

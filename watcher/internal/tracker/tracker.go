@@ -154,11 +154,11 @@ func (t *Tracker) MarkUrgent() {
 
 // publish passes on the events, and starts the reads. The caller holds the lock.
 func (t *Tracker) publish(out evaluator.Output) {
-	for _, n := range out.Events {
+	out.InOrder(func(n event.Notice) {
 		t.Metrics.Events.WithLabelValues(n.Type.Short()).Inc()
 		t.Log.Debug("event", "id", n.ID, "type", n.Type.Short(), "job", n.Subject)
 		t.accept(n)
-	}
+	}, func(alert *event.AlertDetail) { t.listener.Update(alert) })
 	if t.listener != nil {
 		t.publishStatus(&out)
 	}

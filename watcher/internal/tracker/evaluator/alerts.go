@@ -27,6 +27,8 @@ type catchUp struct {
 	// feedsAt is when the feeds had caught up, and isDone means that the sinks have been told so.
 	feedsAt time.Time
 	isDone  bool
+	// hasEverBeen means that it has been done in this term or an earlier one.
+	hasEverBeen bool
 }
 
 // newBoard shows it the members that were saved.
@@ -42,13 +44,14 @@ func (e *Evaluator) newBoard(saved *state.State) {
 
 // Begin starts a term that keeps status. migrated holds, in order, the events of the alerts that an earlier format kept for each sink.
 func (e *Evaluator) Begin(migrated []event.Notice, now time.Time) (out Output) {
+	if e.catchUp.hasEverBeen { // they are events that it has seen itself
+		migrated = nil
+	}
 	for i := range migrated {
-		e.board.Take(&migrated[i], now)
+		e.board.Inherit(&migrated[i], now)
 		e.board.Commit(now)
 	}
-	e.board.Rescope(func(trouble *event.Event) bool {
-		return e.opts.Scope.Covers(trouble.Data.Namespace(), trouble.Data.Labels())
-	})
+	e.board.Rescope(e.series.WhyUnreported)
 	e.commit(&out, nil, now)
 	return out
 }
@@ -172,7 +175,7 @@ func (e *Evaluator) commit(out *Output, notices []event.Notice, now time.Time) {
 	hasChanged := len(changes.Alerts) > 0
 	for _, alert := range changes.Alerts {
 		if e.catchUp.isDone || alert.End != nil { // the others are told together, once that is done
-			out.Alerts = append(out.Alerts, alert)
+			out.Alerts = append(out.Alerts, AlertChange{alert, len(out.Events)})
 		}
 	}
 	for i := range notices {
@@ -224,7 +227,7 @@ func (e *Evaluator) checkCatchUp(out *Output, now time.Time) {
 	}
 	e.board.Tick(now)
 	e.commit(out, nil, now)
-	e.catchUp.isDone, out.CaughtUp = true, true
+	e.catchUp.isDone, e.catchUp.hasEverBeen, out.CaughtUp, out.Urgent = true, true, true, true
 	e.timers.set(boardTimer, e.board.NextTick())
 	e.timers.setIfSooner(namespacesTimer, now)
 }

@@ -55,7 +55,7 @@ type Evaluator struct {
 type Output struct {
 	Events []event.Notice
 	// Alerts holds those that have changed without an event. Touched names the series whose status may have changed.
-	Alerts  []*event.AlertDetail
+	Alerts  []AlertChange
 	Touched []event.SeriesKey
 	// CaughtUp is set once, when all that is wrong now is known.
 	CaughtUp bool
@@ -71,6 +71,27 @@ type Output struct {
 	Surveys []string
 	// Follow holds, by Job UID, the logs to follow for ObservePrinted from now on. The zero Log means none.
 	Follow map[string]pods.Log
+}
+
+// AlertChange is an alert as it was after so many of an Output's events.
+type AlertChange struct {
+	Alert *event.AlertDetail
+	After int
+}
+
+// InOrder passes on the events and the alerts that have changed, in the order in which they came about.
+func (o *Output) InOrder(onEvent func(event.Notice), onAlert func(*event.AlertDetail)) {
+	next := 0
+	passEvents := func(until int) {
+		for ; next < until; next++ {
+			onEvent(o.Events[next])
+		}
+	}
+	for _, change := range o.Alerts {
+		passEvents(change.After)
+		onAlert(change.Alert)
+	}
+	passEvents(len(o.Events))
 }
 
 // New goes on from what was saved, which is the zero State at a first start.
@@ -96,6 +117,7 @@ func New(saved state.State, opts Options, now time.Time) *Evaluator {
 	if opts.KeepsStatus {
 		e.newBoard(&own)
 	}
+	e.catchUp.hasEverBeen = saved.HasCaughtUp
 	if saved.Scope == nil {
 		e.catchUp.firstStart = now
 	}
@@ -109,7 +131,7 @@ func (e *Evaluator) Snapshot() state.State {
 	saved.CronJobs, saved.Series = e.series.Snapshot()
 	if e.board != nil {
 		saved.Revision, saved.Alerts = e.board.Snapshot()
-		saved.SuccessWithin = e.opts.Settings.SuccessWithin
+		saved.SuccessWithin, saved.HasCaughtUp = e.opts.Settings.SuccessWithin, e.catchUp.hasEverBeen
 	}
 	return saved
 }

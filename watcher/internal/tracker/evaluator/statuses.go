@@ -66,7 +66,7 @@ func (e *Evaluator) UnfinishedRuns(key event.SeriesKey, now time.Time) (runs []e
 
 // OverviewOf sums up a saved state.
 func OverviewOf(saved state.State) status.Overview {
-	overview := status.Overview{Revision: saved.Revision, Promises: map[event.SeriesKey]time.Time{}, Mutes: map[event.SeriesKey]time.Time{}}
+	overview := status.Overview{Revision: saved.Revision, IsSaved: saved.HasCaughtUp, Promises: map[event.SeriesKey]time.Time{}, Mutes: map[event.SeriesKey]time.Time{}}
 	if saved.Scope == nil {
 		return overview
 	}
