@@ -82,6 +82,23 @@ func TestEachAlertIsOneThreadThroughRetriesAndFailovers(t *testing.T) {
 	})
 }
 
+func TestAnAcknowledgementIsAReplyInTheAlertsThread(t *testing.T) {
+	t.Parallel()
+	simulate(t, sinksim.Sink{}, func(w *world) {
+		cron := w.CronJob("ns/cron")
+		cron.Run(event.JobFailed)
+		w.Watcher.Acknowledge("ns/cron", "ana", "<b>mine</b>")
+		w.Settle()
+		cron.Run(event.JobSucceeded)
+		w.wantSubjects(ops, failure, "Re: "+failure, "Re: "+failure)
+		mails := w.server.Mailbox(ops)
+		ack := mails[1]
+		if ack.Header.Get("In-Reply-To") != mails[0].Header.Get("Message-Id") || !strings.Contains(ack.HTML, "ana has acknowledged the alert for ns/cron: &lt;b&gt;mine") {
+			w.Errorf("the mail has %q and %s", ack.Header, ack.HTML)
+		}
+	})
+}
+
 func TestAStormIsNamedWithinAMinute(t *testing.T) {
 	t.Parallel()
 	for _, storm := range sinksim.Storms() {

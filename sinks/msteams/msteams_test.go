@@ -111,6 +111,20 @@ func TestConformance(t *testing.T) {
 	})
 }
 
+func TestAnAcknowledgementAndAnEndByHandAreToldAndAreNoRecovery(t *testing.T) {
+	t.Parallel()
+	simulate(t, sinksim.Sink{}, func(w *world) {
+		w.CronJob("ns/cron").Run(event.JobFailed)
+		w.Watcher.Acknowledge("ns/cron", "ana", "*mine*")
+		w.Settle()
+		w.Watcher.Resolve("ns/cron", "bo", "")
+		w.wantTitles("❌ Job failed: ns/cron-1", "👀 Alert acknowledged: ns/cron", "⏹️ Alert closed by hand: ns/cron")
+		if text := w.posts()[1].Text; !strings.HasSuffix(text, "ana has acknowledged the alert for ns/cron: *mine*") {
+			w.Errorf("the card says %q", text)
+		}
+	})
+}
+
 func TestACardSaysWhatFailedAndWhy(t *testing.T) {
 	t.Parallel()
 	simulate(t, sinksim.Sink{Block: logsLink}, func(w *world) {

@@ -99,7 +99,7 @@ func TestConformance(t *testing.T) {
 func TestAPageHasTheCauseTheHintAndTheLinks(t *testing.T) {
 	simulate(t, sinksim.Sink{Block: `links: [{text: Logs, url: "https://logs.test/{{.Name}}"}]`}, func(w *sinksim.World, pager *pagerdutyapi.Server) {
 		w.Tell(sinksim.FailsWith("billing/export", "OOMKilled", 137))
-		wantActions(w, pager, "trigger prod/billing/export")
+		wantActions(w, pager, "trigger prod/billing/Job/export")
 		page := pager.Events()[0]
 		got := []string{page.Payload.Summary, page.Payload.Severity, page.Payload.Source, page.Payload.Details["Cause"], page.Payload.Details["Hint"], fmt.Sprint(page.Links)}
 		want := []string{"billing/export failed", "error", "prod", "OOMKilled, exit code 137", "Look into OOMKilled.", "[{https://logs.test/export Logs}]"}
@@ -116,7 +116,7 @@ func TestAPageSaysThatASeriesFlapsAndHowOften(t *testing.T) {
 			sync.Run(event.JobFailed)
 			sync.Run(event.JobSucceeded)
 		}
-		wantActions(w, pager, "trigger prod/ops/sync, resolve prod/ops/sync, trigger prod/ops/sync")
+		wantActions(w, pager, "trigger prod/ops/CronJob/sync, resolve prod/ops/CronJob/sync, trigger prod/ops/CronJob/sync")
 		first, last := pager.Events()[0].Payload.Summary, pager.Events()[2].Payload.Summary
 		if strings.Contains(first, "flapping") || !strings.HasPrefix(last, "CronJob flapping: ops/sync (2 of 3 runs failed). ") {
 			w.Errorf("the pages say %q and %q", first, last)
@@ -133,7 +133,7 @@ func TestTheNextLeaderClosesThePageAndRoutineEventsPageNobody(t *testing.T) {
 		backup.Run(event.JobStarted, event.JobFailed)
 		w.FailOver()
 		backup.Run(event.JobStarted, event.JobSucceeded)
-		wantActions(w, pager, "trigger prod/ops/backup, resolve prod/ops/backup")
+		wantActions(w, pager, "trigger prod/ops/CronJob/backup, resolve prod/ops/CronJob/backup")
 	})
 }
 
@@ -141,7 +141,7 @@ func TestAnAlertThatExpiresLeavesItsIncidentOpen(t *testing.T) {
 	simulate(t, sinksim.Sink{}, func(w *sinksim.World, pager *pagerdutyapi.Server) {
 		w.Tell(sinksim.About("ops/once", event.JobFailed))
 		w.SkipDays(5)
-		wantActions(w, pager, "trigger prod/ops/once")
+		wantActions(w, pager, "trigger prod/ops/Job/once")
 	})
 }
 
@@ -159,7 +159,7 @@ func TestRetryAfterIsObeyed(t *testing.T) {
 		if early := len(pager.Events()); early > 0 {
 			w.Errorf("%d events came before the time", early)
 		}
-		wantActions(w, pager, "trigger prod/ops/a")
+		wantActions(w, pager, "trigger prod/ops/Job/a")
 	})
 }
 
@@ -172,6 +172,7 @@ func TestAStormOfAwkwardTextKeepsToTheLimitsAndPingsNobody(t *testing.T) {
 			if i%4 == 0 { // the others are quick to render, and take the storm past the rate limit
 				e = sinksim.AwkwardEvent(r, i)
 			}
+			e.Data.Job.Namespace = fmt.Sprint(e.Data.Job.Namespace, i) // so that none is grouped
 			e.Data.Series = &event.Series{Kind: event.SeriesNamed, Name: fmt.Sprint(strings.Repeat("s", 250), i)}
 			w.Tell(e)
 		}
@@ -214,7 +215,7 @@ func TestSinksWithOneKeyShareItsLimit(t *testing.T) {
 		const jobs = 65
 		w.Reconfigure(sinksim.Sink{File: fmt.Sprintf("sinks: [%s, %s]", pager.Sink("it"), pager.Sink("other"))})
 		for i := range jobs {
-			w.Tell(sinksim.About(fmt.Sprint("ns/job", i), event.JobFailed))
+			w.Tell(sinksim.About(fmt.Sprintf("ns%d/job%d", i, i), event.JobFailed))
 		}
 		time.Sleep(2 * time.Minute)
 		if got := len(pager.Events()); got != 2*jobs {

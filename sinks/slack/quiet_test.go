@@ -35,7 +35,7 @@ func TestWhatIsSaidOfAJob(t *testing.T) {
 		"moving again":                  {setup{}, run{stuck, unstuck, succeeded}, "stuck=unstuck >unstuck"},
 		"a success after stuck":         {setup{}, run{stuck, stuck, succeeded}, "stuck=succeeded >stuck >succeeded"},
 		"a failure after stuck":         {setup{}, run{stuck, failed}, "stuck >!failed"},
-		"an abort after stuck":          {setup{}, run{stuck, aborted}, "stuck >aborted"},
+		"an abort after stuck":          {setup{}, run{stuck, aborted}, "stuck=deleted >!deleted"},
 		"stuck anew":                    {setup{}, run{stuck, unstuck, stuck}, "stuck=unstuck >unstuck stuck"},
 		"stuck after a suspension":      {setup{}, run{stuck, event.JobSuspended, stuck}, "stuck >suspended >stuck"},
 		"moving, but still overdue":     {setup{}, run{overdue, stuck, unstuck, succeeded}, "overdue=succeeded >!stuck >unstuck >succeeded"},
@@ -154,7 +154,8 @@ func TestMuteUntil(t *testing.T) {
 		cron.Hints.MuteUntil = time.Now().Add(time.Hour)
 		cron.Run(failed)
 		cron.Run(succeeded)
-		w.want("failed=recovered") // an update notifies nobody
+		time.Sleep(31 * time.Minute) // it flaps, so it must first be steady
+		w.want("failed=recovered")   // an update notifies nobody
 	})
 }
 

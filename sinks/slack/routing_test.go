@@ -82,7 +82,7 @@ func TestATeamHasItsOwnMentionsThresholdAndEvents(t *testing.T) {
 			got = append(got, m.Text)
 		}
 		want := "eager/cron-1 started, <!subteam^S0123ABCD> eager/cron-1 failed, eager/cron-2 recovered, " +
-			"other/cron-1 overdue, other/cron-1 failed, other/cron-2 succeeded"
+			"other/cron-1 overdue, other/cron-1 failed, other/cron-2 recovered"
 		if strings.Join(got, ", ") != want {
 			w.Errorf("got %q", got)
 		}

@@ -9,6 +9,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/jobherald/jobherald/test/sinksim"
 	"github.com/jobherald/jobherald/watcher/event"
@@ -31,6 +32,7 @@ func (w *world) pagesOfFormat2() (pages [][]byte) {
 			part, err := io.ReadAll(unzipper)
 			w.Must(err)
 			if rest, found := bytes.CutPrefix(part, []byte(`{"sink":"chat"`)); found {
+				rest = bytes.ReplaceAll(rest, []byte("3e8e4e8c-ce02-4b6b-b3ab-3ab13b412456"), []byte("uid-report")) // as the simulated CronJob has it
 				pages = append(pages, append([]byte(`{"sink":"it"`), rest...))
 			}
 		}
@@ -41,6 +43,8 @@ func (w *world) pagesOfFormat2() (pages [][]byte) {
 func TestWhatFormat2LeftOpenIsClosedAndUpdated(t *testing.T) {
 	t.Parallel()
 	simulate(t, setup{entry: "alerts: {remindAfter: 1m}"}, func(w *world) {
+		w.Stop()
+		time.Sleep(time.Until(time.Unix(1798219500, 0))) // just after the fixture was saved
 		w.slack.AddMessage("1798219479.000001", "hung")
 		w.slack.AddMessage("1798219479.000002", "report")
 		w.slack.AddMessage("1798219480.000003", "typo")
@@ -59,9 +63,8 @@ func TestWhatFormat2LeftOpenIsClosedAndUpdated(t *testing.T) {
 		}
 		moving, failure := inFormat2(of("hung", "a0e19303-a9c2-49ec-962f-e2c7a8038ceb", unstuck)), inFormat2(of("new", "1", failed))
 		pending := fmt.Sprintf(`{"sink":"it","events":[{"followUp":true,"event":%s},{"event":%s}]}`, moving, failure)
-		w.Stop()
 		w.Lead(append(w.pagesOfFormat2(), []byte(pending)))
-		w.want("hung=unstuck report typo retries failed >unstuck")
+		w.want("hung=open report typo retries >!open failed") // it is no longer open
 		w.Tell(sinksim.About("fixture/new", succeeded))
 		w.settle()
 		w.FailOver()
@@ -73,9 +76,9 @@ func TestWhatFormat2LeftOpenIsClosedAndUpdated(t *testing.T) {
 		inSeries := of("retries", "5061cb2a-a5d9-40eb-9282-3e9e2475b5b5", succeeded)
 		inSeries.Data.Series = &event.Series{Kind: event.SeriesHook, Name: "another-name"}
 		w.Tell(inSeries)
-		w.want("hung=unstuck report=recovered typo retries=succeeded failed=succeeded >unstuck >!succeeded >failed >!recovered >succeeded")
-		if shown := w.settle()[1].Update.Shown(); !strings.Contains(shown, "Was: Job fixture/run failed after 1s") {
-			w.Errorf("the first message became:\n%s", shown)
+		w.want("hung=open report=recovered typo retries=more >!open failed=succeeded >!succeeded >failed >!recovered >!more") // it is in the old series no more
+		if update := w.settle()[1].Update; update == nil || !strings.Contains(update.Shown(), "Was: fixture/report-1 failed") {
+			w.Errorf("the first message became:\n%+v", update)
 		}
 	})
 }

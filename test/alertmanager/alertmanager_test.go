@@ -160,7 +160,7 @@ func TestAnAlertOutlastsRestartsOfBothSidesAndThenEnds(t *testing.T) {
 	failed := e.Create(jobs.Real(e.Namespace, "migrate", "3"))
 	awaitFiring(e, second, "migrate error")
 	a := awaitFiring(e, first, "migrate error")[0]
-	harness.WantEqual(e, "the labels", fmt.Sprint(a.Labels), "map[alertname:JobInTrouble cluster:test env:prod namespace:"+e.Namespace+" series:migrate severity:error]")
+	harness.WantEqual(e, "the labels", fmt.Sprint(a.Labels), "map[alertname:JobInTrouble cluster:test env:prod namespace:"+e.Namespace+" series:migrate series_kind:Job severity:error]")
 	harness.WantEqual(e, "the cause", a.Annotations["cause"], "Error, exit code 3")
 	harness.WantEqual(e, "the links", a.Annotations["link_run_book"]+" "+a.GeneratorURL, "https://wiki.test/migrate https://wiki.test/migrate")
 

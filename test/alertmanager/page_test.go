@@ -12,6 +12,7 @@ import (
 	"github.com/jobherald/jobherald/sinks/dispatch"
 	"github.com/jobherald/jobherald/test/internal/await"
 	"github.com/jobherald/jobherald/test/sinksim"
+	"github.com/jobherald/jobherald/watcher/alertsim"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
@@ -39,7 +40,9 @@ func TestAnAlertLinksToItsRunAndFollowsAReload(t *testing.T) {
 	var running sync.WaitGroup
 	t.Cleanup(running.Wait)
 	running.Go(func() { dispatcher.Run(t.Context()) })
-	dispatcher.Accept(event.Notice{Event: sinksim.FailsWith("billing/export", "Error", 1)})
+	watcher := alertsim.New("prod", dispatcher)
+	t.Cleanup(watcher.Stop)
+	watcher.Accept(event.Notice{Event: sinksim.FailsWith("billing/export", "Error", 1)})
 	awaitLink("https://jobs.example.com/runs/uid-export")
 
 	serveAt("https://tools.example.com/batch")

@@ -83,7 +83,7 @@ func TestAReplicaThatHangsDelaysNoOther(t *testing.T) {
 		}
 		w.WriteHeader(http.StatusServiceUnavailable)
 	})()
-	dispatcher := leadWith(t, fmt.Sprintf("urls: [%q, %q], timeout: 1h", hanging.serve(t, slow.URL), good.serve(t, quick.URL)))
+	watcher := leadWith(t, fmt.Sprintf("urls: [%q, %q], timeout: 1h", hanging.serve(t, slow.URL), good.serve(t, quick.URL)))
 	awaitCount := func(s *server.Server, want int) {
 		t.Helper()
 		err := await.Until(t.Context(), "the alerts", func() error {
@@ -95,10 +95,10 @@ func TestAReplicaThatHangsDelaysNoOther(t *testing.T) {
 		}
 	}
 	for i, name := range []string{"ns/a", "ns/b", "ns/c"} {
-		dispatcher.Accept(event.Notice{Event: sinksim.About(name, event.JobFailed)})
+		watcher.Accept(event.Notice{Event: sinksim.About(name, event.JobFailed)})
 		awaitCount(quick, i+1)
 	}
-	dispatcher.Accept(event.Notice{Event: sinksim.About("ns/a", event.JobSucceeded)})
+	watcher.Accept(event.Notice{Event: sinksim.About("ns/a", event.JobSucceeded)})
 	awaitCount(quick, 2)
 	hang()
 	close(over)
@@ -106,18 +106,22 @@ func TestAReplicaThatHangsDelaysNoOther(t *testing.T) {
 }
 
 // The file holds an alert that was delivered, and one that waited because both replicas were down.
-func TestWhatFormat3SavedReachesEveryReplica(t *testing.T) {
+func pagesOfFormat3(t *testing.T) (pages [][]byte) {
+	t.Helper()
 	saved, err := os.ReadFile("testdata/backlog-format-3.jsonl")
 	if err != nil {
 		t.Fatal(err)
 	}
+	for line := range strings.Lines(string(saved)) {
+		pages = append(pages, []byte(line))
+	}
+	return pages
+}
+
+func TestWhatFormat3SavedReachesEveryReplica(t *testing.T) {
 	simulate(t, func(w *world) {
-		var pages [][]byte
-		for line := range strings.Lines(string(saved)) {
-			pages = append(pages, []byte(line))
-		}
 		w.Stop()
-		w.Lead(pages)
+		w.Lead(pagesOfFormat3(w.T))
 		w.Settle()
 		w.wantFiring(w.first, "delivered waiting")
 		w.wantFiring(w.second, "delivered waiting")

@@ -16,17 +16,18 @@ import (
 	server "github.com/jobherald/jobherald/test/internal/alertmanager"
 	"github.com/jobherald/jobherald/test/internal/await"
 	"github.com/jobherald/jobherald/test/sinksim"
+	"github.com/jobherald/jobherald/watcher/alertsim"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
 // lead runs a dispatcher without a cluster. Its clock is not simulated, because Alertmanager judges an alert's end by the real one.
-func lead(t *testing.T) (*dispatch.Dispatcher, *server.Server) {
+func lead(t *testing.T) (*alertsim.Watcher, *server.Server) {
 	t.Helper()
 	s := start(t)
 	return leadWith(t, fmt.Sprintf(`urls: %q, links: [{text: 日志, url: "https://a.test/1"}, {text: 手册, url: "https://a.test/2"}]`, s.URL)), s
 }
 
-func leadWith(t *testing.T, block string) *dispatch.Dispatcher {
+func leadWith(t *testing.T, block string) *alertsim.Watcher {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "config.yaml")
 	if err := os.WriteFile(path, []byte("sinks: [{name: it, alertmanager: {"+block+"}}]"), 0o600); err != nil {
@@ -39,15 +40,17 @@ func leadWith(t *testing.T, block string) *dispatch.Dispatcher {
 	var running sync.WaitGroup
 	t.Cleanup(running.Wait)
 	running.Go(func() { dispatcher.Run(t.Context()) })
-	return dispatcher
+	watcher := alertsim.New("prod", dispatcher)
+	t.Cleanup(watcher.Stop)
+	return watcher
 }
 
 func TestAnAlertSaysThatASeriesFlapsAndHowOften(t *testing.T) {
-	dispatcher, s := lead(t)
+	watcher, s := lead(t)
 	for i, verdict := range []event.Type{event.JobFailed, event.JobSucceeded, event.JobFailed} {
 		job := &event.Job{Namespace: "ops", Name: "sync", UID: fmt.Sprint(i)}
 		data := event.Data{Job: job, Series: &event.Series{Kind: event.SeriesJob, Name: job.Name}, Summary: "It ended"}
-		dispatcher.Accept(event.Notice{Event: event.New(job.UID, verdict, time.Now(), data)})
+		watcher.Accept(event.Notice{Event: event.New(job.UID, verdict, time.Now(), data)})
 	}
 	err := await.Until(t.Context(), "the alert", func() error {
 		alerts, err := s.Firing(t.Context())
@@ -60,12 +63,12 @@ func TestAnAlertSaysThatASeriesFlapsAndHowOften(t *testing.T) {
 
 func TestAwkwardTextIsTakenAndPingsNobody(t *testing.T) {
 	const count = 100
-	dispatcher, s := lead(t)
+	watcher, s := lead(t)
 	r := rand.New(rand.NewPCG(4, 0))
 	for i := range count {
 		e := sinksim.AwkwardEvent(r, i)
 		e.Data.Series = &event.Series{Kind: event.SeriesNamed, Name: fmt.Sprint(i)}
-		dispatcher.Accept(event.Notice{Event: e})
+		watcher.Accept(event.Notice{Event: e})
 	}
 
 	var alerts []server.Alert

@@ -31,8 +31,6 @@ type replica struct {
 	ends   []time.Time
 	// silenceFault is for the silence API alone.
 	silenceFault gateway
-	// silenceEnds has when each silence that was posted ends by the simulated clock.
-	silenceEnds []time.Time
 }
 
 const alertsPath, silencePaths = "/api/v2/alerts", "/api/v2/silence"
@@ -40,12 +38,11 @@ const alertsPath, silencePaths = "/api/v2/alerts", "/api/v2/silence"
 // silenceOffset moves the simulated clock, which begins in 2000, to the real one. A silence's end must come back as it was posted.
 var silenceOffset = time.Since(time.Date(2000, time.January, 1, 0, 0, 0, 0, time.UTC)).Truncate(time.Second)
 
-var silenceEnd = regexp.MustCompile(`"endsAt":"([^"]*)"`)
+var silenceEnd = regexp.MustCompile(`"endsAt": ?"([^"]*)"`)
 
-func moveEnds(body []byte, by time.Duration, seen func(time.Time)) []byte {
+func moveEnds(body []byte, by time.Duration) []byte {
 	return silenceEnd.ReplaceAllFunc(body, func(field []byte) []byte {
 		at, _ := time.Parse(time.RFC3339, string(silenceEnd.FindSubmatch(field)[1]))
-		seen(at)
 		return fmt.Appendf(nil, `"endsAt":%q`, at.Add(by).Format(time.RFC3339))
 	})
 }
@@ -57,17 +54,15 @@ func (r *replica) serveSilences(w http.ResponseWriter, request *http.Request) {
 			return
 		}
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
 	body, _ := io.ReadAll(request.Body)
-	body = moveEnds(body, silenceOffset, func(at time.Time) { r.silenceEnds = append(r.silenceEnds, at) })
+	body = moveEnds(body, silenceOffset)
 	request.Body, request.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
 	request.Header.Del("Accept-Encoding")
 	address, _ := url.Parse(r.URL)
 	answer := httptest.NewRecorder()
 	httputil.NewSingleHostReverseProxy(address).ServeHTTP(answer, request)
 	w.WriteHeader(answer.Code)
-	_, _ = w.Write(moveEnds(answer.Body.Bytes(), -silenceOffset, func(time.Time) {}))
+	_, _ = w.Write(moveEnds(answer.Body.Bytes(), -silenceOffset))
 }
 
 type postedAlert struct {
@@ -77,9 +72,9 @@ type postedAlert struct {
 	EndsAt      time.Time         `json:"endsAt"`
 }
 
-func startReplica(t *testing.T, clock *sinksim.Clock) *replica {
+func frontOf(t *testing.T, s *server.Server, clock *sinksim.Clock) *replica {
 	t.Helper()
-	r := &replica{Server: start(t)}
+	r := &replica{Server: s}
 	address, _ := url.Parse(r.URL)
 	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		if strings.HasPrefix(request.URL.Path, silencePaths) {
@@ -149,7 +144,7 @@ func simulate(t *testing.T, scenario func(*world)) {
 	t.Helper()
 	t.Parallel()
 	clock := &sinksim.Clock{}
-	w := &world{first: startReplica(t, clock), second: startReplica(t, clock)}
+	w := &world{first: frontOf(t, start(t), clock), second: frontOf(t, start(t), clock)}
 	sinksim.Run(t, w.sink(""), clock, func(simulated *sinksim.World) {
 		w.World = simulated
 		time.Sleep(time.Second)

@@ -68,6 +68,23 @@ func TestARecipeTellsOfATestAFailureAndItsRecovery(t *testing.T) {
 	})
 }
 
+func TestARecipeTellsOfAnAcknowledgementAndOfAnEndThatIsNoRecovery(t *testing.T) {
+	forEachRecipe(t, func(w *sinksim.World) {
+		w.CronJob("ns/cron").Run(event.JobFailed)
+		w.Watcher.Acknowledge("ns/cron", "ana", "<!channel> mine")
+		w.Watcher.Resolve("ns/cron", "bo", "")
+		w.Settle()
+	}, func(t *testing.T, posts []post) {
+		t.Helper()
+		want := [][2]string{
+			{"❌ Job failed: ns/cron-1", "jobherald alert ack ns/cron"}, {"👀 Alert acknowledged: ns/cron", "‹!channel› mine"}, {"⏹️ Alert closed by hand: ns/cron", "bo "},
+		}
+		if !slices.EqualFunc(posts, want, func(p post, w [2]string) bool { return p.title == w[0] && strings.Contains(p.text, w[1]) }) {
+			t.Errorf("got %q", posts)
+		}
+	})
+}
+
 func TestABurstPastTheRateLimitIsToldWithinAMinute(t *testing.T) {
 	const count = 12
 	forEachRecipe(t, func(w *sinksim.World) {

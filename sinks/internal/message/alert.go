@@ -39,15 +39,6 @@ func alertHeading(e event.Event) (icon, text string) {
 	return words.icon, "Alert " + words.verb
 }
 
-// acknowledgement names the person first, so that no comment can pass for another's.
-func acknowledgement(mark *event.Mark, subject string) string {
-	text := Line(mark.By, maxFact) + " has acknowledged " + subject
-	if comment := strings.TrimSpace(mark.Comment); comment != "" {
-		text += ": " + comment
-	}
-	return Line(text, maxSummary)
-}
-
 // ackCommand is empty unless the message tells of trouble that nobody has acknowledged.
 func (m Message) ackCommand() string {
 	name := m.Namespace + "/" + m.Series

@@ -61,8 +61,8 @@ func TestOnlyGoodNewsIsARecovery(t *testing.T) {
 }
 
 func TestAnAcknowledgementSaysWhoInOneLine(t *testing.T) {
-	e := event.AboutAlert("id", event.AlertAcknowledged, night, "prod", backup, nil, "It is acknowledged")
-	m := New(e, alert.Notification{Action: alert.Acknowledge, Acknowledged: &event.Mark{By: "ana", Comment: "disk\n\x1b[31mfull"}}, nil)
+	e := event.AboutAlert("id", event.AlertAcknowledged, night, "prod", backup, nil, "ana has acknowledged ops/backup: disk\n\x1b[31mfull")
+	m := New(e, alert.Notification{Action: alert.Acknowledge, Acknowledged: &event.Mark{By: "ana"}}, nil)
 	if got, want := m.Title()+"; "+m.Text(), "👀 Alert acknowledged: ops/backup; ana has acknowledged ops/backup: disk full"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}

@@ -71,9 +71,6 @@ func New(e event.Event, n alert.Notification, links Links) Message {
 		m.Subject = strings.TrimSuffix(m.Namespace+"/"+m.Series, "/") // a storm has no series
 	}
 	m.Summary = cmp.Or(Line(e.Data.Summary, maxSummary), m.Title())
-	if e.Type == event.AlertAcknowledged && n.Acknowledged != nil {
-		m.Summary = acknowledgement(n.Acknowledged, m.Subject)
-	}
 	if e.Type == event.AlertStorm { // the operator's links are for one series
 		m.Command = "jobherald alert list"
 		return m

@@ -2,6 +2,7 @@ package notify
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/jobherald/jobherald/sinks/internal/alert"
@@ -89,6 +90,7 @@ func (s *comparison) tell(c *event.Condition) {
 		action = alert.Open
 		s.Entry = Entry{OpenID: e.ID, Opened: s.alert.Opened, Cluster: s.alert.Cluster, Told: s.Told, InStorm: s.inStorm()}
 	}
+	earlier := s.Severity
 	if s.Severity != event.SeverityError {
 		s.Severity = e.Data.Severity
 	}
@@ -97,6 +99,8 @@ func (s *comparison) tell(c *event.Condition) {
 	n := s.notify(action, e, c.Hints, fmt.Sprint("_", action, "_", c.Revision))
 	if action == alert.Open {
 		s.OpenID, n.OpenID, n.Found = n.ID, n.ID, s.isReview
+	} else if earlier != s.Severity {
+		n.RoseFrom = earlier
 	}
 	if before := s.before.Condition(e.Type); before != nil && !s.isNotice(e) {
 		n.WasSilenced = before.Silenced != nil
@@ -146,7 +150,8 @@ func (s *comparison) followUp() {
 		if silence := s.silence(); silence != nil {
 			s.SilencedUntil = MillisOf(silence.Until)
 		}
-		if hasChanged := s.Acknowledged != wasAcknowledged || s.SilencedUntil != wasSilencedUntil; hasChanged && len(s.outputs) == 0 {
+		isTold := slices.ContainsFunc(s.outputs, func(n output) bool { return n.Action.Raises() }) // with the marks
+		if hasChanged := s.Acknowledged != wasAcknowledged || s.SilencedUntil != wasSilencedUntil; hasChanged && !isTold {
 			s.notify(alert.Suppress, worst.Event, worst.Hints, fmt.Sprint("_suppress_", s.alert.Revision))
 		}
 	}
