@@ -15,13 +15,13 @@ import (
 
 // modelSeries gives the events that the watcher would, and knows by itself whether its work is in trouble.
 type modelSeries struct {
-	kind           event.SeriesKind
-	name           string
-	runs, failures int
+	kind                   event.SeriesKind
+	name                   string
+	runs, failures, aborts int
 	// run is nil between runs.
 	run     *event.Job
 	isStuck bool
-	// leftTrouble means that a run was lost, or ended while stuck, and that none has succeeded since.
+	// leftTrouble means that a run was lost or ended while stuck, or that two were aborted, and that none has succeeded since.
 	leftTrouble bool
 }
 
@@ -125,16 +125,18 @@ func (m *alertModel) advance(s *modelSeries) {
 	}
 	switch roll := m.random.IntN(100); {
 	case roll < 35:
-		s.failures++
+		s.failures, s.aborts = s.failures+1, 0
 		m.finish(s, event.JobFailed)
 	case roll < 70:
 		recovers := s.failures > 0 && s.kind == event.SeriesCronJob
-		s.failures, s.isStuck, s.leftTrouble = 0, false, false
+		s.failures, s.aborts, s.isStuck, s.leftTrouble = 0, 0, false, false
 		m.finish(s, event.JobSucceeded)
 		if recovers {
 			m.emit(s, event.CronJobRecovered)
 		}
 	case roll < 74:
+		s.isStuck, s.aborts = s.isStuck && s.kind != event.SeriesJob, s.aborts+1
+		s.leftTrouble = s.leftTrouble || s.aborts > 1
 		m.finish(s, event.JobAborted)
 	case roll < 77:
 		s.leftTrouble = true
@@ -153,13 +155,16 @@ func (m *alertModel) finish(s *modelSeries, verdict event.Type) {
 }
 
 func (m *alertModel) delete(s *modelSeries) {
-	s.run, s.failures, s.isStuck, s.leftTrouble = nil, 0, false, false
+	if s.run != nil {
+		m.emit(s, event.JobAborted)
+	}
+	s.run, s.failures, s.aborts, s.isStuck, s.leftTrouble = nil, 0, 0, false, false
 	m.emit(s, event.CronJobDeleted)
 }
 
 func (m *alertModel) emit(s *modelSeries, eventType event.Type) {
 	m.events++
-	data := event.Data{Job: s.run, Series: &event.Series{Kind: s.kind, Name: s.name, ConsecutiveFailures: s.failures}}
+	data := event.Data{Job: s.run, Series: &event.Series{Kind: s.kind, Name: s.name, ConsecutiveFailures: s.failures, LastSuccessAt: time.Unix(0, 0)}}
 	if s.kind == event.SeriesCronJob {
 		data.CronJob = &event.CronJob{Namespace: "ns", Name: s.name}
 	}

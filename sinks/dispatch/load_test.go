@@ -14,6 +14,7 @@ import (
 	"github.com/jobherald/jobherald/sinks"
 	"github.com/jobherald/jobherald/sinks/dispatch"
 	"github.com/jobherald/jobherald/sinks/internal/testkit"
+	"github.com/jobherald/jobherald/watcher/alertsim"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
@@ -93,7 +94,8 @@ func TestTheSinkOfAHistoryFileGetsTheGrace(t *testing.T) {
 			if before != nil {
 				h.must(h.RestoreFrom(before.Undelivered()))
 			}
-			h.sinks = made
+			h.sinks, h.watcher = made, alertsim.New("", h.Dispatcher)
+			t.Cleanup(h.watcher.Stop)
 			return h
 		}
 		file := filepath.Join(t.TempDir(), "history.db")

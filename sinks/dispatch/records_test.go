@@ -71,7 +71,7 @@ func TestARecorderIsToldWhatEachOtherSinkDid(t *testing.T) {
 
 		again := sample("a", event.JobFailed)
 		again.ID = "a-again"
-		h.Accept(event.Notice{Event: again})
+		h.watcher.Accept(event.Notice{Event: again})
 		h.wantRecord("people a-again", "held 0 the same trouble was told")
 
 		h.sinks[0].failFor("bad2", &sinks.Error{Class: sinks.Rejected, Err: errors.New("HTTP 400")})

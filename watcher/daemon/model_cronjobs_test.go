@@ -38,9 +38,9 @@ func (m *model) checkRun(l *modelJob, events []event.Event) (problem string) {
 }
 
 // checkStreak holds each recovery, and the streak that is saved at the end, against the runs' true verdicts.
-// A run whose verdict may have been missed makes the streak a range.
+// A run whose verdict may have been missed, or that may have been gone by the first start, makes the streak a range.
 func (m *model) checkStreak(cronJob *batchv1.CronJob, byID map[string]event.Event) {
-	runs := slices.DeleteFunc(slices.Clone(m.jobs), func(l *modelJob) bool { return l.isHistory || !metav1.IsControlledBy(l.Job, cronJob) })
+	runs := slices.DeleteFunc(slices.Clone(m.jobs), func(l *modelJob) bool { return !metav1.IsControlledBy(l.Job, cronJob) })
 	slices.SortFunc(runs, func(a, b *modelJob) int { return a.ended - b.ended })
 	least, most := 0, 0
 	for _, l := range runs {
@@ -60,7 +60,7 @@ func (m *model) checkStreak(cronJob *batchv1.CronJob, byID map[string]event.Even
 	}
 }
 
-func (l *modelJob) isCertain() bool { return !l.mayBeUnknown && !l.mayBeLost }
+func (l *modelJob) isCertain() bool { return !l.isHistory && !l.mayBeUnknown && !l.mayBeLost }
 
 // nextStreak returns the range of the streak after this run.
 func (l *modelJob) nextStreak(least, most int) (int, int) {

@@ -176,6 +176,7 @@ func (n *Notifier) SetRoute(r *route.Route) (unrouted []event.Notice) {
 	if r != nil && !r.IsForPeople() {
 		n.setLog(nil)
 	}
+	chans.Notify(n.timersChanged)
 	return n.queue.SetRoute(r)
 }
 

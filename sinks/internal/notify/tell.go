@@ -1,6 +1,7 @@
 package notify
 
 import (
+	"slices"
 	"fmt"
 	"slices"
 	"time"
@@ -12,7 +13,7 @@ import (
 // A JobSet or a hook may never run again, so a failure that is short of afterFailures is told after this long.
 const nextRunWait = time.Hour
 
-// tellNews tells of the conditions that are due. One notification, about the worst, stands for all of them.
+// tellNews tells of the conditions that are due. One notification, about the worst that is new to the sink, stands for all of them.
 func (s *comparison) tellNews() {
 	if !s.alert.IsOpen() {
 		return
@@ -27,7 +28,8 @@ func (s *comparison) tellNews() {
 		s.tellNewReason()
 		return
 	}
-	s.tell(due[0])
+	isNew := func(c *event.Condition) bool { t := s.told(c.Event.Type); return t == nil || !t.isOpen() }
+	s.tell(due[max(slices.IndexFunc(due, isNew), 0)])
 	for _, c := range due {
 		s.noteTold(c)
 	}

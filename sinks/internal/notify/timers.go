@@ -34,9 +34,8 @@ func (n *Notifier) Run(ctx context.Context) {
 func (n *Notifier) fireTimers() time.Time {
 	defer n.lock()()
 	now := time.Now()
-	next := now.Add(time.Hour) // a timer does not count the time that a machine sleeps
-	if !n.isForPeople() {
-		return next
+	if !n.isForPeople() || len(n.dueAt) == 0 {
+		return now.AddDate(1, 0, 0)
 	}
 	var names []string
 	for name, at := range n.dueAt {
@@ -49,6 +48,7 @@ func (n *Notifier) fireTimers() time.Time {
 	for _, name := range names {
 		n.apply(n.present(name, false))
 	}
+	next := now.Add(time.Hour) // a timer does not count the time that a machine sleeps
 	for _, at := range n.dueAt {
 		next = clock.Earlier(next, at)
 	}

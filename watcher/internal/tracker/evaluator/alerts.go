@@ -153,9 +153,10 @@ func (e *Evaluator) restateJob(out *Output, seen *rules.Observation, known rules
 func (e *Evaluator) alertOnCronJob(out *Output, first int, uid, namespace string, around series.Surroundings, now time.Time) {
 	e.series.Show(uid, e.board)
 	e.take(out.Events[first:], now)
-	isCurrent := around.Feeds.AreCaughtUp(now) && around.Feeds.Of(rules.CronJobFeed) == rules.Current
 	switch lacking := e.board.Lacks(uid); {
-	case !isCurrent:
+	case lacking == 0 && !e.series.NeedsSurvey(uid), around.Feeds.Of(rules.CronJobFeed) != rules.Current:
+	case !around.Feeds.AreCaughtUp(now):
+		e.timers.setIfSooner(uid, around.Feeds.Timer(now))
 	case e.series.NeedsSurvey(uid) && e.askForSurvey(out, namespace, now):
 	case lacking == 0:
 	case !around.Namespace.IsKnownAt(now):

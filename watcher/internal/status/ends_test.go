@@ -1,0 +1,259 @@
+package status_test
+
+import (
+	"testing"
+	"time"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/watch"
+
+	"github.com/jobherald/jobherald/config"
+	"github.com/jobherald/jobherald/watcher/event"
+	"github.com/jobherald/jobherald/watcher/internal/rules"
+	"github.com/jobherald/jobherald/watcher/internal/sim"
+	"github.com/jobherald/jobherald/watcher/internal/status"
+)
+
+func labelled(team string) sim.JobChange {
+	return func(job *batchv1.Job) { job.Labels = map[string]string{"team": team} }
+}
+
+func TestAnAnnotationEndsTheAlertOfAFailingCronJob(t *testing.T) {
+	for annotation, c := range map[string]struct{ harmless, ending, why, text string }{
+		"ignore": {"false", "true", event.EndedIgnored, "jobherald/ignore"},
+		"series": {"not valid", "other", event.EndedSeriesChanged, "the series other"},
+	} {
+		cl := newCluster(t)
+		cronJob := cl.NewCronJob("nightly", yearly)
+		cl.play(cronJob, "F")
+		cl.editCronJob(cronJob, annotation, c.harmless)
+		cl.wantOpen("CronJob/nightly:failing")
+		cl.editCronJob(cronJob, annotation, c.ending)
+		cl.wantEnded(c.why, c.text)
+		cl.wantOpen()
+	}
+}
+
+func TestTheConditionOfAStuckRunGoesWhereTheRunGoes(t *testing.T) {
+	c := newCluster(t)
+	job := c.startStuck(sim.Named("seed"))
+	c.edit(job, sim.Annotated("ignore", "true"))
+	c.wantEnded(event.EndedIgnored, "ns/seed")
+	c.wantOpen()
+	c.edit(job, sim.Annotated("ignore", "false"))
+	c.wantOpen("Job/seed:stuck")
+	c.edit(job, sim.Annotated("series", "setup"))
+	c.wantEnded(event.EndedSeriesChanged, "setup")
+	c.wantOpen("Named/setup:stuck")
+	c.Want("stuck:ImagePull")
+}
+
+func TestAnAlertSpeaksOfARunThatIsStillStuck(t *testing.T) {
+	c := newCluster(t)
+	first, second := c.startStuck(sim.Annotated("series", "shards")), c.startStuck(sim.Annotated("series", "shards"))
+	c.edit(second, sim.Annotated("ignore", "true"))
+	if got := c.status(event.SeriesNamed, "shards").Trouble; got == nil || got.Data.Job.Name != first.Name {
+		t.Errorf("its trouble is %+v", got)
+	}
+}
+
+func TestIgnoringAJobThatHasFailedEndsItsAlert(t *testing.T) {
+	for name, show := range map[string]func(cluster, *batchv1.Job){
+		"the watch": func(c cluster, job *batchv1.Job) { c.edit(job) },
+		"a list":    func(c cluster, _ *batchv1.Job) { c.relist() },
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := newCluster(t)
+			job := c.playJobs("F", sim.Named("once"))
+			show(c, job)
+			c.wantOpen("Job/once:failing")
+			sim.Annotated("ignore", "true")(job)
+			show(c, job)
+			c.wantEnded(event.EndedIgnored, "")
+		})
+	}
+}
+
+func TestAChangedSelectorEndsOnlyWhatItNoLongerCovers(t *testing.T) {
+	c := newCluster(t)
+	for _, team := range []string{"a", "b"} {
+		c.playJobs("F", sim.Named("failed-"+team), labelled(team))
+		c.startStuck(sim.Named("stuck-"+team), labelled(team))
+	}
+	c.Settings.Selector = "team=a"
+	c.FailOver()
+	c.wantEnded(event.EndedOutOfScope, "selector")
+	c.wantOpen("Job/failed-a:failing", "Job/stuck-a:stuck")
+}
+
+func TestDeletingAStuckJobEndsItsAlertAndDeletingAFailedOneDoesNot(t *testing.T) {
+	c := newCluster(t)
+	c.delete(c.playJobs("F", sim.Named("failed")))
+	c.delete(c.startStuck(sim.Named("stuck")))
+	c.wantEnded(event.EndedDeleted, "Job stuck has been deleted")
+	c.wantOpen("Job/failed:failing")
+	c.Pass(3 * sim.Day)
+	c.wantEnded(event.EndedExpired, "no recovery")
+	if c.wantOpen(); len(c.Snapshot().Alerts) > 0 {
+		t.Errorf("it remembers %v", c.Snapshot().Alerts)
+	}
+}
+
+func TestAStuckRunOfARecurringSeriesNeedsASuccessSinceItBegan(t *testing.T) {
+	c := newCluster(t)
+	cronJob := c.NewCronJob("nightly", yearly)
+	c.play(cronJob, "S")
+	c.delete(c.startStuck(sim.RunOf(cronJob, "a", "b")))
+	c.wantOpen("CronJob/nightly:stuck")
+	c.play(cronJob, "S")
+	c.wantEnded("job.succeeded", "")
+
+	job := c.startStuck(sim.RunOf(cronJob, "a", "b"))
+	c.play(cronJob, "S")
+	c.wantOpen("CronJob/nightly:stuck")
+	c.delete(job)
+	c.wantEnded(event.EndedDeleted, "")
+}
+
+func TestAStuckJobThatIsSuspendedIsStuckUntilItsWorkGetsGoing(t *testing.T) {
+	c := newCluster(t)
+	job := c.StartJob(sim.Named("train"), withPods)
+	pod := c.NewPod(job, sim.Waits("ErrImageNeverPull"))
+	c.Pass(sim.Grace + time.Second)
+	c.Suspend(job, corev1.ConditionTrue)
+	c.SendPod(watch.Deleted, pod)
+	c.wantOpen("Job/train:stuck")
+	c.Suspend(job, corev1.ConditionFalse)
+	pod = c.NewPod(job)
+	c.wantOpen("Job/train:stuck")
+	c.SendPod(watch.Modified, pod, sim.Runs("main"))
+	c.wantEnded(event.EndedOver, "no run is stuck")
+}
+
+func TestADeletedNamespaceEndsItsAlerts(t *testing.T) {
+	for name, after := range map[string]func(cluster) rules.Namespace{
+		"while it goes":          func(c cluster) rules.Namespace { return rules.Namespace{IsDeleted: true, DeletedAt: c.Now} },
+		"once it is gone":        func(cluster) rules.Namespace { return rules.Namespace{IsDeleted: true} },
+		"once it has come again": func(c cluster) rules.Namespace { return rules.Namespace{CreatedAt: c.Now} },
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := newCluster(t)
+			c.Namespace.CreatedAt = c.Now
+			c.delete(c.playJobs("F", sim.Named("cleaned-up")))
+			c.DeleteCronJob(c.NewCronJob("stale", yearly, sim.WithAnnotation("success-within", "1m")))
+			c.DeleteCronJob(c.NewCronJob("not-yet", yearly, sim.WithAnnotation("success-within", "1h")))
+			c.Pass(10 * time.Minute)
+			c.wantOpen("CronJob/stale:stale", "Job/cleaned-up:failing")
+			c.Namespace = after(c)
+			c.Pass(time.Minute)
+			c.wantEnded(event.EndedNamespaceDeleted, "namespace")
+			c.Pass(sim.Day)
+			c.wantOpen()
+		})
+	}
+}
+
+func TestASuccessThatOnlyItsCronJobShowsEndsTheFailure(t *testing.T) {
+	for offset, want := range map[time.Duration][]string{0: nil, -time.Hour: {"CronJob/nightly:failing"}} {
+		c := newCluster(t)
+		cronJob := c.NewCronJob("nightly", yearly)
+		c.play(cronJob, "F")
+		c.Edit(cronJob, func(seen *batchv1.CronJob) {
+			seen.Status.LastSuccessfulTime = new(c.Stamp())
+			seen.Status.LastSuccessfulTime.Time = c.Stamp().Add(offset)
+		})
+		c.Pass(2 * time.Minute)
+		c.wantOpen(want...)
+	}
+}
+
+func TestARelaxedPromiseEndsStalenessAndNotTheFailure(t *testing.T) {
+	c := newCluster(t)
+	cronJob := c.NewCronJob("backup", yearly, sim.WithAnnotation("success-within", "1m"))
+	c.play(cronJob, "FF")
+	c.editCronJob(cronJob, "success-within", "0s")
+	if alert := c.Alerts()[0]; len(alert.Conditions) != 1 || alert.State != event.StateFailing {
+		t.Errorf("its alert is %+v", alert)
+	}
+}
+
+func TestAResolveHoldsWhileTheSameTroubleGoesOn(t *testing.T) {
+	c := newCluster(t)
+	cronJob := c.NewCronJob("nightly", yearly, sim.WithAnnotation("success-within", "1m"))
+	c.play(cronJob, "FF")
+	c.startStuck(sim.Named("seed"))
+	c.playJobs("F", sim.Named("other"))
+	before := c.Alerts()[0].ID
+	c.act(status.Resolve, "[ns]*")
+	c.wantEnded(event.EndedResolved, "ana has resolved it")
+	c.Pass(time.Hour)
+	if c.wantOpen("Job/other:failing"); c.Gauges(c.Now)[0].IsStale {
+		t.Error("the metrics still call it stale")
+	}
+	c.play(cronJob, "F")
+	c.wantOpen("CronJob/nightly:failing", "Job/other:failing")
+	if c.status(event.SeriesCronJob, "nightly").Alert.ID == before {
+		t.Error("the new alert has the old ID")
+	}
+}
+
+func TestAResolveRetiresThePromiseOfADeletedCronJobOnly(t *testing.T) {
+	c := newCluster(t)
+	promised := sim.WithAnnotation("success-within", "1h")
+	c.DeleteCronJob(c.NewCronJob("retired", yearly, promised))
+	later := c.NewCronJob("deleted-later", yearly, promised)
+	c.Pass(time.Minute)
+	c.act(status.Resolve, "*")
+	c.DeleteCronJob(later)
+	c.Pass(2 * time.Hour)
+	c.wantOpen("CronJob/deleted-later:stale")
+	c.Pass(8 * sim.Day)
+	c.wantEnded(event.EndedExpired, "no other has taken its name")
+}
+
+func TestAnAcknowledgementOutlastsItsActionAndItsLeader(t *testing.T) {
+	c := newCluster(t)
+	c.playJobs("F", sim.Named("seed"))
+	c.act(status.Acknowledge, "seed")
+	c.Marks = status.Marks{}
+	c.FailOver()
+	if ack := c.status(event.SeriesJob, "seed").Alert.Acknowledged; ack == nil || ack.By != "ana" {
+		t.Errorf("it is acknowledged by %+v", ack)
+	}
+}
+
+func TestMuteUntilHoldsAtOnceAndEndsAtOnce(t *testing.T) {
+	c := newCluster(t)
+	cronJob := c.NewCronJob("nightly", yearly)
+	c.play(cronJob, "F")
+	job := c.playJobs("F", sim.Named("once"))
+	for _, until := range []string{"2030-01-01", ""} {
+		c.Changed = nil
+		c.editCronJob(cronJob, "mute-until", until)
+		c.edit(job, sim.Annotated("mute-until", until))
+		for _, alert := range c.Changed {
+			if isSilenced := alert.Silenced != nil; isSilenced != (until != "") {
+				t.Errorf("with %q, %s is silenced by %+v", until, alert.Series.Name, alert.Silenced)
+			}
+		}
+		if len(c.Changed) != 2 {
+			t.Errorf("with %q, %d alerts have changed", until, len(c.Changed))
+		}
+	}
+}
+
+func TestNothingIsToldFromMemoryUntilTheFeedsHaveCaughtUp(t *testing.T) {
+	c := newCluster(t)
+	c.Marks.Silences = []config.Silence{{EndsAt: c.Now.Add(time.Hour)}}
+	c.FailOver()
+	c.playJobs("F", sim.Named("once"))
+	c.Changed = nil
+	c.Restart(4 * sim.Day)
+	if c.Pass(time.Hour); len(c.Changed) > 0 {
+		t.Fatalf("it has told %+v", c.Changed[0])
+	}
+	c.CatchUp()
+	c.Pass(time.Second)
+	c.wantEnded(event.EndedExpired, "")
+}
