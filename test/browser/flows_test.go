@@ -40,7 +40,7 @@ func TestFromTheOverviewToTheCommand(t *testing.T) {
 	})
 
 	b.follow("#to-series")
-	b.expectAddress("/series/billing/invoices?cluster=samples")
+	b.expectAddress("/series/billing/invoices?cluster=samples&kind=CronJob")
 	b.expect("#causes", "OOMKilled", "2 runs")
 	b.expect("#durations .legend", "Succeeded", "Failed", "Usual")
 	b.follow(".marks a.red use")

@@ -30,7 +30,9 @@ func TestAnUpdateKeepsFocusAndScroll(t *testing.T) {
 		t.Errorf("the table has moved from %d to %d, with the page scrolled by %d", before, place(), scrolled)
 	}
 
-	s.write(eventOf(event.JobFailed, "sitemap", "its row moves up", nil))
+	moved := eventOf(event.JobFailed, "sitemap", "its row moves up", nil)
+	moved.Data.Series.Kind = event.SeriesCronJob
+	s.write(moved)
 	b.expect("#troubles", "its row moves up")
 	b.expectExactly(link+":focus", "shop/sitemap")
 	if title := evaluate[string](b, "document.title"); !strings.HasPrefix(title, "6 of 16") {

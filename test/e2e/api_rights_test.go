@@ -56,13 +56,15 @@ func writeLogsAndEvents(e *harness.Env, db historydb.DB) {
 		data.CronJob = &event.CronJob{Namespace: e.Namespace, Name: name, UID: "of-" + name, Schedule: "17 3 1 1 SUN"}
 		return event.New(name+"_"+key, eventType, now, data)
 	}
-	e.Must(historydb.Write(e.Context(), db, []event.Event{
+	events := []event.Event{
 		of("prints", "printed-1", event.JobProgress, event.Data{Summary: "at a-printed-note", Progress: &event.Progress{Done: 1, Total: 2, Note: "a-printed-note"}}),
 		of("prints", "retrying-1", event.JobRetrying, event.Data{Summary: "retrying", Cause: &event.Cause{Reason: "Error", LogTail: "a-log-line"}}),
 		of("mounts", "stuck-ContainerCreating-1", event.JobStuck, event.Data{
 			Summary: "stuck: an-events-text", Reason: "ContainerCreating", Message: "an-events-text", Cause: &event.Cause{Reason: "FailedMount", Message: "an-events-text"},
 		}),
-	}))
+	}
+	// With these statuses the series belong to another install, so the daemon leaves their runs open.
+	e.Must(historydb.Write(e.Context(), db, events, historydb.StatusOf(events[1], event.StateRetrying), historydb.StatusOf(events[2], event.StateStuck)))
 	e.Must(historydb.WriteDeliveries(e.Context(), db, []historydb.Delivery{
 		{Cluster: "test", UID: "prints", EventID: "prints_retrying-1", Sink: "hook", State: "dead", At: now, Reason: "400: an-echo"},
 	}))
@@ -129,7 +131,7 @@ func TestTheClustersTokensShowNoMoreThanTheClusterWould(t *testing.T) {
 				answers["the page"] += api.get("/" + route)
 			}
 		}
-		answers["the API"] += api.get("runs") + api.get("series") + api.get("events") + table.Stdout + e.Exec("history", "-A", "-o", "json").Stdout
+		answers["the API"] += api.get("runs") + api.get("series") + api.get("alerts") + api.get("events") + table.Stdout + e.Exec("history", "-A", "-o", "json").Stdout
 		for where, got := range answers {
 			for text, needed := range needs {
 				isAllowed := !slices.ContainsFunc(needed, func(right string) bool { return !slices.Contains(rights, right) })

@@ -188,23 +188,21 @@ func TestServeReadsWhatADaemonWritesAndReloadsItsTokens(t *testing.T) {
 	e.Must(server.Terminate())
 }
 
+// Each new file gets the statuses of all series, and only the runs that end from then on.
 func TestTheDaemonAndServeFollowAFileThatIsDeletedOrReplaced(t *testing.T) {
 	e := harness.New(t)
 	database := filepath.Join(e.TempDir(), "history.db")
 	e.Sinks, e.ExtraConfig = []string{"{name: history, history: {sqlite: " + database + "}}"}, "api: {"+adminAccess+"}"
 	d, server := e.Start(), startCommand(e, "serve", "--config", e.WriteConfig())
 	own, served := apiOf(e, d, adminToken), apiOf(e, server, adminToken)
+	var alerts []string
 	fail := func(name, all string) {
 		t.Helper()
 		e.CreateForeign(name, jobs.FailedNow())
+		alerts = append(alerts, name+" failing")
 		for _, api := range []apiClient{served, own} {
-			e.Until("the series "+all, func() error {
-				var names []string
-				for _, found := range regexp.MustCompile(`"name":"(\w+)"`).FindAllStringSubmatch(api.get("series?state=failing"), -1) {
-					names = append(names, found[1])
-				}
-				return await.That(strings.Join(names, " ") == all, "they are %q", names)
-			})
+			awaitList(api, "events?type=job.failed", func(failed event.Event) string { return failed.Data.Job.Name }, strings.Fields(all)...)
+			awaitList(api, "alerts", alertLine, alerts...)
 		}
 	}
 	fail("a", "a")
@@ -288,6 +286,7 @@ func TestTheClustersTokensOpenWhereTheyMayListJobs(t *testing.T) {
 	theirs := e.Create(jobs.Foreign(other, "theirs"), jobs.FailedNow())
 	apiOf(e, d, adminToken).want(verdictRoute(theirs), "^200 ")
 	ours := e.CreateForeign("ours", jobs.FailedNow())
+	awaitList(apiOf(e, d, adminToken), "alerts", alertLine, "ours failing", "theirs failing")
 	harness.WantEqual(e, "the first event", next(), e.Namespace+"/ours")
 
 	tokenFor := func(audience string) apiClient {
@@ -310,7 +309,7 @@ func TestTheClustersTokensOpenWhereTheyMayListJobs(t *testing.T) {
 	} {
 		for _, job := range []*batchv1.Job{ours, theirs} {
 			for _, route := range []string{
-				"runs", "series", "events", "runs?cluster=test&namespace=" + job.Namespace,
+				"runs", "series", "alerts", "events", "runs?cluster=test&namespace=" + job.Namespace,
 				"runs/" + string(job.UID), "runs/" + string(job.UID) + "?wait=10ms", "series/" + job.Namespace + "/" + job.Name,
 			} {
 				got := c.api.get(route)

@@ -122,6 +122,12 @@ func (s *Server) Exec(ctx context.Context, statement string) error {
 	return errors.Join(err, conn.Close(ctx))
 }
 
+// Client runs a program such as pg_dump on the database at this URL.
+func (s *Server) Client(ctx context.Context, program, url string, args ...string) error {
+	_, err := child.Output(ctx, nil, filepath.Join(s.programs, program), append([]string{"--dbname", url}, args...)...)
+	return err
+}
+
 func (s *Server) url(database string) string {
 	return fmt.Sprintf("postgres://jobherald:%s@%s/%s?sslmode=disable", s.Password, child.Address(s.port), database)
 }

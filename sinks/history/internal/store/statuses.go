@@ -41,7 +41,7 @@ func (s *Store) WriteStatuses(ctx context.Context, leader extension.Leader, stat
 	case err != nil:
 		return nil, err
 	}
-	s.statusWrites.Store(installKeyOf(leader), w.installs[leader.Instance].writes+1)
+	s.statusWrites.Store(installKeyOf(leader), w.mark)
 	return refused, nil
 }
 
@@ -59,10 +59,13 @@ type statusWrite struct {
 	extension.Leader
 	installs map[string]install
 	now      time.Time
+	// mark follows the clock, since a mere count could be higher in a file that was put aside and is back.
+	mark int64
 }
 
 func (w *statusWrite) write(ctx context.Context, tx session, statuses []event.Status) (refused []event.SeriesKey, err error) {
 	w.now = time.Now()
+	w.mark = max(w.installs[w.Instance].writes+1, w.now.UnixMicro())
 	b := newBatch()
 	keys := map[SeriesKey]bool{}
 	for i := range statuses {
@@ -89,7 +92,7 @@ func (w *statusWrite) write(ctx context.Context, tx session, statuses []event.St
 		}
 		b.series[key] = row
 	}
-	own := values{storable(w.Cluster), w.Instance, w.installs[w.Instance].writes + 1, w.now.UnixMilli()}
+	own := values{storable(w.Cluster), w.Instance, w.mark, w.now.UnixMilli()}
 	if err := tx.insert(ctx, "installs (cluster, name, writes, reported_at_ms)", replacing("cluster, name", "writes, reported_at_ms"), []values{own}); err != nil {
 		return nil, err
 	}

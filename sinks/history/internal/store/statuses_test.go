@@ -163,6 +163,8 @@ func TestADatabaseThatIsOlderThanWhatWasWrittenIsNoticedOnce(t *testing.T) {
 		want(d, "while idle", []bool{isLost(), isLost(), isLost(status)}, []bool{true, false, false})
 		d.exec("DELETE FROM installs")
 		want(d, "at a write", []bool{isLost(status), isLost(status)}, []bool{true, false})
+		d.exec("UPDATE installs SET writes = 1000")
+		want(d, "with an old one that had more writes", isLost(), true)
 	})
 }
 

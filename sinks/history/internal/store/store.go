@@ -35,7 +35,7 @@ type Store struct {
 	isClosed   atomic.Bool
 
 	subscribers subscribers
-	// statusWrites has, by installKey, the count of writes that the database had after the last one.
+	// statusWrites has, by installKey, the value of installs.writes after its last write of statuses.
 	statusWrites sync.Map
 }
 

@@ -6,7 +6,7 @@ ALTER TABLE clusters DROP COLUMN time_zone;
 CREATE TABLE installs (
     cluster          TEXT NOT NULL,
     name             TEXT NOT NULL,
-    writes           INTEGER NOT NULL DEFAULT 0, -- counts its writes of statuses, so that an older copy of the database shows
+    writes           INTEGER NOT NULL DEFAULT 0, -- grows with each write of statuses, so that an older copy of the database shows
     reported_at_ms   INTEGER NOT NULL,
     is_behind        BOOLEAN NOT NULL DEFAULT FALSE,
     has_dead_letters BOOLEAN NOT NULL DEFAULT FALSE,
