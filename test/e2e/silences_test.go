@@ -100,9 +100,7 @@ func TestAWindowOfTheConfigIsReloaded(t *testing.T) {
 func TestWithoutTheRightToReadSilencesAlertsGoOutAndTheCommandsFail(t *testing.T) {
 	o := newOnCall(t)
 	o.Must(o.Account.Grant(t.Context(), cluster.StateRole, o.Account.Namespace, "configmaps"))
-	path := o.WriteConfig()
-	d := o.LaunchWithConfig(path)
-	o.Must(d.AwaitReady(t.Context()))
+	d := o.Start()
 	const cause, fix = "cannot watch the silences", "list,watch on the ConfigMap jobherald-silences"
 	added := o.ExecAsAdmin("silence", "add", "*", "--for", "1h")
 	id := strings.TrimSpace(added.Stdout)
@@ -113,12 +111,6 @@ func TestWithoutTheRightToReadSilencesAlertsGoOutAndTheCommandsFail(t *testing.T
 	o.wantPaged(d, harness.EventsByJob{"backup": "failed"})
 	harness.WantEqual(o.Env, "warnings", len(d.Logged("cannot read the silences")), 1)
 	o.WantResult(o.ExecAsAdmin("silence", "expire", id), 1, "is removed", cause)
-
-	// Without a sink for people, nothing needs the silences.
-	o.Sinks = []string{o.Hook.Sink("hook"), o.pager.Sink("pager")}
-	o.Must(os.Rename(o.WriteConfig(), path))
-	awaitCheck(o.Env, 0, "")
-	harness.WantEqual(o.Env, "the failing watches", o.Metric(d, "jobherald_watches_failing"), 0)
 }
 
 func TestARightToSilencesThatIsTakenAwayFailsTheCommands(t *testing.T) {
@@ -155,14 +147,15 @@ func TestTheSilenceCommandsWorkWithTheDaemonsRightsAndSayWhatTheyCannotCheck(t *
 	harness.WantEqual(o.Env, "whether it claims success", strings.Contains(got.Stderr, "is silenced"), false)
 }
 
-func TestWithoutASinkForPeopleNoSilenceIsRead(t *testing.T) {
-	e := harness.New(t)
-	e.Must(e.Account.Grant(t.Context(), cluster.StateRole, e.Account.Namespace, "configmaps"))
-	proxy := e.ThroughProxy(func(string) bool { return false })
-	e.Start()
-	e.WantResult(e.ExecAsAdmin("status", "--check"), 0)
-	requests := proxy.Matching(func(request string) bool { return strings.Contains(request, "configmaps") })
-	harness.WantEqual(e, "requests for ConfigMaps", len(requests), 0)
+func TestWithoutASinkForPeopleAnAlertCanStillBeSilenced(t *testing.T) {
+	o := onCall{Env: harness.New(t)}
+	o.Start()
+	o.CreateForeign("backup", jobs.FailedNow())
+	o.addSilence(o.Namespace, "--for", "1h", "--by", "alice", "--comment", "new disks")
+	o.Until("the silence", func() error {
+		mark := o.alerts()["Job/backup"].Silenced
+		return await.That(mark != nil && strings.HasPrefix(mark.By, "alice (as ") && mark.Comment == "new disks", "it is %+v", mark)
+	})
 }
 
 func TestSilenceCommandsSayWhatIsWrong(t *testing.T) {
