@@ -108,7 +108,7 @@ func run(ctx context.Context, configPath string, scope scopeFlags, sinkOptions d
 	if err != nil {
 		return exit.FromWatcher(err)
 	}
-	silenceWatcher := store.NewWatcher(log, nil)
+	silenceWatcher := store.NewWatcher(log)
 	defer silenceWatcher.Wait()
 
 	var background sync.WaitGroup

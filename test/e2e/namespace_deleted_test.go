@@ -40,5 +40,5 @@ func TestWorkThatGoesWithItsNamespacePagesNobody(t *testing.T) {
 	harness.WantEqual(e, "the cause", e.CauseOf(going).Reason, "NamespaceDeleted")
 	harness.WantEqual(e, "the cause where only the Pod was deleted", e.CauseOf(staying).Reason, "Deleted")
 	e.AwaitMetric(d, "jobherald_queue_depth", 0)
-	harness.WantEqual(e, "the open pages", strings.Join(pager.Open(), " "), "test/"+e.Namespace+"/staying")
+	harness.WantEqual(e, "the open pages", strings.Join(pager.Open(), " "), "test/"+e.Namespace+"/Job/staying")
 }

@@ -206,3 +206,13 @@ func TestSilencesAddedSideBySideAreAllKept(t *testing.T) {
 		harness.WantEqual(o.Env, "was added", slices.Contains(added, silence.ID), true)
 	}
 }
+
+func TestANewLeaderReadsTheSilencesThoughItsWatchHasNotOpened(t *testing.T) {
+	o := newOnCall(t)
+	o.Must(o.Start().Terminate())
+	o.addSilence("*/backup", "--for", "1h")
+	o.CreateForeign("backup", jobs.FailedNow())
+	o.CreateForeign("export", jobs.FailedNow())
+	o.ThroughProxy(func(request string) bool { return strings.HasSuffix(request, "/configmaps") })
+	o.wantPaged(o.Start(), harness.EventsByJob{"export": "failed"})
+}

@@ -5,16 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"time"
 
 	"github.com/jobherald/jobherald/watcher/daemon"
 	"github.com/jobherald/jobherald/watcher/internal/status"
-)
-
-// The leader pages first and saves about a second later, so a request that finds nothing to do looks again for a while.
-const (
-	saveTime     = 4 * time.Second
-	pollInterval = 500 * time.Millisecond
 )
 
 // Outcome is what became of a Request.
@@ -26,31 +19,22 @@ type Outcome struct {
 
 // Act saves one action for all that the request matches. It saves none if they are all acknowledged already.
 func (s *Store) Act(ctx context.Context, request Request) (Outcome, error) {
-	for giveUpAt := time.Now().Add(saveTime); ; {
-		saved, pending, err := s.readBoth(ctx)
-		if err != nil {
-			return Outcome{}, err
-		}
-		present := after(saved.Overview, pending)
-		action, matches, err := request.plan(present)
-		outcome := Outcome{matches, delayOf(saved)}
-		switch {
-		case !saved.IsSaved:
-			err = daemon.ErrNoAlertsSaved
-		case errors.Is(err, ErrAmbiguous):
-			return Outcome{}, err
-		case err == nil && changesAny(action, present):
-			return outcome, s.addAction(ctx, action, saved.Overview)
-		}
-		if !saved.HasLeader || time.Now().After(giveUpAt) {
-			return outcome, withDoubts(err, saved)
-		}
-		select {
-		case <-ctx.Done():
-			return Outcome{}, ctx.Err()
-		case <-time.After(pollInterval):
-		}
+	// The leader pages first and saves afterwards, so a request that finds nothing to do looks again.
+	saved, pending, err := s.readUntil(ctx, func(present status.Overview) bool {
+		action, _, err := request.plan(present)
+		return errors.Is(err, ErrAmbiguous) || err == nil && changesAny(action, present)
+	})
+	if err != nil {
+		return Outcome{}, err
+	} else if !saved.IsSaved {
+		return Outcome{}, daemon.ErrNoAlertsSaved
 	}
+	present := after(saved.Overview, pending)
+	action, matches, err := request.plan(present)
+	if err == nil && changesAny(action, present) {
+		err = s.addAction(ctx, action, saved.Overview)
+	}
+	return Outcome{matches, delayOf(saved)}, withDoubts(err, saved)
 }
 
 func delayOf(saved daemon.Overview) string {

@@ -144,7 +144,7 @@ func TestTheConfigMapStaysWithinItsLimitsAndSilencesLeaveRoomForActions(t *testi
 }
 
 func TestTheMarksChangeOnlyWithTheConfigMapsMeaning(t *testing.T) {
-	w := (&Store{}).NewWatcher(slog.New(slog.DiscardHandler), nil)
+	w := (&Store{}).NewWatcher(slog.New(slog.DiscardHandler))
 	data := map[string]string{
 		// Silences had no author at first.
 		"x7k2p4mq":         `{"namespace":"web","series":"certs","selector":"a=b","comment":"why","createdAt":"2026-01-01T00:00:00Z","endsAt":"2999-01-01T00:00:00Z"}`,

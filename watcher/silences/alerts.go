@@ -14,6 +14,12 @@ import (
 	"github.com/jobherald/jobherald/watcher/internal/status"
 )
 
+const (
+	// saveTime is how long a command waits for the saved state, which as a rule is a second behind the leader.
+	saveTime     = 4 * time.Second
+	pollInterval = 500 * time.Millisecond
+)
+
 // Overview reads the saved state, which takes get on Secrets.
 func (s *Store) Overview(ctx context.Context) (daemon.Overview, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTime)
@@ -23,7 +29,7 @@ func (s *Store) Overview(ctx context.Context) (daemon.Overview, error) {
 
 // Alerts returns the open alerts, the worst and then the oldest first, and the reasons why there may be others.
 func (s *Store) Alerts(ctx context.Context) (alerts []event.Alert, doubts []string, err error) {
-	saved, pending, err := s.readBoth(ctx)
+	saved, pending, err := s.readUntil(ctx, func(status.Overview) bool { return true })
 	if err != nil {
 		return nil, nil, err
 	}
@@ -38,6 +44,21 @@ func (s *Store) Alerts(ctx context.Context) (alerts []event.Alert, doubts []stri
 }
 
 func compareKeys(a, b event.SeriesKey) int { return strings.Compare(a.String(), b.String()) }
+
+// readUntil is readBoth, but gives a leader some time to save its alerts, and to save them as isEnough wants them.
+func (s *Store) readUntil(ctx context.Context, isEnough func(present status.Overview) bool) (daemon.Overview, []status.Action, error) {
+	for giveUpAt := time.Now().Add(saveTime); ; {
+		saved, pending, err := s.readBoth(ctx)
+		if err != nil || !saved.HasLeader || time.Now().After(giveUpAt) || saved.IsSaved && isEnough(after(saved.Overview, pending)) {
+			return saved, pending, err
+		}
+		select {
+		case <-ctx.Done():
+			return saved, nil, ctx.Err()
+		case <-time.After(pollInterval):
+		}
+	}
+}
 
 // readBoth returns the saved state, and the actions that the leader will apply to it.
 func (s *Store) readBoth(ctx context.Context) (daemon.Overview, []status.Action, error) {

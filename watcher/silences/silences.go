@@ -18,7 +18,6 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/jobherald/jobherald/config"
-	"github.com/jobherald/jobherald/watcher/event"
 )
 
 // Silence is one value of the ConfigMap, under its ID. Every later release must read it.
@@ -109,17 +108,4 @@ func InForce(windows []config.Silence, added []Silence) []config.Silence {
 		})
 	}
 	return all
-}
-
-// Combine returns the function by which the dispatcher asks until when an event is silenced.
-func Combine(windows []config.Silence, added []Silence) func(*event.Event, time.Time) time.Time {
-	all := InForce(windows, added)
-	return func(e *event.Event, now time.Time) time.Time {
-		for i := range all {
-			if until := all[i].Until(e, now); !until.IsZero() {
-				return until // the dispatcher asks again then, and finds any that lasts longer
-			}
-		}
-		return time.Time{}
-	}
 }

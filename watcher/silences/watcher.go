@@ -11,7 +11,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/jobherald/jobherald/config"
-	"github.com/jobherald/jobherald/watcher/event"
 	"github.com/jobherald/jobherald/watcher/internal/feed"
 	"github.com/jobherald/jobherald/watcher/internal/status"
 )
@@ -28,7 +27,6 @@ const (
 type Watcher struct {
 	store *Store
 	log   *slog.Logger
-	set   func(func(*event.Event, time.Time) time.Time)
 
 	started sync.Once
 	running sync.WaitGroup
@@ -46,8 +44,8 @@ type Watcher struct {
 }
 
 // NewWatcher makes no request before Configure.
-func (s *Store) NewWatcher(log *slog.Logger, set func(func(*event.Event, time.Time) time.Time)) *Watcher {
-	w := &Watcher{store: s, log: log, set: set}
+func (s *Store) NewWatcher(log *slog.Logger) *Watcher {
+	w := &Watcher{store: s, log: log}
 	w.marks.Store(&status.Marks{})
 	return w
 }
@@ -79,9 +77,6 @@ func (w *Watcher) Configure(ctx context.Context, cfg *config.Config) {
 // publish needs the lock.
 func (w *Watcher) publish() {
 	w.marks.Store(&status.Marks{Silences: InForce(w.windows, w.added.Silences), Actions: w.added.Actions})
-	if w.set != nil {
-		w.set(Combine(w.windows, w.added.Silences))
-	}
 }
 
 // CatchUp reads the ConfigMap now. A new leader needs that, because after an outage the watch may still be waiting to try again.
