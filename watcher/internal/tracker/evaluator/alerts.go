@@ -182,7 +182,8 @@ func (e *Evaluator) commit(out *Output, notices []event.Notice, now time.Time) {
 	for i := range notices {
 		n := &notices[i]
 		hasChanged = hasChanged || n.Alert != nil
-		if isOld := n.IsTrouble() && n.Time.Before(e.catchUp.firstStart); isOld && !e.catchUp.isDone {
+		// Kubernetes gives times in whole seconds.
+		if isOld := n.IsTrouble() && n.Time.Before(e.catchUp.firstStart.Truncate(time.Second)); isOld && !e.catchUp.isDone {
 			n.Alert = nil
 		}
 		isDeletion := n.Type == event.JobDeleted || n.Type == event.CronJobDeleted
