@@ -88,12 +88,21 @@ func newSilenceAdd() *cobra.Command {
 		if isInForce {
 			fmt.Fprintf(os.Stderr, "%s is silenced until %s.\n", termui.Printable(silence.Describe()), silence.EndsAt.Format(time.RFC3339))
 		}
-		if saved, err := store.Overview(command.Context()); err == nil && saved.IsSaved && !silence.MatchesAny(saved) {
-			fmt.Fprintf(os.Stderr, "Warning: %s matches no known series. It holds for any that appears.\n", termui.Printable(silence.Target()))
-		}
+		warnIfInVain(command.Context(), store, silence)
 		return err
 	}
 	return command
+}
+
+// warnIfInVain says nothing without the right to the saved state, which a silence does not need.
+func warnIfInVain(ctx context.Context, store *silences.Store, silence silences.Silence) {
+	switch saved, err := store.Overview(ctx); {
+	case err != nil:
+	case saved.IsSaved && !silence.MatchesAny(saved):
+		fmt.Fprintf(os.Stderr, "Warning: %s matches no known series. It holds for any that appears.\n", termui.Printable(silence.Target()))
+	case !saved.IsSaved && saved.HasLeader:
+		fmt.Fprintln(os.Stderr, "Warning: the daemon is still starting, or is of an earlier release, which cannot read this silence.")
+	}
 }
 
 func newSilenceList() *cobra.Command {

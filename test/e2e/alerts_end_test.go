@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	batchv1 "k8s.io/api/batch/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/jobherald/jobherald/test/internal/await"
@@ -18,6 +19,9 @@ func TestAnAlertEndsWithItsCauseAndSaysWhy(t *testing.T) {
 	preview := p.NewNamespace("preview")
 	p.WatchNamespaces(p.Namespace, preview)
 	ignored, renamed, hanging, retried := newIdleCronJob(p.Env, "ignored"), newIdleCronJob(p.Env, "renamed"), newIdleCronJob(p.Env, "hanging"), newIdleCronJob(p.Env, "retried")
+	promised := p.NewCronJob(preview, "promised", batchv1.CronJobSpec{Schedule: "@yearly"})
+	p.PatchCronJob(promised, `{"metadata":{"annotations":{"jobherald/success-within":"26h"}}}`)
+	p.PatchCronJob(promised, `{"status":{"lastSuccessfulTime":"2020-01-01T00:00:00Z"}}`, "status")
 	p.Start()
 	p.Create(jobs.Foreign(p.Namespace, "ignored-1", jobs.RunOf(ignored)), jobs.FailedNow())
 	p.Create(jobs.Foreign(p.Namespace, "renamed-1", jobs.RunOf(renamed)), jobs.FailedNow())
@@ -26,7 +30,7 @@ func TestAnAlertEndsWithItsCauseAndSaysWhy(t *testing.T) {
 	stuck, failed := p.Create(jobs.Foreign(p.Namespace, "stuck", neverStarts)), p.CreateForeign("failed", jobs.FailedNow())
 	p.Create(jobs.Foreign(preview, "seed", neverStarts))
 	p.Create(jobs.Foreign(preview, "smoke"), jobs.FailedNow())
-	p.awaitOpen("CronJob/ignored", "CronJob/renamed", "CronJob/hanging", "CronJob/retried", "Job/stuck", "Job/failed", "Job/seed", "Job/smoke")
+	p.awaitOpen("CronJob/ignored", "CronJob/renamed", "CronJob/hanging", "CronJob/retried", "CronJob/promised", "Job/stuck", "Job/failed", "Job/seed", "Job/smoke")
 
 	// These two end nothing. They come first, so that the ends below prove that they have been seen.
 	p.Delete(failed)
@@ -38,7 +42,7 @@ func TestAnAlertEndsWithItsCauseAndSaysWhy(t *testing.T) {
 	p.Must(p.Cluster.CoreV1().Namespaces().Delete(t.Context(), preview, metav1.DeleteOptions{}))
 	for series, reason := range map[string]string{
 		"stuck": event.EndedDeleted, "hanging": event.EndedIgnored, "ignored": event.EndedIgnored, "renamed": event.EndedSeriesChanged,
-		"seed": event.EndedNamespaceDeleted, "smoke": event.EndedNamespaceDeleted,
+		"promised": event.EndedNamespaceDeleted, "smoke": event.EndedNamespaceDeleted,
 	} {
 		p.awaitEnd(series, reason)
 	}

@@ -25,7 +25,7 @@ func TestARecoveryClosesWhatAnEarlierLeaderOpened(t *testing.T) {
 
 	d := e.Start()
 	run("nightly-1", jobs.FailedNow())
-	awaitChat(e, slack, "nightly-1")
+	e.AwaitSlack(d, event.JobFailed, 1)
 	e.Until("the thread to be saved", func() error {
 		return await.That(strings.Contains(e.SavedText(), slack.Messages()[0].Timestamp), "it is not")
 	})

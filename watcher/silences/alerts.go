@@ -22,9 +22,8 @@ const (
 
 // Overview reads the saved state, which takes get on Secrets.
 func (s *Store) Overview(ctx context.Context) (daemon.Overview, error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTime)
-	defer cancel()
-	return daemon.ReadOverview(ctx, s.cluster, s.instance)
+	saved, _, err := s.readUntil(ctx, func(status.Overview) bool { return true })
+	return saved, err
 }
 
 // Alerts returns the open alerts, the worst and then the oldest first, and the reasons why there may be others.
@@ -62,12 +61,14 @@ func (s *Store) readUntil(ctx context.Context, isEnough func(present status.Over
 
 // readBoth returns the saved state, and the actions that the leader will apply to it.
 func (s *Store) readBoth(ctx context.Context) (daemon.Overview, []status.Action, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTime)
+	defer cancel()
 	// The ConfigMap comes first: an action that has been dropped from it is in any later state.
 	contents, err := s.read(ctx)
 	if err != nil {
 		return daemon.Overview{}, nil, err
 	}
-	saved, err := s.Overview(ctx)
+	saved, err := daemon.ReadOverview(ctx, s.cluster, s.instance)
 	if saved.SilenceProblem() != "" {
 		return saved, nil, err
 	}
