@@ -1,7 +1,6 @@
 package notify
 
 import (
-	"slices"
 	"fmt"
 	"slices"
 	"time"
