@@ -110,7 +110,7 @@ func helloName(block *config.Block, given string, from *mail.Address) string {
 
 func (*sink) Alerting() extension.Alerting { return extension.Alerting{} }
 
-// Send mails one event, past the alert policy. It fails if the server refuses any recipient.
+// Send mails one event that belongs to no alert. It fails if the server refuses any recipient.
 func (s *sink) Send(ctx context.Context, delivery sinks.Delivery) error {
 	post := s.pacer.Single(extension.EnvelopeOf(delivery))
 	_, err := s.deliver(ctx, post, subjectOf(post), s.recipients)

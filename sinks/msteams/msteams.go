@@ -57,7 +57,7 @@ func newSink(setup sinks.Setup) sinks.Sink {
 
 func (*sink) Alerting() extension.Alerting { return extension.Alerting{} }
 
-// Send posts one card, past the alert policy.
+// Send posts one card that belongs to no alert.
 func (s *sink) Send(ctx context.Context, delivery sinks.Delivery) error {
 	return s.post(ctx, s.pacer.Single(extension.EnvelopeOf(delivery)))
 }

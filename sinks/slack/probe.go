@@ -12,7 +12,7 @@ import (
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
-// Send posts one message, past the alert policy. A test event goes to every channel that the settings name.
+// Send posts one message that belongs to no alert. A test event goes to every channel that the settings name.
 func (s *sink) Send(ctx context.Context, delivery sinks.Delivery) error {
 	secret, err := s.secret.Value()
 	if err != nil {

@@ -9,13 +9,13 @@ import (
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
-// Alerter is a sink that reaches people. The alert policy decides what it gets, and each envelope has an Alert.
+// Alerter is a sink that reaches people. Package notify decides what it gets, and each envelope has an Alert.
 // It is a [Notifier] or a [Batcher] too: its Send is called only with a test event.
 type Alerter interface {
 	Alerting() Alerting
 }
 
-// Alerting says how a sink follows the alert policy.
+// Alerting says how a sink takes alerts.
 type Alerting struct {
 	// Optional means that it does so only if its entry in the config has the key "alerts".
 	Optional bool

@@ -10,10 +10,10 @@ import (
 	"github.com/jobherald/jobherald/sinks/internal/alert"
 )
 
-// Envelope is a delivery with what the alert policy has decided about it.
+// Envelope is a delivery with the notification that it goes with.
 type Envelope struct {
 	sinks.Delivery
-	// Alert is zero unless the sink follows the alert policy.
+	// Alert is zero unless the sink is for people.
 	Alert alert.Notification
 }
 

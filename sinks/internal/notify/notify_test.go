@@ -23,13 +23,15 @@ func TestRunsThatFailAndSucceed(t *testing.T) {
 		"a streak past repeatAfter": {cronJob, 1, 0, 40 * minute, "FFFS", []string{
 			"open job.failed at 0s", "update job.failed at 1h20m0s", "resolve cronjob.recovered at 2h0m0s",
 		}},
-		"short of afterFailures":           {cronJob, 3, 0, minute, "FFS", nil},
-		"afterFailures for a named series": {event.SeriesNamed, 2, 0, 2 * time.Hour, "FFS", []string{"open job.failed at 2h0m0s", "resolve job.succeeded at 4h0m0s"}},
-		"a lone Job has no next run":       {event.SeriesJob, 3, 0, minute, "FS", []string{"open job.failed at 0s", "resolve job.succeeded at 1m0s"}},
-		"unless its annotation says so":    {event.SeriesJob, 1, 2, minute, "FS", nil},
-		"the annotation lowers it":         {cronJob, 3, 1, minute, "FS", []string{"open job.failed at 0s", "resolve cronjob.recovered at 1m0s"}},
-		"a hook that runs again in time":   {event.SeriesHook, 2, 0, minute, "FS", nil},
-		"a hook that does not":             {event.SeriesHook, 2, 0, 2 * time.Hour, "FS", []string{"open job.failed at 1h0m0s", "resolve job.succeeded at 2h0m0s"}},
+		"short of afterFailures":            {cronJob, 3, 0, minute, "FFS", nil},
+		"afterFailures for a named series":  {event.SeriesNamed, 2, 0, 2 * time.Hour, "FFS", []string{"open job.failed at 2h0m0s", "resolve job.succeeded at 4h0m0s"}},
+		"a lone Job has no next run":        {event.SeriesJob, 3, 0, minute, "FS", []string{"open job.failed at 0s", "resolve job.succeeded at 1m0s"}},
+		"unless its annotation says so":     {event.SeriesJob, 1, 2, minute, "FS", nil},
+		"the annotation lowers it":          {cronJob, 3, 1, minute, "FS", []string{"open job.failed at 0s", "resolve cronjob.recovered at 1m0s"}},
+		"nor has a generated name at first": {event.SeriesGenerated, 2, 0, minute, "FS", []string{"open job.failed at 0s", "resolve job.succeeded at 1m0s"}},
+		"until it has shown that it recurs": {event.SeriesGenerated, 2, 0, minute, "SFS", nil},
+		"a hook that runs again in time":    {event.SeriesHook, 2, 0, minute, "FS", nil},
+		"a hook that does not":              {event.SeriesHook, 2, 0, 2 * time.Hour, "FS", []string{"open job.failed at 1h0m0s", "resolve job.succeeded at 2h0m0s"}},
 
 		"every other minute": {cronJob, 1, 0, minute, "FSFSFSFSFSF" + "SSSSSSS", []string{
 			"open job.failed at 0s", "resolve cronjob.recovered at 1m0s", "open job.failed 2/3 at 2m0s", "resolve job.succeeded 6/16 at 16m0s",

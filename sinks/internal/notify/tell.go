@@ -9,7 +9,7 @@ import (
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
-// A JobSet or a hook may never run again, so a failure that is short of afterFailures is told after this long.
+// A JobSet, a hook or a generated series may never run again, so a failure that is short of afterFailures is told after this long.
 const nextRunWait = time.Hour
 
 // tellNews tells of the conditions that are due. One notification, about the worst that is new to the sink, stands for all of them.
@@ -70,7 +70,7 @@ func (s *comparison) awaitsMoreFailures(c *event.Condition, rules alert.Rules) b
 	}
 	if c.Hints.AfterFailures > 0 {
 		needed = c.Hints.AfterFailures
-	} else if kind == event.SeriesJob || kind == event.SeriesGenerated {
+	} else if kind == event.SeriesJob || kind == event.SeriesGenerated && e.IsLone() {
 		needed = 1
 	}
 	failures := e.Data.Series.ConsecutiveFailures
@@ -78,7 +78,7 @@ func (s *comparison) awaitsMoreFailures(c *event.Condition, rules alert.Rules) b
 	if flapping := s.alert.Flapping; !isShort || flapping != nil && flapping.Persists {
 		return false
 	}
-	if mayBeLast := kind == event.SeriesJobSet || kind == event.SeriesHook; mayBeLast && !c.IsCured && s.hasCome(c.Since.Add(nextRunWait)) {
+	if mayBeLast := e.IsOneOff() && kind != event.SeriesJob; mayBeLast && !c.IsCured && s.hasCome(c.Since.Add(nextRunWait)) {
 		return false
 	}
 	s.holdBack(e, fmt.Sprintf("afterFailures is %d, and this is failure %d in a row", needed, failures))

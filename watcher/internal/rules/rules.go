@@ -113,14 +113,6 @@ type Finding struct {
 // Verdict is the Job's as of this finding, or nil.
 func (f *Finding) Verdict() *state.Ending { return f.verdict }
 
-// Why is the cause of a failure in one clause, if that is known.
-func (f *Finding) Why() string {
-	if f.explanation == nil {
-		return f.Message
-	}
-	return f.explanation.Sentence
-}
-
 // IsFailure reports whether the finding says that the work itself has failed.
 func (f *Finding) IsFailure() bool {
 	return f.Type == event.JobFailed && f.severity != event.SeverityInfo

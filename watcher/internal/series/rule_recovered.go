@@ -15,7 +15,7 @@ func failed(known state.Runs, seen *observation) (state.Runs, outcome) {
 	if seen.found.IsFailure() {
 		known.Results = withVerdict(known.Results, seen.found, seen.learnsDuration, seen.now)
 		known.Unhealthy, known.Replaced = true, 0
-		known.LastFailure = failedRun(seen.run, state.Condition{At: cmp.Or(seen.found.At, seen.now), Reason: seen.found.Reason, Message: seen.found.Why()}, seen.series)
+		known.LastFailure = failedRun(seen.run, state.Condition{At: cmp.Or(seen.found.At, seen.now), Reason: seen.found.Reason, Message: seen.found.Message}, seen.series)
 	}
 	return known, outcome{}
 }

@@ -117,6 +117,8 @@ type step struct {
 	success *event.Notice
 	// ending says why a condition that nothing holds any more has ended, where good does not.
 	ending Ending
+	// hasOtherHolders means that a member has left, or its troubles have changed.
+	hasOtherHolders bool
 	// isEvicted means that nothing of the record may stay.
 	isEvicted bool
 }

@@ -57,6 +57,9 @@ func (b *Board) Take(n *event.Notice, now time.Time) {
 
 // Inherit takes an event from an alert that an earlier format kept, after all members have been shown.
 func (b *Board) Inherit(n *event.Notice, now time.Time) {
+	if cronJob := n.Data.CronJob; cronJob != nil { // a mute that came after the event had no effect then
+		n.Hints.MuteUntil = clock.Later(n.Hints.MuteUntil, b.cronJobs[cronJob.UID].muteUntil)
+	}
 	b.Take(n, now)
 	hasRunEnded := n.Data.Job != nil && b.members[n.Data.Job.UID].group == nil
 	if n.IsTrouble() && hasRunEnded && !n.IsLone() {

@@ -1,6 +1,7 @@
 package status
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -106,7 +107,9 @@ func (b *Board) Put(next Member) {
 	known.group.count(known.troubles, -1)
 	known.group.count(next.Troubles, +1)
 	if known.troubles != next.Troubles {
-		b.existingStep(next.Series)
+		if s := b.existingStep(next.Series); s != nil {
+			s.hasOtherHolders = true
+		}
 	}
 	known.troubles = next.Troubles
 	b.members[next.UID] = known
@@ -154,8 +157,8 @@ func (b *Board) Leave(uid string, why Ending) {
 	delete(b.members, uid)
 	delete(b.cronJobs, uid)
 	b.Touch(g.key)
-	if s := b.existingStep(g.key); s != nil && s.ending == (Ending{}) {
-		s.ending = why
+	if s := b.existingStep(g.key); s != nil {
+		s.ending, s.hasOtherHolders = cmp.Or(s.ending, why), true
 	}
 }
 
@@ -230,7 +233,7 @@ func (b *Board) isToldTruly(c *event.Condition) bool {
 func (b *Board) successors(s *step) (uids []string) {
 	for i := range s.Conditions {
 		c := &s.Conditions[i]
-		if b.isToldTruly(c) {
+		if !s.hasOtherHolders || b.isToldTruly(c) {
 			continue
 		}
 		members := b.Members(s.key)
