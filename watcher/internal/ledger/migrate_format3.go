@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"cmp"
+
 	"github.com/jobherald/jobherald/config/clock"
 	"github.com/jobherald/jobherald/watcher/event"
 	"github.com/jobherald/jobherald/watcher/internal/state"

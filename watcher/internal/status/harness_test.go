@@ -45,11 +45,12 @@ func (c cluster) relist() {
 	c.Collect(listing.Finish(c.NextVersion(), nil, c.Now))
 }
 
-// play has one run of the CronJob for each letter, a minute apart: F fails, S succeeds, and D is deleted. It returns the last.
-func (c cluster) play(cronJob *batchv1.CronJob, runs string) *batchv1.Job {
-	return c.playJobs(runs, sim.RunOf(cronJob, "cronjob.kubernetes.io/instantiate", "manual"))
+// play has one run of the CronJob for each letter, a minute apart: F fails, S succeeds, and D is deleted.
+func (c cluster) play(cronJob *batchv1.CronJob, runs string) {
+	c.playJobs(runs, sim.RunOf(cronJob, "cronjob.kubernetes.io/instantiate", "manual"))
 }
 
+// playJobs does the same with any Jobs, and returns the last.
 func (c cluster) playJobs(runs string, changes ...sim.JobChange) (job *batchv1.Job) {
 	for _, letter := range runs {
 		job = c.StartJob(changes...)
