@@ -32,7 +32,7 @@ func TestAnAlertThatBeganInADigestIsAcknowledgedInTheChannel(t *testing.T) {
 	t.Parallel()
 	simulate(t, setup{}, func(w *world) {
 		w.Stop()
-		for _, name := range strings.Fields("a b c d e f g h") {
+		for name := range strings.FieldsSeq("a b c d e f g h") {
 			w.Tell(sinksim.About("ns/"+name, failed))
 		}
 		w.Lead(w.Saved())

@@ -115,7 +115,7 @@ func (s *Server) AddSilence(ctx context.Context, createdBy string, labels map[st
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
-		return fmt.Errorf("Alertmanager answers a silence with %s", response.Status)
+		return fmt.Errorf("the silence is answered with %s", response.Status)
 	}
 	return nil
 }
