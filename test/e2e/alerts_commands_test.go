@@ -1,11 +1,14 @@
 package e2e
 
 import (
+	"encoding/json"
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/jobherald/jobherald/test/internal/await"
@@ -120,4 +123,21 @@ func TestSilencesNeedNoRightToTheSavedState(t *testing.T) {
 	o.WantResult(run("silence", "list"), 0, "system:serviceaccount:"+silencer.Namespace+":jobherald", "lacks the annotations")
 	o.WantResult(run("silence", "expire", strings.TrimSpace(added.Stdout)), 0, "has ended")
 	o.WantResult(run("alert", "list"), 6, "get on secrets")
+}
+
+func TestAStateOfAnEarlierReleaseDoesNotPassForOneWithoutAlerts(t *testing.T) {
+	e := harness.New(t)
+	e.Must(e.Start().Terminate())
+	text, err := os.ReadFile("testdata/state-format-3.json")
+	e.Must(err)
+	var state corev1.SecretList
+	e.Must(json.Unmarshal(text, &state))
+	e.ReplaceState(state.Items)
+	e.FreezeLeader()
+	for _, args := range [][]string{{"alert", "list"}, {"alert", "resolve", "*/*"}} {
+		got := e.ExecAsAdmin(args...)
+		e.WantResult(got, 1, "of an earlier release")
+		harness.WantEqual(e, "the output", got.Stdout, "")
+	}
+	e.WantResult(e.ExecAsAdmin("silence", "add", "billing", "--for", "1h"), 0, "cannot read this silence")
 }
