@@ -76,14 +76,15 @@ func TestAResolveRetiresThePromiseOfADeletedCronJobAndOfNoOther(t *testing.T) {
 	}
 	d := p.Start()
 	p.awaitOpen("CronJob/stale", "CronJob/kept")
-	for _, name := range []string{"stale", "fresh"} {
+	retire := func(name string) harness.Result {
 		p.Must(p.Cluster.BatchV1().CronJobs(p.Namespace).Delete(t.Context(), name, metav1.DeleteOptions{}))
+		return p.ExecAsAdmin("alert", "resolve", p.Namespace+"/"+name)
 	}
-	p.WantResult(p.ExecAsAdmin("alert", "resolve", p.Namespace+"/fresh"), 0, "Retired the promise of "+p.Namespace+"/fresh")
-	p.awaitOpen("CronJob/stale", "CronJob/kept")
-	p.WantResult(p.ExecAsAdmin("alert", "resolve", p.Namespace+"/stale"), 0, "Resolved", "Retired the promise")
+	p.WantResult(retire("stale"), 0, "Resolved", "Retired the promise")
+	p.WantResult(retire("fresh"), 0, "Retired the promise of "+p.Namespace+"/fresh")
 	p.awaitOpen("CronJob/kept")
 	p.AwaitMetric(d, "jobherald_cronjob_stale", 1)
+	p.WantResult(p.ExecAsAdmin("alert", "resolve", p.Namespace+"/fresh"), 4)
 
 	// The effect is in the saved state, so it outlasts the actions.
 	p.Must(d.Terminate())

@@ -5,10 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"time"
 
 	"github.com/jobherald/jobherald/watcher/daemon"
 	"github.com/jobherald/jobherald/watcher/internal/status"
 )
+
+// settleTime lets the leader save a CronJob that was deleted just before a resolve. Otherwise that would end its alert and miss its promise.
+const settleTime = 2 * time.Second
 
 // Outcome is what became of a Request.
 type Outcome struct {
@@ -19,10 +23,12 @@ type Outcome struct {
 
 // Act saves one action for all that the request matches. It saves none if they are all acknowledged already.
 func (s *Store) Act(ctx context.Context, request Request) (Outcome, error) {
+	settledAt := time.Now().Add(settleTime)
 	// The leader pages first and saves afterwards, so a request that finds nothing to do looks again.
 	saved, pending, err := s.readUntil(ctx, func(present status.Overview) bool {
 		action, _, err := request.plan(present)
-		return errors.Is(err, ErrAmbiguous) || err == nil && changesAny(action, present)
+		isSettled := request.Verb != Resolve || time.Now().After(settledAt)
+		return errors.Is(err, ErrAmbiguous) || err == nil && isSettled && changesAny(action, present)
 	})
 	if err != nil {
 		return Outcome{}, err
