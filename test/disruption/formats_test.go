@@ -79,6 +79,20 @@ func TestStateOfFormat3Opens(t *testing.T) {
 	harness.WantEqual(e, "the alert that was pending", alerted["export-broken"], "failed")
 }
 
+// Nor this one. Its daemon also had the sinks "chat", "pager" and "held", of which the last was down.
+func TestStateOfFormat4Opens(t *testing.T) {
+	e := newPrivateEnv(t)
+	useFixture(e, 4)
+	e.WantResult(e.ExecAsAdmin("alert", "list"), 0, "fixture/backup", "flapping", "fixture/typo")
+	held := e.NewReceiver()
+	e.Sinks = append(e.Sinks, strings.Replace(held.Sink("held"), "{", "{alerts: {}, ", 1))
+
+	d := e.Start()
+	e.AwaitEvents(e.Hook, harness.EventsByJob{"typo": "lost deleted"})
+	e.AwaitDelivered(d, e.Namespace)
+	harness.WantEqual(e, "the alert that was pending", strings.HasPrefix(harness.GroupByJob(held.Events())["typo"], "stuck"), true)
+}
+
 // useFixture needs a new control plane, whose resource versions are the same in every run.
 func useFixture(e *harness.Env, format int) {
 	e.Helper()

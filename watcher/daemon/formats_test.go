@@ -26,26 +26,30 @@ import (
 
 // TestEveryValueOfEveryFormatSurvivesALoad fails when a saved field is renamed or dropped without a migration.
 func TestEveryValueOfEveryFormatSurvivesALoad(t *testing.T) {
+	fixtures := []string{"3-alerts"}
 	for format := 1; format <= ledger.Format; format++ {
+		fixtures = append(fixtures, fmt.Sprint(format))
+	}
+	for _, fixture := range fixtures {
 		// On the simulated clock it is the year 2000, so nothing has expired.
 		synctest.Test(t, func(t *testing.T) {
 			store := ledgertest.NewMemory()
-			saved := loadFixture(t, store, format)
+			saved, format := loadFixture(t, store, fixture), int(fixture[0]-'0')
 			kept := keptValues(t, store)
 			for value := range saved {
 				// A sink's last error is not restored, nor is the page of an idle sink that is not in the config.
 				isAboutSink := strings.HasPrefix(value, ".standing") || strings.HasPrefix(value, ".sink=")
-				// Package sinks/internal/saved checks what becomes of these.
-				isMigrated := format == 2 && strings.HasPrefix(value, ".notes")
+				// Package sinks/internal/saved and old_alerts_test.go check what becomes of these.
+				isMigrated := format == 2 && strings.HasPrefix(value, ".notes") || format == 3 && strings.HasPrefix(value, ".alerts.")
 				if format <= 3 && strings.HasPrefix(value, ".series.") {
 					value = withKindInKey(saved, value)
 				}
 				if !kept[value] && !kept[".known"+value] && !isAboutSink && !isMigrated {
-					t.Errorf("format %d has lost %s", format, value)
+					t.Errorf("format %s has lost %s", fixture, value)
 				}
 			}
 			if len(saved) < 100 {
-				t.Errorf("format %d has only %d values", format, len(saved))
+				t.Errorf("format %s has only %d values", fixture, len(saved))
 			}
 		})
 	}
@@ -76,13 +80,7 @@ func keptValues(t *testing.T, store *ledgertest.Memory) map[string]bool {
 	t.Helper()
 	loaded, err := ledger.New(store, "").Load(t.Context())
 	must(t, err)
-	path := filepath.Join(t.TempDir(), "config.yaml")
-	must(t, os.WriteFile(path, []byte(fixtureSinks), 0o600))
-	_, dispatcher, err := dispatch.Load(path, dispatch.Options{Kinds: []sinks.Kind{webhook.Kind(), history.Kind()}})
-	must(t, err)
-	defer func() { must(t, dispatcher.Close()) }()
-	must(t, dispatcher.RestoreFrom(loaded.Backlog))
-
+	dispatcher := restoredSinks(t, loaded)
 	kept := map[string]bool{}
 	text, err := json.Marshal(loaded.Watch)
 	must(t, err)
@@ -95,10 +93,21 @@ func keptValues(t *testing.T, store *ledgertest.Memory) map[string]bool {
 	return kept
 }
 
-// loadFixture fills the store, and returns the values of all its parts.
-func loadFixture(t *testing.T, store *ledgertest.Memory, format int) map[string]bool {
+func restoredSinks(t *testing.T, loaded ledger.State) *dispatch.Dispatcher {
 	t.Helper()
-	text, err := os.ReadFile(fmt.Sprintf("../../test/e2e/testdata/state-format-%d.json", format))
+	path := filepath.Join(t.TempDir(), "config.yaml")
+	must(t, os.WriteFile(path, []byte(fixtureSinks), 0o600))
+	_, dispatcher, err := dispatch.Load(path, dispatch.Options{Kinds: []sinks.Kind{webhook.Kind(), history.Kind()}})
+	must(t, err)
+	t.Cleanup(func() { must(t, dispatcher.Close()) })
+	must(t, dispatcher.RestoreFrom(loaded.Backlog))
+	return dispatcher
+}
+
+// loadFixture fills the store, and returns the values of all its parts.
+func loadFixture(t *testing.T, store *ledgertest.Memory, name string) map[string]bool {
+	t.Helper()
+	text, err := os.ReadFile("../../test/e2e/testdata/state-format-" + name + ".json")
 	must(t, err)
 	var fixture corev1.SecretList
 	must(t, json.Unmarshal(text, &fixture))
@@ -162,7 +171,7 @@ func TestAPodThatEndedUnderFormat2BeginsANewStreak(t *testing.T) {
 func loadedFixture(t *testing.T, format int) state.State {
 	t.Helper()
 	store := ledgertest.NewMemory()
-	loadFixture(t, store, format)
+	loadFixture(t, store, fmt.Sprint(format))
 	loaded, err := ledger.New(store, "").Load(t.Context())
 	must(t, err)
 	return loaded.Watch.State

@@ -34,6 +34,8 @@ type Entry struct {
 	SilencedUntil Millis `json:"silencedUntil,omitempty"`
 	Acknowledged  bool   `json:"acknowledged,omitempty"`
 	Flapping      bool   `json:"flapping,omitempty"`
+	// SharesKey means that another series' entry may have the same Key, as a Job and a CronJob of one name had in format 3.
+	SharesKey bool `json:"sharesKey,omitempty"`
 	// InStorm means that the sink knows of it only as part of its namespace's storm.
 	InStorm bool `json:"inStorm,omitempty"`
 }

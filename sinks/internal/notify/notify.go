@@ -76,6 +76,7 @@ func (n *Notifier) apply(c change) {
 		case isOfStorm && s.isNotice(out.event):
 			s.heldBack = "it is part of the one incident for its namespace's storm"
 		case isOfStorm:
+		case out.Action.Ends() && before != nil && before.SharesKey && n.isOpenUnder(out.Key): // the last of them ends it
 		case out.Action == alert.Remind && n.queue.HasPending(out.Key): // reminders do not pile up behind a sink that is down
 		default:
 			n.enqueue(out, nil)
@@ -87,6 +88,15 @@ func (n *Notifier) apply(c change) {
 	if s.matchErr != nil && len(s.outputs) == 0 {
 		n.enqueue(output{event: s.unmatched.Event, hints: s.unmatched.Hints}, s.matchErr)
 	}
+}
+
+func (n *Notifier) isOpenUnder(key string) bool {
+	for entry := range n.entries.Values() {
+		if entry.Key == key {
+			return true
+		}
+	}
+	return false
 }
 
 func (n *Notifier) store(s *comparison, before *Entry) {

@@ -1,6 +1,7 @@
 package saved
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -23,25 +24,38 @@ type oldAlert struct {
 	// Told is nil unless the sink had the alert open.
 	Told *oldTold `json:"told"`
 	// Ending is set if the alert only waited for its end.
-	Ending *struct {
-		Event *event.Event `json:"event"`
-	} `json:"ending"`
+	Ending   *oldTrouble              `json:"ending"`
 	LastTold map[event.Type]time.Time `json:"lastTold"`
+	Tally    oldTally                 `json:"history"`
 }
 
 type oldTrouble struct {
 	Event  *event.Event `json:"event"`
 	Hints  event.Hints  `json:"hints"`
+	Since  time.Time    `json:"since"`
 	IsTold bool         `json:"isTold"`
 }
 
 type oldTold struct {
-	Key      string         `json:"key"`
-	OpenID   string         `json:"openID"`
-	Severity event.Severity `json:"severity"`
-	Audience string         `json:"audience"`
-	At       time.Time      `json:"at"`
+	Key        string         `json:"key"`
+	OpenID     string         `json:"openID"`
+	Since      time.Time      `json:"since"`
+	Severity   event.Severity `json:"severity"`
+	Was        string         `json:"was"`
+	Audience   string         `json:"audience"`
+	At         time.Time      `json:"at"`
+	IsFlapping bool           `json:"isFlapping"`
 }
+
+type oldTally struct {
+	Runs       int  `json:"runs"`
+	Failures   int  `json:"failures"`
+	Streaks    int  `json:"streaks"`
+	IsFlapping bool `json:"isFlapping"`
+}
+
+// persistentStreaks is how many streaks of failures format 3 called flapping, however slowly they came.
+const persistentStreaks = 4
 
 func (s *Sink) addOldAlerts(page oldAlerts) {
 	if s.oldAlerts == nil {
@@ -58,13 +72,9 @@ func (s *Sink) moveAlertsToLog() error {
 		if err := old.complete(); err != nil {
 			return fmt.Errorf("the alert %q: %w", name, err)
 		}
-		for _, t := range old.Troubles {
-			s.Migrated = append(s.Migrated, event.Notice{Event: *t.Event, Hints: t.Hints})
-		}
-		if old.Told != nil {
-			key, entry := old.entry()
-			page[key.String()] = entry
-		}
+		old.restoreFlapping()
+		s.Migrated = append(s.Migrated, old.notices()...)
+		maps.Copy(page, old.entries())
 	}
 	if len(page) > 0 {
 		s.Log = append(s.Log, &page)
@@ -73,49 +83,127 @@ func (s *Sink) moveAlertsToLog() error {
 	return nil
 }
 
+// events returns the troubles and the ending.
+func (a oldAlert) events() []oldTrouble {
+	if a.Ending == nil {
+		return a.Troubles
+	}
+	return append(slices.Clip(a.Troubles), *a.Ending)
+}
+
 func (a oldAlert) complete() error {
-	var events []*event.Event
-	for _, t := range a.Troubles {
-		events = append(events, t.Event)
-	}
-	if a.Ending != nil {
-		events = append(events, a.Ending.Event)
-	}
-	if slices.Contains(events, nil) || a.Told != nil && len(events) == 0 {
+	all := a.events()
+	if slices.ContainsFunc(all, func(t oldTrouble) bool { return t.Event == nil }) || a.Told != nil && len(all) == 0 {
 		return errors.New("it lacks an event")
 	}
-	for _, e := range events {
-		completeEvent(e)
-		if cannotBeSaved(e.Time) {
+	for _, t := range all {
+		completeEvent(t.Event)
+		if slices.ContainsFunc([]time.Time{t.Event.Time, t.Since, t.Hints.MuteUntil, valueOf(a.Told).Since}, cannotBeSaved) {
 			return errors.New("a time is out of range")
 		}
 	}
 	return nil
 }
 
-// entry keeps the key that the alert was opened with. If a CronJob and a Job of one name shared it, it stays with the CronJob.
-func (a oldAlert) entry() (key event.SeriesKey, _ *notify.Entry) {
-	told := slices.DeleteFunc(slices.Clone(a.Troubles), func(t oldTrouble) bool { return !t.IsTold })
-	if a.Ending != nil {
-		key = a.Ending.Event.Data.SeriesKey()
-	} else {
-		key = a.Troubles[0].Event.Data.SeriesKey()
+func (a oldAlert) waitsToBeSteady() bool { return a.Ending != nil && valueOf(a.Told).IsFlapping }
+
+// restoreFlapping gives a failure back to an alert that only waited to be called steady. Format 3 kept just its summary.
+func (a *oldAlert) restoreFlapping() {
+	if !a.waitsToBeSteady() {
+		return
 	}
-	for _, t := range told {
-		if key = t.Event.Data.SeriesKey(); key.Kind == event.SeriesCronJob {
-			break
+	good := a.Ending.Event
+	failure := event.Data{Cluster: good.Data.Cluster, Summary: a.Told.Was, CronJob: good.Data.CronJob, Series: good.Data.Series}
+	failure.Job = &event.Job{Namespace: good.Data.Namespace(), Name: good.Data.Series.Name, Labels: good.Data.Labels(), Outcome: event.OutcomeFailed}
+	e := event.New(good.ID+"_flapping", event.JobFailed, good.Time.Add(-time.Second), failure)
+	a.Troubles = append(a.Troubles, oldTrouble{Event: &e, Hints: a.Ending.Hints, IsTold: true})
+}
+
+// notices sets on each trouble's event what the alert knew beyond that.
+func (a oldAlert) notices() (notices []event.Notice) {
+	for _, t := range a.Troubles {
+		known := &event.AlertDetail{Conditions: []event.Condition{{Event: t.Event, Since: t.Since}}}
+		if t.IsTold && len(a.seriesTold()) == 1 {
+			known.Since = valueOf(a.Told).Since
+		}
+		if a.Tally.IsFlapping {
+			known.Flapping = &event.Flapping{Failures: a.Tally.Failures, Runs: a.Tally.Runs, Persists: a.Tally.Streaks >= persistentStreaks}
+		}
+		notices = append(notices, event.Notice{Event: *t.Event, Hints: t.Hints, Alert: known})
+	}
+	if a.waitsToBeSteady() {
+		notices = append(notices, event.Notice{Event: *a.Ending.Event, Hints: a.Ending.Hints})
+	}
+	return notices
+}
+
+// seriesTold lists those that the sink's open alert is about. They are several if series of different kinds share their name.
+func (a oldAlert) seriesTold() (keys []event.SeriesKey) {
+	if a.Told == nil {
+		return nil
+	}
+	for _, t := range a.Troubles {
+		if key := t.Event.Data.SeriesKey(); t.IsTold && !slices.Contains(keys, key) {
+			keys = append(keys, key)
 		}
 	}
-	entry := &notify.Entry{
-		OpenID: a.Told.OpenID, Opened: notify.Unknown, Key: a.Told.Key, Severity: a.Told.Severity, Audience: a.Told.Audience, At: notify.MillisOf(a.Told.At),
+	if len(keys) == 0 {
+		keys = append(keys, a.events()[0].Event.Data.SeriesKey())
 	}
-	for _, t := range told {
-		isListed := slices.ContainsFunc(entry.Told, func(other notify.Told) bool { return other.Type == t.Event.Type })
-		if t.Event.Data.SeriesKey() == key && !isListed {
-			entry.Told = append(entry.Told, notify.Told{Type: t.Event.Type, Began: notify.Unknown, Revision: notify.Unknown, At: notify.MillisOf(a.LastTold[t.Event.Type])})
+	return keys
+}
+
+// hiddenTwin returns the series whose failure another of its name may have replaced, since format 3 kept only the latest.
+// If it has no alert, its entry goes without a word.
+func (a oldAlert) hiddenTwin() (twin event.SeriesKey, found bool) {
+	for _, t := range a.Troubles {
+		if t.IsTold && t.Event.Type == event.JobFailed && a.Tally.Failures > t.Event.Data.Series.ConsecutiveFailures {
+			twin = t.Event.Data.SeriesKey()
+			if twin.Kind == event.SeriesCronJob {
+				twin.Kind = event.SeriesJob
+			} else {
+				twin.Kind = event.SeriesCronJob
+			}
+			return twin, a.Told != nil
 		}
 	}
-	return key, entry
+	return twin, false
+}
+
+// entries keeps the key that the alert was opened with, and the waits of repeatAfter.
+func (a oldAlert) entries() notify.Page {
+	page, open := notify.Page{}, a.seriesTold()
+	twin, hasTwin := a.hiddenTwin()
+	if hasTwin && !slices.Contains(open, twin) {
+		open = append(open, twin)
+	}
+	for _, key := range open {
+		page[key.String()] = &notify.Entry{
+			OpenID: a.Told.OpenID, Opened: notify.Unknown, Key: a.Told.Key, SharesKey: len(open) > 1,
+			Severity: a.Told.Severity, Audience: a.Told.Audience, At: notify.MillisOf(a.Told.At), Flapping: a.Told.IsFlapping,
+		}
+	}
+	if hasTwin {
+		page[twin.String()].Told = []notify.Told{{Type: event.JobFailed, Began: notify.Unknown, Revision: notify.Unknown, At: notify.MillisOf(a.LastTold[event.JobFailed])}}
+	}
+	for _, t := range a.Troubles {
+		told := notify.Told{Type: t.Event.Type, At: notify.MillisOf(a.LastTold[t.Event.Type])}
+		if t.IsTold && a.Told != nil {
+			told.Began, told.Revision = notify.Unknown, notify.Unknown
+		} else if told.At == 0 {
+			continue
+		}
+		name := t.Event.Data.SeriesKey().String()
+		entry := cmp.Or(page[name], &notify.Entry{})
+		// Several CronJobs of one series each had a trouble of the type.
+		if i := slices.IndexFunc(entry.Told, func(other notify.Told) bool { return other.Type == told.Type }); i < 0 {
+			entry.Told = append(entry.Told, told)
+		} else if t.IsTold {
+			entry.Told[i] = told
+		}
+		page[name] = entry
+	}
+	return page
 }
 
 // migrateUnrouted also gives the watcher the events that had yet to open or end an alert. One that has saved alerts of its own passes over them.

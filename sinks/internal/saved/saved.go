@@ -85,6 +85,8 @@ func Load(pages []encoding.BinaryMarshaler, forPeople []string) (map[string]Sink
 		if slices.Contains(forPeople, name) {
 			sink.routeUndecidedEventsAgain()
 			sink.migrateUnrouted()
+		} else if valueOf(sink.Queue.Status).Removed { // it has not heard what has ended since it left the config
+			sink.Migrated = nil
 		}
 		l.sinks[name] = sink
 	}

@@ -197,8 +197,31 @@ func TestTheAlertsOfFormat3KeepTheKeysThatTheyWereOpenedWith(t *testing.T) {
 	}
 }
 
+func TestTheAlertsOfASinkThatHadLeftTheConfigAreNotTakenOver(t *testing.T) {
+	pages := fixture(t, 3)
+	for i := range pages {
+		pages[i] = strings.Replace(pages[i], `{"sink":"chat","standing":{`, `{"sink":"chat","standing":{"removed":true,`, 1)
+	}
+	sinks := load(t, pages)
+	if chat, pager := sinks["chat"], sinks["pager"]; len(chat.Migrated) > 0 || len(chat.Log) == 0 || len(pager.Migrated) != 4 {
+		t.Errorf("the removed sink gives %d events and has %d pages of log, and the other gives %d", len(chat.Migrated), len(chat.Log), len(pager.Migrated))
+	}
+}
+
+func TestSlacksThreadsOfFormat3AreUnderTheKeysOfItsLog(t *testing.T) {
+	chat, threads := load(t, fixture(t, 3), "chat")["chat"], 0
+	for _, entry := range *chat.Log[0] {
+		for _, notes := range chat.Notes {
+			threads += bytes.Count((*notes)[entry.Key].Value, []byte(`"ts":`))
+		}
+	}
+	if threads != 3 {
+		t.Errorf("%d of its 3 alerts have their thread", threads)
+	}
+}
+
 func TestASecondLoadMigratesNothing(t *testing.T) {
-	for format := 1; format <= 3; format++ {
+	for format := 1; format <= 4; format++ {
 		once := save(t, load(t, fixture(t, format)))
 		if twice := save(t, load(t, once)); !slices.Equal(once, twice) {
 			t.Errorf("format %d has changed again, to:\n%s", format, strings.Join(twice, "\n"))

@@ -11,8 +11,22 @@ import (
 // migrateFormat3 goes by the records and not by the head's format, as migrateFormat2 does.
 func migrateFormat3(saved *state.State) {
 	addKindsToKeys(saved.Series)
-	if saved.Revision == 0 { // format 4 has one as soon as it has a CronJob to report
+	if saved.Revision == 0 { // format 4 has one as soon as it has a Job or a CronJob to report
 		dateMisses(saved.CronJobs)
+		keepTroubledRunsApart(saved.Jobs)
+	}
+}
+
+// keepTroubledRunsApart leaves them in the series under which they may have an incident. Format 3 joined fewer Jobs by their names.
+func keepTroubledRunsApart(jobs map[string]*state.TrackedJob) {
+	for uid, entry := range jobs {
+		isStuck := entry.NotStarted || entry.Stuck != nil && entry.Stuck.Obstacle != ""
+		isRetrying := entry.Retrying != nil && entry.Retrying.Count > 0
+		if isStuck || isRetrying || entry.Overdue {
+			job := *entry.Job
+			job.StandsAlone = true
+			jobs[uid] = &state.TrackedJob{Job: &job, Reported: entry.Reported}
+		}
 	}
 }
 

@@ -174,7 +174,7 @@ func lastChange(j *state.Job) time.Time {
 func (r *Roster) Reread(page []*state.Job) {
 	for _, job := range page {
 		if entry := r.jobs[job.UID]; entry != nil && entry.Job.Version == job.Version {
-			r.jobs[job.UID] = &state.TrackedJob{Job: workload.KeepingStart(job, entry.Job), Reported: entry.Reported}
+			r.jobs[job.UID] = &state.TrackedJob{Job: workload.Continuing(job, entry.Job), Reported: entry.Reported}
 		}
 	}
 }

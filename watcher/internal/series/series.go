@@ -4,7 +4,9 @@
 package series
 
 import (
+	"cmp"
 	"maps"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -19,6 +21,12 @@ import (
 func Of(job *state.Job, effective *annotations.Effective) event.SeriesKey {
 	source := event.SeriesSource{Name: job.Name, GenerateName: job.GenerateName, CreatedAt: job.CreatedAt, Annotation: effective.SeriesName(), Owner: job.Owner, IsHook: job.Hook}
 	kind, name := source.Identify()
+	switch {
+	case job.StandsAlone && kind == event.SeriesGenerated:
+		kind, name = event.SeriesJob, job.Name
+	case job.StandsAlone && kind == event.SeriesHook:
+		name = cmp.Or(strings.TrimRight(job.GenerateName, "-."), job.Name)
+	}
 	return event.SeriesKey{Namespace: job.Namespace, Kind: kind, Name: name}
 }
 

@@ -41,6 +41,8 @@ type Leader struct {
 	// AlertsOnRetries stands for a sink that lists job.retrying.
 	AlertsOnRetries bool
 	Marks           status.Marks
+	// Migrated is what the next term takes over from an earlier format.
+	Migrated []event.Notice
 	// Changed holds each alert that has been handed out since WantAlerts was last called.
 	Changed []*event.AlertDetail
 	// Jobs holds, by UID, those that a list would show.
@@ -86,7 +88,8 @@ func (l *Leader) Begin(saved state.State) {
 	}, l.Now)
 	l.asked = evaluator.Output{Follow: map[string]pods.Log{}}
 	if !l.ReportsAll {
-		l.Collect(l.Evaluator.Begin(nil, l.Now))
+		l.Collect(l.Evaluator.Begin(l.Migrated, l.Now))
+		l.Migrated = nil
 		l.Collect(l.SetMarks(new(l.Marks), l.Now))
 	}
 }

@@ -19,6 +19,8 @@ type Alert struct {
 	AbortedAt time.Time `json:"abortedAt,omitzero"`
 	// ForgetAt is when Tally and Aborts no longer matter.
 	ForgetAt time.Time `json:"forgetAt,omitzero"`
+	// JoinedTo is set on an alert from format 3 whose later runs belong to another series. A success there ends it too.
+	JoinedTo event.SeriesKey `json:"joinedTo,omitzero"`
 	// Size is what it takes of the limit. Each leader works it out anew.
 	Size int `json:"-"`
 }

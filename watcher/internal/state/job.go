@@ -111,6 +111,8 @@ type Job struct {
 	Truncated bool `json:"truncated,omitempty"`
 	// Hook means that it is a hook of Helm or Argo CD.
 	Hook bool `json:"hook,omitempty"`
+	// StandsAlone means that its name joins it to no other Job, because format 3 has reported its trouble so.
+	StandsAlone bool `json:"standsAlone,omitempty"`
 	// Foreign means that it may have no Pods here.
 	Foreign bool `json:"foreign,omitempty"`
 	Manual  bool `json:"manual,omitempty"`

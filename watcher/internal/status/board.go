@@ -12,6 +12,7 @@
 //	people.go      silences, acknowledgements and resolves
 //	timers.go      what time alone changes
 //	limits.go      who gives way when there are too many alerts
+//	inherit.go     the alerts of an earlier format
 //	status.go      how a series stands, for those who store or show it
 package status
 
@@ -33,7 +34,8 @@ type Board struct {
 	marks    *Marks
 	membership
 	// ofRun finds, by a Job's UID, the series that has a condition about it.
-	ofRun map[string]event.SeriesKey
+	ofRun  map[string]event.SeriesKey
+	joined joined
 	usage
 	timers
 
@@ -58,7 +60,7 @@ type Changes struct {
 // New takes over the map Alerts of saved. The caller must then show it every member, before any other change.
 func New(saved *state.State, cluster string) *Board {
 	b := &Board{
-		cluster: cluster, revision: saved.Revision, records: map[string]*state.Alert{}, marks: &Marks{}, membership: newMembership(),
+		cluster: cluster, revision: saved.Revision, records: map[string]*state.Alert{}, marks: &Marks{}, membership: newMembership(), joined: joined{},
 		ofRun: map[string]event.SeriesKey{}, usage: usage{byNamespace: map[string]int{}}, timers: timers{refreshAt: map[event.SeriesKey]time.Time{}},
 	}
 	for _, record := range saved.Alerts {
@@ -214,6 +216,7 @@ func (b *Board) store(key event.SeriesKey, record *state.Alert) {
 	name := key.String()
 	if before := b.records[name]; before != nil {
 		b.count(before, -1)
+		b.joined.remove(key, before.JoinedTo)
 		for i := range before.Conditions {
 			delete(b.ofRun, runOf(before.Conditions[i].Event))
 		}
@@ -224,6 +227,7 @@ func (b *Board) store(key event.SeriesKey, record *state.Alert) {
 	}
 	b.records[name] = record
 	b.count(record, +1)
+	b.joined.add(key, record.JoinedTo)
 	b.wakeAt(dueAt(record))
 	for i := range record.Conditions {
 		if uid := runOf(record.Conditions[i].Event); uid != "" {

@@ -17,6 +17,9 @@ const maxAborts = 2
 func (b *Board) Take(n *event.Notice, now time.Time) {
 	key := n.Data.SeriesKey()
 	b.Touch(key)
+	if n.IsSuccess() {
+		b.cureJoined(n)
+	}
 	s := b.existingStep(key)
 	if n.IsTrouble() || isUnexplainedAbort(&n.Event) {
 		s = b.step(key)
@@ -52,18 +55,6 @@ func (b *Board) Take(n *event.Notice, now time.Time) {
 		s.countFailure(&n.Event, now)
 		b.raise(s, n, now)
 		s.notice = n
-	}
-}
-
-// Inherit takes an event from an alert that an earlier format kept, after all members have been shown.
-func (b *Board) Inherit(n *event.Notice, now time.Time) {
-	if cronJob := n.Data.CronJob; cronJob != nil { // a mute that came after the event had no effect then
-		n.Hints.MuteUntil = clock.Later(n.Hints.MuteUntil, b.cronJobs[cronJob.UID].muteUntil)
-	}
-	b.Take(n, now)
-	hasRunEnded := n.Data.Job != nil && b.members[n.Data.Job.UID].group == nil
-	if n.IsTrouble() && hasRunEnded && !n.IsLone() {
-		b.leave(b.step(n.Data.SeriesKey()).Condition(n.Type), happenedAt(&n.Event, now), now)
 	}
 }
 

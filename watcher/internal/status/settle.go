@@ -102,7 +102,7 @@ func (s *step) sumUp() {
 		s.Dismissed = nil
 	}
 	if !s.IsOpen() {
-		s.Conditions = nil
+		s.Conditions, s.JoinedTo = nil, event.SeriesKey{}
 		return
 	}
 	states := event.States()
@@ -112,7 +112,7 @@ func (s *step) sumUp() {
 	worst := &s.Conditions[0]
 	s.State, s.Summary = s.stateOf(worst), worst.Event.Data.Summary
 	if s.ID == "" {
-		s.Opened, s.Since = unstamped, worst.Since
+		s.Opened, s.Since = unstamped, clock.EarlierSet(s.Since, worst.Since)
 	}
 	for i := range s.Conditions {
 		s.Since = clock.Earlier(s.Since, s.Conditions[i].Since)

@@ -134,14 +134,18 @@ func (j trimmer) readConditions(status *batchv1.JobStatus) {
 	}
 }
 
-// KeepingStart gives a Job back its start time until it is marked as suspended. Kueue clears that time first, in a write of its own.
-func KeepingStart(job, before *state.Job) *state.Job {
-	hasLostStart := job.StartedAt.IsZero() && !before.StartedAt.IsZero()
-	if !hasLostStart || job.Suspended || before.Suspended {
+// Continuing gives a Job what only its earlier record has: StandsAlone, and its start time until it is marked as suspended.
+// Kueue clears that time first, in a write of its own.
+func Continuing(job, before *state.Job) *state.Job {
+	hasLostStart := job.StartedAt.IsZero() && !before.StartedAt.IsZero() && !job.Suspended && !before.Suspended
+	if !hasLostStart && job.StandsAlone == before.StandsAlone {
 		return job
 	}
 	kept := *job
-	kept.StartedAt = before.StartedAt
+	kept.StandsAlone = before.StandsAlone
+	if hasLostStart {
+		kept.StartedAt = before.StartedAt
+	}
 	return &kept
 }
 

@@ -44,16 +44,31 @@ func (e *Evaluator) newBoard(saved *state.State) {
 
 // Begin starts a term that keeps status. migrated holds, in order, the events of the alerts that an earlier format kept for each sink.
 func (e *Evaluator) Begin(migrated []event.Notice, now time.Time) (out Output) {
-	if e.catchUp.hasEverBeen { // they are events that it has seen itself
-		migrated = nil
-	}
-	for i := range migrated {
-		e.board.Inherit(&migrated[i], now)
-		e.board.Commit(now)
+	if !e.catchUp.hasEverBeen { // otherwise they are events that it has seen itself
+		e.inherit(migrated, now)
 	}
 	e.board.Rescope(e.series.WhyUnreported)
 	e.commit(&out, nil, now)
 	return out
+}
+
+func (e *Evaluator) inherit(migrated []event.Notice, now time.Time) {
+	hasFailed := map[string]bool{} // by the name of the alert in format 3, which lacked the kind
+	for i := range migrated {
+		n := &migrated[i]
+		if n.Type == event.JobFailed {
+			hasFailed[n.Data.Namespace()+"/"+n.Data.SeriesName()] = true
+		}
+		e.board.Inherit(n, now)
+		e.board.Commit(now)
+	}
+	// A streak lacks the labels and annotations that may have kept its failure from a sink, so it must page nobody anew.
+	for _, streak := range e.series.Streaks() {
+		if !e.opts.AlertsOn(&streak.Event) || hasFailed[streak.Subject] {
+			e.board.InheritStreak(&streak, now)
+			e.board.Commit(now)
+		}
+	}
 }
 
 // SetMarks puts the silences, acknowledgements and resolves in force.

@@ -25,7 +25,7 @@ type Options struct {
 	ReportsAll bool
 	// KeepsStatus has it keep the alerts and the status of each series, as a leader does. It then needs Begin.
 	KeepsStatus bool
-	// AlertsOn reports whether a sink for people wants a job.retrying, which is otherwise no trouble.
+	// AlertsOn reports whether a sink for people wants the event. A job.retrying is otherwise no trouble.
 	AlertsOn func(*event.Event) bool
 }
 

@@ -160,7 +160,7 @@ func (e *Evaluator) evaluate(out *Output, entry *state.TrackedJob, sighting rule
 	seen := rules.Observation{Sighting: sighting, Now: now}
 	if entry != nil {
 		known = rules.Memory{Reported: entry.Reported, Waits: e.roster.Waits(entry.Job.UID)}
-		seen.Job, seen.Before = workload.KeepingStart(seen.Job, entry.Job), entry.Job
+		seen.Job, seen.Before = workload.Continuing(seen.Job, entry.Job), entry.Job
 	}
 	e.flushPredecessors(out, seen.Job, now)
 	job, id := seen.Job, e.complete(&seen)

@@ -1,0 +1,41 @@
+package saved
+
+import (
+	"encoding/json"
+	"reflect"
+	"strings"
+	"testing"
+
+	"github.com/jobherald/jobherald/sinks/internal/alert"
+	"github.com/jobherald/jobherald/sinks/internal/notify"
+)
+
+// These have every field, so that one which is renamed or dropped without a migration fails the test. Only add to them.
+const (
+	savedEntry = `{"openID":"1","opened":7,"cluster":"prod","key":"prod/ns/a","severity":"error","audience":"#a","at":1900000000000,
+		"told":[{"type":"jobherald.job.failed","began":7,"revision":8,"at":1900000000000}],
+		"silencedUntil":1900000000000,"acknowledged":true,"flapping":true,"sharesKey":true,"inStorm":true}`
+	savedNotification = `{"action":"open","id":"1","at":AT,"key":"prod/ns/Job/a","kind":"Job","openID":"1","since":AT,"severity":"error","roseFrom":"warning",
+		"was":"failed","flapping":{"failures":2,"runs":3,"persists":true},"wasSilenced":true,"found":true,
+		"acknowledged":{"by":"ada","at":AT,"comment":"looking"},"silenced":{"by":"config","until":AT},"minor":true,"audience":"#a"}`
+)
+
+func TestEverySavedValueSurvivesALoad(t *testing.T) {
+	wantKept[notify.Entry](t, savedEntry)
+	wantKept[alert.Notification](t, savedNotification)
+}
+
+func wantKept[T notify.Entry | alert.Notification](t *testing.T, saved string) {
+	t.Helper()
+	saved = strings.NewReplacer("AT", `"2030-01-31T02:00:00Z"`, "\n", "", "\t", "").Replace(saved)
+	var loaded T
+	must(t, json.Unmarshal([]byte(saved), &loaded))
+	if kept, err := json.Marshal(loaded); err != nil || string(kept) != saved {
+		t.Errorf("saved as %s\nbecame   %s (%v)", saved, kept, err)
+	}
+	for field, value := range reflect.ValueOf(loaded).Fields() {
+		if value.IsZero() {
+			t.Errorf("the sample of %T lacks %s", loaded, field.Name)
+		}
+	}
+}
