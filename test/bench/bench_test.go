@@ -36,6 +36,8 @@ func TestEveryScenarioRunsAtATinySize(t *testing.T) {
 		"First start over 1 large Jobs: peak RSS", "Two backlogs, restored and drained: peak RSS", "20 CronJobs, 2 due at once: the latest timer",
 		"1 listed namespaces, idle: a Job from the gap of a failover is told", "Audit of 80 finished Jobs: time, against 40",
 		"1 events wait for a quick receiver: from its return to the last",
+		"30 alerts, six sinks for people: peak RSS", "30 alerts, six sinks for people, after a restart: open",
+		"12 Jobs fail in one namespace: the slowest page for another",
 	} {
 		if figure := r.median(name); !(figure > 0) {
 			t.Errorf("%s is %v", name, figure)

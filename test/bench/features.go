@@ -4,17 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
-	"slices"
-	"time"
 
-	"github.com/jobherald/jobherald/test/internal/alertmanager"
 	"github.com/jobherald/jobherald/test/internal/historydb"
-	"github.com/jobherald/jobherald/test/standin/mailserver"
-	"github.com/jobherald/jobherald/test/standin/pagerdutyapi"
-	"github.com/jobherald/jobherald/test/standin/slackapi"
-	"github.com/jobherald/jobherald/test/standin/teamsapi"
 )
 
 // addSinks gives the inbox's daemon more sinks, and returns a check that they were not idle.
@@ -74,28 +65,10 @@ func (b *bench) addHistory(kind string, failures int) addSinks {
 }
 
 func (b *bench) addSinksForPeople(ctx context.Context, in *inbox) (func() error, error) {
-	const address = "ops@example.com"
-	slack, teams, pager := slackapi.Start(), teamsapi.Start(), pagerdutyapi.Start()
-	dir := filepath.Join(b.Dir, b.unique("people"))
-	manager := alertmanager.New(dir)
-	b.cleanups = append(b.cleanups, slack.Close, teams.Close, pager.Close, manager.Stop)
-	if err := errors.Join(os.Mkdir(dir, 0o750), manager.Start(ctx)); err != nil {
-		return nil, err
-	}
-	mail, err := mailserver.Listen(ctx, dir, mailserver.StartTLS, time.Now)
+	p, err := b.startPeople(ctx)
 	if err != nil {
 		return nil, err
 	}
-	b.cleanups = append(b.cleanups, func() { _ = mail.Close() }) // a malformed mail does not reach the mailbox
-	in.watch = "learnDurations: true"
-	in.sink += fmt.Sprintf(", {name: slack, slack: {%s}}, {name: teams, msteams: {webhookURL: %q}}, {name: mail, email: {%s, to: [%s]}}, %s, {name: manager, alertmanager: {urls: [%q]}}",
-		slack.Login(), teams.WebhookURL, mail.Login(), address, pager.Sink("pager"), manager.URL)
-	return func() error {
-		firing, err := manager.Firing(ctx)
-		told := []int{len(slack.Messages()), len(teams.Cards()), len(mail.Mailbox(address)), len(pager.Events()), len(firing)}
-		if err == nil && slices.Contains(told, 0) {
-			return fmt.Errorf("a sink was told nothing: Slack, Teams, mail, PagerDuty and Alertmanager have %v", told)
-		}
-		return err
-	}, nil
+	in.watch, in.sink = "learnDurations: true", in.sink+", "+p.sinks()
+	return func() error { return p.checkAllWereTold(ctx) }, nil
 }

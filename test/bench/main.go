@@ -22,7 +22,7 @@ type options struct {
 	steady, burst, finished, running, pods int
 	stored, series                         int
 	open, large, backlog, waiting          int
-	cronJobs, namespaces                   int
+	cronJobs, namespaces, alerts, storm    int
 	idle, churn, limit                     time.Duration
 	binary, profile                        string
 	env                                    []string
@@ -55,7 +55,7 @@ func parse(args []string) (o options, err error) {
 	only := flags.String("only", strings.Join(names, ","), "the scenarios to run; finished-big, sqlite-big and postgres-big bring their smaller forms")
 	scale := flags.Float64("scale", 1, "multiplies every size, and the length of idle and churn")
 	flags.IntVar(&o.runs, "runs", 3, "runs of each scenario, but for idle, namespaces, churn and the big ones")
-	flags.IntVar(&o.bigRuns, "big-runs", 1, "runs of each big scenario, backlogs and cronjobs")
+	flags.IntVar(&o.bigRuns, "big-runs", 1, "runs of each big scenario, backlogs, alerts, storm and cronjobs")
 	flags.IntVar(&o.times, "times", 10, "how many times larger a big scenario is; unfinished-big takes half of that")
 	flags.IntVar(&o.steady, "steady", 100, "Jobs in a run of latency or jetstream")
 	flags.IntVar(&o.burst, "burst", 2000, "Jobs in a run of burst or slow")
@@ -67,6 +67,8 @@ func parse(args []string) (o options, err error) {
 	flags.IntVar(&o.open, "open", 1000, "waits, and as many streams, in waits")
 	flags.IntVar(&o.large, "large", 60, "Jobs in large")
 	flags.IntVar(&o.backlog, "backlog", 31_000, "Jobs whose events fill the backlogs")
+	flags.IntVar(&o.alerts, "alerts", 15_000, "Jobs that fail in alerts, each in a series of its own")
+	flags.IntVar(&o.storm, "storm", 6000, "Jobs that fail in the loud namespace of storm")
 	flags.IntVar(&o.waiting, "waiting", 500, "events in outage")
 	flags.IntVar(&o.cronJobs, "cronjobs", 10_000, "CronJobs in cronjobs")
 	flags.IntVar(&o.namespaces, "namespaces", 200, "listed namespaces in namespaces")
@@ -88,7 +90,10 @@ func parse(args []string) (o options, err error) {
 	if flags.NArg() > 0 {
 		return o, fmt.Errorf("%q is not a flag; choose scenarios with -only", flags.Arg(0))
 	}
-	sizes := []*int{&o.steady, &o.burst, &o.finished, &o.running, &o.pods, &o.open, &o.stored, &o.series, &o.large, &o.backlog, &o.waiting, &o.cronJobs, &o.namespaces}
+	sizes := []*int{
+		&o.steady, &o.burst, &o.finished, &o.running, &o.pods, &o.open, &o.stored, &o.series, &o.large, &o.backlog, &o.waiting, &o.cronJobs, &o.namespaces,
+		&o.alerts, &o.storm,
+	}
 	isEmpty := slices.ContainsFunc(sizes, func(size *int) bool { return *size < 1 })
 	scaleIsUsable := *scale > 0 && !math.IsInf(*scale, 1) // false for NaN too
 	measuresNothing := isEmpty || min(o.runs, o.bigRuns) < 1 || min(o.idle, o.churn) <= 0

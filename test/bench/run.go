@@ -48,6 +48,8 @@ var scenarios = []struct {
 	}},
 	{"outage", func(ctx context.Context, b *bench) error { return b.outage(ctx) }},
 	{"backlogs", func(ctx context.Context, b *bench) error { return b.backlogs(ctx) }},
+	{"alerts", func(ctx context.Context, b *bench) error { return b.openAlerts(ctx) }},
+	{"storm", func(ctx context.Context, b *bench) error { return b.storm(ctx) }},
 	{"large", func(ctx context.Context, b *bench) error { return b.largeJobs(ctx) }},
 	{"cronjobs", func(ctx context.Context, b *bench) error { return b.cronJobs(ctx) }},
 	{"unfinished", func(ctx context.Context, b *bench) error {

@@ -1,0 +1,152 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/jobherald/jobherald/config/clock"
+	"github.com/jobherald/jobherald/test/internal/await"
+	"github.com/jobherald/jobherald/test/standin/pagerdutyapi"
+	"github.com/jobherald/jobherald/watcher/event"
+)
+
+// openAlerts has so many Jobs fail that no success follows, and then starts a new leader with their alerts.
+func (b *bench) openAlerts(ctx context.Context) error {
+	name := fmt.Sprintf("%d alerts, six sinks for people", b.opts.alerts)
+	return b.repeat(b.opts.bigRuns, func(int) error {
+		p, err := b.startPeople(ctx)
+		if err := errors.Join(err, b.reset(ctx, nil)); err != nil {
+			return err
+		}
+		instance, in, sixth := b.unique(b.scenario), b.newInbox(), b.newInbox()
+		in.sink += ", " + p.sinks() + ", " + sixth.sinkWith("name: sixth, alerts: {}")
+		sixth.judged = []event.Type{event.JobFailed}
+		r, err := b.startReplica(ctx, instance, in)
+		if err != nil {
+			return err
+		}
+		if err := b.failLoneJobs(ctx, b.opts.alerts, in, sixth); err != nil {
+			return err
+		}
+		if err := errors.Join(in.await(ctx), sixth.await(ctx)); err != nil {
+			return err
+		}
+		if err := b.finishWithAlerts(ctx, name, r, p); err != nil {
+			return err
+		}
+		p.manager.Stop() // it forgets its alerts, so that the new leader's renewal shows
+		if err := p.manager.Start(ctx); err != nil {
+			return err
+		}
+		if r, err = b.startReplica(ctx, instance, in); err != nil {
+			return err
+		}
+		return b.finishWithAlerts(ctx, name+", after a restart", r, p)
+	})
+}
+
+// failLoneJobs starts and fails them as fast as etcd takes it. Each is a series of its own.
+func (b *bench) failLoneJobs(ctx context.Context, count int, inboxes ...*inbox) error {
+	prefix := b.unique(b.scenario)
+	return spread(ctx, count, 4, 0, func(ctx context.Context, i int) error {
+		w := oneOff(fmt.Sprintf("%s-%07d", prefix, i))
+		for _, in := range inboxes {
+			in.expect(w, event.JobStarted, event.JobFailed)
+		}
+		return b.etcd.commitEach(ctx, append(b.putBoth(w, running), putPod(b.pod(w, failed)), putJob(b.job(w, failed)))...)
+	})
+}
+
+// finishWithAlerts takes the peak once the replica has saved its alerts, every sink has been told, and Alertmanager has them all.
+func (b *bench) finishWithAlerts(ctx context.Context, name string, r *replica, p people) error {
+	if err := b.probe(ctx, r); err != nil {
+		return err
+	}
+	var open float64
+	if err := retryOnTimeout(ctx, func() error {
+		return r.Until(ctx, "the sinks for people", func() error {
+			clock.Sleep(ctx, min(time.Second, time.Duration(b.opts.alerts)*time.Millisecond)) // to ask takes the daemon time for each alert
+			if depth, err := r.Metric(ctx, "jobherald_queue_depth"); err != nil || depth > 0 {
+				return errors.Join(err, fmt.Errorf("%.0f notifications wait", depth))
+			}
+			firing, firingErr := p.manager.Firing(ctx)
+			count, err := r.Metric(ctx, "jobherald_alerts{")
+			open = count
+			return errors.Join(firingErr, err, await.That(len(firing) >= int(open), "Alertmanager has %d of %.0f alerts", len(firing), open))
+		})
+	}); err != nil {
+		return err
+	}
+	size, sizeErr := r.Metric(ctx, "jobherald_ledger_size_bytes")
+	peak, err := r.finish(ctx)
+	err = errors.Join(sizeErr, err, p.checkAllWereTold(ctx))
+	if err == nil {
+		b.report.add(name+": open", "", open, none, atLeast(float64(b.opts.alerts)))
+		b.report.add(name+": peak RSS", "MiB", peak, none, atMost(128))
+		b.report.add(name+": saved state", "KiB", size/1024, none, target{})
+	}
+	return err
+}
+
+// storm has a Job fail in a quiet namespace after each third of the failures in a loud one.
+func (b *bench) storm(ctx context.Context) error {
+	const rounds = 3
+	name := fmt.Sprintf("%d Jobs fail in one namespace", b.opts.storm)
+	return b.repeat(b.opts.bigRuns, func(int) error {
+		quiet, namespaceErr := b.NewNamespace(ctx, "quiet")
+		p, err := b.startPeople(ctx)
+		if err := errors.Join(namespaceErr, err, b.reset(ctx, nil)); err != nil {
+			return err
+		}
+		in := b.newInbox()
+		in.sink += ", " + p.sinks()
+		r, err := b.startFresh(ctx, in)
+		if err != nil {
+			return err
+		}
+		var pages errgroup.Group
+		seconds := make([]float64, rounds)
+		for round := 0; round < rounds && err == nil; round++ {
+			err = b.failLoneJobs(ctx, (b.opts.storm+round)/rounds, in)
+			w := oneOff(b.unique("urgent"))
+			in.expect(work{name: quiet + "/" + w.name}, event.JobStarted, event.JobFailed, event.JobDeleted)
+			pages.Go(func() (err error) {
+				seconds[round], err = b.timePage(ctx, p.pager, quiet, w)
+				return err
+			})
+		}
+		if err := errors.Join(err, pages.Wait()); err != nil {
+			return err
+		}
+		_, err = r.finish(ctx)
+		if err == nil {
+			b.report.add(name+": the slowest page for another", "s", slices.Max(seconds), none, atMost(20))
+		}
+		return err
+	})
+}
+
+// timePage has a Job fail in that namespace, and returns the seconds until the pager has its incident. The Job is then deleted.
+func (b *bench) timePage(ctx context.Context, pager *pagerdutyapi.Server, inNamespace string, w work) (float64, error) {
+	job, pod := b.job(w, failed), b.pod(w, failed)
+	job.Namespace, pod.Namespace = inNamespace, inNamespace
+	sent := time.Now()
+	if err := b.etcd.commitEach(ctx, putPod(pod), putJob(job)); err != nil {
+		return 0, err
+	}
+	err := retryOnTimeout(ctx, func() error {
+		return await.Until(ctx, "the page for "+w.name, func() error {
+			isOurs := func(page pagerdutyapi.Event) bool { return strings.HasSuffix(page.DedupKey, "/"+w.name) }
+			return await.That(slices.ContainsFunc(pager.Pages(), isOurs), "it has not come")
+		})
+	})
+	seconds := time.Since(sent).Seconds()
+	// A reset clears only the usual namespace.
+	return seconds, errors.Join(err, b.etcd.commitEach(ctx, remove("/registry/jobs/"+inNamespace+"/"+job.Name, ""), remove("/registry/pods/"+inNamespace+"/"+pod.Name, "")))
+}
