@@ -63,6 +63,23 @@ func (s *Store) takeName(changes *Changes, c cronJob, own state.Runs, now time.T
 	return runs
 }
 
+// withinNamespace returns the CronJob's runs without what takeName has brought from an earlier namespace of the same name.
+func withinNamespace(c cronJob, createdAt time.Time) state.Runs {
+	runs := c.Runs
+	if c.live == nil || !runs.CreatedAt.Before(createdAt) || c.live.CreatedAt.Before(createdAt) {
+		return runs
+	}
+	runs.CreatedAt, runs.Stale = c.live.CreatedAt, state.Stale{}
+	if runs.SucceededAt.Before(createdAt) {
+		runs.SucceededAt = time.Time{}
+	}
+	if runs.LastFailure == nil || runs.LastFailure.FinishedAt.Before(createdAt) {
+		runs.Failures, runs.LastFailure = 0, nil
+	}
+	runs.Unhealthy = runs.Failures > 0
+	return runs
+}
+
 // isAwaited reports whether the CronJob has been deleted under a promise, and no other has taken its name.
 func (s *Store) isAwaited(c cronJob) bool {
 	isMissing := c.isGone() && !c.Retired && s.latest[nameOf(&c.CronJob)] == c.uid

@@ -39,6 +39,7 @@ func (s *Store) NamespaceOf(uid string) (namespace string, found bool) {
 // Review runs the rules about a CronJob that wait for a time, and forgets one that is long gone.
 func (s *Store) Review(uid string, around Surroundings, now time.Time) Reviewed {
 	c := s.get(uid)
+	c.Runs = withinNamespace(c, around.Namespace.CreatedAt)
 	seen := s.observationOf(c, now)
 	seen.Surroundings, seen.goesWithNamespace = around, around.Namespace.Takes(c.existedAt()) || c.isGone() && c.GoneAt.Before(around.Namespace.CreatedAt)
 	var result outcome

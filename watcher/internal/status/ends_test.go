@@ -154,6 +154,22 @@ func TestADeletedNamespaceEndsItsAlerts(t *testing.T) {
 	}
 }
 
+func TestACronJobTakesOverNothingFromAnotherNamespaceOfItsName(t *testing.T) {
+	for isNew, want := range map[bool][]string{true: nil, false: {"CronJob/nightly:failing"}} {
+		c := newCluster(t)
+		cronJob := c.NewCronJob("nightly", yearly, sim.WithAnnotation("success-within", "1h"))
+		c.play(cronJob, "SF")
+		c.DeleteCronJob(cronJob)
+		c.Pass(50 * time.Minute)
+		if isNew {
+			c.Namespace.CreatedAt = c.Now
+		}
+		c.NewCronJob("nightly", yearly, sim.WithAnnotation("success-within", "1h"), func(again *batchv1.CronJob) { again.UID = "again" })
+		c.Pass(30 * time.Minute)
+		c.wantOpen(want...)
+	}
+}
+
 func TestASuccessThatOnlyItsCronJobShowsEndsTheFailure(t *testing.T) {
 	for offset, want := range map[time.Duration][]string{0: nil, -time.Hour: {"CronJob/nightly:failing"}} {
 		c := newCluster(t)
@@ -240,6 +256,16 @@ func TestMuteUntilHoldsAtOnceAndEndsAtOnce(t *testing.T) {
 		if len(c.Changed) != 2 {
 			t.Errorf("with %q, %d alerts have changed", until, len(c.Changed))
 		}
+	}
+}
+
+func TestARunsOwnMuteOutlastsThatOfItsCronJob(t *testing.T) {
+	c := newCluster(t)
+	cronJob := c.NewCronJob("nightly", yearly, sim.WithAnnotation("mute-until", "2029-01-01"))
+	c.edit(c.play(cronJob, "F"), sim.Annotated("mute-until", "2030-01-01"))
+	c.editCronJob(cronJob, "mute-until", "")
+	if silenced := c.status(event.SeriesCronJob, "nightly").Alert.Silenced; silenced == nil || silenced.Until.Year() != 2030 {
+		t.Errorf("it is silenced by %+v", silenced)
 	}
 }
 

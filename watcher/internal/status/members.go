@@ -118,9 +118,13 @@ func (b *Board) Put(next Member) {
 		b.SetHints(next.UID, next.Hints)
 		return
 	}
-	// Its runs may have a mute of their own, so only a change reaches their conditions.
+	// Its runs may have a mute of their own, so only a change reaches their conditions, and it cuts none of those short.
 	if before, wasSeen := b.cronJobs[next.UID]; wasSeen && !before.muteUntil.Equal(next.Hints.MuteUntil) {
-		b.existingStep(next.Series).eachAbout(next.UID, next.CronJob, func(c *event.Condition) { c.Hints.MuteUntil = next.Hints.MuteUntil })
+		b.existingStep(next.Series).eachAbout(next.UID, next.CronJob, func(c *event.Condition) {
+			if c.Hints.MuteUntil.Equal(before.muteUntil) || c.Hints.MuteUntil.Before(next.Hints.MuteUntil) {
+				c.Hints.MuteUntil = next.Hints.MuteUntil
+			}
+		})
 	}
 	b.cronJobs[next.UID] = cronJob{next.CronJob, next.Hints.MuteUntil}
 }
