@@ -184,6 +184,19 @@ func TestASinkThatComesBackGetsTheEndThatItMissed(t *testing.T) {
 	})
 }
 
+func TestASinkThatHasLeftCountsNoAlertAsOpen(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		h := newHarness(t, "name: a, pager: {}", "name: b").run()
+		h.accept("a", event.JobFailed)
+		for want, entries := range [][]string{{"name: b"}, {"name: a, pager: {}", "name: b"}} {
+			h.reload(entries...)
+			if count := h.metricsOf(0)["jobherald_open_alerts"]; count != want {
+				t.Errorf("with %q, it counts %d", entries, count)
+			}
+		}
+	})
+}
+
 func TestRemindersDoNotPileUpBehindAnOutage(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		h := newHarness(t, "name: a, alerts: {remindAfter: 10m}, pager: {}").run()

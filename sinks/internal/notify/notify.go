@@ -168,9 +168,12 @@ func (n *Notifier) renewal(name string) (_ extension.Envelope, isOpen bool) {
 	return extension.Envelope{}, false
 }
 
-// CountOpen counts the alerts that the sink has open, each of those in a storm too.
+// CountOpen counts the alerts that the sink has open, each of those in a storm too. One that has left the config has none: nothing would end them.
 func (n *Notifier) CountOpen() (count int) {
 	defer n.lock()()
+	if !n.isForPeople() {
+		return 0
+	}
 	for entry := range n.entries.Values() {
 		if entry.isOpen() {
 			count++
