@@ -68,9 +68,12 @@ func (n *Notifier) apply(c change) {
 	}
 	wasInStorm := before != nil && before.InStorm
 	for _, out := range s.outputs {
-		isOfStorm := out.Action != alert.Inform && (s.InStorm || wasInStorm && out.Action.Ends())
+		isOfStorm := out.Action != alert.Inform && s.InStorm
+		if out.Action.Ends() { // it is about the entry that was there before
+			isOfStorm = wasInStorm
+		}
 		if isOfStorm || wasInStorm {
-			n.tellOfStorm(c.key.Namespace, out, c.now)
+			n.tellOfStorm(c.key.Namespace, out, isOfStorm && out.Action == alert.Open, c.now)
 		}
 		switch {
 		case isOfStorm && s.isNotice(out.event):
@@ -85,7 +88,8 @@ func (n *Notifier) apply(c change) {
 	if s.heldBack != "" {
 		n.queue.ReportHeldBack(&c.notice.Event, s.heldBack)
 	}
-	if s.matchErr != nil && len(s.outputs) == 0 {
+	// One dead letter shows the fault. Each review would otherwise add one for every alert.
+	if s.matchErr != nil && len(s.outputs) == 0 && (!c.isReview || !n.queue.HasDeadLetters()) {
 		n.enqueue(output{event: s.unmatched.Event, hints: s.unmatched.Hints}, s.matchErr)
 	}
 }

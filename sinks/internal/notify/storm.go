@@ -40,9 +40,9 @@ func (n *Notifier) countInStorm(namespace string, entry *Entry, sign int) {
 }
 
 // tellOfStorm takes the notification of one of the storm's alerts, and tells the sink what that does to the storm, if anything.
-func (n *Notifier) tellOfStorm(namespace string, of output, now time.Time) {
+func (n *Notifier) tellOfStorm(namespace string, of output, hasJoined bool, now time.Time) {
 	s := n.storms[namespace]
-	if of.Action == alert.Open {
+	if hasJoined {
 		s.joinedAt = now
 		n.storms[namespace] = s
 	}

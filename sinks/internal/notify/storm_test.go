@@ -79,12 +79,33 @@ func TestAPagerThatKeepsUpGetsAnIncidentForEach(t *testing.T) {
 	})
 }
 
-func TestNewTroubleAfterAStormHasAnIncidentOfItsOwn(t *testing.T) {
+func (p slowPager) one(run, series string, eventType event.Type) {
+	p.watcher.Accept(p.notice(run, eventType, func(d *event.Data) { d.Job.Namespace, d.Series.Name = "ci", series }))
+}
+
+func TestAnAlertThatLeavesAnOldStormDoesNotBeginItAgain(t *testing.T) {
 	runSlowPager(t, func(p slowPager) {
 		p.each("ci", 200, event.JobFailed, 0)
 		p.settle()
-		p.watcher.Accept(p.notice("again", event.JobStuck, func(d *event.Data) { d.Job.Namespace, d.Series.Name = "ci", "job-199" }))
-		if open := p.settle(); open["prod/ci/Job/job-199"] != alert.Open || open["prod/ci"] != alert.Open {
+		p.one("again", "job-199", event.JobStuck)
+		p.one("new", "payroll", event.JobFailed)
+		if open := p.settle(); open["prod/ci/Job/job-199"] != alert.Open || open["prod/ci/Job/payroll"] != alert.Open || open["prod/ci"] != alert.Open {
+			p.Errorf("these are open: %v", open)
+		}
+	})
+}
+
+func TestAnIncidentEndsThoughTheNextAlertOfItsSeriesJoinsAStorm(t *testing.T) {
+	runSlowPager(t, func(p slowPager) {
+		p.one("first", "mine", event.JobFailed)
+		p.settle()
+		p.reload("name: other, match: {namespaces: [none]}")
+		p.one("second", "mine", event.JobSucceeded)
+		time.Sleep(35 * time.Minute)
+		p.each("ci", 100, event.JobFailed, time.Second)
+		p.one("third", "mine", event.JobFailed)
+		p.reload("name: it")
+		if open := p.settle(); open["prod/ci/Job/mine"] != "" || open["prod/ci"] == "" {
 			p.Errorf("these are open: %v", open)
 		}
 	})

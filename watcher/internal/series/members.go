@@ -37,7 +37,7 @@ func (s *Store) Show(uid string, board *status.Board) {
 	case !s.covers(c):
 		board.Remove(uid, status.OutOfScope)
 	default:
-		board.Put(status.Member{UID: uid, Series: seriesOf(&c.CronJob), Troubles: s.troublesOf(c), Hints: effective.Hints(), CronJob: c.Name})
+		board.Put(status.Member{UID: uid, Series: seriesOf(&c.CronJob), Troubles: s.troublesOf(c), Hints: effective.Hints(), CronJob: c.Name, IsDeleted: c.isGone()})
 		board.Touch(seriesOf(&c.CronJob))
 	}
 }
@@ -66,8 +66,10 @@ func (s *Store) troublesOf(c cronJob) (troubles status.Troubles) {
 	if !c.MissedSince.IsZero() {
 		troubles |= status.TroublesOf(event.CronJobMissed)
 	}
-	// A failure belongs to the series that its run was in.
-	if failure := cmp.Or(c.LastFailure, &state.FailedRun{}); c.Failures > 0 && failure.Series == namedIn(seriesOf(&c.CronJob)) {
+	// A failure belongs to the series that its run was in, where other work may since have succeeded.
+	key, failure := seriesOf(&c.CronJob), cmp.Or(c.LastFailure, &state.FailedRun{})
+	isMadeGood := key.Kind == event.SeriesNamed && s.records.saved[key.String()].SucceededAt.After(failure.FinishedAt)
+	if c.Failures > 0 && failure.Series == namedIn(key) && !isMadeGood {
 		troubles |= status.TroublesOf(event.JobFailed)
 	}
 	return troubles

@@ -113,6 +113,9 @@ func (s *Store) surveyNamedSeries(c cronJob, now time.Time) {
 		return
 	}
 	record := s.records.get(key, now)
+	if record.LastRun != nil && c.SucceededAt.After(record.LastRun.FinishedAt) {
+		record.Failures = 0
+	}
 	record.SucceededAt, record.LastRun = clock.Later(record.SucceededAt, c.SucceededAt), LaterRun(record.LastRun, c.LastRun)
 	if c.LastFailure != nil && !record.SucceededAt.After(c.LastFailure.FinishedAt) {
 		record.Failures = max(record.Failures, c.Failures)

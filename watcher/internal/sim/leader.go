@@ -88,9 +88,9 @@ func (l *Leader) Begin(saved state.State) {
 	}, l.Now)
 	l.asked = evaluator.Output{Follow: map[string]pods.Log{}}
 	if !l.ReportsAll {
+		l.Collect(l.SetMarks(new(l.Marks), l.Now))
 		l.Collect(l.Evaluator.Begin(l.Migrated, l.Now))
 		l.Migrated = nil
-		l.Collect(l.SetMarks(new(l.Marks), l.Now))
 	}
 }
 

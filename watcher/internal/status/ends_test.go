@@ -283,3 +283,70 @@ func TestNothingIsToldFromMemoryUntilTheFeedsHaveCaughtUp(t *testing.T) {
 	c.Pass(time.Second)
 	c.wantEnded(event.EndedExpired, "")
 }
+
+func TestAResolveLeavesTroubleThatItsAuthorCannotHaveSeen(t *testing.T) {
+	c := newCluster(t)
+	cronJob := c.NewCronJob("nightly", yearly)
+	c.delete(c.startStuck(sim.RunOf(cronJob, "a", "b")))
+	c.Marks.Actions = []status.Action{{Verb: status.Resolve, Namespace: "ns", Series: "nightly", Revision: c.Snapshot().Revision}}
+	c.play(cronJob, "F")
+	c.FailOver()
+	if c.wantOpen("CronJob/nightly:failing"); len(c.Alerts()[0].Conditions) != 1 {
+		t.Errorf("it has %+v", c.Alerts()[0].Conditions)
+	}
+}
+
+func TestAResolveHoldsWhenItsCronJobIsCreatedAgain(t *testing.T) {
+	c := newCluster(t)
+	cronJob := c.NewCronJob("nightly", yearly)
+	c.play(cronJob, "F")
+	c.act(status.Resolve, "nightly")
+	c.DeleteCronJob(cronJob)
+	c.FailOver()
+	c.NewCronJob("nightly", yearly, func(again *batchv1.CronJob) { again.UID = "again" })
+	c.Pass(time.Minute)
+	c.wantOpen()
+}
+
+func TestASiblingsSuccessEndsWhatADeletedRunLeftAndNotAFailure(t *testing.T) {
+	c := newCluster(t)
+	sibling := c.StartJob(sim.Annotated("series", "stuck"))
+	c.delete(c.startStuck(sim.Annotated("series", "stuck")))
+	c.Succeed(sibling)
+	sibling = c.StartJob(sim.Annotated("series", "failed"))
+	c.playJobs("F", sim.Annotated("series", "failed"))
+	c.Succeed(sibling)
+	c.Pass(time.Minute)
+	c.wantOpen("Named/failed:failing")
+}
+
+func TestASuccessThatOnlyItsCronJobShowsEndsWhatAStuckRunLeft(t *testing.T) {
+	c := newCluster(t)
+	cronJob := c.NewCronJob("nightly", yearly)
+	c.FailJob(c.startStuck(sim.RunOf(cronJob, "a", "b")), sim.OverLimit)
+	c.Pass(time.Hour)
+	c.Edit(cronJob, func(seen *batchv1.CronJob) { seen.Status.LastSuccessfulTime = new(c.Stamp()) })
+	c.Pass(time.Hour)
+	c.wantOpen()
+}
+
+func TestSilencesHoldThroughAListAndANewTerm(t *testing.T) {
+	c := newCluster(t)
+	cronJob := c.NewCronJob("nightly", yearly)
+	c.play(cronJob, "F")
+	c.Edit(cronJob, func(muted *batchv1.CronJob) {
+		muted.Spec.JobTemplate.Annotations = map[string]string{"jobherald/mute-until": "2030-01-01"}
+	})
+	if c.relist(); c.Alerts()[0].Silenced == nil {
+		t.Error("the list has ended the template's mute")
+	}
+
+	c.Marks.Silences = []config.Silence{{EndsAt: c.Now.Add(sim.Day)}}
+	c.FailOver()
+	c.playJobs("F", sim.Annotated("series", "shared"), labelled("a"))
+	c.startStuck(sim.Annotated("series", "shared"), labelled("b"))
+	c.Settings.Selector, c.Changed = "team!=b", nil
+	if c.FailOver(); len(c.Changed) != 1 || c.Changed[0].Silenced == nil {
+		t.Errorf("the new leader has handed out %+v", c.Changed)
+	}
+}

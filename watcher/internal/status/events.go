@@ -45,9 +45,11 @@ func (b *Board) Take(n *event.Notice, now time.Time) {
 	case n.Type == event.CronJobRecovered:
 		s.goWith(n)
 		s.good = n
-		if c := s.Condition(event.JobFailed); c != nil && cronJobOf(c.Event) == cronJobOf(&n.Event) { // the success may have gone unseen
-			c.LeftAt, c.ExpiresAt = time.Time{}, time.Time{}
-		}
+		s.eachAbout(n.Data.CronJob.UID, n.Data.CronJob.Name, func(c *event.Condition) { // the success may have gone unseen
+			if c.Event.Type == event.JobFailed || !c.Event.IsSuspect() && n.Data.Series.LastSuccessAt.After(c.LeftAt) {
+				c.LeftAt, c.ExpiresAt = time.Time{}, time.Time{}
+			}
+		})
 	case n.Type == event.JobSuspended && had != 0:
 		s.goWith(n)
 	}
@@ -125,7 +127,7 @@ func (b *Board) leaveBehind(s *step, n *event.Notice, had Troubles, now time.Tim
 		case isDeleted && n.Data.Cause != nil && n.Data.Cause.Reason == event.EndedNamespaceDeleted:
 			s.goWith(n)
 			s.ending = namespaceDeleted
-		case isDeleted && (isLast || n.Data.Series.LastSuccessAt.After(c.Since)):
+		case isDeleted && (isLast || n.Data.Series.LastSuccessAt.After(c.Event.Time)):
 			s.goWith(n)
 			s.ending = Ending{event.EndedDeleted, "Job " + n.Data.Job.Name + " has been deleted"}
 		default:
@@ -142,11 +144,11 @@ func (b *Board) cure(s *step, n *event.Notice) {
 	if n.Data.Series.ConsecutiveFailures > 0 { // as beside a JobSet's Job that has failed
 		return
 	}
-	// In other series runs work side by side, and the success of one says nothing of its sibling.
+	// In other series runs work side by side, and the success of one says nothing of its sibling's verdict.
 	runsInTurn := n.Data.CronJob != nil || s.key.Kind == event.SeriesJob
 	for i := range s.Conditions {
 		c := &s.Conditions[i]
-		isLater := runsInTurn || !n.Data.Job.CreatedAt.Before(c.LeftAt)
+		isLater := runsInTurn || !c.Event.Type.IsVerdict() || !n.Data.Job.CreatedAt.Before(c.LeftAt)
 		if !isLater || n.IsSuspect() && c.Event.IsSuspect() {
 			continue
 		}

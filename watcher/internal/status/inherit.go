@@ -14,9 +14,7 @@ import (
 // Inherit takes an event from an alert that an earlier format kept, after all members have been shown.
 // The notice's Alert, if it has one, says since when there has been trouble and whether it flaps.
 func (b *Board) Inherit(n *event.Notice, now time.Time) {
-	if cronJob := n.Data.CronJob; cronJob != nil { // a mute that came after the event had no effect then
-		n.Hints.MuteUntil = clock.Later(n.Hints.MuteUntil, b.cronJobs[cronJob.UID].muteUntil)
-	}
+	n.Hints = b.withCronJobsMute(&n.Event, n.Hints)
 	b.Take(n, now)
 	if !n.IsTrouble() {
 		return

@@ -53,10 +53,13 @@ func (b *Board) evict() (alerts int) {
 		return 0
 	}
 	rank := func(record *state.Alert) time.Duration {
-		if !record.IsOpen() {
-			return 0
+		switch {
+		case record.IsOpen():
+			return keepAfter(record.Conditions[0].Event)
+		case len(record.Dismissed) > 0: // without it, what has been resolved would open again
+			return keepWatched
 		}
-		return keepAfter(record.Conditions[0].Event)
+		return 0
 	}
 	all := b.sorted(func(*state.Alert) bool { return true })
 	weigh := func(record *state.Alert) (string, int) { return record.Namespace, record.Size }

@@ -1,6 +1,7 @@
 package status
 
 import (
+	"slices"
 	"time"
 
 	"github.com/jobherald/jobherald/config"
@@ -47,7 +48,15 @@ func (a *Action) Changes(alert *event.AlertDetail) bool {
 	if !alert.IsOpen() || alert.Opened > a.Revision || !a.Names(alert.Key()) {
 		return false
 	}
-	return a.Verb == Resolve || alert.Acknowledged == nil && alert.Changed <= a.Revision
+	if a.Verb == Resolve {
+		return slices.ContainsFunc(alert.Conditions, a.hasSeen)
+	}
+	return alert.Acknowledged == nil && alert.Changed <= a.Revision
+}
+
+// hasSeen reports whether the action's author can have known of the condition.
+func (a *Action) hasSeen(c event.Condition) bool {
+	return c.Began != unstamped && c.Began <= a.Revision
 }
 
 // Retires reports whether the action ends the promise of a CronJob of this series that was deleted at this time.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/jobherald/jobherald/config/clock"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
@@ -35,6 +36,8 @@ type Member struct {
 	Hints    event.Hints
 	// CronJob is the name of one, and empty for a run.
 	CronJob string
+	// IsDeleted is for a CronJob that another of its name may yet follow.
+	IsDeleted bool
 }
 
 // membership is worked out anew by each leader. It is small, because every Job in flight is in it.
@@ -53,6 +56,7 @@ type member struct {
 type cronJob struct {
 	name      string
 	muteUntil time.Time
+	isDeleted bool
 }
 
 // group is the members of one series.
@@ -78,6 +82,12 @@ func (g *group) count(troubles Troubles, sign int32) {
 func (m *membership) isHeld(key event.SeriesKey, eventType event.Type) bool {
 	g, i := m.groups[key], slices.Index(heldTypes[:], eventType)
 	return g != nil && i >= 0 && g.holders[i] > 0
+}
+
+// mayComeBack reports whether a CronJob that is created again would bring the trouble with it.
+func (b *Board) mayComeBack(key event.SeriesKey, eventType event.Type) bool {
+	isDeleted := func(uid string) bool { return b.cronJobs[uid].isDeleted }
+	return eventType == event.JobFailed && key.Kind == event.SeriesCronJob && slices.ContainsFunc(b.Members(key), isDeleted)
 }
 
 // Members returns the UIDs of a series' unfinished runs and CronJobs. The caller must not keep or change them.
@@ -126,14 +136,22 @@ func (b *Board) Put(next Member) {
 			}
 		})
 	}
-	b.cronJobs[next.UID] = cronJob{next.CronJob, next.Hints.MuteUntil}
+	b.cronJobs[next.UID] = cronJob{next.CronJob, next.Hints.MuteUntil, next.IsDeleted}
 }
 
 // SetHints gives the conditions about a Job, which may have ended, what its annotations say now.
 func (b *Board) SetHints(uid string, hints event.Hints) {
 	if key, found := b.ofRun[uid]; found {
-		b.step(key).eachAbout(uid, "", func(c *event.Condition) { c.Hints = hints })
+		b.step(key).eachAbout(uid, "", func(c *event.Condition) { c.Hints = b.withCronJobsMute(c.Event, hints) })
 	}
+}
+
+// withCronJobsMute is for a mute that its CronJob's template has been given since the event's run was created.
+func (b *Board) withCronJobsMute(e *event.Event, hints event.Hints) event.Hints {
+	if cronJob := e.Data.CronJob; cronJob != nil {
+		hints.MuteUntil = clock.Later(hints.MuteUntil, b.cronJobs[cronJob.UID].muteUntil)
+	}
+	return hints
 }
 
 // SetGone notes that a Job which a condition may be about has been deleted.
@@ -237,7 +255,7 @@ func (b *Board) isToldTruly(c *event.Condition) bool {
 func (b *Board) successors(s *step) (uids []string) {
 	for i := range s.Conditions {
 		c := &s.Conditions[i]
-		if !s.hasOtherHolders || b.isToldTruly(c) {
+		if !s.hasOtherHolders || !b.isHeld(s.key, c.Event.Type) || b.isToldTruly(c) {
 			continue
 		}
 		members := b.Members(s.key)

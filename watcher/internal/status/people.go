@@ -84,7 +84,7 @@ func (b *Board) applyActions(s *step) {
 			if action.Comment != "" {
 				clause += ": " + action.Comment
 			}
-			s.end(Ending{event.EndedResolved, clause})
+			s.endIf(action.hasSeen, Ending{event.EndedResolved, clause})
 		case s.Acknowledged == nil && s.Changed != unstamped:
 			s.Acknowledged = action.Mark()
 		}

@@ -59,7 +59,7 @@ func (b *Board) settle(s *step, now time.Time) {
 		c := &s.Conditions[i]
 		isHeld := b.isHeld(s.key, c.Event.Type) && !slices.Contains(s.Dismissed, c.Event.Type)
 		switch {
-		case isHeld, !c.LeftAt.IsZero(), c.IsCured:
+		case isHeld, !c.LeftAt.IsZero(), c.IsCured && s.Tally.IsFlapping:
 		case s.Tally.IsFlapping && hasRecovered && canFlap(c.Event.Type):
 			c.IsCured = true
 		default:
@@ -67,11 +67,15 @@ func (b *Board) settle(s *step, now time.Time) {
 			s.Conditions, i = slices.Delete(s.Conditions, i, i+1), i-1
 		}
 	}
-	s.Dismissed = slices.DeleteFunc(s.Dismissed, func(t event.Type) bool { return !b.isHeld(s.key, t) })
+	s.Dismissed = slices.DeleteFunc(s.Dismissed, func(t event.Type) bool { return !b.isHeld(s.key, t) && !b.mayComeBack(s.key, t) })
 	if !slices.ContainsFunc(s.Conditions, func(c event.Condition) bool { return canFlap(c.Event.Type) }) {
 		s.Tally.IsFlapping, s.Steady = false, nil
 	}
 	s.countRecovery(wasFailing, now)
+	if s.Tally.IsFlapping && s.Steady == nil && !s.isFailing() && ended != nil { // no recovery has set the time
+		end := s.endOf(ended, now)
+		s.Steady = &state.Steady{Event: &end.Event, Hints: end.Hints, At: now.Add(flapWindow).UTC()}
+	}
 	s.Flapping = s.flapping()
 	if ended != nil {
 		s.End = s.endOf(ended, now)
@@ -173,23 +177,31 @@ func byAge(a, b *state.Alert) int {
 }
 
 // end takes every condition out of the alert, whoever still has its trouble.
-func (s *step) end(why Ending) {
+func (s *step) end(why Ending) { s.endIf(func(event.Condition) bool { return true }, why) }
+
+func (s *step) endIf(ends func(event.Condition) bool, why Ending) {
 	for i := range s.Conditions {
-		release(&s.Conditions[i])
-		s.dismiss(s.Conditions[i].Event.Type)
+		if c := &s.Conditions[i]; ends(*c) {
+			release(c)
+			s.dismiss(c.Event.Type)
+		}
 	}
 	s.ending, s.Tally, s.Aborts, s.AbortedAt = why, tally{}, 0, time.Time{}
 }
 
 // EndNamespace ends the alerts of a namespace that has been deleted. Those whose latest trouble was seen after this time are of another of its name.
 func (b *Board) EndNamespace(namespace string, until time.Time) {
-	if b.byNamespace[namespace] == 0 {
+	if b.byNamespace[namespace] == 0 || until.Before(time.Unix(0, 0)) {
 		return
 	}
 	isLater := func(c event.Condition) bool { return c.Revision > until.UnixMicro() }
-	for _, record := range b.sorted(func(r *state.Alert) bool {
-		return r.Namespace == namespace && !slices.ContainsFunc(r.Conditions, isLater)
-	}) {
+	isEarlier := func(record *state.Alert) bool {
+		if record.IsOpen() {
+			return !slices.ContainsFunc(record.Conditions, isLater)
+		}
+		return len(record.Dismissed) == 0 && record.Tally.Since.Before(until) && record.AbortedAt.Before(until)
+	}
+	for _, record := range b.sorted(func(record *state.Alert) bool { return record.Namespace == namespace && isEarlier(record) }) {
 		b.step(record.Key()).end(namespaceDeleted)
 	}
 }

@@ -109,33 +109,14 @@ func TestAJobDoesNotEndTheAlertOfACronJobOfItsName(t *testing.T) {
 	c.wantOpen("CronJob/certs:failing")
 }
 
-func TestRunsThatKeepBeingDeletedAreTrouble(t *testing.T) {
-	for runs, want := range map[string][]string{"DD": {"Job/scan:stale"}, "DDD": {"Job/scan:stale"}, "D": nil, "DSD": nil, "DDS": nil} {
+func TestAFirstStartSeesThatOtherWorkInASeriesHasSucceededSince(t *testing.T) {
+	for _, order := range [][]string{{"a", "b"}, {"b", "a"}} {
 		c := newCluster(t)
-		c.playJobs(runs, sim.Named("scan"))
-		c.wantOpen(want...)
+		c.play(c.NewCronJob(order[0], yearly, sim.WithAnnotation("series", "shared")), "F")
+		c.play(c.NewCronJob(order[1], yearly, sim.WithAnnotation("series", "shared")), "S")
+		c.install()
+		if c.wantOpen(); c.status(event.SeriesNamed, "shared").ConsecutiveFailures != 0 {
+			t.Errorf("with %s first, it has a streak", order[0])
+		}
 	}
-}
-
-func TestRunsThatAreDeletedTogetherAreNot(t *testing.T) {
-	c := newCluster(t)
-	jobs := []*batchv1.Job{c.StartJob(sim.Annotated("series", "shards")), c.StartJob(sim.Annotated("series", "shards"))}
-	c.Pass(time.Minute)
-	for _, job := range jobs {
-		c.delete(job)
-	}
-	c.wantOpen()
-}
-
-func TestFlappingEndsWithALongStreak(t *testing.T) {
-	c := newCluster(t)
-	cronJob := c.NewCronJob("nightly", yearly)
-	c.play(cronJob, "FSFS")
-	c.wantOpen("CronJob/nightly:flapping")
-	c.play(cronJob, "FFFF")
-	c.wantOpen("CronJob/nightly:flapping")
-	c.play(cronJob, "F")
-	c.wantOpen("CronJob/nightly:failing")
-	c.play(cronJob, "S")
-	c.wantOpen()
 }

@@ -34,10 +34,10 @@ func (e *Env) NewLeader(ctx context.Context, saved state.State, listener Listene
 	return t
 }
 
-// Begin takes over the alerts that an earlier format kept for each sink, and puts the marks in force.
+// Begin puts the marks in force, and takes over the alerts that an earlier format kept for each sink.
 func (t *Tracker) Begin(migrated []event.Notice, marks *status.Marks) {
-	t.update(func() evaluator.Output { return t.Evaluator.Begin(migrated, time.Now()) })
 	t.SetMarks(marks)
+	t.update(func() evaluator.Output { return t.Evaluator.Begin(migrated, time.Now()) })
 }
 
 // SetMarks costs next to nothing if they are the ones in force. One goroutine at a time may call it.

@@ -42,7 +42,7 @@ func (e *Evaluator) newBoard(saved *state.State) {
 	}
 }
 
-// Begin starts a term that keeps status. migrated holds, in order, the events of the alerts that an earlier format kept for each sink.
+// Begin starts a term that keeps status, after SetMarks. migrated holds, in order, the events of the alerts that an earlier format kept for each sink.
 func (e *Evaluator) Begin(migrated []event.Notice, now time.Time) (out Output) {
 	if !e.catchUp.hasEverBeen { // otherwise they are events that it has seen itself
 		e.inherit(migrated, now)
