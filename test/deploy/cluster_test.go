@@ -109,7 +109,7 @@ func TestEveryMetricInUseIsExportedAndEveryExportedOneIsInTheDocs(t *testing.T) 
 	}
 }
 
-// scrapeAWorkingDaemon returns the metrics of a leader that has served its page, has seen a CronJob's run succeed, and has learned a series's duration.
+// scrapeAWorkingDaemon returns the metrics of a leader that has served its page, has seen a CronJob's run succeed and a Job fail, and has learned a series's duration.
 func scrapeAWorkingDaemon(t *testing.T) string {
 	t.Helper()
 	ctx, c := t.Context(), startCluster(t)
@@ -143,11 +143,13 @@ func scrapeAWorkingDaemon(t *testing.T) string {
 		_, err = c.BatchV1().Jobs("default").Create(ctx, jobs.Real("default", fmt.Sprint("etl-", i), "0", jobs.Annotated("jobherald/series", "etl")), metav1.CreateOptions{})
 		must(t, err)
 	}
+	_, err = c.BatchV1().Jobs("default").Create(ctx, jobs.Real("default", "broken", "1"), metav1.CreateOptions{})
+	must(t, err)
 	var scraped string
-	must(t, d.Until(ctx, "the successes", func() (err error) {
+	must(t, d.Until(ctx, "the verdicts", func() (err error) {
 		scraped, err = d.Get(ctx, "/metrics")
 		hasBoth := strings.Contains(scraped, "\njobherald_cronjob_last_success_timestamp_seconds{") && strings.Contains(scraped, "\njobherald_series_usual_duration_seconds{")
-		return errors.Join(err, await.That(hasBoth, "there are no metrics for them"))
+		return errors.Join(err, await.That(hasBoth && strings.Contains(scraped, "\njobherald_alerts{"), "there are no metrics for them"))
 	}))
 	return scraped
 }
