@@ -262,7 +262,7 @@ func TestMuteUntilHoldsAtOnceAndEndsAtOnce(t *testing.T) {
 func TestARunsOwnMuteOutlastsThatOfItsCronJob(t *testing.T) {
 	c := newCluster(t)
 	cronJob := c.NewCronJob("nightly", yearly, sim.WithAnnotation("mute-until", "2029-01-01"))
-	c.edit(c.play(cronJob, "F"), sim.Annotated("mute-until", "2030-01-01"))
+	c.edit(c.playJobs("F", sim.RunOf(cronJob, "cronjob.kubernetes.io/instantiate", "manual")), sim.Annotated("mute-until", "2030-01-01"))
 	c.editCronJob(cronJob, "mute-until", "")
 	if silenced := c.status(event.SeriesCronJob, "nightly").Alert.Silenced; silenced == nil || silenced.Until.Year() != 2030 {
 		t.Errorf("it is silenced by %+v", silenced)
