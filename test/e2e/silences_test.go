@@ -216,3 +216,11 @@ func TestANewLeaderReadsTheSilencesThoughItsWatchHasNotOpened(t *testing.T) {
 	o.ThroughProxy(func(request string) bool { return strings.HasSuffix(request, "/configmaps") })
 	o.wantPaged(o.Start(), harness.EventsByJob{"export": "failed"})
 }
+
+func TestWithoutASinkForPeopleTheRightToTheSilencesIsOptional(t *testing.T) {
+	e := harness.New(t)
+	e.Must(e.Account.Grant(t.Context(), cluster.StateRole, e.Account.Namespace, "configmaps"))
+	d := e.Start()
+	harness.WantEqual(e, "the failing watches", e.Metric(d, "jobherald_watches_failing"), 0)
+	e.WantResult(e.ExecAsAdmin("status", "--check"), 0)
+}

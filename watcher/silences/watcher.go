@@ -36,6 +36,8 @@ type Watcher struct {
 	mu      sync.Mutex
 	windows []config.Silence
 	added   Contents
+	// isNeeded means that the config has a sink for people.
+	isNeeded bool
 	// watched counts what the watch has brought.
 	watched int
 	// These two are zero while the watch works.
@@ -57,6 +59,7 @@ func (w *Watcher) Marks() *status.Marks { return w.marks.Load() }
 // and returns after the first read, so that no alert gets past a silence.
 func (w *Watcher) Configure(ctx context.Context, cfg *config.Config) {
 	w.mu.Lock()
+	w.isNeeded = slices.ContainsFunc(cfg.Sinks, func(sink config.Sink) bool { return sink.Alerts != nil })
 	if len(w.windows)+len(cfg.Silences) > 0 {
 		w.windows = cfg.Silences
 		w.publish()
@@ -116,12 +119,12 @@ func (w *Watcher) putInForce(all Contents) {
 	w.log.Info("silences changed", "inForce", len(all.Silences), "actions", len(all.Actions))
 }
 
-// Failure returns why the ConfigMap cannot be watched, and since when.
+// Failure returns why the ConfigMap cannot be watched, and since when. Without a sink for people that is only logged, since nobody is paged in vain.
 func (w *Watcher) Failure() (since time.Time, err error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	mayPass := !apierrors.IsForbidden(w.failure) && time.Since(w.failingSince) < failureGrace
-	if mayPass {
+	if !w.isNeeded || mayPass {
 		return time.Time{}, nil
 	}
 	return w.failingSince, w.failure
