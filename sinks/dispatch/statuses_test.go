@@ -2,6 +2,7 @@ package dispatch_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -131,7 +132,7 @@ func (k keeper) WriteStatuses(_ context.Context, leader extension.Leader, status
 	r := k.rig
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.leader, err = leader, r.failure; err == extension.ErrStatusesLost {
+	if r.leader, err = leader, r.failure; errors.Is(err, extension.ErrStatusesLost) {
 		r.failure = nil
 	}
 	if err != nil || len(statuses) == 0 {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/jobherald/jobherald/config/clock"
 	"github.com/jobherald/jobherald/sinks"
 	"github.com/jobherald/jobherald/sinks/history/internal/store"
 	"github.com/jobherald/jobherald/sinks/internal/extension"
@@ -76,11 +77,20 @@ func (s *sink) attempt(ctx context.Context, work func(context.Context) error) er
 	return err
 }
 
+const openAgainAfter = 30 * time.Second
+
 // Maintain opens the database as each replica starts, so that a wrong setting shows before the first event.
 func (s *sink) Maintain(ctx context.Context) {
-	// It has no timeout, because a migration can take long.
-	if err := s.store.Ping(ctx); err != nil && ctx.Err() == nil {
-		s.log.Error("the history cannot be opened; its events are kept and retried", "err", s.redact(err.Error()))
+	// It has no timeout, and goes on until it works, because a migration can take longer than any write may.
+	for isFirst := true; ctx.Err() == nil; isFirst = false {
+		err := s.store.Ping(ctx)
+		if err == nil || ctx.Err() != nil {
+			return
+		}
+		if isFirst {
+			s.log.Error("the history cannot be opened; its events are kept and retried", "err", s.redact(err.Error()))
+		}
+		clock.Sleep(ctx, openAgainAfter)
 	}
 }
 
