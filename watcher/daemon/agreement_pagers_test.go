@@ -28,6 +28,8 @@ type pager struct {
 	name              string
 	filter            int
 	isRemoved, isDown bool
+	// hasOldPages means that it was out of the config when things last settled, so that earlier pages may still wait for it.
+	hasOldPages bool
 	// open holds by their keys the incidents, with whether each is acknowledged.
 	open map[string]bool
 	got  map[string]bool // by ID
@@ -74,7 +76,12 @@ func (w *world) noteSettled(alerts map[event.SeriesKey]*event.AlertDetail) {
 			w.reach("acknowledged")
 		}
 	}
-	w.locked(func() { w.settled = next })
+	w.locked(func() {
+		w.settled = next
+		for _, p := range w.pagers {
+			p.hasOldPages = p.isRemoved
+		}
+	})
 }
 
 func isSilenced(silences []config.Silence, namespace string) bool {
@@ -164,7 +171,7 @@ func (w *world) receive(service string, page pagersim.Page) error {
 	case page.Action.Raises(), isOpen && page.Action == "acknowledge":
 		p.open[page.Key] = page.Acknowledged != nil
 	}
-	if page.Action == "remind" {
+	if page.Action == "remind" && !p.hasOldPages {
 		w.settled.reminded[page.Event.Data.SeriesKey()] = true
 	}
 	for what, is := range map[string]bool{
@@ -186,7 +193,7 @@ func (w *world) faultOf(p *pager, page *pagersim.Page) string {
 		about = e.Data.CronJob.UID
 	}
 	switch _, isOpen := p.open[page.Key]; {
-	case page.Action.Raises() && (isSilenced(w.settled.silences, e.Data.Namespace()) || w.settled.mutes[about].After(time.Now())):
+	case page.Action.Raises() && !p.hasOldPages && (isSilenced(w.settled.silences, e.Data.Namespace()) || w.settled.mutes[about].After(time.Now())):
 		return "trouble under a silence"
 	case page.Action == "resolve" && (e.IsExpiry() || w.settled.onlyTimePasses && page.Flapping == nil):
 		return "an expiry as a recovery"

@@ -80,37 +80,47 @@ func (w *world) needed() map[event.SeriesKey]string {
 		}
 	}
 	for _, r := range w.runs {
-		key := w.keyOfRun(r)
-		succeededAt := w.lastSuccess(func(other *worldRun) bool { return slices.Contains(other.keys, key) || other.isOfName(r.cron) })
-		// A series keeps only its latest failure, so all goes if that one is ignored or leaves.
-		isFollowed := slices.ContainsFunc(w.runs, func(later *worldRun) bool {
-			return later.outcome == event.OutcomeFailed && later.endedAt.After(r.endedAt) && slices.Contains(later.keys, key)
-		})
-		isLastFailure := r.outcome == event.OutcomeFailed && succeededAt.Before(r.endedAt) && !isFollowed && !r.wentWithNamespace && len(r.keys) == 1
-		switch {
+		switch key := w.keyOfRun(r); {
 		case r.outcome == "" && !r.stuckAt.IsZero():
 			need(key, r.CreationTimestamp.Time, r, "is stuck")
 		case r.outcome == "" && r.pod != nil && r.hasLimit():
 			need(key, r.CreationTimestamp.Time, r, "is overdue")
-		case isLastFailure && r.cron != nil && r.cron.goneAt.IsZero() && key == w.keyOfCron(r.cron) && !r.isHistory:
-			need(key, r.endedAt, r, "has failed")
-		case isLastFailure && r.cron != nil && !r.isGone && key == w.keyOfCron(r.cron):
-			need(key, r.endedAt, r, "had failed before the first start")
-		case isLastFailure && r.cron == nil && !r.isHistory && time.Since(r.endedAt) < day:
+		case w.isLastFailure(r) && w.stillCounts(r):
 			need(key, r.endedAt, r, "has failed")
 		}
 	}
 	for _, c := range w.crons {
-		since := w.lastSuccess(func(r *worldRun) bool { return r.isOfName(c) })
-		isBroken := c.hasPromise() && time.Since(since) > promise+time.Minute && time.Since(c.CreationTimestamp.Time) > promise+time.Minute
-		isAwaited := !c.wentWithNamespace && c == w.latestCronJob(c.Namespace, c.Name) && c.goneAt.After(w.settled.first) && time.Since(c.goneAt) < day
-		if key := w.keyOfCron(c); isBroken && (c.goneAt.IsZero() || isAwaited) {
-			need(key, since.Add(time.Second), c, "has broken its promise")
-		} else if c.goneAt.IsZero() && c.missedAt.After(since) {
-			need(key, c.CreationTimestamp.Time, c, "has missed a run")
+		switch since := w.lastSuccess(func(r *worldRun) bool { return r.isOfName(c) }); {
+		case w.hasBrokenPromise(c, since):
+			need(w.keyOfCron(c), since.Add(time.Second), c, "has broken its promise")
+		case c.goneAt.IsZero() && c.missedAt.After(since):
+			need(w.keyOfCron(c), c.CreationTimestamp.Time, c, "has missed a run")
 		}
 	}
 	return needed
+}
+
+// isLastFailure leaves out one that another has followed: a series keeps only the latest, so all goes if that is ignored or leaves.
+func (w *world) isLastFailure(r *worldRun) bool {
+	return r.outcome == event.OutcomeFailed && len(r.keys) == 1 && !slices.ContainsFunc(w.runs, func(other *worldRun) bool {
+		isOfSeries := slices.Contains(other.keys, r.keys[0])
+		return other.endedAt.After(r.endedAt) && (other.outcome == event.OutcomeFailed && isOfSeries ||
+			other.outcome == event.OutcomeSucceeded && (isOfSeries || other.isOfName(r.cron)))
+	})
+}
+
+// stillCounts is about a failure. Of those from before the first start, only a CronJob's count, and only if their Jobs are there.
+func (w *world) stillCounts(r *worldRun) bool {
+	if r.cron == nil {
+		return !r.isHistory && !r.wentWithNamespace && time.Since(r.endedAt) < day
+	}
+	return r.cron.goneAt.IsZero() && w.keyOfRun(r) == w.keyOfCron(r.cron) && (!r.isHistory || !r.isGone)
+}
+
+func (w *world) hasBrokenPromise(c *worldCronJob, succeededAt time.Time) bool {
+	isLate := min(time.Since(succeededAt), time.Since(c.CreationTimestamp.Time)) > promise+time.Minute
+	isAwaited := !c.wentWithNamespace && c == w.latestCronJob(c.Namespace, c.Name) && c.goneAt.After(w.settled.first) && time.Since(c.goneAt) < day
+	return c.hasPromise() && isLate && (c.goneAt.IsZero() || isAwaited)
 }
 
 // mayHave reports whether anything has happened that can still be the alert's reason.
