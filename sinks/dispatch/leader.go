@@ -61,7 +61,7 @@ func (d *Dispatcher) leader(o *outlet, r *route.Route) extension.Leader {
 		},
 		AwaitEvents: func(ctx context.Context) error {
 			for began := time.Now(); ctx.Err() == nil; clock.Sleep(ctx, 50*time.Millisecond) {
-				if waited := time.Since(began); o.queue.LongestWait() <= waited {
+				if waited := time.Since(began); o.queue.LongestWait() < waited {
 					break
 				}
 			}
