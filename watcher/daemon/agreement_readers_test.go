@@ -116,15 +116,17 @@ func (w *world) gauges(name string) map[[2]string]int {
 }
 
 func (w *world) checkMetrics(alerts map[event.SeriesKey]*event.AlertDetail) (faults []string) {
-	counts, staleSeries := map[[2]string]int{}, map[event.SeriesKey]bool{}
-	wantStale := maps.Clone(staleSeries)
+	counts, stale := map[[2]string]int{}, w.gauges("jobherald_cronjob_stale")
 	for key, alert := range alerts {
 		counts[[2]string{key.Namespace, string(alert.State)}]++
-		wantStale[key] = alert.Condition(event.CronJobStale) != nil
+		if c := alert.Condition(event.CronJobStale); c != nil && stale[[2]string{c.Event.Data.CronJob.Name, key.Namespace}] != 1 {
+			faults = append(faults, fmt.Sprintf("jobherald_cronjob_stale lacks %s", key))
+		}
 	}
-	for labels, isStale := range w.gauges("jobherald_cronjob_stale") {
-		if isStale == 1 {
-			staleSeries[w.keyOfCron(w.latestCronJob(labels[1], labels[0]))] = true
+	hasStaleAlert := func(key event.SeriesKey) bool { return alerts[key].Condition(event.CronJobStale) != nil }
+	for labels, isStale := range stale {
+		if isStale == 1 && !slices.ContainsFunc(w.latestCronJob(labels[1], labels[0]).keys, hasStaleAlert) {
+			faults = append(faults, fmt.Sprintf("jobherald_cronjob_stale has %v without an alert", labels))
 		}
 	}
 	open, incidents := w.gauges("jobherald_open_alerts"), map[[2]string]int{}
@@ -137,10 +139,7 @@ func (w *world) checkMetrics(alerts map[event.SeriesKey]*event.AlertDetail) (fau
 			}
 		}
 	})
-	return slices.Concat(
-		differences("jobherald_alerts", w.gauges("jobherald_alerts"), counts),
-		differences("jobherald_cronjob_stale", staleSeries, wantStale), differences("jobherald_open_alerts", open, incidents),
-	)
+	return slices.Concat(faults, differences("jobherald_alerts", w.gauges("jobherald_alerts"), counts), differences("jobherald_open_alerts", open, incidents))
 }
 
 func (w *world) checkNothingIsLeft() {

@@ -119,7 +119,8 @@ func (w *world) stillCounts(r *worldRun) bool {
 
 func (w *world) hasBrokenPromise(c *worldCronJob, succeededAt time.Time) bool {
 	isLate := min(time.Since(succeededAt), time.Since(c.CreationTimestamp.Time)) > promise+time.Minute
-	isAwaited := !c.wentWithNamespace && c == w.latestCronJob(c.Namespace, c.Name) && c.goneAt.After(w.settled.first) && time.Since(c.goneAt) < day
+	// A leader that was away has not seen the last annotations of one that is deleted.
+	isAwaited := len(c.keys) == 1 && !c.wentWithNamespace && c == w.latestCronJob(c.Namespace, c.Name) && c.goneAt.After(w.settled.first) && time.Since(c.goneAt) < day
 	return c.hasPromise() && isLate && (c.goneAt.IsZero() || isAwaited)
 }
 
@@ -182,15 +183,22 @@ func (w *world) checkMarks(alerts map[event.SeriesKey]*event.AlertDetail) (fault
 				faults = append(faults, fmt.Sprintf("the %s of %s has had no effect", action.Verb, key))
 			}
 		}
-		for _, c := range alert.Conditions {
-			own, owners := w.mutesOf(c.Event)
-			isSilenced := isSilenced(marks.Silences, key.Namespace)
-			mayBeRestated := c.Event.Type == event.JobFailed && c.Event.Data.CronJob != nil && !own.IsZero() // without the run's own annotations
-			mustBe := isSilenced || cmp.Or(own, owners).After(time.Now()) && !mayBeRestated
-			mayBe := isSilenced || own.After(time.Now()) || owners.After(time.Now())
-			if c.Silenced == nil && mustBe || c.Silenced != nil && !mayBe {
-				faults = append(faults, fmt.Sprintf("a wrong silence: %s of %s has %+v", c.Event.ID, key, c.Silenced))
-			}
+		faults = append(faults, w.checkSilences(alert)...)
+	}
+	return faults
+}
+
+func (w *world) checkSilences(alert *event.AlertDetail) (faults []string) {
+	key, marks := alert.Key(), w.marks.Marks()
+	for _, c := range alert.Conditions {
+		own, owners := w.mutesOf(c.Event)
+		isSilenced := isSilenced(marks.Silences, key.Namespace)
+		mayBeRestated := c.Event.Type == event.JobFailed && c.Event.Data.CronJob != nil && !own.IsZero() // without the run's own annotations
+		isOfOwnersSeries := owners.IsZero() || w.keyOfCron(w.latestCronJob(key.Namespace, c.Event.Data.CronJob.Name)) == key
+		mustBe := isSilenced || cmp.Or(own, owners).After(time.Now()) && !mayBeRestated && isOfOwnersSeries
+		mayBe := isSilenced || own.After(time.Now()) || owners.After(time.Now())
+		if c.Silenced == nil && mustBe || c.Silenced != nil && !mayBe {
+			faults = append(faults, fmt.Sprintf("a wrong silence: %s of %s has %+v", c.Event.ID, key, c.Silenced))
 		}
 	}
 	return faults
