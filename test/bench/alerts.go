@@ -16,6 +16,9 @@ import (
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
+// failuresAtOnce is few enough that a busy API server, which has to keep up with etcd, does not drop the watches.
+const failuresAtOnce = 1000
+
 // openAlerts has so many Jobs fail that no success follows, and then starts a new leader with their alerts.
 func (b *bench) openAlerts(ctx context.Context) error {
 	name := fmt.Sprintf("%d alerts, six sinks for people", b.opts.alerts)
@@ -31,11 +34,10 @@ func (b *bench) openAlerts(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if err := b.failLoneJobs(ctx, b.opts.alerts, in, sixth); err != nil {
-			return err
-		}
-		if err := errors.Join(in.await(ctx), sixth.await(ctx)); err != nil {
-			return err
+		for left := b.opts.alerts; left > 0; left -= failuresAtOnce {
+			if err := errors.Join(b.failLoneJobs(ctx, min(left, failuresAtOnce), in, sixth), in.await(ctx), sixth.await(ctx)); err != nil {
+				return err
+			}
 		}
 		if err := b.finishWithAlerts(ctx, name, r, p); err != nil {
 			return err
@@ -51,10 +53,10 @@ func (b *bench) openAlerts(ctx context.Context) error {
 	})
 }
 
-// failLoneJobs starts and fails them as fast as etcd takes it. Each is a series of its own.
+// failLoneJobs starts and fails them at the rate of a burst. Each is a series of its own.
 func (b *bench) failLoneJobs(ctx context.Context, count int, inboxes ...*inbox) error {
 	prefix := b.unique(b.scenario)
-	return spread(ctx, count, 4, 0, func(ctx context.Context, i int) error {
+	return spread(ctx, count, 4, scatteredInterval, func(ctx context.Context, i int) error {
 		w := oneOff(fmt.Sprintf("%s-%07d", prefix, i))
 		for _, in := range inboxes {
 			in.expect(w, event.JobStarted, event.JobFailed)
@@ -63,18 +65,16 @@ func (b *bench) failLoneJobs(ctx context.Context, count int, inboxes ...*inbox) 
 	})
 }
 
-// finishWithAlerts takes the peak once the replica has saved its alerts, every sink has been told, and Alertmanager has them all.
+// finishWithAlerts takes the peak once the replica has saved its alerts, and Alertmanager has them all.
+// It does not wait for the paced sinks, whose backlogs are part of the figure.
 func (b *bench) finishWithAlerts(ctx context.Context, name string, r *replica, p people) error {
 	if err := b.probe(ctx, r); err != nil {
 		return err
 	}
 	var open float64
 	if err := retryOnTimeout(ctx, func() error {
-		return r.Until(ctx, "the sinks for people", func() error {
+		return r.Until(ctx, "Alertmanager", func() error {
 			clock.Sleep(ctx, min(time.Second, time.Duration(b.opts.alerts)*time.Millisecond)) // to ask takes the daemon time for each alert
-			if depth, err := r.Metric(ctx, "jobherald_queue_depth"); err != nil || depth > 0 {
-				return errors.Join(err, fmt.Errorf("%.0f notifications wait", depth))
-			}
 			firing, firingErr := p.manager.Firing(ctx)
 			count, err := r.Metric(ctx, "jobherald_alerts{")
 			open = count
@@ -84,11 +84,13 @@ func (b *bench) finishWithAlerts(ctx context.Context, name string, r *replica, p
 		return err
 	}
 	size, sizeErr := r.Metric(ctx, "jobherald_ledger_size_bytes")
+	waiting, depthErr := r.Metric(ctx, "jobherald_queue_depth")
 	peak, err := r.finish(ctx)
-	err = errors.Join(sizeErr, err, p.checkAllWereTold(ctx))
+	err = errors.Join(sizeErr, depthErr, err, p.checkAllWereTold(ctx))
 	if err == nil {
 		b.report.add(name+": open", "", open, none, atLeast(float64(b.opts.alerts)))
 		b.report.add(name+": peak RSS", "MiB", peak, none, atMost(128))
+		b.report.add(name+": notifications waiting", "", waiting, none, target{})
 		b.report.add(name+": saved state", "KiB", size/1024, none, target{})
 	}
 	return err

@@ -28,6 +28,8 @@ type Alerts struct {
 	// caughtUp is closed once open has them all. Until then nobody is told anything but what has just changed.
 	caughtUp   chan struct{}
 	isCaughtUp bool
+	// entries holds the last few, since the sinks take each change in a row.
+	entries SharedEntries
 }
 
 // NewAlerts returns an empty one.

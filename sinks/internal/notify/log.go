@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"iter"
 	"maps"
+	"reflect"
 	"slices"
 	"time"
 
@@ -80,6 +81,26 @@ func (e *Entry) told(eventType event.Type) *Told {
 
 // keyOf returns the key under which the sink has the alert of the series of this name.
 func (e *Entry) keyOf(name string) string { return cmp.Or(e.Key, e.Cluster+"/"+name) }
+
+// SharedEntries lets the sinks that have been told the same of a series share one entry.
+type SharedEntries []*Entry
+
+// maxSharedEntries is more than the different entries that sinks have for one series, as a rule.
+const maxSharedEntries = 4
+
+// Of returns an equal entry if it has one, or else a copy that it keeps.
+func (s *SharedEntries) Of(entry *Entry) *Entry {
+	for _, known := range *s {
+		if known.OpenID == entry.OpenID && reflect.DeepEqual(known, entry) {
+			return known
+		}
+	}
+	if len(*s) == maxSharedEntries {
+		*s = slices.Delete(*s, 0, 1)
+	}
+	*s = append(*s, new(*entry))
+	return (*s)[len(*s)-1]
+}
 
 type log = paged.Store[string, *Entry, Page]
 

@@ -27,8 +27,8 @@ type Notifier struct {
 	// The lock of alerts guards these.
 	route   *route.Route // nil for a sink that has left the config
 	entries *log
-	storms  map[string]storm     // by namespace
-	dueAt   map[string]time.Time // by series
+	storms  map[string]storm  // by namespace
+	dueAt   map[string]Millis // by series
 }
 
 // New takes a queue with its route, and calls changed after each change to the log.
@@ -39,7 +39,7 @@ func New(alerts *Alerts, q *queue.Queue, r *route.Route, changed func()) *Notifi
 }
 
 func (n *Notifier) setLog(saved []*Page) {
-	n.entries, n.storms, n.dueAt = newLog(saved), map[string]storm{}, map[string]time.Time{}
+	n.entries, n.storms, n.dueAt = newLog(saved), map[string]storm{}, map[string]Millis{}
 	for name, entry := range n.entries.All() {
 		n.countInStorm(keyOf(name).Namespace, entry, +1)
 	}
@@ -106,13 +106,13 @@ func (n *Notifier) isOpenUnder(key string) bool {
 func (n *Notifier) store(s *comparison, before *Entry) {
 	if s.dueAt.IsZero() {
 		delete(n.dueAt, s.name)
-	} else if !s.dueAt.Equal(n.dueAt[s.name]) {
-		n.dueAt[s.name] = s.dueAt
+	} else if at := MillisOf(s.dueAt); at != n.dueAt[s.name] {
+		n.dueAt[s.name] = at
 		chans.Notify(n.timersChanged)
 	}
 	var after *Entry
 	if s.isOpen() || len(s.Told) > 0 {
-		after = new(s.Entry)
+		after = n.alerts.entries.Of(&s.Entry)
 	}
 	switch {
 	case reflect.DeepEqual(before, after):

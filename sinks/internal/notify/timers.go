@@ -39,18 +39,18 @@ func (n *Notifier) fireTimers() time.Time {
 	}
 	var names []string
 	for name, at := range n.dueAt {
-		if !at.After(now) {
+		if !at.time().After(now) {
 			names = append(names, name)
 		}
 	}
-	slices.SortFunc(names, func(a, b string) int { return cmp.Or(n.dueAt[a].Compare(n.dueAt[b]), cmp.Compare(a, b)) })
+	slices.SortFunc(names, func(a, b string) int { return cmp.Or(cmp.Compare(n.dueAt[a], n.dueAt[b]), cmp.Compare(a, b)) })
 	defer n.queue.Hold()()
 	for _, name := range names {
 		n.apply(n.present(name, false))
 	}
 	next := now.Add(time.Hour) // a timer does not count the time that a machine sleeps
 	for _, at := range n.dueAt {
-		next = clock.Earlier(next, at)
+		next = clock.Earlier(next, at.time())
 	}
 	return clock.Later(next, now.Add(timerPause))
 }

@@ -71,7 +71,9 @@ func (s Sink) Pages(name string) (pages []encoding.BinaryMarshaler) {
 // Load reads pages of any format, and returns the sinks by name. It holds the JSON of one page at a time.
 // forPeople names the sinks of the config that are for people.
 func Load(pages []encoding.BinaryMarshaler, forPeople []string) (map[string]Sink, error) {
-	l := loader{sinks: map[string]Sink{}, bodies: map[[sha256.Size]byte]*queue.Body{}, alerts: map[alert.Notification]*alert.Notification{}}
+	l := loader{
+		sinks: map[string]Sink{}, bodies: map[[sha256.Size]byte]*queue.Body{}, alerts: map[alert.Notification]*alert.Notification{}, entries: map[string]*sharedEntries{},
+	}
 	for i, p := range pages {
 		if err := l.load(p); err != nil {
 			return nil, fmt.Errorf("backlog page %d: %w", i+1, err)
@@ -114,6 +116,28 @@ type loader struct {
 	bodies map[[sha256.Size]byte]*queue.Body
 	// alerts does the same for notifications, so a migration must replace one and not change it.
 	alerts map[alert.Notification]*alert.Notification
+	// entries does the same for the logs, by the name of the series.
+	entries map[string]*sharedEntries
+}
+
+type sharedEntries struct {
+	name string
+	notify.SharedEntries
+}
+
+func (l *loader) shareEntries(saved notify.Page) *notify.Page {
+	page := make(notify.Page, len(saved))
+	for name, entry := range saved {
+		if entry == nil {
+			continue
+		}
+		if l.entries[name] == nil {
+			l.entries[name] = &sharedEntries{name: name}
+		}
+		known := l.entries[name]
+		page[known.name] = known.Of(entry)
+	}
+	return &page
 }
 
 func (l *loader) load(encoded encoding.BinaryMarshaler) error {
@@ -137,6 +161,9 @@ func (l *loader) load(encoded encoding.BinaryMarshaler) error {
 			saved.Alert = cmp.Or(l.alerts[*n], n)
 			l.alerts[*n] = saved.Alert
 		}
+	}
+	if p.Log != nil {
+		p.Log = l.shareEntries(*p.Log)
 	}
 	sink := l.sinks[p.Sink]
 	sink.Queue = queue.Saved{Status: cmp.Or(p.Status, sink.Queue.Status), Pages: appendSet(sink.Queue.Pages, p.Events)}

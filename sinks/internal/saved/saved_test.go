@@ -13,6 +13,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/jobherald/jobherald/sinks/internal/notify"
 	"github.com/jobherald/jobherald/sinks/internal/queue"
 	"github.com/jobherald/jobherald/watcher/event"
 )
@@ -226,6 +227,14 @@ func TestASecondLoadMigratesNothing(t *testing.T) {
 		if twice := save(t, load(t, once)); !slices.Equal(once, twice) {
 			t.Errorf("format %d has changed again, to:\n%s", format, strings.Join(twice, "\n"))
 		}
+	}
+}
+
+func TestOnlySinksThatWereToldTheSameShareAnEntry(t *testing.T) {
+	sinks := load(t, fixture(t, 4))
+	entryOf := func(sink string) *notify.Entry { return (*sinks[sink].Log[0])["fixture/CronJob/backup"] }
+	if pager, held, chat := entryOf("pager"), entryOf("held"), entryOf("chat"); pager != held || chat.Audience != "#alerts" || pager.Audience != "" {
+		t.Errorf("the sinks have %p, %p and %p: %+v and %+v", pager, held, chat, pager, chat)
 	}
 }
 

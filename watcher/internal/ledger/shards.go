@@ -51,7 +51,7 @@ func newShardSet() shardSet {
 		&shardedMap[*state.TrackedJob]{field: "roster", in: func(s *state.State) *map[string]*state.TrackedJob { return &s.Jobs }, isNull: isNullJob},
 		&shardedMap[*state.PodSummary]{field: "work", in: func(s *state.State) *map[string]*state.PodSummary { return &s.Pods }, isNull: isNullSummary},
 		&shardedMap[state.Finished]{field: "finished", in: func(s *state.State) *map[string]state.Finished { return &s.Finished }},
-		&shardedMap[*state.Alert]{field: "alerts", in: func(s *state.State) *map[string]*state.Alert { return &s.Alerts }, isNull: isNullAlert},
+		&shardedMap[*state.Alert]{field: "alerts", in: func(s *state.State) *map[string]*state.Alert { return &s.Alerts }, isNull: isNullAlert, shrink: (*state.Alert).ShareText},
 	}
 }
 
@@ -101,6 +101,8 @@ type shardedMap[V comparable] struct {
 	in    func(*state.State) *map[string]V
 	// isNull, if set, finds a record that no leader writes, and that the rules could not read.
 	isNull func(V) bool
+	// shrink, if set, saves memory in a record that has just been decoded.
+	shrink func(V)
 	shards []*shard[V]
 }
 
@@ -109,6 +111,11 @@ func (m *shardedMap[V]) name() string { return m.field }
 func (m *shardedMap[V]) decode(decoder *json.Decoder, outdated bitset) (decodedShard, error) {
 	s := &shard[V]{field: m.field}
 	err := s.decode(decoder, outdated, m.isNull)
+	for i, value := range s.values {
+		if err == nil && m.shrink != nil && !s.outdated.has(i) {
+			m.shrink(value)
+		}
+	}
 	return decodedShard{s, func(saved *state.State) {
 		whole := m.in(saved)
 		if *whole == nil {

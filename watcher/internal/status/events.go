@@ -8,6 +8,7 @@ import (
 
 	"github.com/jobherald/jobherald/config/clock"
 	"github.com/jobherald/jobherald/watcher/event"
+	"github.com/jobherald/jobherald/watcher/internal/state"
 )
 
 // maxAborts runs in a row that are deleted before they end are trouble, as so many replaced ones are.
@@ -77,7 +78,7 @@ func (b *Board) raise(s *step, n *event.Notice, now time.Time) {
 	if isNew || spreads || causeOf(c.Event) != causeOf(&n.Event) && c.Event.Data.Cause != nil {
 		s.Changed, s.Acknowledged = unstamped, nil
 	}
-	c.Event, c.Hints, c.Revision, c.IsCured, c.IsGone = withoutLog(&n.Event), n.Hints, unstamped, false, false
+	c.Event, c.Hints, c.Revision, c.IsCured, c.IsGone = state.KeptEvent(&n.Event), n.Hints, unstamped, false, false
 	s.Dismissed = slices.DeleteFunc(s.Dismissed, func(t event.Type) bool { return t == n.Type })
 	if n.Type.IsVerdict() {
 		b.leave(c, happenedAt(&n.Event, now), now)
@@ -94,7 +95,7 @@ func (b *Board) Restate(n *event.Notice) {
 	if isNew {
 		c.Began, c.Revision, s.Changed, s.Acknowledged = unstamped, unstamped, unstamped, nil
 	}
-	c.Event, c.Hints, c.IsCured, c.IsGone = withoutLog(&n.Event), n.Hints, false, false
+	c.Event, c.Hints, c.IsCured, c.IsGone = state.KeptEvent(&n.Event), n.Hints, false, false
 }
 
 // conditionFor adds the condition if the series does not have it.
@@ -218,14 +219,4 @@ func causeOf(e *event.Event) string {
 		return ""
 	}
 	return e.Data.Cause.Reason
-}
-
-// withoutLog copies an event for keeping. Its log is large, and should not lie in the saved state for months.
-func withoutLog(e *event.Event) *event.Event {
-	kept := new(*e)
-	if cause := e.Data.Cause; cause != nil && cause.LogTail != "" {
-		kept.Data.Cause = new(*cause)
-		kept.Data.Cause.LogTail = ""
-	}
-	return kept
 }

@@ -13,7 +13,7 @@ import (
 // What the records may take. The limits protect etcd.
 const (
 	maxRecords = 16_000
-	maxBytes   = 24 << 20
+	maxBytes   = 40 << 20
 	// At the limit, this much room is made at once.
 	evictedBytes = maxBytes / 100
 )

@@ -24,10 +24,10 @@ func TestAtTheLimitTheNamespaceThatHoldsMostGivesWay(t *testing.T) {
 	b, now := New(&state.State{}, "prod"), time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 	overdue(b, "quiet", "oldest", 0, now)
 	var ended []*event.AlertDetail
-	for i := range 720 {
+	for i := range 1200 {
 		ended = append(ended, overdue(b, "noisy", fmt.Sprint("job-", i), 36<<10, now.Add(time.Minute)).Alerts...)
 	}
-	if len(ended) == 0 || len(b.Alerts())+len(ended) != 721 {
+	if len(ended) == 0 || len(b.Alerts())+len(ended) != 1201 {
 		t.Fatalf("%d alerts are open, and %d have ended", len(b.Alerts()), len(ended))
 	}
 	for _, alert := range ended {
