@@ -66,24 +66,8 @@ func (n *Notifier) apply(c change) {
 	if c.alert != nil || c.notice == nil {
 		n.store(s, before)
 	}
-	wasInStorm := before != nil && before.InStorm
 	for _, out := range s.outputs {
-		isOfStorm := out.Action != alert.Inform && s.InStorm
-		if out.Action.Ends() { // it is about the entry that was there before
-			isOfStorm = wasInStorm
-		}
-		if isOfStorm || wasInStorm {
-			n.tellOfStorm(c.key.Namespace, out, isOfStorm && out.Action == alert.Open, c.now)
-		}
-		switch {
-		case isOfStorm && s.isNotice(out.event):
-			s.heldBack = "it is part of the one incident for its namespace's storm"
-		case isOfStorm:
-		case out.Action.Ends() && before != nil && before.SharesKey && n.isOpenUnder(out.Key): // the last of them ends it
-		case out.Action == alert.Remind && n.queue.HasPending(out.Key): // reminders do not pile up behind a sink that is down
-		default:
-			n.enqueue(out, nil)
-		}
+		n.tell(s, out, before != nil && before.InStorm)
 	}
 	if s.heldBack != "" {
 		n.queue.ReportHeldBack(&c.notice.Event, s.heldBack)
@@ -101,6 +85,25 @@ func (n *Notifier) isOpenUnder(key string) bool {
 		}
 	}
 	return false
+}
+
+// tell queues one notification, unless the incident for a storm stands for it.
+func (n *Notifier) tell(s *comparison, out output, wasInStorm bool) {
+	isOfStorm := out.Action != alert.Inform && s.InStorm
+	if out.Action.Ends() { // it is about the entry that was there before
+		isOfStorm = wasInStorm
+	}
+	if isOfStorm || wasInStorm {
+		n.tellOfStorm(s.key.Namespace, out, isOfStorm && out.Action == alert.Open, s.now)
+	}
+	switch {
+	case isOfStorm && s.isNotice(out.event):
+		s.heldBack = "it is part of the one incident for its namespace's storm"
+	case isOfStorm:
+	case out.Action == alert.Remind && n.queue.HasPending(out.Key): // reminders do not pile up behind a sink that is down
+	default:
+		n.enqueue(out, nil)
+	}
 }
 
 func (n *Notifier) store(s *comparison, before *Entry) {
