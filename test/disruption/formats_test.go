@@ -83,7 +83,6 @@ func TestStateOfFormat3Opens(t *testing.T) {
 func TestStateOfFormat4Opens(t *testing.T) {
 	e := newPrivateEnv(t)
 	useFixture(e, 4)
-	e.WantResult(e.ExecAsAdmin("alert", "list"), 0, "fixture/backup", "flapping", "fixture/typo")
 	held := e.NewReceiver()
 	e.Sinks = append(e.Sinks, strings.Replace(held.Sink("held"), "{", "{alerts: {}, ", 1))
 
@@ -91,6 +90,7 @@ func TestStateOfFormat4Opens(t *testing.T) {
 	e.AwaitEvents(e.Hook, harness.EventsByJob{"typo": "lost deleted"})
 	e.AwaitDelivered(d, e.Namespace)
 	harness.WantEqual(e, "the alert that was pending", strings.HasPrefix(harness.GroupByJob(held.Events())["typo"], "stuck"), true)
+	e.WantResult(e.ExecAsAdmin("alert", "list"), 0, "fixture/typo", "vanished")
 }
 
 // useFixture needs a new control plane, whose resource versions are the same in every run.
