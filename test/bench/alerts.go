@@ -113,11 +113,12 @@ func (b *bench) storm(ctx context.Context) error {
 			return err
 		}
 		var pages errgroup.Group
-		seconds := make([]float64, rounds)
+		urgent, seconds := make([]work, rounds), make([]float64, rounds)
 		for round := 0; round < rounds && err == nil; round++ {
 			err = b.failLoneJobs(ctx, (b.opts.storm+round)/rounds, in)
 			w := oneOff(b.unique("urgent"))
-			in.expect(work{name: quiet + "/" + w.name}, event.JobStarted, event.JobFailed, event.JobDeleted)
+			urgent[round] = work{name: quiet + "/" + w.name, created: w.created}
+			in.expect(urgent[round], event.JobStarted, event.JobFailed, event.JobDeleted)
 			pages.Go(func() (err error) {
 				seconds[round], err = b.timePage(ctx, p.pager, quiet, w)
 				return err
@@ -128,7 +129,9 @@ func (b *bench) storm(ctx context.Context) error {
 		}
 		_, err = r.finish(ctx)
 		if err == nil {
-			b.report.add(name+": the slowest page for another", "s", slices.Max(seconds), none, atMost(20))
+			slowest := slices.Index(seconds, slices.Max(seconds))
+			b.report.add(name+": the slowest page for another", "s", seconds[slowest], none, atMost(20))
+			b.report.add(name+": that failure reaches a webhook", "s", in.failedAt(urgent[slowest]).Sub(urgent[slowest].created).Seconds(), none, target{})
 		}
 		return err
 	})
