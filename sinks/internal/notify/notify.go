@@ -67,7 +67,7 @@ func (n *Notifier) apply(c change) {
 		n.store(s, before)
 	}
 	for _, out := range s.outputs {
-		n.tell(s, out, before != nil && before.InStorm)
+		n.tell(s, out, before)
 	}
 	if s.heldBack != "" {
 		n.queue.ReportHeldBack(&c.notice.Event, s.heldBack)
@@ -88,7 +88,8 @@ func (n *Notifier) isOpenUnder(key string) bool {
 }
 
 // tell queues one notification, unless the incident for a storm stands for it.
-func (n *Notifier) tell(s *comparison, out output, wasInStorm bool) {
+func (n *Notifier) tell(s *comparison, out output, before *Entry) {
+	wasInStorm := before != nil && before.InStorm
 	isOfStorm := out.Action != alert.Inform && s.InStorm
 	if out.Action.Ends() { // it is about the entry that was there before
 		isOfStorm = wasInStorm
@@ -100,6 +101,7 @@ func (n *Notifier) tell(s *comparison, out output, wasInStorm bool) {
 	case isOfStorm && s.isNotice(out.event):
 		s.heldBack = "it is part of the one incident for its namespace's storm"
 	case isOfStorm:
+	case out.Action.Ends() && before != nil && before.SharesKey && n.isOpenUnder(out.Key): // the last of them ends it
 	case out.Action == alert.Remind && n.queue.HasPending(out.Key): // reminders do not pile up behind a sink that is down
 	default:
 		n.enqueue(out, nil)
