@@ -107,3 +107,14 @@ func (s Sink) MarshalYAML() (any, error) {
 	}
 	return shown, nil
 }
+
+// Flags are those by which a command finds the instance, each after a space.
+func (i Instance) Flags() (flags string) {
+	if i.Namespace != "" {
+		flags += " -n " + i.Namespace
+	}
+	if i.Name != "" && i.Name != Defaults().Instance.Name {
+		flags += " --instance " + i.Name
+	}
+	return flags
+}

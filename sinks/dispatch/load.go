@@ -77,7 +77,7 @@ func (d *Dispatcher) read(present []*route.Route) (*config.Config, []*route.Rout
 		return cfg, routes, err
 	}
 	for _, r := range routes {
-		r.Cluster = cmp.Or(d.cluster, cfg.Cluster)
+		r.Cluster, r.Daemon = cmp.Or(d.cluster, cfg.Cluster), cmp.Or(d.instance, &cfg.Instance)
 		if cfg.API != nil {
 			r.ExternalURL = cfg.API.ExternalURL
 		}

@@ -104,6 +104,12 @@ func (r *statusRig) wantInStep(when string) {
 	})
 }
 
+func (r *statusRig) lag() extension.Lag {
+	var leader extension.Leader
+	r.locked(func() { leader = r.leader })
+	return leader.Lag()
+}
+
 func (r *statusRig) SeriesKeys() []event.SeriesKey {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -221,7 +227,7 @@ func TestStatusesOutlastAnOutage(t *testing.T) {
 			r.lead()
 			r.Follow(r)
 			r.locked(func() { r.failure = errDown })
-			if lag := r.leader.Lag(); lag != (extension.Lag{}) {
+			if lag := r.lag(); lag != (extension.Lag{}) {
 				t.Errorf("a sink that is in step has %+v", lag)
 			}
 			for i := range changes {
@@ -230,12 +236,12 @@ func TestStatusesOutlastAnOutage(t *testing.T) {
 			time.Sleep(time.Minute)
 			r.set(0, event.StateStale)
 			r.locked(func() { r.failure = nil })
-			if !r.leader.Lag().IsBehind {
+			if !r.lag().IsBehind {
 				t.Error("it is not behind during the outage")
 			}
 			time.Sleep(5 * time.Second)
 			r.wantInStep("after the outage")
-			if r.leader.Lag().IsBehind {
+			if r.lag().IsBehind {
 				t.Error("it is still behind")
 			}
 		})

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"strings"
 	"testing"
 )
 
@@ -54,13 +55,16 @@ func savedNoteValues(t *testing.T) (values []json.RawMessage) {
 					continue // the manifest, its checksum or the format's number
 				}
 				var page struct {
+					Sink  string
 					Notes map[string]struct{ Value json.RawMessage }
 				}
 				if err := json.NewDecoder(unzipper).Decode(&page); err != nil {
 					t.Fatal(err)
 				}
 				for _, note := range page.Notes {
-					values = append(values, note.Value)
+					if isThread := page.Sink == "chat" && !strings.Contains(string(note.Value), `"posts"`); isThread {
+						values = append(values, note.Value)
+					}
 				}
 			}
 		}

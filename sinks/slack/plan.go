@@ -74,7 +74,7 @@ func visibilityOf(t task) (v visibility, whySilent string) {
 		return silent, "under jobherald/mute-until, an end only updates the first message"
 	case n.Action == alert.Acknowledge && t.note.hasThread():
 		return inThread, ""
-	case isMajor, startsThread, n.Action == alert.Acknowledge:
+	case isMajor, startsThread, n.Action == alert.Acknowledge, n.Action == alert.Resolve && !t.note.hasThread():
 		return inChannel, ""
 	case !t.note.hasThread():
 		return silent, "it belongs in a thread, and the alert has none"

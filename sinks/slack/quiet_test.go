@@ -39,7 +39,7 @@ func TestWhatIsSaidOfAJob(t *testing.T) {
 		"stuck anew":                    {setup{}, run{stuck, unstuck, stuck}, "stuck=unstuck >unstuck stuck"},
 		"stuck after a suspension":      {setup{}, run{stuck, event.JobSuspended, stuck}, "stuck >suspended >stuck"},
 		"moving, but still overdue":     {setup{}, run{overdue, stuck, unstuck, succeeded}, "overdue=succeeded >!stuck >unstuck >succeeded"},
-		"a webhook gets no follow-ups":  {setup{byWebhook: true}, run{stuck, stuck, unstuck, overdue, succeeded}, "stuck stuck overdue"},
+		"a webhook gets only the ends":  {setup{byWebhook: true}, run{stuck, stuck, unstuck, overdue, succeeded}, "stuck stuck unstuck overdue succeeded"},
 		"a list posts what it lists":    {setup{entry: "events: [job.started, job.unstuck, job.succeeded]"}, run{started, stuck, unstuck, succeeded}, "started unstuck succeeded"},
 		"listed follow-ups are seen":    {setup{entry: "events: [job.stuck, job.succeeded]"}, run{stuck, succeeded}, "stuck=succeeded >!succeeded"},
 		"no follow-up without a start":  {setup{entry: "events: [job.failed]"}, run{stuck, unstuck, succeeded}, ""},
@@ -147,7 +147,7 @@ func TestMuteUntil(t *testing.T) {
 		w.want("")
 		time.Sleep(time.Minute)
 		w.want("failed")
-		if text := w.settle()[0].Text; !strings.Contains(text, "during a silence") {
+		if text := w.settle()[0].Text; !strings.Contains(text, "A silence has held") {
 			w.Errorf("it says %q", text)
 		}
 

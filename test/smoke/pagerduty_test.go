@@ -22,7 +22,7 @@ func TestAFailurePagesAndTheNextRunClosesThePage(t *testing.T) {
 	}
 	e.Start()
 	failed := e.Create(jobs.Real(e.Namespace, "migrate", "3"))
-	awaitOpen("test/" + e.Namespace + "/migrate")
+	awaitOpen("test/" + e.Namespace + "/Job/migrate")
 	e.Delete(failed)
 	e.Create(jobs.Real(e.Namespace, "migrate", "0"))
 	awaitOpen("")

@@ -100,6 +100,8 @@ type Condition struct {
 	ExpiresAt time.Time `json:"expiresAt,omitzero"`
 	// IsCured means that it is over, and stays only until its series has stopped flapping.
 	IsCured bool `json:"cured,omitempty"`
+	// IsRestated means that it was there before the alert could show it, as when its CronJob has come into scope or been created again.
+	IsRestated bool `json:"restated,omitempty"`
 	// IsGone means that the Job of Event has been deleted.
 	IsGone bool `json:"gone,omitempty"`
 }

@@ -54,8 +54,8 @@ func (s SeriesSource) Identify() (SeriesKind, string) {
 var (
 	// argoSuffix is what Argo CD puts after the revision: the phase, and when the sync began.
 	argoSuffix = regexp.MustCompile(`-+(presync|sync|postsync|syncfail|postdelete)-\d{10}$`)
-	// revision is a number of two to five digits, one that says it is a revision, a version, or a hash. A single digit more often numbers a release's hooks.
-	revision = regexp.MustCompile(`-([1-9]\d{1,4}|rev(ision)?-?\d+|v?\d+\.\d+\.\d+|[0-9a-f]{7,})$`)
+	// revision is a number of up to five digits, one that says it is a revision, a version, or a hash.
+	revision = regexp.MustCompile(`-([1-9]\d{0,4}|rev(ision)?-?\d+|v?\d+\.\d+\.\d+|[0-9a-f]{7,})$`)
 	// numbered matches a name whose last word says that the number after it is no revision.
 	numbered = regexp.MustCompile(`(^|-)(shard|part|partition|step|stage|phase|batch|worker|node|replica|tenant|customer|pr|mr)$`)
 )

@@ -90,6 +90,7 @@ func TestAHooksRevisionIsLeftOutOfItsSeries(t *testing.T) {
 		return event.SeriesSource{Name: name, GenerateName: generateName, CreatedAt: createdAt, IsHook: true}
 	}
 	for name, want := range map[string]string{
+		"migrate-7":                          "migrate",
 		"migrate-42":                         "migrate",
 		"migrate-rev3":                       "migrate",
 		"migrate-7f9c2ab":                    "migrate",
@@ -104,7 +105,7 @@ func TestAHooksRevisionIsLeftOutOfItsSeries(t *testing.T) {
 	}
 	wantSeries(t, hook("migrate-42-x7k2p", "migrate-42-"), "Hook migrate")
 	for _, name := range []string{
-		"init-db-1", "init-db-2", "init-db-01", "init-shard-12", "migrate-pr-42", "pr-42-migrate", "migrate-v2", "migrate-pg15",
+		"shard-1", "init-step-2", "init-db-01", "init-shard-12", "migrate-pr-42", "pr-42-migrate", "migrate-v2", "migrate-pg15",
 		"seed-4400123456", "seed-20261229", "restore-defaced", "42",
 	} {
 		wantSeries(t, hook(name, ""), "Hook "+name)

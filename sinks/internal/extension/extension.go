@@ -15,6 +15,8 @@ type Envelope struct {
 	sinks.Delivery
 	// Alert is zero unless the sink is for people.
 	Alert alert.Notification
+	// InstanceFlags are those by which a command finds this daemon.
+	InstanceFlags string
 }
 
 // EnvelopeOf is for a delivery that has no notification.

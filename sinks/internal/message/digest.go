@@ -78,6 +78,12 @@ func (m *Message) digestName() string {
 	if flapping := m.Alert.Flapping; flapping != nil {
 		return fmt.Sprintf("%s (%d of %d runs failed)", m.Subject, flapping.Failures, flapping.Runs)
 	}
+	if ack := m.Alert.Acknowledged; m.Alert.Action == alert.Acknowledge && ack != nil {
+		return m.Subject + " (by " + Line(ack.By, maxFact) + ")"
+	}
+	if m.Alert.Found && m.Series != "" { // its run is long over, and `jobherald alert` goes by the series
+		return m.Namespace + "/" + m.Series + m.Streak()
+	}
 	return m.Subject + m.Streak()
 }
 

@@ -180,9 +180,9 @@ func status(n alert.Notification) string {
 	case n.Action == alert.Expire:
 		sentences = append(sentences, "This is not a recovery: jobherald no longer tracks the trouble, which may go on.")
 	case n.WasSilenced && n.Action.Raises():
-		sentences = append(sentences, "This began during a silence, and is not over.")
+		sentences = append(sentences, "A silence has held this back, and it is not over.")
 	case n.Found && n.Action.Raises():
-		sentences = append(sentences, "This began before jobherald could report it here, and is not over.")
+		sentences = append(sentences, "This began earlier, and is not over.")
 	}
 	if n.Action.Ends() && n.Was != "" {
 		sentences = append(sentences, "Was: "+n.Was)

@@ -39,8 +39,8 @@ func TestTitleAndStatusFollowTheAlert(t *testing.T) {
 		title, status string
 	}{
 		{failed, alert.Notification{Action: alert.Open}, "❌ Job failed: ops/backup-1", ""},
-		{failed, alert.Notification{Action: alert.Open, WasSilenced: true}, "❌ Job failed: ops/backup-1", "This began during a silence, and is not over."},
-		{failed, alert.Notification{Action: alert.Open, Found: true}, "❌ Job failed: ops/backup-1", "This began before jobherald could report it here, and is not over."},
+		{failed, alert.Notification{Action: alert.Open, WasSilenced: true}, "❌ Job failed: ops/backup-1", "A silence has held this back, and it is not over."},
+		{failed, alert.Notification{Action: alert.Open, Found: true}, "❌ Job failed: ops/backup-1", "This began earlier, and is not over."},
 		{aborted, alert.Notification{}, "🛑 Job aborted: ops/backup-3", ""},
 		{abortedAgain, alert.Notification{Action: alert.Open}, "🛑 Job aborted again and again: ops/backup-3", ""},
 		{failed, alert.Notification{Action: alert.Remind}, "❌ Job failed: ops/backup-1", "Still open after 2h0m0s."},

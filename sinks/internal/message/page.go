@@ -10,6 +10,9 @@ import (
 // Of is New for an envelope. If jobherald has a page, the first link leads there.
 func Of(envelope extension.Envelope, links Links) Message {
 	m := New(envelope.Event, envelope.Alert, links)
+	if m.AckCommand != "" {
+		m.AckCommand += envelope.InstanceFlags
+	}
 	if base := envelope.ExternalURL; base != "" {
 		m.Page, m.overview = Link{"Details", base + m.path()}, Link{"Overview", base + "/"}
 		m.Links = slices.Insert(m.Links, 0, m.Page)

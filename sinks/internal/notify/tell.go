@@ -99,7 +99,7 @@ func (s *comparison) tell(c *event.Condition) {
 	s.noteTold(c)
 	n := s.notify(action, e, c.Hints, fmt.Sprint("_", action, "_", c.Revision))
 	if action == alert.Open {
-		s.OpenID, n.OpenID, n.Found = n.ID, n.ID, s.isReview
+		s.OpenID, n.OpenID, n.Found = n.ID, n.ID, s.isReview || c.IsRestated
 	} else if earlier != s.Severity {
 		n.RoseFrom = earlier
 	}

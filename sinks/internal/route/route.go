@@ -17,6 +17,8 @@ import (
 type Route struct {
 	config.Sink
 	Cluster string
+	// Daemon is the instance, whose namespace is filled in after the first load.
+	Daemon *config.Instance
 	// ExternalURL is that of the file's API, if it has one.
 	ExternalURL string
 	// Memory goes to the sink with each batch or notification.
@@ -94,8 +96,11 @@ func (r *Route) Preview(envelope extension.Envelope) (extension.Preview, error) 
 	return r.previewer.Preview(r.WithURL(envelope))
 }
 
-// WithURL lets the sink link to the page. The URL is not queued, so that a backlog follows a reload.
+// WithURL lets the sink link to the page, and name the daemon. Neither is queued, so that a backlog follows a reload.
 func (r *Route) WithURL(envelope extension.Envelope) extension.Envelope {
 	envelope.ExternalURL = r.ExternalURL
+	if envelope.Alert.Action.Raises() {
+		envelope.InstanceFlags = r.Daemon.Flags()
+	}
 	return envelope
 }

@@ -11,7 +11,9 @@ type Alert struct {
 	event.AlertDetail
 	// Dismissed holds the troubles that a run or a CronJob still has, though their condition has ended, as by a person's resolve.
 	Dismissed []event.Type `json:"dismissed,omitempty"`
-	Tally     Tally        `json:"tally,omitzero"`
+	// StaleAgainAt is when staleness that a person has resolved counts again, unless a run has succeeded by then.
+	StaleAgainAt time.Time `json:"staleAgainAt,omitzero"`
+	Tally        Tally     `json:"tally,omitzero"`
 	// Steady is set while a series that flaps waits to be called steady.
 	Steady *Steady `json:"steady,omitempty"`
 	// Aborts counts the runs in a row that were deleted before they ended, the last of them at AbortedAt.

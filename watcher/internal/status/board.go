@@ -119,6 +119,8 @@ type step struct {
 	success *event.Notice
 	// ending says why a condition that nothing holds any more has ended, where good does not.
 	ending Ending
+	// review is for [Changes].
+	review []string
 	// hasOtherHolders means that a member has left, or its troubles have changed.
 	hasOtherHolders bool
 	// isEvicted means that nothing of the record may stay.
@@ -177,7 +179,7 @@ func (b *Board) Commit(now time.Time) (changes Changes) {
 
 func (b *Board) commit(s *step, now time.Time, changes *Changes) {
 	b.settle(s, now)
-	changes.Review = append(changes.Review, b.successors(s)...)
+	changes.Review = append(append(changes.Review, s.review...), b.successors(s)...)
 	var before state.Alert
 	if s.before != nil {
 		before = *s.before

@@ -1,6 +1,7 @@
 package status_test
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -42,7 +43,9 @@ func TestTheConditionOfAStuckRunGoesWhereTheRunGoes(t *testing.T) {
 	c.wantEnded(event.EndedIgnored, "ns/seed")
 	c.wantOpen()
 	c.edit(job, sim.Annotated("ignore", "false"))
-	c.wantOpen("Job/seed:stuck")
+	if c.wantOpen("Job/seed:stuck"); !c.Alerts()[0].Conditions[0].IsRestated {
+		t.Error("it passes for news")
+	}
 	c.edit(job, sim.Annotated("series", "setup"))
 	c.wantEnded(event.EndedSeriesChanged, "setup")
 	c.wantOpen("Named/setup:stuck")
@@ -105,7 +108,9 @@ func TestAStuckRunOfARecurringSeriesNeedsASuccessSinceItBegan(t *testing.T) {
 	cronJob := c.NewCronJob("nightly", yearly)
 	c.play(cronJob, "S")
 	c.delete(c.startStuck(sim.RunOf(cronJob, "a", "b")))
-	c.wantOpen("CronJob/nightly:stuck")
+	if c.wantOpen("CronJob/nightly:stuck"); !strings.Contains(c.Alerts()[0].Summary, "that run is over") {
+		t.Errorf("it says %q", c.Alerts()[0].Summary)
+	}
 	c.play(cronJob, "S")
 	c.wantEnded("job.succeeded", "")
 
@@ -196,8 +201,9 @@ func TestARelaxedPromiseEndsStalenessAndNotTheFailure(t *testing.T) {
 
 func TestAResolveHoldsWhileTheSameTroubleGoesOn(t *testing.T) {
 	c := newCluster(t)
-	cronJob := c.NewCronJob("nightly", yearly, sim.WithAnnotation("success-within", "1m"))
+	cronJob := c.NewCronJob("nightly", yearly, sim.WithAnnotation("success-within", "2h"))
 	c.play(cronJob, "FF")
+	c.Pass(2 * time.Hour)
 	c.startStuck(sim.Named("seed"))
 	c.playJobs("F", sim.Named("other"))
 	before := c.Alerts()[0].ID
@@ -348,5 +354,31 @@ func TestSilencesHoldThroughAListAndANewTerm(t *testing.T) {
 	c.Settings.Selector, c.Changed = "team!=b", nil
 	if c.FailOver(); len(c.Changed) != 1 || c.Changed[0].Silenced == nil {
 		t.Errorf("the new leader has handed out %+v", c.Changed)
+	}
+}
+
+func TestAPromiseCountsAnewFromAResolve(t *testing.T) {
+	for runs, want := range map[string][]string{"": {"CronJob/backup:stale"}, "S": nil} {
+		c := newCluster(t)
+		cronJob := c.NewCronJob("backup", yearly, sim.WithAnnotation("success-within", "1h"))
+		c.Pass(2 * time.Hour)
+		c.act(status.Resolve, "backup")
+		c.Pass(50 * time.Minute)
+		c.wantOpen()
+		c.play(cronJob, runs)
+		c.Pass(20 * time.Minute)
+		c.wantOpen(want...)
+	}
+}
+
+func TestANewLeaderTellsNoAlertOfANamespaceThatHasGoneMeanwhile(t *testing.T) {
+	c := newCluster(t)
+	c.delete(c.playJobs("F", sim.Named("cleaned-up")))
+	c.Restart(time.Hour)
+	c.Namespace, c.IsSlow = rules.Namespace{IsDeleted: true}, true
+	c.CatchUp()
+	c.Now = c.Now.Add(time.Second)
+	if out := c.Tick(c.Now); out.CaughtUp || len(out.Namespaces) != 1 {
+		t.Errorf("before it has looked, it gives %+v", out)
 	}
 }

@@ -79,7 +79,7 @@ func (b *Board) raise(s *step, n *event.Notice, now time.Time) {
 		s.Changed, s.Acknowledged = unstamped, nil
 	}
 	c.Event, c.Hints, c.Revision, c.IsCured, c.IsGone = state.KeptEvent(&n.Event), n.Hints, unstamped, false, false
-	s.Dismissed = slices.DeleteFunc(s.Dismissed, func(t event.Type) bool { return t == n.Type })
+	c.IsRestated, s.Dismissed = false, slices.DeleteFunc(s.Dismissed, func(t event.Type) bool { return t == n.Type })
 	if n.Type.IsVerdict() {
 		b.leave(c, happenedAt(&n.Event, now), now)
 	}
@@ -93,7 +93,7 @@ func (b *Board) Restate(n *event.Notice) {
 	s := b.step(n.Data.SeriesKey())
 	c, isNew := s.conditionFor(n)
 	if isNew {
-		c.Began, c.Revision, s.Changed, s.Acknowledged = unstamped, unstamped, unstamped, nil
+		c.Began, c.Revision, c.IsRestated, s.Changed, s.Acknowledged = unstamped, unstamped, true, unstamped, nil
 	}
 	c.Event, c.Hints, c.IsCured, c.IsGone = state.KeptEvent(&n.Event), n.Hints, false, false
 }
@@ -134,6 +134,10 @@ func (b *Board) leaveBehind(s *step, n *event.Notice, had Troubles, now time.Tim
 		default:
 			s.goWith(n)
 			b.leave(c, happenedAt(&n.Event, now), now)
+			if runOf(c.Event) == runOf(&n.Event) {
+				c.Event = new(*c.Event)
+				c.Event.Data.Summary += "; that run is over, and none has succeeded since"
+			}
 		}
 	}
 }

@@ -2,6 +2,7 @@ package status
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/jobherald/jobherald/config"
@@ -64,8 +65,11 @@ func (a *Action) Retires(key event.SeriesKey, deletedAt time.Time) bool {
 	return a.Verb == Resolve && a.Names(key) && deletedAt.UnixMicro() <= a.Revision
 }
 
-// Mark is what an alert shows of the action.
-func (a *Action) Mark() *event.Mark { return &event.Mark{By: a.By, At: a.At, Comment: a.Comment} }
+// Mark is what an alert shows of the action. Its text goes into summaries, which are one line.
+func (a *Action) Mark() *event.Mark {
+	line := func(text string) string { return strings.Join(strings.Fields(event.PlainText(text)), " ") }
+	return &event.Mark{By: line(a.By), At: a.At, Comment: line(a.Comment)}
+}
 
 // Overview is what the commands need to know of a saved state.
 type Overview struct {

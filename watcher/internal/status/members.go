@@ -258,10 +258,16 @@ func (b *Board) successors(s *step) (uids []string) {
 		if !s.hasOtherHolders || !b.isHeld(s.key, c.Event.Type) || b.isToldTruly(c) {
 			continue
 		}
-		members := b.Members(s.key)
-		if i := slices.IndexFunc(members, func(uid string) bool { return b.members[uid].troubles.Has(c.Event.Type) }); i >= 0 {
-			uids = append(uids, members[i])
-		}
+		uids = append(uids, b.anyHolder(s.key, c.Event.Type)...)
 	}
 	return uids
+}
+
+// anyHolder returns one member that has the trouble, or none.
+func (b *Board) anyHolder(key event.SeriesKey, eventType event.Type) []string {
+	members := b.Members(key)
+	if i := slices.IndexFunc(members, func(uid string) bool { return b.members[uid].troubles.Has(eventType) }); i >= 0 {
+		return members[i : i+1]
+	}
+	return nil
 }

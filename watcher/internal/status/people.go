@@ -1,6 +1,8 @@
 package status
 
 import (
+	"cmp"
+	"slices"
 	"time"
 
 	"github.com/jobherald/jobherald/config"
@@ -71,7 +73,7 @@ func (b *Board) silence(s *step, now time.Time) {
 }
 
 // applyActions goes by the alert as it was before the step, which is all that their authors can have seen.
-func (b *Board) applyActions(s *step) {
+func (b *Board) applyActions(s *step, now time.Time) {
 	if s.before == nil {
 		return
 	}
@@ -80,13 +82,23 @@ func (b *Board) applyActions(s *step) {
 		switch {
 		case !action.Changes(&s.before.AlertDetail):
 		case action.Verb == Resolve:
-			clause := action.By + " has resolved it"
-			if action.Comment != "" {
-				clause += ": " + action.Comment
+			mark := action.Mark()
+			clause := mark.By + " has resolved it"
+			if mark.Comment != "" {
+				clause += ": " + mark.Comment
 			}
 			s.endIf(action.hasSeen, Ending{event.EndedResolved, clause})
+			s.renewPromise(now)
 		case s.Acknowledged == nil && s.Changed != unstamped:
 			s.Acknowledged = action.Mark()
 		}
+	}
+}
+
+// renewPromise has a CronJob's promise count from the resolve. Otherwise one that never succeeds again would never be heard of again.
+func (s *step) renewPromise(now time.Time) {
+	if c := s.Condition(event.CronJobStale); c != nil && slices.Contains(s.Dismissed, event.CronJobStale) {
+		within := time.Duration(c.Event.Data.CronJob.SuccessWithinSeconds) * time.Second
+		s.StaleAgainAt = now.Add(cmp.Or(within, day)).UTC()
 	}
 }

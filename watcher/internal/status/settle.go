@@ -51,7 +51,7 @@ const unstamped = -1
 
 // settle takes out the conditions that have ended, and sums up the rest.
 func (b *Board) settle(s *step, now time.Time) {
-	b.applyActions(s)
+	b.applyActions(s, now)
 	wasFailing := s.isFailing()
 	hasRecovered := s.good != nil && s.good.Type != event.CronJobDeleted && s.ending == Ending{}
 	var ended *event.Condition
@@ -102,6 +102,9 @@ func (s *step) endOf(c *event.Condition, now time.Time) *event.Notice {
 
 // sumUp puts the worst condition first, and has it speak for the alert. One that has just ended keeps what it last said.
 func (s *step) sumUp() {
+	if !slices.Contains(s.Dismissed, event.CronJobStale) {
+		s.StaleAgainAt = time.Time{}
+	}
 	if len(s.Dismissed) == 0 {
 		s.Dismissed = nil
 	}

@@ -2,6 +2,7 @@ package status
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/jobherald/jobherald/config/clock"
@@ -53,8 +54,9 @@ func dueAt(record *state.Alert) (due time.Time) {
 	if !record.IsOpen() && len(record.Dismissed) == 0 {
 		return forgetAt(record)
 	}
+	due = record.StaleAgainAt
 	if record.Steady != nil {
-		due = record.Steady.At
+		due = clock.EarlierSet(due, record.Steady.At)
 	}
 	for i := range record.Conditions {
 		c := &record.Conditions[i]
@@ -77,6 +79,10 @@ func (b *Board) Tick(now time.Time) {
 	b.next = time.Time{}
 	for _, record := range b.sorted(func(record *state.Alert) bool { return hasCome(dueAt(record)) }) {
 		s := b.step(record.Key())
+		if hasCome(s.StaleAgainAt) {
+			s.Dismissed = slices.DeleteFunc(s.Dismissed, func(t event.Type) bool { return t == event.CronJobStale })
+			s.review = append(s.review, b.anyHolder(s.key, event.CronJobStale)...)
+		}
 		for i := range s.Conditions {
 			if c := &s.Conditions[i]; hasCome(c.ExpiresAt) {
 				release(c)

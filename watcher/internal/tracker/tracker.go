@@ -158,7 +158,7 @@ func (t *Tracker) publish(out evaluator.Output) {
 		t.Metrics.Events.WithLabelValues(n.Type.Short()).Inc()
 		t.Log.Debug("event", "id", n.ID, "type", n.Type.Short(), "job", n.Subject)
 		t.accept(n)
-	}, func(alert *event.AlertDetail) { t.listener.Update(alert) })
+	}, t.publishAlert)
 	if t.listener != nil {
 		t.publishStatus(&out)
 	}

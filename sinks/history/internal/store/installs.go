@@ -92,6 +92,9 @@ func (s *Store) Notices(ctx context.Context, scope Scope, now time.Time) (notice
 	if err != nil {
 		return nil, err
 	}
+	if len(clusters) == 0 {
+		return s.noticeIfEmpty(ctx)
+	}
 	err = s.use(ctx, func(c *connection) error {
 		for _, cluster := range clusters {
 			n := noticing{session: session{s.dialect, c.readers}, scope: scope, cluster: cluster, now: now}
@@ -103,6 +106,15 @@ func (s *Store) Notices(ctx context.Context, scope Scope, now time.Time) (notice
 		return nil
 	})
 	return notices, err
+}
+
+// noticeIfEmpty keeps a database that is new, or has just been deleted, from passing for one in which all is well.
+func (s *Store) noticeIfEmpty(ctx context.Context) ([]Notice, error) {
+	all, err := s.Clusters(ctx, Scope{AllNamespaces: true})
+	if err != nil || len(all) > 0 {
+		return nil, err
+	}
+	return []Notice{{Reason: NoticeSilent, Message: "No cluster has reported to this history yet."}}, nil
 }
 
 // noticing finds the notices of one cluster.

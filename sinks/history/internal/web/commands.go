@@ -53,14 +53,11 @@ func wordsOf(e event.Event) message.Message {
 }
 
 // instanceFlags address the daemon that serves the page.
-func (s *site) instanceFlags() (flags string) {
-	if areNames(s.Instance.Namespace) {
-		flags += " -n " + s.Instance.Namespace
+func (s *site) instanceFlags() string {
+	if s.Instance.Namespace != "" && !areNames(s.Instance.Namespace) {
+		return ""
 	}
-	if areNames(s.Instance.Name) && s.Instance.Name != "jobherald" {
-		flags += " --instance " + s.Instance.Name
-	}
-	return flags
+	return s.Instance.Flags()
 }
 
 func (s *site) addSilence(c *commands, key store.SeriesKey) {

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/jobherald/jobherald/config/clock"
 	"github.com/jobherald/jobherald/watcher/event"
 	"github.com/jobherald/jobherald/watcher/internal/annotations"
 	"github.com/jobherald/jobherald/watcher/internal/rules"
@@ -236,7 +235,10 @@ func (e *Evaluator) checkCatchUp(out *Output, now time.Time) {
 			return
 		}
 	}
-	e.catchUp.feedsAt = clock.EarlierSet(e.catchUp.feedsAt, now)
+	if e.catchUp.feedsAt.IsZero() {
+		e.catchUp.feedsAt = now
+		e.lookUpAbandoned(out, now)
+	}
 	isLookingUp := slices.ContainsFunc(slices.Collect(maps.Values(e.namespaces)), func(n namespaceLookup) bool { return len(n.waiting) > 0 })
 	if deadline := e.catchUp.feedsAt.Add(maxCatchUp); now.Before(deadline) && (isLookingUp || len(e.surveys) > 0) {
 		e.timers.set(boardTimer, deadline)
@@ -246,7 +248,6 @@ func (e *Evaluator) checkCatchUp(out *Output, now time.Time) {
 	e.commit(out, nil, now)
 	e.catchUp.isDone, e.catchUp.hasEverBeen, out.CaughtUp, out.Urgent = true, true, true, true
 	e.timers.set(boardTimer, e.board.NextTick())
-	e.timers.setIfSooner(namespacesTimer, now)
 }
 
 // Alerts returns the open ones, the oldest first.
