@@ -76,7 +76,7 @@ func frontOf(t *testing.T, s *server.Server, clock *sinksim.Clock) *replica {
 	t.Helper()
 	r := &replica{Server: s}
 	address, _ := url.Parse(r.URL)
-	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+	front := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		if strings.HasPrefix(request.URL.Path, silencePaths) {
 			r.serveSilences(w, request)
 			return
@@ -97,6 +97,8 @@ func frontOf(t *testing.T, s *server.Server, clock *sinksim.Clock) *replica {
 		httputil.NewSingleHostReverseProxy(address).ServeHTTP(w, request)
 	}))
 	front.Config.SetKeepAlivesEnabled(false)
+	front.Config.ReadHeaderTimeout = 5 * time.Second // a request that is cut short while it dials leaves a connection, which stops the clock
+	front.Start()
 	t.Cleanup(front.Close)
 	r.front = front.URL
 	return r

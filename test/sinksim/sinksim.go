@@ -153,6 +153,7 @@ func (w *World) FailOver() {
 // Reconfigure writes the config file and reloads it.
 func (w *World) Reconfigure(sink Sink) {
 	w.Helper()
+	synctest.Wait() // as in Stop
 	w.configure(sink)
 	_, err := w.Reload(w.Context())
 	w.Must(err)
