@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/jobherald/jobherald/test/internal/await"
+	"github.com/jobherald/jobherald/test/internal/cluster"
 	"github.com/jobherald/jobherald/test/internal/harness"
 	"github.com/jobherald/jobherald/test/internal/jobs"
 	"github.com/jobherald/jobherald/watcher/event"
@@ -18,6 +19,7 @@ func TestAnAlertEndsWithItsCauseAndSaysWhy(t *testing.T) {
 	p := newPaged(t)
 	preview := p.NewNamespace("preview")
 	p.WatchNamespaces(p.Namespace, preview)
+	p.Must(p.Account.Grant(t.Context(), cluster.WatchRole, "")) // a Role would go with the namespace, at any moment
 	ignored, renamed, hanging, retried := newIdleCronJob(p.Env, "ignored"), newIdleCronJob(p.Env, "renamed"), newIdleCronJob(p.Env, "hanging"), newIdleCronJob(p.Env, "retried")
 	promised := p.NewCronJob(preview, "promised", batchv1.CronJobSpec{Schedule: "@yearly"})
 	p.PatchCronJob(promised, `{"metadata":{"annotations":{"jobherald/success-within":"26h"}}}`)
