@@ -43,15 +43,18 @@ type historyTally struct {
 const unrecordedQuery = `SELECT count(*) FROM events e WHERE
 	(SELECT count(*) FROM deliveries d WHERE d.uid = e.uid AND d.event_id = e.id AND d.state = 'delivered') <> 3`
 
-// awaitRecords is for a leader whose queues are empty. Its records follow a moment later.
+const runningQuery = `SELECT name FROM series WHERE status NOT LIKE '%"running":0,"queued":0,%'`
+
+// awaitRecords is for a leader whose queues are empty. Its records and statuses follow a moment later.
 func (h *histories) awaitRecords(ctx context.Context) error {
 	return await.Until(ctx, "the records of deliveries", func() (err error) {
 		for _, db := range []historydb.DB{h.postgres, h.sqlite} {
 			counts, queryErr := historydb.Query[int](ctx, db, unrecordedQuery)
-			if queryErr != nil {
-				return queryErr
+			running, runningErr := historydb.Query[string](ctx, db, runningQuery)
+			if queryErr != nil || runningErr != nil {
+				return errors.Join(queryErr, runningErr)
 			}
-			err = errors.Join(err, await.That(counts[0] == 0, "%d events lack one", counts[0]))
+			err = errors.Join(err, await.That(counts[0] == 0, "%d events lack one", counts[0]), await.That(len(running) == 0, "%q are running", running))
 		}
 		return err
 	})
@@ -60,7 +63,7 @@ func (h *histories) awaitRecords(ctx context.Context) error {
 func countHistory(ctx context.Context, db historydb.DB, expectations []expectation) (historyTally, error) {
 	events, eventsErr := historydb.Events(ctx, db)
 	uids, runsErr := historydb.Query[string](ctx, db, "SELECT uid FROM runs WHERE has_verdict")
-	running, seriesErr := historydb.Query[string](ctx, db, `SELECT name FROM series WHERE status NOT LIKE '%"running":0,"queued":0,%'`)
+	running, seriesErr := historydb.Query[string](ctx, db, runningQuery)
 	unrecorded, recordsErr := historydb.Query[int](ctx, db, unrecordedQuery)
 	if err := errors.Join(eventsErr, runsErr, seriesErr, recordsErr); err != nil {
 		return historyTally{}, err

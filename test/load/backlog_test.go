@@ -54,7 +54,9 @@ func TestTheBacklogHolds50000EventsAndStaysFlatPastItsLimit(t *testing.T) {
 	harness.WantEqual(e, "the number of distinct events delivered", len(sink.ids), limit)
 	harness.WantEqual(e, "the number of verdicts delivered", sink.verdicts, verdicts)
 	e.Must(d.Terminate())
-	harness.WantEqual(e, "the number of Secrets left", len(e.SavedState()), 1)
+	if left := savedBytes(e); left > saved/5 { // the failures' alerts are still open
+		t.Errorf("%.2f MB of Secrets are left", left/1e6)
+	}
 }
 
 // measureBacklog returns the heap's and the Secrets' bytes, once that many losses are saved.
@@ -62,10 +64,14 @@ func measureBacklog(e *harness.Env, d *daemon.Daemon, dropped uint64) (heap, sav
 	e.Helper()
 	e.AwaitMetric(d, "jobherald_dropped_total", float64(dropped))
 	e.AwaitSaved(func(r harness.Status) bool { return r.Sink("hook").Dropped == dropped })
+	return e.Metric(d, "go_memstats_next_gc_bytes"), savedBytes(e)
+}
+
+func savedBytes(e *harness.Env) (total float64) {
 	for _, secret := range e.SavedState() {
-		saved += float64(secret.Size())
+		total += float64(secret.Size())
 	}
-	return e.Metric(d, "go_memstats_next_gc_bytes"), saved
+	return total
 }
 
 // suspendAndResume makes routine events in the cheapest way, one write each: it suspends and resumes a few Jobs.

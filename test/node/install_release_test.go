@@ -174,6 +174,8 @@ func (r *release) checkRequests() []cluster.Request {
 	r.Helper()
 	requests, err := shared.RequestsBy(r.namespace, "jobherald")
 	r.must(err)
+	// `jobherald silence add` asks who runs it. That stores nothing, and every account may.
+	requests = slices.DeleteFunc(requests, func(request cluster.Request) bool { return request.ObjectRef.Resource == "selfsubjectreviews" })
 	writes := 0
 	for _, request := range requests {
 		object := request.ObjectRef
