@@ -159,9 +159,11 @@ func scheduleOf(c cronJob, now time.Time) status.CronJob {
 
 // RecordedKeys lists the series that are remembered apart from a CronJob.
 func (s *Store) RecordedKeys(now time.Time) (keys []event.SeriesKey) {
-	for _, record := range s.records.saved {
-		if !isExpired(record, now) && !s.scope.Exclude.Match(record.Namespace) {
-			keys = append(keys, keyOf(record))
+	for _, kept := range [...]map[string]state.Series{s.records.saved, s.records.unsaved} {
+		for _, record := range kept {
+			if !isExpired(record, now) && !s.scope.Exclude.Match(record.Namespace) {
+				keys = append(keys, keyOf(record))
+			}
 		}
 	}
 	return keys

@@ -1,6 +1,7 @@
 package status_test
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -117,6 +118,21 @@ func TestAFirstStartSeesThatOtherWorkInASeriesHasSucceededSince(t *testing.T) {
 		c.install()
 		if c.wantOpen(); c.status(event.SeriesNamed, "shared").ConsecutiveFailures != 0 {
 			t.Errorf("with %s first, it has a streak", order[0])
+		}
+	}
+}
+
+// A reader learns of a series only from the list, or from its being forgotten.
+func TestEverySeriesIsListedOrForgotten(t *testing.T) {
+	c := newCluster(t)
+	var jobs []*batchv1.Job
+	for range 150 { // more first successes than are saved
+		jobs = append(jobs, c.playJobs("S"))
+	}
+	keys := c.SeriesKeys(c.Now)
+	for _, job := range jobs {
+		if s := c.status(event.SeriesJob, job.Name); s.Forgotten == slices.Contains(keys, s.SeriesKey) {
+			t.Fatalf("%s is listed: %t, and forgotten too", job.Name, s.Forgotten)
 		}
 	}
 }
