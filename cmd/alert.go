@@ -11,6 +11,7 @@ import (
 	"github.com/jobherald/jobherald/cmd/internal/exit"
 	"github.com/jobherald/jobherald/cmd/internal/flagvalue"
 	"github.com/jobherald/jobherald/cmd/internal/termui"
+	"github.com/jobherald/jobherald/watcher/event"
 	"github.com/jobherald/jobherald/watcher/silences"
 )
 
@@ -46,13 +47,13 @@ func newAlert() *cobra.Command {
 		Args:  cobra.NoArgs,
 		RunE:  func(*cobra.Command, []string) error { return errors.New("say what to do: list, ack or resolve") },
 	}
-	ack := newAlertAction(silences.Request{Verb: silences.Acknowledge}, &cobra.Command{
+	ack := newAlertAction(silences.Request{Verb: event.VerbAcknowledge}, &cobra.Command{
 		Use:     "ack NAMESPACE/SERIES|ID",
 		Short:   "Say that someone is looking into an alert",
 		Long:    alertAckHelp + alertTargetHelp,
 		Example: "  jobherald alert ack billing/invoices --comment 'the database is full' -n jobherald",
 	})
-	resolve := newAlertAction(silences.Request{Verb: silences.Resolve}, &cobra.Command{
+	resolve := newAlertAction(silences.Request{Verb: event.VerbResolve}, &cobra.Command{
 		Use:   "resolve NAMESPACE/SERIES|ID",
 		Short: "End an alert, or the promise of a deleted CronJob",
 		Long:  alertResolveHelp + alertTargetHelp,
@@ -79,7 +80,7 @@ func newAlertList() *cobra.Command {
 			return silenceExit(err)
 		}
 		if output.Value == termui.FormatJSON {
-			err = alertreport.PrintJSON(os.Stdout, alerts)
+			err = termui.PrintArray(os.Stdout, alerts)
 		} else {
 			err = alertreport.PrintText(os.Stdout, alerts, len(doubts) == 0)
 		}

@@ -130,7 +130,7 @@ func newSilenceList() *cobra.Command {
 		}
 		list := silences.WithMutes(added, saved)
 		if output.Value == termui.FormatJSON {
-			err = silencereport.PrintJSON(os.Stdout, list)
+			err = termui.PrintArray(os.Stdout, list)
 		} else {
 			err = silencereport.PrintText(os.Stdout, list)
 		}

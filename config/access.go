@@ -74,7 +74,7 @@ func (a API) Within(limit API) API {
 		isListed := false
 		for _, other := range limit.Tokens {
 			if token.TokenFile == other.TokenFile && token.Token.equal(other.Token) {
-				isListed, token.Namespaces = true, token.Namespaces.within(other.Namespaces)
+				isListed, token.Namespaces, token.Write = true, token.Namespaces.within(other.Namespaces), token.Write && other.Write
 			}
 		}
 		if isListed && len(token.Namespaces) > 0 {

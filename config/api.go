@@ -20,7 +20,7 @@ const (
 	maxTokenBytes = 2048
 )
 
-// API says where the read API and the page are served, and to whom.
+// API says where the API and the page are served, and to whom.
 type API struct {
 	Listen string  `yaml:"listen"`
 	Tokens []Token `yaml:"tokens,omitempty"`
@@ -38,6 +38,8 @@ type Token struct {
 	Token      Secret   `yaml:"token,omitempty"`
 	TokenFile  string   `yaml:"tokenFile,omitempty"`
 	Namespaces Patterns `yaml:"namespaces,flow"`
+	// Write also lets it acknowledge, silence and resolve their alerts.
+	Write bool `yaml:"write,omitempty"`
 }
 
 // Value returns the token, read anew if it is in a file. Its error does not quote it.

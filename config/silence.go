@@ -20,7 +20,9 @@ type Silence struct {
 	For      time.Duration `yaml:"for"`
 	TimeZone string        `yaml:"timeZone,omitempty"`
 	EndsAt   time.Time     `yaml:"-"`
-	// By, CreatedAt and Comment are of one that was added.
+	// The rest are of one that was added. Target is its "namespace/series".
+	ID        string    `yaml:"-"`
+	Target    string    `yaml:"-"`
 	By        string    `yaml:"-"`
 	CreatedAt time.Time `yaml:"-"`
 	Comment   string    `yaml:"-"`
@@ -34,20 +36,38 @@ type SilenceMatch struct {
 	Series     Patterns `yaml:"series,omitempty"`
 	Selector   string   `yaml:"selector,omitempty"`
 	Expr       Expr     `yaml:"expr,omitempty"`
+	// Kind is that of the series, in a silence that was added for one alert.
+	Kind event.SeriesKind `yaml:"-"`
 }
 
 // Until returns when the silence is over, or the zero time if it does not hold for e at now.
 // What cannot be decided, as when its expression fails, is not silenced.
 func (s *Silence) Until(e *event.Event, now time.Time) time.Time {
+	if end := s.End(now); !end.IsZero() && s.Match.holds(e) {
+		return end
+	}
+	return time.Time{}
+}
+
+// End returns when the silence is over, or the zero time if it is not in force at now.
+func (s *Silence) End(now time.Time) time.Time {
 	end := s.EndsAt
 	// Of windows that overlap, this is the first. The next is found when it ends.
 	if start := s.starts.Next(time.Time{}, now.Add(-s.For)); !start.IsZero() && !start.After(now) {
 		end = start.Add(s.For).UTC()
 	}
-	if !now.Before(end) || !s.Match.holds(e) {
+	if !now.Before(end) {
 		return time.Time{}
 	}
 	return end
+}
+
+// Mark is what an alert shows of the silence.
+func (s *Silence) Mark(until time.Time) event.Mark {
+	if s.Schedule != "" {
+		return event.Mark{By: event.ByConfig, Until: until}
+	}
+	return event.Mark{By: s.By, At: s.CreatedAt, Comment: s.Comment, Until: until}
 }
 
 // SilenceOf returns the silence that covers the event for longest, or nil. The annotation jobherald/mute-until is one of them.
@@ -59,10 +79,7 @@ func SilenceOf(silences []Silence, e *event.Event, hints event.Hints, now time.T
 	for i := range silences {
 		silence := &silences[i]
 		if until := silence.Until(e, now); until.After(end) {
-			longest, end = &event.Mark{By: silence.By, At: silence.CreatedAt, Comment: silence.Comment, Until: until}, until
-			if silence.Schedule != "" {
-				longest.By = event.ByConfig
-			}
+			longest, end = new(silence.Mark(until)), until
 		}
 	}
 	return longest
@@ -71,10 +88,19 @@ func SilenceOf(silences []Silence, e *event.Event, hints event.Hints, now time.T
 // NextStart returns when the next window begins, or the zero time for a silence that does not recur.
 func (s *Silence) NextStart(now time.Time) time.Time { return s.starts.Next(time.Time{}, now) }
 
+// Names reports whether the silence can hold for runs of this series.
+func (m *SilenceMatch) Names(key event.SeriesKey) bool {
+	coversNamespace := len(m.Namespaces) == 0 || m.Namespaces.Match(key.Namespace)
+	coversSeries := len(m.Series) == 0 || m.Series.Match(key.Name)
+	return coversNamespace && coversSeries && (m.Kind == "" || m.Kind == key.Kind)
+}
+
+// GoesByName reports whether it holds for every run of a series that it names.
+func (m *SilenceMatch) GoesByName() bool { return m.Selector == "" && m.Expr.IsZero() }
+
 func (m *SilenceMatch) holds(e *event.Event) bool {
-	coversNamespace := len(m.Namespaces) == 0 || m.Namespaces.Match(e.Data.Namespace())
-	coversSeries := len(m.Series) == 0 || m.Series.Match(e.Data.SeriesName())
-	if !coversNamespace || !coversSeries {
+	key := e.Data.SeriesKey()
+	if key.Namespace = e.Data.Namespace(); !m.Names(key) {
 		return false
 	}
 	selector, err := labels.Parse(m.Selector)

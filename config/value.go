@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/prometheus/common/model"
@@ -56,4 +57,19 @@ func ParseDuration(text string) (time.Duration, error) {
 		return 0, errors.New("is a duration without a unit; add s, m, h or d, as in 30s")
 	}
 	return 0, errors.New("is not a duration; write it like 30s, 5m, 1h30m or 1d")
+}
+
+// ParseTime takes a time from a URL's query: one with its zone, a date in UTC, or a duration before now.
+func ParseTime(text string, now time.Time) (time.Time, error) {
+	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04Z07:00", time.DateOnly} {
+		// The plus of an offset arrives as a space unless it was escaped.
+		if at, err := time.Parse(layout, strings.ReplaceAll(text, " ", "+")); err == nil {
+			return at, nil
+		}
+	}
+	ago, err := ParseDuration(text)
+	if err != nil {
+		return time.Time{}, errors.New("is no time; write it like 2026-03-01T02:00:00Z, 2026-03-01T07:30+05:30, 2026-03-01, or 12h for so long ago")
+	}
+	return now.Add(-ago), nil
 }

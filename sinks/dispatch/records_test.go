@@ -72,7 +72,7 @@ func TestARecorderIsToldWhatEachOtherSinkDid(t *testing.T) {
 		again := sample("a", event.JobFailed)
 		again.ID = "a-again"
 		h.watcher.Accept(event.Notice{Event: again})
-		h.wantRecord("people a-again", "held 0 the same trouble was told")
+		h.wantRecord("people a-again", "held 0 an earlier failure of this series (2000-01-01T00:00:00Z) was reported, so no other is until 2000-01-01T01:00:00Z")
 
 		h.sinks[0].failFor("bad2", &sinks.Error{Class: sinks.Rejected, Err: errors.New("HTTP 400")})
 		h.Redeliver("hook")

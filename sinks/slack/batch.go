@@ -105,7 +105,7 @@ func (b *batchCall) postToChannel(ctx context.Context, next pace.Post, tasks []t
 		if next.Digest == nil {
 			t.note = noteAfter(t, p, posted)
 		}
-		b.markPosted(t)
+		b.markPosted(t, p)
 	}
 }
 
@@ -148,11 +148,13 @@ func (b *batchCall) postToThread(ctx context.Context, t task) {
 	}
 	posted, err := b.post(ctx, b.secret, p)
 	switch code := codeOf(err); {
+	case err == nil && p.replaces && p.isFallback:
+		b.finish(t, extension.SentTo(p.channel))
 	case err == nil && p.replaces:
 		b.finish(t, nil)
 	case err == nil:
 		t.note = noteAfter(t, p, posted)
-		b.markPosted(t)
+		b.markPosted(t, p)
 	case endsThread(code):
 		b.log.Warn("an earlier message can no longer be answered or updated", "job", t.Event.Subject, "channel", p.channel, "code", code)
 		t.note.Thread = thread{}
@@ -178,13 +180,16 @@ func noteAfter(t task, p post, posted thread) note {
 }
 
 // markPosted takes a task whose message is out. One that has yet to update its first message stays in the queue for that.
-func (b *batchCall) markPosted(t task) {
-	if !t.updates() {
+func (b *batchCall) markPosted(t task, p post) {
+	switch {
+	case t.updates():
+		t.note.PostedID = t.Alert.ID
+		t.saveNote(b.memory)
+	case p.isFallback:
+		b.finish(t, extension.SentTo(p.channel))
+	default:
 		b.finish(t, nil)
-		return
 	}
-	t.note.PostedID = t.Alert.ID
-	t.saveNote(b.memory)
 }
 
 func (b *batchCall) finish(t task, result error) {

@@ -77,9 +77,9 @@ func visibilityOf(t task) (v visibility, whySilent string) {
 	case isMajor, startsThread, n.Action == alert.Acknowledge, n.Action == alert.Resolve && !t.note.hasThread():
 		return inChannel, ""
 	case !t.note.hasThread():
-		return silent, "it belongs in a thread, and the alert has none"
+		return silent, "it only follows up an earlier message, which has no thread to reply in"
 	case isComment && t.Event.Data.Series.Kind != event.SeriesJob:
-		return inThreadUnlessBusy, "it belongs in a thread, and the channel is busy"
+		return inThreadUnlessBusy, "it only follows up an earlier message, and the channel has had many such replies"
 	}
 	return inThread, ""
 }

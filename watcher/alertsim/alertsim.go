@@ -180,13 +180,13 @@ func (w *Watcher) Silence(silences ...config.Silence) {
 
 // Acknowledge does what `jobherald alert ack NAMESPACE/SERIES` does.
 func (w *Watcher) Acknowledge(target, by, comment string) {
-	w.act(status.Acknowledge, target, by, comment)
+	w.act(event.VerbAcknowledge, target, by, comment)
 }
 
 // Resolve does what `jobherald alert resolve NAMESPACE/SERIES` does.
-func (w *Watcher) Resolve(target, by, comment string) { w.act(status.Resolve, target, by, comment) }
+func (w *Watcher) Resolve(target, by, comment string) { w.act(event.VerbResolve, target, by, comment) }
 
-func (w *Watcher) act(verb status.Verb, target, by, comment string) {
+func (w *Watcher) act(verb event.Verb, target, by, comment string) {
 	namespace, series, _ := strings.Cut(target, "/")
 	w.mark(func() {
 		revision, _ := w.board.Snapshot()

@@ -297,12 +297,12 @@ func (w *world) mark() {
 		marks.Silences = nil
 		w.locked(func() { w.settled.silences = nil })
 	case len(overview.Alerts) > 0:
-		key, verb := pick(w, overview.Alerts...).Key(), pick(w, status.Acknowledge, status.Resolve)
+		key, verb := pick(w, overview.Alerts...).Key(), pick(w, event.VerbAcknowledge, event.VerbResolve)
 		w.note("%s %s", verb, key)
 		marks.Actions = append(slices.Clip(marks.Actions), status.Action{
 			Verb: verb, Namespace: key.Namespace, Series: key.Name, Kind: key.Kind, Revision: overview.Revision, By: "ann", At: time.Now().UTC().Truncate(time.Second),
 		})
-		if verb == status.Resolve {
+		if verb == event.VerbResolve {
 			w.resolvedAt[key] = time.Now()
 		}
 	}

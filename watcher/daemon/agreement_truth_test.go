@@ -9,7 +9,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/jobherald/jobherald/watcher/event"
-	"github.com/jobherald/jobherald/watcher/internal/status"
 )
 
 // This file says what is wrong from the cluster's own history, without the product's code.
@@ -179,7 +178,7 @@ func (w *world) checkMarks(alerts map[event.SeriesKey]*event.AlertDetail) (fault
 	for key, alert := range alerts {
 		for _, action := range marks.Actions {
 			wasSeen := action.Names(key) && alert.Changed <= action.Revision
-			if wasSeen && (action.Verb == status.Resolve || alert.Acknowledged == nil) {
+			if wasSeen && (action.Verb == event.VerbResolve || alert.Acknowledged == nil) {
 				faults = append(faults, fmt.Sprintf("the %s of %s has had no effect", action.Verb, key))
 			}
 		}

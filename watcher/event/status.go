@@ -30,12 +30,16 @@ type Status struct {
 	// Revision grows from each status to the next, also across leaders. A reader keeps the highest.
 	Revision int64 `json:"revision"`
 	State    State `json:"state"`
+	// Also has the states that State hides: its other trouble, and that its CronJob is suspended or deleted.
+	Also []State `json:"also,omitempty"`
 	// Since is when the trouble or the suspension began, if that is known.
 	Since time.Time `json:"since,omitzero"`
 	// Alert is set exactly if State is trouble.
 	Alert *Alert `json:"alert,omitempty"`
 	// Trouble is the event that the alert's summary comes from. Programs were not sent it if it happened before the first start.
 	Trouble *Event `json:"trouble,omitempty"`
+	// Silences are those that hold for the series or for any of its trouble, the last to end first. They are kept only for one that recurs or has an alert.
+	Silences []Silence `json:"silences,omitempty"`
 	// Running counts the runs that have started and not ended, and Queued those that are suspended or have yet to start.
 	Running int `json:"running"`
 	Queued  int `json:"queued"`
@@ -57,6 +61,20 @@ type Status struct {
 	Recurring bool `json:"recurring,omitempty"`
 	// Forgotten means that the watcher knows nothing of the series, so nothing of it is running or in trouble.
 	Forgotten bool `json:"forgotten,omitempty"`
+}
+
+// AllStates is State, and then Also.
+func (s *Status) AllStates() []State { return append([]State{s.State}, s.Also...) }
+
+// Has reports whether the state is among AllStates.
+func (s *Status) Has(state State) bool { return s.State == state || slices.Contains(s.Also, state) }
+
+// Silence is one that holds now.
+type Silence struct {
+	Mark
+	// ID is for `jobherald silence expire`, and Target is its "namespace/series", which may be a pattern. The config's and an annotation's have neither.
+	ID     string `json:"id,omitempty"`
+	Target string `json:"target,omitempty"`
 }
 
 // Run is one run of a series, in brief.
@@ -122,11 +140,14 @@ func States() []State {
 	}
 }
 
-// IsTrouble reports whether a series in this state has an alert.
-func (s State) IsTrouble() bool {
+// TroubleStates are those in which a series has an alert.
+func TroubleStates() []State {
 	all := States()
-	return slices.Contains(all[:slices.Index(all, StateRunning)], s)
+	return all[:slices.Index(all, StateRunning)]
 }
+
+// IsTrouble reports whether a series in this state has an alert.
+func (s State) IsTrouble() bool { return slices.Contains(TroubleStates(), s) }
 
 // AtRest is the state of a series that has no trouble, no unfinished run and no CronJob that is suspended or deleted.
 func AtRest(lastSuccessAt time.Time) State {

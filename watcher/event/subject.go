@@ -31,3 +31,11 @@ func (d Data) SeriesName() string {
 	}
 	return d.Series.Name
 }
+
+// RunUID is empty in an event about no Job.
+func (e *Event) RunUID() string {
+	if e.Data.Job == nil {
+		return ""
+	}
+	return e.Data.Job.UID
+}

@@ -28,3 +28,6 @@ func PlainText(text string) string {
 		return r
 	}, strings.ReplaceAll(text, "\r\n", "\n"))
 }
+
+// OneLine is PlainText with a single space for each run of white space.
+func OneLine(text string) string { return strings.Join(strings.Fields(PlainText(text)), " ") }

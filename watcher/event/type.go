@@ -59,6 +59,9 @@ func (t Type) IsVerdict() bool {
 	return t == JobSucceeded || t == JobFailed || t == JobAborted || t == JobLost
 }
 
+// CanFlap reports whether t is trouble that counts towards flapping.
+func (t Type) CanFlap() bool { return t == JobFailed || t == CronJobMissed }
+
 // Short is t as the configuration spells it, such as "job.failed".
 func (t Type) Short() string {
 	return strings.TrimPrefix(string(t), typePrefix)

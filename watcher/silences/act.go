@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/jobherald/jobherald/watcher/daemon"
+	"github.com/jobherald/jobherald/watcher/event"
 	"github.com/jobherald/jobherald/watcher/internal/status"
 )
 
@@ -27,7 +28,7 @@ func (s *Store) Act(ctx context.Context, request Request) (Outcome, error) {
 	// The leader pages first and saves afterwards, so a request that finds nothing to do looks again.
 	saved, pending, err := s.readUntil(ctx, func(present status.Overview) bool {
 		action, _, err := request.plan(present)
-		isSettled := request.Verb != Resolve || time.Now().After(settledAt)
+		isSettled := request.Verb != event.VerbResolve || time.Now().After(settledAt)
 		return errors.Is(err, ErrAmbiguous) || err == nil && isSettled && changesAny(action, present)
 	})
 	if err != nil {

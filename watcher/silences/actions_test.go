@@ -54,18 +54,18 @@ func left(o status.Overview) string {
 
 func TestARequestReachesOnlyWhatItNames(t *testing.T) {
 	for request, want := range map[Request]string{
-		{Verb: Acknowledge, Target: "web/migrate"}:                "a1 a2 a4 fresh stale",
-		{Verb: Resolve, Target: "a2"}:                             "a1 a3 a4 fresh stale",
-		{Verb: Resolve, Target: "web/certs", Kind: "cronjob"}:     "a2 a3 a4 fresh stale",
-		{Verb: Resolve, Target: "web/*"}:                          "a4 fresh stale",
-		{Verb: Acknowledge, Target: "*/*", Kind: "CronJob"}:       "a2 a3 fresh stale",
-		{Verb: Resolve, Target: "data/fresh"}:                     "a1 a2 a3 a4 stale",
-		{Verb: Resolve, Target: "a4"}:                             "a1 a2 a3 fresh",
-		{Verb: Resolve, Target: "web/certs"}:                      "kinds CronJob and Hook; say which one with --kind",
-		{Verb: Acknowledge, Target: "data/fresh"}:                 `no open alert matches "data/fresh";`,
-		{Verb: Resolve, Target: "web"}:                            `no open alert matches the ID "web";`,
-		{Verb: Resolve, Target: "*"}:                              `no open alert matches the ID "*";`,
-		{Verb: Acknowledge, Target: "web/migrate", Kind: "Named"}: `no open alert matches "web/migrate" of the kind Named;`,
+		{Verb: event.VerbAcknowledge, Target: "web/migrate"}:                "a1 a2 a4 fresh stale",
+		{Verb: event.VerbResolve, Target: "a2"}:                             "a1 a3 a4 fresh stale",
+		{Verb: event.VerbResolve, Target: "web/certs", Kind: "cronjob"}:     "a2 a3 a4 fresh stale",
+		{Verb: event.VerbResolve, Target: "web/*"}:                          "a4 fresh stale",
+		{Verb: event.VerbAcknowledge, Target: "*/*", Kind: "CronJob"}:       "a2 a3 fresh stale",
+		{Verb: event.VerbResolve, Target: "data/fresh"}:                     "a1 a2 a3 a4 stale",
+		{Verb: event.VerbResolve, Target: "a4"}:                             "a1 a2 a3 fresh",
+		{Verb: event.VerbResolve, Target: "web/certs"}:                      "kinds CronJob and Hook; say which one with --kind",
+		{Verb: event.VerbAcknowledge, Target: "data/fresh"}:                 `no open alert matches "data/fresh";`,
+		{Verb: event.VerbResolve, Target: "web"}:                            `no open alert matches the ID "web";`,
+		{Verb: event.VerbResolve, Target: "*"}:                              `no open alert matches the ID "*";`,
+		{Verb: event.VerbAcknowledge, Target: "web/migrate", Kind: "Named"}: `no open alert matches "web/migrate" of the kind Named;`,
 	} {
 		saved := sampleOverview()
 		action, _, err := request.plan(saved)
@@ -82,12 +82,12 @@ func TestARequestReachesOnlyWhatItNames(t *testing.T) {
 
 func TestABadRequestIsRefused(t *testing.T) {
 	for request, want := range map[Request]string{
-		{Verb: Resolve}:                         "name an alert",
-		{Verb: Resolve, Target: "web/"}:         "names no series",
-		{Verb: Resolve, Target: "/certs"}:       "can match no namespace",
-		{Verb: Resolve, Target: "web/["}:        "can match no series",
-		{Verb: Resolve, Target: "web/Job/seed"}: "can match no series",
-		{Verb: Resolve, Target: "a1", Comment: strings.Repeat("x", maxEntryBytes)}: "shorten the comment",
+		{Verb: event.VerbResolve}:                                                            "name an alert",
+		{Verb: event.VerbResolve, Target: "web/"}:                                            "names no series",
+		{Verb: event.VerbResolve, Target: "/certs"}:                                          "can match no namespace",
+		{Verb: event.VerbResolve, Target: "web/["}:                                           "can match no series",
+		{Verb: event.VerbResolve, Target: "web/Job/seed"}:                                    "can match no series",
+		{Verb: event.VerbResolve, Target: "a1", Comment: strings.Repeat("x", maxEntryBytes)}: "shorten the comment",
 	} {
 		if err := request.Validate(); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", request.Target, err, want)
@@ -100,12 +100,12 @@ func TestOnlyActionsWhoseEffectIsSavedAreDropped(t *testing.T) {
 	saved.Alerts[2].Acknowledged = &event.Mark{By: "alice"}
 	data := map[string]string{"silence": "{namespace: web, endsAt: 2999-01-01T00:00:00Z}", actionPrefix + "unread": "{action: snooze}"}
 	for name, action := range map[string]status.Action{
-		"acknowledged":   {Verb: Acknowledge, Namespace: "web", Series: "migrate", Revision: 20},
-		"resolved":       {Verb: Resolve, Namespace: "web", Series: "seed", Revision: savedRevision},
-		"opened-again":   {Verb: Resolve, Namespace: "web", Series: "certs", Revision: 9},
-		"pending":        {Verb: Resolve, Namespace: "web", Series: "certs", Revision: 20},
-		"promise":        {Verb: Resolve, Namespace: "data", Series: "fresh", Revision: 20},
-		"of-later-state": {Verb: Resolve, Namespace: "web", Series: "seed", Revision: savedRevision + 1},
+		"acknowledged":   {Verb: event.VerbAcknowledge, Namespace: "web", Series: "migrate", Revision: 20},
+		"resolved":       {Verb: event.VerbResolve, Namespace: "web", Series: "seed", Revision: savedRevision},
+		"opened-again":   {Verb: event.VerbResolve, Namespace: "web", Series: "certs", Revision: 9},
+		"pending":        {Verb: event.VerbResolve, Namespace: "web", Series: "certs", Revision: 20},
+		"promise":        {Verb: event.VerbResolve, Namespace: "data", Series: "fresh", Revision: 20},
+		"of-later-state": {Verb: event.VerbResolve, Namespace: "web", Series: "seed", Revision: savedRevision + 1},
 	} {
 		if err := put(data, actionPrefix+name, action); err != nil {
 			t.Fatal(err)
@@ -164,5 +164,22 @@ func TestTheMarksChangeOnlyWithTheConfigMapsMeaning(t *testing.T) {
 	delete(data, actionPrefix+"a")
 	if w.noteChange(data); len(w.Marks().Actions) != 0 || len(marks.Actions) != 1 {
 		t.Errorf("the marks are %+v, and the former ones %+v", w.Marks(), marks)
+	}
+}
+
+func TestAPendingResolveLeavesAnAlertThatHasNewerTrouble(t *testing.T) {
+	saved := sampleOverview()
+	saved.Alerts[0].Conditions = append(saved.Alerts[0].Conditions, event.Condition{Began: savedRevision + 1})
+	resolve := status.Action{Verb: event.VerbResolve, Namespace: "web", Series: "*", Revision: savedRevision}
+	if got := left(after(saved, []status.Action{resolve})); got != "a1 a4 fresh stale" {
+		t.Errorf("it leaves %q", got)
+	}
+}
+
+func TestTextThatCouldNotBeReadBackIsNotSaved(t *testing.T) {
+	for comment, want := range map[string]error{"on it \uffff": ErrInvalid, "on it 👀": nil} {
+		if err := put(map[string]string{}, "id", Silence{Comment: comment}); !errors.Is(err, want) {
+			t.Errorf("%q gives %v, want %v", comment, err, want)
+		}
 	}
 }

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/jobherald/jobherald/config"
+	"github.com/jobherald/jobherald/config/clock"
 	"github.com/jobherald/jobherald/watcher/daemon"
 	"github.com/jobherald/jobherald/watcher/event"
 	"github.com/jobherald/jobherald/watcher/internal/status"
@@ -51,10 +51,8 @@ func (s *Store) readUntil(ctx context.Context, isEnough func(present status.Over
 		if err != nil || !saved.HasLeader || time.Now().After(giveUpAt) || saved.IsSaved && isEnough(after(saved.Overview, pending)) {
 			return saved, pending, err
 		}
-		select {
-		case <-ctx.Done():
+		if clock.Sleep(ctx, pollInterval); ctx.Err() != nil {
 			return saved, nil, ctx.Err()
-		case <-time.After(pollInterval):
 		}
 	}
 }
@@ -80,8 +78,8 @@ func after(o status.Overview, actions []status.Action) status.Overview {
 	o.Alerts, o.Promises = slices.Clone(o.Alerts), maps.Clone(o.Promises)
 	for _, action := range actions {
 		maps.DeleteFunc(o.Promises, action.Retires)
-		if action.Verb == status.Resolve {
-			o.Alerts = slices.DeleteFunc(o.Alerts, action.Changes)
+		if action.Verb == event.VerbResolve {
+			o.Alerts = slices.DeleteFunc(o.Alerts, action.Ends)
 			continue
 		}
 		for i, alert := range o.Alerts {
@@ -106,27 +104,17 @@ func changesAny(action status.Action, o status.Overview) bool {
 
 // MatchesAny reports whether the silence names a series that is known. It passes over the selector.
 func (s Silence) MatchesAny(o daemon.Overview) bool {
-	return slices.ContainsFunc(o.Series, func(key event.SeriesKey) bool {
-		return config.Patterns{s.Namespace}.Match(key.Namespace) && config.Patterns{cmp.Or(s.Series, "*")}.Match(key.Name)
-	})
+	return slices.ContainsFunc(o.Series, new(s.match()).Names)
 }
 
-// Listed is a silence that was added, or else a jobherald/mute-until, which has a Kind and no ID.
-type Listed struct {
-	Silence
-	Kind event.SeriesKind `json:"kind,omitempty"`
-}
-
-// WithMutes joins the silences and the annotations that are in force, the soonest to end first.
-func WithMutes(added []Silence, o daemon.Overview) (all []Listed) {
-	for _, silence := range added {
-		all = append(all, Listed{Silence: silence})
-	}
+// WithMutes joins the silences and each jobherald/mute-until in force, which has no ID. The soonest to end is first.
+func WithMutes(added []Silence, o daemon.Overview) []Silence {
+	all := slices.Clone(added)
 	for _, key := range slices.SortedFunc(maps.Keys(o.Mutes), compareKeys) {
 		if until := o.Mutes[key]; time.Now().Before(until) {
-			all = append(all, Listed{Silence{Namespace: key.Namespace, Series: key.Name, By: event.ByAnnotation, EndsAt: until.UTC()}, key.Kind})
+			all = append(all, Silence{Namespace: key.Namespace, Series: key.Name, Kind: key.Kind, By: event.ByAnnotation, EndsAt: until.UTC()})
 		}
 	}
-	slices.SortStableFunc(all, func(a, b Listed) int { return a.EndsAt.Compare(b.EndsAt) })
+	slices.SortStableFunc(all, func(a, b Silence) int { return a.EndsAt.Compare(b.EndsAt) })
 	return all
 }

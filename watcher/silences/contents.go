@@ -11,6 +11,7 @@ import (
 
 	"sigs.k8s.io/yaml"
 
+	"github.com/jobherald/jobherald/watcher/event"
 	"github.com/jobherald/jobherald/watcher/internal/status"
 )
 
@@ -70,6 +71,9 @@ func put[T Silence | status.Action](data map[string]string, key string, entry T)
 	if err != nil {
 		return err
 	}
+	if _, err := decode[T](string(encoded)); err != nil { // YAML refuses a few characters that JSON takes
+		return fmt.Errorf("%w: its text has a character that cannot be kept", ErrInvalid)
+	}
 	size, alike := len(encoded), 0
 	for other, value := range data {
 		size += len(value)
@@ -120,8 +124,8 @@ func validateAction(action status.Action) error {
 	switch {
 	case err != nil:
 		return err
-	case action.Verb != status.Acknowledge && action.Verb != status.Resolve:
-		return fmt.Errorf("the action %q is neither %s nor %s", action.Verb, status.Acknowledge, status.Resolve)
+	case action.Verb != event.VerbAcknowledge && action.Verb != event.VerbResolve:
+		return fmt.Errorf("the action %q is neither %s nor %s", action.Verb, event.VerbAcknowledge, event.VerbResolve)
 	case action.Series == "":
 		return errors.New(`it names no series; for all of a namespace, write "*"`)
 	case len(encoded) > maxEntryBytes:

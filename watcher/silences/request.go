@@ -12,12 +12,6 @@ import (
 	"github.com/jobherald/jobherald/watcher/internal/status"
 )
 
-// The verbs of a Request.
-const (
-	Acknowledge = status.Acknowledge
-	Resolve     = status.Resolve
-)
-
 // ErrNoMatch is wrapped by the error for a Request that names nothing.
 var ErrNoMatch = errors.New("no open alert matches")
 
@@ -26,7 +20,7 @@ var ErrAmbiguous = errors.New("say which one with --kind")
 
 // Request asks to acknowledge or resolve alerts.
 type Request struct {
-	Verb status.Verb
+	Verb event.Verb
 	// Target is an alert's ID, or "namespace/series", of which each may be a pattern.
 	Target string
 	// Kind may be empty, and its case does not matter.
@@ -120,7 +114,7 @@ func (r Request) noMatch() error {
 	if r.Kind != "" {
 		what += " of the kind " + r.Kind
 	}
-	if r.Verb == Resolve && !r.isID() {
+	if r.Verb == event.VerbResolve && !r.isID() {
 		what += ", nor does the promise of a deleted CronJob"
 	}
 	return fmt.Errorf("%w %s; `jobherald alert list` shows each alert's ID and NAMESPACE/SERIES", ErrNoMatch, what)

@@ -18,19 +18,22 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/jobherald/jobherald/config"
+	"github.com/jobherald/jobherald/watcher/event"
 )
 
 // Silence is one value of the ConfigMap, under its ID. Every later release must read it.
 type Silence struct {
 	ID string `json:"id,omitempty"`
 	// Namespace and Series are names or patterns. An empty Series covers all.
-	Namespace string    `json:"namespace"`
-	Series    string    `json:"series,omitempty"`
-	Selector  string    `json:"selector,omitempty"`
-	By        string    `json:"by,omitempty"`
-	Comment   string    `json:"comment,omitempty"`
-	CreatedAt time.Time `json:"createdAt,omitzero"`
-	EndsAt    time.Time `json:"endsAt"`
+	Namespace string `json:"namespace"`
+	Series    string `json:"series,omitempty"`
+	// Kind is that of the series. An empty one covers all kinds.
+	Kind      event.SeriesKind `json:"kind,omitempty"`
+	Selector  string           `json:"selector,omitempty"`
+	By        string           `json:"by,omitempty"`
+	Comment   string           `json:"comment,omitempty"`
+	CreatedAt time.Time        `json:"createdAt,omitzero"`
+	EndsAt    time.Time        `json:"endsAt"`
 }
 
 var namespacePattern = regexp.MustCompile(`^[a-z0-9*?\[\]^-]+$`)
@@ -102,10 +105,11 @@ func (s Silence) Describe() string {
 func InForce(windows []config.Silence, added []Silence) []config.Silence {
 	all := slices.Clone(windows)
 	for _, s := range added {
-		all = append(all, config.Silence{
-			Match:  config.SilenceMatch{Namespaces: config.Patterns{s.Namespace}, Series: config.Patterns{cmp.Or(s.Series, "*")}, Selector: s.Selector},
-			EndsAt: s.EndsAt, By: s.By, CreatedAt: s.CreatedAt, Comment: s.Comment,
-		})
+		all = append(all, config.Silence{Match: s.match(), EndsAt: s.EndsAt, ID: s.ID, Target: s.Target(), By: s.By, CreatedAt: s.CreatedAt, Comment: s.Comment})
 	}
 	return all
+}
+
+func (s Silence) match() config.SilenceMatch {
+	return config.SilenceMatch{Namespaces: config.Patterns{s.Namespace}, Series: config.Patterns{cmp.Or(s.Series, "*")}, Kind: s.Kind, Selector: s.Selector}
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"strings"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -34,6 +35,8 @@ type Store struct {
 	name       string
 	configMaps coreclient.ConfigMapInterface
 	leases     coordinationclient.LeaseInterface
+	// saving has a replica's callers take turns, so that at most one reads the saved state.
+	saving sync.Mutex
 }
 
 // Open makes no request.
@@ -46,7 +49,10 @@ func Open(cluster *rest.Config, instance config.Instance) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Store{cluster, instance, instance.Name + "-silences", core.ConfigMaps(instance.Namespace), coordination.Leases(instance.Namespace)}, nil
+	return &Store{
+		cluster: cluster, instance: instance, name: instance.Name + "-silences",
+		configMaps: core.ConfigMaps(instance.Namespace), leases: coordination.Leases(instance.Namespace),
+	}, nil
 }
 
 // get returns an empty ConfigMap for an instance that has none yet. It fails if there is no such instance,

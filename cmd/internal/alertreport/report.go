@@ -4,7 +4,6 @@
 package alertreport
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
 	"strings"
@@ -44,13 +43,6 @@ func PrintText(out io.Writer, alerts []event.Alert, isCertain bool) error {
 	return table.Flush()
 }
 
-// PrintJSON prints an array.
-func PrintJSON(out io.Writer, alerts []event.Alert) error {
-	encoder := json.NewEncoder(out)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(append([]event.Alert{}, alerts...))
-}
-
 // PrintDone prints a line for each alert and promise that a request has matched.
 func PrintDone(out io.Writer, request silences.Request, matches silences.Matches) error {
 	var text strings.Builder
@@ -59,7 +51,7 @@ func PrintDone(out io.Writer, request silences.Request, matches silences.Matches
 	}
 	for _, alert := range matches.Alerts {
 		switch {
-		case request.Verb == silences.Resolve:
+		case request.Verb == event.VerbResolve:
 			say("Resolved %s", alert.Key(), "")
 		case alert.Acknowledged != nil:
 			say("%s was already acknowledged by ", alert.Key(), alert.Acknowledged.By)

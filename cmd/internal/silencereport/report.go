@@ -5,7 +5,6 @@ package silencereport
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"io"
 	"time"
@@ -15,7 +14,7 @@ import (
 )
 
 // PrintText prints a table.
-func PrintText(out io.Writer, list []silences.Listed) error {
+func PrintText(out io.Writer, list []silences.Silence) error {
 	if len(list) == 0 {
 		_, err := fmt.Fprintln(out, "There are no silences.")
 		return err
@@ -27,11 +26,4 @@ func PrintText(out io.Writer, list []silences.Listed) error {
 			s.EndsAt.Format(time.RFC3339), time.Until(s.EndsAt).Round(time.Second), termui.Printable(cmp.Or(s.By, "-")), termui.Printable(s.Comment))
 	}
 	return table.Flush()
-}
-
-// PrintJSON prints an array.
-func PrintJSON(out io.Writer, list []silences.Listed) error {
-	encoder := json.NewEncoder(out)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(append([]silences.Listed{}, list...))
 }

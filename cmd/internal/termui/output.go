@@ -27,3 +27,10 @@ func PrintEvent(ctx context.Context, out sinks.Sink, e event.Event) error {
 	}
 	return out.Send(ctx, sinks.Delivery{Event: e, Body: body})
 }
+
+// PrintArray prints the items as indented JSON, and none as [].
+func PrintArray[T any](out io.Writer, items []T) error {
+	encoder := json.NewEncoder(out)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(append([]T{}, items...))
+}

@@ -40,7 +40,7 @@ type Address struct {
 
 // Batcher is a sink that looks at all that waits for one destination at once.
 type Batcher interface {
-	// SendBatch returns a result for each envelope: what Send would, a [Skip] or a [Wait].
+	// SendBatch returns a result for each envelope: what Send would, a [Skip], a [Wait] or a [SentTo].
 	// Once an envelope is neither sent nor skipped, the later ones of its lane must wait.
 	SendBatch(ctx context.Context, batch Batch) []error
 }
@@ -68,6 +68,11 @@ type Preview struct {
 type Skip string
 
 func (s Skip) Error() string { return string(s) }
+
+// SentTo is the result of a delivery that went to this channel in place of its own.
+type SentTo string
+
+func (s SentTo) Error() string { return "it was sent to " + string(s) }
 
 // Refusal says why a Job may not have its events sent where it asks. It is logged and counted.
 type Refusal string

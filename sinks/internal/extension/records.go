@@ -62,6 +62,8 @@ type Record struct {
 	At       time.Time `json:"at"`
 	// Reason is why the event was held back, given up or dropped, or else the last error. It is free of secrets.
 	Reason string `json:"reason,omitempty"`
+	// To is the channel, for a sink that has several.
+	To string `json:"to,omitempty"`
 }
 
 // RecordKey names an event and a sink.

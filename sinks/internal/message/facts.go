@@ -36,7 +36,7 @@ func facts(data event.Data) (list []Fact) {
 		}
 		add("Attempts", attempts(job))
 	}
-	add("Cause", causeOf(data))
+	add("Cause", data.ShortCause())
 	if cause := data.Cause; cause != nil {
 		add("Container", cause.Container)
 		add("Node", cause.Node)
@@ -70,17 +70,6 @@ func attempts(job *event.Job) string {
 		}
 	}
 	return strings.Join(parts, ", ")
-}
-
-func causeOf(data event.Data) string {
-	cause := data.Cause
-	switch {
-	case cause == nil:
-		return data.Reason
-	case cause.ExitCode != nil:
-		return fmt.Sprintf("%s, exit code %d", cause.Reason, *cause.ExitCode)
-	}
-	return cmp.Or(cause.Reason, data.Reason)
 }
 
 // conditionMessage is empty where the summary has said the same, in its words for the cause.
@@ -125,4 +114,10 @@ func command(e event.Event) string {
 		return ""
 	}
 	return text
+}
+
+// repeatsCommand reports whether the hint only says to read the log that the command prints.
+func repeatsCommand(cause *event.Cause, command string) bool {
+	printsLog := strings.HasSuffix(command, " logs "+cause.Pod+" -c "+cause.Container)
+	return printsLog && strings.HasPrefix(cause.Hint, "Read the log of ") && strings.HasSuffix(cause.Hint, "container "+cause.Container+".")
 }

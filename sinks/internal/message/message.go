@@ -81,11 +81,13 @@ func New(e event.Event, n alert.Notification, links Links) Message {
 	}
 	m.AckCommand = m.ackCommand()
 	cause := cmp.Or(e.Data.Cause, &event.Cause{})
-	m.Cause, m.Facts, m.Command = Line(causeOf(e.Data), maxFact), facts(e.Data), command(e)
-	m.Hint = Line(cause.Hint, maxDetail)
+	m.Cause, m.Facts, m.Command = Line(e.Data.ShortCause(), maxFact), facts(e.Data), command(e)
+	if !repeatsCommand(cause, m.Command) {
+		m.Hint = Line(cause.Hint, maxDetail)
+	}
 	m.LogTail = clip.Characters.Tail(strings.Trim(event.PlainText(cause.LogTail), "\n"), maxLogTail)
 	detail := strings.TrimSpace(event.PlainText(cmp.Or(cause.Message, conditionMessage(e.Data))))
-	if !strings.Contains(m.Summary, oneLine(detail)) {
+	if !strings.Contains(m.Summary, event.OneLine(detail)) {
 		m.Detail = clip.Characters.Head(detail, maxDetail)
 	}
 	return m

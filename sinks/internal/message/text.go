@@ -8,11 +8,9 @@ import (
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
-func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
-
 // Line makes text from outside one line of at most limit characters, with nothing in it that could reorder the words around it.
 func Line(text string, limit int) string {
-	return clip.Characters.Head(oneLine(event.PlainText(text)), limit)
+	return clip.Characters.Head(event.OneLine(text), limit)
 }
 
 var (

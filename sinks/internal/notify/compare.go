@@ -139,7 +139,7 @@ func (s *comparison) describe(action alert.Action, e *event.Event) alert.Notific
 	if !action.Ends() {
 		n.Acknowledged, n.Silenced = s.alert.Acknowledged, s.silence()
 	}
-	if s.Flapping && (action == alert.Resolve || action.Raises() && canFlap(e.Type)) {
+	if s.Flapping && (action == alert.Resolve || action.Raises() && e.Type.CanFlap()) {
 		n.Flapping = s.alert.Flapping
 	}
 	return n
@@ -169,8 +169,4 @@ func (s *comparison) silence() (first *event.Mark) {
 		}
 	}
 	return first
-}
-
-func canFlap(eventType event.Type) bool {
-	return eventType == event.JobFailed || eventType == event.CronJobMissed
 }

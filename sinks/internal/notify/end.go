@@ -78,7 +78,7 @@ func (s *comparison) wantsEnd(end *event.Notice) bool {
 		return true
 	}
 	// A match that chose the failure, by its cause for one, can seldom choose the recovery. So the list of events decides.
-	needsRecovery := func(t event.Type) bool { return canFlap(t) || t == event.CronJobStale }
+	needsRecovery := func(t event.Type) bool { return t.CanFlap() || t == event.CronJobStale }
 	return slices.ContainsFunc(s.ended, needsRecovery) && s.route.Rules(&end.Event, end.Hints).ListsAny(event.CronJobRecovered)
 }
 

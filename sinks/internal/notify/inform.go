@@ -26,7 +26,7 @@ func (s *comparison) inform() {
 		s.notify(alert.Inform, e, hints, "")
 		s.heldBack = ""
 	case s.Flapping:
-		s.heldBack = "the series is flapping, which has been told"
+		s.heldBack = "this sink was told that the series flaps, and hears of no single run until it is steady"
 	case bearsOnAlert && !s.Acknowledged && s.route.Rules(e, hints).Comments:
 		s.notify(alert.Comment, e, hints, "")
 		s.heldBack = ""
@@ -35,14 +35,14 @@ func (s *comparison) inform() {
 	case s.isOpen():
 		s.heldBack = cmp.Or(s.heldBack, "it does not end the alert")
 	default:
-		s.heldBack = cmp.Or(s.heldBack, "it only ends an alert, and none was told")
+		s.heldBack = cmp.Or(s.heldBack, "it is good news, and this sink had no open alert for it to end")
 	}
 }
 
 // isAboutToldRun reports whether the event says how a run has fared of whose trouble the sink was told.
 func (s *comparison) isAboutToldRun(e *event.Event) bool {
 	for c := range s.openConditions {
-		if runOf(e) != "" && runOf(c.Event) == runOf(e) {
+		if e.RunUID() != "" && c.Event.RunUID() == e.RunUID() {
 			return true
 		}
 	}

@@ -52,7 +52,7 @@ func (s *comparison) isDue(c *event.Condition) bool {
 		return false
 	// A known one waits for its next event. One that passed by itself the last time may not do so again, and has a timer.
 	case isKnown && rules.RepeatAfter > 0 && e.Time.Before(t.At.time().Add(rules.RepeatAfter)), !isKnown && !s.hasCome(t.At.time().Add(rules.RepeatAfter)):
-		s.holdBack(e, "the same trouble was told less than repeatAfter ago")
+		s.holdBack(e, whyNotAgain(e.Type, t.At.time(), rules.RepeatAfter))
 		return false
 	}
 	if c.Silenced != nil {
@@ -95,7 +95,7 @@ func (s *comparison) tell(c *event.Condition) {
 	if s.Severity != event.SeverityError {
 		s.Severity = e.Data.Severity
 	}
-	s.Audience, s.Flapping = s.route.Rules(e, c.Hints).Audience, s.Flapping || s.alert.Flapping != nil && canFlap(e.Type)
+	s.Audience, s.Flapping = s.route.Rules(e, c.Hints).Audience, s.Flapping || s.alert.Flapping != nil && e.Type.CanFlap()
 	s.noteTold(c)
 	n := s.notify(action, e, c.Hints, fmt.Sprint("_", action, "_", c.Revision))
 	if action == alert.Open {
@@ -125,7 +125,7 @@ func (s *comparison) tellNewReason() {
 		if !s.isNotice(e) || before == nil || e.Data.CronJob != nil || c.Silenced != nil {
 			continue
 		}
-		if runOf(before.Event) == runOf(e) && before.Event.Data.Reason != e.Data.Reason && s.wants(e, c.Hints) {
+		if before.Event.RunUID() == e.RunUID() && before.Event.Data.Reason != e.Data.Reason && s.wants(e, c.Hints) {
 			s.notify(alert.Update, e, c.Hints, "").Minor = true
 		}
 	}
@@ -186,18 +186,21 @@ func (s *comparison) remindIfDue() {
 	}
 }
 
+// whyNotAgain does not call it the same trouble, since the earlier one may have had another cause.
+func whyNotAgain(eventType event.Type, earlier time.Time, repeatAfter time.Duration) string {
+	return fmt.Sprintf("an earlier %s of this series (%s) was reported, so no other is until %s, whatever its cause (repeatAfter)",
+		troubleNouns[eventType], earlier.Format(time.RFC3339), earlier.Add(repeatAfter).Format(time.RFC3339))
+}
+
+var troubleNouns = map[event.Type]string{
+	event.JobFailed: "failure", event.JobLost: "lost run", event.JobStuck: "stuck run", event.JobOverdue: "overdue run", event.JobRetrying: "failed attempt",
+	event.JobAborted: "aborted run", event.JobSucceeded: "suspect success", event.CronJobMissed: "missed run", event.CronJobStale: "broken promise",
+}
+
 func whySilenced(silence *event.Mark) string {
 	cause := "a silence"
 	if silence.By == event.ByAnnotation {
 		cause = silence.By
 	}
 	return cause + " quiets it until " + silence.Until.UTC().Format(time.RFC3339)
-}
-
-// runOf is empty for an event about no Job.
-func runOf(e *event.Event) string {
-	if e.Data.Job == nil {
-		return ""
-	}
-	return e.Data.Job.UID
 }

@@ -46,6 +46,18 @@ func (q *Queue) reportSuperseded(it *item) {
 
 // report tells Options.Report how far the item has come. Without a reason, it repeats the last one.
 func (q *Queue) report(it *item, state extension.RecordState, reason string) {
+	q.reportAt(it, it.channel(), state, reason)
+}
+
+// channel is empty unless a sink for people has several.
+func (it *item) channel() string {
+	if it.share == nil || it.Alert == nil {
+		return ""
+	}
+	return it.share.to.pool.name
+}
+
+func (q *Queue) reportAt(it *item, channel string, state extension.RecordState, reason string) {
 	// Nobody is told of an expiry, and the sink's filters may yet leave an unrouted event out.
 	if it.notification().Action == alert.Expire || it.Unrouted {
 		return
@@ -54,5 +66,5 @@ func (q *Queue) report(it *item, state extension.RecordState, reason string) {
 		it.lastReason = route.ClipError(reason)
 	}
 	key := extension.RecordKey{Cluster: it.Body.cluster, UID: it.Body.uid, EventID: it.Body.ID, Sink: q.name}
-	q.reported(extension.Record{RecordKey: key, Namespace: it.Body.namespace, State: state, Attempts: int(it.attempts), At: time.Now().UTC(), Reason: it.lastReason})
+	q.reported(extension.Record{RecordKey: key, Namespace: it.Body.namespace, State: state, Attempts: int(it.attempts), At: time.Now().UTC(), Reason: it.lastReason, To: channel})
 }

@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -43,7 +44,7 @@ func (q *Queue) applyResult(a *attempt, it *item, r route.Result) {
 		q.remove(it)
 	case r.Failure == nil:
 		it.attempts++
-		q.report(it, extension.Delivered, "")
+		q.reportAt(it, cmp.Or(string(r.SentTo), it.channel()), extension.Delivered, "")
 		q.metrics.delivered.Inc()
 		q.metrics.latency.Observe(time.Since(it.QueuedAt).Seconds())
 		q.log.Debug("event delivered", "id", it.Body.ID, "job", it.Body.Subject)

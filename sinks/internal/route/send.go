@@ -20,6 +20,7 @@ type Result struct {
 	Panicked bool         // the failure is that the sink panicked, which in a batch any of the events may have caused
 	Skipped  extension.Skip
 	Wait     *extension.Wait
+	SentTo   extension.SentTo
 }
 
 // Send calls the sink once with one event.
@@ -60,6 +61,9 @@ func (r *Route) ResultOf(err error) Result {
 	}
 	if skipped, ok := errors.AsType[extension.Skip](err); ok {
 		return Result{Skipped: skipped}
+	}
+	if sentTo, ok := errors.AsType[extension.SentTo](err); ok {
+		return Result{SentTo: sentTo}
 	}
 	if wait, ok := errors.AsType[extension.Wait](err); ok {
 		return Result{Wait: &wait}

@@ -7,6 +7,7 @@
 //
 //	members.go     who has which trouble now
 //	events.go      what an event begins, leaves behind or cures
+//	gone.go        the Jobs and Pods that a condition outlasts
 //	flapping.go    whether runs fail and succeed by turns
 //	settle.go      which conditions are left after a change, and why the others have ended
 //	people.go      silences, acknowledgements and resolves
@@ -220,7 +221,7 @@ func (b *Board) store(key event.SeriesKey, record *state.Alert) {
 		b.count(before, -1)
 		b.joined.remove(key, before.JoinedTo)
 		for i := range before.Conditions {
-			delete(b.ofRun, runOf(before.Conditions[i].Event))
+			delete(b.ofRun, before.Conditions[i].Event.RunUID())
 		}
 		delete(b.records, name)
 	}
@@ -232,18 +233,10 @@ func (b *Board) store(key event.SeriesKey, record *state.Alert) {
 	b.joined.add(key, record.JoinedTo)
 	b.wakeAt(dueAt(record))
 	for i := range record.Conditions {
-		if uid := runOf(record.Conditions[i].Event); uid != "" {
+		if uid := record.Conditions[i].Event.RunUID(); uid != "" {
 			b.ofRun[uid] = key
 		}
 	}
-}
-
-// runOf is empty for an event about no Job.
-func runOf(e *event.Event) string {
-	if e.Data.Job == nil {
-		return ""
-	}
-	return e.Data.Job.UID
 }
 
 // cronJobOf goes by the name, which a CronJob keeps when it is deleted and created again. It is empty for other work.

@@ -29,7 +29,7 @@ func (b *Board) Take(n *event.Notice, now time.Time) {
 		return
 	}
 
-	had := b.members[runOf(&n.Event)].troubles
+	had := b.members[n.RunUID()].troubles
 	switch {
 	case n.IsSuccess():
 		b.cure(s, n)
@@ -37,7 +37,7 @@ func (b *Board) Take(n *event.Notice, now time.Time) {
 		b.leaveBehind(s, n, had, now)
 		b.countAbort(s, n, now)
 	case n.Type == event.JobDeleted:
-		s.eachAbout(runOf(&n.Event), "", func(c *event.Condition) { c.IsGone = true })
+		s.eachAbout(n.RunUID(), "", loseJob)
 	case n.Type == event.CronJobDeleted:
 		s.takeCronJobDeletion(n)
 	case n.Type == event.JobUnstuck:
@@ -134,7 +134,7 @@ func (b *Board) leaveBehind(s *step, n *event.Notice, had Troubles, now time.Tim
 		default:
 			s.goWith(n)
 			b.leave(c, happenedAt(&n.Event, now), now)
-			if runOf(c.Event) == runOf(&n.Event) {
+			if c.Event.RunUID() == n.RunUID() {
 				c.Event = new(*c.Event)
 				c.Event.Data.Summary += "; that run is over, and none has succeeded since"
 			}
@@ -186,7 +186,7 @@ func (s *step) takeCronJobDeletion(n *event.Notice) {
 	}
 }
 
-// isUnexplainedAbort leaves out a run that went with its namespace, JobSet or CronJob, and one that was replaced or is under a promise: those have rules of their own.
+// isUnexplainedAbort leaves out a run that went with its namespace, JobSet or CronJob, and one that was replaced, which has a reason: those have rules of their own.
 func isUnexplainedAbort(e *event.Event) bool {
 	wentWithCronJob := e.Data.CronJob != nil && e.Data.CronJob.Deleted
 	return e.Type == event.JobAborted && e.Data.Severity != event.SeverityInfo && e.Data.Reason == "" && !wentWithCronJob

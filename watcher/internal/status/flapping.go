@@ -22,18 +22,14 @@ const (
 
 type tally = state.Tally
 
-func canFlap(eventType event.Type) bool {
-	return eventType == event.JobFailed || eventType == event.CronJobMissed
-}
-
 // isFailing is still true after a success that has cured nothing, such as a sibling's.
 func (s *step) isFailing() bool {
-	return slices.ContainsFunc(s.Conditions, func(c event.Condition) bool { return canFlap(c.Event.Type) && !c.IsCured })
+	return slices.ContainsFunc(s.Conditions, func(c event.Condition) bool { return c.Event.Type.CanFlap() && !c.IsCured })
 }
 
 // countFailure adds a failure or a missed run to the tally, before it is raised.
 func (s *step) countFailure(e *event.Event, now time.Time) {
-	if !canFlap(e.Type) {
+	if !e.Type.CanFlap() {
 		return
 	}
 	t, beginsStreak := &s.Tally, !s.isFailing()

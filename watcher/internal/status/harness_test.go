@@ -95,7 +95,7 @@ func (c cluster) delete(job *batchv1.Job) {
 }
 
 // act does what `jobherald alert` does.
-func (c cluster) act(verb status.Verb, series string) {
+func (c cluster) act(verb event.Verb, series string) {
 	c.Marks.Actions = append(c.Marks.Actions, status.Action{Verb: verb, Namespace: "ns", Series: series, Revision: c.Snapshot().Revision, By: "ana"})
 	c.Collect(c.SetMarks(new(c.Marks), c.Now))
 	c.Pass(time.Second)

@@ -2,7 +2,6 @@ package status
 
 import (
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/jobherald/jobherald/config"
@@ -15,18 +14,9 @@ type Marks struct {
 	Actions  []Action
 }
 
-// Verb is what an Action does.
-type Verb string
-
-// The verbs.
-const (
-	Acknowledge Verb = "ack"
-	Resolve     Verb = "resolve"
-)
-
 // Action is an acknowledgement or a resolve. It is a value of the ConfigMap of silences, so every later release must read it.
 type Action struct {
-	Verb Verb `json:"action"`
+	Verb event.Verb `json:"action"`
 	// Namespace and Series are names or patterns. An empty Kind covers all kinds.
 	Namespace string           `json:"namespace"`
 	Series    string           `json:"series"`
@@ -49,10 +39,16 @@ func (a *Action) Changes(alert *event.AlertDetail) bool {
 	if !alert.IsOpen() || alert.Opened > a.Revision || !a.Names(alert.Key()) {
 		return false
 	}
-	if a.Verb == Resolve {
+	if a.Verb == event.VerbResolve {
 		return slices.ContainsFunc(alert.Conditions, a.hasSeen)
 	}
 	return alert.Acknowledged == nil && alert.Changed <= a.Revision
+}
+
+// Ends reports whether the action leaves nothing of the alert, as it does unless other trouble has come since.
+func (a *Action) Ends(alert *event.AlertDetail) bool {
+	isUnseen := func(c event.Condition) bool { return !a.hasSeen(c) }
+	return a.Verb == event.VerbResolve && a.Changes(alert) && !slices.ContainsFunc(alert.Conditions, isUnseen)
 }
 
 // hasSeen reports whether the action's author can have known of the condition.
@@ -62,13 +58,12 @@ func (a *Action) hasSeen(c event.Condition) bool {
 
 // Retires reports whether the action ends the promise of a CronJob of this series that was deleted at this time.
 func (a *Action) Retires(key event.SeriesKey, deletedAt time.Time) bool {
-	return a.Verb == Resolve && a.Names(key) && deletedAt.UnixMicro() <= a.Revision
+	return a.Verb == event.VerbResolve && a.Names(key) && deletedAt.UnixMicro() <= a.Revision
 }
 
 // Mark is what an alert shows of the action. Its text goes into summaries, which are one line.
 func (a *Action) Mark() *event.Mark {
-	line := func(text string) string { return strings.Join(strings.Fields(event.PlainText(text)), " ") }
-	return &event.Mark{By: line(a.By), At: a.At, Comment: line(a.Comment)}
+	return &event.Mark{By: event.OneLine(a.By), At: a.At, Comment: event.OneLine(a.Comment)}
 }
 
 // Overview is what the commands need to know of a saved state.

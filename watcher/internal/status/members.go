@@ -130,6 +130,7 @@ func (b *Board) Put(next Member) {
 	}
 	// Its runs may have a mute of their own, so only a change reaches their conditions, and it cuts none of those short.
 	if before, wasSeen := b.cronJobs[next.UID]; wasSeen && !before.muteUntil.Equal(next.Hints.MuteUntil) {
+		b.Touch(next.Series)
 		b.existingStep(next.Series).eachAbout(next.UID, next.CronJob, func(c *event.Condition) {
 			if c.Hints.MuteUntil.Equal(before.muteUntil) || c.Hints.MuteUntil.Before(next.Hints.MuteUntil) {
 				c.Hints.MuteUntil = next.Hints.MuteUntil
@@ -152,13 +153,6 @@ func (b *Board) withCronJobsMute(e *event.Event, hints event.Hints) event.Hints 
 		hints.MuteUntil = clock.Later(hints.MuteUntil, b.cronJobs[cronJob.UID].muteUntil)
 	}
 	return hints
-}
-
-// SetGone notes that a Job which a condition may be about has been deleted.
-func (b *Board) SetGone(uid string) {
-	if key, found := b.ofRun[uid]; found {
-		b.step(key).eachAbout(uid, "", func(c *event.Condition) { c.IsGone = true })
-	}
 }
 
 // Leave takes out a member that has ended or gone. What it has left behind stays, and its other conditions end for this reason.
@@ -209,7 +203,7 @@ func (s *step) eachAbout(uid, cronJob string, edit func(*event.Condition)) {
 	}
 	for i := range s.Conditions {
 		c := &s.Conditions[i]
-		if runOf(c.Event) == uid || cronJob != "" && cronJobOf(c.Event) == cronJob {
+		if c.Event.RunUID() == uid || cronJob != "" && cronJobOf(c.Event) == cronJob {
 			edit(c)
 		}
 	}
@@ -245,7 +239,7 @@ func (b *Board) isToldTruly(c *event.Condition) bool {
 	switch {
 	case c == nil:
 		return false
-	case !c.LeftAt.IsZero(), b.members[runOf(c.Event)].troubles.Has(c.Event.Type):
+	case !c.LeftAt.IsZero(), b.members[c.Event.RunUID()].troubles.Has(c.Event.Type):
 		return true
 	}
 	return c.Event.Data.CronJob != nil && b.members[c.Event.Data.CronJob.UID].troubles.Has(c.Event.Type)

@@ -2,6 +2,9 @@ package status
 
 import (
 	"cmp"
+	"fmt"
+	"maps"
+	"reflect"
 	"slices"
 	"time"
 
@@ -11,10 +14,31 @@ import (
 	"github.com/jobherald/jobherald/watcher/internal/state"
 )
 
-// SetMarks puts what people have said in force.
-func (b *Board) SetMarks(marks *Marks, now time.Time) {
+// maxSilencesShown bounds a status, since one wide silence goes into that of every series.
+const maxSilencesShown = 5
+
+// SetMarks puts what people have said in force. It returns the silences that have come, gone or changed, for the caller to touch the series that they name.
+func (b *Board) SetMarks(marks *Marks, now time.Time) (changed []*config.Silence) {
+	before, after := silencesByID(b.marks), silencesByID(marks)
+	for id, silence := range before {
+		if reflect.DeepEqual(silence, after[id]) {
+			delete(after, id)
+		} else {
+			changed = append(changed, silence)
+		}
+	}
 	b.marks = marks
 	b.reviewMarks(now)
+	return slices.AppendSeq(changed, maps.Values(after))
+}
+
+// silencesByID numbers the config's windows, which come first.
+func silencesByID(marks *Marks) map[string]*config.Silence {
+	byID := map[string]*config.Silence{}
+	for i := range marks.Silences {
+		byID[cmp.Or(marks.Silences[i].ID, fmt.Sprint("#", i))] = &marks.Silences[i]
+	}
+	return byID
 }
 
 // reviewMarks begins a step for each alert that the marks would change.
@@ -49,6 +73,39 @@ func (b *Board) SilenceOf(e *event.Event, hints event.Hints, now time.Time) *eve
 	return config.SilenceOf(b.marks.Silences, e, hints, now)
 }
 
+// silencesOf returns those that hold for a series, whose alert may be nil, and when time alone next changes that.
+func (b *Board) silencesOf(key event.SeriesKey, alert *event.AlertDetail, now time.Time) (holding []event.Silence, changesAt time.Time) {
+	conditions := cmp.Or(alert, &event.AlertDetail{}).Conditions
+	for i := range b.marks.Silences {
+		silence := &b.marks.Silences[i]
+		if !silence.Match.Names(key) {
+			continue
+		}
+		changesAt = clock.EarlierSet(changesAt, silence.NextStart(now))
+		covers := func(c event.Condition) bool { return !silence.Until(c.Event, now).IsZero() }
+		if end := silence.End(now); !end.IsZero() && (silence.Match.GoesByName() || slices.ContainsFunc(conditions, covers)) {
+			holding = append(holding, event.Silence{Mark: silence.Mark(end), ID: silence.ID, Target: silence.Target})
+		}
+	}
+	var muteUntil time.Time
+	for _, uid := range b.Members(key) {
+		if cronJob := b.cronJobs[uid]; !cronJob.isDeleted {
+			muteUntil = clock.Later(muteUntil, cronJob.muteUntil)
+		}
+	}
+	for i := range conditions {
+		muteUntil = clock.Later(muteUntil, conditions[i].Hints.MuteUntil)
+	}
+	if muteUntil.After(now) {
+		holding = append(holding, event.Silence{Mark: event.Mark{By: event.ByAnnotation, Until: muteUntil}})
+	}
+	slices.SortStableFunc(holding, func(a, b event.Silence) int { return b.Until.Compare(a.Until) })
+	if len(holding) > 0 {
+		changesAt = clock.EarlierSet(changesAt, holding[len(holding)-1].Until)
+	}
+	return holding[:min(len(holding), maxSilencesShown)], changesAt
+}
+
 // silence marks each condition, and the alert if that is all of them.
 func (b *Board) silence(s *step, now time.Time) {
 	if !s.IsOpen() {
@@ -81,7 +138,7 @@ func (b *Board) applyActions(s *step, now time.Time) {
 		action := &b.marks.Actions[i]
 		switch {
 		case !action.Changes(&s.before.AlertDetail):
-		case action.Verb == Resolve:
+		case action.Verb == event.VerbResolve:
 			mark := action.Mark()
 			clause := mark.By + " has resolved it"
 			if mark.Comment != "" {

@@ -20,7 +20,7 @@ func TestAResolveHoldsWhileTheSameTroubleGoesOn(t *testing.T) {
 	c.startStuck(sim.Named("seed"))
 	c.playJobs("F", sim.Named("other"))
 	before := c.Alerts()[0].ID
-	c.act(status.Resolve, "[ns]*")
+	c.act(event.VerbResolve, "[ns]*")
 	c.wantEnded(event.EndedResolved, "ana has resolved it")
 	c.Pass(time.Hour)
 	if c.wantOpen("Job/other:failing"); c.Gauges(c.Now)[0].IsStale {
@@ -39,7 +39,7 @@ func TestAResolveRetiresThePromiseOfADeletedCronJobOnly(t *testing.T) {
 	c.DeleteCronJob(c.NewCronJob("retired", yearly, promised))
 	later := c.NewCronJob("deleted-later", yearly, promised)
 	c.Pass(time.Minute)
-	c.act(status.Resolve, "*")
+	c.act(event.VerbResolve, "*")
 	c.DeleteCronJob(later)
 	c.Pass(2 * time.Hour)
 	c.wantOpen("CronJob/deleted-later:stale")
@@ -50,7 +50,7 @@ func TestAResolveRetiresThePromiseOfADeletedCronJobOnly(t *testing.T) {
 func TestAnAcknowledgementOutlastsItsActionAndItsLeader(t *testing.T) {
 	c := newCluster(t)
 	c.playJobs("F", sim.Named("seed"))
-	c.act(status.Acknowledge, "seed")
+	c.act(event.VerbAcknowledge, "seed")
 	c.Marks = status.Marks{}
 	c.FailOver()
 	if ack := c.status(event.SeriesJob, "seed").Alert.Acknowledged; ack == nil || ack.By != "ana" {
@@ -92,7 +92,7 @@ func TestAResolveLeavesTroubleThatItsAuthorCannotHaveSeen(t *testing.T) {
 	c := newCluster(t)
 	cronJob := c.NewCronJob("nightly", yearly)
 	c.delete(c.startStuck(sim.RunOf(cronJob, "a", "b")))
-	c.Marks.Actions = []status.Action{{Verb: status.Resolve, Namespace: "ns", Series: "nightly", Revision: c.Snapshot().Revision}}
+	c.Marks.Actions = []status.Action{{Verb: event.VerbResolve, Namespace: "ns", Series: "nightly", Revision: c.Snapshot().Revision}}
 	c.play(cronJob, "F")
 	c.FailOver()
 	if c.wantOpen("CronJob/nightly:failing"); len(c.Alerts()[0].Conditions) != 1 {
@@ -104,7 +104,7 @@ func TestAResolveHoldsWhenItsCronJobIsCreatedAgain(t *testing.T) {
 	c := newCluster(t)
 	cronJob := c.NewCronJob("nightly", yearly)
 	c.play(cronJob, "F")
-	c.act(status.Resolve, "nightly")
+	c.act(event.VerbResolve, "nightly")
 	c.DeleteCronJob(cronJob)
 	c.FailOver()
 	c.NewCronJob("nightly", yearly, func(again *batchv1.CronJob) { again.UID = "again" })
@@ -138,7 +138,7 @@ func TestAPromiseCountsAnewFromAResolve(t *testing.T) {
 		c := newCluster(t)
 		cronJob := c.NewCronJob("backup", yearly, sim.WithAnnotation("success-within", "1h"))
 		c.Pass(2 * time.Hour)
-		c.act(status.Resolve, "backup")
+		c.act(event.VerbResolve, "backup")
 		c.Pass(50 * time.Minute)
 		c.wantOpen()
 		c.play(cronJob, runs)

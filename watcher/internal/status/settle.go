@@ -60,7 +60,7 @@ func (b *Board) settle(s *step, now time.Time) {
 		isHeld := b.isHeld(s.key, c.Event.Type) && !slices.Contains(s.Dismissed, c.Event.Type)
 		switch {
 		case isHeld, !c.LeftAt.IsZero(), c.IsCured && s.Tally.IsFlapping:
-		case s.Tally.IsFlapping && hasRecovered && canFlap(c.Event.Type):
+		case s.Tally.IsFlapping && hasRecovered && c.Event.Type.CanFlap():
 			c.IsCured = true
 		default:
 			ended = cmp.Or(ended, new(*c))
@@ -68,7 +68,7 @@ func (b *Board) settle(s *step, now time.Time) {
 		}
 	}
 	s.Dismissed = slices.DeleteFunc(s.Dismissed, func(t event.Type) bool { return !b.isHeld(s.key, t) && !b.mayComeBack(s.key, t) })
-	if !slices.ContainsFunc(s.Conditions, func(c event.Condition) bool { return canFlap(c.Event.Type) }) {
+	if !slices.ContainsFunc(s.Conditions, func(c event.Condition) bool { return c.Event.Type.CanFlap() }) {
 		s.Tally.IsFlapping, s.Steady = false, nil
 	}
 	s.countRecovery(wasFailing, now)
@@ -136,7 +136,7 @@ var stateOfType = map[event.Type]event.State{
 }
 
 func (s *step) stateOf(c *event.Condition) event.State {
-	if s.Tally.IsFlapping && canFlap(c.Event.Type) {
+	if s.Tally.IsFlapping && c.Event.Type.CanFlap() {
 		return event.StateFlapping
 	}
 	return stateOfType[c.Event.Type]

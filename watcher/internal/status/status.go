@@ -48,7 +48,7 @@ func (b *Board) Alert(key event.SeriesKey) *event.AlertDetail {
 	return nil
 }
 
-// Status says how a series stands. The series is touched again when its next run has passed.
+// Status says how a series stands. The series is touched again when its next run has passed, and when a silence of it begins or ends.
 func (b *Board) Status(key event.SeriesKey, facts Facts, now time.Time) event.Status {
 	status := event.Status{
 		Cluster: b.cluster, SeriesKey: key, Revision: b.nextRevision(now), Running: facts.Running, Queued: facts.Queued, LastRun: facts.LastRun,
@@ -56,7 +56,7 @@ func (b *Board) Status(key event.SeriesKey, facts Facts, now time.Time) event.St
 	}
 	alert := b.Alert(key)
 	if alert != nil {
-		status.State, status.Since, status.Alert, status.Trouble = alert.State, alert.Since, new(alert.Alert), new(*alert.Conditions[0].Event)
+		status.Since, status.Alert, status.Trouble = alert.Since, new(alert.Alert), new(*alert.Conditions[0].Event)
 	}
 	if facts.Results == nil && alert != nil { // its record has given way, or CronJobs may not be read
 		facts.Results = status.Trouble.Data.Series
@@ -68,24 +68,61 @@ func (b *Board) Status(key event.SeriesKey, facts Facts, now time.Time) event.St
 
 	cronJob := mostActive(facts.CronJobs)
 	status.Schedule, status.TimeZone, status.NextRunAt = cronJob.Schedule, cronJob.TimeZone, cronJob.NextRunAt
-	if !status.NextRunAt.IsZero() {
-		b.refreshAt[key] = status.NextRunAt
-		b.wakeAt(status.NextRunAt)
+	states := b.statesOf(key, facts, cronJob)
+	if status.State = event.AtRest(status.LastSuccessAt); len(states) > 0 {
+		status.State = states[0]
 	}
-	switch {
-	case alert != nil:
-	case facts.Running > 0:
-		status.State = event.StateRunning
-	case facts.Queued > 0:
-		status.State = event.StateQueued
-	case cronJob.IsDeleted && key.Kind == event.SeriesCronJob:
-		status.State = event.StateDeleted
-	case !cronJob.SuspendedAt.IsZero() && !cronJob.IsDeleted:
-		status.State, status.Since = event.StateSuspended, cronJob.SuspendedAt
-	default:
-		status.State = event.AtRest(status.LastSuccessAt)
+	if len(states) > 1 {
+		status.Also = states[1:]
+	}
+	if status.State == event.StateSuspended {
+		status.Since = cronJob.SuspendedAt
+	}
+
+	var silencesChangeAt time.Time
+	if status.Recurring || alert != nil {
+		status.Silences, silencesChangeAt = b.silencesOf(key, alert, now)
+	}
+	delete(b.refreshAt, key)
+	if at := clock.EarlierSet(status.NextRunAt, silencesChangeAt); !at.IsZero() {
+		b.refreshAt[key] = at
+		b.wakeAt(at)
 	}
 	return status
+}
+
+// statesOf returns all that hold, the one that speaks for the series first. A series at rest has none.
+func (b *Board) statesOf(key event.SeriesKey, facts Facts, cronJob CronJob) (states []event.State) {
+	add := func(state event.State) {
+		if !slices.Contains(states, state) {
+			states = append(states, state)
+		}
+	}
+	switch alert := b.Alert(key); {
+	case alert != nil:
+		add(alert.State)
+		isFlapping := b.records[key.String()].Tally.IsFlapping
+		for i := range alert.Conditions {
+			c := &alert.Conditions[i]
+			if isFlapping && c.Event.Type.CanFlap() {
+				add(event.StateFlapping)
+			}
+			if !c.IsCured {
+				add(stateOfType[c.Event.Type])
+			}
+		}
+	case facts.Running > 0:
+		add(event.StateRunning)
+	case facts.Queued > 0:
+		add(event.StateQueued)
+	}
+	switch {
+	case cronJob.IsDeleted && key.Kind == event.SeriesCronJob:
+		add(event.StateDeleted)
+	case !cronJob.SuspendedAt.IsZero() && !cronJob.IsDeleted:
+		add(event.StateSuspended)
+	}
+	return states
 }
 
 // mostActive returns the CronJob that is due next, or else one that is still there.

@@ -1,14 +1,20 @@
 package status_test
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 
+	"k8s.io/apimachinery/pkg/watch"
+
+	"github.com/jobherald/jobherald/config"
 	"github.com/jobherald/jobherald/watcher/event"
+	"github.com/jobherald/jobherald/watcher/internal/diagnose"
 	"github.com/jobherald/jobherald/watcher/internal/sim"
 )
 
@@ -133,6 +139,92 @@ func TestEverySeriesIsListedOrForgotten(t *testing.T) {
 	for _, job := range jobs {
 		if s := c.status(event.SeriesJob, job.Name); s.Forgotten == slices.Contains(keys, s.SeriesKey) {
 			t.Fatalf("%s is listed: %t, and forgotten too", job.Name, s.Forgotten)
+		}
+	}
+}
+
+func TestAStatusHasEveryStateThatHolds(t *testing.T) {
+	c := newCluster(t)
+	cronJob := c.NewCronJob("nightly", yearly)
+	wantStates := func(want string) {
+		t.Helper()
+		if got := fmt.Sprint(new(c.status(event.SeriesCronJob, "nightly")).AllStates()); got != want {
+			t.Errorf("the states are %s, want %s", got, want)
+		}
+	}
+	c.play(cronJob, "F")
+	wantStates("[failing]")
+	c.play(cronJob, "SF")
+	wantStates("[flapping failing]")
+	c.play(cronJob, "S")
+	wantStates("[flapping]")
+	c.play(cronJob, "F")
+	c.startStuck(sim.RunOf(cronJob, "cronjob.kubernetes.io/instantiate", "manual"))
+	c.Edit(cronJob, sim.Suspended(true))
+	wantStates("[stuck flapping failing suspended]")
+}
+
+func TestAStatusListsTheSilencesThatHoldAndIsTouchedWhenTheyChange(t *testing.T) {
+	c := newCluster(t)
+	cronJob := c.NewCronJob("nightly", yearly)
+	c.NewCronJob("other", yearly)
+	c.Pass(time.Second)
+	silence := func(id string, lasts time.Duration, match config.SilenceMatch) config.Silence {
+		return config.Silence{ID: id, EndsAt: c.Now.Add(lasts), Match: match}
+	}
+	want := func(touched []event.SeriesKey, ids string) {
+		t.Helper()
+		var got []string
+		for _, silence := range c.status(event.SeriesCronJob, "nightly").Silences {
+			got = append(got, silence.ID+silence.By)
+		}
+		isOther := func(key event.SeriesKey) bool { return key.Name != "nightly" }
+		if strings.Join(got, " ") != ids || len(touched) == 0 || slices.ContainsFunc(touched, isOther) {
+			t.Errorf("it has the silences %q, want %q, and %v are touched", got, ids, touched)
+		}
+	}
+	nightly := config.Patterns{"nightly"}
+	c.Marks.Silences = []config.Silence{
+		silence("short", time.Hour, config.SilenceMatch{Series: nightly}), silence("long", 2*time.Hour, config.SilenceMatch{Series: nightly}),
+		silence("of-the-job", time.Hour, config.SilenceMatch{Series: nightly, Kind: event.SeriesJob}),
+		silence("by-label", 3*time.Hour, config.SilenceMatch{Series: nightly, Selector: "!team"}),
+	}
+	want(c.SetMarks(new(c.Marks), c.Now).Touched, "long short")
+	c.Now = c.Now.Add(time.Hour)
+	want(c.Tick(c.Now).Touched, "long")
+	c.play(cronJob, "F")
+	c.editCronJob(cronJob, "mute-until", "2999-01-01")
+	c.Marks.Silences = c.Marks.Silences[2:]
+	want(c.SetMarks(new(c.Marks), c.Now).Touched, "jobherald/mute-until by-label")
+}
+
+func TestAnAlertNoticesThatItsPodIsGone(t *testing.T) {
+	list := func(c cluster, pods ...diagnose.Observation) {
+		listing := c.ListPods("")
+		listing.Add(pods)
+		c.Collect(listing.Finish(c.NextVersion(), c.Now))
+	}
+	for change, apply := range map[string]func(cluster, *batchv1.Job, *corev1.Pod){
+		"gone, as the watch shows": func(c cluster, _ *batchv1.Job, pod *corev1.Pod) { c.SendPod(watch.Deleted, pod) },
+		"gone, as a list shows":    func(c cluster, _ *batchv1.Job, _ *corev1.Pod) { list(c) },
+		"gone with its Job":        func(c cluster, job *batchv1.Job, _ *corev1.Pod) { c.delete(job) },
+		"there, as a list shows":   func(c cluster, _ *batchv1.Job, pod *corev1.Pod) { list(c, diagnose.Read(pod, false)) },
+		"there, unlike its sibling": func(c cluster, _ *batchv1.Job, pod *corev1.Pod) {
+			pod.Name, pod.UID = "sibling", "sibling"
+			c.SendPod(watch.Deleted, pod)
+		},
+	} {
+		c := newCluster(t)
+		job := c.StartJob(sim.Named("export"), withPods)
+		pod := c.NewPod(job, c.Exits("main", 1))
+		c.FailJob(job, sim.OverLimit)
+		c.Pass(time.Minute)
+		c.act(event.VerbAcknowledge, "export")
+		apply(c, job, pod)
+		c.FailOver()
+		got := c.status(event.SeriesJob, "export")
+		if cause := got.Trouble.Data.Cause; cause.HasLog() != strings.HasPrefix(change, "there") || cause.HasLog() != strings.HasPrefix(cause.Hint, "Read") || got.Alert.Acknowledged == nil {
+			t.Errorf("with the Pod %s, the cause is %+v and the alert %+v", change, cause, got.Alert)
 		}
 	}
 }

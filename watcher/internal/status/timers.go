@@ -40,7 +40,7 @@ type timers struct {
 	next time.Time
 	// windowAt is when a recurring silence next begins.
 	windowAt time.Time
-	// refreshAt holds when each status that has been read is out of date, because its next run has passed.
+	// refreshAt holds when each status that has been read is out of date by time alone.
 	refreshAt map[event.SeriesKey]time.Time
 }
 

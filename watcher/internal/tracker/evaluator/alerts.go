@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/jobherald/jobherald/config"
 	"github.com/jobherald/jobherald/watcher/event"
 	"github.com/jobherald/jobherald/watcher/internal/annotations"
 	"github.com/jobherald/jobherald/watcher/internal/rules"
@@ -72,7 +73,13 @@ func (e *Evaluator) inherit(migrated []event.Notice, now time.Time) {
 
 // SetMarks puts the silences, acknowledgements and resolves in force.
 func (e *Evaluator) SetMarks(marks *status.Marks, now time.Time) (out Output) {
-	e.board.SetMarks(marks, now)
+	if changed := e.board.SetMarks(marks, now); len(changed) > 0 {
+		for _, key := range e.SeriesKeys(now) {
+			if slices.ContainsFunc(changed, func(silence *config.Silence) bool { return silence.Match.Names(key) }) {
+				e.board.Touch(key)
+			}
+		}
+	}
 	e.retire(&out, now, func(promise series.Promise) bool {
 		return slices.ContainsFunc(marks.Actions, func(action status.Action) bool { return action.Retires(promise.Series, promise.DeletedAt) })
 	})

@@ -3,6 +3,7 @@ package evaluator
 import (
 	"cmp"
 	"maps"
+	"slices"
 	"time"
 
 	k8swatch "k8s.io/apimachinery/pkg/watch"
@@ -11,6 +12,7 @@ import (
 	"github.com/jobherald/jobherald/watcher/internal/pods"
 	"github.com/jobherald/jobherald/watcher/internal/rules"
 	"github.com/jobherald/jobherald/watcher/internal/state"
+	"github.com/jobherald/jobherald/watcher/internal/status"
 )
 
 // podOwners implements pods.Jobs.
@@ -40,6 +42,9 @@ func (o podOwners) MayWantResult(job *state.Job) bool {
 func (e *Evaluator) ObservePod(watch string, change k8swatch.EventType, observed diagnose.Observation, now time.Time) (out Output) {
 	e.roster.AdvancePods(watch, observed.Version)
 	e.reviewJob(&out, e.pods.Observe(podOwners{e}, change, observed, now), now)
+	if change == k8swatch.Deleted && e.board != nil && e.board.SetPodGone(status.JobPod{JobUID: observed.JobUID, Name: observed.Name}) {
+		e.commit(&out, nil, now)
+	}
 	return out
 }
 
@@ -48,20 +53,39 @@ type PodListing struct {
 	*pods.Listing
 	evaluator *Evaluator
 	watch     string
+	// unlisted has the Pods that alerts name, and that no page has had yet. It is nil before the first page.
+	unlisted map[status.JobPod]bool
 }
 
 // ListPods starts a list. Nothing changes until it is finished.
-func (e *Evaluator) ListPods(watch string) PodListing {
-	return PodListing{e.pods.BeginListing(podOwners{e}, watch), e, watch}
+func (e *Evaluator) ListPods(watch string) *PodListing {
+	return &PodListing{Listing: e.pods.BeginListing(podOwners{e}, watch), evaluator: e, watch: watch}
+}
+
+// Add takes one page.
+func (l *PodListing) Add(page []diagnose.Observation) {
+	if board := l.evaluator.board; board != nil && l.unlisted == nil {
+		l.unlisted = board.PodsNamed(func(namespace string) bool { return state.Sees(l.watch, namespace) })
+	}
+	for i := range page {
+		delete(l.unlisted, status.JobPod{JobUID: page[i].JobUID, Name: page[i].Name})
+	}
+	l.Listing.Add(page)
 }
 
 // Finish runs the rules on what was missed, and moves the cursor to version.
-func (l PodListing) Finish(version string, now time.Time) (out Output) {
+func (l *PodListing) Finish(version string, now time.Time) (out Output) {
 	e := l.evaluator
+	l.Add(nil) // a list may have no page
 	isFirstList := e.roster.Cursor(l.watch).Pods == ""
 	e.roster.AdvancePods(l.watch, version)
 	for _, uid := range l.Listing.Finish(isFirstList, now) {
 		e.reviewJob(&out, uid, now)
+	}
+	byJob := func(a, b status.JobPod) int { return cmp.Compare(a.JobUID, b.JobUID) }
+	for _, pod := range slices.SortedFunc(maps.Keys(l.unlisted), byJob) {
+		e.board.SetPodGone(pod)
+		e.commit(&out, nil, now)
 	}
 	return out
 }
