@@ -21,14 +21,15 @@ import (
 const historyHelp = `List runs, the newest first. It asks the API of run or serve, and not the cluster. SERIES is the
 name of a CronJob or another series, or NAMESPACE/NAME. Put the API's token in JOBHERALD_TOKEN.
 
-An unfinished run shows its duration so far. A cause is "(withheld)" if the token lacks the rights
-to it, which a line on standard error then names. Finding no runs is no error.`
+An unfinished run shows its duration so far, and a success that took far more or less than those
+before it is marked slow or fast. A cause is "(withheld)" if the token lacks the rights to it, which
+a line on standard error then names. Finding no runs is no error.`
 
 type historyFlags struct {
 	scopeFlags
-	server, cluster, kind, since, until string
-	outcomes                            []string
-	limit                               int
+	server, cluster, kind, cause, since, until string
+	outcomes                                   []string
+	limit                                      int
 }
 
 func newHistory() *cobra.Command {
@@ -47,8 +48,9 @@ func newHistory() *cobra.Command {
 	flags.StringVar(&f.server, "server", "", "the API's `URL` (default $JOBHERALD_SERVER, or "+historyreport.LocalServer+")")
 	flags.StringVar(&f.cluster, "cluster", "", "list only this cluster's runs")
 	flags.StringVar(&f.kind, "kind", "", "list only runs of this kind of series, such as CronJob or Job")
-	flags.StringVar(&f.since, "since", "", "list only runs created since then: a duration such as 12h, a date in UTC, or a time such as 2026-03-01T00:00:00Z")
-	flags.StringVar(&f.until, "until", "", "list only runs before then, written like --since")
+	flags.StringVar(&f.cause, "cause", "", `list only runs with this cause, such as OOMKilled or "Error, exit code 1"`)
+	flags.StringVar(&f.since, "since", "", "list only runs that were going then or later: a duration such as 12h, a date in UTC, or a time such as 2026-03-01T00:00:00Z")
+	flags.StringVar(&f.until, "until", "", "list only runs created before then, written like --since")
 	flags.StringSliceVar(&f.outcomes, "outcome", nil, "list only runs that are succeeded, failed, aborted, unknown or unfinished; may be repeated")
 	flags.IntVar(&f.limit, "limit", 100, "how many runs to list at most; 0 lists all")
 	output := flagvalue.AddEnum(command, "output", "o", "json prints one run a line", termui.FormatText, termui.FormatJSON)
@@ -84,7 +86,7 @@ func (f *historyFlags) query(args []string) (historyreport.Query, error) {
 	query.Filters = url.Values{}
 	for name, value := range map[string]string{
 		"cluster": f.cluster, "namespace": namespace, "series": series, "selector": f.selector, "since": f.since, "until": f.until,
-		"kind": f.kind, "outcome": strings.Join(f.outcomes, ","),
+		"kind": f.kind, "cause": f.cause, "outcome": strings.Join(f.outcomes, ","),
 	} {
 		if value != "" {
 			query.Filters.Set(name, value)

@@ -96,18 +96,18 @@ func run(ctx context.Context, configPath string, scope scopeFlags, sinkOptions d
 	log.Info("listening", "address", address, "version", build.version)
 	logConfig(log, cfg)
 
+	store, err := silences.Open(cluster, cfg.Instance)
+	if err != nil {
+		return exit.FromWatcher(err)
+	}
 	api, err := apiserver.Start(ctx, cfg, history.HandlerOptions{
-		Connect: func() (*rest.Config, error) { return cluster, nil }, Log: log, Metrics: endpoints.Metrics,
+		Connect: func() (*rest.Config, error) { return cluster, nil }, Actor: store, Log: log, Metrics: endpoints.Metrics,
 	})
 	if err != nil {
 		return exit.With(exit.Usage, err)
 	}
 	defer api.Close()
 
-	store, err := silences.Open(cluster, cfg.Instance)
-	if err != nil {
-		return exit.FromWatcher(err)
-	}
 	silenceWatcher := store.NewWatcher(log)
 	defer silenceWatcher.Wait()
 

@@ -1,6 +1,7 @@
 package cmd
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,17 +19,20 @@ import (
 	"github.com/jobherald/jobherald/sinks"
 	"github.com/jobherald/jobherald/sinks/dispatch"
 	"github.com/jobherald/jobherald/sinks/history"
+	"github.com/jobherald/jobherald/watcher/silences"
 )
 
 const serveHelp = `Serve the API and the page from the database of the config's history sink. Use it in front of a
 PostgreSQL database that several clusters write to, or to look into a copy of a SQLite file.
 
 The config can be the daemon's own, and is reloaded in the same way. Its other sinks and its
-heartbeat are passed over, with their secrets. Only api.kubernetes needs a cluster, and the key
-cluster must then name it.
+heartbeat are passed over, with their secrets.
 
-It only reads, so it neither creates, migrates nor prunes the database. While that is missing or
-down, it logs why, answers 503, and stays ready.`
+It uses a cluster only with api.kubernetes, --kubeconfig or --context. The keys cluster and instance
+must then name the install there, on whose alerts it can act. For any other it offers the command.
+
+It neither creates, migrates nor prunes the database. While that is missing or down, it logs why,
+answers 503, and stays ready.`
 
 func newServe() *cobra.Command {
 	var cluster clusterFlags
@@ -61,13 +65,20 @@ func serve(ctx context.Context, configPath string, cluster clusterFlags, log *sl
 	if err != nil {
 		return exit.With(exit.Usage, err)
 	}
-	connect := func() (*rest.Config, error) {
+	opts := history.HandlerOptions{ReadOnly: true, Log: log, Metrics: endpoints.Metrics, Connect: func() (*rest.Config, error) {
 		connection, _, err := cluster.connect()
 		return connection, err
-	}
-	if cfg.API.Kubernetes {
-		if _, err := connect(); err != nil {
-			return fmt.Errorf("api.kubernetes: %w", err)
+	}}
+	asWritten := *cfg
+	// A kubeconfig that merely lies about may be for another cluster than the config names.
+	if cfg.API.Kubernetes || cluster.kubeconfig+cluster.context != "" {
+		connection, namespace, err := cluster.connect()
+		if err != nil {
+			return fmt.Errorf("api.kubernetes, --kubeconfig and --context need a cluster: %w", err)
+		}
+		cfg.Instance.Namespace = cmp.Or(cfg.Instance.Namespace, namespace)
+		if opts.Actor, err = silences.Open(connection, cfg.Instance); err != nil {
+			return exit.FromWatcher(err)
 		}
 	}
 
@@ -77,7 +88,7 @@ func serve(ctx context.Context, configPath string, cluster clusterFlags, log *sl
 	}
 	defer endpoints.Close()
 	log.Info("listening", "address", address, "version", build.version)
-	api, err := apiserver.Start(ctx, cfg, history.HandlerOptions{Connect: connect, ReadOnly: true, Log: log, Metrics: endpoints.Metrics})
+	api, err := apiserver.Start(ctx, cfg, opts)
 	if err != nil {
 		return exit.With(exit.Usage, err)
 	}
@@ -87,7 +98,7 @@ func serve(ctx context.Context, configPath string, cluster clusterFlags, log *sl
 	var background sync.WaitGroup
 	defer background.Wait()
 	background.Go(func() { api.WarnIfUnreadable(ctx) })
-	reloader.Run(ctx, *cfg, func() (*config.Config, error) {
+	reloader.Run(ctx, asWritten, func() (*config.Config, error) {
 		cfg, err := loadForServing(configPath)
 		if err != nil {
 			api.Restrict(config.Options{}.LoadAccess(configPath))

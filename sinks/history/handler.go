@@ -15,16 +15,20 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/jobherald/jobherald/config"
+	"github.com/jobherald/jobherald/sinks/history/internal/actions"
 	"github.com/jobherald/jobherald/sinks/history/internal/api"
 	"github.com/jobherald/jobherald/sinks/history/internal/auth"
 	"github.com/jobherald/jobherald/sinks/history/internal/store"
 	"github.com/jobherald/jobherald/sinks/history/internal/web"
+	"github.com/jobherald/jobherald/watcher/event"
 )
 
 // HandlerOptions are what a [Handler] needs beside the config.
 type HandlerOptions struct {
 	// Connect gives the cluster that reviews tokens. It is called only for api.kubernetes.
 	Connect func() (*rest.Config, error)
+	// Actor saves what callers do to the alerts of the config's cluster and instance. Without one, they are told the command to run.
+	Actor event.Actor
 	// ReadOnly neither creates nor migrates the database.
 	ReadOnly bool
 	Log      *slog.Logger
@@ -106,10 +110,11 @@ func (h *Handler) Configure(cfg *config.Config) error {
 		db.gate.Configure(cfg.API)
 	}
 	db.gate.UnusableTokens() // the log names them before any request comes
+	acting := &actions.Service{Store: db.store, Actor: h.opts.Actor, Cluster: h.cluster, Instance: h.instance, Log: h.opts.Log}
 	h.site.Store(&site{
-		database: db, external: external, isAnonymous: cfg.API.Anonymous,
-		api:  api.New(api.Options{Store: db.store, Gate: db.gate, Prefix: external.Path, Log: h.opts.Log}),
-		page: web.New(web.Options{Store: db.store, Gate: db.gate, ExternalURL: cfg.API.ExternalURL, Instance: h.instance, Log: h.opts.Log}),
+		database: db, external: external, isAnonymous: cfg.API.Anonymous, sameOrigin: sameOriginAs(external),
+		api:  api.New(api.Options{Store: db.store, Gate: db.gate, Actions: acting, Prefix: external.Path, Log: h.opts.Log}),
+		page: web.New(web.Options{Store: db.store, Gate: db.gate, Actions: acting, Prefix: external.EscapedPath(), Log: h.opts.Log}),
 	})
 	if before != nil && before.database != db {
 		return before.close()

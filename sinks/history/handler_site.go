@@ -25,7 +25,17 @@ type site struct {
 	*database
 	external    *url.URL
 	isAnonymous bool
-	api, page   http.Handler
+	// sameOrigin guards the API too, because a proxy may add a token to whatever a browser sends.
+	sameOrigin *http.CrossOriginProtection
+	api, page  http.Handler
+}
+
+func sameOriginAs(external *url.URL) *http.CrossOriginProtection {
+	guard := http.NewCrossOriginProtection()
+	if external.Host != "" {
+		_ = guard.AddTrustedOrigin(external.Scheme + "://" + external.Host) // for a proxy that rewrites Host; the config has checked the URL
+	}
+	return guard
 }
 
 func (s *site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -36,6 +46,8 @@ func (s *site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		api.Refuse(out, http.StatusRequestURITooLong, fmt.Sprintf("the path and the query may have %d bytes at most", maxURLBytes))
 	case s.isAnonymous && auth.IsRebound(r, s.external.Hostname()):
 		api.Refuse(out, http.StatusForbidden, "over loopback, the Host header must be localhost, an IP address, or the host of api.externalURL")
+	case s.sameOrigin.Check(r) != nil:
+		api.Refuse(out, http.StatusForbidden, "a browser has sent this from another site; if a proxy changes the Host header, set api.externalURL")
 	case s.external.Path != "" && r.URL.Path == s.external.Path:
 		http.Redirect(out, r, (&url.URL{Path: s.external.Path + "/", RawQuery: r.URL.RawQuery}).String(), http.StatusFound)
 	case s.hasPrefix(r.URL.Path):

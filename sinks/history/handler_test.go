@@ -1,6 +1,7 @@
 package history
 
 import (
+	gocmp "cmp"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -89,6 +90,8 @@ func TestFiltersAndPages(t *testing.T) {
 		"runs?outcome=failed&outcome=succeeded": "two one",
 		"runs?selector=team%3Dx":                "one",
 		"runs?since=30h":                        "three two",
+		"runs?since=1h":                         "three",
+		"runs?cause=backofflimitexceeded":       "two",
 		"runs?until=2001-01-01":                 "",
 		"runs?name=%27%20OR%201%3D1--":          "",
 
@@ -173,7 +176,8 @@ func TestAlertsAreListedAndDoubtIsTold(t *testing.T) {
 	failing := storetest.Status(storetest.Job{Name: "backup", Kind: event.SeriesJob}.Event(event.JobFailed), event.StateFailing)
 	storetest.WriteStatuses(t, s.writer, overdue, failing, storetest.Status(storetest.Job{}.Event(event.JobSucceeded), event.StateOK))
 	for route, want := range map[string][]event.Alert{
-		"alerts": {*failing.Alert, *overdue.Alert}, "alerts?state=overdue": {*overdue.Alert}, "alerts?kind=Job&search=back": {*failing.Alert}, "alerts?name=invoices": {},
+		"alerts": {*failing.Alert, *overdue.Alert}, "alerts?state=trouble": {*failing.Alert, *overdue.Alert},
+		"alerts?state=overdue": {*overdue.Alert}, "alerts?kind=Job&search=back": {*failing.Alert}, "alerts?name=invoices": {},
 	} {
 		if diff := cmp.Diff(want, decode[struct{ Items []event.Alert }](s, s.get(200, "all", route)).Items); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", route, diff)
@@ -204,7 +208,7 @@ func TestTheDocumentDescribesEachParameterFieldAndState(t *testing.T) {
 	t.Parallel()
 	s := serve(t, usualAccess)
 	for path, item := range s.document().Paths.Map() {
-		for _, parameter := range item.Get.Parameters {
+		for _, parameter := range gocmp.Or(item.Get, item.Post).Parameters {
 			if parameter.Value.Description == "" {
 				t.Errorf("%s does not describe its parameter %s", path, parameter.Value.Name)
 			}

@@ -108,8 +108,17 @@ func (s *Server) Close() error {
 
 // NewDatabase returns the URL of an empty one.
 func (s *Server) NewDatabase(ctx context.Context) (string, error) {
+	return s.CopyDatabase(ctx, s.url("template1"))
+}
+
+// CopyDatabase returns the URL of a new one like that at this URL, to which nobody may be connected.
+func (s *Server) CopyDatabase(ctx context.Context, url string) (string, error) {
+	original, err := pgx.ParseConfig(url)
+	if err != nil {
+		return "", err
+	}
 	name := "history_" + strings.ToLower(rand.Text())
-	return s.url(name), s.Exec(ctx, "CREATE DATABASE "+name)
+	return s.url(name), s.Exec(ctx, "CREATE DATABASE "+name+" TEMPLATE "+original.Database)
 }
 
 // Exec runs a statement outside the databases that NewDatabase has made.

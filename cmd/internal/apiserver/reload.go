@@ -35,7 +35,11 @@ func (s *Server) Restrict(limit config.API) {
 	s.apply()
 	var tokens []string
 	for _, token := range left.Tokens {
-		tokens = append(tokens, token.Name+":"+strings.Join(token.Namespaces, ","))
+		described := token.Name + ":" + strings.Join(token.Namespaces, ",")
+		if token.Write {
+			described += ":write"
+		}
+		tokens = append(tokens, described)
 	}
 	s.log.Warn("the refused config takes access to the API away; this is what is left until it is fixed",
 		"tokens", strings.Join(tokens, " "), "kubernetes", left.Kubernetes, "anonymous", left.Anonymous)

@@ -29,6 +29,7 @@ type run struct {
 	Reason  string       `json:"reason"`
 	Cause   event.Cause  `json:"cause"`
 	IsStuck bool         `json:"stuck"`
+	Pace    string       `json:"pace"`
 	// Withheld are the rights that would show more.
 	Withheld []string `json:"withheld"`
 }
@@ -137,7 +138,11 @@ func (r run) seriesName() string { return r.Cluster + "/" + r.Job.Namespace + "/
 func (r run) duration() string {
 	switch {
 	case r.Job.DurationSeconds != nil:
-		return duration.HumanDuration(time.Duration(*r.Job.DurationSeconds) * time.Second)
+		took := duration.HumanDuration(time.Duration(*r.Job.DurationSeconds) * time.Second)
+		if r.Pace != "" {
+			took += " (" + r.Pace + ")"
+		}
+		return took
 	case r.Job.Outcome == event.OutcomeUnfinished:
 		return timeSince(r.Job.StartedAt)
 	}

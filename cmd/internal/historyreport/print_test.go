@@ -81,3 +81,9 @@ func TestSeriesOfOneNameAreToldApartAndAnUnrecordedEndSaysSo(t *testing.T) {
 		t.Errorf("the table is (%v)\n%s", err, &table)
 	}
 }
+
+func TestASlowRunIsMarked(t *testing.T) {
+	if got := (run{Job: event.Job{DurationSeconds: new(int64(10800))}, Pace: "slow"}).duration(); got != "3h (slow)" {
+		t.Errorf("its duration is %q", got)
+	}
+}

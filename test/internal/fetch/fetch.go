@@ -1,4 +1,4 @@
-// Package fetch makes GET requests that must be answered with 200. It imports only the standard library.
+// Package fetch makes requests that must be answered with 200. It imports only the standard library.
 package fetch
 
 import (
@@ -15,6 +15,17 @@ func To(ctx context.Context, url string, to io.Writer) error {
 	if err != nil {
 		return err
 	}
+	return send(request, to)
+}
+
+// Do returns the answer's body.
+func Do(request *http.Request) (string, error) {
+	var body strings.Builder
+	err := send(request, &body)
+	return body.String(), err
+}
+
+func send(request *http.Request, to io.Writer) error {
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
 		return err
@@ -22,7 +33,7 @@ func To(ctx context.Context, url string, to io.Writer) error {
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
 		body, _ := io.ReadAll(response.Body)
-		return fmt.Errorf("%s: %s: %.300s", url, response.Status, body)
+		return fmt.Errorf("%s: %s: %.300s", request.URL, response.Status, body)
 	}
 	_, err = io.Copy(to, response.Body)
 	return err

@@ -120,7 +120,7 @@ func (db DB) rows(series, runs int, now time.Time) []string {
 		fmt.Sprintf(`WITH RECURSIVE n(i) AS (SELECT CAST(1 AS BIGINT) UNION ALL SELECT i + 1 FROM n WHERE i < %[1]d)
 			INSERT INTO runs (id, uid, cluster, namespace, series, name, outcome, has_verdict, is_stuck, reason, created_at, started_at, ended_at, updated_at, event_seq, cause_seq)
 			SELECT 2 * i - 1, '00000000-0000-4000-8000-' || (100000000000 + i), '%[2]s', 'team-' || (i %% %[3]d %% %[4]d), 'series-' || (i %% %[3]d), 'run-' || i,
-				CASE WHEN i %% 23 = 0 THEN 'failed' ELSE 'succeeded' END, TRUE, FALSE, CASE WHEN i %% 23 = 0 THEN 'OOMKilled' ELSE '' END,
+				CASE WHEN i %% 23 = 0 THEN 'failed' ELSE 'succeeded' END, TRUE, FALSE, CASE WHEN i %% 23 = 0 THEN 'OOMKilled, exit code 137' ELSE '' END,
 				at, at, at + took, at + took, 2 * i, 0
 			FROM (SELECT i, %[5]d + i * %[6]d / %[1]d AS at, 60 + i * 37 %% 531 AS took FROM n) timed`,
 			runs, Cluster, series, Namespaces, now.Add(-Span).Unix()-longest, int64(Span.Seconds())),
@@ -132,18 +132,19 @@ func (db DB) rows(series, runs int, now time.Time) []string {
 		"INSERT INTO labels (owner, key, value, created_at) " + labelRows(series),
 		`INSERT INTO deliveries (uid, event_id, cluster, sink, state, attempts, at_ms, reason)
 			SELECT uid, uid || '_verdict', cluster, 'hook', 'delivered', 1, ended_at * 1000, '' FROM runs`,
-		// The states 0 and 11 are failing and ok.
-		fmt.Sprintf(`INSERT INTO series (cluster, namespace, name, kind, state, is_known, is_listed, unlist_at, keep_from, active_at, last_event_at,
+		// The states 0 and 11 are failing and ok. A sort key has 40 bits for the time.
+		fmt.Sprintf(`INSERT INTO series (cluster, namespace, name, kind, states, sort_key, alert_id, is_known, is_listed, unlist_at, keep_from, active_at, last_event_at,
 				install, rival, shared_at_ms, status, past, latest)
-			SELECT r.cluster, r.namespace, r.series, r.kind, CASE r.outcome WHEN 'failed' THEN 0 ELSE 11 END, TRUE, TRUE, 0, r.ended_at, r.ended_at, r.ended_at, '', '', 0,
+			SELECT r.cluster, r.namespace, r.series, r.kind, CASE r.outcome WHEN 'failed' THEN 1 ELSE 2048 END,
+				CASE r.outcome WHEN 'failed' THEN %d ELSE CAST(4 + 11 AS BIGINT) << 40 END, CASE r.outcome WHEN 'failed' THEN r.uid ELSE '' END, TRUE, TRUE, 0, r.ended_at, r.ended_at, r.ended_at, '', '', 0,
 				'{"recurring":true,"schedule":"0 */6 * * *","lastRun":{"uid":"' || r.uid || '","name":"' || r.name || '","outcome":"' || r.outcome || '"},' ||
-					CASE r.outcome WHEN 'failed' THEN '"state":"failing","consecutiveFailures":1,"trouble":' || (SELECT body FROM events WHERE seq = r.event_seq) ||
+					CASE r.outcome WHEN 'failed' THEN '"state":"failing","consecutiveFailures":1,"since":"%s","trouble":' || (SELECT body FROM events WHERE seq = r.event_seq) ||
 						',"alert":{"id":"' || r.uid || '","state":"failing","summary":"Job ' || r.namespace || '/' || r.name ||
 						' failed: container main ran out of memory (limit 512Mi)"}}' ELSE '"state":"ok"}' END,
 				'{"lastSuccessAt":' || s.last_success || '}', s.latest
 			FROM (SELECT max(id) AS id, max(CASE outcome WHEN 'succeeded' THEN ended_at ELSE 0 END) AS last_success,
 					string_agg(outcome || ' false ' || created_at || ' ' || started_at || ' ' || ended_at || ' ' || uid, '%s' ORDER BY id DESC) AS latest
-				FROM runs WHERE id > %d GROUP BY series) s JOIN runs r ON r.id = s.id`, "\n", 2*(runs-40*series)),
+				FROM runs WHERE id > %d GROUP BY series) s JOIN runs r ON r.id = s.id`, now.Unix(), now.Format(time.RFC3339), "\n", 2*(runs-40*series)),
 		"INSERT INTO namespaces (cluster, namespace) SELECT DISTINCT cluster, namespace FROM series",
 		fmt.Sprintf("UPDATE head SET seq = %d", 2*runs),
 	}

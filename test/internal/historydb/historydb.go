@@ -63,7 +63,7 @@ func Write(ctx context.Context, db DB, events []event.Event, statuses ...event.S
 	}
 	defer os.RemoveAll(dir)
 	cluster, path := events[0].Data.Cluster, filepath.Join(dir, "config.yaml")
-	if err := os.WriteFile(path, fmt.Appendf(nil, "cluster: %s\nsinks: [%s]\n", cluster, db.Sink("history")), 0o600); err != nil {
+	if err := os.WriteFile(path, fmt.Appendf(nil, "cluster: %s\ninstance: {namespace: jobherald}\nsinks: [%s]\n", cluster, db.Sink("history")), 0o600); err != nil {
 		return err
 	}
 	var log child.Buffer
@@ -124,7 +124,7 @@ type Delivery struct {
 	Cluster, UID, EventID, Sink, State string
 	Attempts                           int
 	At                                 time.Time
-	Reason                             string
+	Reason, To                         string
 }
 
 // WriteDeliveries adds new ones to a database that Write has made.
@@ -135,8 +135,8 @@ func WriteDeliveries(ctx context.Context, db DB, deliveries []Delivery) error {
 			return err
 		}
 		for _, d := range deliveries {
-			_, err := tx.ExecContext(ctx, "INSERT INTO deliveries (uid, event_id, cluster, sink, state, attempts, at_ms, reason) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
-				d.UID, d.EventID, d.Cluster, d.Sink, d.State, d.Attempts, d.At.UnixMilli(), d.Reason)
+			_, err := tx.ExecContext(ctx, "INSERT INTO deliveries (uid, event_id, cluster, sink, state, attempts, at_ms, reason, channel) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)",
+				d.UID, d.EventID, d.Cluster, d.Sink, d.State, d.Attempts, d.At.UnixMilli(), d.Reason, d.To)
 			if err != nil {
 				return errors.Join(err, tx.Rollback())
 			}

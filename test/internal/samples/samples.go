@@ -77,7 +77,7 @@ func (w *writer) write() {
 		}
 		if slices.Contains(w.missed, ago) {
 			w.hasMissed = true
-			w.aboutCronJob(event.CronJobMissed, at, "did not start its run that was due at "+at.Format("15:04 UTC"))
+			w.aboutCronJob(event.CronJobMissed, at, "did not start its run of "+at.Format(time.RFC3339))
 			continue
 		}
 		growth := 1 + w.growth*float64(i)/float64(len(starts))
@@ -101,7 +101,11 @@ func (w *writer) status(next time.Time) event.Status {
 	case event.StateFailing:
 		status.Since, status.Alert.Since = w.failingSince, w.failingSince
 	case event.StateFlapping:
-		status.Alert.Acknowledged = &event.Mark{By: "ada@example.com", At: latest.Time.Add(3 * time.Minute), Comment: "The warehouse is being moved."}
+		status.Since = latest.Time.Add(-100 * time.Minute)
+		status.Alert.Since = status.Since
+		status.Alert.Acknowledged = &event.Mark{By: "on-call", At: latest.Time.Add(3 * time.Minute), Comment: "The warehouse is being moved."}
+	case event.StateStale:
+		status.Also = []event.State{event.StateSuspended}
 	case event.StateSuspended:
 		status.Since = latest.Time
 	}
@@ -145,7 +149,7 @@ func (w *writer) aboutJob(eventType event.Type, at time.Time, job event.Job, wha
 func (w *writer) tell(e event.Event, sink, state string, attempts int, reason string) {
 	w.Deliveries = append(w.Deliveries, historydb.Delivery{
 		Cluster: Cluster, UID: e.Data.Job.UID, EventID: e.ID, Sink: sink, State: state, Attempts: attempts,
-		At: e.Time.Add(time.Duration(attempts*attempts) * time.Second), Reason: reason,
+		At: e.Time.Add(time.Duration(attempts*attempts) * time.Second), Reason: reason, To: map[string]string{"slack": "#" + w.namespace}[sink],
 	})
 }
 
@@ -188,7 +192,7 @@ func (w *writer) fail(job event.Job, took time.Duration, f failure) {
 	w.lastFailure = e
 	if w.streak == 1 {
 		w.failingSince = e.Time
-		w.tell(e, "pager", "held", 0, "1 run has failed, and afterFailures is 2")
+		w.tell(e, "pager", "held", 0, "afterFailures is 2, and this is failure 1 in a row")
 		return
 	}
 	w.tell(e, "pager", "delivered", 3, "503 Service Unavailable")

@@ -2,7 +2,6 @@ package api
 
 import (
 	"context"
-	"slices"
 
 	"github.com/jobherald/jobherald/sinks/history/internal/store"
 	"github.com/jobherald/jobherald/watcher/event"
@@ -13,14 +12,18 @@ type openAlert struct {
 	Withholding
 }
 
+func alertOf(series store.Series) openAlert {
+	return openAlert{*series.Alert, withholding(series.Withheld)}
+}
+
 type alertList struct {
-	Items []openAlert `json:"items" nullable:"false" doc:"They are in the order of their series."`
+	Items []openAlert `json:"items" nullable:"false" doc:"Those that nobody has acknowledged or silenced are first, recurring before one-off, and then by how long and how often."`
 	Next  string      `json:"next,omitempty" doc:"The cursor of the next page. Only the last page has none."`
 	Noticed
 }
 
 func (s *server) listAlerts(ctx context.Context, input *seriesListInput) (alertList, error) {
-	trouble := slices.DeleteFunc(event.States(), func(state event.State) bool { return !state.IsTrouble() })
+	trouble := event.TroubleStates()
 	filter, page, err := input.parseAmong(trouble)
 	if err != nil {
 		return alertList{}, err
@@ -33,7 +36,7 @@ func (s *server) listAlerts(ctx context.Context, input *seriesListInput) (alertL
 		if err != nil {
 			return alertList{}, err
 		}
-		alerts := mapItems(list.Items, func(series store.Series) openAlert { return openAlert{*series.Alert, withholding(series.Withheld)} })
+		alerts := mapItems(list.Items, alertOf)
 		noticed, err := s.noticesOf(ctx, scope, filter.Cluster)
 		return alertList{alerts, string(list.Next), noticed}, err
 	})

@@ -1,6 +1,6 @@
-// Package api serves the history under /api/v1. It only reads.
+// Package api serves the history under /api/v1. It changes nothing but jobherald's own alerts.
 //
-// Of this module it may import only auth, store, config and event.
+// Of this module it may import only actions, auth, store, config and event.
 package api
 
 import (
@@ -8,6 +8,7 @@ import (
 	"context"
 	"log/slog"
 	"net/http"
+	"strings"
 	"sync"
 	"time"
 
@@ -16,6 +17,7 @@ import (
 	"golang.org/x/sync/singleflight"
 	"golang.org/x/time/rate"
 
+	"github.com/jobherald/jobherald/sinks/history/internal/actions"
 	"github.com/jobherald/jobherald/sinks/history/internal/auth"
 	"github.com/jobherald/jobherald/sinks/history/internal/store"
 )
@@ -30,8 +32,9 @@ const (
 
 // Options are all required, but for Prefix.
 type Options struct {
-	Store store.Reader
-	Gate  *auth.Gate
+	Store   store.Reader
+	Gate    *auth.Gate
+	Actions *actions.Service
 	// Prefix is the path of api.externalURL. Requests come without it.
 	Prefix string
 	Log    *slog.Logger
@@ -56,6 +59,7 @@ func New(opts Options) http.Handler {
 	api.UseMiddleware(checkParameters)
 	s.addRuns(api)
 	s.addSeries(api)
+	s.addActions(api)
 	s.addEvents(api)
 	addDocument(api)
 	s.routes.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
@@ -73,12 +77,15 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Cache-Control", "no-store")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	caller, err := s.Gate.Authenticate(r.Context(), auth.BearerToken(r.Header.Get("Authorization")))
-	switch {
+	switch isAction := strings.HasPrefix(r.URL.Path, root+"/alerts/"); {
 	case err != nil:
 		write(w, s.problemOf(r.Context(), err))
-	case r.Method != http.MethodGet && r.Method != http.MethodHead:
+	case isAction && r.Method != http.MethodPost:
+		w.Header().Set("Allow", "POST")
+		Refuse(w, http.StatusMethodNotAllowed, "an action on an alert takes POST; to read alerts, GET "+s.Prefix+root+"/alerts")
+	case !isAction && r.Method != http.MethodGet && r.Method != http.MethodHead:
 		w.Header().Set("Allow", "GET, HEAD")
-		Refuse(w, http.StatusMethodNotAllowed, "the API only reads; use GET")
+		Refuse(w, http.StatusMethodNotAllowed, "this route only reads; use GET")
 	default:
 		s.routes.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), callerKey{}, caller)))
 	}
@@ -100,7 +107,7 @@ func get[I, O any](s *server, api huma.API, op huma.Operation, handle func(conte
 
 func operation(op huma.Operation) huma.Operation {
 	// huma would refuse with 422, and without saying what to write instead. The inputs check themselves.
-	op.Method, op.Path, op.SkipValidateParams = http.MethodGet, root+op.Path, true
+	op.Method, op.Path, op.SkipValidateParams = cmp.Or(op.Method, http.MethodGet), root+op.Path, true
 	op.Responses = withRefusals(op.Responses)
 	return op
 }

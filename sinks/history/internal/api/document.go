@@ -13,20 +13,22 @@ import (
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
-const overview = `The history of Kubernetes Jobs. It only reads, and later releases may add fields and values.
+const overview = `The history of Kubernetes Jobs. It changes nothing but jobherald's own alerts, and later releases may add fields and values.
 What a token does not open is absent from lists and streams, and 404 by itself.`
 
 // refusals describes each status of an error. Every operation lists them all.
 var refusals = map[string]string{
-	"400": "A parameter is bad, unknown or given twice. `detail` and `errors[0].location` name it.",
+	"400": "A parameter or the body is bad, unknown or given twice. `detail` and `errors[0].location` name it.",
 	"401": "The token is missing, wrong or revoked.",
-	"403": "With anonymous access over loopback, the Host header is not localhost, an IP address or the host of api.externalURL.",
-	"404": "There is no such run or series, or the token does not open it.",
-	"405": "The method is neither GET nor HEAD.",
+	"403": "The caller may not act on the alert, or a browser has sent the action from another site. Or, with anonymous access over loopback, the Host header is not localhost, an IP address or the host of api.externalURL.",
+	"404": "There is no such run, series or open alert, or the token does not open it.",
+	"405": "The route does not take the method.",
 	"414": "The path and the query have over 4,096 bytes.",
 	"429": "Too many waits and streams are open, or the caller's other requests have kept this one waiting for 15 s.",
 	"503": "The database or the cluster cannot be asked, or the replica is shutting down. Ask again. The server's log has the cause.",
 }
+
+const conflict = "The alert is of a cluster or an install that this server does not reach, and `detail` has the command to run there. Or there is no room for the action."
 
 // eventFields describes, by JSON name, those fields of an event's data that a run is mostly read for.
 var eventFields = map[string]string{
@@ -52,6 +54,12 @@ var alertFields = map[string]string{
 	"silenced":     "Who has silenced it, and until when, while a silence covers all of its trouble.",
 }
 
+var silenceFields = map[string]string{
+	"by":     "Who has added it, or else config or jobherald/mute-until.",
+	"id":     "What `jobherald silence expire` takes. Only one that was added has it.",
+	"target": "The namespace or namespace/series that it is for, which may be a pattern.",
+}
+
 // newDocument starts the OpenAPI document, to which huma adds each operation.
 func newDocument(prefix string) *huma.OpenAPI {
 	components := &huma.Components{
@@ -65,6 +73,7 @@ func newDocument(prefix string) *huma.OpenAPI {
 	for status, description := range refusals {
 		components.Responses[status] = &huma.Response{Description: description, Content: problem}
 	}
+	components.Responses["409"] = &huma.Response{Description: conflict, Content: problem}
 	return &huma.OpenAPI{
 		OpenAPI:    "3.1.0",
 		Info:       &huma.Info{Title: "jobherald", Version: "1", Description: overview},
@@ -109,6 +118,9 @@ func addDocument(api huma.API) {
 		for field, description := range alertFields {
 			schemas[name].Properties[field].Description = description
 		}
+	}
+	for field, description := range silenceFields {
+		schemas["Silence"].Properties[field].Description = description
 	}
 	schemas["Event"].Description = "A CloudEvent 1.0, as a webhook gets it. The manual's page on events describes each type and field."
 	schemas["Run"].Description = "One Job. It has the fields of its verdict's data, or before the verdict those of its latest event's."

@@ -23,5 +23,5 @@ type notice struct {
 func (s *server) noticesOf(ctx context.Context, scope store.Scope, cluster string) (Noticed, error) {
 	found, err := s.Store.Notices(ctx, scope, time.Now())
 	found = slices.DeleteFunc(found, func(n store.Notice) bool { return cluster != "" && n.Cluster != cluster })
-	return Noticed{mapItems(found, func(n store.Notice) notice { return notice(n) })}, err
+	return Noticed{mapItems(found, func(n store.Notice) notice { return notice{n.Cluster, n.Reason, n.Message} })}, err
 }

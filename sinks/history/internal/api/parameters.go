@@ -112,8 +112,8 @@ type Filters struct {
 	Name     string   `query:"name" doc:"The Job's name."`
 	Outcome  []string `query:"outcome,explode" doc:"Any of succeeded, failed, aborted, unknown and unfinished. Put commas between them, or repeat the parameter."`
 	Selector string   `query:"selector" doc:"A label selector as for kubectl -l, of up to 10 requirements and 100 values. It is compared with the labels at the Job's first event."`
-	Since    string   `query:"since" doc:"A time such as 2026-03-01T02:00:00Z, a date in UTC, or a duration before now such as 12h. It bounds a run's creation or an event's time, and is inclusive."`
-	Until    string   `query:"until" doc:"The upper bound, written like since. It is exclusive."`
+	Since    string   `query:"since" doc:"A time such as 2026-03-01T02:00:00Z, a date in UTC, or a duration before now such as 12h. A run counts if it was unfinished at that time or later, and an event by its own time. It is inclusive."`
+	Until    string   `query:"until" doc:"The upper bound, written like since. A run counts if it was created before it. It is exclusive."`
 }
 
 var outcomes = []event.Outcome{event.OutcomeSucceeded, event.OutcomeFailed, event.OutcomeAborted, event.OutcomeUnknown, event.OutcomeUnfinished}
@@ -207,18 +207,11 @@ func parseTime(parameter, text string) (time.Time, error) {
 	if text == "" {
 		return time.Time{}, nil
 	}
-	for _, layout := range []string{time.RFC3339, time.DateOnly} {
-		// The plus of an offset arrives as a space unless it was escaped.
-		at, err := time.Parse(layout, strings.ReplaceAll(text, " ", "+"))
-		if err == nil {
-			return at, nil
-		}
-	}
-	ago, err := config.ParseDuration(text)
+	at, err := config.ParseTime(text, time.Now())
 	if err != nil {
-		return time.Time{}, badParameter(parameter, "%q is no time; write it like 2026-03-01T02:00:00Z, 2026-03-01, or 12h for so long ago", text)
+		return at, badParameter(parameter, "%q %v", text, err)
 	}
-	return time.Now().Add(-ago), nil
+	return at, nil
 }
 
 func mapItems[T, U any](items []T, convert func(T) U) []U {

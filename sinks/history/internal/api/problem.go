@@ -10,6 +10,7 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
+	"github.com/jobherald/jobherald/sinks/history/internal/actions"
 	"github.com/jobherald/jobherald/sinks/history/internal/auth"
 	"github.com/jobherald/jobherald/sinks/history/internal/store"
 )
@@ -45,9 +46,14 @@ func (p *problem) GetHeaders() http.Header {
 // problemOf keeps the text of an unexpected error for the log, since it may name a host or a file.
 func (s *server) problemOf(ctx context.Context, err error) *problem {
 	known, isKnown := errors.AsType[*problem](err)
+	refusal, isRefusal := errors.AsType[*actions.Refusal](err)
 	switch {
 	case isKnown:
 		return known
+	case isRefusal && refusal.Field != "":
+		return badParameter(refusal.Field, "%s", refusal.Text)
+	case isRefusal:
+		return newProblem(refusal.Status, refusal.Text)
 	case errors.Is(err, auth.ErrUnauthenticated):
 		return newProblem(http.StatusUnauthorized, `send a valid token, as "Authorization: Bearer TOKEN"`)
 	case errors.Is(err, store.ErrNotFound):

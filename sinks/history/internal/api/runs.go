@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/danielgtaylor/huma/v2"
@@ -19,11 +20,19 @@ const maxWait = 10 * time.Minute
 // Run is one Job, with the fields of its verdict's data, or before that of its latest event's.
 type Run struct {
 	event.Data
-	Stuck bool `json:"stuck,omitempty" doc:"True before the verdict, while the Job cannot move."`
+	Stuck                 bool          `json:"stuck,omitempty" doc:"True before the verdict, while the Job cannot move."`
+	Pace                  event.Anomaly `json:"pace,omitempty" doc:"slow or fast, for a success with that anomaly, or one that took over 3 times or under a fifth of medianDurationSeconds."`
+	MedianDurationSeconds *float64      `json:"medianDurationSeconds,omitempty" doc:"For a success, the median duration of up to 40 before it. It is absent unless there were three."`
 	Withholding
 }
 
-func runOf(r store.Run) Run { return Run{r.Data, r.IsStuck, withholding(r.Withheld)} }
+func runOf(r store.Run) Run {
+	run := Run{Data: r.Data, Stuck: r.IsStuck, Pace: r.Pace, Withholding: withholding(r.Withheld)}
+	if r.Usual != nil {
+		run.MedianDurationSeconds = new(r.Usual.Seconds())
+	}
+	return run
+}
 
 type runList struct {
 	Items []Run  `json:"items" nullable:"false" doc:"The latest to be created is first."`
@@ -43,7 +52,23 @@ type delivery struct {
 	Attempts int           `json:"attempts" doc:"How often the sink was called."`
 	At       time.Time     `json:"at,omitzero" doc:"When it came into this state, or for a pending one when it last failed."`
 	Reason   string        `json:"reason,omitempty" doc:"Why it was held back, given up or dropped, or else the last error."`
+	To       string        `json:"to,omitempty" doc:"The channel, for a sink that has several."`
+	LastSent *sent         `json:"lastSent,omitempty" doc:"For trouble that was held, the last of its type and series that the sink did deliver."`
 	Withholding
+}
+
+type sent struct {
+	UID     string    `json:"uid,omitempty" doc:"That of the run which it was about."`
+	Summary string    `json:"summary" doc:"What it said."`
+	At      time.Time `json:"at" doc:"When it was delivered."`
+	To      string    `json:"to,omitempty" doc:"The channel, for a sink that has several."`
+}
+
+func sentOf(s *store.Sent) *sent {
+	if s == nil {
+		return nil
+	}
+	return &sent{s.Event.RunUID(), s.Event.Data.Summary, s.At, s.To}
 }
 
 type deliveryState string
@@ -62,13 +87,14 @@ func detailOf(r store.RunDetail) runDetail {
 	return runDetail{
 		Run: runOf(r.Run), Events: mapItems(r.Events, eventOf),
 		Deliveries: mapItems(r.Deliveries, func(d store.Delivery) delivery {
-			return delivery{d.EventID, d.Sink, deliveryState(d.State), d.Attempts, d.At, d.Reason, withholding(d.Withheld)}
+			return delivery{d.EventID, d.Sink, deliveryState(d.State), d.Attempts, d.At, d.Reason, d.To, sentOf(d.LastSent), withholding(d.Withheld)}
 		}),
 	}
 }
 
 type runsInput struct {
 	Filters
+	Cause string `query:"cause" doc:"A cause as a message gives it, such as \"Error, exit code 1\", or a reason such as OOMKilled for all its exit codes. Lost finds the lost runs."`
 	Paging
 }
 
@@ -88,6 +114,7 @@ func (s *server) listRuns(ctx context.Context, input *runsInput) (runList, error
 	if err := cmp.Or(filterErr, pageErr); err != nil {
 		return runList{}, err
 	}
+	filter.Cause, filter.AnyExitCode = strings.TrimSpace(input.Cause), true
 	return scoped(ctx, filter.Namespace, func(ctx context.Context, scope store.Scope) (runList, error) {
 		list, err := s.Store.Runs(ctx, scope, filter, page)
 		return runList{mapItems(list.Items, runOf), string(list.Next)}, err
@@ -125,7 +152,8 @@ func (s *server) findRun(ctx context.Context, uid string) (store.RunDetail, erro
 	if !scope.Covers(store.Namespace{Cluster: run.Cluster, Name: run.Job.Namespace}) {
 		return store.RunDetail{}, store.ErrNotFound
 	}
-	return run, nil
+	err = s.Store.AddLastSent(ctx, scope, &run)
+	return run, err
 }
 
 // awaitVerdict gives the run as it is when the time is up. It outlasts an outage that begins while it waits.

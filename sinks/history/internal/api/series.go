@@ -3,6 +3,7 @@ package api
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"github.com/danielgtaylor/huma/v2"
@@ -18,14 +19,16 @@ type SeriesStatus struct {
 	Name      string           `json:"name" doc:"The name of what joins its runs, such as their CronJob."`
 	Kind      event.SeriesKind `json:"kind" doc:"What joins its runs: CronJob, JobSet, ScaledJob, Hook (of Helm or Argo CD), Named (the annotation jobherald/series), Generated (a generated or stamped name) or Job (only their name)."`
 
-	State      seriesState  `json:"state"`
-	Since      time.Time    `json:"since,omitzero" doc:"When the trouble or the suspension began."`
-	Summary    string       `json:"summary,omitempty" doc:"What the trouble is, in one sentence."`
-	SummaryUID string       `json:"troubleUid,omitempty" doc:"The UID of the run that has the trouble, if a run has it. The history lacks one that ended before it began."`
-	Running    int          `json:"running" doc:"How many runs have started and not ended."`
-	Queued     int          `json:"queued" doc:"How many runs are suspended or have yet to start."`
-	Alert      *event.Alert `json:"alert,omitempty" doc:"Its open alert. It is there exactly if the state is trouble."`
-	LastRun    *lastRun     `json:"lastRun,omitempty" doc:"The run that was created last, which may be unfinished."`
+	State      seriesState     `json:"state"`
+	States     []event.State   `json:"states" nullable:"false" doc:"All that hold: state, any other trouble, and suspended or deleted. The filter state goes by these."`
+	Since      time.Time       `json:"since,omitzero" doc:"When the trouble or the suspension began."`
+	Summary    string          `json:"summary,omitempty" doc:"What the trouble is, in one sentence."`
+	SummaryUID string          `json:"troubleUid,omitempty" doc:"The UID of the run that has the trouble, if a run has it. The history lacks one that ended before it began."`
+	Running    int             `json:"running" doc:"How many runs have started and not ended."`
+	Queued     int             `json:"queued" doc:"How many runs are suspended or have yet to start."`
+	Alert      *event.Alert    `json:"alert,omitempty" doc:"Its open alert. It is there exactly if the state is trouble."`
+	Silences   []event.Silence `json:"silences,omitempty" nullable:"false" doc:"Up to five that hold for it or for any of its trouble, the last to end first. Only a series that recurs or has an alert lists them."`
+	LastRun    *lastRun        `json:"lastRun,omitempty" doc:"The run that was created last, which may be unfinished."`
 
 	ConsecutiveFailures int       `json:"consecutiveFailures" doc:"How many runs have failed since the last success."`
 	LastSuccessAt       time.Time `json:"lastSuccessAt,omitzero" doc:"When a run last succeeded. It is absent if none is known to have."`
@@ -70,7 +73,7 @@ func (seriesState) Schema(huma.Registry) *huma.Schema {
 func statusOf(s store.Series) SeriesStatus {
 	status := SeriesStatus{
 		Cluster: s.Cluster, Namespace: s.Namespace, Name: s.Name, Kind: s.Kind,
-		State: seriesState(s.State), Since: s.Since, Summary: s.Summary(), SummaryUID: s.TroubleUID(),
+		State: seriesState(s.State), States: s.AllStates(), Silences: s.Silences, Since: s.Since, Summary: s.Summary(), SummaryUID: s.TroubleUID(),
 		Running: s.Running, Queued: s.Queued, Alert: s.Alert, LastRun: (*lastRun)(s.LastRun),
 		ConsecutiveFailures: s.ConsecutiveFailures, LastSuccessAt: s.LastSuccessAt, LastEventAt: s.LastEventAt,
 		Schedule: s.Schedule, TimeZone: s.TimeZone, NextRunAt: s.NextRunAt, Succeeded: s.Succeeded, Failed: s.Failed,
@@ -87,7 +90,7 @@ func statusOf(s store.Series) SeriesStatus {
 }
 
 type seriesList struct {
-	Items []SeriesStatus `json:"items" nullable:"false" doc:"They are in the order of their states, and then by namespace, name, cluster and kind."`
+	Items []SeriesStatus `json:"items" nullable:"false" doc:"Those in trouble are first, in the order of the alerts. The others follow by state, namespace, name, cluster and kind."`
 	Next  string         `json:"next,omitempty" doc:"The cursor of the next page. Only the last page has none: a page of large items ends before its limit."`
 	Noticed
 }
@@ -101,7 +104,7 @@ type seriesListInput struct {
 	Place
 	Name   string   `query:"name" doc:"The series' name. Only this finds one that ran once or is no longer watched, and has been at rest for three days."`
 	Kind   string   `query:"kind" doc:"The series' kind, such as CronJob."`
-	State  []string `query:"state,explode" doc:"Any of the states of a series, such as failing,stuck."`
+	State  []string `query:"state,explode" doc:"Any of the states of a series, such as failing,stuck, or trouble for all that have an alert."`
 	Search string   `query:"search" doc:"A part of namespace/name, in upper or lower case."`
 	Paging
 }
@@ -116,7 +119,7 @@ type seriesInput struct {
 func (s *server) addSeries(api huma.API) {
 	get(s, api, huma.Operation{OperationID: "listSeries", Path: "/series", Summary: "List series, those in trouble first"}, s.listSeries)
 	get(s, api, huma.Operation{OperationID: "getSeries", Path: "/series/{namespace}/{name}", Summary: "Get a series"}, s.getSeries)
-	get(s, api, huma.Operation{OperationID: "listAlerts", Path: "/alerts", Summary: "List the open alerts, the worst first"}, s.listAlerts)
+	get(s, api, huma.Operation{OperationID: "listAlerts", Path: "/alerts", Summary: "List the open alerts, those that most need a person first"}, s.listAlerts)
 }
 
 func (s *server) listSeries(ctx context.Context, input *seriesListInput) (seriesList, error) {
@@ -135,7 +138,7 @@ func (s *server) listSeries(ctx context.Context, input *seriesListInput) (series
 }
 
 func (input *seriesListInput) parseAmong(known []event.State) (store.SeriesFilter, store.Page, error) {
-	states, stateErr := parseList("state", input.State, oneOf(known))
+	states, stateErr := parseList("state", input.State, oneOf(append(slices.Clone(known), store.AnyTrouble)))
 	kind, kindErr := parseKind(input.Kind)
 	page, pageErr := input.parse()
 	filter := store.SeriesFilter{Cluster: input.Cluster, Namespace: input.Namespace, Name: input.Name, Kind: kind, Search: input.Search, States: states}

@@ -1,4 +1,4 @@
-// Package auth says who is calling the API or the page, and which runs they may read.
+// Package auth says who is calling the API or the page, which runs they may read, and on which alerts they may act.
 //
 // Of this module it may import only config and store.
 package auth
@@ -82,8 +82,9 @@ type Caller struct {
 
 	gate  *Gate
 	token string
-	// namespaces are those of a token in the config. user is set instead for one of the cluster.
+	// namespaces and canWrite are those of a token in the config. user is set instead for one of the cluster.
 	namespaces config.Patterns
+	canWrite   bool
 	user       *user
 }
 
@@ -101,7 +102,7 @@ func (g *Gate) Authenticate(ctx context.Context, token string) (*Caller, error) 
 	}
 	setting := rules.tokens.find(token)
 	if setting != nil {
-		return &Caller{Name: setting.Name, gate: g, token: token, namespaces: setting.Namespaces}, nil
+		return &Caller{Name: setting.Name, gate: g, token: token, namespaces: setting.Namespaces, canWrite: setting.Write}, nil
 	}
 	if !rules.kubernetes {
 		return nil, ErrUnauthenticated

@@ -97,6 +97,7 @@ type right authorizationv1.ResourceAttributes
 
 var (
 	listJobs    = right{Verb: "list", Group: "batch", Resource: "jobs"}
+	patchJobs   = right{Verb: "patch", Group: "batch", Resource: "jobs"}
 	otherRights = map[store.Rights]right{
 		store.ListPods:     {Verb: "list", Resource: "pods"},
 		store.GetLogs:      {Verb: "get", Resource: "pods", Subresource: "log"},

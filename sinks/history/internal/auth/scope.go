@@ -38,6 +38,18 @@ func (c *Caller) Bounds() store.Scope {
 	return store.Scope{Namespaces: c.namespaces}
 }
 
+// MayWrite reports whether the caller may acknowledge, silence and resolve the alerts of a namespace. An anonymous one never may.
+func (c *Caller) MayWrite(ctx context.Context, in store.Namespace) (bool, error) {
+	if c.user == nil {
+		return c.canWrite && c.namespaces.Match(in.Name), nil
+	}
+	reviewer, err := c.gate.reviewer()
+	if err != nil || in.Cluster != c.gate.opts.Cluster {
+		return false, err
+	}
+	return reviewer.may(ctx, c.user, patchJobs, in.Name)
+}
+
 func (c *Caller) hasPatterns() bool {
 	return slices.ContainsFunc(c.namespaces, func(name string) bool { return strings.ContainsAny(name, "*?[") })
 }

@@ -23,10 +23,10 @@ func (s *Store) Clusters(ctx context.Context, scope Scope) ([]Cluster, error) {
 		visible := within(scope, "n")
 		where.add("name IN (SELECT cluster FROM namespaces n"+visible.String()+")", visible.args...)
 	}
-	return read(ctx, s, "SELECT name, seen_at FROM clusters"+where.String()+" ORDER BY name", where.args, func(rows *sql.Rows) (c Cluster, err error) {
-		var seenAt int64
-		err = rows.Scan(&c.Name, &seenAt)
-		c.SeenAt = timeOf(seenAt)
+	return read(ctx, s, "SELECT name, seen_at, records_from FROM clusters"+where.String()+" ORDER BY name", where.args, func(rows *sql.Rows) (c Cluster, err error) {
+		var seenAt, recordsFrom int64
+		err = rows.Scan(&c.Name, &seenAt, &recordsFrom)
+		c.SeenAt, c.RecordsFrom = timeOf(seenAt), timeOf(recordsFrom)
 		return c, err
 	})
 }

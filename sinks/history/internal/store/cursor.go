@@ -17,7 +17,7 @@ type position struct {
 // The lists. A cursor of one does not open in another.
 const (
 	runList    = "runs"
-	seriesList = "series and kind"
+	seriesList = "series by need"
 	eventList  = "events"
 	eventTail  = "tail"
 )

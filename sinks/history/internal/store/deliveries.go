@@ -11,7 +11,7 @@ import (
 
 // A delivery is final, so that neither a reminder nor a repeat after a crash hides when someone was first told.
 const updateDelivery = `ON CONFLICT (uid, event_id, cluster, sink) DO UPDATE
-	SET state = excluded.state, at_ms = excluded.at_ms, reason = excluded.reason,
+	SET state = excluded.state, at_ms = excluded.at_ms, reason = excluded.reason, channel = excluded.channel,
 		attempts = CASE WHEN excluded.attempts > deliveries.attempts THEN excluded.attempts ELSE deliveries.attempts END
 	WHERE deliveries.state <> 'delivered' AND (excluded.state = 'delivered' OR excluded.at_ms >= deliveries.at_ms)`
 
@@ -19,7 +19,7 @@ const updateDelivery = `ON CONFLICT (uid, event_id, cluster, sink) DO UPDATE
 func (s *Store) WriteDeliveries(ctx context.Context, records []extension.Record) error {
 	for chunk := range slices.Chunk(records, maxBatch) {
 		err := s.transact(ctx, func(tx session, _ int64) error {
-			return tx.insert(ctx, "deliveries (uid, event_id, cluster, sink, state, attempts, at_ms, reason)", updateDelivery, deliveryRows(chunk))
+			return tx.insert(ctx, "deliveries (uid, event_id, cluster, sink, state, attempts, at_ms, reason, channel)", updateDelivery, deliveryRows(chunk))
 		})
 		if err != nil {
 			return err
@@ -45,7 +45,7 @@ func deliveryRows(records []extension.Record) (rows []values) {
 	}
 	for _, k := range keys {
 		d := latest[k]
-		rows = append(rows, values{k.UID, k.EventID, k.Cluster, k.Sink, string(d.State), d.Attempts, d.At.UnixMilli(), storable(d.Reason)})
+		rows = append(rows, values{k.UID, k.EventID, k.Cluster, k.Sink, string(d.State), d.Attempts, d.At.UnixMilli(), storable(d.Reason), storable(d.To)})
 	}
 	return rows
 }
@@ -60,11 +60,11 @@ func supersedes(next, before extension.Record) bool {
 
 // deliveriesOf is for a run that the caller may see.
 func (s *Store) deliveriesOf(ctx context.Context, run runKey) ([]Delivery, error) {
-	query := `SELECT d.event_id, d.sink, d.state, d.attempts, d.at_ms, d.reason FROM deliveries d` + s.dialect.useIndex("deliveries_by_event") + `
+	query := `SELECT d.event_id, d.sink, d.state, d.attempts, d.at_ms, d.reason, d.channel FROM deliveries d` + s.dialect.useIndex("deliveries_by_event") + `
 		CROSS JOIN events e WHERE d.uid = ? AND d.cluster = ? AND e.uid = d.uid AND e.id = d.event_id AND e.cluster = d.cluster ORDER BY e.seq, d.sink`
 	return read(ctx, s, query, values{run.uid, run.cluster}, func(rows *sql.Rows) (d Delivery, err error) {
 		var at int64
-		err = rows.Scan(&d.EventID, &d.Sink, &d.State, &d.Attempts, &at, &d.Reason)
+		err = rows.Scan(&d.EventID, &d.Sink, &d.State, &d.Attempts, &at, &d.Reason, &d.To)
 		d.Cluster, d.UID, d.At = run.cluster, run.uid, time.UnixMilli(at).UTC()
 		return d, err
 	})

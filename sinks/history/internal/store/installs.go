@@ -24,6 +24,8 @@ type Notice struct {
 	Reason  NoticeReason
 	// Message is for a person.
 	Message string
+	// Install is the one that NoticeInstallSilent is about.
+	Install string
 }
 
 // NoticeReason is one word for a Notice.
@@ -74,11 +76,11 @@ func (s *Store) Report(ctx context.Context, leader extension.Leader, lag extensi
 	cluster := storable(leader.Cluster)
 	var heardFrom []values
 	if !lag.IsBlind {
-		heardFrom = []values{{cluster, seconds(at)}}
+		heardFrom = []values{{cluster, seconds(at), seconds(at)}}
 	}
 	const columns = "reported_at_ms, is_behind, has_dead_letters"
 	return s.transact(ctx, func(tx session, _ int64) error {
-		if err := tx.insert(ctx, "clusters (name, seen_at)", replacing("name", "seen_at"), heardFrom); err != nil {
+		if err := tx.insert(ctx, "clusters (name, seen_at, records_from)", replacing("name", "seen_at"), heardFrom); err != nil {
 			return err
 		}
 		row := values{cluster, leader.Instance, at.UnixMilli(), lag.IsBehind, lag.HasDeadLetters}
@@ -129,7 +131,7 @@ type noticing struct {
 // add keeps the first for each reason.
 func (n *noticing) add(reason NoticeReason, message string) {
 	if !slices.ContainsFunc(n.found, func(other Notice) bool { return other.Reason == reason }) {
-		n.found = append(n.found, Notice{n.cluster.Name, reason, message})
+		n.found = append(n.found, Notice{Cluster: n.cluster.Name, Reason: reason, Message: message})
 	}
 }
 
@@ -167,7 +169,8 @@ func (n *noticing) lookAtSilent(ctx context.Context, silent install) error {
 	where.add("s.is_known AND s.install = ?", silent.name)
 	series, err := n.anySeries(ctx, "series_by_install", where)
 	if series != "" {
-		n.add(NoticeInstallSilent, fmt.Sprintf("The install %s of cluster %s has stopped reporting, so series such as %s may be out of date.", silent.name, n.cluster.Name, series))
+		message := fmt.Sprintf("The install %s of cluster %s has stopped reporting, so series such as %s may be out of date.", silent.name, n.cluster.Name, series)
+		n.found = append(n.found, Notice{n.cluster.Name, NoticeInstallSilent, message, silent.name})
 	}
 	return err
 }

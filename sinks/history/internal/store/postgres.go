@@ -122,7 +122,7 @@ func (postgresServer) checkWritable(ctx context.Context, writers *sql.DB) error 
 
 func (postgresServer) tablesQuery() string {
 	return `SELECT tablename FROM pg_tables WHERE schemaname = current_schema() AND tablename IN
-		('` + versionTable + `', 'head', 'clusters', 'installs', 'namespaces', 'events', 'runs', 'labels', 'series', 'deliveries') ORDER BY tablename`
+		('` + versionTable + `', 'head', 'clusters', 'installs', 'namespaces', 'events', 'runs', 'labels', 'series', 'series_1', 'deliveries') ORDER BY tablename`
 }
 
 func (p postgresServer) migrate(ctx context.Context, db *sql.DB) error {

@@ -45,6 +45,9 @@ type pruning struct {
 
 // step does the first kind of work that there is. The order keeps a row for as long as another refers to it.
 func (p pruning) step(ctx context.Context) (more bool, err error) {
+	if _, err := p.exec(ctx, "UPDATE clusters SET records_from = ? WHERE name = ? AND records_from < ?", p.cutoff, p.cluster, p.cutoff); err != nil {
+		return false, err
+	}
 	for _, work := range []func(context.Context) (int64, error){p.unlist, p.retiredInstalls, p.endedRuns, p.abandonedRuns, p.cronJobEvents, p.deliveries, p.series} {
 		if rows, err := work(ctx); err != nil || rows > 0 {
 			return err == nil, err

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/jobherald/jobherald/watcher/event"
 )
@@ -16,7 +17,7 @@ const maxRepeats = 100
 
 // runsQuery takes a query for IDs, so that events are fetched only for the runs on the page.
 func runsQuery(ids string) string {
-	return `SELECT r.created_at, r.id, r.series, r.kind, r.outcome, r.is_stuck, r.reason, r.started_at, r.ended_at, coalesce(e.body, r.stand_in), c.body FROM (` + ids + `) page
+	return `SELECT r.created_at, r.id, r.series, r.kind, r.outcome, r.is_stuck, r.reason, r.started_at, r.ended_at, r.usual, coalesce(e.body, r.stand_in), c.body FROM (` + ids + `) page
 		JOIN runs r ON r.id = page.id LEFT JOIN events e ON e.seq = r.event_seq
 		LEFT JOIN events c ON c.seq = r.cause_seq AND r.cause_seq <> r.event_seq ORDER BY r.created_at DESC, r.id DESC`
 }
@@ -33,7 +34,7 @@ type storedRun struct {
 func scanRun(rows *sql.Rows) (found placed[storedRun], err error) {
 	r := &found.item
 	var body, causeBody sql.RawBytes
-	err = rows.Scan(&found.first, &found.second, &r.row.Name, &r.row.Kind, &r.row.outcome, &r.row.isStuck, &r.row.reason, &r.row.startedAt, &r.row.endedAt, &body, &causeBody)
+	err = rows.Scan(&found.first, &found.second, &r.row.Name, &r.row.Kind, &r.row.outcome, &r.row.isStuck, &r.row.reason, &r.row.startedAt, &r.row.endedAt, &r.row.usual, &body, &causeBody)
 	if err == nil {
 		err = json.Unmarshal(body, &r.described)
 	}
@@ -54,6 +55,15 @@ func (r *storedRun) run() Run {
 	}
 	run.Series = cmp.Or(run.Series, &event.Series{}) // schema 1 lets a stored event have none
 	run.Series.Name, run.Series.Kind, run.Job.Outcome = r.row.Name, r.row.Kind, r.row.outcome
+	if r.row.usual != noUsual {
+		run.Usual = new(time.Duration(r.row.usual) * time.Second)
+	}
+	switch {
+	case run.Anomaly == event.AnomalyFast, run.Anomaly == event.AnomalySlow:
+		run.Pace = run.Anomaly
+	case run.Series.UsualDurationSeconds == nil: // or else the watcher has found it ordinary, and knows how much the series varies
+		run.Pace = PaceOf(r.row.mark().Duration(), run.Usual)
+	}
 	if r.row.reason == reasonUnrecorded { // its last event is no longer true
 		run.Data = event.Data{Cluster: run.Cluster, Job: run.Job, CronJob: run.CronJob, Series: run.Series, Reason: reasonUnrecorded}
 		run.Summary = fmt.Sprintf("Job %s/%s is no longer followed, and the history has no event of its end", run.Job.Namespace, run.Job.Name)

@@ -6,6 +6,8 @@ import (
 	"database/sql"
 	"fmt"
 	"slices"
+	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -14,16 +16,21 @@ import (
 
 const (
 	maxCauses   = 100
-	markColumns = "r.cluster, r.namespace, r.series, r.kind, r.uid, r.name, r.outcome, r.is_stuck, r.reason, r.created_at, r.started_at, r.ended_at"
+	markColumns = "r.cluster, r.namespace, r.series, r.kind, r.uid, r.name, r.outcome, r.is_stuck, r.reason, r.started_at, r.ended_at"
+	// longRun is in the index runs_long. All other runs of a period were created in it, or at most this long before.
+	longRun = time.Hour
 )
 
-// runSearch finds runs as "r", along an index that has them in the order of their creation.
-type runSearch struct {
+// runWalk finds runs as "r".
+type runWalk struct {
 	from string
 	*conditions
 	// createdAt and id are the columns to order by.
 	createdAt, id string
 }
+
+// runSearch walks an index that has the runs in the order of their creation. For a period, a second walk finds the long runs that are older.
+type runSearch []runWalk
 
 func runConditions(scope Scope, filter Filter) *conditions {
 	where := within(scope, "r")
@@ -34,11 +41,37 @@ func runConditions(scope Scope, filter Filter) *conditions {
 	where.equal("r.name", filter.Name)
 	oneOf(where, "r.outcome", filter.Outcomes)
 	where.selecting(filter.Selector, "r.id")
+	if cause := storable(filter.Cause); cause != "" {
+		withCode := likeEscaper.Replace(cause)
+		if filter.AnyExitCode {
+			withCode += event.ExitCodeSeparator + "%"
+		}
+		where.add("r.reason <> '' AND (lower(r.reason) = lower(?) OR lower(r.reason) LIKE lower(?) ESCAPE '!')", cause, withCode)
+	}
 	return where
 }
 
 func (s *Store) searchRuns(ctx context.Context, scope Scope, filter Filter) (runSearch, error) {
-	q := runSearch{conditions: runConditions(scope, filter), createdAt: "r.created_at", id: "r.id"}
+	scope, err := s.scopeOfCause(ctx, scope, filter)
+	if err != nil {
+		return nil, err
+	}
+	walk, err := s.walkInOrder(ctx, scope, filter)
+	if walk.between(walk.createdAt, time.Time{}, filter.Until); filter.Since.IsZero() {
+		return runSearch{walk}, err
+	}
+	long := runWalk{"runs r" + s.dialect.useIndex("runs_long"), runConditions(scope, filter), "r.created_at", "r.id"}
+	earliest := filter.Since.Add(-longRun)
+	walk.between(walk.createdAt, earliest, time.Time{})
+	long.between(long.createdAt, time.Time{}, earliest)
+	long.add(fmt.Sprintf("r.ended_at - r.created_at > %.0f", longRun.Seconds()))
+	search := runSearch{walk, long}
+	search.add("r.ended_at >= ?", roundUp(filter.Since))
+	return search, err
+}
+
+func (s *Store) walkInOrder(ctx context.Context, scope Scope, filter Filter) (runWalk, error) {
+	q := runWalk{conditions: runConditions(scope, filter), createdAt: "r.created_at", id: "r.id"}
 	label, err := s.rarestLabel(ctx, filter.Selector)
 	index := "runs_by_time"
 	alongLabel := func() {
@@ -59,6 +92,8 @@ func (s *Store) searchRuns(ctx context.Context, scope Scope, filter Filter) (run
 		index = "runs_by_name"
 	case filter.Series != "":
 		index = "runs_by_series"
+	case filter.Cause != "":
+		index = "runs_by_cause"
 	case len(filter.Outcomes) > 0 && !slices.Contains(filter.Outcomes, event.OutcomeSucceeded):
 		index = "runs_by_outcome"
 	case filter.Namespace != "" || !scope.AllNamespaces:
@@ -69,12 +104,36 @@ func (s *Store) searchRuns(ctx context.Context, scope Scope, filter Filter) (run
 		index = "runs_by_cluster"
 	}
 	q.from = cmp.Or(q.from, "runs r"+s.dialect.useIndex(index))
-	q.between(q.createdAt, filter.Since, filter.Until)
 	return q, err
 }
 
-func (q runSearch) latest(columns string, limit int) string {
-	return fmt.Sprintf("SELECT %s FROM %s%s ORDER BY %s DESC, %s DESC LIMIT %d", columns, q.from, q.conditions, q.createdAt, q.id, max(limit, 0))
+func (search runSearch) add(clause string, args ...any) {
+	for _, walk := range search {
+		walk.add(clause, args...)
+	}
+}
+
+// union is a table "r" with the columns created_at and id, and the given ones. end gives what follows each walk's conditions.
+func (search runSearch) union(columns string, end func(runWalk) string) (table string, args values) {
+	var selects []string
+	for _, walk := range search {
+		selects = append(selects, fmt.Sprintf("SELECT * FROM (SELECT r.created_at, r.id%s FROM %s%s%s) walk", columns, walk.from, walk.conditions, end(walk)))
+		args = append(args, walk.args...)
+	}
+	return "(" + strings.Join(selects, " UNION ALL ") + ") r", args
+}
+
+func (search runSearch) all(columns string) (table string, args values) {
+	return search.union(", "+columns, func(runWalk) string { return "" })
+}
+
+// latest is a query for created_at, id and any further columns, which begin with a comma.
+func (search runSearch) latest(further string, limit int) (query string, args values) {
+	order := func(createdAt, id string) string {
+		return fmt.Sprintf(" ORDER BY %s DESC, %s DESC LIMIT %d", createdAt, id, max(limit, 0))
+	}
+	table, args := search.union(further, func(walk runWalk) string { return order(walk.createdAt, walk.id) })
+	return "SELECT * FROM " + table + order("r.created_at", "r.id"), args
 }
 
 // Runs is a method of [Reader].
@@ -83,14 +142,17 @@ func (s *Store) Runs(ctx context.Context, scope Scope, filter Filter, page Page)
 	if err != nil {
 		return List[Run]{}, err
 	}
-	q, err := s.searchRuns(ctx, scope, filter)
+	search, err := s.searchRuns(ctx, scope, filter)
 	if err != nil {
 		return List[Run]{}, err
 	}
-	if after != nil {
-		q.add("("+q.createdAt+", "+q.id+") < (?, ?)", after.first, after.second)
+	for _, walk := range search {
+		if after != nil {
+			walk.add("("+walk.createdAt+", "+walk.id+") < (?, ?)", after.first, after.second)
+		}
 	}
-	stored, err := readPage(ctx, s, runList, page, runsQuery(q.latest("r.id", page.limit()+1)), q.args, scanRun)
+	ids, args := search.latest("", page.limit()+1)
+	stored, err := readPage(ctx, s, runList, page, runsQuery(ids), args, scanRun)
 	if err := cmp.Or(err, restrict(ctx, scope, stored.Items, (*storedRun).namespace, s.keys.Load().withholdRun)); err != nil {
 		return List[Run]{}, err
 	}
@@ -103,49 +165,35 @@ func (s *Store) Runs(ctx context.Context, scope Scope, filter Filter, page Page)
 
 // RunMarks is a method of [Reader].
 func (s *Store) RunMarks(ctx context.Context, scope Scope, filter Filter, limit int) ([]RunMark, error) {
-	q, err := s.searchRuns(ctx, scope, filter)
+	search, err := s.searchRuns(ctx, scope, filter)
 	if err != nil {
 		return nil, err
 	}
-	return read(ctx, s, q.latest(markColumns, limit), q.args, scope.scanMark)
+	query, args := search.latest(", "+markColumns, limit)
+	return read(ctx, s, query, args, func(rows *sql.Rows) (RunMark, error) {
+		var r runRow
+		err := rows.Scan(&r.createdAt, &r.id, &r.Cluster, &r.Namespace, &r.Name, (*string)(&r.Kind), &r.uid, &r.jobName, (*string)(&r.outcome),
+			&r.isStuck, &r.reason, &r.startedAt, &r.endedAt)
+		return r.mark(), err
+	})
 }
 
-// Overlapping is a method of [Reader].
-func (s *Store) Overlapping(ctx context.Context, scope Scope, filter Filter, limit int) ([]RunMark, error) {
-	where := runConditions(scope, filter)
-	where.add("r.cluster IN (SELECT name FROM clusters) AND r.ended_at >= ?", seconds(filter.Since))
-	if !filter.Until.IsZero() {
-		where.add("r.started_at < ?", roundUp(filter.Until))
-	}
-	query := fmt.Sprintf("SELECT %s FROM runs r%s%s ORDER BY r.ended_at DESC, r.id DESC LIMIT %d", markColumns, s.dialect.useIndex("runs_by_end"), where, max(limit, 0))
-	return read(ctx, s, query, where.args, scope.scanMark)
-}
-
-func (s Scope) scanMark(rows *sql.Rows) (RunMark, error) {
-	var r runRow
-	err := rows.Scan(&r.Cluster, &r.Namespace, &r.Name, (*string)(&r.Kind), &r.uid, &r.jobName, (*string)(&r.outcome), &r.isStuck, &r.reason, &r.createdAt, &r.startedAt, &r.endedAt)
-	mark := r.mark()
-	if s.Review != nil { // thousands of marks are not worth a review of each namespace
-		mark.Reason = ""
-	}
-	return mark, err
-}
+// Failures are the outcomes that FailuresByCause counts.
+func Failures() []event.Outcome { return []event.Outcome{event.OutcomeFailed, event.OutcomeUnknown} }
 
 // FailuresByCause is a method of [Reader].
 func (s *Store) FailuresByCause(ctx context.Context, scope Scope, filter Filter) ([]CauseCount, error) {
-	q, err := s.searchRuns(ctx, scope, filter)
+	filter.Outcomes = Failures()
+	search, err := s.searchRuns(ctx, scope, filter)
 	if err != nil {
 		return nil, err
 	}
-	oneOf(q.conditions, "r.outcome", []event.Outcome{event.OutcomeFailed, event.OutcomeUnknown})
-	q.add("(r.outcome = ? OR r.reason <> ?)", string(event.OutcomeFailed), reasonUnrecorded)
-	query := fmt.Sprintf(`SELECT reason, failures, uid, created_at FROM (
-		SELECT r.reason, r.uid, r.created_at, count(*) OVER (PARTITION BY r.reason) AS failures,
-			row_number() OVER (PARTITION BY r.reason ORDER BY r.created_at DESC, r.id DESC) AS place
-		FROM %s%s) failed WHERE place = 1 ORDER BY failures DESC, reason LIMIT %d`, q.from, q.conditions, maxCauses)
-	causes, err := read(ctx, s, query, q.args, func(rows *sql.Rows) (c CauseCount, err error) {
+	search.add("(r.outcome = ? OR r.reason <> ?)", string(event.OutcomeFailed), reasonUnrecorded)
+	table, args := search.all("r.reason, r.ended_at")
+	query := fmt.Sprintf("SELECT reason, count(*), max(ended_at) FROM %s GROUP BY reason ORDER BY 2 DESC, 3 DESC, 1 LIMIT %d", table, maxCauses)
+	causes, err := read(ctx, s, query, args, func(rows *sql.Rows) (c CauseCount, err error) {
 		var at int64
-		err = rows.Scan(&c.Reason, &c.Count, &c.LatestUID, &at)
+		err = rows.Scan(&c.Cause, &c.Count, &at)
 		c.LatestAt = timeOf(at)
 		return c, err
 	})
@@ -157,21 +205,17 @@ func (s *Store) FailuresByCause(ctx context.Context, scope Scope, filter Filter)
 
 // OutcomeCounts is a method of [Reader].
 func (s *Store) OutcomeCounts(ctx context.Context, scope Scope, filter Filter) (map[event.Outcome]int, error) {
-	q, err := s.searchRuns(ctx, scope, filter)
+	search, err := s.searchRuns(ctx, scope, filter)
 	if err != nil {
 		return nil, err
 	}
-	return countBy[event.Outcome](ctx, s, "r.outcome", q.from, q.conditions)
-}
-
-func countBy[K comparable](ctx context.Context, s *Store, column, from string, where *conditions) (map[K]int, error) {
-	counts := map[K]int{}
-	query := fmt.Sprintf("SELECT %[1]s, count(*) FROM %[2]s%[3]s GROUP BY %[1]s", column, from, where)
-	_, err := read(ctx, s, query, where.args, func(rows *sql.Rows) (key K, err error) {
+	counts := map[event.Outcome]int{}
+	table, args := search.all("r.outcome")
+	_, err = read(ctx, s, "SELECT outcome, count(*) FROM "+table+" GROUP BY outcome", args, func(rows *sql.Rows) (outcome event.Outcome, err error) {
 		var count int
-		err = rows.Scan(&key, &count)
-		counts[key] = count
-		return key, err
+		err = rows.Scan(&outcome, &count)
+		counts[outcome] = count
+		return outcome, err
 	})
 	return counts, err
 }

@@ -21,22 +21,26 @@ type Reader interface {
 	Runs(ctx context.Context, scope Scope, filter Filter, page Page) (List[Run], error)
 	// Run returns one run with its events and deliveries, or ErrNotFound.
 	Run(ctx context.Context, scope Scope, uid string) (RunDetail, error)
+	// AddLastSent gives each held delivery of a run's trouble the last trouble of that type and series that the sink did deliver.
+	AddLastSent(ctx context.Context, scope Scope, run *RunDetail) error
 	// RunMarks is Runs for plots, and many times cheaper for each run. It returns the latest, up to limit.
 	RunMarks(ctx context.Context, scope Scope, filter Filter, limit int) ([]RunMark, error)
-	// Overlapping returns the runs that were under way at some time from filter.Since to filter.Until.
-	// If there are more than limit, it leaves out those that ended first.
-	Overlapping(ctx context.Context, scope Scope, filter Filter, limit int) ([]RunMark, error)
 	// FailuresByCause counts the failed and lost runs that fit the filter, the most frequent cause first.
 	// For a scope with a Review, the filter must name a namespace.
 	FailuresByCause(ctx context.Context, scope Scope, filter Filter) ([]CauseCount, error)
 	// OutcomeCounts counts the runs that fit the filter. Its time grows with their number, as that of FailuresByCause does.
 	OutcomeCounts(ctx context.Context, scope Scope, filter Filter) (map[event.Outcome]int, error)
 
-	// SeriesList lists series in the order of [event.States], and then by namespace, name, cluster and kind.
+	// SeriesList lists the alerts first: those that nobody has taken before the others, recurring before one-off, and then by how long and how often.
+	// The other series follow in the order of [event.States]. Ties go by namespace, name, cluster and kind.
 	// It leaves out one that ran once or is Forgotten, and has been at rest for three days, unless filter.Name is set.
 	SeriesList(ctx context.Context, scope Scope, filter SeriesFilter, page Page) (List[Series], error)
-	// SeriesCounts counts what SeriesList would give in each state. It passes over filter.States.
-	SeriesCounts(ctx context.Context, scope Scope, filter SeriesFilter) (map[event.State]int, error)
+	// SeriesCounts counts what SeriesList would give. It passes over filter.NoOneOffs.
+	SeriesCounts(ctx context.Context, scope Scope, filter SeriesFilter) (SeriesCounts, error)
+	// OneOffs sums up, for up to limit namespaces, the alerts of work that does not recur. The namespaces are in the order of their first.
+	OneOffs(ctx context.Context, scope Scope, filter SeriesFilter, limit int) ([]OneOffs, error)
+	// SeriesOfAlert returns the series that has this open alert, or ErrNotFound. If several clusters have the ID, it takes that of the preferred one.
+	SeriesOfAlert(ctx context.Context, scope Scope, id, preferredCluster string) (Series, error)
 	// Series returns one series, or ErrNotFound. Where key.Cluster or key.Kind is empty, it takes the one in the worst trouble, or else the latest.
 	Series(ctx context.Context, scope Scope, key SeriesKey) (Series, error)
 
@@ -139,4 +143,6 @@ type Cluster struct {
 	Name string
 	// SeenAt is when its jobherald last reported. One that is over [SilentAfter] ago means that data has stopped coming.
 	SeenAt time.Time
+	// RecordsFrom is when its history began, or the time up to which that has been pruned.
+	RecordsFrom time.Time
 }

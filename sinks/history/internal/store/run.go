@@ -18,6 +18,8 @@ type runRow struct {
 	reason                                   string
 	createdAt, startedAt, endedAt, updatedAt int64
 	eventSeq, causeSeq                       int64
+	// usual is in seconds, or noUsual.
+	usual int64
 	// standIn is JSON that describes it while eventSeq is 0.
 	standIn string
 }
@@ -26,21 +28,21 @@ type runRow struct {
 const reasonUnrecorded = "Unrecorded"
 
 const (
-	runChanges = "outcome, has_verdict, is_stuck, reason, started_at, ended_at, updated_at, event_seq, cause_seq, stand_in"
+	runChanges = "outcome, has_verdict, is_stuck, reason, started_at, ended_at, updated_at, event_seq, cause_seq, usual, stand_in"
 	runColumns = "id, uid, cluster, namespace, series, kind, name, created_at, " + runChanges
 )
 
 func (r *runRow) values() values {
 	return values{
 		r.id, r.uid, r.Cluster, r.Namespace, r.Name, string(r.Kind), r.jobName, r.createdAt,
-		string(r.outcome), r.hasVerdict, r.isStuck, r.reason, r.startedAt, r.endedAt, r.updatedAt, r.eventSeq, r.causeSeq, r.standIn,
+		string(r.outcome), r.hasVerdict, r.isStuck, r.reason, r.startedAt, r.endedAt, r.updatedAt, r.eventSeq, r.causeSeq, r.usual, r.standIn,
 	}
 }
 
 func scanRunRow(rows *sql.Rows) (*runRow, error) {
 	r := &runRow{}
 	err := rows.Scan(&r.id, &r.uid, &r.Cluster, &r.Namespace, &r.Name, &r.Kind, &r.jobName, &r.createdAt,
-		&r.outcome, &r.hasVerdict, &r.isStuck, &r.reason, &r.startedAt, &r.endedAt, &r.updatedAt, &r.eventSeq, &r.causeSeq, &r.standIn)
+		&r.outcome, &r.hasVerdict, &r.isStuck, &r.reason, &r.startedAt, &r.endedAt, &r.updatedAt, &r.eventSeq, &r.causeSeq, &r.usual, &r.standIn)
 	return r, err
 }
 
@@ -48,7 +50,7 @@ func scanRunRow(rows *sql.Rows) (*runRow, error) {
 func newRun(e *event.Event, seq int64) *runRow {
 	job := e.Data.Job
 	return &runRow{
-		id: seq, uid: uidOf(e), SeriesKey: seriesOf(e), jobName: storable(job.Name),
+		id: seq, uid: uidOf(e), SeriesKey: seriesOf(e), jobName: storable(job.Name), usual: noUsual,
 		createdAt: cmp.Or(seconds(job.CreatedAt), seconds(e.Time)),
 	}
 }
@@ -125,7 +127,7 @@ func (r *runRow) goOn(e *event.Event, seq int64, isLatest bool) {
 
 func (r *runRow) mark() RunMark {
 	return RunMark{
-		SeriesKey: r.SeriesKey, UID: r.uid, JobName: r.jobName, Outcome: r.outcome, IsStuck: r.isStuck, IsUnrecorded: r.isUnrecorded(), Reason: r.reason,
+		SeriesKey: r.SeriesKey, UID: r.uid, JobName: r.jobName, Outcome: r.outcome, IsStuck: r.isStuck, IsUnrecorded: r.isUnrecorded(),
 		CreatedAt: timeOf(r.createdAt), StartedAt: timeOf(r.startedAt), EndedAt: timeOf(r.endedAt),
 	}
 }
@@ -155,16 +157,12 @@ func outcomeOf(e *event.Event) event.Outcome {
 	return event.OutcomeUnfinished
 }
 
+// reasonOf groups runs as a digest does.
 func reasonOf(e *event.Event) string {
-	switch {
-	case outcomeOf(e) == event.OutcomeSucceeded:
-		return ""
-	case outcomeOf(e) == event.OutcomeUnknown:
+	if outcomeOf(e) == event.OutcomeUnknown {
 		return "Lost"
-	case e.Data.Cause != nil && e.Data.Cause.Reason != "":
-		return storable(e.Data.Cause.Reason)
 	}
-	return storable(e.Data.Reason)
+	return storable(e.Data.ShortCause())
 }
 
 // uidOf is that of the Job, or else of the CronJob.

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -103,26 +102,22 @@ func TestEachReadAgreesWithAFilterInGo(t *testing.T) {
 				what := fmt.Sprintf("%v in %v", f, scope)
 				want(d, "the runs of "+what, d.runNames(scope, f), names)
 				want(d, "the events of "+what, d.eventIDs(scope, store.EventFilter{Filter: f}), ids)
-				want(d, "the overlapping of "+what, jobNames(ok(d.Overlapping(d.Context(), scope, f, 99))(d)), names)
+				want(d, "the marks of "+what, jobNames(ok(d.RunMarks(d.Context(), scope, f, 99))(d)), names)
 				streamed, _ := d.tail(scope, store.EventFilter{Filter: f}, "")
 				slices.Reverse(streamed)
 				want(d, "the tail of "+what, streamed, ids)
 			}
 		}
 		want(d, "by the label that repeats the name", d.runNames(all, selector("job-name=job-3")), []string{"job-3"})
-		period := store.Filter{Since: minute(1).Add(time.Millisecond), Until: minute(3)}
-		want(d, "a period", jobNames(ok(d.RunMarks(d.Context(), all, period, 99))(d)), []string{"job-5", "job-4"})
-		window := store.Filter{Since: minute(2).Add(time.Second), Until: minute(3)}
-		want(d, "a window", jobNames(ok(d.Overlapping(d.Context(), all, window, 99))(d)), []string{"job-5", "job-4"})
 		want(d, "by type", d.eventIDs(all, store.EventFilter{Types: []event.Type{event.JobLost}}), []string{"uid-9_lost", "uid-4_lost"})
 		want(d, "the causes", ok(d.FailuresByCause(d.Context(), all, store.Filter{}))(d), []store.CauseCount{
-			{Reason: "BackoffLimitExceeded", Count: 3, LatestUID: "uid-11", LatestAt: minute(5)}, {Reason: "Lost", Count: 2, LatestUID: "uid-9", LatestAt: minute(4)},
+			{Cause: "BackoffLimitExceeded", Count: 3, LatestAt: minute(6)}, {Cause: "Lost", Count: 2, LatestAt: minute(5)},
 		})
 
 		shop := store.Scope{Cluster: "prod", Namespaces: []string{"shop"}}
 		want(d, "the outcomes", ok(d.OutcomeCounts(d.Context(), shop, store.Filter{}))(d), map[event.Outcome]int{event.OutcomeSucceeded: 1, event.OutcomeUnknown: 1})
 		want(d, "the series", d.seriesNames(shop, store.SeriesFilter{}), []string{"s2", "s0"})
-		want(d, "their counts", ok(d.SeriesCounts(d.Context(), shop, store.SeriesFilter{}))(d), map[event.State]int{event.StateUnknown: 1, event.StateOK: 1})
+		want(d, "their counts", ok(d.SeriesCounts(d.Context(), shop, store.SeriesFilter{}))(d).ByState, map[event.State]int{event.StateUnknown: 1, event.StateOK: 1})
 		want(d, "the namespaces", ok(d.Namespaces(d.Context(), shop))(d), []store.Namespace{{Cluster: "prod", Name: "shop"}})
 		want(d, "the clusters of another namespace", ok(d.Clusters(d.Context(), store.Scope{Namespaces: []string{"other"}}))(d), nil)
 		_, runErr := d.Store.Run(d.Context(), shop, "uid-0")

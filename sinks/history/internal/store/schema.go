@@ -17,7 +17,7 @@ var migrations embed.FS
 
 const (
 	// schemaVersion is the number of the last migration.
-	schemaVersion = 2
+	schemaVersion = 3
 	versionTable  = "jobherald_migrations"
 	versionQuery  = "SELECT coalesce(max(version_id), 0) FROM " + versionTable
 )
@@ -80,12 +80,30 @@ func runMigrations(ctx context.Context, db *sql.DB, own dialect, dialect goose.D
 	if err != nil {
 		return err
 	}
-	second := goose.NewGoMigration(2, &goose.GoFunc{RunTx: func(ctx context.Context, tx *sql.Tx) error { return migrateTo2(ctx, session{own, tx}, folder) }}, nil)
-	opts = append(opts, goose.WithGoMigrations(second), goose.WithExcludeNames([]string{schema2File}))
+	// Go code writes only the latest schema, so the steps that move rows all follow the last script.
+	opts = append(opts, goose.WithExcludeNames([]string{schema2File, schema3File}), goose.WithGoMigrations(
+		scripted(2, own, files, schema2File), scripted(3, own, files, schema3File, rewriteSeries, moveAllSeries1),
+	))
 	opts = append(opts, goose.WithTableName(versionTable), goose.WithDisableGlobalRegistry(true))
 	provider, err := goose.NewProvider(dialect, db, files, opts...)
 	if err == nil {
 		_, err = provider.Up(ctx)
 	}
 	return err
+}
+
+// scripted runs a script and then the steps, in one transaction.
+func scripted(version int64, own dialect, files fs.FS, name string, steps ...func(context.Context, session) error) *goose.Migration {
+	return goose.NewGoMigration(version, &goose.GoFunc{RunTx: func(ctx context.Context, tx *sql.Tx) error {
+		script, err := fs.ReadFile(files, name)
+		if err == nil {
+			_, err = tx.ExecContext(ctx, string(script))
+		}
+		for _, step := range steps {
+			if err == nil {
+				err = step(ctx, session{own, tx})
+			}
+		}
+		return err
+	}}, nil)
 }

@@ -46,11 +46,11 @@ type trouble1 struct {
 	Summary string
 }
 
-// migrateTo2 gives each series the status that schema 1 showed, which stands until its cluster's leader writes one.
-func migrateTo2(ctx context.Context, tx session, folder string) error {
-	script, err := migrations.ReadFile("migrations/" + folder + "/" + schema2File)
-	if err == nil {
-		_, err = tx.db.ExecContext(ctx, string(script))
+// moveAllSeries1 gives each series the status that schema 1 showed, which stands until its cluster's leader writes one.
+func moveAllSeries1(ctx context.Context, tx session) error {
+	tables, err := collect(ctx, tx, tx.tablesQuery(), nil, scanOne[string])
+	if !slices.Contains(tables, "series_1") {
+		return err
 	}
 	query := fmt.Sprintf(`SELECT cluster, namespace, name, state, last_event_at, facts, latest, (SELECT body FROM events WHERE seq = trouble_seq)
 		FROM series_1 WHERE (namespace, name, cluster) > (?, ?, ?) ORDER BY namespace, name, cluster LIMIT %d`, maxBatch)

@@ -1,6 +1,7 @@
 package store_test
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -143,6 +144,7 @@ func TestSchema1Opens(t *testing.T) {
 		want(d, "the series", []int{series.ConsecutiveFailures, series.Succeeded, series.Failed, int(series.MedianDuration.Seconds())}, []int{1, 1, 1, 60})
 		want(d, "the run", []string{run.Cause.Reason, run.Deliveries[0].Sink, series.Trouble.ID}, []string{"OOMKilled", "chat", "second_failed"})
 		want(d, "the list", d.seriesNames(all, store.SeriesFilter{States: []event.State{event.StateFailing}}), []string{"invoices"})
+		want(d, "the runs of its cause", d.runNames(all, store.Filter{Cause: run.ShortCause()}), []string{run.Job.Name})
 		want(d, "what a leader may close", d.knownSeries(leader), []string{"invoices"})
 		d.writeAs(job{CreatedAt: series.LastEventAt}.Event(event.JobSucceeded), event.StateOK)
 		want(d, "after a new success", []any{d.series("invoices").State, d.series("invoices").Succeeded}, []any{event.StateOK, 2})
@@ -173,9 +175,32 @@ func TestSchema2Opens(t *testing.T) {
 		d.loadFixture("schema-2")
 		series := d.series("invoices")
 		want(d, "the series", []any{series.State, series.Alert.Acknowledged.By, series.Trouble.ID, series.Failed}, []any{event.StateFailing, "ada", "first_failed", 1})
+		want(d, "the series of its alert", ok(d.SeriesOfAlert(d.Context(), all, series.Alert.ID, ""))(d).Name, "invoices")
+		want(d, "the trouble", d.seriesNames(all, store.SeriesFilter{States: []event.State{store.AnyTrouble}}), []string{"invoices"})
+		want(d, "from when there are records", ok(d.Clusters(d.Context(), all))(d)[0].RecordsFrom, series.Trouble.Time)
 		want(d, "the run that has had no event", d.run("second").IsStuck, true)
 		d.give(forgotten(*series.Trouble))
 		want(d, "its last run once it is forgotten", d.series("invoices").LastRun.UID, "second")
+	})
+}
+
+func TestTheRunsOfSchema2GetTheirExitCodes(t *testing.T) {
+	onBothBlank(t, func(d db) {
+		d.loadFixture("schema-2")
+		failed := job{UID: "first", Labels: map[string]string{"exitCode": "9"}, Cause: exited("Error", 3)}.Event(event.JobFailed)
+		failed.Data.Message = `{"exitCode":7}` + "\x00"
+		d.exec("UPDATE events SET body = '" + string(ok(json.Marshal(failed))(d)) + "' WHERE id = 'first_failed'")
+		want(d, "the cause", ok(d.FailuresByCause(d.Context(), all, store.Filter{}))(d)[0].Cause, "Error, exit code 3")
+	})
+}
+
+func TestSchema3Opens(t *testing.T) {
+	onBothBlank(t, func(d db) {
+		d.loadFixture("schema-3")
+		series := ok(d.SeriesOfAlert(d.Context(), all, "alert-of-invoices", ""))(d)
+		want(d, "the series", []any{series.AllStates(), series.Silences[0].ID}, []any{[]event.State{event.StateFailing, event.StateSuspended}, "abc"})
+		want(d, "the runs", []any{d.run("slow").Pace, d.run("failed").Deliveries[0].To}, []any{event.AnomalySlow, "#billing"})
+		want(d, "those of a cause", len(d.runNames(all, store.Filter{Cause: "Error, exit code 1"})), 1)
 	})
 }
 

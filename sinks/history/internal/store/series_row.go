@@ -6,7 +6,6 @@ import (
 	"database/sql"
 	"encoding/json"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -18,15 +17,13 @@ const (
 	// loneJobListed is how long work that ran once, or that the watcher has forgotten, is listed. Such names can outnumber all other series.
 	loneJobListed = int64(3 * 24 * time.Hour / time.Second)
 
-	seriesChanges = "state, is_known, is_listed, unlist_at, keep_from, active_at, last_event_at, install, rival, shared_at_ms, status, past, latest"
+	seriesChanges = "states, sort_key, alert_id, is_one_off, is_known, is_listed, unlist_at, keep_from, active_at, last_event_at, install, rival, shared_at_ms, status, past, latest"
 	seriesColumns = "s.cluster, s.namespace, s.name, s.kind, s.last_event_at, s.install, s.rival, s.shared_at_ms, s.status, s.past, s.latest"
 )
 
-// placeOf is how the database holds a state, so a change to [event.States] needs a migration.
-func placeOf(state event.State) int { return slices.Index(event.States(), state) }
-
 func (s *seriesRow) values(now int64) (values, error) {
-	present, activeAt := s.present(), s.activeAt()
+	present, activeAt := &Series{Status: s.present(), Latest: s.latest}, s.activeAt()
+	alertID, isOneOff := storable(cmp.Or(present.Alert, &event.Alert{}).ID), present.State.IsTrouble() && !present.Recurring
 	isListed, unlistAt, keepFrom := true, int64(0), int64(never)
 	if staysInSight := present.Recurring || present.State.IsTrouble() || present.Running+present.Queued > 0; !staysInSight {
 		isListed, keepFrom = activeAt+loneJobListed > now, activeAt
@@ -37,7 +34,8 @@ func (s *seriesRow) values(now int64) (values, error) {
 	status, statusErr := json.Marshal(s.status)
 	past, pastErr := json.Marshal(s.past)
 	return values{
-		s.Cluster, s.Namespace, s.Name, string(s.Kind), placeOf(present.State), !s.status.Forgotten, isListed, unlistAt, keepFrom, activeAt, s.lastEventAt,
+		s.Cluster, s.Namespace, s.Name, string(s.Kind), bitsOf(present.AllStates()), present.sortKey(), alertID, isOneOff,
+		!s.status.Forgotten, isListed, unlistAt, keepFrom, activeAt, s.lastEventAt,
 		s.install, s.rival, s.sharedAt, string(status), string(past), encodeMarks(s.latest),
 	}, cmp.Or(statusErr, pastErr)
 }

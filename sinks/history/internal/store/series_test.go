@@ -55,7 +55,7 @@ func TestSeriesAreListedWithTroubleFirst(t *testing.T) {
 		}
 		d.writeAs(job{Name: "d", Kind: event.SeriesJob, CreatedAt: old}.Event(event.JobFailed), event.StateFailing)
 		d.writeAs(job{Name: "once", Kind: event.SeriesJobSet, CreatedAt: old}.Event(event.JobSucceeded), event.StateOK)
-		want(d, "all", d.seriesNames(all, store.SeriesFilter{}), []string{"d", "c", "a-ok", "b_ok"})
+		want(d, "all", d.seriesNames(all, store.SeriesFilter{}), []string{"c", "d", "a-ok", "b_ok"})
 		want(d, "by state", d.seriesNames(all, store.SeriesFilter{States: []event.State{event.StateStuck}}), []string{"c"})
 		want(d, "by a search", d.seriesNames(all, store.SeriesFilter{Search: "_OK"}), []string{"b_ok"})
 		want(d, "what ran once, long ago, by its name", d.seriesNames(all, store.SeriesFilter{Name: "once"}), []string{"once"})

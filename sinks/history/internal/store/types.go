@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"encoding/json"
 	"time"
 
@@ -21,7 +22,10 @@ type Filter struct {
 	Outcomes []event.Outcome
 	// Selector is compared with the labels that the Job had at its first event.
 	Selector labels.Selector
-	// Since is inclusive and Until is not. They bound a run's creation, or an event's time.
+	// Cause is a run's [event.Data.ShortCause], in either case, or "Lost". With AnyExitCode, a reason alone stands for all its exit codes. Events do not go by it.
+	Cause       string
+	AnyExitCode bool
+	// Since is inclusive and Until is not. They choose the runs that were there, unfinished, at some time between them, or bound an event's time.
 	Since, Until time.Time
 }
 
@@ -41,7 +45,11 @@ type Run struct {
 	IsStuck bool
 	// IsUnrecorded is set if the watcher no longer follows it, and its outcome is not known. It has not been lost.
 	IsUnrecorded bool
-	Withheld     Rights
+	// Pace is fast or slow for a success that the watcher has called so, or that was far from Usual.
+	Pace event.Anomaly
+	// Usual is the median duration of the successes before a success. It is nil without enough of them.
+	Usual    *time.Duration
+	Withheld Rights
 }
 
 // HasEnded reports whether the run's outcome is known.
@@ -60,9 +68,9 @@ type RunDetail struct {
 type RunMark struct {
 	SeriesKey
 	UID string
-	// JobName and Reason are empty in [Series.Latest]. Reason is that of the cause, or else that of the verdict. It is empty for a scope with a Review.
-	JobName, Reason string
-	Outcome         event.Outcome
+	// JobName is empty in [Series.Latest].
+	JobName string
+	Outcome event.Outcome
 	// IsStuck and IsUnrecorded are as in [Run].
 	IsStuck, IsUnrecorded bool
 	// CreatedAt orders runs. StartedAt is the same for a Job that has not started.
@@ -76,13 +84,12 @@ func (m RunMark) Duration() time.Duration { return max(m.EndedAt.Sub(m.StartedAt
 
 // CauseCount is the runs that failed for one reason.
 type CauseCount struct {
-	// Reason is that of the cause, or else that of the verdict. It is "Lost" for a lost run, and may be empty.
-	Reason string
-	Count  int
-	// LatestUID and LatestAt are of the last such run to be created.
-	LatestUID string
-	LatestAt  time.Time
-	// Withheld is set in the one count of all whose Reason may not be shown.
+	// Cause is as in [Filter], and may be empty.
+	Cause string
+	Count int
+	// LatestAt is when the last such run ended.
+	LatestAt time.Time
+	// Withheld is set in the one count of all whose Cause may not be shown.
 	Withheld Rights
 }
 
@@ -108,13 +115,28 @@ type Tail struct {
 // Delivery is what one sink did with one event. A sink whose filters leave the event out has none.
 type Delivery struct {
 	extension.Record
+	// LastSent is set by [Reader.AddLastSent].
+	LastSent *Sent
 	Withheld Rights
+}
+
+// Sent is trouble that a sink has delivered.
+type Sent struct {
+	Event Event
+	At    time.Time
+	// To is as in a record.
+	To string
 }
 
 // SeriesKey names a series.
 type SeriesKey struct {
 	Cluster, Namespace, Name string
 	Kind                     event.SeriesKind
+}
+
+// Compare goes by namespace, name, cluster and kind, as the database does.
+func (k SeriesKey) Compare(other SeriesKey) int {
+	return cmp.Or(cmp.Compare(k.Namespace, other.Namespace), cmp.Compare(k.Name, other.Name), cmp.Compare(k.Cluster, other.Cluster), cmp.Compare(k.Kind, other.Kind))
 }
 
 func (k SeriesKey) inCluster() event.SeriesKey {
@@ -127,8 +149,32 @@ type SeriesFilter struct {
 	Kind                     event.SeriesKind
 	// Search is a part of "namespace/name", in either case. No character in it is special.
 	Search string
-	// States are alternatives.
+	// States are alternatives, and may have AnyTrouble. Each is compared with all that hold for a series.
 	States []event.State
+	// NoOneOffs leaves out what [Reader.OneOffs] gives.
+	NoOneOffs bool
+}
+
+// AnyTrouble stands in a filter for each state that is trouble.
+const AnyTrouble event.State = "trouble"
+
+// SeriesCounts are those of one filter.
+type SeriesCounts struct {
+	// All and ByState pass over the filter's States. A series counts in each state that holds for it, and in AnyTrouble.
+	All     int
+	ByState map[event.State]int
+	// Matching are those that fit the whole filter. Alerts are those of them in trouble, and Taken those that are also acknowledged or silenced.
+	Matching, Alerts, Taken int
+	// OneOffs are those of the Alerts that do not recur.
+	OneOffs int
+}
+
+// OneOffs are the alerts of a namespace's work that does not recur.
+type OneOffs struct {
+	Namespace
+	Count, Taken int
+	// First has the first few, in the order of [Reader.SeriesList].
+	First []Series
 }
 
 // LatestRuns is how many runs a series's strip and figures cover.
@@ -138,6 +184,8 @@ const LatestRuns = 40
 type Series struct {
 	// Status is as it was given. For a series that is Forgotten, it has the last success and the last run that the history knows.
 	event.Status
+	// Install is the "namespace/name" of the instance that gave the status. It may be empty.
+	Install string
 	// LastEventAt is zero for a series of which the history has had no event.
 	LastEventAt time.Time
 	// Latest has up to LatestRuns runs, the latest first. The figures below are of these.

@@ -1,13 +1,11 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"slices"
 
-	"github.com/jobherald/jobherald/sinks/internal/extension"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
@@ -34,21 +32,35 @@ func (s *Store) restrictSelector(ctx context.Context, scope Scope, filter EventF
 	if scope.Review == nil || len(requirementsOf(filter.Selector)) == 0 {
 		return nil
 	}
-	names := []string{filter.Namespace}
-	if filter.Namespace == "" {
-		namespaces, err := s.Namespaces(ctx, scope)
-		if err != nil {
-			return err
-		}
-		names = nil
-		for _, namespace := range namespaces {
-			names = append(names, namespace.Name)
-		}
-	}
-	allowed, err := scope.Review(ctx, ListCronJobs, names)
+	allowed, err := s.namespacesWith(ctx, scope, filter.Namespace, ListCronJobs)
 	allowed = append(allowed, "") // a list cannot be empty
 	where.add("(e.outcome <> '' OR e.namespace IN "+placeholderList(len(allowed))+")", valuesOf(allowed)...)
 	return err
+}
+
+// scopeOfCause keeps a filter from showing a cause, by leaving out the namespaces in which that is withheld.
+func (s *Store) scopeOfCause(ctx context.Context, scope Scope, filter Filter) (_ Scope, err error) {
+	if needed := shortCauseNeeds(filter.Cause); scope.Review != nil && needed != 0 {
+		scope.Namespaces, err = s.namespacesWith(ctx, scope, filter.Namespace, needed)
+		scope.AllNamespaces = false
+	}
+	return scope, err
+}
+
+// namespacesWith returns those of the scope in which the caller has the rights. Unless only is empty, it asks about no other.
+func (s *Store) namespacesWith(ctx context.Context, scope Scope, only string, rights Rights) (names []string, err error) {
+	namespaces, err := s.Namespaces(ctx, scope)
+	for _, namespace := range namespaces {
+		if only == "" || namespace.Name == only {
+			names = append(names, namespace.Name)
+		}
+	}
+	for _, right := range rights.Each() {
+		if err == nil {
+			names, err = scope.Review(ctx, right, names)
+		}
+	}
+	return names, err
 }
 
 func (k *keys) withholdRun(r *storedRun, has Rights) error {
@@ -60,7 +72,7 @@ func (k *keys) withholdRun(r *storedRun, has Rights) error {
 	return nil
 }
 
-// withholdDetail shows why a delivery has failed only with every right, since a receiver's error can quote what it was sent.
+// withholdDetail shows a delivery's reason only with every right, since that can quote what was sent, or name who has taken the alert.
 func (k *keys) withholdDetail(d *storedDetail, has Rights) error {
 	shownIDs := map[string]string{}
 	for i := range d.events {
@@ -74,7 +86,7 @@ func (k *keys) withholdDetail(d *storedDetail, has Rights) error {
 	for i := range d.deliveries {
 		delivery := &d.deliveries[i]
 		delivery.EventID = shownIDs[delivery.EventID]
-		if delivery.Reason != "" && delivery.State != extension.HeldBack {
+		if delivery.Reason != "" {
 			delivery.Reason, delivery.Withheld = "", allRights&^has
 		}
 	}
@@ -92,12 +104,15 @@ func (s *Store) restrictSeries(ctx context.Context, scope Scope, list []Series) 
 func (k *keys) withholdStatus(stored event.Status, has Rights) (shown event.Status, missing Rights) {
 	c := clearance{has: has}
 	shown = event.Status{
-		Cluster: stored.Cluster, SeriesKey: stored.SeriesKey, State: stored.State, Since: stored.Since, Trouble: stored.Trouble,
+		Cluster: stored.Cluster, SeriesKey: stored.SeriesKey, State: stored.State, Also: stored.Also, Revision: stored.Revision, Since: stored.Since, Trouble: stored.Trouble,
 		Running: stored.Running, Queued: stored.Queued, ConsecutiveFailures: stored.ConsecutiveFailures, LastSuccessAt: stored.LastSuccessAt,
 		LastRun: stored.LastRun, UsualDurationSeconds: stored.UsualDurationSeconds, Recurring: stored.Recurring, Forgotten: stored.Forgotten,
 	}
 	if stored.Schedule != "" && c.allows(ListCronJobs) {
 		shown.Schedule, shown.TimeZone, shown.NextRunAt = stored.Schedule, stored.TimeZone, stored.NextRunAt
+	}
+	for _, silence := range stored.Silences {
+		shown.Silences = append(shown.Silences, event.Silence{Mark: *c.mark(&silence.Mark)})
 	}
 	// The alert's own summary is never shown, because nothing says what it quotes.
 	var summary string
@@ -136,13 +151,13 @@ func (c *clearance) mark(m *event.Mark) *event.Mark {
 func withholdCauses(causes *[]CauseCount, has Rights) error {
 	var hidden CauseCount
 	*causes = slices.DeleteFunc(*causes, func(c CauseCount) bool {
-		missing := reasonNeeds(c.Reason) &^ has
+		missing := shortCauseNeeds(c.Cause) &^ has
 		if missing == 0 {
 			return false
 		}
 		hidden.Count, hidden.Withheld = hidden.Count+c.Count, hidden.Withheld|missing
-		if cmp.Or(c.LatestAt.Compare(hidden.LatestAt), cmp.Compare(c.LatestUID, hidden.LatestUID)) > 0 {
-			hidden.LatestAt, hidden.LatestUID = c.LatestAt, c.LatestUID
+		if c.LatestAt.After(hidden.LatestAt) {
+			hidden.LatestAt = c.LatestAt
 		}
 		return true
 	})

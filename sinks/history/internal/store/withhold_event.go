@@ -37,6 +37,14 @@ func reasonNeeds(reason string) Rights {
 	return ListPods | ListEvents
 }
 
+func shortCauseNeeds(text string) Rights {
+	reason, _, hasExitCode := strings.Cut(text, event.ExitCodeSeparator)
+	if hasExitCode {
+		return reasonNeeds(reason) | ListPods
+	}
+	return reasonNeeds(reason)
+}
+
 func causeNeeds(cause *event.Cause) Rights {
 	switch {
 	case cause == nil:
@@ -200,7 +208,7 @@ func plainSummary(e *event.Event, shown *event.Data) string {
 	if took := shown.Job.DurationSeconds; took != nil && e.Type.IsVerdict() {
 		summary += fmt.Sprint(" after ", time.Duration(*took)*time.Second)
 	}
-	why := strings.Join(strings.Fields(event.PlainText(shown.Message)), " ")
+	why := event.OneLine(shown.Message)
 	isQuotable := why != "" && len(why) <= maxMessageBytes
 	if e.Type == event.JobFailed && isQuotable {
 		summary += ": " + why

@@ -34,7 +34,7 @@ func (d db) everything(scope store.Scope, series string) (text string, withheld 
 	runs, events := ok(d.Runs(ctx, scope, filter, store.Page{}))(d), ok(d.Events(ctx, scope, store.EventFilter{Filter: filter}, store.Page{}))(d)
 	answers := []any{
 		runs, events, ok(d.EventsAfter(ctx, scope, store.EventFilter{Filter: filter}, "", 0))(d).Events,
-		ok(d.RunMarks(ctx, scope, filter, 10))(d), ok(d.Overlapping(ctx, scope, filter, 10))(d), ok(d.FailuresByCause(ctx, scope, filter))(d),
+		ok(d.RunMarks(ctx, scope, filter, 10))(d), ok(d.FailuresByCause(ctx, scope, filter))(d),
 		ok(d.Series(ctx, scope, store.SeriesKey{Namespace: "billing", Name: series}))(d), ok(d.SeriesList(ctx, scope, store.SeriesFilter{Name: series}, store.Page{}))(d),
 	}
 	for _, run := range runs.Items {
@@ -139,7 +139,8 @@ func fill(v reflect.Value) {
 	case reflect.Map:
 		v.Set(reflect.ValueOf(map[string]string{"a": "b"}))
 	case reflect.Slice:
-		v.Set(reflect.ValueOf([]string{"a"}))
+		v.Set(reflect.MakeSlice(v.Type(), 1, 1))
+		fill(v.Index(0))
 	case reflect.String:
 		v.SetString("billing")
 	case reflect.Bool:
@@ -189,7 +190,7 @@ func TestEveryFieldOfAStatusIsListed(t *testing.T) {
 	d.give(status)
 	shown := ok(d.Series(t.Context(), having(everyRight&^store.ListEvents), store.SeriesKey{Namespace: "billing", Name: "billing"}))(d)
 	mark := &event.Mark{At: start, Until: start}
-	status.Revision, status.Alert.Acknowledged, status.Alert.Silenced = 0, mark, mark
+	status.Silences, status.Alert.Acknowledged, status.Alert.Silenced = []event.Silence{{Mark: *mark}}, mark, mark
 	want(d, "the status", []any{shown.Status, shown.Withheld}, []any{status, store.ListEvents})
 }
 
@@ -200,16 +201,19 @@ func TestNoRecordGroupOrFilterShowsWhatIsWithheld(t *testing.T) {
 			d.write(job{CreatedAt: minute(i), UID: fmt.Sprint(i), Cause: &event.Cause{Reason: reason}}.Event(event.JobFailed))
 		}
 		want(d, "the causes", ok(d.FailuresByCause(ctx, having(0), store.Filter{Namespace: "billing"}))(d),
-			[]store.CauseCount{{Count: 3, LatestUID: "2", LatestAt: minute(2), Withheld: store.ListPods}})
+			[]store.CauseCount{{Count: 3, LatestAt: minute(3), Withheld: store.ListPods}})
+		for has, count := range map[store.Rights]int{everyRight &^ store.ListPods: 0, store.ListPods: 2} {
+			want(d, "the runs that a cause finds", len(d.runNames(having(has), store.Filter{Cause: "Error"})), count)
+		}
 
 		stuck := job{Series: "sync", UID: "u", Labels: map[string]string{"team": "x"}, Cause: &event.Cause{Reason: "Unschedulable"}}
 		d.write(stuck.Event(event.JobStuck), stuck.Event(event.CronJobMissed))
 		dead, held := storetest.Record(stuck.Event(event.JobStuck), "a", extension.Dead), storetest.Record(stuck.Event(event.JobStuck), "b", extension.HeldBack)
-		dead.Reason, held.Reason = "an echo", "a silence"
+		dead.Reason, held.Reason = "an echo", "ada has acknowledged the alert"
 		d.must(d.WriteDeliveries(ctx, []extension.Record{dead, held}))
 		id := ok(d.another().Store.Run(ctx, having(store.GetLogs), "u"))(d).Events[0].ID
-		dead.EventID, held.EventID, dead.Reason = id, id, ""
-		want(d, "the deliveries", ok(d.Store.Run(ctx, having(0), "u"))(d).Deliveries, []store.Delivery{{Record: dead, Withheld: everyRight}, {Record: held}})
+		dead.EventID, held.EventID, dead.Reason, held.Reason = id, id, "", ""
+		want(d, "the deliveries", ok(d.Store.Run(ctx, having(0), "u"))(d).Deliveries, []store.Delivery{{Record: dead, Withheld: everyRight}, {Record: held, Withheld: everyRight}})
 
 		for has, count := range map[store.Rights]int{0: 1, store.ListCronJobs: 2} {
 			filter := store.EventFilter{Filter: store.Filter{Selector: labels.Set{"team": "x"}.AsSelector()}}

@@ -175,7 +175,13 @@ func (b *batch) apply(stored *Event, seq int64) {
 		}
 		// A run stays in the series of its first event, even if its annotation changes.
 		seriesKey, owner = run.SeriesKey, run.id
+		hadVerdict := run.hasVerdict
 		run.apply(e, seq)
+		if e.Type == event.JobSucceeded && !hadVerdict {
+			if usual := UsualBefore(run.mark(), b.seriesRow(seriesKey).latest); usual != nil {
+				run.usual = int64(usual.Seconds())
+			}
+		}
 		b.seriesRow(seriesKey).runChanged(run)
 	}
 	b.seriesRow(seriesKey).noteEvent(e)
@@ -207,9 +213,17 @@ func (b *batch) save(ctx context.Context, tx session) error {
 	for _, run := range slices.SortedFunc(maps.Values(b.runs), func(x, y *runRow) int { return cmp.Compare(x.id, y.id) }) {
 		runs = append(runs, run.values())
 	}
+	recordsFrom := map[string]int64{}
 	for namespace := range b.newNamespaces {
-		namespaces = append(namespaces, values{namespace.Cluster, namespace.Name})
-		clusters = append(clusters, values{namespace.Cluster, time.Now().Unix()})
+		namespaces, recordsFrom[namespace.Cluster] = append(namespaces, values{namespace.Cluster, namespace.Name}), time.Now().Unix()
+	}
+	for cluster, from := range recordsFrom {
+		for _, run := range b.runs { // verdicts may have waited for the database
+			if run.hasVerdict && run.Cluster == cluster {
+				from = min(from, run.endedAt)
+			}
+		}
+		clusters = append(clusters, values{cluster, time.Now().Unix(), from})
 	}
 	for _, step := range []struct {
 		table, onConflict string
@@ -219,7 +233,7 @@ func (b *batch) save(ctx context.Context, tx session) error {
 		{"labels (owner, key, value, created_at)", "", b.labelRows},
 		{"runs (" + runColumns + ")", replacing("id", runChanges), runs},
 		{"namespaces (cluster, namespace)", "ON CONFLICT DO NOTHING", namespaces},
-		{"clusters (name, seen_at)", "ON CONFLICT DO NOTHING", clusters},
+		{"clusters (name, seen_at, records_from)", replacing("name", "records_from") + " WHERE excluded.records_from < clusters.records_from", clusters},
 	} {
 		if err := tx.insert(ctx, step.table, step.onConflict, step.rows); err != nil {
 			return err

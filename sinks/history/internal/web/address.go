@@ -17,7 +17,7 @@ import (
 )
 
 // parameters are all that any screen reads. Others, such as those that a mail program adds, are passed over.
-var parameters = []string{"q", "cluster", "namespace", "kind", "state", "period", "until", "page", "cursor"}
+var parameters = []string{"q", "cluster", "namespace", "series", "kind", "state", "outcome", "cause", "period", "until", "page", "cursor"}
 
 const maxParameter = 1000
 
@@ -50,9 +50,9 @@ type anchor struct {
 // link takes a path that is escaped already.
 func (s *site) link(path string, query url.Values) string {
 	if len(query) == 0 {
-		return s.prefix + path
+		return s.Prefix + path
 	}
-	return s.prefix + path + "?" + query.Encode()
+	return s.Prefix + path + "?" + query.Encode()
 }
 
 // here links to the first page of the same screen, with some parameters changed. An empty value removes one.
@@ -69,17 +69,38 @@ func (v *visit) here(namesAndValues ...string) string {
 	return v.link(v.request.URL.EscapedPath(), query)
 }
 
-func (s *site) runURL(uid string) string { return s.prefix + "/runs/" + url.PathEscape(uid) }
+// chosen has those of the parameters that the URL has.
+func (v *visit) chosen(names ...string) url.Values {
+	query := url.Values{}
+	for _, name := range names {
+		if v.query.Has(name) {
+			query[name] = v.query[name]
+		}
+	}
+	return query
+}
 
-func (s *site) seriesURL(key store.SeriesKey) string {
-	return s.link("/series/"+url.PathEscape(key.Namespace)+"/"+url.PathEscape(key.Name), url.Values{"cluster": {key.Cluster}, "kind": {string(key.Kind)}})
+// runURL and seriesURL carry the choice of a namespace along, for the way back.
+func (v *visit) runURL(uid string) string {
+	return v.link("/runs/"+url.PathEscape(uid), v.chosen("namespace"))
+}
+
+func (v *visit) seriesURL(key store.SeriesKey) string {
+	query := v.chosen("namespace")
+	query["cluster"], query["kind"] = []string{key.Cluster}, []string{string(key.Kind)}
+	return v.link("/series/"+url.PathEscape(key.Namespace)+"/"+url.PathEscape(key.Name), query)
+}
+
+// idOf lets the script follow an element when the order changes.
+func idOf(parts ...string) string {
+	hash := fnv.New64a()
+	hash.Write([]byte(strings.Join(parts, "\x00")))
+	return strconv.FormatUint(hash.Sum64(), 36)
 }
 
 // seriesName is how a list names a series.
 type seriesName struct {
-	// ID lets the script follow an element when the order changes.
-	ID                   string
-	URL, Namespace, Name string
+	ID, URL, Namespace, Name string
 	// Cluster is empty where there is only one.
 	Cluster string
 	// Kind is empty unless another series on the screen has the name.
@@ -87,17 +108,22 @@ type seriesName struct {
 }
 
 func (v *visit) nameOf(key store.SeriesKey) seriesName {
-	address := v.seriesURL(key)
-	hash := fnv.New64a()
-	hash.Write([]byte(address))
-	name := seriesName{ID: strconv.FormatUint(hash.Sum64(), 36), URL: address, Namespace: message.Line(key.Namespace, maxName), Name: message.Line(key.Name, maxName)}
-	if len(v.clusters) > 1 {
-		name.Cluster = message.Line(key.Cluster, maxName)
+	name := seriesName{
+		ID: idOf(key.Cluster, key.Namespace, key.Name, string(key.Kind)), URL: v.seriesURL(key),
+		Namespace: message.Line(key.Namespace, maxName), Name: message.Line(key.Name, maxName), Cluster: v.clusterTag(key.Cluster),
 	}
 	if v.twins[store.SeriesKey{Cluster: key.Cluster, Namespace: key.Namespace, Name: key.Name}] > 1 {
 		name.Kind = message.Line(string(key.Kind), maxName)
 	}
 	return name
+}
+
+// clusterTag is empty where there is only one cluster.
+func (v *visit) clusterTag(cluster string) string {
+	if len(v.clusters) > 1 {
+		return message.Line(cluster, maxName)
+	}
+	return ""
 }
 
 // willName is told once of each series on the screen, before any is named.

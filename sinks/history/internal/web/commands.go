@@ -3,24 +3,15 @@ package web
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
-	"strings"
 
+	"github.com/jobherald/jobherald/sinks/history/internal/actions"
 	"github.com/jobherald/jobherald/sinks/history/internal/store"
 	"github.com/jobherald/jobherald/sinks/internal/alert"
 	"github.com/jobherald/jobherald/sinks/internal/extension"
 	"github.com/jobherald/jobherald/sinks/internal/message"
 	"github.com/jobherald/jobherald/watcher/event"
 )
-
-// kubernetesName fits every name that Kubernetes accepts for these objects. To a shell, a flag parser and
-// a silence's pattern it is one plain word. A command with any other name is not offered at all.
-var kubernetesName = regexp.MustCompile(`^[A-Za-z0-9][\w.-]{0,252}$`)
-
-func areNames(names ...string) bool {
-	return !slices.ContainsFunc(names, func(name string) bool { return !kubernetesName.MatchString(name) })
-}
 
 type command struct{ Purpose, Text string }
 
@@ -30,7 +21,7 @@ type commands struct {
 }
 
 func (c *commands) add(purpose, format string, names ...string) {
-	if !areNames(names...) {
+	if !actions.AreNames(names...) {
 		return
 	}
 	var args []any
@@ -46,22 +37,24 @@ func wordsOf(e event.Event) message.Message {
 	m := message.New(e, alert.Notification{}, none)
 	cause := cmp.Or(e.Data.Cause, &event.Cause{})
 	names := []string{e.Data.Namespace(), cause.Pod, cause.Container, cmp.Or(e.Data.Job, &event.Job{}).Name, cmp.Or(e.Data.CronJob, &event.CronJob{}).Name}
-	if !areNames(slices.DeleteFunc(names, func(name string) bool { return name == "" })...) {
+	if !actions.AreNames(slices.DeleteFunc(names, func(name string) bool { return name == "" })...) {
 		m.Command = ""
 	}
 	return m
 }
 
-// instanceFlags address the daemon that serves the page.
-func (s *site) instanceFlags() string {
-	if s.Instance.Namespace != "" && !areNames(s.Instance.Namespace) {
-		return ""
+// addSilences offers to end those that were added, or else to add one for a series without an alert, which has its own buttons.
+func (v *visit) addSilences(c *commands, series store.Series) {
+	for _, silence := range series.Silences {
+		if silence.ID != "" {
+			purpose := fmt.Sprintf("End the silence of %s that lasts until %s", message.Line(silence.Target, 2*maxName), v.minute(silence.Until).Text)
+			c.add(purpose, "jobherald silence expire %s"+v.Actions.InstanceFlags(series), silence.ID)
+		}
 	}
-	return s.Instance.Flags()
-}
-
-func (s *site) addSilence(c *commands, key store.SeriesKey) {
-	c.add("Silence its alerts for two hours", "jobherald silence add %s/%s --for 2h"+s.instanceFlags(), key.Namespace, key.Name)
+	mayNeedOne := series.Recurring && series.Alert == nil && len(series.Silences) == 0
+	if text := v.Actions.Command(series, event.VerbSilence); mayNeedOne && text != "" {
+		c.List = append(c.List, command{"Silence it for two hours", text})
+	}
 }
 
 func (v *visit) addRunNow(c *commands, namespace, cronJob string) {
@@ -70,43 +63,37 @@ func (v *visit) addRunNow(c *commands, namespace, cronJob string) {
 	c.add("Start a run now", "kubectl -n %s create job %s --from=cronjob/%s", namespace, name, cronJob)
 }
 
-// isStillStaleFor tells what the state Stale hides. A CronJob that has been resumed or made anew since has a next run.
-func isStillStaleFor(series store.Series, reason string) bool {
-	isStillStale := series.State == event.StateStale && series.NextRunAt.IsZero()
-	hasReason := series.Trouble != nil && series.Trouble.Data.Reason == reason
-	return isStillStale && hasReason
-}
-
-func isDeleted(series store.Series) bool {
-	return series.State == event.StateDeleted || isStillStaleFor(series, "Deleted")
-}
-
 func isGone(run store.RunDetail) bool {
 	return slices.ContainsFunc(run.Events, func(e store.Event) bool {
 		return e.Type == event.JobDeleted || e.Type == event.JobAborted || e.Type == event.JobLost
 	})
 }
 
-// adviceOn gives that of the message about e, unless the Job has been deleted since, and its Pods with it.
-func adviceOn(run store.RunDetail, e event.Event) (hint, command string) {
+// adviceOn gives that of the message about e. The watcher follows a Pod only while its run is stuck or is what an alert is about.
+// So that is when its log is offered, and not once the Job has been deleted.
+func adviceOn(run store.RunDetail, e event.Event, series store.Series) (hint, command string) {
+	isTrouble := series.Trouble != nil && series.Trouble.ID == e.ID
+	if isTrouble && series.Trouble.Data.Cause != nil {
+		e.Data.Cause = series.Trouble.Data.Cause
+	}
+	switch cause := cmp.Or(e.Data.Cause, &event.Cause{}); {
+	case isGone(run):
+		e.Data.Cause = cause.WithoutPod()
+	case cause.HasLog() && !isTrouble && !run.IsStuck:
+		var c commands
+		c.add("", "kubectl -n %s get pod %s", e.Data.Namespace(), cause.Pod)
+		return message.Line(cause.Hint+" Its Pod may be gone by now.", maxSentence), cmp.Or(c.List...).Text
+	}
 	words := wordsOf(e)
-	if !isGone(run) {
-		return words.Hint, words.Command
-	}
-	hadLog := e.Data.Cause != nil && e.Data.Cause.HasLog()
-	if e.Type == event.JobFailed && hadLog {
-		words.Hint = strings.TrimSpace(words.Hint + " The Job has been deleted since, so look for its log where your cluster's logs are collected.")
-	}
-	e.Data.Cause = &event.Cause{PodGone: true}
-	return words.Hint, wordsOf(e).Command
+	return words.Hint, words.Command
 }
 
 func (v *visit) seriesCommands(series store.Series) commands {
 	c := commands{Cluster: message.Line(series.Cluster, maxName)}
-	v.addSilence(&c, series.Key())
-	if series.Kind == event.SeriesCronJob && !isDeleted(series) {
+	v.addSilences(&c, series)
+	if series.Kind == event.SeriesCronJob && !series.Has(event.StateDeleted) {
 		v.addRunNow(&c, series.Namespace, series.Name)
-		if series.State == event.StateSuspended || isStillStaleFor(series, "Suspended") {
+		if series.Has(event.StateSuspended) {
 			c.add("Resume it", `kubectl -n %s patch cronjob/%s -p '{"spec":{"suspend":false}}'`, series.Namespace, series.Name)
 		}
 	}
@@ -121,13 +108,18 @@ func (v *visit) runCommands(run store.RunDetail, series store.Series) commands {
 	if !run.HasEnded() {
 		c.add("Wait for its end", "jobherald wait -n %s %s", job.Namespace, job.Name)
 	}
-	v.addSilence(&c, series.Key())
-	hasCronJob := run.CronJob != nil && !isDeleted(series)
+	v.addSilences(&c, series)
+	hasCronJob := run.CronJob != nil && !series.Has(event.StateDeleted)
 	if hasCronJob && run.HasEnded() {
 		v.addRunNow(&c, job.Namespace, run.CronJob.Name)
 	}
-	if slices.ContainsFunc(run.Deliveries, func(d store.Delivery) bool { return d.State == extension.Dead }) {
-		c.add("Send the dead letters again", "jobherald redeliver"+v.instanceFlags())
+	var sinks []string
+	for _, d := range run.Deliveries {
+		if d.State == extension.Dead && !slices.Contains(sinks, d.Sink) {
+			sinks = append(sinks, d.Sink)
+			purpose := fmt.Sprintf("Send all dead letters of the sink %s again, also those of other runs and namespaces", d.Sink)
+			c.add(purpose, "jobherald redeliver --sink %s"+v.Actions.InstanceFlags(series), d.Sink)
+		}
 	}
 	return c
 }

@@ -1,23 +1,34 @@
 package web
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/jobherald/jobherald/sinks/history/internal/store"
 	"github.com/jobherald/jobherald/sinks/internal/message"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
-// explanation says why a series needs attention, since when, and what to type.
+// explanation says why a series needs attention, since when, and what to do.
 type explanation struct {
 	Heading, Summary, Hint, Command, RunURL string
 	Streak, Lasted                          string
-	// Marks say who has acknowledged or silenced the alert.
-	Marks []string
-	Since *moment
+	// Notes say what its other states mean for the alert.
+	Notes []string
+	// LastKnown says why it may no longer be true.
+	LastKnown string
+	// Marks say who has acknowledged the alert, and which silences hold.
+	Marks   []string
+	Since   *moment
+	Buttons *buttons
+}
+
+var stateNotes = map[event.State]string{
+	event.StateSuspended: "Its CronJob is suspended, so no run is due.",
+	event.StateDeleted:   "Its CronJob has been deleted.",
 }
 
 var stateHeadings = map[event.State]string{
@@ -36,15 +47,25 @@ func (v *visit) explain(ctx context.Context, series store.Series) (*explanation,
 	if !series.State.IsTrouble() {
 		return nil, nil
 	}
-	why := &explanation{Heading: stateHeadings[series.State], Summary: message.Line(series.Summary(), maxSentence), Marks: v.marksOf(series.Alert)}
+	why := &explanation{
+		Heading: stateHeadings[series.State], Summary: v.summaryOf(series.Summary(), series.Trouble, maxSentence),
+		Marks: v.marksOf(series), LastKnown: v.whyLastKnown(series),
+	}
+	for _, state := range series.Also {
+		if note := stateNotes[state]; note != "" && series.State != event.StateStale { // the summary of a broken promise says so itself
+			why.Notes = append(why.Notes, note)
+		}
+	}
 	if series.Trouble != nil && series.Trouble.Type == event.JobAborted {
 		why.Heading = "Its runs keep being deleted before they end"
 	}
 	if !series.Since.IsZero() {
 		why.Since, why.Lasted = new(v.minute(series.Since)), roughly(v.clock.now.Sub(series.Since))
 	}
-	if series.ConsecutiveFailures > 1 {
-		why.Streak = fmt.Sprintf("%s in a row", number(series.ConsecutiveFailures))
+	if failures := series.Failures(); failures > max(series.ConsecutiveFailures, 1) {
+		why.Streak = counted(failures, "failure")
+	} else if failures > 1 {
+		why.Streak = number(failures) + " in a row"
 	}
 	// Only the run knows whether it has been pruned since, or its Job deleted.
 	var run store.RunDetail
@@ -58,36 +79,40 @@ func (v *visit) explain(ctx context.Context, series store.Series) (*explanation,
 		}
 	}
 	if series.Trouble != nil {
-		hint, command := adviceOn(run, *series.Trouble)
+		hint, command := adviceOn(run, *series.Trouble, series)
 		why.Hint, why.Command = message.Line(hint, maxSentence), command
 	}
-	return why, nil
+	var err error
+	why.Buttons, err = v.buttonsFor(ctx, series)
+	return why, err
 }
 
-// marksOf takes nil for no alert.
-func (v *visit) marksOf(alert *event.Alert) (lines []string) {
-	if alert == nil {
-		return nil
-	}
-	add := func(what string, m *event.Mark) {
-		if m == nil {
-			return
-		}
-		if m.By != "" {
+func (v *visit) marksOf(series store.Series) (lines []string) {
+	add := func(what string, m *event.Mark, when string) {
+		if m.By == event.ByConfig {
+			what += " by a window in the config"
+		} else if m.By != "" {
 			what += " by " + message.Line(m.By, maxName)
 		}
-		if !m.Until.IsZero() {
-			what += " until " + v.minute(m.Until).Text
-		} else if !m.At.IsZero() {
-			what += ", " + v.minute(m.At).Text
-		}
-		if m.Comment != "" {
-			what += ": " + message.Line(m.Comment, maxSentence)
-		}
-		lines = append(lines, what)
+		lines = append(lines, strings.TrimSuffix(what+when+": "+message.Line(m.Comment, maxSentence), ": "))
 	}
-	add("Acknowledged", alert.Acknowledged)
-	add("Silenced", alert.Silenced)
+	alert, silences := cmp.Or(series.Alert, &event.Alert{}), series.Silences
+	if ack := alert.Acknowledged; ack != nil {
+		add("Acknowledged", ack, strings.TrimSuffix(", "+v.minute(ack.At).Text, ", "))
+	}
+	if len(silences) == 0 && alert.Silenced != nil { // a status from before schema 3
+		silences = []event.Silence{{Mark: *alert.Silenced}}
+	}
+	for _, silence := range silences {
+		what, when := "Silenced", " until "+v.minute(silence.Until).Text
+		if series.Alert != nil && alert.Silenced == nil {
+			what = "Partly silenced"
+		}
+		if silence.Target != "" && silence.Target != series.Namespace+"/"+series.Name {
+			when += ", with all of " + message.Line(silence.Target, 2*maxName)
+		}
+		add(what, &silence.Mark, when)
+	}
 	return lines
 }
 

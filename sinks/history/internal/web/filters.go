@@ -40,11 +40,11 @@ func (v *visit) menuOf(name, all string, values []string) menu {
 }
 
 func (v *visit) isFiltered() bool {
-	return slices.ContainsFunc([]string{"q", "cluster", "namespace", "state"}, v.query.Has)
+	return slices.ContainsFunc([]string{"q", "cluster", "namespace", "state", "series"}, v.query.Has)
 }
 
 func (v *visit) unfiltered() string {
-	return v.here("q", "", "cluster", "", "namespace", "", "state", "")
+	return v.here("q", "", "cluster", "", "namespace", "", "state", "", "series", "", "kind", "")
 }
 
 // placeFilters has the menus for cluster and namespace.

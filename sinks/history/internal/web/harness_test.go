@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/jobherald/jobherald/config"
+	"github.com/jobherald/jobherald/sinks/history/internal/actions"
 	"github.com/jobherald/jobherald/sinks/history/internal/auth"
 	"github.com/jobherald/jobherald/sinks/history/internal/store"
 	"github.com/jobherald/jobherald/sinks/history/internal/storetest"
@@ -26,7 +27,7 @@ type served struct {
 	handler http.Handler
 }
 
-func serve(t *testing.T, externalURL string) *served {
+func serve(t *testing.T, prefix string) *served {
 	t.Helper()
 	s := &served{T: t, store: storetest.SQLite(t), now: time.Now().UTC().Truncate(time.Minute)}
 	log := slog.New(slog.DiscardHandler)
@@ -36,7 +37,7 @@ func serve(t *testing.T, externalURL string) *served {
 		s.must(tokens[i].Token.UnmarshalText([]byte(tokens[i].Name)))
 	}
 	gate.Configure(&config.API{Tokens: tokens})
-	opts := Options{Store: s.store, Gate: gate, ExternalURL: externalURL, Instance: config.Instance{Namespace: "ops", Name: "team"}, Log: log}
+	opts := Options{Store: s.store, Gate: gate, Actions: &actions.Service{Store: s.store, Cluster: "prod", Log: log}, Prefix: prefix, Log: log}
 	s.handler = newSite(opts, func() time.Time { return s.now })
 	return s
 }

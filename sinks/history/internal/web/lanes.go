@@ -8,27 +8,36 @@ import (
 	"time"
 
 	"github.com/jobherald/jobherald/sinks/history/internal/store"
+	"github.com/jobherald/jobherald/sinks/internal/message"
 )
 
 const (
-	// maxBars is how many runs of a lane are links of their own.
-	maxBars = 24
+	// maxBars is how many runs of a screen are links of their own, and maxRows how many of a series lie one below the other.
+	maxBars, maxRows = 720, 6
+	rowHeight        = 28
+	// A bar takes at least minWidth of the axis, and keeps minGap from the next, so that each can be seen and clicked.
+	minWidth, minGap = 0.004, 0.003
 	// columns is the resolution of what is drawn together. It bounds the size of a path, however many runs there are.
 	columns = 480
 )
 
-// lane is one series on the timeline.
+// lane is one series on the timeline, or one run.
 type lane struct {
 	seriesName
-	Text   string
-	Bars   []bar
+	// Text is for a reader who cannot see the bars, and Note stands beside the name of a run.
+	Text, Note string
+	Height     int
+	Bars       []bar
+	// Merged has the runs that have no room for a bar. It takes the first row.
 	Merged []mergedBars
+	// Each leads to a lane for each run of a series.
+	Each *anchor
 }
 
 type barShape struct{ Top, Height int }
 
 // barShapes tell outcomes apart by height, and the styles add a hollow and a hatched fill.
-var barShapes = map[tone]barShape{green: {10, 8}, red: {4, 20}, orange: {6, 16}, blue: {9, 10}, grey: {13, 2}}
+var barShapes = map[tone]barShape{green: {10, 8}, red: {4, 20}, orange: {6, 16}, blue: {9, 10}, grey: {12, 4}}
 
 // drawingOrder puts what matters most on top.
 var drawingOrder = []tone{green, grey, blue, orange, red}
@@ -36,7 +45,7 @@ var drawingOrder = []tone{green, grey, blue, orange, red}
 type bar struct {
 	mark
 	barShape
-	X, Width string
+	ID, X, Width string
 }
 
 type mergedBars struct {
@@ -79,23 +88,75 @@ func (c clock) groupBySeries(runs []store.RunMark, along axis) (groups []*series
 			}
 			return 1
 		}
-		return cmp.Or(cmp.Compare(b.busy, a.busy),
-			cmp.Compare(a.key.Namespace, b.key.Namespace), cmp.Compare(a.key.Name, b.key.Name), cmp.Compare(a.key.Cluster, b.key.Cluster), cmp.Compare(a.key.Kind, b.key.Kind))
+		return cmp.Or(cmp.Compare(b.busy, a.busy), a.key.Compare(b.key))
 	})
 	return groups
 }
 
 func rank(run store.RunMark) int { return slices.Index(drawingOrder, lookOfMark(run).Tone) }
 
-func (v *visit) laneOf(group *seriesRuns, along axis) lane {
-	runs := group.runs
-	slices.SortFunc(runs, func(a, b store.RunMark) int { return cmp.Or(rank(a)-rank(b), a.StartedAt.Compare(b.StartedAt)) })
-	split := max(len(runs)-maxBars, 0)
-	l := lane{seriesName: v.nameOf(group.key), Text: tally(runs), Merged: v.merge(runs[:split], along)}
-	for _, run := range runs[split:] {
-		m, left := v.markOf(run), along.at(run.StartedAt)
-		l.Bars = append(l.Bars, bar{m, barShapes[m.Tone], percent(left), percent(max(along.at(v.endOf(run))-left, 0.0005))})
+// lanesOf shares the bars fairly: what a series with few runs leaves goes to the others.
+func (v *visit) lanesOf(groups []*seriesRuns, along axis) []lane {
+	lanes, left := make([]lane, len(groups)), maxBars
+	bySize := slices.SortedStableFunc(slices.Values(groups), func(a, b *seriesRuns) int { return len(a.runs) - len(b.runs) })
+	for i, group := range bySize {
+		l := v.laneOf(group, along, left/(len(groups)-i))
+		lanes[slices.Index(groups, group)], left = l, left-len(l.Bars)
 	}
+	return lanes
+}
+
+// laneOf gives each run a bar if all have room. Otherwise the successes are drawn together, with those of the others that have none.
+func (v *visit) laneOf(group *seriesRuns, along axis, room int) lane {
+	runs, key := group.runs, group.key
+	l := lane{seriesName: v.nameOf(key), Text: tally(runs), Each: &anchor{
+		Text: counted(len(runs), "run"), URL: v.here("cluster", key.Cluster, "namespace", key.Namespace, "series", key.Name, "kind", string(key.Kind)),
+	}}
+	if len(runs) <= room {
+		if rest := v.stack(&l, runs, along); len(rest) == 0 {
+			return l
+		}
+	}
+	slices.SortFunc(runs, func(a, b store.RunMark) int { return cmp.Or(rank(a)-rank(b), a.StartedAt.Compare(b.StartedAt)) })
+	split := len(runs)
+	for split > max(len(runs)-room, 0) && lookOfMark(runs[split-1]).Tone != green {
+		split--
+	}
+	l.Bars, l.Height = nil, rowHeight
+	together := slices.Concat(runs[:split], v.stack(&l, runs[split:], along))
+	slices.SortStableFunc(together, func(a, b store.RunMark) int { return rank(a) - rank(b) })
+	l.Merged = v.merge(together, along)
+	return l
+}
+
+// stack adds rows of bars below what the lane has, in the order of time, and returns the runs that no row has room for.
+func (v *visit) stack(l *lane, runs []store.RunMark, along axis) (rest []store.RunMark) {
+	var ends []float64
+	for _, run := range slices.SortedFunc(slices.Values(runs), func(a, b store.RunMark) int {
+		return cmp.Or(a.StartedAt.Compare(b.StartedAt), cmp.Compare(a.UID, b.UID))
+	}) {
+		left := min(along.at(run.StartedAt), 1-minWidth)
+		width := max(along.at(v.endOf(run))-left, minWidth)
+		row := slices.IndexFunc(ends, func(end float64) bool { return end+minGap <= left })
+		if row < 0 && len(ends) == maxRows {
+			rest = append(rest, run)
+			continue
+		} else if row < 0 {
+			row, ends = len(ends), append(ends, 0)
+		}
+		b := bar{mark: v.markOf(run), ID: idOf(run.UID), X: percent(left), Width: percent(width)}
+		b.barShape = barShapes[b.Tone]
+		b.Top += l.Height + row*rowHeight
+		l.Bars, ends[row] = append(l.Bars, b), left+width
+	}
+	l.Height += len(ends) * rowHeight
+	return rest
+}
+
+func (v *visit) laneOfRun(run store.RunMark, along axis) lane {
+	l := lane{seriesName: seriesName{ID: idOf(run.UID), URL: v.runURL(run.UID), Name: message.Line(run.JobName, maxName)}}
+	v.stack(&l, []store.RunMark{run}, along)
+	l.Text, l.Note = l.Bars[0].Title, l.Bars[0].Title
 	return l
 }
 
@@ -130,53 +191,4 @@ func (c clock) merge(runs []store.RunMark, along axis) (merged []mergedBars) {
 		}
 	}
 	return merged
-}
-
-// load is how many runs were under way at once, in each column.
-type load struct {
-	Path, Peak string
-	Height     int
-}
-
-func (c clock) loadOf(runs []store.RunMark, along axis) load {
-	type change struct {
-		at time.Time
-		by int
-	}
-	changes := make([]change, 0, 2*len(runs))
-	for _, run := range runs {
-		changes = append(changes, change{run.StartedAt, 1}, change{c.endOf(run), -1})
-	}
-	// An end comes before a start at the same time: runs that only touch do not overlap.
-	slices.SortFunc(changes, func(a, b change) int { return cmp.Or(a.at.Compare(b.at), a.by-b.by) })
-	var most [columns]int
-	var running, peak int
-	var peakAt time.Time
-	for i, step := range changes {
-		running += step.by
-		if running == 0 || !along.overlaps(step.at, changes[i+1].at) {
-			continue
-		}
-		if running > peak {
-			peak, peakAt = running, step.at
-		}
-		first, last := along.columnsOf(step.at, changes[i+1].at)
-		for column := first; column <= last; column++ {
-			most[column] = max(most[column], running)
-		}
-	}
-	if peakAt.Before(along.since) {
-		peakAt = along.since
-	}
-	var path strings.Builder
-	fmt.Fprintf(&path, "M0 %d", peak)
-	previous := 0
-	for column, count := range most {
-		if count != previous {
-			fmt.Fprintf(&path, "H%dV%d", column, peak-count)
-		}
-		previous = count
-	}
-	fmt.Fprintf(&path, "H%dV%dz", columns, peak)
-	return load{Path: path.String(), Height: max(peak, 1), Peak: fmt.Sprintf("At most %s, %s", number(peak), c.minute(peakAt).Text)}
 }

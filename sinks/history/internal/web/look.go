@@ -1,6 +1,7 @@
 package web
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -48,6 +49,7 @@ var (
 )
 
 var stateLooks = map[event.State]look{
+	store.AnyTrouble:     {"All trouble", red, "i-bell"},
 	event.StateFailing:   lookFailed.saying("Failing"),
 	event.StateStuck:     lookStuck,
 	event.StateStale:     {"Stale", yellow, "i-stale"},
@@ -62,6 +64,13 @@ var stateLooks = map[event.State]look{
 	event.StateOK:        lookSucceeded.saying("OK"),
 	event.StateUnknown:   lookUnknown,
 	event.StateDeleted:   lookAborted.saying("Deleted"),
+}
+
+func looksOf(series store.Series) (looks []look) {
+	for _, state := range series.AllStates() {
+		looks = append(looks, cmp.Or(stateLooks[state], lookUnknown))
+	}
+	return looks
 }
 
 // runLooks has all that lookOfMark returns, in the order of a tally.
@@ -151,6 +160,8 @@ func tallyOf(counts map[string]int) string {
 type mark struct {
 	Tone       tone
 	URL, Title string
+	// Pace is set only in a strip.
+	Pace event.Anomaly
 }
 
 func (v *visit) markOf(run store.RunMark) mark {

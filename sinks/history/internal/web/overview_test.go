@@ -54,7 +54,7 @@ func TestSeriesOfOneNameHaveLinksAndRunsOfTheirOwn(t *testing.T) {
 	}
 	s.get(200, "all", link+"CronJob").says("Failing", "1 failed").lacks("by-hand")
 	s.get(200, "all", link+"Job").says("1 succeeded").lacks("nightly", "Failing")
-	s.get(200, "all", "/runs/by-hand").lacks("marked as failing", "kind=CronJob")
+	s.get(200, "all", "/runs/by-hand").lacks(`id="alert"`, "kind=CronJob")
 }
 
 func TestNoTroubleIsNotClaimedOfAHistoryInDoubt(t *testing.T) {

@@ -1,6 +1,8 @@
 package web
 
 import (
+	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 	"time"
@@ -49,14 +51,14 @@ func TestOnlyRunsThatOverlapCountAsRunningAtOnce(t *testing.T) {
 }
 
 func TestAFailureStandsOutInACrowdedLane(t *testing.T) {
-	v := &visit{site: &site{}, clock: clock{noon.Add(8 * time.Hour), time.UTC}}
+	v := (&site{now: func() time.Time { return noon.Add(8 * time.Hour) }}).newVisit(httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/timeline", nil))
 	runs := []store.RunMark{runAt(0, time.Minute, event.OutcomeFailed)}
 	for i := range time.Duration(100) {
 		runs = append(runs, runAt(i*time.Minute, (i+1)*time.Minute, event.OutcomeSucceeded))
 	}
-	got := v.laneOf(&seriesRuns{runs: runs}, axis{noon, v.clock.now})
-	if len(got.Bars) != maxBars || got.Bars[maxBars-1].Tone != red || len(got.Merged) != 1 || got.Merged[0].Path != "M0 14h77" {
-		t.Errorf("of %d bars the last is %+v, and the rest are %+v", len(got.Bars), got.Bars[len(got.Bars)-1], got.Merged)
+	got := v.laneOf(&seriesRuns{runs: runs}, axis{noon, v.clock.now}, 24)
+	if len(got.Bars) != 1 || got.Bars[0].Tone != red || got.Bars[0].Top < rowHeight || len(got.Merged) != 1 || got.Merged[0].Path != "M0 14h100" {
+		t.Errorf("the bars are %+v, and the rest are %+v", got.Bars, got.Merged)
 	}
 }
 

@@ -14,7 +14,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/jobherald/jobherald/sinks/history/internal/store"
 	"github.com/jobherald/jobherald/sinks/internal/message"
 )
 
@@ -26,7 +25,7 @@ var templates = sync.OnceValue(func() map[string]*template.Template {
 	parsed := map[string]*template.Template{}
 	for _, name := range []string{"overview", "series", "run", "timeline", "empty", "sign-in"} {
 		layout := template.New("layout.html").Funcs(template.FuncMap{"words": strings.Fields})
-		parsed[name] = template.Must(layout.ParseFS(files, "templates/layout.html", "templates/parts.html", "templates/"+name+".html"))
+		parsed[name] = template.Must(layout.ParseFS(files, "templates/layout.html", "templates/parts.html", "templates/alert.html", "templates/"+name+".html"))
 	}
 	return parsed
 })
@@ -58,7 +57,9 @@ type screen struct {
 	cluster string
 	// showsPresent is set if the screen would mislead once data has stopped coming.
 	showsPresent bool
-	content      any
+	// isStill is set for a screen that must not be fetched again.
+	isStill bool
+	content any
 }
 
 // emptyState stands where there is nothing to show, and says what to do next.
@@ -72,34 +73,6 @@ func emptyScreen(status int, empty emptyState) screen {
 	return screen{template: "empty", title: empty.Title, status: status, content: empty}
 }
 
-const maxSilentNamed = 3
-
-type silentCluster struct {
-	Name   string
-	SeenAt moment
-}
-
-// silentClusters returns those that have stopped reporting. With a name, it looks only at that one.
-func (v *visit) silentClusters(only string) (silent []silentCluster) {
-	for _, c := range v.clusters {
-		isAskedFor := only == "" || c.Name == only
-		if isAskedFor && v.clock.now.Sub(c.SeenAt) > store.SilentAfter {
-			silent = append(silent, silentCluster{message.Line(c.Name, maxName), v.relative(c.SeenAt)})
-		}
-	}
-	return silent
-}
-
-// doubts are the notices that silentClusters does not stand for. With a name, it looks only at that cluster.
-func (v *visit) doubts(only string) (messages []string) {
-	for _, n := range v.notices {
-		if isAskedFor := only == "" || n.Cluster == only; isAskedFor && n.Reason != store.NoticeSilent {
-			messages = append(messages, message.Line(n.Message, 2*maxSentence))
-		}
-	}
-	return messages
-}
-
 // frame is the data of layout.html.
 type frame struct {
 	Title, Version, Home, CookiePath, Zone string
@@ -107,7 +80,7 @@ type frame struct {
 	Screens                                []anchor
 	Pulse                                  look
 	Now                                    moment
-	Caller, SignOut                        string
+	Caller, SignOut, Address               string
 	Silent                                 []silentCluster
 	MoreSilent                             int
 	Notices                                []string
@@ -119,27 +92,31 @@ type frame struct {
 func (f frame) Asset(name string) string { return f.Home + "assets/" + name + "?v=" + f.Version }
 
 func (v *visit) frameOf(s screen) frame {
+	place := v.chosen("cluster", "namespace")
+	if s.template == "series" { // its cluster is part of its name, and no choice
+		place.Del("cluster")
+	}
 	f := frame{
 		Title: s.title, Version: assetVersion(), Home: v.link("/", nil), CookiePath: v.cookiePath(), Zone: v.zone.String(),
-		IsLive: s.template != "sign-in", Pulse: look{"Live", green, "i-dot"}, Now: v.written(v.clock.now, "15:04:05"), Content: s.content,
+		IsLive: !s.isStill, Pulse: look{"Live", green, "i-dot"}, Now: v.written(v.clock.now, "15:04:05"), Content: s.content,
 		Withheld: v.withheld.Names(),
 		Screens: []anchor{
-			{Text: "Overview", URL: v.link("/", nil), IsCurrent: s.template == "overview"},
-			{Text: "Timeline", URL: v.link("/timeline", nil), IsCurrent: s.template == "timeline"},
+			{Text: "Overview", URL: v.link("/", place), IsCurrent: s.template == "overview"},
+			{Text: "Timeline", URL: v.link("/timeline", place), IsCurrent: s.template == "timeline"},
 		},
 	}
 	if v.caller != nil && !v.caller.Anonymous {
 		f.Caller = message.Line(v.caller.Name, 40)
 	}
-	if v.hasSession {
-		f.SignOut = v.link("/sign-out", nil)
+	if v.hasSession && f.IsLive {
+		f.SignOut, f.Address = v.link("/sign-out", nil), v.request.URL.RequestURI()
 	}
-	if f.Notices = v.doubts(s.cluster); len(f.Notices) > maxSilentNamed {
-		f.Notices = append(f.Notices[:maxSilentNamed], fmt.Sprintf("There are %d more notices. Choose a cluster to see its own.", len(f.Notices)-maxSilentNamed))
+	if f.Notices = v.doubts(s.cluster); len(f.Notices) > maxClustersNamed {
+		f.Notices = append(f.Notices[:maxClustersNamed], fmt.Sprintf("There are %d more notices. Choose a cluster to see its own.", len(f.Notices)-maxClustersNamed))
 	}
 	silent := v.silentClusters(s.cluster)
 	if len(silent) > 0 {
-		f.Silent, f.MoreSilent = silent[:min(len(silent), maxSilentNamed)], max(len(silent)-maxSilentNamed, 0)
+		f.Silent, f.MoreSilent = silent[:min(len(silent), maxClustersNamed)], max(len(silent)-maxClustersNamed, 0)
 		f.Title, f.Pulse = "No data · "+f.Title, look{"No data", yellow, "i-warning"}
 		areAllShownSilent := s.cluster != "" || len(silent) == len(v.clusters)
 		f.IsLastKnown = s.showsPresent && areAllShownSilent

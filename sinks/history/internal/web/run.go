@@ -12,15 +12,13 @@ import (
 
 	"github.com/jobherald/jobherald/config/clip"
 	"github.com/jobherald/jobherald/sinks/history/internal/store"
-	"github.com/jobherald/jobherald/sinks/internal/extension"
 	"github.com/jobherald/jobherald/sinks/internal/message"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
 const (
-	maxEvents     = 40
-	maxDeliveries = 60
-	maxLabels     = 20
+	maxEvents = 40
+	maxLabels = 20
 )
 
 type runPage struct {
@@ -31,11 +29,13 @@ type runPage struct {
 	At                               moment
 	Detail, LogTail, Result          string
 	Progress                         *progress
-	Events                           []eventRow
-	Deliveries                       []deliveryRow
-	EventsNote, DeliveriesNote       string
-	Commands                         commands
-	Facts                            []fact
+	// Alert is that of its series. It has no summary if it is about this run.
+	Alert                      *card
+	Events                     []eventRow
+	Deliveries                 []deliveryRow
+	EventsNote, DeliveriesNote string
+	Commands                   commands
+	Facts                      []fact
 }
 
 type progress struct {
@@ -49,16 +49,13 @@ type eventRow struct {
 	Summary string
 }
 
-type deliveryRow struct {
-	Sink, Event, Why string
-	Look             look
-	At               moment
-}
-
 func (v *visit) run(ctx context.Context) (screen, error) {
 	run, err := v.Store.Run(ctx, v.scope, v.request.PathValue("uid"))
 	if errors.Is(err, store.ErrNotFound) {
 		return v.notStored("run"), nil
+	}
+	if err == nil {
+		err = v.Store.AddLastSent(ctx, v.scope, &run)
 	}
 	if err != nil {
 		return screen{}, err
@@ -68,7 +65,7 @@ func (v *visit) run(ctx context.Context) (screen, error) {
 	if err != nil && !errors.Is(err, store.ErrNotFound) {
 		return screen{}, err
 	}
-	series.Cluster, series.SeriesKey, v.withheld = run.Cluster, run.SeriesKey(), run.Withheld
+	series.Cluster, series.SeriesKey, v.withheld = run.Cluster, run.SeriesKey(), run.Withheld|series.Withheld
 
 	main := mainEvent(run)
 	words := wordsOf(main)
@@ -83,8 +80,11 @@ func (v *visit) run(ctx context.Context) (screen, error) {
 	}
 	isCleanSuccess := run.Job.Outcome == event.OutcomeSucceeded && run.Cause == nil
 	if !isCleanSuccess && main.Data.Severity != event.SeverityInfo {
-		page.Hint, page.Command = adviceOn(run, main)
+		page.Hint, page.Command = adviceOn(run, main, series)
 		page.Detail = words.Detail
+	}
+	if page.Alert, err = v.alertBeside(ctx, run.Run, series); err != nil {
+		return screen{}, err
 	}
 	page.LogTail = logTailOf(run)
 	page.Events, page.EventsNote = v.eventRows(run.Events)
@@ -93,17 +93,22 @@ func (v *visit) run(ctx context.Context) (screen, error) {
 	return screen{template: "run", title: title, cluster: run.Cluster, showsPresent: !run.HasEnded(), content: page}, nil
 }
 
-// sinceThen tells someone who follows an old link how its series is doing now.
+// alertBeside lets someone who has followed a message's link act there. It returns nil if the series has no alert.
+func (v *visit) alertBeside(ctx context.Context, run store.Run, series store.Series) (*card, error) {
+	why, err := v.explain(ctx, series)
+	if why == nil {
+		return nil, err
+	}
+	if why.Hint, why.Command = "", ""; series.TroubleUID() == run.Job.UID {
+		why.Summary, why.RunURL = "", ""
+	}
+	return &card{v.nameOf(series.Key()), looksOf(series), series.IsTaken(), why}, err
+}
+
+// sinceThen tells someone who follows an old link that its series has done well since.
 func (v *visit) sinceThen(run store.Run, series store.Series) string {
 	endedBadly := run.HasEnded() && run.Job.Outcome != event.OutcomeSucceeded
-	switch {
-	case series.State.IsTrouble() && !series.Since.IsZero():
-		text := fmt.Sprintf("The series has been marked as %s since %s", series.State, v.minute(series.Since).Text)
-		if series.ConsecutiveFailures > 1 {
-			text += fmt.Sprintf(", and %s runs in a row have failed", number(series.ConsecutiveFailures))
-		}
-		return text + "."
-	case endedBadly && series.LastSuccessAt.After(cmp.Or(run.Job.FinishedAt, run.Job.CreatedAt)):
+	if endedBadly && series.LastSuccessAt.After(cmp.Or(run.Job.FinishedAt, run.Job.CreatedAt)) {
 		return fmt.Sprintf("The series has succeeded since, most recently %s.", v.minute(series.LastSuccessAt).Text)
 	}
 	return ""
@@ -168,49 +173,6 @@ func (v *visit) eventRows(events []store.Event) (rows []eventRow, note string) {
 	return rows, partOf(len(rows), len(events))
 }
 
-// deliveryRows begins with the main event, which is the one that a reader asks about, and goes on from the latest.
-// Progress that has been delivered and superseded is left out, or it would crowd out who was paged.
-func (v *visit) deliveryRows(run store.RunDetail, mainID string) (rows []deliveryRow, note string) {
-	byEvent := map[string][]store.Delivery{}
-	for _, d := range run.Deliveries {
-		byEvent[d.EventID] = append(byEvent[d.EventID], d)
-	}
-	for i, e := range slices.Backward(run.Events) {
-		var told []deliveryRow
-		for _, d := range byEvent[e.ID] {
-			if d.State != extension.Delivered || !isSuperseded(run.Events, i) {
-				told = append(told, deliveryRow{
-					Sink: message.Line(d.Sink, maxName), Event: message.Line(e.Type.Short(), maxName), Why: whyOf(d), At: v.second(d.At),
-					Look: cmp.Or(deliveryLooks[d.State], lookUnknown),
-				})
-			}
-		}
-		if e.ID == mainID {
-			rows = slices.Insert(rows, 0, told...)
-		} else {
-			rows = append(rows, told...)
-		}
-	}
-	rows = rows[:min(len(rows), maxDeliveries)]
-	return rows, partOf(len(rows), len(run.Deliveries))
-}
-
-func whyOf(d store.Delivery) string {
-	reason := message.Line(d.Reason, maxSentence)
-	if d.Withheld != 0 {
-		reason = "(withheld)"
-	}
-	switch {
-	case d.Attempts == 0, d.Attempts == 1 && d.State == extension.Delivered:
-		return reason
-	case reason == "":
-		return "After " + counted(d.Attempts, "attempt")
-	case d.State == extension.Delivered:
-		return fmt.Sprintf("After %s. The last error was: %s", counted(d.Attempts, "attempt"), reason)
-	}
-	return fmt.Sprintf("After %s: %s", counted(d.Attempts, "attempt"), reason)
-}
-
 func (v *visit) factsOf(run store.Run) (facts []fact) {
 	add := func(name, value string) {
 		if value != "" && value != dash {
@@ -220,9 +182,16 @@ func (v *visit) factsOf(run store.Run) (facts []fact) {
 	job := run.Job
 	add("Started", v.second(job.StartedAt).Text)
 	add("Ended", v.second(job.FinishedAt).Text)
-	add("Took", v.took(run))
-	if run.Series.UsualDurationSeconds != nil {
-		add("Usually takes", length(time.Duration(*run.Series.UsualDurationSeconds)*time.Second))
+	took, usual := v.took(run), run.Usual
+	if learned := run.Series.UsualDurationSeconds; learned != nil {
+		usual = new(time.Duration(*learned) * time.Second)
+	}
+	if run.Pace != "" {
+		took += ", " + paceWords(run.Pace, job.FinishedAt.Sub(job.StartedAt), usual)
+	}
+	add("Took", took)
+	if usual != nil {
+		add("Usually takes", length(*usual))
 	}
 	for _, f := range wordsOf(event.Event{Data: run.Data}).Facts {
 		if f.Name != "Duration" {

@@ -42,15 +42,34 @@ func TestRoutineDeliveriesDoNotHideWhoWasPaged(t *testing.T) {
 func TestADeletedJobHasNoCommandForItsPod(t *testing.T) {
 	t.Parallel()
 	s := serve(t, "")
-	job := storetest.Job{UID: "u", Name: "first", Cause: &event.Cause{Reason: "Error", Pod: "first-x", Container: "main", ExitCode: new(int32(1)), Hint: "Read the log."}}
+	job := storetest.Job{UID: "u", Name: "first", Cause: &event.Cause{Reason: "Error", Pod: "first-x", Container: "main", ExitCode: new(int32(1)), Hint: "Read the log of container main."}}
 	s.writeAs(job.Event(event.JobFailed), event.StateFailing)
 	screens := []string{"/runs/u", "/", "/series/billing/first"}
 	for _, target := range screens {
-		s.get(200, "all", target).says("logs first-x").lacks("deleted since")
+		s.get(200, "all", target).says("logs first-x").lacks("Hint:")
 	}
 	s.write(job.Event(event.JobDeleted))
 	for _, target := range screens {
-		s.get(200, "all", target).says("get events", "Hint: Read the log. The Job has been deleted since").lacks(">logs<", ">describe<")
+		s.get(200, "all", target).says("get events", "Hint: Its Pod is gone.").lacks(">logs<", ">describe<")
+	}
+}
+
+func TestALogIsOfferedOnlyWhileTheWatcherKnowsItsPod(t *testing.T) {
+	t.Parallel()
+	s := serve(t, "")
+	failed := func(name string) event.Event {
+		cause := &event.Cause{Reason: "Error", Pod: name + "-x", Container: "main", ExitCode: new(int32(1)), Hint: "Read the log of container main."}
+		return storetest.Job{UID: name, Name: name, Series: "invoices", Cause: cause}.Event(event.JobFailed)
+	}
+	latest := failed("latest")
+	s.write(failed("earlier"))
+	s.writeAs(latest, event.StateFailing)
+	s.get(200, "all", "/runs/earlier").says("may be gone by now", "get pod earlier-x").lacks(">logs<")
+	s.get(200, "all", "/runs/latest").says("logs latest-x")
+	latest.Data.Cause = latest.Data.Cause.WithoutPod()
+	storetest.WriteStatuses(t, s.store, storetest.Status(latest, event.StateFailing))
+	for _, target := range []string{"/runs/latest", "/"} {
+		s.get(200, "all", target).says("Its Pod is gone").lacks(">logs<")
 	}
 }
 

@@ -27,9 +27,14 @@ var seriesPeriods = []period{{"1h", "Hour", time.Hour}, {"24h", "Day", day}, {"7
 type seriesPage struct {
 	Kind, Namespace, NamespaceURL, Cluster, Name, Schedule string
 
-	State      look
-	Why        *explanation
-	Figures    []fact
+	States, Remarks []look
+	// Marks are the silences of a series without an alert.
+	Marks   []string
+	Why     *explanation
+	Figures []figure
+	Records string
+	// Only says which runs the table is narrowed to, and All leads back to all of them.
+	Only, All  string
 	Periods    []anchor
 	Plot       *plot
 	Empty      *emptyState
@@ -47,14 +52,15 @@ type seriesPage struct {
 type fact struct{ Name, Value, Note string }
 
 type runRow struct {
-	UID, URL, Name, Took, Cause string
-	Look                        look
-	Started                     moment
+	UID, URL, Name, Took, Pace, Cause string
+	Look                              look
+	Started                           moment
 }
 
 type causeRow struct {
-	Reason, Count, Share, URL string
-	Latest                    moment
+	Cause, Count, Share, URL string
+	IsCurrent                bool
+	Latest                   moment
 }
 
 var kindNames = map[event.SeriesKind]string{event.SeriesNamed: "Series", event.SeriesGenerated: "Jobs with names like this", event.SeriesJob: "Jobs of this name"}
@@ -77,7 +83,11 @@ func (v *visit) series(ctx context.Context) (screen, error) {
 		Kind: cmp.Or(kindNames[series.Kind], message.Line(string(series.Kind), maxName)), Cluster: message.Line(series.Cluster, maxName),
 		Namespace: message.Line(series.Namespace, maxName), NamespaceURL: v.link("/", url.Values{"namespace": {series.Namespace}}),
 		Name: message.Line(series.Name, maxSentence), Schedule: message.Line(series.Schedule+" "+series.TimeZone, maxSentence),
-		State: stateLooks[series.State], Figures: v.figures(series), Periods: periods, Commands: v.seriesCommands(series),
+		States: looksOf(series), Remarks: remarksOn(series), Records: v.recordsNote(series.Cluster),
+		Figures: v.figures(series), Periods: periods, Commands: v.seriesCommands(series),
+	}
+	if series.Alert == nil {
+		page.Marks = v.marksOf(series)
 	}
 	page.Why, err = v.explain(ctx, series)
 	if err != nil {
@@ -86,7 +96,7 @@ func (v *visit) series(ctx context.Context) (screen, error) {
 	filter := runsOf(series.Key())
 	filter.Since = v.nextMinute().Add(-span)
 	err = errors.Join(v.addPlot(ctx, &page, series, filter), v.addRuns(ctx, &page, filter), v.addCauses(ctx, &page, filter))
-	title := fmt.Sprintf("%s: %s/%s", page.State.Label, page.Namespace, page.Name)
+	title := fmt.Sprintf("%s: %s/%s", page.States[0].Label, page.Namespace, page.Name)
 	return screen{template: "series", title: title, cluster: series.Cluster, showsPresent: true, content: page}, err
 }
 
@@ -120,30 +130,6 @@ func (v *visit) notStored(noun string) screen {
 	})
 }
 
-func (v *visit) figures(series store.Series) []fact {
-	unscheduled := "None is scheduled"
-	if series.Withheld&store.ListCronJobs != 0 {
-		unscheduled = "The schedule is withheld"
-	}
-	when := func(name string, t time.Time, otherwise string) fact {
-		return fact{name, cmp.Or(v.relative(t).Text, dash), cmp.Or(v.minute(t).Text, otherwise)}
-	}
-	usual := fact{"Usually takes", usualDuration(series), "No success to go by"}
-	if series.Succeeded > 0 {
-		usual.Note = "95% within " + length(series.P95Duration)
-	}
-	rate := fact{"Success rate", successRate(series), "No verdict to go by"}
-	if verdicts := series.Succeeded + series.Failed; verdicts > 0 {
-		rate.Note = fmt.Sprintf("%d of the latest %s", series.Succeeded, counted(verdicts, "run"))
-	}
-	return []fact{
-		when("Last success", series.LastSuccessAt, "None is known"),
-		when("Next run", series.NextRunAt, unscheduled),
-		rate,
-		usual,
-	}
-}
-
 func (v *visit) addPlot(ctx context.Context, page *seriesPage, series store.Series, filter store.Filter) error {
 	runs, err := v.Store.RunMarks(ctx, v.scope, filter, maxPlotted)
 	if err != nil {
@@ -156,7 +142,7 @@ func (v *visit) addPlot(ctx context.Context, page *seriesPage, series store.Seri
 	page.CanMiss = series.Kind == event.SeriesCronJob || series.Schedule != "" || len(missed.Items) > 0
 	for _, e := range missed.Items[:min(len(missed.Items), maxMissedListed)] {
 		v.withheld |= e.Withheld
-		page.Missed = append(page.Missed, eventRow{At: v.minute(e.Time), Summary: message.Line(e.Data.Summary, maxSentence)})
+		page.Missed = append(page.Missed, eventRow{At: v.minute(e.Time), Summary: v.summaryOf(e.Data.Summary, &e.Event, maxSentence)})
 	}
 	if len(missed.Items) > maxMissedListed {
 		page.MissedNote = fmt.Sprintf("The latest %d", maxMissedListed)
@@ -184,6 +170,17 @@ func (v *visit) addPlot(ctx context.Context, page *seriesPage, series store.Seri
 }
 
 func (v *visit) addRuns(ctx context.Context, page *seriesPage, filter store.Filter) error {
+	switch filter.Cause = v.query.Get("cause"); v.query.Get("outcome") {
+	case "":
+	case string(event.OutcomeFailed):
+		filter.Outcomes, page.Only = store.Failures(), "Only those that failed"
+	default:
+		return badAddress("Its outcome must be failed.")
+	}
+	if filter.Cause != "" {
+		page.Only = "Only those with the cause " + message.Line(filter.Cause, 2*maxName)
+	}
+	page.All = v.here("outcome", "", "cause", "") + "#runs"
 	list, err := v.Store.Runs(ctx, v.scope, filter, store.Page{Limit: runsPerPage, Cursor: store.Cursor(v.query.Get("cursor"))})
 	for _, run := range list.Items {
 		job := run.Job
@@ -192,12 +189,10 @@ func (v *visit) addRuns(ctx context.Context, page *seriesPage, filter store.Filt
 			UID: job.UID, URL: v.runURL(job.UID), Name: message.Line(job.Name, maxName), Look: lookOfStored(run),
 			Started: v.minute(cmp.Or(job.StartedAt, job.CreatedAt)), Took: v.took(run),
 		}
-		switch {
-		case run.Anomaly == event.AnomalyFast, run.Anomaly == event.AnomalySlow:
-			row.Cause = "Unusually " + string(run.Anomaly)
-		case job.Outcome != event.OutcomeSucceeded, run.Cause != nil:
-			row.Cause = wordsOf(event.Event{Data: run.Data}).Cause
+		if run.Pace != "" {
+			row.Pace = "Unusually " + string(run.Pace)
 		}
+		row.Cause = message.Line(run.ShortCause(), 2*maxName)
 		page.Runs = append(page.Runs, row)
 	}
 	page.Pager = v.cursorPager(list.Next, "Latest", "Earlier")
@@ -226,13 +221,15 @@ func (v *visit) addCauses(ctx context.Context, page *seriesPage, filter store.Fi
 		total += cause.Count
 	}
 	for _, cause := range causes[:min(len(causes), maxCauses)] {
-		if cause.Withheld != 0 {
-			cause.Reason, v.withheld = "Withheld", v.withheld|cause.Withheld
+		row := causeRow{
+			Cause: cmp.Or(message.Line(cause.Cause, 2*maxName), "Not known"), Count: counted(cause.Count, "run"),
+			Share: percent(float64(cause.Count) / float64(total)), Latest: v.relative(cause.LatestAt),
+			URL: v.here("outcome", string(event.OutcomeFailed), "cause", cause.Cause) + "#runs", IsCurrent: cause.Cause != "" && cause.Cause == v.query.Get("cause"),
 		}
-		page.Causes = append(page.Causes, causeRow{
-			Reason: cmp.Or(message.Line(cause.Reason, maxName), "Not known"), Count: counted(cause.Count, "run"),
-			Share: percent(float64(cause.Count) / float64(total)), URL: v.runURL(cause.LatestUID), Latest: v.relative(cause.LatestAt),
-		})
+		if cause.Withheld != 0 {
+			row.Cause, v.withheld = "Withheld", v.withheld|cause.Withheld
+		}
+		page.Causes = append(page.Causes, row)
 	}
 	if len(causes) > maxCauses {
 		page.CausesNote = fmt.Sprintf("The most frequent %d of %s", maxCauses, number(len(causes)))

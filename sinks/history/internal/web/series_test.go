@@ -1,6 +1,7 @@
 package web
 
 import (
+	"cmp"
 	"strings"
 	"testing"
 	"time"
@@ -18,15 +19,18 @@ func TestAStaleCronJobHasTheCommandsThatCanWork(t *testing.T) {
 		stale := job.Event(event.CronJobStale)
 		stale.Data.Reason = reason
 		s.write(job.Event(cause))
-		s.writeAs(stale, event.StateStale)
-		return storetest.Status(stale, event.StateStale)
+		s.write(stale)
+		status := storetest.Status(stale, event.StateStale)
+		status.Also = []event.State{event.State(strings.ToLower(reason))}
+		storetest.WriteStatuses(t, s.store, status)
+		return status
 	}
 	goStale("gone", "Deleted", event.CronJobDeleted)
 	s.get(200, "all", "/series/billing/gone").says("Stale").lacks("Start a run now", "Resume it")
 
 	resumed := goStale("paused", "Suspended", event.CronJobSuspended)
 	s.get(200, "all", "/series/billing/paused").says("Resume it", "Start a run now")
-	resumed.NextRunAt = s.now.Add(time.Hour)
+	resumed.Also = nil
 	storetest.WriteStatuses(t, s.store, resumed)
 	s.get(200, "all", "/series/billing/paused").says("Stale").lacks("Resume it")
 }
@@ -64,4 +68,31 @@ func TestFiguresWithLittleToGoBy(t *testing.T) {
 	s.get(200, "all", "/series/billing/invoices").says("No verdict to go by")
 	s.write(storetest.Job{}.Event(event.JobSucceeded), storetest.Job{CreatedAt: s.now.Add(-10 * time.Minute)}.Event(event.JobSucceeded))
 	s.get(200, "all", "/series/billing/invoices").says("Usual: 1m").lacks("1m to 1m")
+}
+
+func TestOnlyASteadyChangeIsATrend(t *testing.T) {
+	for trend, minutes := range map[string][]time.Duration{
+		"slower":                  {20, 19, 17, 12, 11, 10},
+		"faster":                  {10, 11, 12, 17, 19, 20},
+		"none, in too few runs":   {20, 19, 12, 11, 10},
+		"none, in one slow run":   {180, 10, 11, 10, 11, 10},
+		"none, in much noise":     {30, 9, 25, 12, 28, 10},
+		"none, in a small change": {106, 105, 104, 102, 101, 100},
+	} {
+		var series store.Series
+		for _, took := range minutes {
+			series.Latest = append(series.Latest, runAt(0, took*time.Minute, event.OutcomeSucceeded))
+		}
+		before, now := trendOf(series)
+		if got := []string{"faster", "none", "slower"}[1+cmp.Compare(now, before)]; !strings.HasPrefix(trend, got) {
+			t.Errorf("%v has the trend %s, want %s", minutes, got, trend)
+		}
+	}
+}
+
+func TestARunFromBeforeTheRecordsIsTheLatestAndNoLink(t *testing.T) {
+	t.Parallel()
+	s := serve(t, "")
+	storetest.WriteStatuses(t, s.store, storetest.Status(storetest.Job{}.Event(event.JobAborted), event.StateOK))
+	s.get(200, "all", "/series/billing/invoices").says("Latest run Aborted", "Last run aborted").lacks("/runs/")
 }

@@ -71,4 +71,4 @@ func (s *site) removeCookie(w http.ResponseWriter, name string) {
 }
 
 // cookiePath has no trailing slash, so that it covers the prefix itself.
-func (s *site) cookiePath() string { return cmp.Or(s.prefix, "/") }
+func (s *site) cookiePath() string { return cmp.Or(s.Prefix, "/") }

@@ -16,7 +16,7 @@ type signInForm struct{ Action, Next, Problem string }
 
 func (s *site) showForm(w http.ResponseWriter, r *http.Request, status int, next, problem string) {
 	form := signInForm{Action: s.link("/sign-in", nil), Next: localPath(next), Problem: problem}
-	s.newVisit(r).render(w, screen{template: "sign-in", title: "Sign in", status: status, content: form})
+	s.newVisit(r).render(w, screen{template: "sign-in", title: "Sign in", status: status, isStill: true, content: form})
 }
 
 func (s *site) askForToken(w http.ResponseWriter, r *http.Request) {
@@ -25,7 +25,7 @@ func (s *site) askForToken(w http.ResponseWriter, r *http.Request) {
 	defer cancel()
 	_, _, err := s.authenticate(ctx, r)
 	if err == nil {
-		http.Redirect(w, r, s.prefix+localPath(next), http.StatusSeeOther)
+		http.Redirect(w, r, s.Prefix+localPath(next), http.StatusSeeOther)
 		return
 	}
 	s.showForm(w, r, http.StatusOK, next, "")
@@ -50,13 +50,15 @@ func (s *site) signIn(w http.ResponseWriter, r *http.Request) {
 		s.Log.Warn("a token cannot be checked", "err", err)
 		s.showForm(w, r, http.StatusServiceUnavailable, next, "The token cannot be checked now. Try again in a moment.")
 	default:
-		http.Redirect(w, r, s.prefix+localPath(next), http.StatusSeeOther)
+		http.Redirect(w, r, s.Prefix+localPath(next), http.StatusSeeOther)
 	}
 }
 
+// signOut keeps the address, for someone who wants to see it with another token.
 func (s *site) signOut(w http.ResponseWriter, r *http.Request) {
+	r.Body = http.MaxBytesReader(w, r.Body, maxFormSize)
 	s.removeCookie(w, sessionCookie)
-	http.Redirect(w, r, s.link("/sign-in", nil), http.StatusSeeOther)
+	http.Redirect(w, r, s.link("/sign-in", url.Values{"next": {localPath(r.PostFormValue("next"))}}), http.StatusSeeOther)
 }
 
 // localPath returns next if it stays on this site and under its prefix, and otherwise the overview.

@@ -1,34 +1,41 @@
 package web
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
+	"github.com/jobherald/jobherald/config"
 	"github.com/jobherald/jobherald/sinks/history/internal/store"
+	"github.com/jobherald/jobherald/watcher/event"
 )
 
 const (
 	// maxTimelineRuns bounds the time that the screen takes, and lanesPerPage its size.
 	maxTimelineRuns = 15000
 	lanesPerPage    = 30
+	runLanesPerPage = 60
 )
 
-var timelinePeriods = []period{{"1h", "Hour", time.Hour}, {"6h", "6 hours", 6 * time.Hour}, {"24h", "Day", day}}
+var timelinePeriods = []period{{"10m", "10 min", 10 * time.Minute}, {"1h", "Hour", time.Hour}, {"6h", "6 hours", 6 * time.Hour}, {"24h", "Day", day}}
 
 type timelinePage struct {
 	Range, Heading, Cut string
-	Filters             filters
-	Periods, Moves      []anchor
-	Times               []timeTick
-	Columns             int
-	Load                load
-	Lanes               []lane
-	Legend              []legendBar
-	Notes               []string
-	Empty               *emptyState
-	Pager               pager
+	// Series is the one whose runs have a lane each, if there is such a one.
+	Series         *seriesName
+	Filters        filters
+	Periods, Moves []anchor
+	Times          []timeTick
+	Columns        int
+	Load           load
+	Lanes          []lane
+	Legend         []legendBar
+	Notes          []string
+	Empty          *emptyState
+	Pager          pager
 }
 
 type legendBar struct {
@@ -45,13 +52,18 @@ func (v *visit) timeline(ctx context.Context) (screen, error) {
 	if err != nil {
 		return screen{}, err
 	}
-	filter := store.Filter{Cluster: v.query.Get("cluster"), Namespace: v.query.Get("namespace"), Since: along.since, Until: along.until}
-	runs, err := v.Store.Overlapping(ctx, v.scope, filter, maxTimelineRuns)
+	filter := store.Filter{
+		Cluster: v.query.Get("cluster"), Namespace: v.query.Get("namespace"), Series: v.query.Get("series"), Kind: event.SeriesKind(v.query.Get("kind")),
+		Since: along.since, Until: along.until,
+	}
+	runs, err := v.Store.RunMarks(ctx, v.scope, filter, maxTimelineRuns)
 	if err != nil {
 		return screen{}, err
 	}
+	isCut := len(runs) == maxTimelineRuns
+	runs = slices.DeleteFunc(runs, func(run store.RunMark) bool { return !run.StartedAt.Before(along.until) }) // it was still waiting
 	page := timelinePage{
-		Range:   fmt.Sprintf("From %s to %s", v.minute(along.since).Text, v.minute(along.until).Text),
+		Range:   fmt.Sprintf("From %s to %s. %s", v.minute(along.since).Text, v.minute(along.until).Text, v.recordsNote(filter.Cluster)),
 		Periods: periods, Moves: v.moves(along), Times: v.zoomTicks(along), Columns: columns, Load: v.loadOf(runs, along),
 	}
 	page.Filters, err = v.placeFilters(ctx)
@@ -63,8 +75,8 @@ func (v *visit) timeline(ctx context.Context) (screen, error) {
 			page.Filters.Kept = append(page.Filters.Kept, fact{Name: name, Value: v.query.Get(name)})
 		}
 	}
-	if len(runs) == maxTimelineRuns {
-		page.Cut = fmt.Sprintf("Only the %s runs that ended last are drawn, so the left is incomplete. Choose a shorter period or a namespace to see all.", number(len(runs)))
+	if isCut {
+		page.Cut = fmt.Sprintf("Only the %s runs that were created last are drawn, so the left is incomplete. Choose a shorter period or a namespace to see all.", number(maxTimelineRuns))
 	}
 	if len(runs) == 0 {
 		page.Empty = &emptyState{look: lookUnknown, Title: "Nothing ran in this time", Advice: "Go back in time, choose a longer period, or clear the filters."}
@@ -72,7 +84,11 @@ func (v *visit) timeline(ctx context.Context) (screen, error) {
 	for _, l := range legendOf(runs) {
 		page.Legend = append(page.Legend, legendBar{l, barShapes[l.Tone]})
 	}
-	err = v.addLanes(&page, runs, along)
+	if filter.Series != "" {
+		err = v.addRunLanes(&page, runs, along)
+	} else {
+		err = v.addLanes(&page, runs, along)
+	}
 	return screen{template: "timeline", title: "Timeline", cluster: filter.Cluster, showsPresent: !v.query.Has("until"), content: page}, err
 }
 
@@ -80,10 +96,10 @@ func (v *visit) timelineAxis(span time.Duration) (axis, error) {
 	if !v.query.Has("until") {
 		return axis{v.nextMinute().Add(-span), v.nextMinute()}, nil
 	}
-	until, err := time.Parse(time.RFC3339, v.query.Get("until"))
+	until, err := config.ParseTime(v.query.Get("until"), v.nextMinute())
 	isPlausible := until.Year() >= 2000 && until.Year() <= 2200
 	if err != nil || !isPlausible {
-		return axis{}, badAddress("Its until must be a time such as 2030-01-31T02:00:00Z.")
+		return axis{}, badAddress("Its until must be a time such as 2030-01-31T02:00:00Z or 2030-01-31T07:30+05:30.")
 	}
 	return axis{until.Add(-span), until}, nil
 }
@@ -106,11 +122,15 @@ func (v *visit) moves(along axis) []anchor {
 	return moves
 }
 
-// zoomTicks lead to the hour around each.
+// zoomTicks lead to the hour around each, and from there to ten minutes.
 func (v *visit) zoomTicks(along axis) []timeTick {
+	closer := timelinePeriods[1]
+	if along.span() <= closer.length {
+		closer = timelinePeriods[0]
+	}
 	ticks := v.ticks(along)
 	for i, tick := range ticks {
-		ticks[i].URL = v.here("period", "1h", "until", v.untilParameter(tick.at.Add(30*time.Minute)))
+		ticks[i].URL = v.here("period", closer.name, "until", v.untilParameter(tick.at.Add(closer.length/2)))
 	}
 	return ticks
 }
@@ -121,30 +141,41 @@ func (v *visit) addLanes(page *timelinePage, runs []store.RunMark, along axis) e
 		v.willName(group.key)
 	}
 	page.Heading = fmt.Sprintf("%s of %s series", counted(len(runs), "run"), number(len(groups)))
-	current := 1
-	if v.query.Has("page") {
-		chosen, err := strconv.Atoi(v.query.Get("page"))
-		if err != nil || chosen < 1 {
-			return badAddress("Its page must be a number from 1.")
-		}
-		current = min(chosen, max((len(groups)+lanesPerPage-1)/lanesPerPage, 1)) // lanes come and go while the page is open
-	}
-	first, end := (current-1)*lanesPerPage, min(current*lanesPerPage, len(groups))
-	hasMerged := false
-	for _, group := range groups[first:end] {
-		l := v.laneOf(group, along)
-		page.Lanes, hasMerged = append(page.Lanes, l), hasMerged || len(l.Merged) > 0
-	}
+	first, end, err := v.choosePage(&page.Pager, "Series", len(groups), lanesPerPage)
+	page.Lanes = v.lanesOf(groups[first:end], along)
 	page.Notes = append(page.Notes, "Series with failed or stuck runs come first, and then those that ran longest.")
-	if hasMerged {
-		page.Notes = append(page.Notes, fmt.Sprintf("In a series with over %d runs, the rest are drawn together and are not links. Zoom in to open them.", maxBars))
+	if slices.ContainsFunc(page.Lanes, func(l lane) bool { return len(l.Merged) > 0 }) {
+		page.Notes = append(page.Notes, "Runs that lie too close are drawn together. Choose them, or their number, to see each one.")
 	}
-	page.Pager.Position = fmt.Sprintf("Series %s to %s of %s", number(first+1), number(end), number(len(groups)))
+	return err
+}
+
+func (v *visit) addRunLanes(page *timelinePage, runs []store.RunMark, along axis) error {
+	page.Heading = counted(len(runs), "run")
+	if groups := v.groupBySeries(runs, along); len(groups) == 1 {
+		page.Series = new(v.nameOf(groups[0].key))
+	}
+	first, end, err := v.choosePage(&page.Pager, "Runs", len(runs), runLanesPerPage)
+	for _, run := range runs[first:end] {
+		page.Lanes = append(page.Lanes, v.laneOfRun(run, along))
+	}
+	return err
+}
+
+// choosePage returns which of count items the URL asks for.
+func (v *visit) choosePage(p *pager, noun string, count, perPage int) (first, end int, err error) {
+	current, err := strconv.Atoi(cmp.Or(v.query.Get("page"), "1"))
+	if err != nil || current < 1 {
+		return 0, 0, badAddress("Its page must be a number from 1.")
+	}
+	current = min(current, max((count+perPage-1)/perPage, 1)) // lanes come and go while the page is open
+	first, end = (current-1)*perPage, min(current*perPage, count)
+	p.Position = fmt.Sprintf("%s %s to %s of %s", noun, number(first+1), number(end), number(count))
 	if current > 1 {
-		page.Pager.Previous = &anchor{Text: "Previous page", URL: v.here("page", strconv.Itoa(current-1))}
+		p.Previous = &anchor{Text: "Previous page", URL: v.here("page", strconv.Itoa(current-1))}
 	}
-	if end < len(groups) {
-		page.Pager.Next = &anchor{Text: "Next page", URL: v.here("page", strconv.Itoa(current+1))}
+	if end < count {
+		p.Next = &anchor{Text: "Next page", URL: v.here("page", strconv.Itoa(current+1))}
 	}
-	return nil
+	return first, end, nil
 }

@@ -1,6 +1,6 @@
-// Package web is the page that shows the history. It renders on the server and only reads.
+// Package web is the page that shows the history. It renders on the server, and changes nothing but jobherald's own alerts.
 //
-// Of this module it may import only config, event, alert, extension, message, auth and store.
+// Of this module it may import only config, event, alert, extension, message, actions, auth and store.
 package web
 
 import (
@@ -9,23 +9,22 @@ import (
 	"log/slog"
 	"net/http"
 	"net/url"
-	"strings"
 	"time"
 
-	"github.com/jobherald/jobherald/config"
+	"github.com/jobherald/jobherald/sinks/history/internal/actions"
 	"github.com/jobherald/jobherald/sinks/history/internal/auth"
 	"github.com/jobherald/jobherald/sinks/history/internal/store"
+	"github.com/jobherald/jobherald/watcher/event"
 )
 
 // Options are those of one config.
 type Options struct {
-	Store store.Reader
-	Gate  *auth.Gate
-	// ExternalURL may be empty. Its path goes in front of every link, and requests come without it.
-	ExternalURL string
-	// Instance is the daemon that the commands on the page are addressed to.
-	Instance config.Instance
-	Log      *slog.Logger
+	Store   store.Reader
+	Gate    *auth.Gate
+	Actions *actions.Service
+	// Prefix is the escaped path of api.externalURL. It goes in front of every link, and requests come without it.
+	Prefix string
+	Log    *slog.Logger
 }
 
 const contentSecurityPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
@@ -36,22 +35,14 @@ const readTimeout = 8 * time.Second
 
 type site struct {
 	Options
-	prefix string
-	now    func() time.Time
+	now func() time.Time
 }
 
-// New serves every path outside the API.
+// New serves every path outside the API. Its caller must refuse the POSTs that a browser sends from another site.
 func New(opts Options) http.Handler { return newSite(opts, time.Now) }
 
 func newSite(opts Options, now func() time.Time) http.Handler {
 	s := &site{Options: opts, now: now}
-	sameOrigin := http.NewCrossOriginProtection()
-	external, err := url.Parse(opts.ExternalURL)
-	if err == nil && external.Host != "" {
-		s.prefix = strings.TrimRight(external.EscapedPath(), "/")
-		_ = sameOrigin.AddTrustedOrigin(external.Scheme + "://" + external.Host) // for a proxy that rewrites Host; the config has checked the URL
-	}
-
 	mux := http.NewServeMux()
 	mux.Handle("GET /{$}", s.screen((*visit).overview))
 	mux.Handle("GET /series/{namespace}/{name}", s.screen((*visit).series))
@@ -62,7 +53,9 @@ func newSite(opts Options, now func() time.Time) http.Handler {
 	mux.HandleFunc("GET /sign-in", s.askForToken)
 	mux.HandleFunc("POST /sign-in", s.signIn)
 	mux.HandleFunc("POST /sign-out", s.signOut)
-	guarded := sameOrigin.Handler(mux)
+	for _, verb := range []event.Verb{event.VerbAcknowledge, event.VerbSilence, event.VerbResolve} {
+		mux.Handle("POST /alerts/{id}/"+string(verb), s.act(verb))
+	}
 
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		header := w.Header()
@@ -73,7 +66,7 @@ func newSite(opts Options, now func() time.Time) http.Handler {
 		if len(r.CookiesNamed(clearCookie)) > 0 {
 			s.removeCookie(w, clearCookie)
 		}
-		guarded.ServeHTTP(w, r)
+		mux.ServeHTTP(w, r)
 	})
 }
 

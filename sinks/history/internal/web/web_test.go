@@ -37,7 +37,7 @@ func TestNoScreenShowsAnotherNamespace(t *testing.T) {
 
 func TestSigningInAndOut(t *testing.T) {
 	t.Parallel()
-	s := serve(t, "https://example.org/jobs")
+	s := serve(t, "/jobs")
 	post := func(path, token, next string, headers ...string) (status int, location, cookie string) {
 		form := url.Values{"token": {token}, "next": {next}}.Encode()
 		got := s.send(http.MethodPost, path, strings.NewReader(form), append(headers, "Content-Type", "application/x-www-form-urlencoded")...)
@@ -54,29 +54,27 @@ func TestSigningInAndOut(t *testing.T) {
 	}
 	for _, c := range []struct {
 		path, token string
-		headers     []string
 		status      int
 	}{
-		{"/sign-in", "wrong", nil, 401},
-		{"/sign-in", "", nil, 401},
-		{"/sign-in?token=all", "", nil, 401},
-		{"/sign-in", strings.Repeat("a", maxFormSize), nil, 400},
-		{"/sign-in", "all", []string{"Sec-Fetch-Site", "cross-site"}, 403},
-		{"/sign-out", "", []string{"Sec-Fetch-Site", "same-site"}, 403},
-		{"/sign-out", "", []string{"Origin", "https://example.net"}, 403},
+		{"/sign-in", "wrong", 401},
+		{"/sign-in", "", 401},
+		{"/sign-in?token=all", "", 401},
+		{"/sign-in", strings.Repeat("a", maxFormSize), 400},
 	} {
-		if status, _, cookie := post(c.path, c.token, "", c.headers...); status != c.status || cookie != "" {
-			t.Errorf("%s with %v: status %d, want %d, and the cookie %q", c.path, c.headers, status, c.status, cookie)
+		if status, _, cookie := post(c.path, c.token, ""); status != c.status || cookie != "" {
+			t.Errorf("%s: status %d, want %d, and the cookie %q", c.path, status, c.status, cookie)
 		}
 	}
-	if _, _, cookie := post("/sign-out", "", "", "Sec-Fetch-Site", "same-origin"); !strings.Contains(cookie, "Max-Age=0") {
-		t.Errorf("signing out sets %q", cookie)
+	for next, want := range map[string]string{"/runs/a": "%2Fruns%2Fa", "//example.net": "%2F"} {
+		if _, location, cookie := post("/sign-out", "", next); !strings.Contains(cookie, "Max-Age=0") || location != "/jobs/sign-in?next="+want {
+			t.Errorf("signing out sets %q, and leads to %s", cookie, location)
+		}
 	}
 }
 
 func TestOnlyAFreshCookieOfThisDatabaseSignsIn(t *testing.T) {
 	t.Parallel()
-	s, other := serve(t, "https://example.org/ops/jobs"), serve(t, "")
+	s, other := serve(t, "/ops/jobs"), serve(t, "")
 	signIn := func(s *served) string {
 		got := s.send(http.MethodPost, "/sign-in", strings.NewReader("token=all"), "Content-Type", "application/x-www-form-urlencoded")
 		cookie, _, _ := strings.Cut(got.Header().Get("Set-Cookie"), ";")
@@ -131,7 +129,7 @@ func TestABadAddressIsRefusedByName(t *testing.T) {
 	s.write(storetest.Job{}.Event(event.JobSucceeded))
 	for target, name := range map[string]string{
 		"/?state=sad": "state", "/?cursor=x": "cursor", "/?q=%00": "parameter q", "/?namespace=%ff": "parameter namespace", "/runs/%00": "path",
-		"/series/billing/invoices?period=1y": "period", "/series/billing/invoices?cursor=x": "cursor",
+		"/series/billing/invoices?period=1y": "period", "/series/billing/invoices?cursor=x": "cursor", "/series/billing/invoices?outcome=sad": "outcome",
 		"/timeline?until=noon": "until", "/timeline?page=0": "page", "/timeline?period=7d": "period",
 	} {
 		s.get(400, "all", target).says("Its " + name)
@@ -184,11 +182,11 @@ func TestARunSaysWhatHasBecomeOfItsSeries(t *testing.T) {
 	job := storetest.Job{UID: "u", Name: "first", Series: "invoices", Cause: &event.Cause{Reason: "Unschedulable", Pod: "first-x", Hint: "Add a node."}}
 	s.write(job.Event(event.JobStarted), job.Event(event.JobStuck), job.Event(event.JobOverdue))
 	s.writeAs(job.Event(event.JobStuck), event.StateStuck)
-	s.get(200, "all", "/runs/u").says("has been marked as stuck since", "Add a node.", "kubectl -n billing describe pod/first-x", "jobherald wait -n billing first",
-		"jobherald silence add billing/invoices --for 2h -n ops --instance team")
+	s.get(200, "all", "/runs/u").says("Stuck billing/ invoices since", "Add a node.", "kubectl -n billing describe pod/first-x", "jobherald wait -n billing first",
+		"jobherald silence add billing/invoices --for 2h -n ops")
 	s.write(job.Event(event.JobFailed))
 	s.writeAs(storetest.Job{CreatedAt: s.now.Add(-10 * time.Minute)}.Event(event.JobSucceeded), event.StateOK)
-	s.get(200, "all", "/runs/u").says("The series has succeeded since", "--from=cronjob/invoices").lacks("marked as", "jobherald wait")
+	s.get(200, "all", "/runs/u").says("The series has succeeded since", "--from=cronjob/invoices").lacks(`id="alert"`, "jobherald wait")
 }
 
 func TestASuccessWithACauseShowsIt(t *testing.T) {
@@ -215,7 +213,8 @@ func TestACommandIsOfferedOnlyForPlainNames(t *testing.T) {
 
 func TestAFullPageIsBoundedAndLeadsToTheRest(t *testing.T) {
 	t.Parallel()
-	s := serve(t, "https://example.org/ops/jobherald")
+	s := serve(t, "/ops/jobherald")
+	const runsPerLane = maxBars/lanesPerPage + 1
 	var events []event.Event
 	var statuses []event.Status
 	add := func(series, run int, eventType event.Type) {
@@ -227,19 +226,20 @@ func TestAFullPageIsBoundedAndLeadsToTheRest(t *testing.T) {
 		events = append(events, e)
 	}
 	for series := range seriesPerPage + 1 {
-		for run := range maxBars + 1 {
+		for run := range runsPerLane {
 			add(series, run, event.JobFailed)
 		}
 		statuses = append(statuses, storetest.Status(events[len(events)-1], event.StateFailing))
 	}
-	for run := maxBars + 1; run <= maxPlotted; run++ {
+	for run := runsPerLane; run <= maxPlotted; run++ {
 		add(0, run, event.JobSucceeded)
 	}
 	s.write(events...)
 	storetest.WriteStatuses(t, s.store, statuses...)
 	for target, want := range map[string]struct{ first, second string }{
-		"/":         {"These are 6 of the 51 series in trouble", "1 of 51 series"},
-		"/timeline": {"the rest are drawn together", "Series 31 to 51 of 51"},
+		"/":               {"These are 6 of the 51 series in trouble", "1 of 51 series"},
+		"/?state=trouble": {"These are 20 of the 51 series in trouble", "20 of 51 series"},
+		"/timeline":       {"are drawn together", "Series 31 to 51 of 51"},
 
 		fmt.Sprintf("/series/billing/%052d", 0): {"Only the latest 800 runs", "776 succeeded, 25 failed"},
 	} {

@@ -1,10 +1,15 @@
 package web
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
+	"regexp"
 	"strconv"
 	"time"
+
+	"github.com/jobherald/jobherald/sinks/internal/message"
+	"github.com/jobherald/jobherald/watcher/event"
 )
 
 const (
@@ -67,6 +72,24 @@ func (c clock) dayOf(t time.Time) string {
 // minute is as in "yesterday 02:04", and second as in "yesterday 02:04:12".
 func (c clock) minute(t time.Time) moment { return c.written(t, c.dayOf(t)+" 15:04") }
 func (c clock) second(t time.Time) moment { return c.written(t, c.dayOf(t)+" 15:04:05") }
+
+var utcTime = regexp.MustCompile(`\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(Z|[+-]\d\d:\d\d)`)
+
+// local writes the times in a sentence of jobherald's own as the rest of the page does. It is not for a Job's words, in which a time may be a name.
+func (c clock) local(sentence string) string {
+	return utcTime.ReplaceAllStringFunc(sentence, func(text string) string {
+		at, _ := time.Parse(time.RFC3339, text) // the zero time has no text
+		return cmp.Or(c.minute(at).Text, text)
+	})
+}
+
+// summaryOf takes the event that the summary is from, or nil.
+func (c clock) summaryOf(summary string, e *event.Event, limit int) string {
+	if e == nil || e.Data.Job == nil {
+		summary = c.local(summary)
+	}
+	return message.Line(summary, limit)
+}
 
 // relative is as in "3h ago" or "in 5m".
 func (c clock) relative(t time.Time) moment {

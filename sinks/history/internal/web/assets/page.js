@@ -40,7 +40,7 @@ function patchNode(shown, fresh) {
   }
   if (shown.matches("[data-keep], select:focus, [data-copied]")) return;
   for (const name of shown.getAttributeNames()) {
-    if (!fresh.hasAttribute(name)) shown.removeAttribute(name);
+    if (!fresh.hasAttribute(name) && name !== "open") shown.removeAttribute(name);
   }
   for (const { name, value } of fresh.attributes) {
     if (shown.getAttribute(name) !== value) shown.setAttribute(name, value);
@@ -111,11 +111,72 @@ function resume() {
   refresh();
 }
 
-function applyFilters(form) {
+// applyFilters makes each choice a step that Back undoes. The letters of one search are one step.
+function applyFilters(form, isTyping) {
   const address = new URL(form.action);
   address.search = new URLSearchParams([...new FormData(form)].filter(([, value]) => value));
-  history.replaceState(null, "", address);
+  if (address.href === location.href) return;
+  history[isTyping && history.state?.isTyping ? "replaceState" : "pushState"]({ isTyping }, "", address);
   refresh();
+}
+
+// restoreFilters is for Back and Forward. A field that someone has changed no longer follows its markup.
+function restoreFilters() {
+  const query = new URLSearchParams(location.search);
+  for (const field of document.querySelectorAll(".filters :is(select, [type=search])")) field.value = query.get(field.name) ?? "";
+}
+
+const toast = document.getElementById("toast");
+let toastTimer;
+
+function tell(tone, title, advice = "") {
+  const [words, heading, close] = ["p", "b", "button"].map((name) => document.createElement(name));
+  heading.textContent = title;
+  words.append(heading, advice);
+  close.textContent = "Close";
+  close.addEventListener("click", () => toast.replaceChildren());
+  toast.className = "toast " + tone;
+  toast.replaceChildren(words, close);
+  clearTimeout(toastTimer);
+  if (tone === "green") toastTimer = setTimeout(() => toast.replaceChildren(), 8000);
+}
+
+const sending = new WeakSet();
+
+// act sends a form without leaving the page, so that a comment outlasts a refusal.
+async function act(form, button) {
+  if (sending.has(form)) return;
+  sending.add(form);
+  tell("grey", "Saving…");
+  try {
+    const response = await fetch(button.formAction, { method: "POST", body: new URLSearchParams(new FormData(form, button)), signal: AbortSignal.timeout(3 * giveUpAfter) });
+    const outcome = new DOMParser().parseFromString(await response.text(), "text/html").getElementById("empty");
+    const tone = { 200: "green", 202: "yellow" }[response.status] ?? "red";
+    if (outcome) tell(tone, outcome.querySelector("h2").textContent, outcome.querySelector("p").textContent);
+    else tell("red", "That has not worked", `The answer has the status ${response.status}, and is not from the page. Reload it, and try again.`);
+    if (outcome && response.ok) {
+      form.reset();
+      form.querySelector("details[open]")?.removeAttribute("open");
+      (form.closest("article")?.querySelector(".name") ?? document.getElementById("main")).focus({ preventScroll: true }); // its button is about to go
+    }
+  } catch {
+    tell("red", "No answer has come", "It may have been saved all the same. The alert will show whether it was.");
+  }
+  sending.delete(form);
+  refresh();
+}
+
+// moveOnTimeline spares a keyboard the runs in between: up and down go from lane to lane, and left and right along one.
+function moveOnTimeline(event) {
+  const lane = event.target.closest(".lane");
+  if (!lane || event.altKey || event.ctrlKey || event.metaKey) return;
+  const links = [...lane.querySelectorAll("a:not([tabindex])")];
+  const place = links.indexOf(event.target);
+  const nameOf = (other) => other?.querySelector(".name");
+  const next = { ArrowLeft: links[place - 1], ArrowRight: links[place + 1], ArrowUp: nameOf(lane.previousElementSibling), ArrowDown: nameOf(lane.nextElementSibling) }[event.key];
+  if (!next) return;
+  event.preventDefault();
+  next.focus();
 }
 
 async function copy(button) {
@@ -134,23 +195,39 @@ async function copy(button) {
   }, 2000);
 }
 
-document.addEventListener("click", ({ target }) => {
+document.addEventListener("click", (event) => {
+  const { target } = event;
+  if (event.detail > 1 && target.matches(".buttons button")) event.preventDefault(); // by a second click, another alert may have moved there
   if (target.matches(".command button")) copy(target);
+  for (const choice of document.querySelectorAll(".buttons details[open]")) {
+    if (!choice.closest("form").contains(target)) choice.open = false;
+  }
 });
 
 let typing;
 document.addEventListener("input", ({ target }) => {
   if (!target.form?.matches(".filters")) return;
   clearTimeout(typing);
-  typing = setTimeout(applyFilters, target.matches("select") ? 0 : 200, target.form);
+  const isTyping = !target.matches("select");
+  typing = setTimeout(applyFilters, isTyping ? 200 : 0, target.form, isTyping);
 });
 
 document.addEventListener("submit", (event) => {
-  if (!event.target.matches(".filters")) return;
+  const form = event.target;
+  if (!form.matches(".filters, .buttons")) return;
   event.preventDefault();
-  applyFilters(event.target);
+  if (form.matches(".filters")) applyFilters(form, false);
+  else act(form, event.submitter);
 });
 
+addEventListener("popstate", async () => {
+  clearTimeout(typing);
+  restoreFilters();
+  await refresh();
+  restoreFilters(); // a menu may only now have the option
+});
+
+document.addEventListener("keydown", moveOnTimeline);
 document.addEventListener("keydown", (event) => {
   const search = document.getElementById("search");
   if (event.key !== "/" || !search || event.target.matches("input, select")) return;
@@ -162,7 +239,10 @@ document.addEventListener("keydown", (event) => {
 const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
 document.cookie = `jobherald-zone=${zone}; Path=${root.dataset.cookiePath}; Max-Age=31536000; SameSite=Lax`;
 
+new ResizeObserver(([{ target }]) => root.style.setProperty("--top", target.offsetHeight + "px")).observe(document.getElementById("top"));
+
 if (offlineBanner) {
+  addEventListener("pageshow", restoreFilters); // a browser fills in what the fields last had
   document.addEventListener("visibilitychange", resume);
   addEventListener("online", resume);
   timer = setTimeout(refresh, zone === root.dataset.zone ? refreshEvery : 0);

@@ -1,0 +1,56 @@
+package actions
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/jobherald/jobherald/config"
+	"github.com/jobherald/jobherald/sinks/history/internal/store"
+	"github.com/jobherald/jobherald/watcher/event"
+)
+
+// kubernetesName fits every name that Kubernetes accepts for these objects. To a shell, a flag parser and a silence's pattern it is one plain word.
+var kubernetesName = regexp.MustCompile(`^[A-Za-z0-9][\w.-]{0,252}$`)
+
+// AreNames reports whether a command may have these names in it.
+func AreNames(names ...string) bool {
+	return !slices.ContainsFunc(names, func(name string) bool { return !kubernetesName.MatchString(name) })
+}
+
+// Reaches reports whether the series is of the install that this service acts on.
+func (s *Service) Reaches(series store.Series) bool {
+	return s.Actor != nil && series.Cluster == s.Cluster && series.Install == s.Instance.Namespace+"/"+s.Instance.Name
+}
+
+// InstanceFlags address the install that has the series, or this one if that is not known.
+func (s *Service) InstanceFlags(series store.Series) string {
+	instance := s.Instance
+	if namespace, name, _ := strings.Cut(series.Install, "/"); namespace != "" {
+		instance = config.Instance{Namespace: namespace, Name: name}
+	}
+	if !AreNames(instance.Namespace, instance.Name) {
+		return ""
+	}
+	return instance.Flags()
+}
+
+// Command does the same as the verb, on a machine that reaches the series' cluster. It is empty if a name could mean something to a shell.
+func (s *Service) Command(series store.Series, verb event.Verb) string {
+	switch {
+	case !AreNames(series.Namespace, series.Name, string(series.Kind)):
+		return ""
+	case verb == event.VerbSilence:
+		return fmt.Sprintf("jobherald silence add %s/%s --for 2h%s", series.Namespace, series.Name, s.InstanceFlags(series))
+	}
+	return fmt.Sprintf("jobherald alert %s %s/%s --kind %s%s", verb, series.Namespace, series.Name, series.Kind, s.InstanceFlags(series))
+}
+
+func (s *Service) unreachable(series store.Series, verb event.Verb) string {
+	text := "this server does not reach the install of jobherald that has the alert, in cluster " + series.Cluster
+	if command := s.Command(series, verb); command != "" {
+		text += "; run this there: " + command
+	}
+	return text
+}

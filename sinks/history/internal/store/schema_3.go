@@ -1,0 +1,26 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+)
+
+const schema3File = "0003_alerts.sql"
+
+// rewriteSeries fills the columns that follow from each status.
+func rewriteSeries(ctx context.Context, tx session) error {
+	const key = "s.namespace, s.name, s.cluster, s.kind"
+	from := fmt.Sprintf("series s WHERE (%[1]s) > (?, ?, ?, ?) ORDER BY %[1]s LIMIT %[2]d", key, maxBatch)
+	for last := (SeriesKey{}); ; {
+		rows, err := loadSeriesFrom(ctx, tx, from, values{last.Namespace, last.Name, last.Cluster, string(last.Kind)})
+		if err != nil || len(rows) == 0 {
+			return err
+		}
+		if err := saveSeries(ctx, tx, rows); err != nil {
+			return err
+		}
+		last = slices.MaxFunc(slices.Collect(maps.Keys(rows)), SeriesKey.Compare)
+	}
+}
