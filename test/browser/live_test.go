@@ -79,19 +79,21 @@ func TestALostConnectionIsToldAndMended(t *testing.T) {
 }
 
 func TestDataThatHasStoppedComingIsTold(t *testing.T) {
-	t.Parallel()
-	s := serve(t, anonymous, "")
-	b := s.newTab()
-	b.open("/?namespace=shop")
-	b.expectExactly("h1", "No trouble in 4 matching series")
+	onSamples(t, func(s *server, b *tab) {
+		b.open("/?namespace=shop")
+		b.expectExactly("h1", "No trouble in 4 matching series")
 
-	s.report(time.Now().Add(-10 * time.Minute))
-	b.expect(".banner", "Data has stopped coming", "samples")
-	b.expectExactly("h1", "The present state is not known")
-	if !b.isGrey() {
-		t.Error("the page keeps its colours")
-	}
+		s.report(time.Now().Add(-10 * time.Minute))
+		b.expect(".banner", "Data has stopped coming", "samples")
+		b.expectExactly("h1", "The present state is not known")
+		if !b.isGrey() {
+			t.Error("the page keeps its colours")
+		}
 
-	s.report(time.Now())
-	b.expectExactly(".banner")
+		b.open("/")
+		b.expect("#troubles article:last-child", "This is the last known state. Cluster samples was last heard from 10m ago.")
+
+		s.report(time.Now())
+		b.expectExactly(".banner, .stale-note")
+	})
 }

@@ -23,11 +23,12 @@ import (
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
-var stopBrowser = func() {}
+var stopBrowser, stopPostgres = func() {}, func() {}
 
 func TestMain(m *testing.M) {
 	harness.Main(m)
 	stopBrowser()
+	stopPostgres()
 }
 
 // startBrowser starts the one that all tests share. Each has its own cookies there.
@@ -70,31 +71,18 @@ func must(t *testing.T, err error) {
 	}
 }
 
-// sampleFile is the content of a database. Writing it takes seconds, and copying it does not.
-var sampleFile = sync.OnceValues(func() ([]byte, error) {
-	dir, err := os.MkdirTemp("", "jobherald-samples-")
-	if err != nil {
-		return nil, err
-	}
-	defer os.RemoveAll(dir)
-	db := historydb.DB{SQLite: filepath.Join(dir, "history.db")}
-	if err := samples.Week(time.Now()).Save(context.Background(), db); err != nil {
-		return nil, err
-	}
-	return os.ReadFile(db.SQLite)
-})
-
 // serve takes the keys of the api block that say who may read, and a path prefix.
 func serve(t *testing.T, access, prefix string) *server {
 	t.Helper()
-	dir, address := t.TempDir(), child.Address(child.FreePort())
-	s := &server{T: t, url: "http://" + address + prefix, config: filepath.Join(dir, "config.yaml"), db: historydb.DB{SQLite: filepath.Join(dir, "history.db")}}
-	content, err := sampleFile()
-	must(t, err)
-	must(t, os.WriteFile(s.db.SQLite, content, 0o600))
+	return serveFrom(t, sqlite.withSamples(t), access, prefix)
+}
+
+func serveFrom(t *testing.T, db historydb.DB, access, prefix string) *server {
+	t.Helper()
+	address := child.Address(child.FreePort())
+	s := &server{T: t, url: "http://" + address + prefix, config: filepath.Join(t.TempDir(), "config.yaml"), db: db}
 	s.report(time.Now())
-	config := fmt.Sprintf("listen: 127.0.0.1:0\ninstance: {namespace: jobherald}\nsinks: [{name: history, history: {sqlite: %s}}]\napi: {listen: %q, externalURL: %q, %s}\n",
-		s.db.SQLite, address, s.url, access)
+	config := fmt.Sprintf("listen: 127.0.0.1:0\nsinks: [%s]\napi: {listen: %q, externalURL: %q, %s}\n", db.Sink("history"), address, s.url, access)
 	must(t, os.WriteFile(s.config, []byte(config), 0o600))
 	s.start()
 	return s

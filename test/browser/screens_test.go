@@ -24,9 +24,12 @@ func TestEveryScreenFitsItsWindowAndHasBothThemes(t *testing.T) {
 	b.do(chromedp.SendKeys(chromedp.CSS("#token"), "on-call-0123456789"))
 	b.follow(".sign-in button")
 	b.check("overview")
-	b.follow("#troubles article:first-child p a")
+	b.follow(`#troubles article:has([href*="invoices"]) p a`)
 	b.check("run")
-	for name, path := range map[string]string{"series": "/series/data/warehouse-load", "timeline": "/timeline", "waiting": "/runs/none"} {
+	for name, path := range map[string]string{
+		"series": "/series/data/warehouse-load", "timeline": "/timeline", "waiting": "/runs/none",
+		"each-run": "/timeline?namespace=data&series=clickstream-rollup&period=6h",
+	} {
 		b.open(path)
 		b.check(name)
 	}
@@ -76,6 +79,11 @@ const brokenWords = `(() => {
 	return broken;
 })()`
 
+// smallTargets is an expression for what a finger would miss. It leaves out links within a sentence, and the marks of a plot, which each have a row too.
+const smallTargets = `[...document.querySelectorAll("a, button, input, select, summary")]
+	.filter(e => e.checkVisibility() && !e.closest("p, svg, .skip, .strip"))
+	.filter(e => Math.min(e.offsetWidth, e.offsetHeight) < 44).map(e => e.innerText || e.outerHTML)`
+
 func (b *tab) check(screen string) {
 	b.Helper()
 	for _, width := range []int64{360, 768, 961, 1920, 1280} { // 961 is the narrowest with tables
@@ -95,6 +103,9 @@ func (b *tab) check(screen string) {
 		}
 		if needed := evaluate[int64](b, "document.documentElement.scrollWidth"); needed > width {
 			b.Errorf("%s takes %d pixels of %d", screen, needed, width)
+		}
+		if small := evaluate[[]string](b, smallTargets); width == 360 && len(small) > 0 {
+			b.Errorf("on a phone, %s has the small targets %q", screen, small)
 		}
 		if broken := evaluate[[]string](b, brokenWords); len(broken) > 0 {
 			b.Errorf("%s breaks %v at %d pixels", screen, broken, width)

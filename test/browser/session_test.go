@@ -98,3 +98,18 @@ func TestSigningOutIsOfferedOnlyWhereItWorks(t *testing.T) {
 		t.Errorf("behind a proxy that sends the token, the page offers %q", got)
 	}
 }
+
+func TestALinkOutlastsAChangeOfTokens(t *testing.T) {
+	onBoth(t, func(t *testing.T, kind database) {
+		const shopToken, link = "the-token-of-the-shop", "/series/billing/invoices?period=30d"
+		access := strings.Replace(adminAccess, "}]", "}, {name: shop, token: "+shopToken+", namespaces: [shop]}]", 1)
+		b := serveFrom(t, kind.withSamples(t), access, "/jobs").newTab()
+		b.open(link)
+		b.signIn(shopToken)
+		b.expect("main", "your token does not cover")
+		b.follow("#sign-out")
+		b.signIn(adminToken)
+		b.expectAddress(link)
+		b.expectExactly("h1", "invoices")
+	})
+}

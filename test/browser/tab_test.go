@@ -80,6 +80,11 @@ func (b *tab) open(path string) {
 	b.do(chromedp.Navigate(b.base + path))
 }
 
+func (b *tab) click(selector string) {
+	b.Helper()
+	b.do(chromedp.Click(chromedp.CSS(selector)))
+}
+
 // follow clicks, and waits for the page that this leads to.
 func (b *tab) follow(selector string) {
 	b.Helper()
@@ -131,6 +136,16 @@ func (b *tab) expectExactly(selector string, lines ...string) {
 	b.Helper()
 	want := strings.Join(lines, "\n")
 	b.until(shown(selector), fmt.Sprintf("%q", want), func(text string) bool { return text == want })
+}
+
+// expectNo is for a screen that has been waited for.
+func (b *tab) expectNo(selector string, parts ...string) {
+	b.Helper()
+	for _, part := range parts {
+		if text := b.text(selector); text == "" || strings.Contains(text, part) {
+			b.Errorf("%s is empty, or has %q: %s", selector, part, text)
+		}
+	}
 }
 
 func (b *tab) expectAddress(path string) {

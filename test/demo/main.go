@@ -4,6 +4,7 @@ package main
 import (
 	"bytes"
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"flag"
@@ -83,7 +84,8 @@ func demo(ctx context.Context, stay bool) error {
 		return err
 	}
 
-	d, err := startDaemon(ctx, c, hook.Sink("tracker"), bus.Sink("bus"), pager.Sink("pager"), db.Sink("history"))
+	token := rand.Text()
+	d, err := startDaemon(ctx, c, token, hook.Sink("tracker"), bus.Sink("bus"), pager.Sink("pager"), db.Sink("history"))
 	if err != nil {
 		return err
 	}
@@ -95,7 +97,8 @@ func demo(ctx context.Context, stay bool) error {
 	progress("Running five Jobs: a success, a failure, one that is deleted the moment it fails, one out of memory, and a hung sidecar")
 	for _, job := range []*batchv1.Job{
 		jobs.Real(namespace, "report", "0"), jobs.Real(namespace, "migrate", "3"), jobs.Real(namespace, "cleanup", "1", jobs.TTLZero),
-		jobs.Real(namespace, "export", "out-of-memory", jobs.MemoryLimit("512Mi")), jobs.Real(namespace, "backup", "hung-sidecar", jobs.Beside("istio-proxy")),
+		jobs.Real(namespace, "export", "out-of-memory", jobs.MemoryLimit("512Mi"), jobs.Annotated("jobherald/series", "export")),
+		jobs.Real(namespace, "backup", "hung-sidecar", jobs.Beside("istio-proxy")),
 	} {
 		if _, err := c.BatchV1().Jobs(namespace).Create(ctx, job, metav1.CreateOptions{}); err != nil {
 			return err
@@ -113,16 +116,17 @@ func demo(ctx context.Context, stay bool) error {
 	if err := show(hook.Arrivals(), messages); err != nil {
 		return err
 	}
-	if err := errors.Join(mendAndShowPages(ctx, c, d, pager), hook.Faults()); err != nil {
-		return err
-	}
-
-	address, err := awaitPage(ctx, d, db)
+	address, err := d.AwaitPage(ctx)
 	if err != nil {
 		return err
 	}
+	site := page{address, token}
+	if err := errors.Join(mendAndShowPages(ctx, c, d, site, pager), hook.Faults(), site.await(ctx, d, db)); err != nil {
+		return err
+	}
 	progress("The page is at " + address)
-	fmt.Printf("    Its cluster \"demo\" has the Jobs that really ran. The cluster %q is made up.\n", samples.Cluster)
+	fmt.Printf("    Sign in with the token %s, which can acknowledge, silence and resolve.\n", token)
+	fmt.Printf("    The cluster \"demo\" has the Jobs that really ran, so try that on %s/export. The cluster %q is made up, and offers commands.\n", namespace, samples.Cluster)
 	if !stay {
 		fmt.Println("    To keep it up, run this on a terminal, or as: make demo ARGS=-stay")
 		return d.Terminate()
@@ -135,14 +139,15 @@ func demo(ctx context.Context, stay bool) error {
 	return err
 }
 
-func startDaemon(ctx context.Context, c *cluster.Cluster, sinks ...string) (*daemon.Daemon, error) {
+func startDaemon(ctx context.Context, c *cluster.Cluster, token string, sinks ...string) (*daemon.Daemon, error) {
 	progress("Building and starting jobherald")
 	binary, err := daemon.Install(ctx, c.Dir, "./cmd/jobherald")
 	if err != nil {
 		return nil, err
 	}
 	path := filepath.Join(c.Dir, "config.yaml")
-	config := "cluster: demo\nlisten: 127.0.0.1:0\nwatch: {stuckAfter: 3s}\napi: {listen: 127.0.0.1:0, anonymous: true}\nsinks:\n- " + strings.Join(sinks, "\n- ")
+	config := "cluster: demo\nlisten: 127.0.0.1:0\nwatch: {stuckAfter: 3s}\nsinks:\n- " + strings.Join(sinks, "\n- ") +
+		fmt.Sprintf("\napi: {listen: 127.0.0.1:0, tokens: [{name: you, token: %s, namespaces: ['*'], write: true}]}", token)
 	if err := os.WriteFile(path, []byte(config), 0o600); err != nil {
 		return nil, err
 	}

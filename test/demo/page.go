@@ -1,8 +1,11 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
+	"net/http"
 	"strings"
 	"time"
 
@@ -15,26 +18,48 @@ import (
 	"github.com/jobherald/jobherald/test/internal/historydb"
 	"github.com/jobherald/jobherald/test/internal/jobs"
 	"github.com/jobherald/jobherald/test/internal/samples"
+	"github.com/jobherald/jobherald/watcher/event"
 )
 
 const jobEvery = 15 * time.Second
 
-// awaitPage returns the page's address once it shows both the real Jobs and the samples.
-func awaitPage(ctx context.Context, d *daemon.Daemon, db historydb.DB) (string, error) {
-	address, err := d.AwaitPage(ctx)
+// page is the daemon's address, with a token that may write.
+type page struct{ address, token string }
+
+func (p page) ask(ctx context.Context, method, path string) (string, error) {
+	request, err := http.NewRequestWithContext(ctx, method, strings.TrimSuffix(p.address, "/")+path, nil)
 	if err != nil {
 		return "", err
 	}
+	request.Header.Set("Authorization", "Bearer "+p.token)
+	return fetch.Do(request)
+}
+
+// await returns once the page shows both the real Jobs, with their buttons, and the samples.
+func (p page) await(ctx context.Context, d *daemon.Daemon, db historydb.DB) error {
 	if err := reportSamples(ctx, db); err != nil {
-		return "", err
+		return err
 	}
-	return address, d.Until(ctx, "the page to show the Jobs", func() error {
-		page, err := fetch.Text(ctx, address)
+	return d.Until(ctx, "the page to show the Jobs", func() error {
+		text, err := p.ask(ctx, http.MethodGet, "/")
 		if err != nil {
 			return err
 		}
-		hasBoth := strings.Contains(page, "/series/default/export") && strings.Contains(page, "cluster="+samples.Cluster)
+		hasBoth := strings.Contains(text, "The alert of default/export") && strings.Contains(text, "cluster="+samples.Cluster)
 		return await.That(hasBoth, "it answers without them")
+	})
+}
+
+// acknowledge takes the alert of a series through the API.
+func (p page) acknowledge(ctx context.Context, d *daemon.Daemon, series string) error {
+	return d.Until(ctx, "the alert of "+series, func() error {
+		var alerts struct{ Items []event.Alert }
+		text, err := p.ask(ctx, http.MethodGet, "/api/v1/alerts?name="+series)
+		if err := cmp.Or(err, json.Unmarshal([]byte(text), &alerts), await.That(len(alerts.Items) > 0, "it is not open")); err != nil {
+			return err
+		}
+		_, err = p.ask(ctx, http.MethodPost, "/api/v1/alerts/"+alerts.Items[0].ID+"/ack")
+		return err
 	})
 }
 

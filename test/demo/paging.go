@@ -14,8 +14,12 @@ import (
 	"github.com/jobherald/jobherald/test/standin/pagerdutyapi"
 )
 
-// mendAndShowPages runs a Job that has failed once more, so that its alert closes.
-func mendAndShowPages(ctx context.Context, c *cluster.Cluster, d *daemon.Daemon, pager *pagerdutyapi.Server) error {
+// mendAndShowPages acknowledges one alert, and runs a Job that has failed once more, so that its alert closes.
+func mendAndShowPages(ctx context.Context, c *cluster.Cluster, d *daemon.Daemon, site page, pager *pagerdutyapi.Server) error {
+	progress("Acknowledging the alert of the Job backup through the API")
+	if err := site.acknowledge(ctx, d, "backup"); err != nil {
+		return err
+	}
 	progress("Running the Job migrate again, and this time it succeeds")
 	client := c.BatchV1().Jobs(namespace)
 	if err := client.Delete(ctx, "migrate", metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)}); err != nil {
@@ -26,14 +30,14 @@ func mendAndShowPages(ctx context.Context, c *cluster.Cluster, d *daemon.Daemon,
 	}
 	err := d.Until(ctx, "the alert to close", func() error {
 		isClosed := slices.ContainsFunc(pager.Events(), func(e pagerdutyapi.Event) bool { return e.Action == "resolve" })
-		return await.That(isClosed, "these are open: %v", pager.Open())
+		return await.That(isClosed && len(pager.Acknowledged()) > 0, "these are open: %v", pager.Open())
 	})
 	if err != nil {
 		return err
 	}
-	fmt.Println("\nThe pager was told only of trouble, and of its end:")
+	fmt.Println("\nThe pager was told only of trouble, of who has taken it, and of its end:")
 	for _, e := range pager.Events() {
-		fmt.Printf("  %-7s  %-20s  %s\n", e.Action, e.DedupKey, e.Payload.Summary)
+		fmt.Printf("  %-11s  %-26s  %s\n", e.Action, e.DedupKey, e.Payload.Summary)
 	}
 	fmt.Println()
 	return nil
