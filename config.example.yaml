@@ -113,11 +113,12 @@ sinks:
       postgres: ${DATABASE_URL}      # or, for one replica, sqlite: /var/lib/jobherald/history.db
       keep: 90d
 
-# The read API and the page. They are off by default, and need one history sink. Only "listen" needs a restart.
+# The API and the page. They are off by default, and need one history sink. Only "listen" needs a restart.
 api:
   listen: ":8081"
   tokens:                            # one of tokens, kubernetes and anonymous is required
     - {name: billing-api, token: "${BILLING_TOKEN}", namespaces: [billing]}   # ["*"]: all
-  kubernetes: false                  # accept the cluster's tokens; a caller sees where it may list Jobs
-  anonymous: false                   # everyone reads everything: for loopback, or behind an authenticating proxy
+    - {name: on-call, token: "${ON_CALL_TOKEN}", namespaces: ["*"], write: true}   # may also acknowledge, silence and resolve
+  kubernetes: false                  # accept the cluster's tokens; a caller sees where it may list Jobs, and acts where it may patch them
+  anonymous: false                   # everyone reads everything, and nobody acts: for loopback, or behind an authenticating proxy
   externalURL: https://jobs.example.com   # messages link here; default: none

@@ -17,6 +17,7 @@ func loadExample(t *testing.T) *config.Config {
 	t.Setenv("SMTP_PASSWORD", "1")
 	t.Setenv("DATABASE_URL", "postgres://db.example.com/jobs")
 	t.Setenv("BILLING_TOKEN", "1")
+	t.Setenv("ON_CALL_TOKEN", "2")
 	cfg, _, err := dispatch.Load("../config.example.yaml", dispatch.Options{Kinds: builtInKinds()})
 	must(t, err)
 	return cfg

@@ -116,7 +116,8 @@ func TestEachActionAgainstEachKindOfCaller(t *testing.T) {
 			path := prefix + strings.TrimPrefix(onCall.awaitAlert("name="+series), "/api/v1")
 			for _, verb := range []string{"ack", "silence", "resolve"} {
 				got := caller.post(path+"/"+verb, map[bool]string{false: body[0], true: body[1]}[verb == "silence"])
-				if !strings.HasPrefix(got, status) && !(status == "200" && strings.HasPrefix(got, "202")) { // a busy machine may take its time
+				isPending := status == "200" && strings.HasPrefix(got, "202") // a busy machine may take its time
+				if !strings.HasPrefix(got, status) && !isPending {
 					t.Errorf("%s gets from %s/%s: %.300s, want %s", name, path, verb, got, status)
 				}
 			}

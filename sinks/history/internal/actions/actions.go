@@ -136,7 +136,7 @@ func (s *Service) save(ctx context.Context, caller *auth.Caller, alertID string,
 		s.Log.Warn("an action on an alert cannot be saved", "action", action.Verb, "alert", alertID, "err", err)
 		return series, &Refusal{Status: http.StatusServiceUnavailable, Text: "the cluster has not confirmed the action, so try again; the server's log says why"}
 	}
-	s.Log.Info("an action on an alert is saved", "action", action.Verb, "alert", alertID, "series", series.SeriesKey.String(), "by", action.By)
+	s.Log.Info("an action on an alert is saved", "action", action.Verb, "alert", alertID, "series", action.Series.String(), "by", action.By)
 	return series, nil
 }
 
