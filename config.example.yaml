@@ -50,7 +50,7 @@ sinks:
     retryFor: 24h                    # after this, an event becomes a dead letter
     alerts:                          # for sinks that reach people; a webhook follows these rules only if it has the key
       afterFailures: 1               # failed runs in a row before the first message
-      repeatAfter: 1h                # how long the same trouble is then not told again
+      repeatAfter: 1h                # how long trouble of that kind is then not told again
       remindAfter: 0s                # tell again of what is still open; 0s: never
     slack:
       token: ${SLACK_TOKEN}          # with channel; or webhookURL alone

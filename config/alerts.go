@@ -6,7 +6,7 @@ import "time"
 type Alerts struct {
 	// AfterFailures is how many runs of a series must fail in a row.
 	AfterFailures int `yaml:"afterFailures"`
-	// RepeatAfter is how long the same trouble is then not told again.
+	// RepeatAfter is how long trouble of that kind is then not told again.
 	RepeatAfter time.Duration `yaml:"repeatAfter"`
 	// RemindAfter is how long an open alert may go unmentioned. Zero means for ever.
 	RemindAfter time.Duration `yaml:"remindAfter"`

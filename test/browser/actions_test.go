@@ -10,12 +10,14 @@ import (
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/jobherald/jobherald/test/internal/await"
 	"github.com/jobherald/jobherald/test/internal/harness"
 	"github.com/jobherald/jobherald/test/internal/jobs"
 	"github.com/jobherald/jobherald/test/standin/pagerdutyapi"
+	"github.com/jobherald/jobherald/test/internal/cluster"
 )
 
 const (
@@ -33,7 +35,8 @@ type install struct {
 func newInstall(t *testing.T, kind database, failing ...string) install {
 	e, pager := harness.NewOn(t, harness.SharedCluster(t)), pagerdutyapi.Start()
 	t.Cleanup(pager.Close)
-	e.Sinks, e.ExtraConfig = []string{pager.Sink("pager"), kind.empty(t).Sink("history")}, `api: {listen: "127.0.0.1:0", `+writerAccess+"}"
+	e.Sinks, e.ExtraConfig = []string{pager.Sink("pager"), kind.empty(t).Sink("history")}, `api: {listen: "127.0.0.1:0", kubernetes: true, `+writerAccess+"}"
+	e.Must(e.Account.Grant(e.Context(), cluster.ReviewRole, ""))
 	e.Start()
 	follower := e.Start()
 	for _, name := range failing {
@@ -128,6 +131,31 @@ func TestAFormWorksWithoutTheScriptButNotFromAnotherSite(t *testing.T) {
 		b.expect("#empty", "backup is acknowledged")
 		b.follow("#empty a")
 		b.expectAddress("/?state=trouble")
+		i.awaitPager("backup", "trigger acknowledge")
+	})
+}
+
+func TestAUserOfTheClusterActsAndACommentOutlastsARefusal(t *testing.T) {
+	onBoth(t, func(t *testing.T, kind database) {
+		i := newInstall(t, kind, "backup")
+		user, err := i.Cluster.NewAccount(i.Context())
+		i.Must(err)
+		i.Allow(user, "list jobs", i.Namespace)
+		i.Allow(user, "patch jobs", i.Namespace)
+		configMaps := i.Cluster.CoreV1().ConfigMaps(i.Account.Namespace)
+		locked, err := configMaps.Create(i.Context(), &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "jobherald-silences"}, Immutable: new(true)}, metav1.CreateOptions{})
+		i.Must(err)
+
+		b := i.tab
+		b.open("/")
+		b.signIn(user.Config.BearerToken)
+		b.expect("#troubles", "Acknowledge")
+		b.do(chromedp.SendKeys(chromedp.CSS("[name=comment]"), "mine"))
+		b.click(".acknowledge")
+		b.expect("#toast", "That has not worked", "try again")
+		i.Must(configMaps.Delete(i.Context(), locked.Name, metav1.DeleteOptions{}))
+		b.click(".acknowledge")
+		b.expect(".taken", "Acknowledged by system:serviceaccount:", ": mine")
 		i.awaitPager("backup", "trigger acknowledge")
 	})
 }

@@ -16,9 +16,10 @@ import (
 
 var screenshots = flag.String("screenshots", "", "a folder for a picture of every screen: wide and narrow, light and dark")
 
-func TestEveryScreenFitsItsWindowAndHasBothThemes(t *testing.T) {
-	t.Parallel()
-	b := serve(t, `tokens: [{name: on-call, token: on-call-0123456789, namespaces: ["*"]}]`, "").newTab()
+func TestEveryScreenFitsItsWindowAndHasBothThemes(t *testing.T) { onBoth(t, checkEveryScreen) }
+
+func checkEveryScreen(t *testing.T, kind database) {
+	b := serveFrom(t, kind.withSamples(t), `tokens: [{name: on-call, token: on-call-0123456789, namespaces: ["*"]}]`, "").newTab()
 	b.open("/")
 	b.check("sign-in")
 	b.do(chromedp.SendKeys(chromedp.CSS("#token"), "on-call-0123456789"))

@@ -22,6 +22,7 @@ import (
 	"github.com/jobherald/jobherald/test/internal/jobs"
 	"github.com/jobherald/jobherald/test/standin/slackapi"
 	"github.com/jobherald/jobherald/watcher/event"
+	"github.com/jobherald/jobherald/test/postgres"
 )
 
 const (
@@ -73,14 +74,29 @@ func serveAPI(e *harness.Env, access string, flags ...string) string {
 	return apiOf(e, startCommand(e, append([]string{"serve", "--config", e.WriteConfig()}, flags...)...), "").server
 }
 
+func withPostgres(e *harness.Env) {
+	database, err := postgres.New(e.Context(), "fsync=off")
+	e.Must(err)
+	e.Cleanup(func() { e.Must(database.Close()) })
+	url, err := database.NewDatabase(e.Context())
+	e.Must(err)
+	e.Sinks = append(e.Sinks, historydb.DB{Postgres: url}.Sink("history"))
+}
+
 func TestEachActionAgainstEachKindOfCaller(t *testing.T) {
+	t.Parallel()
+	t.Run("SQLite", func(t *testing.T) { tryEachCaller(t, withHistory) })
+	t.Run("PostgreSQL", func(t *testing.T) { tryEachCaller(t, withPostgres) })
+}
+
+func tryEachCaller(t *testing.T, addHistory func(*harness.Env)) {
 	e := harness.New(t)
 	other := e.NewNamespace("other")
 	tokenOf := func(rights ...[2]string) string {
 		account, err := e.Cluster.NewAccount(e.Context())
 		e.Must(err)
 		for _, right := range rights {
-			allow(e, account, right[0], right[1])
+			e.Allow(account, right[0], right[1])
 		}
 		return account.Config.BearerToken
 	}
@@ -96,9 +112,10 @@ func TestEachActionAgainstEachKindOfCaller(t *testing.T) {
 		{"a token that writes", writerToken, "200"},
 		{"a token that writes by a pattern", "pattern-0123456789abcdef", "200"},
 		{"an account that patches", tokenOf(lists, patches), "200"},
+		{"an account that only patches", tokenOf(patches), "200"},
 	}
 	e.Must(e.Account.Grant(e.Context(), cluster.ReviewRole, ""))
-	withHistory(e)
+	addHistory(e)
 	e.ExtraConfig = "api: {kubernetes: true, " + strings.TrimSuffix(writerAccess, "]") + `,
   {name: reads, token: reads-0123456789abcdef, namespaces: ["*"]}, {name: pattern, token: pattern-0123456789abcdef, namespaces: ["jobs-*"], write: true},
   {name: elsewhere, token: elsewhere-0123456789abcdef, namespaces: [` + other + `], write: true}]}`
@@ -131,8 +148,8 @@ func TestEachActionAgainstEachKindOfCaller(t *testing.T) {
 	onCall.awaitAlert("")
 	onCall.want("alerts", `"name":"untouched"},"state":"failing","summary":"[^"]*","since":"[^"]*"}`)
 	silences := e.ExecAsAdmin("silence", "list")
-	e.WantResult(silences, 0, "on-call", "pattern", "system:serviceaccount:")
-	harness.WantEqual(e, "the silences", strings.Count(silences.Stdout, "why"), 6)
+	e.WantResult(silences, 0, "on-call", "pattern", "system:serviceaccount:", "(Job)")
+	harness.WantEqual(e, "the silences", strings.Count(silences.Stdout, "why"), 8)
 }
 
 func TestAnActionReachesOnlyItsOwnAlertAndSaysWhatCameOfIt(t *testing.T) {
@@ -162,6 +179,9 @@ func TestAnActionReachesOnlyItsOwnAlertAndSaysWhatCameOfIt(t *testing.T) {
 
 	withCluster, without := apiClient{e, serveAPI(e, writerAccess, "--kubeconfig", e.Kubeconfig), writerToken}, apiClient{e, serveAPI(e, writerAccess), writerToken}
 	without.wantPost(named+"/resolve", "", `^409 .*jobherald alert resolve `+e.Namespace+`/certs --kind Named -n `+e.Account.Namespace)
+	powerless, err := e.Cluster.NewAccount(e.Context())
+	e.Must(err)
+	apiClient{e, serveAPI(e, writerAccess, "--kubeconfig", powerless.Kubeconfig), writerToken}.wantPost(named+"/ack", "", `^409 .*jobherald alert ack `)
 	e.Must(leader.Terminate())
 	withCluster.wantPost(named+"/resolve", "", `^202 `)
 	awaitIncidents(e, pager, "Job/certs", "Named/certs")

@@ -9,8 +9,6 @@ import (
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
-	rbacv1 "k8s.io/api/rbac/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/jobherald/jobherald/test/internal/await"
 	"github.com/jobherald/jobherald/test/internal/cluster"
@@ -19,33 +17,6 @@ import (
 	"github.com/jobherald/jobherald/test/internal/jobs"
 	"github.com/jobherald/jobherald/watcher/event"
 )
-
-// bind gives the account a ClusterRole in one namespace, or in all if that is empty.
-func bind(e *harness.Env, account *cluster.Account, role, namespace string) {
-	e.Helper()
-	meta, ref := metav1.ObjectMeta{GenerateName: "api-"}, rbacv1.RoleRef{Kind: "ClusterRole", Name: role}
-	subjects := []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: account.Namespace, Name: "jobherald"}}
-	var err error
-	if rbac := e.Cluster.RbacV1(); namespace == "" {
-		_, err = rbac.ClusterRoleBindings().Create(e.Context(), &rbacv1.ClusterRoleBinding{ObjectMeta: meta, RoleRef: ref, Subjects: subjects}, metav1.CreateOptions{})
-	} else {
-		_, err = rbac.RoleBindings(namespace).Create(e.Context(), &rbacv1.RoleBinding{ObjectMeta: meta, RoleRef: ref, Subjects: subjects}, metav1.CreateOptions{})
-	}
-	e.Must(err)
-}
-
-// allow takes a right such as "list pods".
-func allow(e *harness.Env, account *cluster.Account, right, namespace string) {
-	e.Helper()
-	verb, resource, _ := strings.Cut(right, " ")
-	group := map[string]string{"jobs": "batch", "cronjobs": "batch"}[resource]
-	role, err := e.Cluster.RbacV1().ClusterRoles().Create(e.Context(), &rbacv1.ClusterRole{
-		ObjectMeta: metav1.ObjectMeta{GenerateName: "api-"},
-		Rules:      []rbacv1.PolicyRule{{APIGroups: []string{group}, Resources: []string{resource}, Verbs: []string{verb}}},
-	}, metav1.CreateOptions{})
-	e.Must(err)
-	bind(e, account, role.Name, namespace)
-}
 
 // writeLogsAndEvents stores what needs a real node to come about.
 func writeLogsAndEvents(e *harness.Env, db historydb.DB) {
@@ -89,9 +60,9 @@ func TestTheClustersTokensShowNoMoreThanTheClusterWould(t *testing.T) {
 	for _, rights := range [][]string{nil, {pods}, {pods, logs}, {pods, events, cronJobs}, every} {
 		account, err := e.Cluster.NewAccount(e.Context())
 		e.Must(err)
-		allow(e, account, "list jobs", "")
+		e.Allow(account, "list jobs", "")
 		for _, right := range every {
-			allow(e, account, right, map[bool]string{true: e.Namespace, false: other}[slices.Contains(rights, right)])
+			e.Allow(account, right, map[bool]string{true: e.Namespace, false: other}[slices.Contains(rights, right)])
 		}
 		callers[account] = rights
 	}

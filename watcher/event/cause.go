@@ -14,9 +14,12 @@ func (c Cause) HasLog() bool {
 	return hasRun && c.Pod != "" && c.Container != "" && !c.PodGone
 }
 
+// ReadTheLog begins each hint that needs the Pod's log.
+const ReadTheLog = "Read the log of "
+
 // WithoutPod returns the cause as it is once its Pod has been deleted.
 func (c Cause) WithoutPod() *Cause {
-	if advice, isAboutLog := strings.CutPrefix(c.Hint, "Read the log of "); isAboutLog {
+	if advice, isAboutLog := strings.CutPrefix(c.Hint, ReadTheLog); isAboutLog {
 		c.Hint = "Its Pod is gone. Where your cluster's logs are collected, read the log of " + advice
 	}
 	c.PodGone = true

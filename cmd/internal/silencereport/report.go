@@ -22,7 +22,11 @@ func PrintText(out io.Writer, list []silences.Silence) error {
 	table := termui.NewTable(out)
 	fmt.Fprintln(table, "ID\tSILENCES\tSELECTOR\tENDS\tLEFT\tBY\tCOMMENT")
 	for _, s := range list {
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\n", termui.Printable(cmp.Or(s.ID, "-")), termui.Printable(s.Target()), termui.Printable(cmp.Or(s.Selector, "-")),
+		target := s.Target()
+		if s.Kind != "" {
+			target += " (" + string(s.Kind) + ")"
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\n", termui.Printable(cmp.Or(s.ID, "-")), termui.Printable(target), termui.Printable(cmp.Or(s.Selector, "-")),
 			s.EndsAt.Format(time.RFC3339), time.Until(s.EndsAt).Round(time.Second), termui.Printable(cmp.Or(s.By, "-")), termui.Printable(s.Comment))
 	}
 	return table.Flush()

@@ -11,7 +11,7 @@ import (
 type Rules struct {
 	// AfterFailures is how many runs must fail in a row before that is told.
 	AfterFailures int
-	// RepeatAfter is how long the same trouble is then not told again.
+	// RepeatAfter is how long trouble of that kind is then not told again.
 	RepeatAfter time.Duration
 	// RemindAfter is how long an open alert may go unmentioned. Zero means for ever.
 	RemindAfter time.Duration

@@ -119,5 +119,5 @@ func command(e event.Event) string {
 // repeatsCommand reports whether the hint only says to read the log that the command prints.
 func repeatsCommand(cause *event.Cause, command string) bool {
 	printsLog := strings.HasSuffix(command, " logs "+cause.Pod+" -c "+cause.Container)
-	return printsLog && strings.HasPrefix(cause.Hint, "Read the log of ") && strings.HasSuffix(cause.Hint, "container "+cause.Container+".")
+	return printsLog && strings.HasPrefix(cause.Hint, event.ReadTheLog) && strings.HasSuffix(cause.Hint, "container "+cause.Container+".")
 }

@@ -86,7 +86,7 @@ func explainExit(f *state.Failure, name string) (sentence, hint string) {
 	case cause.PodGone:
 		return exited, "The log goes with the Pod: look where your cluster's logs are collected, or set watch.logLines to get the last lines here."
 	}
-	return exited, "Read the log of " + name + "."
+	return exited, event.ReadTheLog + name + "."
 }
 
 // ExplainFatalCondition describes a Pod whose condition matched a FailJob rule. deletion is the Pod's, or nil.

@@ -39,7 +39,7 @@ func explainUnstarted(cause event.Cause, name string) (sentence, hint string) {
 	sentence = "Pod " + cause.Pod + " does not start"
 	switch cause.Reason {
 	case reasonProbeFailed:
-		return "the startup probe of " + name + " does not pass, so the work cannot begin", "Read the log of " + name + ", and check what its startupProbe asks for."
+		return "the startup probe of " + name + " does not pass, so the work cannot begin", event.ReadTheLog + name + ", and check what its startupProbe asks for."
 	case reasonOOMKilled:
 		sentence, hint = explainOutOfMemory(&state.Failure{Cause: cause}, name)
 		return sentence + ", and the kubelet neither restarts it nor fails the Pod", hint
@@ -56,7 +56,7 @@ func ExplainInitContainer(pod state.Pod, isOwn bool) Explanation {
 	name := containerName(pod.Busy.Container, true)
 	cause := event.Cause{
 		Reason: string(state.InitContainer), Pod: pod.Name, Container: pod.Busy.Container, Init: true, Node: pod.Node,
-		Hint: "Read the log of " + name + ": it may wait for a server that it cannot reach or log in to.",
+		Hint: event.ReadTheLog + name + ": it may wait for a server that it cannot reach or log in to.",
 	}
 	if !isOwn {
 		return Explanation{cause, name + ", which was injected into the Pod, does not end"}
@@ -133,7 +133,7 @@ func ExplainSidecars(pod state.Pod, work state.Container, sidecars []string) Exp
 // ExplainDoomedPod describes a Pod in which a container has failed for good, while others run that may or may not be sidecars.
 func ExplainDoomedPod(pod state.Pod, failed state.Container, running []string) Explanation {
 	sentence := fmt.Sprintf("container %s exited with code %d, so the Pod can only fail, but %s it alive", failed.Name, failed.ExitCode, keep("container", running))
-	hint := "Read the log of container " + failed.Name + ", and make each container that only helps a native sidecar: an init container with restartPolicy Always."
+	hint := event.ReadTheLog + "container " + failed.Name + ", and make each container that only helps a native sidecar: an init container with restartPolicy Always."
 	return explainKeptAlive(pod, failed, running, sentence, hint)
 }
 

@@ -15,6 +15,8 @@ import (
 	"time"
 	"unicode/utf8"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	"github.com/jobherald/jobherald/config"
 	"github.com/jobherald/jobherald/config/clock"
 	"github.com/jobherald/jobherald/sinks/history/internal/auth"
@@ -134,6 +136,9 @@ func (s *Service) save(ctx context.Context, caller *auth.Caller, alertID string,
 		return series, &Refusal{Status: http.StatusConflict, Text: string(refusal)}
 	} else if err != nil {
 		s.Log.Warn("an action on an alert cannot be saved", "action", action.Verb, "alert", alertID, "err", err)
+		if apierrors.IsForbidden(err) {
+			return series, &Refusal{Status: http.StatusConflict, Text: s.unreachable(series, action.Verb)}
+		}
 		return series, &Refusal{Status: http.StatusServiceUnavailable, Text: "the cluster has not confirmed the action, so try again; the server's log says why"}
 	}
 	s.Log.Info("an action on an alert is saved", "action", action.Verb, "alert", alertID, "series", action.Series.String(), "by", action.By)

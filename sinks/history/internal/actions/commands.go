@@ -36,7 +36,7 @@ func (s *Service) InstanceFlags(series store.Series) string {
 	return instance.Flags()
 }
 
-// Command does the same as the verb, on a machine that reaches the series' cluster. It is empty if a name could mean something to a shell.
+// Command is for a machine that reaches the series' cluster. Its silence covers each kind of series of that name. It is empty if a name could mean something to a shell.
 func (s *Service) Command(series store.Series, verb event.Verb) string {
 	switch {
 	case !AreNames(series.Namespace, series.Name, string(series.Kind)):
@@ -48,7 +48,7 @@ func (s *Service) Command(series store.Series, verb event.Verb) string {
 }
 
 func (s *Service) unreachable(series store.Series, verb event.Verb) string {
-	text := "this server does not reach the install of jobherald that has the alert, in cluster " + series.Cluster
+	text := "this server does not reach, or may not change, the install of jobherald that has the alert, in cluster " + series.Cluster
 	if command := s.Command(series, verb); command != "" {
 		text += "; run this there: " + command
 	}

@@ -51,7 +51,7 @@ func (s *server) addActions(api huma.API) {
 			Responses: map[string]*huma.Response{
 				"200": {Description: "It is in force. This is the alert as it is now, or as it was before its end.", Content: asJSON(schemaOf[openAlert](schemas))},
 				"202": {
-					Description: "It is saved, but had not taken effect after 5 s, as when no replica leads. Do not repeat it. It does not bear on trouble that came after it.",
+					Description: "It is saved, but had not taken effect after 5 s. Either no replica leads, and the next leader applies it, or the trouble has changed meanwhile. Read the alert again.",
 					Content:     asJSON(schemaOf[openAlert](schemas)),
 				},
 				"409": {Ref: "#/components/responses/409"},

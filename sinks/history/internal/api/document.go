@@ -28,7 +28,7 @@ var refusals = map[string]string{
 	"503": "The database or the cluster cannot be asked, or the replica is shutting down. Ask again. The server's log has the cause.",
 }
 
-const conflict = "The alert is of a cluster or an install that this server does not reach, and `detail` has the command to run there. Or there is no room for the action."
+const conflict = "This server cannot change the alert, as when it is of another cluster, and `detail` has the command to run. Or there is no room for the action."
 
 // eventFields describes, by JSON name, those fields of an event's data that a run is mostly read for.
 var eventFields = map[string]string{

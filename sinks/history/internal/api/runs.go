@@ -94,7 +94,7 @@ func detailOf(r store.RunDetail) runDetail {
 
 type runsInput struct {
 	Filters
-	Cause string `query:"cause" doc:"A cause as a message gives it, such as \"Error, exit code 1\", or a reason such as OOMKilled for all its exit codes. Lost finds the lost runs."`
+	Cause string `query:"cause" doc:"A cause as a message gives it, such as \"Error, exit code 1\", or a reason such as OOMKilled for all its exit codes. Lost finds the lost runs, and Unexplained the failures without a reason."`
 	Paging
 }
 

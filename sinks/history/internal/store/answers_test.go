@@ -45,6 +45,16 @@ func TestAPeriodHasTheRunsThatWereGoingInIt(t *testing.T) {
 	})
 }
 
+func TestALimitOnMarksKeepsTheRunsThatWereStillGoing(t *testing.T) {
+	onBoth(t, func(d db) {
+		d.write(job{Name: "stuck", CreatedAt: minute(0)}.Event(event.JobStuck), job{Name: "long", CreatedAt: minute(200), Took: 2 * time.Hour}.Event(event.JobFailed))
+		for i := range 4 {
+			d.write(job{Name: fmt.Sprint(i), CreatedAt: minute(290 + 5*i), Took: time.Minute}.Event(event.JobSucceeded))
+		}
+		want(d, "the marks", jobNames(ok(d.RunMarks(d.Context(), all, store.Filter{Since: minute(100)}, 3))(d)), []string{"3", "2", "1", "long", "stuck"})
+	})
+}
+
 func exited(reason string, code int32) *event.Cause {
 	return &event.Cause{Reason: reason, ExitCode: &code}
 }
@@ -56,9 +66,11 @@ func TestCausesAreGroupedAndFoundAsAMessageNamesThem(t *testing.T) {
 		}
 		succeeded := job{Name: "fine"}.Event(event.JobSucceeded)
 		succeeded.Data.Reason = "CompletionsReached"
-		d.write(succeeded)
+		unexplained := job{Name: "unexplained"}.Event(event.JobFailed)
+		unexplained.Data.Reason = ""
+		d.write(succeeded, unexplained)
 		causes := ok(d.FailuresByCause(d.Context(), all, store.Filter{}))(d)
-		want(d, "the commonest of five", []any{causes[0].Cause, causes[0].Count, len(causes)}, []any{"OOMKilled, exit code 137", 2, 5})
+		want(d, "the commonest of six", []any{causes[0].Cause, causes[0].Count, len(causes)}, []any{"OOMKilled, exit code 137", 2, 6})
 		for _, c := range []struct {
 			filter store.Filter
 			names  []string
@@ -66,6 +78,7 @@ func TestCausesAreGroupedAndFoundAsAMessageNamesThem(t *testing.T) {
 			{store.Filter{Cause: "Error, exit code 1", AnyExitCode: true}, []string{"0"}},
 			{store.Filter{Cause: "Error"}, []string{"5"}},
 			{store.Filter{Cause: "error", AnyExitCode: true}, []string{"5", "2", "1", "0"}},
+			{store.Filter{Cause: "Unexplained"}, []string{"unexplained"}},
 			{store.Filter{Cause: "Err", AnyExitCode: true}, nil},
 			{store.Filter{Cause: "%", AnyExitCode: true}, nil},
 			{store.Filter{Cause: "CompletionsReached"}, nil},
@@ -87,11 +100,16 @@ func TestASuccessIsSlowOrFastByThoseBeforeIt(t *testing.T) {
 			case 9: // it has a jobherald/expected-duration
 				e.Data.Anomaly = event.AnomalySlow
 			}
-			d.write(e)
+			d.write(e, job{UID: fmt.Sprint(i), CreatedAt: minute(i), Took: took}.Event(event.JobDeleted))
 			paces = append(paces, d.run(fmt.Sprint(i)).Pace)
+			series := ok(d.Series(d.Context(), all, store.SeriesKey{Namespace: "billing", Name: "invoices"}))(d)
+			want(d, "the pace in the series", series.Latest[0].Pace, paces[i])
 		}
 		want(d, "the paces", paces, []event.Anomaly{"", "", "", "", "", "slow", "", "fast", "", "slow"})
-		want(d, "a run of 4s in place of 1s", store.PaceOf(4*time.Second, new(time.Second)), "")
+		for i, took := range []time.Duration{1, 1, 1, 4} {
+			d.write(job{Series: "brief", UID: fmt.Sprint("brief-", i), CreatedAt: minute(i), Took: took * time.Second}.Event(event.JobSucceeded))
+		}
+		want(d, "a run of 4s in place of 1s", d.run("brief-3").Pace, "")
 	})
 }
 

@@ -36,9 +36,13 @@ func UsualBefore(run RunMark, latest []RunMark) *time.Duration {
 	return new(Percentile(earlier, 50))
 }
 
-// PaceOf is fast, slow or empty. usual may be nil.
-func PaceOf(took time.Duration, usual *time.Duration) event.Anomaly {
+// paceOf is fast, slow or empty. It takes the data of a run's verdict, and usual may be nil.
+func paceOf(data *event.Data, took time.Duration, usual *time.Duration) event.Anomaly {
 	switch {
+	case data.Anomaly == event.AnomalyFast, data.Anomaly == event.AnomalySlow:
+		return data.Anomaly
+	case data.Series != nil && data.Series.UsualDurationSeconds != nil: // the watcher has found it ordinary, and knows how much the series varies
+		return ""
 	case usual == nil, (took - *usual).Abs() < paceMargin:
 		return ""
 	case took > *usual*slowFactor:
@@ -55,4 +59,15 @@ func Percentile(durations []time.Duration, percent int) time.Duration {
 		return 0
 	}
 	return slices.Sorted(slices.Values(durations))[(len(durations)*percent+99)/100-1]
+}
+
+// notePace compares a success with those before it, once.
+func (s *seriesRow) notePace(run *runRow, data *event.Data) {
+	usual := UsualBefore(run.mark(), s.latest)
+	if usual != nil {
+		run.usual = int64(usual.Seconds())
+	}
+	if i := s.placeOfRun(run); i >= 0 {
+		s.latest[i].Pace = paceOf(data, s.latest[i].Duration(), usual)
+	}
 }

@@ -58,12 +58,7 @@ func (r *storedRun) run() Run {
 	if r.row.usual != noUsual {
 		run.Usual = new(time.Duration(r.row.usual) * time.Second)
 	}
-	switch {
-	case run.Anomaly == event.AnomalyFast, run.Anomaly == event.AnomalySlow:
-		run.Pace = run.Anomaly
-	case run.Series.UsualDurationSeconds == nil: // or else the watcher has found it ordinary, and knows how much the series varies
-		run.Pace = PaceOf(r.row.mark().Duration(), run.Usual)
-	}
+	run.Pace = paceOf(&run.Data, r.row.mark().Duration(), run.Usual)
 	if r.row.reason == reasonUnrecorded { // its last event is no longer true
 		run.Data = event.Data{Cluster: run.Cluster, Job: run.Job, CronJob: run.CronJob, Series: run.Series, Reason: reasonUnrecorded}
 		run.Summary = fmt.Sprintf("Job %s/%s is no longer followed, and the history has no event of its end", run.Job.Namespace, run.Job.Name)

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/jobherald/jobherald/watcher/event"
+	"github.com/jobherald/jobherald/config/clock"
 )
 
 const (
@@ -63,7 +64,7 @@ func (s *Store) searchRuns(ctx context.Context, scope Scope, filter Filter) (run
 	long := runWalk{"runs r" + s.dialect.useIndex("runs_long"), runConditions(scope, filter), "r.created_at", "r.id"}
 	earliest := filter.Since.Add(-longRun)
 	walk.between(walk.createdAt, earliest, time.Time{})
-	long.between(long.createdAt, time.Time{}, earliest)
+	long.between(long.createdAt, time.Time{}, clock.EarlierSet(earliest, filter.Until))
 	long.add(fmt.Sprintf("r.ended_at - r.created_at > %.0f", longRun.Seconds()))
 	search := runSearch{walk, long}
 	search.add("r.ended_at >= ?", roundUp(filter.Since))
@@ -165,6 +166,20 @@ func (s *Store) Runs(ctx context.Context, scope Scope, filter Filter, page Page)
 
 // RunMarks is a method of [Reader].
 func (s *Store) RunMarks(ctx context.Context, scope Scope, filter Filter, limit int) ([]RunMark, error) {
+	marks, err := s.latestMarks(ctx, scope, filter, limit)
+	if err != nil || len(marks) == 0 || len(marks) < limit {
+		return marks, err
+	}
+	cutAt, isFound := marks[limit-1].CreatedAt, map[string]bool{}
+	for _, mark := range marks {
+		isFound[mark.UID] = true
+	}
+	filter.Since, filter.Until = clock.Later(filter.Since, cutAt), cutAt.Add(time.Second)
+	going, err := s.latestMarks(ctx, scope, filter, limit)
+	return append(marks, slices.DeleteFunc(going, func(mark RunMark) bool { return isFound[mark.UID] })...), err
+}
+
+func (s *Store) latestMarks(ctx context.Context, scope Scope, filter Filter, limit int) ([]RunMark, error) {
 	search, err := s.searchRuns(ctx, scope, filter)
 	if err != nil {
 		return nil, err

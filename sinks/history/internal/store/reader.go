@@ -24,6 +24,7 @@ type Reader interface {
 	// AddLastSent gives each held delivery of a run's trouble the last trouble of that type and series that the sink did deliver.
 	AddLastSent(ctx context.Context, scope Scope, run *RunDetail) error
 	// RunMarks is Runs for plots, and many times cheaper for each run. It returns the latest, up to limit.
+	// If there are so many, as many again may follow: the older runs that were still going when the last of those was created.
 	RunMarks(ctx context.Context, scope Scope, filter Filter, limit int) ([]RunMark, error)
 	// FailuresByCause counts the failed and lost runs that fit the filter, the most frequent cause first.
 	// For a scope with a Review, the filter must name a namespace.

@@ -27,6 +27,9 @@ type runRow struct {
 // reasonUnrecorded is that of a run which the watcher no longer follows, and of whose end no event has come.
 const reasonUnrecorded = "Unrecorded"
 
+// reasonUnexplained is that of a failure whose controller gave none.
+const reasonUnexplained = "Unexplained"
+
 const (
 	runChanges = "outcome, has_verdict, is_stuck, reason, started_at, ended_at, updated_at, event_seq, cause_seq, usual, stand_in"
 	runColumns = "id, uid, cluster, namespace, series, kind, name, created_at, " + runChanges
@@ -159,10 +162,14 @@ func outcomeOf(e *event.Event) event.Outcome {
 
 // reasonOf groups runs as a digest does.
 func reasonOf(e *event.Event) string {
-	if outcomeOf(e) == event.OutcomeUnknown {
+	switch cause := storable(e.Data.ShortCause()); {
+	case outcomeOf(e) == event.OutcomeUnknown:
 		return "Lost"
+	case outcomeOf(e) == event.OutcomeFailed && cause == "":
+		return reasonUnexplained
+	default:
+		return cause
 	}
-	return storable(e.Data.ShortCause())
 }
 
 // uidOf is that of the Job, or else of the CronJob.

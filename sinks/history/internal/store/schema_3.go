@@ -5,11 +5,13 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+
+	"github.com/jobherald/jobherald/watcher/event"
 )
 
 const schema3File = "0003_alerts.sql"
 
-// rewriteSeries fills the columns that follow from each status.
+// rewriteSeries fills the columns that follow from each status, and the pace of its latest runs.
 func rewriteSeries(ctx context.Context, tx session) error {
 	const key = "s.namespace, s.name, s.cluster, s.kind"
 	from := fmt.Sprintf("series s WHERE (%[1]s) > (?, ?, ?, ?) ORDER BY %[1]s LIMIT %[2]d", key, maxBatch)
@@ -17,6 +19,13 @@ func rewriteSeries(ctx context.Context, tx session) error {
 		rows, err := loadSeriesFrom(ctx, tx, from, values{last.Namespace, last.Name, last.Cluster, string(last.Kind)})
 		if err != nil || len(rows) == 0 {
 			return err
+		}
+		for _, row := range rows {
+			for i, mark := range row.latest {
+				if mark.Outcome == event.OutcomeSucceeded {
+					row.latest[i].Pace = paceOf(&event.Data{}, mark.Duration(), UsualBefore(mark, row.latest))
+				}
+			}
 		}
 		if err := saveSeries(ctx, tx, rows); err != nil {
 			return err

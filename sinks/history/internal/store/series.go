@@ -41,7 +41,7 @@ func (s *seriesRow) noteEvent(e *event.Event) {
 		s.past.LastSuccessAt = max(s.past.LastSuccessAt, seconds(e.Time))
 	}
 	if e.Type == event.CronJobDeleted && s.Kind == event.SeriesCronJob {
-		hasCronJob := !s.status.NextRunAt.IsZero() || s.status.State == event.StateSuspended
+		hasCronJob := !s.status.NextRunAt.IsZero() || s.status.Has(event.StateSuspended)
 		isCreatedAgain := hasCronJob && time.UnixMicro(s.status.Revision).Unix() > seconds(e.Time)
 		s.past.IsDeleted = !isCreatedAgain
 	}
@@ -104,6 +104,9 @@ func (s *seriesRow) activeAt() int64 {
 func (s *seriesRow) runChanged(run *runRow) {
 	mark := run.mark()
 	s.noteLastRun(event.Run{UID: run.uid, Name: run.jobName, Outcome: run.outcome, CreatedAt: mark.CreatedAt, StartedAt: mark.StartedAt, FinishedAt: mark.EndedAt})
+	if i := s.placeOfRun(run); i >= 0 {
+		mark.Pace = s.latest[i].Pace
+	}
 	s.dropRun(run)
 	if mark.IsUnrecorded { // it would count as a failure
 		return
@@ -111,6 +114,11 @@ func (s *seriesRow) runChanged(run *runRow) {
 	s.latest = append(s.latest, mark)
 	slices.SortFunc(s.latest, func(a, b RunMark) int { return cmp.Or(b.CreatedAt.Compare(a.CreatedAt), cmp.Compare(b.UID, a.UID)) })
 	s.latest = s.latest[:min(len(s.latest), LatestRuns)]
+}
+
+// placeOfRun is its index among the latest, or -1.
+func (s *seriesRow) placeOfRun(run *runRow) int {
+	return slices.IndexFunc(s.latest, func(m RunMark) bool { return m.UID == run.uid })
 }
 
 // dropRun reports whether the run was among the latest.

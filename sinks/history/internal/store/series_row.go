@@ -55,11 +55,11 @@ func scanSeriesRow(rows *sql.Rows) (s *seriesRow, size int, err error) {
 	return s, len(status), err
 }
 
-// encodeMarks does not use JSON, which would take most of the time of a write or a list.
+// encodeMarks does not use JSON, which would take most of the time of a write or a list. The second word says whether the run is stuck, or else its pace.
 func encodeMarks(marks []RunMark) string {
 	var text []byte
 	for _, m := range marks {
-		text = strconv.AppendBool(append(append(text, m.Outcome...), ' '), m.IsStuck)
+		text = append(append(append(text, m.Outcome...), ' '), cmp.Or(string(m.Pace), strconv.FormatBool(m.IsStuck))...)
 		for _, at := range [...]time.Time{m.CreatedAt, m.StartedAt, m.EndedAt} {
 			text = strconv.AppendInt(append(text, ' '), seconds(at), 10)
 		}
@@ -75,7 +75,12 @@ func decodeMarks(key SeriesKey, text string) ([]RunMark, error) {
 			field, line, _ = strings.Cut(line, " ")
 			return field
 		}
-		m := RunMark{SeriesKey: key, Outcome: event.Outcome(next()), IsStuck: next() == "true"}
+		m := RunMark{SeriesKey: key, Outcome: event.Outcome(next())}
+		if word := next(); word == "true" {
+			m.IsStuck = true
+		} else if word != "false" {
+			m.Pace = event.Anomaly(word)
+		}
 		var times [3]int64
 		for i := range times {
 			var err error

@@ -22,7 +22,7 @@ type Filter struct {
 	Outcomes []event.Outcome
 	// Selector is compared with the labels that the Job had at its first event.
 	Selector labels.Selector
-	// Cause is a run's [event.Data.ShortCause], in either case, or "Lost". With AnyExitCode, a reason alone stands for all its exit codes. Events do not go by it.
+	// Cause is a run's [event.Data.ShortCause], in either case, "Lost", or "Unexplained" for a failure that has none. With AnyExitCode, a reason alone stands for all its exit codes. Events do not go by it.
 	Cause       string
 	AnyExitCode bool
 	// Since is inclusive and Until is not. They choose the runs that were there, unfinished, at some time between them, or bound an event's time.
@@ -73,6 +73,8 @@ type RunMark struct {
 	Outcome event.Outcome
 	// IsStuck and IsUnrecorded are as in [Run].
 	IsStuck, IsUnrecorded bool
+	// Pace is as in [Run], and is set only in [Series.Latest].
+	Pace event.Anomaly
 	// CreatedAt orders runs. StartedAt is the same for a Job that has not started.
 	CreatedAt, StartedAt time.Time
 	// EndedAt is zero while the outcome is unfinished.
@@ -84,7 +86,7 @@ func (m RunMark) Duration() time.Duration { return max(m.EndedAt.Sub(m.StartedAt
 
 // CauseCount is the runs that failed for one reason.
 type CauseCount struct {
-	// Cause is as in [Filter], and may be empty.
+	// Cause is as in [Filter], and empty if it is withheld.
 	Cause string
 	Count int
 	// LatestAt is when the last such run ended.

@@ -13,7 +13,7 @@ import (
 
 // The reasons of a cause, or of a Job that retries or is stuck, by where they and the text that goes with them are read.
 var (
-	reasonsOfJob = []string{"", "Lost", reasonUnrecorded, "BackoffLimitExceeded", "FailedIndexes", "MaxFailedIndexesExceeded", "NotStarted", "Queued", "Suspended"}
+	reasonsOfJob = []string{"", "Lost", reasonUnexplained, reasonUnrecorded, "BackoffLimitExceeded", "FailedIndexes", "MaxFailedIndexesExceeded", "NotStarted", "Queued", "Suspended"}
 	reasonsOfPod = []string{
 		"Error", "OOMKilled", "StartError", "ContainerCannotRun", "Evicted", "Preempted", "NodeLost", "Restarted", "PodFailurePolicy", "Deleted",
 		"ImagePull", "ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull", "ContainerConfig", "CreateContainerConfigError",

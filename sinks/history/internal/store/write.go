@@ -177,12 +177,10 @@ func (b *batch) apply(stored *Event, seq int64) {
 		seriesKey, owner = run.SeriesKey, run.id
 		hadVerdict := run.hasVerdict
 		run.apply(e, seq)
-		if e.Type == event.JobSucceeded && !hadVerdict {
-			if usual := UsualBefore(run.mark(), b.seriesRow(seriesKey).latest); usual != nil {
-				run.usual = int64(usual.Seconds())
-			}
-		}
 		b.seriesRow(seriesKey).runChanged(run)
+		if e.Type == event.JobSucceeded && !hadVerdict {
+			b.seriesRow(seriesKey).notePace(run, &e.Data)
+		}
 	}
 	b.seriesRow(seriesKey).noteEvent(e)
 	b.eventRows = append(b.eventRows, values{

@@ -109,7 +109,7 @@ func (v *visit) carryOut(verb event.Verb) (status int, outcome emptyState) {
 	case !result.IsInForce:
 		return http.StatusAccepted, emptyState{
 			look: lookOverdue, Title: "Saved, but not in force yet",
-			Advice: "It takes effect once the leader has it, though not on trouble that came later. If this lasts, check the daemon with jobherald status.",
+			Advice: "It takes effect once the leader has it, unless the trouble has changed meanwhile: then look at the alert again. If nothing changes, check the daemon with jobherald status.",
 		}
 	}
 	outcome = emptyState{look: lookSucceeded, Title: "The alert of " + shortName(result.Series) + " is " + pastTenses[verb]}

@@ -62,7 +62,9 @@ func (v *visit) lastSentOf(sent *store.Sent, held store.Event) *lastSent {
 		At: v.minute(sent.At), To: message.Line(sent.To, 2*maxName), Summary: message.Line(sent.Event.Data.Summary, maxSentence), URL: v.runURL(sent.Event.RunUID()),
 	}
 	told, own := sent.Event.Data.ShortCause(), held.Data.ShortCause()
-	if sent.Event.Withheld|held.Withheld == 0 && told != own && own != "" {
+	if series := held.Data.Series; series != nil && series.LastSuccessAt.After(sent.Event.Time) && !held.IsSuccess() {
+		last.Remark = "A run succeeded after that, and this is new trouble."
+	} else if sent.Event.Withheld|held.Withheld == 0 && told != own && own != "" {
 		last.Remark = "That had another cause. This one is " + message.Line(own, 2*maxName) + "."
 	}
 	return last

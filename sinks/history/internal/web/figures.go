@@ -74,8 +74,8 @@ func (v *visit) latestRun(series store.Series) figure {
 	if run.EndedAt.IsZero() {
 		f.Note += " so far"
 	}
-	if pace, usual := paceAmong(run, runs); pace != "" {
-		f.Note += ": " + paceWords(pace, run.Duration(), usual)
+	if run.Pace != "" {
+		f.Note += ": " + paceWords(run.Pace, run.Duration(), store.UsualBefore(run, runs))
 	}
 	if len(runs) == len(series.Latest) {
 		f.URL = v.runURL(run.UID)
@@ -100,23 +100,14 @@ func remarksOn(series store.Series) (remarks []look) {
 		if runs[i].Outcome == event.OutcomeAborted {
 			remarks = append(remarks, look{"Last run aborted", yellow, "i-gone"})
 		}
-		if pace, usual := paceAmong(runs[i], runs); pace != "" {
-			remarks = append(remarks, look{"Last run " + paceWords(pace, runs[i].Duration(), usual), yellow, "i-clock"})
+		if run := runs[i]; run.Pace != "" {
+			remarks = append(remarks, look{"Last run " + paceWords(run.Pace, run.Duration(), store.UsualBefore(run, runs)), yellow, "i-clock"})
 		}
 	}
 	if before, now := trendOf(series); now > before {
 		remarks = append(remarks, look{"Getting slower", yellow, "i-slower"})
 	}
 	return remarks
-}
-
-// paceAmong compares a success with those before it. usual may be nil.
-func paceAmong(run store.RunMark, latest []store.RunMark) (pace event.Anomaly, usual *time.Duration) {
-	if run.Outcome != event.OutcomeSucceeded {
-		return "", nil
-	}
-	usual = store.UsualBefore(run, latest)
-	return store.PaceOf(run.Duration(), usual), usual
 }
 
 // paceWords is as in "18× as long as usual". usual may be nil.

@@ -147,7 +147,7 @@ func (v *visit) tiles(counts store.SeriesCounts) (tiles []tile) {
 func (v *visit) addSeries(ctx context.Context, page *overviewPage, filter store.SeriesFilter, counts store.SeriesCounts) error {
 	space, limit, isFirstPage := besideTheTable, seriesPerPage, !v.query.Has("cursor")
 	if isOnlyTrouble(filter) {
-		space, limit = forTroubleAlone, forTroubleAlone.cards
+		space, limit = forTroubleAlone, alertsPerPage
 	} else if !isFirstPage {
 		space.cards = 0
 	}
@@ -167,10 +167,7 @@ func (v *visit) addSeries(ctx context.Context, page *overviewPage, filter store.
 		v.willName(series.Key())
 		v.withheld |= series.Withheld
 	}
-	if isOnlyTrouble(filter) { // a fold of one must not take the card of a listed alert
-		space.cards += min(len(oneOffs), besideTheTable.cards)
-	}
-	if page.Troubles, err = v.troublesOf(ctx, list.Items, oneOffs, space.cards); err != nil {
+	if page.Troubles, err = v.troublesOf(ctx, list.Items, oneOffs, space); err != nil {
 		return err
 	}
 	inSight := folded + v.addRows(page, list.Items)
@@ -224,7 +221,7 @@ func (v *visit) rowOf(series store.Series) seriesRow {
 	}
 	for _, run := range slices.Backward(latest) {
 		m := v.markOf(run)
-		if m.Pace, _ = paceAmong(run, series.Latest); m.Pace != "" {
+		if m.Pace = run.Pace; m.Pace != "" {
 			m.Title += ", unusually " + string(m.Pace)
 		}
 		row.Strip = append(row.Strip, m)

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -73,4 +74,18 @@ func TestNoTroubleIsNotClaimedOfAHistoryInDoubt(t *testing.T) {
 	s.must(err)
 	s.writeAs(succeeded, event.StateOK)
 	s.get(200, "billing", "/").says("ops/jobherald and team/other both write series").lacks("No trouble")
+}
+
+func TestOneOffJobsTakeNoCardFromTheAlertsThatAreListed(t *testing.T) {
+	t.Parallel()
+	s := serve(t, "")
+	var statuses []event.Status
+	for i := range alertsPerPage {
+		taken := storetest.Status(storetest.Job{Series: fmt.Sprint("cron-", i)}.Event(event.JobFailed), event.StateFailing)
+		taken.Alert.Acknowledged = &event.Mark{By: "on-call", At: s.now}
+		oneOff := storetest.Job{Namespace: fmt.Sprint("ci-", i), Name: "test", Kind: event.SeriesJob}
+		statuses = append(statuses, taken, storetest.Status(oneOff.Event(event.JobFailed), event.StateFailing))
+	}
+	storetest.WriteStatuses(t, s.store, statuses...)
+	s.get(200, "all", "/?state=trouble").says("40 of 40 series").lacks("These are")
 }

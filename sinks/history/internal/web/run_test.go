@@ -107,3 +107,17 @@ func TestARunWithoutEventsAndOneThatIsNoLongerFollowed(t *testing.T) {
 	s.get(200, "all", "/runs/gone").says("Unknown: billing/gone", "is no longer followed").lacks("Lost")
 	s.get(200, "all", "/series/billing/gone").says("1 unknown", "No run failed").lacks("Lost")
 }
+
+func TestWhatWasToldBeforeASuccessIsNotTakenForThisTrouble(t *testing.T) {
+	t.Parallel()
+	s := serve(t, "")
+	told := storetest.Job{UID: "told", CreatedAt: s.now.Add(-3 * time.Hour)}.Event(event.JobFailed)
+	again, anew := storetest.Job{UID: "again", CreatedAt: s.now.Add(-2 * time.Hour)}.Event(event.JobFailed), storetest.Job{UID: "anew", CreatedAt: s.now.Add(-time.Hour)}.Event(event.JobFailed)
+	again.Data.Series.LastSuccessAt, anew.Data.Series.LastSuccessAt = s.now.Add(-4*time.Hour), s.now.Add(-90*time.Minute)
+	s.write(told, again, anew)
+	s.must(s.store.WriteDeliveries(t.Context(), []extension.Record{
+		storetest.Record(told, "pager", extension.Delivered), storetest.Record(again, "pager", extension.HeldBack), storetest.Record(anew, "pager", extension.HeldBack),
+	}))
+	s.get(200, "all", "/runs/again").says("Last told").lacks("new trouble")
+	s.get(200, "all", "/runs/anew").says("Last told", "this is new trouble")
+}

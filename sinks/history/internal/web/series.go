@@ -157,7 +157,7 @@ func (v *visit) addPlot(ctx context.Context, page *seriesPage, series store.Seri
 		page.Plot = v.plotOf(series, runs, missed.Items, along)
 		return nil
 	}
-	along.since = runs[len(runs)-1].CreatedAt.Truncate(time.Minute)
+	along.since = runs[maxPlotted-1].CreatedAt.Truncate(time.Minute)
 	page.Plot = v.plotOf(series, runs, missed.Items, along)
 	page.Plot.Notes = append(page.Plot.Notes, fmt.Sprintf("Only the latest %d runs of the period are drawn.", maxPlotted))
 	outcomes, err := v.Store.OutcomeCounts(ctx, v.scope, filter)
@@ -222,7 +222,7 @@ func (v *visit) addCauses(ctx context.Context, page *seriesPage, filter store.Fi
 	}
 	for _, cause := range causes[:min(len(causes), maxCauses)] {
 		row := causeRow{
-			Cause: cmp.Or(message.Line(cause.Cause, 2*maxName), "Not known"), Count: counted(cause.Count, "run"),
+			Cause: message.Line(cause.Cause, 2*maxName), Count: counted(cause.Count, "run"),
 			Share: percent(float64(cause.Count) / float64(total)), Latest: v.relative(cause.LatestAt),
 			URL: v.here("outcome", string(event.OutcomeFailed), "cause", cause.Cause) + "#runs", IsCurrent: cause.Cause != "" && cause.Cause == v.query.Get("cause"),
 		}

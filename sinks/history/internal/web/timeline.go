@@ -60,11 +60,15 @@ func (v *visit) timeline(ctx context.Context) (screen, error) {
 	if err != nil {
 		return screen{}, err
 	}
-	isCut := len(runs) == maxTimelineRuns
+	cut := ""
+	if len(runs) >= maxTimelineRuns {
+		cut = fmt.Sprintf("There are over %s runs, so most of those that ended before %s are left out. Choose a shorter period or a namespace to see all.",
+			number(maxTimelineRuns), v.minute(runs[maxTimelineRuns-1].CreatedAt).Text)
+	}
 	runs = slices.DeleteFunc(runs, func(run store.RunMark) bool { return !run.StartedAt.Before(along.until) }) // it was still waiting
 	page := timelinePage{
 		Range:   fmt.Sprintf("From %s to %s. %s", v.minute(along.since).Text, v.minute(along.until).Text, v.recordsNote(filter.Cluster)),
-		Periods: periods, Moves: v.moves(along), Times: v.zoomTicks(along), Columns: columns, Load: v.loadOf(runs, along),
+		Cut: cut, Periods: periods, Moves: v.moves(along), Times: v.zoomTicks(along), Columns: columns, Load: v.loadOf(runs, along),
 	}
 	page.Filters, err = v.placeFilters(ctx)
 	if err != nil {
@@ -74,9 +78,6 @@ func (v *visit) timeline(ctx context.Context) (screen, error) {
 		if v.query.Has(name) {
 			page.Filters.Kept = append(page.Filters.Kept, fact{Name: name, Value: v.query.Get(name)})
 		}
-	}
-	if isCut {
-		page.Cut = fmt.Sprintf("Only the %s runs that were created last are drawn, so the left is incomplete. Choose a shorter period or a namespace to see all.", number(maxTimelineRuns))
 	}
 	if len(runs) == 0 {
 		page.Empty = &emptyState{look: lookUnknown, Title: "Nothing ran in this time", Advice: "Go back in time, choose a longer period, or clear the filters."}

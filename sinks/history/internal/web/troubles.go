@@ -11,14 +11,20 @@ import (
 )
 
 // room is how many cards of alerts, and how many rows of one-off Jobs, a screen has at most.
-type room struct{ cards, folds int }
+type room struct {
+	cards, folds int
+	// isForEach gives each listed alert a card besides.
+	isForEach bool
+}
 
 var (
 	// besideTheTable leaves the table in sight. Further alerts lead it, each with its summary.
-	besideTheTable = room{6, 10}
-	// forTroubleAlone is for a filter that leaves only trouble. Each series on the page then has a card.
-	forTroubleAlone = room{20, 40}
+	besideTheTable = room{cards: 6, folds: 10}
+	// forTroubleAlone is for a filter that leaves only trouble.
+	forTroubleAlone = room{cards: 6, folds: 40, isForEach: true}
 )
+
+const alertsPerPage = 20
 
 // trouble is a card or a fold.
 type trouble struct {
@@ -48,7 +54,7 @@ type foldedJob struct {
 }
 
 // troublesOf puts the folds among the listed alerts, in the store's order. A fold of one gets a card while there is room.
-func (v *visit) troublesOf(ctx context.Context, listed []store.Series, oneOffs []store.OneOffs, cards int) (troubles []trouble, err error) {
+func (v *visit) troublesOf(ctx context.Context, listed []store.Series, oneOffs []store.OneOffs, space room) (troubles []trouble, err error) {
 	type entry struct {
 		series store.Series
 		group  *store.OneOffs
@@ -66,15 +72,20 @@ func (v *visit) troublesOf(ctx context.Context, listed []store.Series, oneOffs [
 	slices.SortStableFunc(entries, func(a, b entry) int { return cmp.Compare(place[a.series.IsTaken()], place[b.series.IsTaken()]) })
 	for _, e := range entries {
 		switch {
-		case e.group != nil && (e.group.Count > 1 || cards <= 0):
+		case e.group == nil && space.isForEach:
+		case e.group != nil && (e.group.Count > 1 || space.cards == 0):
 			troubles = append(troubles, trouble{Fold: v.foldOf(e.group)})
-		case cards > 0:
-			why, err := v.explain(ctx, e.series)
-			if err != nil {
-				return nil, err
-			}
-			troubles, cards = append(troubles, trouble{Card: &card{v.nameOf(e.series.Key()), looksOf(e.series), e.series.IsTaken(), why}}), cards-1
+			continue
+		case space.cards == 0:
+			continue
+		default:
+			space.cards--
 		}
+		why, err := v.explain(ctx, e.series)
+		if err != nil {
+			return nil, err
+		}
+		troubles = append(troubles, trouble{Card: &card{v.nameOf(e.series.Key()), looksOf(e.series), e.series.IsTaken(), why}})
 	}
 	return troubles, nil
 }

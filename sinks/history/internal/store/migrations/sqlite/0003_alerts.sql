@@ -10,6 +10,7 @@ UPDATE runs SET reason = k.reason FROM (
     FROM runs r CROSS JOIN events e
     WHERE e.seq = CASE r.cause_seq WHEN 0 THEN r.event_seq ELSE r.cause_seq END AND r.reason NOT IN ('Lost', 'Unrecorded') AND e.body LIKE '%"cause":{%'
 ) k WHERE k.id = runs.id AND k.reason <> '';
+UPDATE runs SET reason = 'Unexplained' WHERE outcome = 'failed' AND reason = '';
 CREATE INDEX runs_by_cause ON runs (created_at, id, reason) WHERE reason <> '';
 CREATE INDEX runs_long ON runs (ended_at, created_at) WHERE ended_at - created_at > 3600;
 
