@@ -40,8 +40,8 @@ func TestABadActionIsRefusedWithItsCause(t *testing.T) {
 	}{
 		{alert + "ack", ``, 409, "run this there: jobherald alert ack billing/invoices --kind CronJob -n ops"},
 		{alert + "resolve", "{}\r\n", 409, "jobherald alert resolve billing/invoices"},
-		{alert + "silence", `{"for": "1d", "comment": "` + strings.Repeat("é", 300) + `"}`, 409, "jobherald silence add billing/invoices"},
-		{"alerts/other/ack", ``, 404, "no open alert has this ID"},
+		{alert + "silence", `{"for": "1d", "comment": "` + strings.Repeat("é", 300) + `"}`, 409, "jobherald silence add billing/invoices --for 1d -n ops (and give your comment"},
+		{"alerts/other/ack", ``, 404, "this alert has already ended"},
 		{alert + "snooze", ``, 404, "no such route"},
 		{alert + "ack?comment=a", ``, 400, "comment: there is no such parameter"},
 		{alert + "silence", `{}`, 400, "for: say how long"},

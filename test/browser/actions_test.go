@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/chromedp/cdproto/animation"
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
@@ -14,10 +15,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/jobherald/jobherald/test/internal/await"
+	"github.com/jobherald/jobherald/test/internal/cluster"
 	"github.com/jobherald/jobherald/test/internal/harness"
 	"github.com/jobherald/jobherald/test/internal/jobs"
 	"github.com/jobherald/jobherald/test/standin/pagerdutyapi"
-	"github.com/jobherald/jobherald/test/internal/cluster"
 )
 
 const (
@@ -76,11 +77,16 @@ func TestSomeoneOnCallAcknowledgesSilencesAndResolves(t *testing.T) {
 		b.signIn(writerToken)
 		b.check("buttons")
 		b.do(chromedp.SendKeys(chromedp.CSS(backup+" [name=comment]"), "<b>disk</b> is full"+kb.Enter)) // which must press nothing
+		call(b, animation.SetPlaybackRate, animation.SetPlaybackRateParams{PlaybackRate: 0})            // the moment after the cards have changed places lasts
 		b.click(backup + " .acknowledge")
 		b.expect("#toast", "backup is acknowledged")
 		b.expect(backup+" .taken", "Acknowledged by on-call", "<b>disk</b> is full")
 		b.expectExactly(backup+" :is(button.acknowledge, summary)", "Silence", "Resolve")
 		b.expectExactly(troubleNames, i.Namespace+"/export", i.Namespace+"/backup")
+		if evaluate[bool](b, `(b => { const r = b.getBoundingClientRect(); return document.elementFromPoint(r.x + 5, r.y + 5) == b })(document.querySelector(%q))`, export+" .acknowledge") {
+			t.Error("a second click would acknowledge the alert that has moved under the pointer")
+		}
+		call(b, animation.SetPlaybackRate, animation.SetPlaybackRateParams{PlaybackRate: 1})
 		i.awaitPager("backup", "trigger acknowledge")
 
 		// What is typed and opened outlasts an update of the page.
@@ -102,6 +108,8 @@ func TestSomeoneOnCallAcknowledgesSilencesAndResolves(t *testing.T) {
 		b.click("#alert .resolve button")
 		b.expect("#toast", "backup is resolved")
 		b.expectExactly("#alert")
+		b.follow("#to-series")
+		b.expect(".taken", "Resolved by on-call")
 		i.awaitPager("backup", "trigger acknowledge resolve")
 		i.awaitPager("export", "trigger")
 	})

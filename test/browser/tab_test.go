@@ -82,6 +82,7 @@ func (b *tab) open(path string) {
 
 func (b *tab) click(selector string) {
 	b.Helper()
+	b.until(`document.getAnimations().length + ""`, "the buttons that have moved to take clicks again", func(count string) bool { return count == "0" })
 	b.do(chromedp.Click(chromedp.CSS(selector)))
 }
 

@@ -20,9 +20,9 @@ import (
 	"github.com/jobherald/jobherald/test/internal/harness"
 	"github.com/jobherald/jobherald/test/internal/historydb"
 	"github.com/jobherald/jobherald/test/internal/jobs"
+	"github.com/jobherald/jobherald/test/postgres"
 	"github.com/jobherald/jobherald/test/standin/slackapi"
 	"github.com/jobherald/jobherald/watcher/event"
-	"github.com/jobherald/jobherald/test/postgres"
 )
 
 const (
@@ -164,6 +164,8 @@ func TestAnActionReachesOnlyItsOwnAlertAndSaysWhatCameOfIt(t *testing.T) {
 	job, named := api.awaitAlert("kind=Job"), api.awaitAlert("kind=Named")
 
 	api.wantPost(job+"/silence", `{"for": "1h"}`, `^20[02] `)
+	api.wantPost(job+"/silence", `{"for": "2h"}`, `^20[02] `)
+	harness.WantEqual(e, "the silences after a request that was sent again", strings.Count(e.ExecAsAdmin("silence", "list").Stdout, "on-call"), 1)
 	api.wantPost(job+"/ack", `{"comment": "first\n\u001b[2J"}`, `^20[02] `)
 	e.Until("the acknowledgement", func() error { return await.That(len(pager.Acknowledged()) == 1, "it has not come") })
 	api.awaitText("alerts?kind=Job", `"acknowledged"`)
@@ -172,9 +174,10 @@ func TestAnActionReachesOnlyItsOwnAlertAndSaysWhatCameOfIt(t *testing.T) {
 
 	api.wantPost(named+"/resolve", "", `^20[02] `)
 	awaitIncidents(e, pager, "Job/certs")
+	api.awaitText("series?kind=Named", `"resolved":{"by":"on-call"`)
 	failNow(e, "renew-again", jobs.Annotated("jobherald/series", "certs"))
 	api.awaitText("alerts?kind=Named", "renew-again")
-	api.wantPost(named+"/resolve", "", `^404 .*it has ended`)
+	api.wantPost(named+"/resolve", "", `^404 .*has already ended`)
 	named = api.awaitAlert("kind=Named")
 
 	withCluster, without := apiClient{e, serveAPI(e, writerAccess, "--kubeconfig", e.Kubeconfig), writerToken}, apiClient{e, serveAPI(e, writerAccess), writerToken}

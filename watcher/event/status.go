@@ -38,8 +38,10 @@ type Status struct {
 	Alert *Alert `json:"alert,omitempty"`
 	// Trouble is the event that the alert's summary comes from. Programs were not sent it if it happened before the first start.
 	Trouble *Event `json:"trouble,omitempty"`
-	// Silences are those that hold for the series or for any of its trouble, the last to end first. They are kept only for one that recurs or has an alert.
+	// Silences are those that hold for the series or for any of its trouble, the last to end first. A one-off Job without an alert has only those that name it alone.
 	Silences []Silence `json:"silences,omitempty"`
+	// Resolved says who has ended its last alert. The watcher gives it only for a short while, and never beside an Alert.
+	Resolved *Mark `json:"resolved,omitempty"`
 	// Running counts the runs that have started and not ended, and Queued those that are suspended or have yet to start.
 	Running int `json:"running"`
 	Queued  int `json:"queued"`

@@ -46,7 +46,7 @@ func (s *Store) Act(ctx context.Context, request Request) (Outcome, error) {
 
 func delayOf(saved daemon.Overview) string {
 	if !saved.HasLeader {
-		return "no replica leads; it takes effect when one does"
+		return "no replica leads; it takes effect when one does, unless the trouble has changed by then"
 	}
 	if problem := saved.SilenceProblem(); problem != "" {
 		return "the leader " + problem

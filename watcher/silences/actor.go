@@ -44,6 +44,11 @@ func (s *Store) saveSilence(ctx context.Context, silence Silence) error {
 	}
 	id := newID()
 	return s.edit(ctx, func(data map[string]string) error {
+		for _, other := range decodeAll(data).Silences { // a request that is sent again replaces the first
+			if other.Target() == silence.Target() && other.Kind == silence.Kind && other.By == silence.By && other.Comment == silence.Comment {
+				delete(data, other.ID)
+			}
+		}
 		isOwn := func(other Silence) bool { return other.Namespace == silence.Namespace }
 		if hasUsedItsShare(decodeAll(data).Silences, isOwn, maxSilences) {
 			return fmt.Errorf("%w: namespace %s has used its share; expire some of its silences", ErrFull, silence.Namespace)

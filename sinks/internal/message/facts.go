@@ -60,11 +60,15 @@ func failuresInARow(data event.Data) int {
 }
 
 func attempts(job *event.Job) string {
+	active := job.Active
+	if job.Outcome == event.OutcomeAborted { // they went with the Job
+		active = 0
+	}
 	var parts []string
 	for _, count := range []struct {
 		n    int32
 		what string
-	}{{job.Failed, "failed"}, {job.Succeeded, "succeeded"}, {job.Active, "active"}, {job.Restarts, "restarted in place"}} {
+	}{{job.Failed, "failed"}, {job.Succeeded, "succeeded"}, {active, "active"}, {job.Restarts, "restarted in place"}} {
 		if count.n > 0 {
 			parts = append(parts, fmt.Sprint(count.n, " ", count.what))
 		}

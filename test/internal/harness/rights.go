@@ -35,4 +35,3 @@ func (e *Env) Bind(account *cluster.Account, role, namespace string) {
 	}
 	e.Must(err)
 }
-

@@ -35,8 +35,10 @@ type Board struct {
 	marks    *Marks
 	membership
 	// ofRun finds, by a Job's UID, the series that has a condition about it.
-	ofRun  map[string]event.SeriesKey
-	joined joined
+	ofRun map[string]event.SeriesKey
+	// resolved holds the action that has ended a series' alert, for as long as that action is among the marks.
+	resolved map[event.SeriesKey]*Action
+	joined   joined
 	usage
 	timers
 
@@ -62,7 +64,8 @@ type Changes struct {
 func New(saved *state.State, cluster string) *Board {
 	b := &Board{
 		cluster: cluster, revision: saved.Revision, records: map[string]*state.Alert{}, marks: &Marks{}, membership: newMembership(), joined: joined{},
-		ofRun: map[string]event.SeriesKey{}, usage: usage{byNamespace: map[string]int{}}, timers: timers{refreshAt: map[event.SeriesKey]time.Time{}},
+		ofRun: map[string]event.SeriesKey{}, resolved: map[event.SeriesKey]*Action{},
+		usage: usage{byNamespace: map[string]int{}}, timers: timers{refreshAt: map[event.SeriesKey]time.Time{}},
 	}
 	for _, record := range saved.Alerts {
 		b.store(record.Key(), record)

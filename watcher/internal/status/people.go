@@ -19,6 +19,7 @@ const maxSilencesShown = 5
 
 // SetMarks puts what people have said in force. It returns the silences that have come, gone or changed, for the caller to touch the series that they name.
 func (b *Board) SetMarks(marks *Marks, now time.Time) (changed []*config.Silence) {
+	maps.DeleteFunc(b.resolved, func(_ event.SeriesKey, action *Action) bool { return !slices.Contains(marks.Actions, *action) })
 	before, after := silencesByID(b.marks), silencesByID(marks)
 	for id, silence := range before {
 		if reflect.DeepEqual(silence, after[id]) {
@@ -74,11 +75,13 @@ func (b *Board) SilenceOf(e *event.Event, hints event.Hints, now time.Time) *eve
 }
 
 // silencesOf returns those that hold for a series, whose alert may be nil, and when time alone next changes that.
-func (b *Board) silencesOf(key event.SeriesKey, alert *event.AlertDetail, now time.Time) (holding []event.Silence, changesAt time.Time) {
+func (b *Board) silencesOf(key event.SeriesKey, alert *event.AlertDetail, recurs bool, now time.Time) (holding []event.Silence, changesAt time.Time) {
 	conditions := cmp.Or(alert, &event.AlertDetail{}).Conditions
 	for i := range b.marks.Silences {
 		silence := &b.marks.Silences[i]
-		if !silence.Match.Names(key) {
+		// A wide silence would have the history write every finished Job again.
+		isWorthShowing := recurs || alert != nil || silence.Target == key.Namespace+"/"+key.Name
+		if !isWorthShowing || !silence.Match.Names(key) {
 			continue
 		}
 		changesAt = clock.EarlierSet(changesAt, silence.NextStart(now))
@@ -146,6 +149,7 @@ func (b *Board) applyActions(s *step, now time.Time) {
 			}
 			s.endIf(action.hasSeen, Ending{event.EndedResolved, clause})
 			s.renewPromise(now)
+			b.resolved[s.key] = action
 		case s.Acknowledged == nil && s.Changed != unstamped:
 			s.Acknowledged = action.Mark()
 		}

@@ -57,6 +57,9 @@ func (b *Board) Status(key event.SeriesKey, facts Facts, now time.Time) event.St
 	alert := b.Alert(key)
 	if alert != nil {
 		status.Since, status.Alert, status.Trouble = alert.Since, new(alert.Alert), new(*alert.Conditions[0].Event)
+		delete(b.resolved, key)
+	} else if action := b.resolved[key]; action != nil {
+		status.Resolved = action.Mark()
 	}
 	if facts.Results == nil && alert != nil { // its record has given way, or CronJobs may not be read
 		facts.Results = status.Trouble.Data.Series
@@ -80,9 +83,7 @@ func (b *Board) Status(key event.SeriesKey, facts Facts, now time.Time) event.St
 	}
 
 	var silencesChangeAt time.Time
-	if status.Recurring || alert != nil {
-		status.Silences, silencesChangeAt = b.silencesOf(key, alert, now)
-	}
+	status.Silences, silencesChangeAt = b.silencesOf(key, alert, status.Recurring, now)
 	delete(b.refreshAt, key)
 	if at := clock.EarlierSet(status.NextRunAt, silencesChangeAt); !at.IsZero() {
 		b.refreshAt[key] = at

@@ -16,6 +16,7 @@ import (
 	"github.com/jobherald/jobherald/watcher/event"
 	"github.com/jobherald/jobherald/watcher/internal/diagnose"
 	"github.com/jobherald/jobherald/watcher/internal/sim"
+	"github.com/jobherald/jobherald/watcher/internal/status"
 )
 
 func TestAFirstStartFindsWhatIsWrongAndSendsNoOldEvent(t *testing.T) {
@@ -226,5 +227,22 @@ func TestAnAlertNoticesThatItsPodIsGone(t *testing.T) {
 		if cause := got.Trouble.Data.Cause; cause.HasLog() != strings.HasPrefix(change, "there") || cause.HasLog() != strings.HasPrefix(cause.Hint, "Read") || got.Alert.Acknowledged == nil {
 			t.Errorf("with the Pod %s, the cause is %+v and the alert %+v", change, cause, got.Alert)
 		}
+	}
+}
+
+func TestAResolvedOneOffJobSaysWhoResolvedItAndKeepsItsOwnSilence(t *testing.T) {
+	c := newCluster(t)
+	job := c.playJobs("F")
+	key := c.Alerts()[0].Key()
+	for id, target := range map[string]string{"own": job.Namespace + "/" + key.Name, "wide": job.Namespace} {
+		c.Marks.Silences = append(c.Marks.Silences, config.Silence{ID: id, Target: target, EndsAt: c.Now.Add(time.Hour)})
+	}
+	c.act(event.VerbResolve, key.Name)
+	if status := c.status(key.Kind, key.Name); status.Resolved == nil || len(status.Silences) != 1 || status.Silences[0].ID != "own" {
+		t.Errorf("it is resolved by %v, and has the silences %v", status.Resolved, status.Silences)
+	}
+	c.SetMarks(&status.Marks{}, c.Now)
+	if resolved := c.status(key.Kind, key.Name).Resolved; resolved != nil {
+		t.Errorf("the board keeps %v after its action has gone", resolved)
 	}
 }

@@ -48,7 +48,7 @@ func (t *Tracker) SetMarks(marks *status.Marks) {
 	}
 }
 
-// publishAlert passes on an alert that has changed without an event. The log is the one record of who resolved it, beside the sinks' messages.
+// publishAlert passes on an alert that has changed without an event. The log is the lasting record of who resolved it.
 func (t *Tracker) publishAlert(alert *event.AlertDetail) {
 	if end := alert.End; end != nil && end.Data.Reason == event.EndedResolved {
 		t.Log.Info("an alert has been resolved by hand", "id", alert.ID, "series", alert.Key().String(), "summary", end.Data.Summary)

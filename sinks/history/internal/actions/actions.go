@@ -56,6 +56,8 @@ type Result struct {
 	Series store.Series
 	// IsInForce is false if the history has yet to show the action, as when no replica leads.
 	IsInForce bool
+	// WasAcknowledged is set for an acknowledgement that came second. The first one keeps its author and comment.
+	WasAcknowledged bool
 }
 
 // Refusal says why nothing was saved.
@@ -70,7 +72,7 @@ func (r *Refusal) Error() string { return strings.TrimPrefix(r.Field+": "+r.Text
 // NoRight says what a caller needs who may not write.
 const NoRight = "acting on an alert needs a token with write, or one of the cluster's that may patch Jobs in its namespace"
 
-var errNoAlert = &Refusal{Status: http.StatusNotFound, Text: "no open alert has this ID: it has ended, or the token does not open its namespace"}
+var errNoAlert = &Refusal{Status: http.StatusNotFound, Text: "this alert has already ended, or is not in a namespace that the token opens"}
 
 // Do returns a [Refusal], or an error of the store or of auth.
 func (s *Service) Do(ctx context.Context, caller *auth.Caller, request Request) (Result, error) {
@@ -81,7 +83,7 @@ func (s *Service) Do(ctx context.Context, caller *auth.Caller, request Request) 
 	if err != nil {
 		return Result{}, err
 	}
-	before, err := s.save(ctx, caller, request.AlertID, &action)
+	before, err := s.save(ctx, caller, request, &action)
 	if err != nil {
 		return Result{}, err
 	}
@@ -113,7 +115,7 @@ func (r Request) parse() (event.Action, error) {
 }
 
 // save completes the action, and returns the series as it was.
-func (s *Service) save(ctx context.Context, caller *auth.Caller, alertID string, action *event.Action) (series store.Series, err error) {
+func (s *Service) save(ctx context.Context, caller *auth.Caller, request Request, action *event.Action) (series store.Series, err error) {
 	ctx, cancel := context.WithTimeout(ctx, saveTimeout)
 	defer cancel()
 	done, err := caller.Turn(ctx, auth.Requests)
@@ -121,11 +123,11 @@ func (s *Service) save(ctx context.Context, caller *auth.Caller, alertID string,
 		return series, err
 	}
 	defer done()
-	if series, err = s.find(ctx, caller, alertID); err != nil {
+	if series, err = s.find(ctx, caller, request.AlertID); err != nil {
 		return series, err
 	}
 	if !s.Reaches(series) {
-		return series, &Refusal{Status: http.StatusConflict, Text: s.unreachable(series, action.Verb)}
+		return series, &Refusal{Status: http.StatusConflict, Text: s.unreachable(series, request)}
 	}
 	action.Series, action.Revision, action.By = series.SeriesKey, series.Revision, event.OneLine(caller.Name)
 	if action.Verb == event.VerbAcknowledge && series.Alert.Acknowledged != nil {
@@ -135,13 +137,13 @@ func (s *Service) save(ctx context.Context, caller *auth.Caller, alertID string,
 	if refusal, isRefused := errors.AsType[event.ActionRefusal](err); isRefused {
 		return series, &Refusal{Status: http.StatusConflict, Text: string(refusal)}
 	} else if err != nil {
-		s.Log.Warn("an action on an alert cannot be saved", "action", action.Verb, "alert", alertID, "err", err)
+		s.Log.Warn("an action on an alert cannot be saved", "action", action.Verb, "alert", request.AlertID, "err", err)
 		if apierrors.IsForbidden(err) {
-			return series, &Refusal{Status: http.StatusConflict, Text: s.unreachable(series, action.Verb)}
+			return series, &Refusal{Status: http.StatusConflict, Text: s.unreachable(series, request)}
 		}
 		return series, &Refusal{Status: http.StatusServiceUnavailable, Text: "the cluster has not confirmed the action, so try again; the server's log says why"}
 	}
-	s.Log.Info("an action on an alert is saved", "action", action.Verb, "alert", alertID, "series", action.Series.String(), "by", action.By)
+	s.Log.Info("an action on an alert is saved", "action", action.Verb, "alert", request.AlertID, "series", action.Series.String(), "by", action.By)
 	return series, nil
 }
 
@@ -171,7 +173,8 @@ func (s *Service) find(ctx context.Context, caller *auth.Caller, alertID string)
 func (s *Service) awaitEffect(ctx context.Context, caller *auth.Caller, before store.Series, action event.Action) Result {
 	ctx, cancel := context.WithTimeout(ctx, effectTimeout)
 	defer cancel()
-	result := Result{Series: before, IsInForce: hasEffect(action, before, before)}
+	isDone := hasEffect(action, before, before)
+	result := Result{Series: before, IsInForce: isDone, WasAcknowledged: isDone}
 	for !result.IsInForce && ctx.Err() == nil {
 		clock.Sleep(ctx, lookEvery)
 		done, err := caller.Turn(ctx, auth.Waits)
@@ -185,7 +188,7 @@ func (s *Service) awaitEffect(ctx context.Context, caller *auth.Caller, before s
 		case hasEnded:
 			result.IsInForce = true
 		default:
-			result = Result{now, hasEffect(action, before, now)}
+			result = Result{Series: now, IsInForce: hasEffect(action, before, now)}
 		}
 	}
 	return result

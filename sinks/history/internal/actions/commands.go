@@ -1,6 +1,7 @@
 package actions
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -37,20 +38,24 @@ func (s *Service) InstanceFlags(series store.Series) string {
 }
 
 // Command is for a machine that reaches the series' cluster. Its silence covers each kind of series of that name. It is empty if a name could mean something to a shell.
-func (s *Service) Command(series store.Series, verb event.Verb) string {
+func (s *Service) Command(series store.Series, request Request) string {
+	lasts := cmp.Or(request.For, "2h")
 	switch {
-	case !AreNames(series.Namespace, series.Name, string(series.Kind)):
+	case !AreNames(series.Namespace, series.Name, string(series.Kind), lasts):
 		return ""
-	case verb == event.VerbSilence:
-		return fmt.Sprintf("jobherald silence add %s/%s --for 2h%s", series.Namespace, series.Name, s.InstanceFlags(series))
+	case request.Verb == event.VerbSilence:
+		return fmt.Sprintf("jobherald silence add %s/%s --for %s%s", series.Namespace, series.Name, lasts, s.InstanceFlags(series))
 	}
-	return fmt.Sprintf("jobherald alert %s %s/%s --kind %s%s", verb, series.Namespace, series.Name, series.Kind, s.InstanceFlags(series))
+	return fmt.Sprintf("jobherald alert %s %s/%s --kind %s%s", request.Verb, series.Namespace, series.Name, series.Kind, s.InstanceFlags(series))
 }
 
-func (s *Service) unreachable(series store.Series, verb event.Verb) string {
+func (s *Service) unreachable(series store.Series, request Request) string {
 	text := "this server does not reach, or may not change, the install of jobherald that has the alert, in cluster " + series.Cluster
-	if command := s.Command(series, verb); command != "" {
+	if command := s.Command(series, request); command != "" {
 		text += "; run this there: " + command
+		if request.Comment != "" {
+			text += " (and give your comment with --comment)"
+		}
 	}
 	return text
 }

@@ -27,7 +27,8 @@ type SeriesStatus struct {
 	Running    int             `json:"running" doc:"How many runs have started and not ended."`
 	Queued     int             `json:"queued" doc:"How many runs are suspended or have yet to start."`
 	Alert      *event.Alert    `json:"alert,omitempty" doc:"Its open alert. It is there exactly if the state is trouble."`
-	Silences   []event.Silence `json:"silences,omitempty" nullable:"false" doc:"Up to five that hold for it or for any of its trouble, the last to end first. Only a series that recurs or has an alert lists them."`
+	Silences   []event.Silence `json:"silences,omitempty" nullable:"false" doc:"Up to five that hold for it or for any of its trouble, the last to end first. A one-off Job without an alert lists only those that name it alone."`
+	Resolved   *event.Mark     `json:"resolved,omitempty" doc:"Who resolved its last alert. It is there until the next success or alert."`
 	LastRun    *lastRun        `json:"lastRun,omitempty" doc:"The run that was created last, which may be unfinished."`
 
 	ConsecutiveFailures int       `json:"consecutiveFailures" doc:"How many runs have failed since the last success."`
@@ -73,7 +74,7 @@ func (seriesState) Schema(huma.Registry) *huma.Schema {
 func statusOf(s store.Series) SeriesStatus {
 	status := SeriesStatus{
 		Cluster: s.Cluster, Namespace: s.Namespace, Name: s.Name, Kind: s.Kind,
-		State: seriesState(s.State), States: s.AllStates(), Silences: s.Silences, Since: s.Since, Summary: s.Summary(), SummaryUID: s.TroubleUID(),
+		State: seriesState(s.State), States: s.AllStates(), Silences: s.Silences, Resolved: s.Resolved, Since: s.Since, Summary: s.Summary(), SummaryUID: s.TroubleUID(),
 		Running: s.Running, Queued: s.Queued, Alert: s.Alert, LastRun: (*lastRun)(s.LastRun),
 		ConsecutiveFailures: s.ConsecutiveFailures, LastSuccessAt: s.LastSuccessAt, LastEventAt: s.LastEventAt,
 		Schedule: s.Schedule, TimeZone: s.TimeZone, NextRunAt: s.NextRunAt, Succeeded: s.Succeeded, Failed: s.Failed,

@@ -201,3 +201,23 @@ func TestRecordsBeginWithTheFirstVerdictOrAtWhatWasPruned(t *testing.T) {
 		want(d, "from the cutoff", from(), minute(60))
 	})
 }
+
+func TestASeriesSaysWhoResolvedItUntilItsNextSuccessOrAlert(t *testing.T) {
+	onBoth(t, func(d db) {
+		failed, revision := job{}.Event(event.JobFailed), int64(0)
+		isResolvedAfter := func(state event.State, edit func(*event.Status)) bool {
+			status := storetest.Status(failed, state)
+			revision++
+			status.Revision += revision
+			edit(&status)
+			d.give(status)
+			return ok(d.Series(d.Context(), all, store.SeriesKey{Namespace: "billing", Name: "invoices"}))(d).Resolved != nil
+		}
+		resolve, nothing := func(s *event.Status) { s.Resolved = &event.Mark{By: "on-call", At: minute(60)} }, func(*event.Status) {}
+		succeed := func(s *event.Status) { s.LastSuccessAt = minute(61) }
+		want(d, "whether it says so", []bool{
+			isResolvedAfter(event.StateOK, resolve), isResolvedAfter(event.StateOK, nothing), isResolvedAfter(event.StateFailing, nothing),
+			isResolvedAfter(event.StateOK, nothing), isResolvedAfter(event.StateOK, resolve), isResolvedAfter(event.StateOK, succeed),
+		}, []bool{true, true, false, false, true, false})
+	})
+}

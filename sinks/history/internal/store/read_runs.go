@@ -11,8 +11,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/jobherald/jobherald/watcher/event"
 	"github.com/jobherald/jobherald/config/clock"
+	"github.com/jobherald/jobherald/watcher/event"
 )
 
 const (

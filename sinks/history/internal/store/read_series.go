@@ -189,6 +189,6 @@ func (s *seriesRow) sumUp() Series {
 			series.Failed++
 		}
 	}
-	series.P5Duration, series.MedianDuration, series.P95Duration = Percentile(durations, 5), Percentile(durations, 50), Percentile(durations, 95)
+	series.MedianDuration, series.P95Duration = Percentile(durations, 50), Percentile(durations, 95)
 	return series
 }

@@ -27,6 +27,8 @@ type past struct {
 	LastSuccessAt int64      `json:"lastSuccessAt,omitempty"`
 	LastRun       *event.Run `json:"lastRun,omitempty"`
 	IsDeleted     bool       `json:"deleted,omitempty"`
+	// Resolved is kept until the next alert, also for a series that the watcher knows.
+	Resolved *event.Mark `json:"resolved,omitempty"`
 }
 
 func newSeriesRow(key SeriesKey) *seriesRow {
@@ -50,6 +52,9 @@ func (s *seriesRow) noteEvent(e *event.Event) {
 // setStatus also keeps what will still hold once the watcher has forgotten the series.
 func (s *seriesRow) setStatus(status *event.Status) {
 	s.status = *status
+	if status.Alert != nil || status.Resolved != nil {
+		s.past.Resolved = status.Resolved
+	}
 	if status.Forgotten {
 		return
 	}
@@ -86,7 +91,10 @@ func (s *seriesRow) present() event.Status {
 			status.State = event.StateDeleted
 		}
 	}
-	status.Cluster, status.SeriesKey = s.Cluster, s.inCluster()
+	status.Cluster, status.SeriesKey, status.Resolved = s.Cluster, s.inCluster(), nil
+	if resolved := s.past.Resolved; resolved != nil && !status.LastSuccessAt.After(resolved.At) {
+		status.Resolved = resolved
+	}
 	return status
 }
 

@@ -39,7 +39,7 @@ func TestASeriesIsSummedUp(t *testing.T) {
 		s := d.series("backup")
 		want(d, "the last success and event", []time.Time{s.LastSuccessAt, s.LastEventAt}, []time.Time{events[2].Time, events[5].Time})
 		want(d, "its counts", []int{s.Succeeded, s.Failed, len(s.Latest)}, []int{3, 2, 6})
-		want(d, "its durations", []time.Duration{s.P5Duration, s.MedianDuration, s.P95Duration}, []time.Duration{time.Minute, 2 * time.Minute, 3 * time.Minute})
+		want(d, "its durations", []time.Duration{s.MedianDuration, s.P95Duration}, []time.Duration{2 * time.Minute, 3 * time.Minute})
 		want(d, "its latest run", s.Latest[0].UID, events[5].Data.Job.UID)
 
 		d.write(seriesEvents("long", strings.Repeat("succeeded ", store.LatestRuns+5))...)

@@ -195,8 +195,8 @@ type Series struct {
 	// Succeeded and Failed give the success rate. A lost run has failed, and an aborted one counts as neither.
 	Succeeded, Failed int
 	// The percentiles are of the successes. They are zero if Succeeded is.
-	P5Duration, MedianDuration, P95Duration time.Duration
-	Withheld                                Rights
+	MedianDuration, P95Duration time.Duration
+	Withheld                    Rights
 }
 
 // Key names it.

@@ -106,7 +106,7 @@ func (k *keys) withholdStatus(stored event.Status, has Rights) (shown event.Stat
 	shown = event.Status{
 		Cluster: stored.Cluster, SeriesKey: stored.SeriesKey, State: stored.State, Also: stored.Also, Revision: stored.Revision, Since: stored.Since, Trouble: stored.Trouble,
 		Running: stored.Running, Queued: stored.Queued, ConsecutiveFailures: stored.ConsecutiveFailures, LastSuccessAt: stored.LastSuccessAt,
-		LastRun: stored.LastRun, UsualDurationSeconds: stored.UsualDurationSeconds, Recurring: stored.Recurring, Forgotten: stored.Forgotten,
+		LastRun: stored.LastRun, UsualDurationSeconds: stored.UsualDurationSeconds, Recurring: stored.Recurring, Forgotten: stored.Forgotten, Resolved: c.mark(stored.Resolved),
 	}
 	if stored.Schedule != "" && c.allows(ListCronJobs) {
 		shown.Schedule, shown.TimeZone, shown.NextRunAt = stored.Schedule, stored.TimeZone, stored.NextRunAt

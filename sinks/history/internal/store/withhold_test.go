@@ -190,7 +190,7 @@ func TestEveryFieldOfAStatusIsListed(t *testing.T) {
 	d.give(status)
 	shown := ok(d.Series(t.Context(), having(everyRight&^store.ListEvents), store.SeriesKey{Namespace: "billing", Name: "billing"}))(d)
 	mark := &event.Mark{At: start, Until: start}
-	status.Silences, status.Alert.Acknowledged, status.Alert.Silenced = []event.Silence{{Mark: *mark}}, mark, mark
+	status.Silences, status.Alert.Acknowledged, status.Alert.Silenced, status.Resolved = []event.Silence{{Mark: *mark}}, mark, mark, mark
 	want(d, "the status", []any{shown.Status, shown.Withheld}, []any{status, store.ListEvents})
 }
 

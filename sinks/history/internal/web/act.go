@@ -43,7 +43,7 @@ func (v *visit) buttonsFor(ctx context.Context, series store.Series) (*buttons, 
 		b.WhyNot = sentence(actions.NoRight) + " Or run one of these with kubectl pointing at cluster " + cluster + "."
 	}
 	offer := func(verb event.Verb, purpose string, isDone bool) (address string) {
-		switch text := v.Actions.Command(series, verb); {
+		switch text := v.Actions.Command(series, actions.Request{Verb: verb}); {
 		case isDone:
 		case b.WhyNot == "":
 			return v.link("/alerts/"+url.PathEscape(alert.ID)+"/"+string(verb), nil)
@@ -113,8 +113,11 @@ func (v *visit) carryOut(verb event.Verb) (status int, outcome emptyState) {
 		}
 	}
 	outcome = emptyState{look: lookSucceeded, Title: "The alert of " + shortName(result.Series) + " is " + pastTenses[verb]}
-	if verb != event.VerbResolve { // someone else may have been quicker
+	if verb != event.VerbResolve {
 		outcome.Advice = strings.Join(v.marksOf(result.Series), " · ")
+	}
+	if result.WasAcknowledged {
+		outcome.Title = "The alert of " + shortName(result.Series) + " was already acknowledged, so nothing has changed"
 	}
 	return http.StatusOK, outcome
 }

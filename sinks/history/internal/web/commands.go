@@ -52,7 +52,7 @@ func (v *visit) addSilences(c *commands, series store.Series) {
 		}
 	}
 	mayNeedOne := series.Recurring && series.Alert == nil && len(series.Silences) == 0
-	if text := v.Actions.Command(series, event.VerbSilence); mayNeedOne && text != "" {
+	if text := v.Actions.Command(series, actions.Request{Verb: event.VerbSilence}); mayNeedOne && text != "" {
 		c.List = append(c.List, command{"Silence it for two hours", text})
 	}
 }

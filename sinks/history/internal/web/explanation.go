@@ -32,7 +32,7 @@ var stateNotes = map[event.State]string{
 }
 
 var stateHeadings = map[event.State]string{
-	event.StateFailing:  "A run has failed since the last success",
+	event.StateFailing:  "A run has failed, and none has succeeded since",
 	event.StateStuck:    "A run cannot move",
 	event.StateStale:    "No run has succeeded in the promised time",
 	event.StateMissed:   "A run did not start",
@@ -99,6 +99,9 @@ func (v *visit) marksOf(series store.Series) (lines []string) {
 	alert, silences := cmp.Or(series.Alert, &event.Alert{}), series.Silences
 	if ack := alert.Acknowledged; ack != nil {
 		add("Acknowledged", ack, strings.TrimSuffix(", "+v.minute(ack.At).Text, ", "))
+	}
+	if resolved := series.Resolved; resolved != nil {
+		add("Resolved", resolved, ", "+v.minute(resolved.At).Text)
 	}
 	if len(silences) == 0 && alert.Silenced != nil { // a status from before schema 3
 		silences = []event.Silence{{Mark: *alert.Silenced}}

@@ -26,7 +26,7 @@ type figure struct {
 
 func (v *visit) figures(series store.Series) []figure {
 	unscheduled := "None is scheduled"
-	if series.Withheld&store.ListCronJobs != 0 {
+	if series.Withheld&store.ListCronJobs != 0 && series.Recurring {
 		unscheduled = "The schedule is withheld"
 	} else if series.Has(event.StateSuspended) {
 		unscheduled = "It is suspended"

@@ -67,8 +67,8 @@ func (v *visit) plotOf(series store.Series, runs []store.RunMark, missed []store
 	for d := time.Duration(0); d <= top; d += step {
 		p.Durations = append(p.Durations, durationTick{y(d), length(d)})
 	}
-	if series.Succeeded > 1 {
-		low, high := series.P5Duration, series.P95Duration
+	if usual := store.Durations(slices.DeleteFunc(slices.Clone(series.Latest), func(run store.RunMark) bool { return run.Pace != "" })); len(usual) > 1 {
+		low, high := store.Percentile(usual, 5), store.Percentile(usual, 95)
 		p.Usual = &usualRange{Top: y(high), Height: max(y(low)-y(high), 1), Median: y(series.MedianDuration), Label: "Usual: " + length(low)}
 		if length(high) != length(low) {
 			p.Usual.Label += " to " + length(high)

@@ -28,7 +28,7 @@ type seriesPage struct {
 	Kind, Namespace, NamespaceURL, Cluster, Name, Schedule string
 
 	States, Remarks []look
-	// Marks are the silences of a series without an alert.
+	// Marks are for a series without an alert: who resolved the last one, and its silences.
 	Marks   []string
 	Why     *explanation
 	Figures []figure
@@ -120,7 +120,7 @@ func (c clock) fittingPeriod(series store.Series) string {
 
 // notStored says the same of what the caller may not see as of what does not exist.
 func (v *visit) notStored(noun string) screen {
-	advice := "If it has only just started, it will appear here by itself. An old one may have been pruned from the history."
+	advice := "If it has only just started, it will appear here by itself. Otherwise check the address. An old one may have been pruned from the history."
 	if !v.scope.AllNamespaces {
 		advice += " It may also be in a namespace that your token does not cover."
 	}

@@ -67,8 +67,8 @@ func (v *visit) timeline(ctx context.Context) (screen, error) {
 	}
 	runs = slices.DeleteFunc(runs, func(run store.RunMark) bool { return !run.StartedAt.Before(along.until) }) // it was still waiting
 	page := timelinePage{
-		Range:   fmt.Sprintf("From %s to %s. %s", v.minute(along.since).Text, v.minute(along.until).Text, v.recordsNote(filter.Cluster)),
-		Cut: cut, Periods: periods, Moves: v.moves(along), Times: v.zoomTicks(along), Columns: columns, Load: v.loadOf(runs, along),
+		Range: fmt.Sprintf("From %s to %s. %s", v.minute(along.since).Text, v.minute(along.until).Text, v.recordsNote(filter.Cluster)),
+		Cut:   cut, Periods: periods, Moves: v.moves(along), Times: v.zoomTicks(along), Columns: columns, Load: v.loadOf(runs, along),
 	}
 	page.Filters, err = v.placeFilters(ctx)
 	if err != nil {

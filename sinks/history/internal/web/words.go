@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"regexp"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/jobherald/jobherald/sinks/internal/message"
@@ -63,7 +64,7 @@ func (c clock) dayOf(t time.Time) string {
 		return "today"
 	case isOn(now.AddDate(0, 0, -1)):
 		return "yesterday"
-	case c.now.Sub(t) > 300*day:
+	case c.now.Sub(t) > 300*day, t.Sub(c.now) > 60*day:
 		return "2 Jan 2006"
 	}
 	return "Mon 2 Jan"
@@ -73,12 +74,12 @@ func (c clock) dayOf(t time.Time) string {
 func (c clock) minute(t time.Time) moment { return c.written(t, c.dayOf(t)+" 15:04") }
 func (c clock) second(t time.Time) moment { return c.written(t, c.dayOf(t)+" 15:04:05") }
 
-var utcTime = regexp.MustCompile(`\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(Z|[+-]\d\d:\d\d)`)
+var utcTime = regexp.MustCompile(`(\bat )?\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(Z|[+-]\d\d:\d\d)`)
 
 // local writes the times in a sentence of jobherald's own as the rest of the page does. It is not for a Job's words, in which a time may be a name.
 func (c clock) local(sentence string) string {
 	return utcTime.ReplaceAllStringFunc(sentence, func(text string) string {
-		at, _ := time.Parse(time.RFC3339, text) // the zero time has no text
+		at, _ := time.Parse(time.RFC3339, strings.TrimPrefix(text, "at ")) // the zero time has no text
 		return cmp.Or(c.minute(at).Text, text)
 	})
 }

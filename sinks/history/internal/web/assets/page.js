@@ -48,9 +48,20 @@ function patchNode(shown, fresh) {
   patch(shown, fresh);
 }
 
+const placesOfButtons = () => new Map([...document.querySelectorAll(".buttons")].map((form) => [form, form.getBoundingClientRect()]));
+
+// restButtons has those that are new in their place ignore the pointer for a moment, since a click was meant for what was there.
+function restButtons(before) {
+  for (const [form, { x, y }] of placesOfButtons()) {
+    const was = before.get(form);
+    if (!was || Math.hypot(x - was.x, y - was.y) > 12) form.animate({ pointerEvents: ["none", "none"], opacity: [0.3, 1] }, 1000);
+  }
+}
+
 function show(page) {
-  const focused = document.activeElement;
+  const [focused, places] = [document.activeElement, placesOfButtons()];
   patch(document.body, page.body);
+  restButtons(places);
   document.title = page.title;
   if (focused.isConnected && focused !== document.activeElement) focused.focus({ preventScroll: true }); // moving a node blurs it
 }
@@ -197,7 +208,6 @@ async function copy(button) {
 
 document.addEventListener("click", (event) => {
   const { target } = event;
-  if (event.detail > 1 && target.matches(".buttons button")) event.preventDefault(); // by a second click, another alert may have moved there
   if (target.matches(".command button")) copy(target);
   for (const choice of document.querySelectorAll(".buttons details[open]")) {
     if (!choice.closest("form").contains(target)) choice.open = false;
