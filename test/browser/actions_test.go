@@ -163,7 +163,8 @@ func TestAUserOfTheClusterActsAndACommentOutlastsARefusal(t *testing.T) {
 		b.expect("#toast", "That has not worked", "try again")
 		i.Must(configMaps.Delete(i.Context(), locked.Name, metav1.DeleteOptions{}))
 		b.click(".acknowledge")
-		b.expect(".taken", "Acknowledged by system:serviceaccount:", ": mine")
+		b.expect(".taken", "Acknowledged by system:serviceaccount:")
+		i.WantResult(i.ExecAsAdmin("alert", "list", "-o", "json"), 0, "mine")
 		i.awaitPager("backup", "trigger acknowledge")
 	})
 }

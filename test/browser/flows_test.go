@@ -130,7 +130,7 @@ func TestTimesAreInTheReadersZone(t *testing.T) {
 		b.until(shown("#missed p"), "local times", regexp.MustCompile(`^(.* its run of [\w ]+ \d\d:45\n?){2}$`).MatchString)
 
 		b.open("/timeline?period=1h&until=2030-01-31T07:45:00+05:30")
-		b.expect("#heading", "Thu 31 Jan 07:00 to Thu 31 Jan 08:00")
+		b.expect("#heading", "31 Jan 2030 07:00 to 31 Jan 2030 08:00")
 	})
 }
 

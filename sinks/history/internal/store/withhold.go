@@ -132,15 +132,12 @@ func (k *keys) withholdStatus(stored event.Status, has Rights) (shown event.Stat
 	return shown, c.missing | missing
 }
 
-// mark shows a person's name and words only with every right, since a comment can quote anything.
+// mark shows a person's words only with every right, since a comment can quote anything.
 func (c *clearance) mark(m *event.Mark) *event.Mark {
 	if m == nil {
 		return nil
 	}
-	shown := &event.Mark{At: m.At, Until: m.Until}
-	if m.By == event.ByAnnotation || m.By == event.ByConfig {
-		shown.By = m.By
-	}
+	shown := &event.Mark{By: m.By, At: m.At, Until: m.Until}
 	if *shown != *m && c.allows(allRights) {
 		return m
 	}

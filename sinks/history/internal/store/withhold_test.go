@@ -189,7 +189,7 @@ func TestEveryFieldOfAStatusIsListed(t *testing.T) {
 	status.Trouble.Data.Series.Namespace = ""
 	d.give(status)
 	shown := ok(d.Series(t.Context(), having(everyRight&^store.ListEvents), store.SeriesKey{Namespace: "billing", Name: "billing"}))(d)
-	mark := &event.Mark{At: start, Until: start}
+	mark := &event.Mark{By: "billing", At: start, Until: start}
 	status.Silences, status.Alert.Acknowledged, status.Alert.Silenced, status.Resolved = []event.Silence{{Mark: *mark}}, mark, mark, mark
 	want(d, "the status", []any{shown.Status, shown.Withheld}, []any{status, store.ListEvents})
 }
@@ -229,7 +229,7 @@ func TestNoRecordGroupOrFilterShowsWhatIsWithheld(t *testing.T) {
 			return ok(d.Series(ctx, having(has), store.SeriesKey{Namespace: "billing", Name: "invoices"}))(d)
 		}
 		want(d, "the alert with every right", shown(everyRight).Alert, status.Alert)
-		status.Alert.Summary, status.Alert.Acknowledged = "Series billing/invoices has the state failing", &event.Mark{At: start}
+		status.Alert.Summary, status.Alert.Acknowledged = "Series billing/invoices has the state failing", &event.Mark{By: "ada", At: start}
 		want(d, "the alert without its event", shown(store.ListPods).Alert, status.Alert)
 
 		unanswered := errors.New("the cluster is down")
