@@ -74,19 +74,20 @@ func serveAPI(e *harness.Env, access string, flags ...string) string {
 	return apiOf(e, startCommand(e, append([]string{"serve", "--config", e.WriteConfig()}, flags...)...), "").server
 }
 
-func withPostgres(e *harness.Env) {
+func withPostgres(e *harness.Env) (*postgres.Server, string) {
 	database, err := postgres.New(e.Context(), "fsync=off")
 	e.Must(err)
 	e.Cleanup(func() { e.Must(database.Close()) })
 	url, err := database.NewDatabase(e.Context())
 	e.Must(err)
 	e.Sinks = append(e.Sinks, historydb.DB{Postgres: url}.Sink("history"))
+	return database, url
 }
 
 func TestEachActionAgainstEachKindOfCaller(t *testing.T) {
 	t.Parallel()
 	t.Run("SQLite", func(t *testing.T) { tryEachCaller(t, withHistory) })
-	t.Run("PostgreSQL", func(t *testing.T) { tryEachCaller(t, withPostgres) })
+	t.Run("PostgreSQL", func(t *testing.T) { tryEachCaller(t, func(e *harness.Env) { withPostgres(e) }) })
 }
 
 func tryEachCaller(t *testing.T, addHistory func(*harness.Env)) {

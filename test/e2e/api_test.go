@@ -22,7 +22,6 @@ import (
 	"github.com/jobherald/jobherald/test/internal/harness"
 	"github.com/jobherald/jobherald/test/internal/historydb"
 	"github.com/jobherald/jobherald/test/internal/jobs"
-	"github.com/jobherald/jobherald/test/postgres"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
@@ -225,12 +224,7 @@ func TestTheDaemonAndServeFollowAFileThatIsDeletedOrReplaced(t *testing.T) {
 
 func TestWaitsAndStreamsOutlastAnOutageOfPostgres(t *testing.T) {
 	e := harness.New(t)
-	database, err := postgres.New(e.Context(), "fsync=off")
-	e.Must(err)
-	e.Cleanup(func() { e.Must(database.Close()) })
-	url, err := database.NewDatabase(e.Context())
-	e.Must(err)
-	e.Sinks = append(e.Sinks, fmt.Sprintf("{name: history, history: {postgres: %q}}", url))
+	database, _ := withPostgres(e)
 	e.ExtraConfig = "api: {" + adminAccess + "}"
 	d := e.Start()
 	api, job := apiOf(e, d, adminToken), e.CreateForeign("slow", jobs.StartedNow())

@@ -16,7 +16,6 @@ import (
 	"github.com/jobherald/jobherald/test/internal/harness"
 	"github.com/jobherald/jobherald/test/internal/historydb"
 	"github.com/jobherald/jobherald/test/internal/jobs"
-	"github.com/jobherald/jobherald/test/postgres"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
@@ -52,12 +51,8 @@ func overdueNow(e *harness.Env, name string) *batchv1.Job {
 
 func TestAHistoryThatIsRestoredFromAnOlderDumpIsPutRight(t *testing.T) {
 	e := harness.New(t)
-	database, err := postgres.New(e.Context(), "fsync=off")
-	e.Must(err)
-	e.Cleanup(func() { e.Must(database.Close()) })
-	url, err := database.NewDatabase(e.Context())
-	e.Must(err)
-	e.Sinks, e.ExtraConfig = []string{historydb.DB{Postgres: url}.Sink("history")}, "api: {"+adminAccess+"}"
+	database, url := withPostgres(e)
+	e.ExtraConfig = "api: {" + adminAccess + "}"
 	d := e.Start()
 	api, dump := apiOf(e, d, adminToken), filepath.Join(e.TempDir(), "dump")
 	breaks, late := e.CreateForeign("breaks", jobs.StartedNow()), overdueNow(e, "late")

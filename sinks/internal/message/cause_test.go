@@ -43,3 +43,11 @@ func TestAHintThatOnlyRepeatsTheCommandIsLeftOut(t *testing.T) {
 		}
 	}
 }
+
+func TestAnAbortedRunHasNoActiveAttempt(t *testing.T) {
+	for outcome, want := range map[event.Outcome]string{event.OutcomeAborted: "1 failed", event.OutcomeUnfinished: "1 failed, 1 active"} {
+		if got := attempts(&event.Job{Outcome: outcome, Failed: 1, Active: 1}); got != want {
+			t.Errorf("a run that is %s has the attempts %q, want %q", outcome, got, want)
+		}
+	}
+}

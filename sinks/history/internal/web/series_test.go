@@ -2,6 +2,7 @@ package web
 
 import (
 	"cmp"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -95,4 +96,21 @@ func TestARunFromBeforeTheRecordsIsTheLatestAndNoLink(t *testing.T) {
 	s := serve(t, "")
 	storetest.WriteStatuses(t, s.store, storetest.Status(storetest.Job{}.Event(event.JobAborted), event.StateOK))
 	s.get(200, "all", "/series/billing/invoices").says("Latest run Aborted", "Last run aborted").lacks("/runs/")
+}
+
+func TestASlowRunIsNotCalledUsualToo(t *testing.T) {
+	t.Parallel()
+	s := serve(t, "")
+	for i, took := range []time.Duration{10, 11, 10, 90} {
+		s.write(storetest.Job{UID: strconv.Itoa(i), CreatedAt: s.now.Add(time.Duration(i-6) * time.Hour), Took: took * time.Minute}.Event(event.JobSucceeded))
+	}
+	s.get(200, "all", "/series/billing/invoices").says("Last run 9× as long as usual", "Usual: 10m to 11m")
+}
+
+func TestATimeInASentenceReadsAsOne(t *testing.T) {
+	c := clock{now: time.Date(2030, 1, 31, 12, 0, 0, 0, time.UTC), zone: time.UTC}
+	got := c.local("created at 2030-01-31T02:00:00Z, a format 2030-02-01T02:00:00Z, until 2300-10-16T02:00:00Z")
+	if want := "created today 02:00, a format Fri 1 Feb 02:00, until 16 Oct 2300 02:00"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
 }
