@@ -25,7 +25,7 @@ func TestSQLiteKeepsARunAndWhoWasTold(t *testing.T) {
 		rows, err := historydb.Query[string](e.Context(), db, `SELECT r.outcome || ' ' || r.reason || ', ' || d.sink || ' ' || d.state
 			FROM runs r JOIN events e ON e.seq = r.event_seq JOIN deliveries d ON d.event_id = e.id JOIN clusters c ON c.name = r.cluster
 			WHERE r.name = 'migrate' AND EXISTS (SELECT 1 FROM series s WHERE s.name = r.series AND s.status LIKE '%"state":"failing"%')`)
-		return errors.Join(err, await.That(strings.Join(rows, "; ") == "failed Error, hook delivered", "it has %q", rows))
+		return errors.Join(err, await.That(strings.Join(rows, "; ") == "failed Error, exit code 3, hook delivered", "it has %q", rows))
 	}))
 
 	unused := historydb.DB{SQLite: filepath.Join(t.TempDir(), "history.db")}
