@@ -82,7 +82,7 @@ func runMigrations(ctx context.Context, db *sql.DB, own dialect, dialect goose.D
 	}
 	// Go code writes only the latest schema, so the steps that move rows all follow the last script.
 	opts = append(opts, goose.WithExcludeNames([]string{schema2File, schema3File}), goose.WithGoMigrations(
-		scripted(2, own, files, schema2File), scripted(3, own, files, schema3File, rewriteSeries, moveAllSeries1),
+		scripted(2, own, files, schema2File), scripted(3, own, files, schema3File, moveAllSeries1, rewriteSeries),
 	))
 	opts = append(opts, goose.WithTableName(versionTable), goose.WithDisableGlobalRegistry(true))
 	provider, err := goose.NewProvider(dialect, db, files, opts...)

@@ -194,6 +194,23 @@ func TestTheRunsOfSchema2GetTheirExitCodes(t *testing.T) {
 	})
 }
 
+func TestTheLatestRunsOfEachEarlierSchemaGetTheirPace(t *testing.T) {
+	for _, fixture := range []string{"schema-1", "schema-2"} {
+		t.Run(fixture, func(t *testing.T) {
+			onBothBlank(t, func(d db) {
+				d.loadFixture(fixture)
+				var latest string
+				for i, took := range []int{60, 60, 60, 600} {
+					latest = fmt.Sprintf("succeeded false %[1]d %[1]d %d run-%d\n", 1000*(i+1), 1000*(i+1)+took, i) + latest
+				}
+				d.exec("UPDATE series SET latest = '" + latest + "'")
+				latestRuns := d.series("invoices").Latest
+				want(d, "the paces", []event.Anomaly{latestRuns[0].Pace, latestRuns[1].Pace}, []event.Anomaly{event.AnomalySlow, ""})
+			})
+		})
+	}
+}
+
 func TestSchema3Opens(t *testing.T) {
 	onBothBlank(t, func(d db) {
 		d.loadFixture("schema-3")
