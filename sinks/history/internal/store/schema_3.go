@@ -11,7 +11,7 @@ import (
 
 const schema3File = "0003_alerts.sql"
 
-// rewriteSeries fills the columns that follow from each status, and the pace of its latest runs.
+// rewriteSeries fills the columns that follow from each status.
 func rewriteSeries(ctx context.Context, tx session) error {
 	const key = "s.namespace, s.name, s.cluster, s.kind"
 	from := fmt.Sprintf("series s WHERE (%[1]s) > (?, ?, ?, ?) ORDER BY %[1]s LIMIT %[2]d", key, maxBatch)
@@ -21,15 +21,23 @@ func rewriteSeries(ctx context.Context, tx session) error {
 			return err
 		}
 		for _, row := range rows {
-			for i, mark := range row.latest {
-				if mark.Outcome == event.OutcomeSucceeded {
-					row.latest[i].Pace = paceOf(&event.Data{}, mark.Duration(), UsualBefore(mark, row.latest))
-				}
-			}
+			row.completeForSchema3()
 		}
 		if err := saveSeries(ctx, tx, rows); err != nil {
 			return err
 		}
 		last = slices.MaxFunc(slices.Collect(maps.Keys(rows)), SeriesKey.Compare)
+	}
+}
+
+// completeForSchema3 works out what earlier schemas did not keep: the pace of each success, and the list of silences.
+func (s *seriesRow) completeForSchema3() {
+	for i, mark := range s.latest {
+		if mark.Outcome == event.OutcomeSucceeded {
+			s.latest[i].Pace = paceOf(&event.Data{}, mark.Duration(), UsualBefore(mark, s.latest))
+		}
+	}
+	if alert := s.status.Alert; alert != nil && alert.Silenced != nil {
+		s.status.Silences = []event.Silence{{Mark: *alert.Silenced}}
 	}
 }

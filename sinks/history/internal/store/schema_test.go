@@ -211,6 +211,15 @@ func TestTheLatestRunsOfEachEarlierSchemaGetTheirPace(t *testing.T) {
 	}
 }
 
+func TestASilencedAlertOfSchema2ListsItsSilence(t *testing.T) {
+	onBothBlank(t, func(d db) {
+		d.loadFixture("schema-2")
+		d.exec(`UPDATE series SET status = replace(status, '"acknowledged"', '"silenced"')`)
+		series := d.series("invoices")
+		want(d, "its silences", series.Silences, []event.Silence{{Mark: *series.Alert.Silenced}})
+	})
+}
+
 func TestSchema3Opens(t *testing.T) {
 	onBothBlank(t, func(d db) {
 		d.loadFixture("schema-3")

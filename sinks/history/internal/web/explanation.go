@@ -96,17 +96,14 @@ func (v *visit) marksOf(series store.Series) (lines []string) {
 		}
 		lines = append(lines, strings.TrimSuffix(what+when+": "+message.Line(m.Comment, maxSentence), ": "))
 	}
-	alert, silences := cmp.Or(series.Alert, &event.Alert{}), series.Silences
+	alert := cmp.Or(series.Alert, &event.Alert{})
 	if ack := alert.Acknowledged; ack != nil {
 		add("Acknowledged", ack, strings.TrimSuffix(", "+v.minute(ack.At).Text, ", "))
 	}
 	if resolved := series.Resolved; resolved != nil {
 		add("Resolved", resolved, ", "+v.minute(resolved.At).Text)
 	}
-	if len(silences) == 0 && alert.Silenced != nil { // a status from before schema 3
-		silences = []event.Silence{{Mark: *alert.Silenced}}
-	}
-	for _, silence := range silences {
+	for _, silence := range series.Silences {
 		what, when := "Silenced", " until "+v.minute(silence.Until).Text
 		if series.Alert != nil && alert.Silenced == nil {
 			what = "Partly silenced"

@@ -36,6 +36,7 @@ func TestAnAlertThatIsTakenSaysByWhomAndIsStillTrouble(t *testing.T) {
 	status := storetest.Status(storetest.Job{}.Event(event.JobFailed), event.StateFailing)
 	status.Alert.Acknowledged = &event.Mark{By: "ada", At: s.now, Comment: "<b>on it</b>"}
 	status.Alert.Silenced = &event.Mark{By: "grace", Until: s.now.Add(time.Hour)}
+	status.Silences = []event.Silence{{Mark: *status.Alert.Silenced}}
 	storetest.WriteStatuses(t, s.store, status)
 	for _, target := range []string{"/", "/series/billing/invoices"} {
 		s.get(200, "all", target).says("Acknowledged by ada, ", ": <b>on it</b>", "Silenced by grace until ").lacks("No trouble", "<b>on it")
