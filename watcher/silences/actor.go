@@ -44,13 +44,16 @@ func (s *Store) saveSilence(ctx context.Context, silence Silence) error {
 	}
 	id := newID()
 	return s.edit(ctx, func(data map[string]string) error {
-		for _, other := range decodeAll(data).Silences { // a request that is sent again replaces the first
+		var others []Silence
+		for _, other := range decodeAll(data).Silences {
 			if other.Target() == silence.Target() && other.Kind == silence.Kind && other.By == silence.By && other.Comment == silence.Comment {
-				delete(data, other.ID)
+				delete(data, other.ID) // a request that is sent again replaces the first
+			} else {
+				others = append(others, other)
 			}
 		}
 		isOwn := func(other Silence) bool { return other.Namespace == silence.Namespace }
-		if hasUsedItsShare(decodeAll(data).Silences, isOwn, maxSilences) {
+		if hasUsedItsShare(others, isOwn, maxSilences) {
 			return fmt.Errorf("%w: namespace %s has used its share; expire some of its silences", ErrFull, silence.Namespace)
 		}
 		return put(data, id, silence)

@@ -71,7 +71,7 @@ func (b *Board) Status(key event.SeriesKey, facts Facts, now time.Time) event.St
 
 	cronJob := mostActive(facts.CronJobs)
 	status.Schedule, status.TimeZone, status.NextRunAt = cronJob.Schedule, cronJob.TimeZone, cronJob.NextRunAt
-	states := b.statesOf(key, facts, cronJob)
+	states := b.statesOf(key, alert, facts, cronJob)
 	if status.State = event.AtRest(status.LastSuccessAt); len(states) > 0 {
 		status.State = states[0]
 	}
@@ -93,13 +93,13 @@ func (b *Board) Status(key event.SeriesKey, facts Facts, now time.Time) event.St
 }
 
 // statesOf returns all that hold, the one that speaks for the series first. A series at rest has none.
-func (b *Board) statesOf(key event.SeriesKey, facts Facts, cronJob CronJob) (states []event.State) {
+func (b *Board) statesOf(key event.SeriesKey, alert *event.AlertDetail, facts Facts, cronJob CronJob) (states []event.State) {
 	add := func(state event.State) {
 		if !slices.Contains(states, state) {
 			states = append(states, state)
 		}
 	}
-	switch alert := b.Alert(key); {
+	switch {
 	case alert != nil:
 		add(alert.State)
 		isFlapping := b.records[key.String()].Tally.IsFlapping

@@ -131,7 +131,9 @@ func (s *seriesRow) placeOfRun(run *runRow) int {
 
 // dropRun reports whether the run was among the latest.
 func (s *seriesRow) dropRun(run *runRow) bool {
-	before := len(s.latest)
-	s.latest = slices.DeleteFunc(s.latest, func(m RunMark) bool { return m.UID == run.uid })
-	return len(s.latest) != before
+	i := s.placeOfRun(run)
+	if i >= 0 {
+		s.latest = slices.Delete(s.latest, i, i+1)
+	}
+	return i >= 0
 }

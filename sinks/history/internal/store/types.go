@@ -212,10 +212,10 @@ func (s Series) Summary() string {
 
 // TroubleUID is the run that Summary is about, if it is about one. The history need not have that run.
 func (s Series) TroubleUID() string {
-	if s.Trouble == nil || s.Trouble.Data.Job == nil {
+	if s.Trouble == nil {
 		return ""
 	}
-	return s.Trouble.Data.Job.UID
+	return s.Trouble.RunUID()
 }
 
 // SuccessRate is from 0 to 1. It is not known before a run has succeeded or failed.

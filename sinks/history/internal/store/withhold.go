@@ -72,7 +72,7 @@ func (k *keys) withholdRun(r *storedRun, has Rights) error {
 	return nil
 }
 
-// withholdDetail shows a delivery's reason only with every right, since that can quote what was sent, or name who has taken the alert.
+// withholdDetail shows a delivery's reason only with every right, since a receiver's error can quote what it was sent.
 func (k *keys) withholdDetail(d *storedDetail, has Rights) error {
 	shownIDs := map[string]string{}
 	for i := range d.events {

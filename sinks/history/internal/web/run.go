@@ -95,14 +95,15 @@ func (v *visit) run(ctx context.Context) (screen, error) {
 
 // alertBeside lets someone who has followed a message's link act there. It returns nil if the series has no alert.
 func (v *visit) alertBeside(ctx context.Context, run store.Run, series store.Series) (*card, error) {
-	why, err := v.explain(ctx, series)
-	if why == nil {
+	c, err := v.cardOf(ctx, series)
+	if c == nil {
 		return nil, err
 	}
-	if why.Hint, why.Command = "", ""; series.TroubleUID() == run.Job.UID {
-		why.Summary, why.RunURL = "", ""
+	c.Why.Hint, c.Why.Command = "", ""
+	if series.TroubleUID() == run.Job.UID {
+		c.Why.Summary, c.Why.RunURL = "", ""
 	}
-	return &card{v.nameOf(series.Key()), looksOf(series), series.IsTaken(), why}, err
+	return c, err
 }
 
 // sinceThen tells someone who follows an old link that its series has done well since.

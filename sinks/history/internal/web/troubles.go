@@ -81,13 +81,22 @@ func (v *visit) troublesOf(ctx context.Context, listed []store.Series, oneOffs [
 		default:
 			space.cards--
 		}
-		why, err := v.explain(ctx, e.series)
+		c, err := v.cardOf(ctx, e.series)
 		if err != nil {
 			return nil, err
 		}
-		troubles = append(troubles, trouble{Card: &card{v.nameOf(e.series.Key()), looksOf(e.series), e.series.IsTaken(), why}})
+		troubles = append(troubles, trouble{Card: c})
 	}
 	return troubles, nil
+}
+
+// cardOf returns nil for a series that needs no attention.
+func (v *visit) cardOf(ctx context.Context, series store.Series) (*card, error) {
+	why, err := v.explain(ctx, series)
+	if why == nil {
+		return nil, err
+	}
+	return &card{v.nameOf(series.Key()), looksOf(series), series.IsTaken(), why}, err
 }
 
 func (v *visit) foldOf(group *store.OneOffs) *fold {

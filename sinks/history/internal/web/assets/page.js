@@ -206,8 +206,7 @@ async function copy(button) {
   }, 2000);
 }
 
-document.addEventListener("click", (event) => {
-  const { target } = event;
+document.addEventListener("click", ({ target }) => {
   if (target.matches(".command button")) copy(target);
   for (const choice of document.querySelectorAll(".buttons details[open]")) {
     if (!choice.closest("form").contains(target)) choice.open = false;
