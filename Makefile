@@ -31,7 +31,7 @@ image:
 dist:
 	deploy/dist.sh "$(VERSION)" "$(REVISION)" $(PLATFORMS)
 
-# Writes the manual's command pages, the config's part of the chart's values schema, the chart's copy of the admission policy, and deploy/manifest/jobherald.yaml.
+# Writes the manual's command pages, the config's part of the chart's values schema, its list of presets, the chart's copy of the admission policy, and deploy/manifest/jobherald.yaml.
 manifest:
 	go test ./cmd -count=1 -run IsCurrent -update
 	go test ./test/deploy -count=1 -run IsCurrent -update

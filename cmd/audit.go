@@ -1,6 +1,7 @@
 package cmd
 
 import (
+	"os"
 	"context"
 	"errors"
 	"fmt"
@@ -18,6 +19,7 @@ import (
 	"github.com/jobherald/jobherald/cmd/internal/termui"
 	"github.com/jobherald/jobherald/watcher"
 	"github.com/jobherald/jobherald/watcher/audit"
+	"github.com/jobherald/jobherald/config"
 )
 
 const auditHelp = `List the Jobs and CronJobs that pile up, have no bounds, are stuck or do not succeed. It needs no
@@ -45,6 +47,9 @@ A JobSet's Jobs never have no-cleanup. The annotation jobherald/ignore has no ef
 The age of no-cleanup counts from the Job's end, of stuck from its onset, of stale from the last
 success, and of the others from the object's creation. A quota has none, and is always shown.
 
+A note on standard error names each installed kind that has a preset, such as Argo's Workflow,
+unless the file in --config watches it. That is no finding.
+
 JSON:
 
 Each line has kind, namespace, resource, name, message and fix. Where they apply, it has since,
@@ -62,6 +67,7 @@ type auditFlags struct {
 	olderThan  flagvalue.Duration
 	stuckAfter flagvalue.StuckAfter
 	output     *flagvalue.Enum
+	configPath string
 }
 
 func newAudit() *cobra.Command {
@@ -82,6 +88,7 @@ func newAudit() *cobra.Command {
 	cobra.CheckErr(command.RegisterFlagCompletionFunc("kind", cobra.FixedCompletions(audit.Kinds(), cobra.ShellCompDirectiveNoFileComp)))
 	flags.Var(&f.olderThan, "older-than", "report only findings of at least this age, such as 12h or 7d")
 	f.stuckAfter.Register(command)
+	flags.StringVar(&f.configPath, "config", "", "the daemon's config file, of which only watch.workloads is used")
 	f.output = flagvalue.AddEnum(command, "output", "o", "json prints one finding a line", termui.FormatText, termui.FormatJSON)
 	return command
 }
@@ -94,6 +101,10 @@ func (f *auditFlags) audit(ctx context.Context) error {
 	}
 	if len(f.kinds) == 0 {
 		f.kinds = audit.Kinds()
+	}
+	daemonConfig, err := config.Options{}.Load(f.configPath, nil)
+	if err != nil {
+		return exit.With(exit.Usage, err)
 	}
 	opts, err := f.localOptions()
 	if err != nil {
@@ -116,6 +127,9 @@ func (f *auditFlags) audit(ctx context.Context) error {
 				return exit.With(exit.Failed, err)
 			}
 		}
+	}
+	for _, line := range audit.Unwatched(ctx, opts, daemonConfig.Watch.Workloads) {
+		fmt.Fprintln(os.Stderr, "Note: "+line+".")
 	}
 	return report.Close(describeNamespaces(opts))
 }

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/rest"
 
 	"github.com/jobherald/jobherald/cmd/internal/check"
@@ -45,7 +44,10 @@ Explaining a Job:
 
 --job reads a Job from the cluster, and works out the events that its present state gives. For
 each it shows which sinks would get it, why the others would not, and the payloads. It does not
-know what the daemon has sent, so it may show a message that repeatAfter would hold back.`
+know what the daemon has sent, so it may show a message that repeatAfter would hold back.
+
+It does the same for a kind under watch.workloads, and says if an expression fails on the object.
+Then it exits with 1. If several objects have the name, write NAMESPACE/KIND/NAME.`
 
 type checkFlags struct {
 	clusterFlags
@@ -68,7 +70,7 @@ func newCheck(kinds []sinks.Kind) *cobra.Command {
 	command.Flags().StringVar(&flags.valuesPath, "values", "", "values file of the Helm chart, whose config is checked")
 	command.Flags().BoolVar(&flags.noSecrets, "no-secrets", false, "pass over secrets whose variable or file is not here, as in CI")
 	command.Flags().BoolVar(&flags.send, "send", false, "post a test event to each sink, and to each Slack channel that the file names")
-	command.Flags().StringVar(&flags.job, "job", "", "read the Job `NAMESPACE/NAME` and explain its events, without sending them")
+	command.Flags().StringVar(&flags.job, "job", "", "read the Job or workload `NAMESPACE/NAME` and explain its events, without sending them")
 	flags.register(command, "namespace of a --job that names none (default: the context's)")
 	return command
 }
@@ -112,23 +114,14 @@ func runCheck(ctx context.Context, flags checkFlags, kinds []sinks.Kind) error {
 
 // explainJob prints what each sink would do with the events that a Job's present state gives.
 func explainJob(ctx context.Context, flags checkFlags, cfg *config.Config, dispatcher *dispatch.Dispatcher, log *slog.Logger) error {
-	namespace, name, hasNamespace := strings.Cut(flags.job, "/")
-	if !hasNamespace {
-		name = namespace
-	}
-	isName := len(validation.IsDNS1123Subdomain(name)) == 0
-	isNamespace := !hasNamespace || len(validation.IsDNS1123Label(namespace)) == 0
-	if !isName || !isNamespace {
-		return fmt.Errorf("--job: %q names no Job; write it like billing/invoices-29969400", flags.job)
-	}
 	cluster, ownNamespace, err := flags.connect()
-	if err != nil {
+	candidates, isValid := check.Candidates(flags.job, ownNamespace, cfg.Watch.Workloads)
+	if !isValid {
+		return fmt.Errorf("--job: %q names no Job; write it like billing/invoices-29969400, or billing/workflow/etl for a kind under watch.workloads", flags.job)
+	} else if err != nil {
 		return err
 	}
-	if !hasNamespace {
-		namespace = ownNamespace
-	}
-	notices, err := daemon.Preview(ctx, watcher.Options{Cluster: cluster, Config: cfg, Log: log}, namespace, name)
+	previewed, err := previewFirst(ctx, watcher.Options{Cluster: cluster, Config: cfg, Log: log}, candidates)
 	switch {
 	case errors.Is(err, watcher.ErrNotReported):
 		_, because, _ := strings.Cut(err.Error(), watcher.ErrNotReported.Error())
@@ -136,17 +129,36 @@ func explainJob(ctx context.Context, flags checkFlags, cfg *config.Config, dispa
 		return nil
 	case err != nil:
 		return exit.FromWatcher(err)
-	case len(notices) == 0:
-		fmt.Printf("Job %s/%s has given no event yet.\n", namespace, name)
+	case len(previewed.Notices) == 0:
+		fmt.Printf("%s has given no event yet.\n", previewed.Title)
 	}
 	inForce := silences.InForce(cfg.Silences, addedSilences(ctx, cluster, cfg.Instance, log))
-	for _, notice := range notices {
+	for _, notice := range previewed.Notices {
 		notice.Silenced = config.SilenceOf(inForce, &notice.Event, notice.Hints, time.Now())
 		if err := check.ExplainEvent(dispatcher, notice); err != nil {
 			return exit.With(exit.Failed, err)
 		}
 	}
+	if previewed.Fault != "" {
+		return exit.With(exit.Failed, fmt.Errorf("an expression under watch.workloads fails on %s: %s", previewed.Title, previewed.Fault))
+	}
 	return nil
+}
+
+// previewFirst takes the first of the candidates that is there. If none is, the error is about the first that could not be read, or else about the Job.
+func previewFirst(ctx context.Context, opts watcher.Options, candidates []check.Candidate) (daemon.Previewed, error) {
+	var unread, missing error
+	for _, c := range candidates {
+		switch previewed, err := daemon.Preview(ctx, opts, c.Workload, c.Namespace, c.Name); {
+		case err == nil, errors.Is(err, watcher.ErrNotReported):
+			return previewed, err
+		case !errors.Is(err, watcher.ErrNotFound):
+			unread = cmp.Or(unread, err)
+		case missing == nil || c.Workload == nil:
+			missing = err
+		}
+	}
+	return daemon.Previewed{}, cmp.Or(unread, missing)
 }
 
 // addedSilences needs instance.namespace, because the daemon's own namespace is not known here.

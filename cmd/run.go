@@ -146,6 +146,10 @@ func setGCPercent() {
 
 // logConfig shows a mistyped namespace or selector, which would otherwise show only as silence.
 func logConfig(log *slog.Logger, cfg *config.Config) {
+	var kinds []string
+	for i := range cfg.Watch.Workloads {
+		kinds = append(kinds, cfg.Watch.Workloads[i].Type().String())
+	}
 	log.Info("configured", "cluster", cfg.Cluster, "namespaces", cmp.Or(strings.Join(cfg.Watch.Namespaces, ","), "(all)"),
-		"excludeNamespaces", strings.Join(cfg.Watch.ExcludeNamespaces, ","), "selector", cfg.Watch.Selector, "sinks", reload.SinkNames(cfg))
+		"excludeNamespaces", strings.Join(cfg.Watch.ExcludeNamespaces, ","), "selector", cfg.Watch.Selector, "workloads", strings.Join(kinds, ","), "sinks", reload.SinkNames(cfg))
 }

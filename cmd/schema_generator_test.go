@@ -102,6 +102,9 @@ func (defs definitions) of(t reflect.Type) *schema {
 		return refTo("eventType")
 	case t.Kind() == reflect.String, reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.TextUnmarshaler]()):
 		return refTo("text")
+	case t == reflect.TypeFor[config.Workload]():
+		defs["presetOrWorkload"] = &schema{If: &schema{Type: []string{"string"}}, Else: defs.section(t)}
+		return refTo("presetOrWorkload")
 	case t.Kind() == reflect.Bool:
 		return refTo("boolean")
 	case t.Kind() == reflect.Pointer:

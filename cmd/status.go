@@ -17,8 +17,9 @@ const statusHelp = `Show which replica leads, when the state was last saved, and
 Lease and the saved state, so it works while no daemon runs, and its figures are those of the last
 save. It needs get on the Lease and on the Secrets of the instance's namespace.
 
-A Problem line names each watch that fails, a config that the leader has refused, and a state that
-is not being saved or was lost in the last hour.
+A Problem line names each watch that fails, a config that the leader has refused, an expression
+under watch.workloads that fails on an object, and a state that is not being saved or was lost in
+the last hour. A Note line names a kind to watch that is not installed, which is no problem.
 
 With --check it lists what is wrong and exits with 1 if no replica leads, if there is a problem,
 or if a sink's state is not ok.

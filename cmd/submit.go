@@ -16,6 +16,8 @@ const submitHelp = `Create Jobs, and wait as the wait command does. Nothing is c
 every Job in a dry run. It watches before it creates, so it cannot miss the end of a Job whose
 ttlSecondsAfterFinished is 0. Ctrl-C and --timeout leave the Jobs running.
 
+It also takes the kinds that have a preset, such as an Argo Workflow or a RayJob.
+
 ` + waitExitCodes + `
 
 A name that is taken, or a namespace that does not exist, gives 6.
@@ -25,7 +27,7 @@ the finalizers, the owner, and the generated selector and labels. The name and n
 
 Rights:
 
-Beyond those of wait, it needs create on Jobs, and delete for --replace.
+Beyond those of wait, it needs create on the kind, and delete for --replace.
 
 Limits:
 

@@ -18,10 +18,14 @@ import (
 	"github.com/jobherald/jobherald/cmd/internal/termui"
 	"github.com/jobherald/jobherald/watcher"
 	"github.com/jobherald/jobherald/watcher/jobwait"
+	"github.com/jobherald/jobherald/config"
 )
 
 const waitHelp = `Wait until each Job has a verdict, and say why one failed. It answers at once for a Job that has
 ended, and outlasts restarts of the API server. It needs no daemon, and only reads.
+
+KIND is job, or a kind that has a preset: workflow, sparkapplication, rayjob, jobset, trainjob,
+pipelinerun, taskrun or backup. A name alone is a Job's.
 
 It follows the Jobs that have the names or labels when it starts. A Job with a short TTL may be
 gone by then: use submit, or start first with --wait-for-creation. That follows the first Job to
@@ -33,12 +37,12 @@ A namespace that does not exist gives 4, or a warning with --wait-for-creation o
 
 Rights:
 
-It needs list and watch on Jobs. The same on Pods and Events gives causes and finds stuck Jobs,
-and get on pods/log gives logs and printed progress. Without those it warns and goes on.
+It needs list and watch on the kind. The same on Pods, Events and Jobs gives causes and finds what
+is stuck, and get on pods/log gives logs and printed progress. Without those it warns and goes on.
 
 Limits:
 
-- Every job.succeeded gives 0, also with an anomaly, or for a RayJob whose program has failed.
+- Every job.succeeded gives 0, also with an anomaly. So does a RayJob's Job: wait for rayjob/NAME.
 - The annotation jobherald/ignore has no effect.
 - In JSON, consecutiveFailures counts from the start of the command.
 - --logs follows 50 containers at a time, and cuts a line at 256 KiB. If it starts late or its
@@ -96,10 +100,10 @@ func newWait() *cobra.Command {
 	var scope scopeFlags
 	var flags waitFlags
 	command := &cobra.Command{
-		Use:   "wait (job/NAME... | -l SELECTOR)",
+		Use:   "wait (KIND/NAME... | [KIND] -l SELECTOR)",
 		Short: "Wait until Jobs end, and say how",
 		Long:  waitHelp,
-		Example: "  jobherald wait job/migrate --timeout 30m --fail-on-stuck\n  jobherald wait -n billing -l batch=42\n" +
+		Example: "  jobherald wait job/migrate --timeout 30m --fail-on-stuck\n  jobherald wait -n billing -l batch=42\n  jobherald wait workflow/etl-x7k2p\n" +
 			"  jobherald wait job/migrate --wait-for-creation\n  jobherald wait job/migrate --for deleted",
 	}
 	scope.register(command, "the Jobs' namespace (default: the context's)")
@@ -113,7 +117,7 @@ func newWait() *cobra.Command {
 		if forDeletion && *forCreation {
 			return errors.New("--for deleted is done once a Job is not there, so it does not go with --wait-for-creation")
 		}
-		names, err := jobNames(args, scope)
+		targets, err := parseTargets(args, scope)
 		if err != nil {
 			return err
 		}
@@ -121,43 +125,46 @@ func newWait() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return flags.wait(command.Context(), opts, jobwait.Task{Names: names, ForDeletion: forDeletion, WaitForCreation: *forCreation})
+		return flags.wait(command.Context(), opts, jobwait.Task{Targets: targets, ForDeletion: forDeletion, WaitForCreation: *forCreation})
 	}
 	return command
 }
 
-// jobNames takes each spelling that kubectl takes or prints: job/NAME, job.batch/NAME, job NAME, and a bare name.
-func jobNames(args []string, scope scopeFlags) ([]string, error) {
-	kinds := []string{"job", "jobs", "job.batch", "jobs.batch"}
-	if len(args) > 1 && slices.Contains(kinds, args[0]) {
-		args = args[1:]
-	}
+// parseTargets takes each spelling that kubectl takes or prints: job/NAME, job.batch/NAME, job NAME, and a bare name, which is a Job's.
+func parseTargets(args []string, scope scopeFlags) ([]jobwait.Target, error) {
+	types, usual := jobwait.Types(), config.JobType()
+	typeCalled := func(kind string) int { return slices.IndexFunc(types, func(t config.ObjectType) bool { return t.IsCalled(kind) }) }
 	hasSelector := strings.TrimSpace(scope.selector) != ""
-	namesOnlyTheKind := len(args) == 1 && slices.Contains(kinds, args[0])
+	if len(args) > 1 || len(args) == 1 && hasSelector {
+		// Jobs may well be named backup and restore, so only an unmistakable word stands for a kind before names.
+		if i := typeCalled(args[0]); i == 0 || i > 0 && (hasSelector || strings.Contains(args[0], ".")) {
+			usual, args = types[i], args[1:]
+		}
+	}
 	switch {
-	case hasSelector && namesOnlyTheKind:
-		return nil, nil
-	case len(args) == 0 && !hasSelector:
+	case len(args) == 0 && hasSelector:
+		return []jobwait.Target{{Type: usual}}, nil
+	case len(args) == 0:
 		return nil, errors.New("name the Jobs, as in job/migrate, or choose them with -l")
-	case len(args) > 0 && hasSelector:
+	case hasSelector:
 		return nil, errors.New("give names or a selector, not both")
-	case len(args) > 0 && scope.all:
+	case scope.all:
 		return nil, errors.New("a name belongs to one namespace; use -n in place of -A")
 	}
-	var names []string
+	var targets []jobwait.Target
 	for _, arg := range args {
-		kind, name, hasKind := strings.Cut(arg, "/")
-		if !hasKind {
-			name = arg
-		} else if !slices.Contains(kinds, strings.ToLower(kind)) {
-			return nil, fmt.Errorf("%q is not a Job; write job/NAME, and give the namespace with -n", arg)
+		t, name := usual, arg
+		if kind, rest, hasKind := strings.Cut(arg, "/"); hasKind {
+			i := typeCalled(kind)
+			if i < 0 {
+				return nil, fmt.Errorf("%q is not a Job; write job/NAME, and give the namespace with -n. The other kinds are %s", arg, jobwait.KindNames(types[1:]))
+			}
+			t, name = types[i], rest
 		}
 		if len(validation.IsDNS1123Subdomain(name)) > 0 {
-			return nil, fmt.Errorf("%q cannot be a Job's name", name)
+			return nil, fmt.Errorf("%q cannot be a %s's name", name, t.Kind)
 		}
-		if !slices.Contains(names, name) {
-			names = append(names, name)
-		}
+		targets = jobwait.WithName(targets, t, name)
 	}
-	return names, nil
+	return targets, nil
 }

@@ -81,6 +81,8 @@ func (s *section) decodeValue(key string, node *yaml.Node, target reflect.Value)
 		return
 	}
 	switch {
+	case target.Type() == reflect.TypeFor[[]Workload]():
+		target.Set(reflect.ValueOf(loadWorkloads(s, key)))
 	case target.Kind() == reflect.Pointer:
 		target.Set(reflect.New(target.Type().Elem()))
 		s.decodeValue(key, node, target.Elem())

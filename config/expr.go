@@ -37,15 +37,30 @@ var textMap = cel.MapType(cel.StringType, cel.StringType)
 
 // exprEnv is built when the first expression needs it.
 var exprEnv = sync.OnceValues(func() (*cel.Env, error) {
-	return cel.NewEnv(
+	return cel.NewEnv(append(commonExprOptions(),
 		ext.NativeTypes(reflect.TypeFor[event.Event](), ext.ParseStructTag("json")),
 		cel.Variable("event", cel.ObjectType("event.Event")),
 		cel.Variable("data", cel.ObjectType("event.Data")),
 		cel.Function(lookup, cel.Overload("value_or_empty", []*cel.Type{textMap, cel.StringType}, cel.StringType, cel.BinaryBinding(valueOrEmpty))),
+	)...)
+})
+
+func commonExprOptions() []cel.EnvOption {
+	return []cel.EnvOption{
 		cel.CrossTypeNumericComparisons(true),
 		cel.ASTValidators(cel.ValidateRegexLiterals(), cel.ValidateDurationLiterals(), cel.ValidateTimestampLiterals()),
-	)
-})
+	}
+}
+
+// compile names the first fault, and ends its error with the example.
+func compile(env *cel.Env, source, example string) (*cel.Ast, error) {
+	checked, issues := env.Compile(source)
+	if issues.Err() != nil {
+		first := issues.Errors()[0]
+		return nil, fmt.Errorf("%s, at column %d; write it like %s", strings.ReplaceAll(first.Message, "\n", " "), first.Location.Column()+1, example)
+	}
+	return checked, nil
+}
 
 // UnmarshalText compiles the expression and checks its types.
 func (x *Expr) UnmarshalText(text []byte) error {
@@ -57,11 +72,9 @@ func (x *Expr) UnmarshalText(text []byte) error {
 	if err != nil {
 		return err
 	}
-	checked, issues := env.Compile(x.source)
-	if issues.Err() != nil {
-		first := issues.Errors()[0]
-		return fmt.Errorf("%s, at column %d; write it like data.job.durationSeconds > 600",
-			strings.ReplaceAll(first.Message, "\n", " "), first.Location.Column()+1)
+	checked, err := compile(env, x.source, "data.job.durationSeconds > 600")
+	if err != nil {
+		return err
 	}
 	if !checked.OutputType().IsExactType(cel.BoolType) {
 		return fmt.Errorf("must be true or false, and is of type %s; compare it with something", checked.OutputType())
@@ -70,7 +83,7 @@ func (x *Expr) UnmarshalText(text []byte) error {
 	if err != nil {
 		return err
 	}
-	checked, issues = optimizer.Optimize(env, checked)
+	checked, issues := optimizer.Optimize(env, checked)
 	if issues.Err() != nil {
 		return issues.Err()
 	}

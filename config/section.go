@@ -111,6 +111,14 @@ func (s *section) items(key, problem string) (nodes []*yaml.Node) {
 	return nodes
 }
 
+// itemsOrOne is items, and takes a lone value as a list of one.
+func (s *section) itemsOrOne(key string) []*yaml.Node {
+	if lone := s.find(key); lone != nil && lone.value.Kind != yaml.SequenceNode && !isNull(lone.value) {
+		return []*yaml.Node{lone.value}
+	}
+	return s.items(key, "")
+}
+
 func (s *section) line(key string) int {
 	if e := s.find(key); e != nil {
 		return e.key.Line

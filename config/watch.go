@@ -20,6 +20,8 @@ type Watch struct {
 	ExcludeNamespaces  Patterns `yaml:"excludeNamespaces"`
 	Selector           string   `yaml:"selector"`
 	IncludeAnnotations []string `yaml:"includeAnnotations"`
+	// Workloads are the kinds that are watched beside Jobs, with the presets written out.
+	Workloads []Workload `yaml:"workloads"`
 
 	StuckAfter  time.Duration `yaml:"stuckAfter"`
 	MissedAfter time.Duration `yaml:"missedAfter"`

@@ -18,8 +18,35 @@ type Schedule struct{ times cron.Schedule }
 // zones maps a name to its *time.Location, which spares each Schedule a copy of some kilobytes.
 var zones sync.Map
 
+// Separator joins several schedules into one, which is due whenever any of them is.
+const Separator = "; "
+
+type anyOf []cron.Schedule
+
+func (all anyOf) Next(after time.Time) (next time.Time) {
+	for _, times := range all {
+		next = clock.EarlierSet(next, times.Next(after))
+	}
+	return next
+}
+
 // Parse reads spec in the time zone of that name, or in UTC for "". Older CronJobs may name another zone in spec itself.
-func Parse(spec, zone string) (_ Schedule, err error) {
+func Parse(spec, zone string) (Schedule, error) {
+	var all anyOf
+	for one := range strings.SplitSeq(spec, Separator) {
+		times, err := parseOne(one, zone)
+		if err != nil {
+			return Schedule{}, err
+		}
+		all = append(all, times)
+	}
+	if len(all) == 1 {
+		return Schedule{all[0]}, nil
+	}
+	return Schedule{all}, nil
+}
+
+func parseOne(spec, zone string) (_ cron.Schedule, err error) {
 	defer func() {
 		if cause := recover(); cause != nil { // the parser panics at a zone with no schedule after it
 			err = fmt.Errorf("%v", cause)
@@ -33,7 +60,7 @@ func Parse(spec, zone string) (_ Schedule, err error) {
 		shared, _ := zones.LoadOrStore(fixed.Location.String(), fixed.Location)
 		fixed.Location = shared.(*time.Location)
 	}
-	return Schedule{times}, err
+	return times, err
 }
 
 // IsInterval reports whether the schedule is an @every, which has no fixed times.

@@ -22,7 +22,7 @@ func (d *Dispatcher) Accept(notice event.Notice) {
 			d.offer(o, &notice.Event, notice.Hints)
 		}
 	}
-	if len(d.people) > 0 || notice.Alert != nil {
+	if (len(d.people) > 0 || notice.Alert != nil) && !notice.IsOfChild() {
 		d.alerts.Accept(d.people, &notice, notice.Alert)
 	}
 	for _, o := range d.removed {

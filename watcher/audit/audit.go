@@ -16,6 +16,7 @@ import (
 	"github.com/jobherald/jobherald/watcher/internal/feed"
 	"github.com/jobherald/jobherald/watcher/internal/kube"
 	"github.com/jobherald/jobherald/watcher/internal/tracker"
+	"github.com/jobherald/jobherald/config"
 )
 
 // Run yields the findings of these kinds, a namespace at a time, and ends at an error. It only reads.
@@ -47,6 +48,16 @@ func Run(ctx context.Context, opts watcher.Options, kinds []string) Findings {
 			}
 		}
 	}
+}
+
+// Unwatched has a line for each kind that the cluster has, that a preset describes, and that is not among the watched ones.
+func Unwatched(ctx context.Context, opts watcher.Options, watched []config.Workload) []string {
+	opts.Config = &config.Config{Watch: config.Watch{Workloads: watched}}
+	env, err := tracker.Connect(opts)
+	if err != nil { // Run has said why
+		return nil
+	}
+	return env.Unwatched(ctx)
 }
 
 // auditor looks at one namespace, or at all.

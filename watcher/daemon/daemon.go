@@ -3,6 +3,7 @@
 package daemon
 
 import (
+	"slices"
 	"context"
 	"crypto/rand"
 	"encoding"
@@ -85,6 +86,9 @@ func Run(ctx context.Context, opts Options, outbox Outbox) error {
 	}
 	if err == nil {
 		env.WarnOfMissingNamespaces(ctx)
+		for _, line := range env.Unwatched(ctx) {
+			env.Log.Info(line)
+		}
 		var hasLed atomic.Bool
 		election := leader.Election{
 			Leases: instance.leases, Namespace: instance.Namespace, Name: instance.Name,
@@ -105,7 +109,7 @@ func Run(ctx context.Context, opts Options, outbox Outbox) error {
 				}
 			},
 			Annotate: func(lease *coordinationv1.Lease) {
-				writeProblems(lease, append(configProblems(opts.ConfigRefusedAt()), r.problems()...))
+				writeProblems(lease, slices.Concat(configProblems(opts.ConfigRefusedAt()), r.problems(), r.absentKinds()))
 			},
 		}
 		env.Log.Info("campaigning", "lease", instance.Namespace+"/"+instance.Name, "identity", identity)

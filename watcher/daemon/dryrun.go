@@ -8,6 +8,7 @@ import (
 	"github.com/jobherald/jobherald/watcher/event"
 	"github.com/jobherald/jobherald/watcher/internal/state"
 	"github.com/jobherald/jobherald/watcher/internal/tracker"
+	"github.com/jobherald/jobherald/config"
 )
 
 // Follow calls accept for each event that a daemon would send from now on, until ctx ends. It calls ready once it watches the Jobs.
@@ -25,11 +26,14 @@ func Follow(ctx context.Context, opts watcher.Options, ready func(), accept func
 	return nil
 }
 
-// Preview returns the events that one Job's present state gives, as if none had been sent. It only reads.
-func Preview(ctx context.Context, opts watcher.Options, namespace, name string) ([]event.Notice, error) {
+// Previewed is what one run's present state gives.
+type Previewed = tracker.Previewed
+
+// Preview returns the events that the present state of a workload's run, or of a Job for nil, gives, as if none had been sent. It only reads.
+func Preview(ctx context.Context, opts watcher.Options, described *config.Workload, namespace, name string) (Previewed, error) {
 	env, err := tracker.Connect(opts)
 	if err != nil {
-		return nil, err
+		return Previewed{}, err
 	}
-	return tracker.Preview(ctx, env, namespace, name)
+	return tracker.Preview(ctx, env, described, namespace, name)
 }

@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"slices"
 	"context"
 	"encoding"
 	"errors"
@@ -120,7 +121,7 @@ func ReadStatus(ctx context.Context, cluster *rest.Config, names config.Instance
 	if hasLease {
 		status.Problems = append(status.Problems, readProblems(lease, status.Leader != "")...)
 	}
-	status.Problems = append(status.Problems, unsavedProblems(status, i.Instance)...)
+	status.Problems = slices.Concat(status.Problems, unsavedProblems(status, i.Instance), expressionProblems(status.saved))
 	return status, nil
 }
 

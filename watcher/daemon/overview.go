@@ -47,7 +47,9 @@ func (o Overview) Doubts() (doubts []string) {
 		doubts = append(doubts, ErrNoAlertsSaved.Error())
 	}
 	for _, problem := range o.Problems {
-		doubts = append(doubts, problem.Message)
+		if problem.Kind != ProblemAbsent {
+			doubts = append(doubts, problem.Message)
+		}
 	}
 	return doubts
 }

@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"maps"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -14,6 +15,8 @@ import (
 	"github.com/jobherald/jobherald/watcher/internal/ledger"
 	"github.com/jobherald/jobherald/watcher/internal/metrics"
 	"github.com/jobherald/jobherald/watcher/internal/tracker"
+	"github.com/jobherald/jobherald/watcher/internal/state"
+	"github.com/jobherald/jobherald/watcher/internal/tracker/evaluator"
 )
 
 // The leader writes its problems on the Lease, with each renewal. That takes no request of its own,
@@ -34,6 +37,10 @@ const (
 	ProblemSave      = "save"
 	ProblemLostState = "lost-state"
 	ProblemConfig    = "config"
+	// ProblemExpression is for an expression under watch.workloads that fails on an object.
+	ProblemExpression = "expression"
+	// ProblemAbsent is for a kind to watch that is not installed. Nothing is missed then, so it is no fault.
+	ProblemAbsent = "absent"
 )
 
 // ResourceSilences is the Resource of the watch on the silences, which the caller of Run keeps.
@@ -41,9 +48,9 @@ const ResourceSilences = "silences"
 
 // Problem is something that keeps the instance from seeing Jobs, from remembering them, or from starting again.
 type Problem struct {
-	// Kind is "watch" for a watch that fails, "save" if the state is not saved, "lost-state", or "config" for a changed file that was refused.
+	// Kind is "watch" for a watch that fails, "save" if the state is not saved, "config" for a changed file that was refused, or another of those above.
 	Kind  string    `json:"kind"`
-	Since time.Time `json:"since"`
+	Since time.Time `json:"since,omitzero"`
 	// Message says what is wrong, and why.
 	Message string `json:"message"`
 	// Resource and Namespace name the watch. Namespace is empty for a watch on all.
@@ -66,6 +73,31 @@ func (r *replica) problems() (problems []Problem) {
 	}
 	for _, w := range watches {
 		problems = append(problems, Problem{ProblemWatch, w.Since, w.String(), w.Resource, w.Namespace})
+	}
+	return problems
+}
+
+// absentKinds are apart from the replica's problems, so that they stop nothing.
+func (r *replica) absentKinds() (problems []Problem) {
+	t := r.tracker.Load()
+	if t == nil {
+		return nil
+	}
+	absent := t.AbsentKinds()
+	for _, kind := range slices.Sorted(maps.Keys(absent)) {
+		problems = append(problems, Problem{Kind: ProblemAbsent, Since: absent[kind], Message: kind + " is not installed; it will be watched once it is"})
+	}
+	return problems
+}
+
+// expressionProblems come from the saved state, and so outlast a leader.
+func expressionProblems(saved state.State) (problems []Problem) {
+	for _, fault := range evaluator.FaultsOf(saved) {
+		objects := fault.Kind + " " + fault.Object
+		if fault.Count > 1 {
+			objects += fmt.Sprintf(" and %d more", fault.Count-1)
+		}
+		problems = append(problems, Problem{Kind: ProblemExpression, Message: "an expression under watch.workloads fails on " + objects + ": " + fault.Text})
 	}
 	return problems
 }
@@ -107,7 +139,7 @@ func readProblems(lease *coordinationv1.Lease, isLed bool) (current []Problem) {
 	var written []Problem
 	_ = json.Unmarshal([]byte(lease.Annotations[problemsAnnotation]), &written) // it is absent while all is well
 	for _, p := range written {
-		endsWithTheLeader := p.Kind == ProblemWatch || p.Kind == ProblemConfig
+		endsWithTheLeader := p.Kind == ProblemWatch || p.Kind == ProblemConfig || p.Kind == ProblemAbsent
 		if isLed || !endsWithTheLeader {
 			current = append(current, p)
 		}

@@ -74,11 +74,18 @@ type Data struct {
 	Result string `json:"result,omitempty"`
 }
 
-// Job describes the Job as it was when the event happened.
+// Job describes the Job, or the workload of another kind, as it was when the event happened.
 type Job struct {
+	// APIVersion and Kind are empty in an event that an earlier release stored, which is about a Job.
+	APIVersion string `json:"apiVersion,omitempty"`
+	Kind       string `json:"kind,omitempty"`
 	Namespace string            `json:"namespace"`
 	Name      string            `json:"name"`
 	UID       string            `json:"uid"`
+	// Run is set when an object that had ended runs again, and tells its runs apart.
+	Run string `json:"run,omitempty"`
+	// Child means that its owner is watched, and speaks for it: it has no series or alert of its own.
+	Child bool `json:"child,omitempty"`
 	Labels    map[string]string `json:"labels,omitempty"`
 	// Annotations holds only those that watch.includeAnnotations lists.
 	Annotations map[string]string `json:"annotations,omitempty"`
@@ -99,8 +106,11 @@ type Job struct {
 	Restarts int32 `json:"restarts"`
 }
 
-// CronJob describes a CronJob, and one of its runs.
+// CronJob describes a CronJob or the schedule of a workload, and one of its runs.
 type CronJob struct {
+	// APIVersion and Kind are empty for a CronJob.
+	APIVersion string `json:"apiVersion,omitempty"`
+	Kind       string `json:"kind,omitempty"`
 	Namespace string `json:"namespace"`
 	Name      string `json:"name"`
 	UID       string `json:"uid"`

@@ -17,6 +17,8 @@ type SeriesSource struct {
 	Owner      *Owner
 	// IsHook is set for a hook of Helm or Argo CD.
 	IsHook bool
+	// Workload is the kind of an object that is no Job.
+	Workload SeriesKind
 }
 
 // seriesOwners goes by API group too, because other projects have kinds of the same names.
@@ -27,7 +29,7 @@ func (s SeriesSource) Identify() (SeriesKind, string) {
 	if s.Annotation != "" {
 		return SeriesNamed, s.Annotation
 	}
-	if s.Owner != nil {
+	if s.Owner != nil && s.Workload == "" {
 		kind := SeriesKind(s.Owner.Kind)
 		group, _, _ := strings.Cut(s.Owner.APIVersion, "/")
 		if wanted, isKnown := seriesOwners[kind]; isKnown && group == wanted {
@@ -37,18 +39,18 @@ func (s SeriesSource) Identify() (SeriesKind, string) {
 	prefix := strings.TrimRight(s.GenerateName, separators)
 	name := cmp.Or(prefix, s.Name)
 	if s.IsHook {
-		return SeriesHook, hookName(name, s.CreatedAt)
+		return cmp.Or(s.Workload, SeriesHook), hookName(name, s.CreatedAt)
 	}
 	name, isStamped := cutStamp(name, s.CreatedAt)
 	if !isStamped && prefix == "" {
-		return SeriesJob, s.Name
+		return cmp.Or(s.Workload, SeriesJob), s.Name
 	}
 	// An operator often names alike the Jobs of all its objects.
 	if s.Owner != nil {
 		owner, _ := cutStamp(s.Owner.Name, s.CreatedAt)
 		name += "." + strings.ToLower(s.Owner.Kind) + "." + owner
 	}
-	return SeriesGenerated, name
+	return cmp.Or(s.Workload, SeriesGenerated), name
 }
 
 var (

@@ -19,7 +19,7 @@ type Series struct {
 // SeriesKind says what joins the runs of a series.
 type SeriesKind string
 
-// The kinds of series.
+// The kinds of series that Jobs have. That of a workload is the kind of its schedule, or else its own.
 const (
 	SeriesCronJob   SeriesKind = "CronJob"
 	SeriesJobSet    SeriesKind = "JobSet"

@@ -32,10 +32,32 @@ func (d Data) SeriesName() string {
 	return d.Series.Name
 }
 
-// RunUID is empty in an event about no Job.
-func (e *Event) RunUID() string {
+// JobUID is empty in an event about no Job.
+func (e *Event) JobUID() string {
 	if e.Data.Job == nil {
 		return ""
 	}
 	return e.Data.Job.UID
 }
+
+// RunUID is empty in an event about no Job.
+func (e *Event) RunUID() string {
+	if e.Data.Job == nil {
+		return ""
+	}
+	return e.Data.Job.RunUID()
+}
+
+// RunUID is what the history and a [Run] know the run by.
+func (j *Job) RunUID() string { return RunUID(j.UID, j.Run) }
+
+// RunUID names one run of an object: its UID, and for a later run a dot and [Job.Run].
+func RunUID(uid, run string) string {
+	if run == "" {
+		return uid
+	}
+	return uid + "." + run
+}
+
+// IsOfChild reports whether the event is about a run for which its owner speaks.
+func (e *Event) IsOfChild() bool { return e.Data.Job != nil && e.Data.Job.Child }

@@ -2,9 +2,9 @@ package event
 
 import "strings"
 
-// IsSuccess reports whether the event says that the work has succeeded. That is every JobSucceeded but that of a RayJob's Job.
+// IsSuccess reports whether the event says that the work has succeeded. That is every JobSucceeded but that of a child, or of a RayJob's Job.
 func (e Event) IsSuccess() bool {
-	return e.Type == JobSucceeded && (e.Data.Job == nil || !e.Data.Job.Owner.IsRayJob())
+	return e.Type == JobSucceeded && (e.Data.Job == nil || !e.Data.Job.Child && !e.Data.Job.Owner.IsRayJob())
 }
 
 // IsRayJob reports whether the owner, which may be nil, is KubeRay's RayJob. Its Job only submits a Ray program

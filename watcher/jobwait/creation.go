@@ -3,33 +3,29 @@ package jobwait
 import (
 	"slices"
 
-	batchv1 "k8s.io/api/batch/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/jobherald/jobherald/watcher/internal/tracker"
 )
 
 // expect returns a selection that grows by each missing name's first Job, or by each Job that gets the selector's labels before the wait is over.
-func (v *verdictWait) expect(env *tracker.Env, namespaces []string, jobs []*batchv1.Job) *tracker.Selection {
-	names := v.task.Names
-	v.missing = missingNames(names, jobs)
+func (v *verdictWait) expect(env *tracker.Env, namespaces []string, all []found) *tracker.Selection {
+	v.missing = missingOf(all)
+	bySelector := len(all[0].Names) == 0
 	selector, _ := labels.Parse(env.Config.Watch.Selector) // NewEnv has checked it
-	admit := func(job *batchv1.Job) (isAdmitted bool) {
+	admit := func(run metav1.Object) (isAdmitted bool) {
+		own := name{env.DescriptionOf(run).Type(), run.GetName()}
+		isSelected := bySelector && own.Type == all[0].Type && selector.Matches(labels.Set(run.GetLabels()))
 		v.tracker.Locked(func() {
-			isAdmitted = !v.isOver && (slices.Contains(v.missing, job.Name) || len(names) == 0 && selector.Matches(labels.Set(job.Labels)))
+			isAdmitted = !v.isOver && (isSelected || slices.Contains(v.missing, own))
 			if isAdmitted {
-				v.missing = slices.DeleteFunc(v.missing, func(name string) bool { return name == job.Name })
-				v.register(job, true)
+				v.missing = slices.DeleteFunc(v.missing, func(other name) bool { return other == own })
+				v.register(run, true)
 			}
 		})
 		return isAdmitted
 	}
-	mayAdmit := func(name string) bool { return len(names) == 0 || slices.Contains(names, name) }
-	return tracker.NewOpenSelection(env, namespaces, jobs, admit, mayAdmit)
-}
-
-func missingNames(names []string, jobs []*batchv1.Job) []string {
-	return slices.DeleteFunc(slices.Clone(names), func(name string) bool {
-		return slices.ContainsFunc(jobs, func(job *batchv1.Job) bool { return job.Name == name })
-	})
+	mayAdmit := func(jobName string) bool { return bySelector || slices.Contains(all[0].Names, jobName) }
+	return tracker.NewOpenSelection(env, namespaces, runsOf(all), admit, mayAdmit)
 }

@@ -11,17 +11,21 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	k8swatch "k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/dynamic"
 	batchclient "k8s.io/client-go/kubernetes/typed/batch/v1"
 	"k8s.io/client-go/rest"
 
 	"github.com/jobherald/jobherald/watcher/internal/kube"
 	"github.com/jobherald/jobherald/watcher/internal/tracker"
+	"github.com/jobherald/jobherald/config"
 )
 
-// Manifest is a Job to create.
+// Manifest is a Job, or a run of a preset's kind, to create.
 type Manifest struct {
+	Type config.ObjectType
 	// Name is empty if the Job has a generateName.
 	Namespace, Name string
 	// JSON goes to the server as it is, so that fields that are newer than this release are kept.
@@ -33,19 +37,25 @@ const createTime = 40 * time.Second
 
 func (m Manifest) String() string {
 	if m.Name == "" {
-		return "a Job in namespace " + m.Namespace
+		return "a " + m.Type.Kind + " in namespace " + m.Namespace
 	}
-	return "Job " + m.Namespace + "/" + m.Name
+	return m.Type.Kind + " " + m.Namespace + "/" + m.Name
 }
+
+func (m Manifest) described(env *tracker.Env) *config.Workload { return env.Config.Watch.FindWorkload(m.Type.GroupKind()) }
 
 // submit changes nothing until the server has accepted a dry run of every Job.
 func submit(ctx context.Context, env *tracker.Env, task Task) error {
 	var namespaces []string
+	isChecked := map[name]bool{}
 	for _, manifest := range task.Create {
 		if !slices.Contains(namespaces, manifest.Namespace) {
 			namespaces = append(namespaces, manifest.Namespace)
-			if err := env.Cluster.CheckJobsIn(ctx, manifest.Namespace); err != nil {
-				return kube.ReadJobs.Explain(err, manifest.Namespace)
+		}
+		if place := (name{manifest.Type, manifest.Namespace}); !isChecked[place] {
+			isChecked[place] = true
+			if err := env.Cluster.CheckRunsIn(ctx, manifest.described(env), manifest.Namespace); err != nil {
+				return kube.Read(manifest.Type).Explain(err, manifest.Namespace)
 			}
 		}
 		if err := dryRunCreate(ctx, env, manifest, task.Replace); err != nil {
@@ -81,62 +91,70 @@ func dryRunCreate(ctx context.Context, env *tracker.Env, manifest Manifest, repl
 	case apierrors.IsNotFound(err) && strings.HasPrefix(err.Error(), "namespaces "):
 		return fmt.Errorf("%w; check its spelling, and that this is the right cluster", err)
 	case apierrors.IsAlreadyExists(err):
-		return fmt.Errorf("%w; --replace deletes the old Job first", err)
+		return fmt.Errorf("%w; --replace deletes the old %s first", err, manifest.Type.Kind)
 	case isOverQuota(err) && replace && manifest.Name != "":
-		if old, _, _ := env.Cluster.FindJobs(ctx, manifest.Namespace, []string{manifest.Name}, ""); len(old) > 0 {
+		if old, _, _ := env.Cluster.FindRuns(ctx, manifest.described(env), manifest.Namespace, []string{manifest.Name}, ""); len(old) > 0 {
 			return nil // its share becomes free
 		}
 	}
 	return err
 }
 
-func create(ctx context.Context, env *tracker.Env, manifest Manifest, dryRun ...string) (*batchv1.Job, error) {
-	config := rest.CopyConfig(env.Cluster.Config)
+func create(ctx context.Context, env *tracker.Env, manifest Manifest, dryRun ...string) (metav1.Object, error) {
+	cluster := rest.CopyConfig(env.Cluster.Config)
 	if len(dryRun) > 0 {
-		config.WarningHandler = rest.NoWarnings{} // the real request gets them again
+		cluster.WarningHandler = rest.NoWarnings{} // the real request gets them again
 	}
-	client, err := batchclient.NewForConfig(config)
+	client, err := batchclient.NewForConfig(cluster)
 	if err != nil {
 		return nil, err
 	}
-	var job batchv1.Job
-	request := client.RESTClient().Post().Namespace(manifest.Namespace).Resource("jobs").Timeout(createTime).
+	t := manifest.Type
+	request := client.RESTClient().Post().AbsPath("/apis", t.Group, t.Version).Namespace(manifest.Namespace).Resource(t.Resource).Timeout(createTime).
 		Param("fieldValidation", metav1.FieldValidationStrict).Param("fieldManager", "jobherald").
 		SetHeader("Content-Type", "application/json").Body(manifest.JSON)
 	for _, value := range dryRun {
 		request.Param("dryRun", value)
 	}
-	return &job, request.Do(ctx).Into(&job)
+	result := request.Do(ctx)
+	if t == config.JobType() {
+		var job batchv1.Job
+		return &job, result.Into(&job)
+	}
+	if err := result.Error(); err != nil {
+		return nil, err
+	}
+	var object unstructured.Unstructured
+	body, _ := result.Raw()
+	return &object, object.UnmarshalJSON(body)
 }
 
-// deleteReplaced deletes the Jobs that are to be replaced in one namespace, Pods included, and waits until they are gone.
+// deleteReplaced deletes the runs that are to be replaced in one namespace, Pods included, and waits until they are gone.
 func deleteReplaced(ctx context.Context, env *tracker.Env, namespace string, task Task) error {
-	var names []string
+	var targets []Target
 	for _, manifest := range task.Create {
 		if task.Replace && manifest.Namespace == namespace && manifest.Name != "" {
-			names = append(names, manifest.Name)
+			targets = WithName(targets, manifest.Type, manifest.Name)
 		}
 	}
-	if len(names) == 0 {
-		return nil
-	}
-	old, version, err := env.Cluster.FindJobs(ctx, namespace, names, "")
-	if err != nil || len(old) == 0 {
-		return err
-	}
-	client, err := batchclient.NewForConfig(env.Cluster.Config)
+	old, err := find(ctx, env, namespace, targets)
 	if err != nil {
 		return err
 	}
-	for _, job := range old {
-		err := client.Jobs(namespace).Delete(ctx, job.Name, metav1.DeleteOptions{
-			PropagationPolicy: new(metav1.DeletePropagationForeground), Preconditions: metav1.NewUIDPreconditions(string(job.UID)),
+	client, err := dynamic.NewForConfig(env.Cluster.Config)
+	if err != nil {
+		return err
+	}
+	for _, run := range runsOf(old) {
+		t := env.DescriptionOf(run).Type()
+		err := client.Resource(t.GroupVersion().WithResource(t.Resource)).Namespace(namespace).Delete(ctx, run.GetName(), metav1.DeleteOptions{
+			PropagationPolicy: new(metav1.DeletePropagationForeground), Preconditions: metav1.NewUIDPreconditions(string(run.GetUID())),
 		})
 		if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) { // either says that it is gone
-			return fmt.Errorf("cannot delete the old Job %s/%s: %w", namespace, job.Name, err)
+			return fmt.Errorf("cannot delete the old %s %s/%s: %w", t.Kind, namespace, run.GetName(), err)
 		}
 	}
-	return awaitDeletion(ctx, env, namespace, old, version, func(status JobState) {
+	return awaitDeletions(ctx, env, namespace, old, func(status JobState) {
 		status.Replaced = true
 		task.Changed(status)
 	})
@@ -154,8 +172,8 @@ func (v *verdictWait) createAndTrack(ctx context.Context, manifest Manifest) err
 			return "", fmt.Errorf("cannot create %s: %w", manifest, err)
 		}
 		v.tracker.Locked(func() { v.register(job, true) })
-		v.tracker.NewJobFeed(job.Namespace).Changed(k8swatch.Added, job)
-		return job.UID, nil
+		v.tracker.NewJobFeed(manifest.described(v.Env), job.GetNamespace()).Changed(k8swatch.Added, job)
+		return job.GetUID(), nil
 	})
 }
 

@@ -1,4 +1,4 @@
-// Package jobwait creates, replaces and waits for Jobs, and streams their output, without a daemon.
+// Package jobwait creates, replaces and waits for Jobs and the runs of the presets, and streams their output, without a daemon.
 package jobwait
 
 import (
@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	batchv1 "k8s.io/api/batch/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/jobherald/jobherald/config/chans"
 	"github.com/jobherald/jobherald/watcher"
@@ -17,16 +17,16 @@ import (
 	"github.com/jobherald/jobherald/watcher/internal/feed"
 	"github.com/jobherald/jobherald/watcher/internal/kube"
 	"github.com/jobherald/jobherald/watcher/internal/tracker"
-	"github.com/jobherald/jobherald/watcher/internal/workload"
+	"github.com/jobherald/jobherald/config"
 )
 
 // Task says which Jobs to wait for, and who is told of them.
 type Task struct {
-	// Names are Jobs in the one namespace of Config.Watch. Without Names or Create, its selector chooses.
-	Names []string
+	// Targets are in the one namespace of Config.Watch, each of another type.
+	Targets []Target
 	// ForDeletion waits until the Jobs are gone, and not for their verdicts.
 	ForDeletion bool
-	// WaitForCreation also waits for Names that no Job has yet. With a selector it waits for a first Job, and for each that follows
+	// WaitForCreation also waits for names that no Job has yet. With a selector it waits for a first Job, and for each that follows
 	// while some other is unfinished. It does not go with ForDeletion or Create.
 	WaitForCreation bool
 	// Create holds Jobs to create first. With Replace, each takes the place of a Job that has its name.
@@ -43,6 +43,7 @@ type Task struct {
 
 // JobState is what is known of one Job that is waited for.
 type JobState struct {
+	Type config.ObjectType
 	// UID is empty for a name that no Job has.
 	Namespace, Name, UID string
 	// IsExpected marks a Job that is still to be created. It has no UID, and no Name if a selector chooses.
@@ -64,6 +65,10 @@ const refreshInterval = 200 * time.Millisecond
 
 // Wait returns when every Job of task is done, or with the error of ctx. It needs no daemon, and outlasts an outage of the API server.
 func Wait(ctx context.Context, opts watcher.Options, task Task) error {
+	var err error
+	if opts.Config.Watch.Workloads, err = presetsFor(task); err != nil {
+		return err
+	}
 	env, err := tracker.Connect(opts)
 	if err != nil {
 		return err
@@ -72,11 +77,12 @@ func Wait(ctx context.Context, opts watcher.Options, task Task) error {
 		return submit(ctx, env, task)
 	}
 	namespace := env.Scope.Watches()[0]
-	jobs, version, err := env.Cluster.FindJobs(ctx, namespace, task.Names, env.Config.Watch.Selector)
+	all, err := find(ctx, env, namespace, task.Targets)
 	if err != nil {
 		return err
 	}
-	if len(jobs) == 0 {
+	isEmpty := len(runsOf(all)) == 0
+	if isEmpty {
 		// A namespace that is missing is no error if the Jobs are to go, or still to come.
 		if task.ForDeletion || task.WaitForCreation {
 			env.WarnOfMissingNamespaces(ctx)
@@ -84,22 +90,22 @@ func Wait(ctx context.Context, opts watcher.Options, task Task) error {
 			return err
 		}
 	}
-	for _, name := range missingNames(task.Names, jobs) {
-		task.Changed(JobState{Namespace: namespace, Name: name, IsExpected: task.WaitForCreation})
+	for _, missing := range missingOf(all) {
+		task.Changed(JobState{Type: missing.Type, Namespace: namespace, Name: missing.Name, IsExpected: task.WaitForCreation})
 	}
-	switch {
+	switch first := task.Targets[0]; {
 	case task.WaitForCreation:
-		if len(jobs) == 0 && len(task.Names) == 0 {
-			task.Changed(JobState{Namespace: namespace, IsExpected: true})
+		if isEmpty && len(first.Names) == 0 {
+			task.Changed(JobState{Type: first.Type, Namespace: namespace, IsExpected: true})
 		}
-	case len(jobs) == 0 && len(task.Names) == 0 && !task.ForDeletion:
-		return fmt.Errorf("%w: no Job has the labels %s", watcher.ErrNotFound, env.Config.Watch.Selector)
-	case len(jobs) == 0:
+	case isEmpty && len(first.Names) == 0 && !task.ForDeletion:
+		return fmt.Errorf("%w: no %s has the labels %s", watcher.ErrNotFound, first.Type.Kind, env.Config.Watch.Selector)
+	case isEmpty:
 		return nil
 	case task.ForDeletion:
-		return awaitDeletion(ctx, env, namespace, jobs, version, task.Changed)
+		return awaitDeletions(ctx, env, namespace, all, task.Changed)
 	}
-	return awaitVerdicts(ctx, env, task, env.Config.Watch.Namespaces, jobs, func(v *verdictWait) error { return v.adopt(ctx, namespace, jobs, version) })
+	return awaitVerdicts(ctx, env, task, env.Config.Watch.Namespaces, all, func(v *verdictWait) error { return v.adopt(ctx, namespace, all) })
 }
 
 // verdictWait follows selected Jobs until each is done. The tracker's lock guards it.
@@ -112,7 +118,7 @@ type verdictWait struct {
 	watching chan struct{}
 	jobs     map[string]*awaited
 	// missing holds the names that are still to be created.
-	missing []string
+	missing []name
 	changed chan struct{}
 	// isOver keeps what happens during the last of the output from changing the result.
 	isOver bool
@@ -126,7 +132,7 @@ type awaited struct {
 }
 
 // awaitVerdicts calls begin to name the Jobs and start the feeds.
-func awaitVerdicts(ctx context.Context, env *tracker.Env, task Task, namespaces []string, jobs []*batchv1.Job, begin func(*verdictWait) error) error {
+func awaitVerdicts(ctx context.Context, env *tracker.Env, task Task, namespaces []string, all []found, begin func(*verdictWait) error) error {
 	var running sync.WaitGroup
 	defer running.Wait()
 	ctx, stop := context.WithCancel(ctx)
@@ -134,9 +140,9 @@ func awaitVerdicts(ctx context.Context, env *tracker.Env, task Task, namespaces 
 
 	v := &verdictWait{task: task, jobs: map[string]*awaited{}, changed: make(chan struct{}, 1)}
 	if task.WaitForCreation {
-		v.Selection = v.expect(env, namespaces, jobs)
+		v.Selection = v.expect(env, namespaces, all)
 	} else {
-		v.Selection = tracker.NewSelection(env, namespaces, jobs, ownersOf(task.Create))
+		v.Selection = tracker.NewSelection(env, namespaces, runsOf(all), ownersOf(task.Create))
 	}
 	v.tracker = v.NewTracker(ctx, v.handleEvent)
 	output := newOutput(ctx, env, task.Output)
@@ -160,27 +166,33 @@ func awaitVerdicts(ctx context.Context, env *tracker.Env, task Task, namespaces 
 	return nil
 }
 
-// adopt takes the Jobs that a list has found, and goes on from its version, so that none slips through between the two.
-func (v *verdictWait) adopt(ctx context.Context, namespace string, jobs []*batchv1.Job, version string) error {
-	if v.task.WaitForCreation || slices.ContainsFunc(jobs, func(job *batchv1.Job) bool { return workload.FromJob(job, nil).Ending == nil }) {
-		if err := v.Cluster.CheckJobsIn(ctx, namespace); err != nil {
-			return kube.ReadJobs.Explain(err, namespace)
+// adopt takes the runs that the lists have found, and goes on from their versions, so that none slips through between the two.
+func (v *verdictWait) adopt(ctx context.Context, namespace string, all []found) error {
+	for _, f := range all {
+		if v.task.WaitForCreation || slices.ContainsFunc(f.runs, func(run metav1.Object) bool { return v.Trim(run).Ending == nil }) {
+			if err := v.Cluster.CheckRunsIn(ctx, f.described, namespace); err != nil {
+				return kube.Read(f.Type).Explain(err, namespace)
+			}
 		}
 	}
-	for _, job := range jobs {
-		v.tracker.Locked(func() { v.register(job, false) })
+	for _, run := range runsOf(all) {
+		v.tracker.Locked(func() { v.register(run, false) })
 	}
-	page := feed.Page[*batchv1.Job]{Items: jobs}
-	page.ResourceVersion = version
-	_, err := v.tracker.NewJobFeed(namespace).Listed(ctx, func(yield func(feed.Page[*batchv1.Job], error) bool) { yield(page, nil) })
-	v.start()
-	return err
+	defer v.start()
+	for _, f := range all {
+		page := feed.Page[metav1.Object]{Items: f.runs}
+		page.ResourceVersion = f.version
+		if _, err := v.tracker.NewJobFeed(f.described, namespace).Listed(ctx, func(yield func(feed.Page[metav1.Object], error) bool) { yield(page, nil) }); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // register needs the lock.
-func (v *verdictWait) register(job *batchv1.Job, isCreated bool) {
-	status := stateOf(job, "", false)
-	status.StartedAt = workload.FromJob(job, nil).StartedAt
+func (v *verdictWait) register(run metav1.Object, isCreated bool) {
+	status := stateOf(v.Env, run, "", false)
+	status.StartedAt = v.Trim(run).StartedAt
 	if isCreated {
 		status.Doing, status.Notable = "created", true
 	}
@@ -222,7 +234,7 @@ func (v *verdictWait) refresh() (allDone bool) {
 			if job.hasVerdict {
 				continue
 			}
-			doing, progress := v.tracker.Evaluator.Activity(uid)
+			doing, progress := v.tracker.Evaluator.Activity(uid, time.Now())
 			hasProgressed := progress != nil && (job.Progress == nil || *progress != *job.Progress)
 			if doing != job.Doing || hasProgressed {
 				job.Doing, job.Progress = doing, progress

@@ -1,9 +1,11 @@
 // Package manifest reads the Job manifests that submit is given.
 //
-// It may import watcher and config/yamlfile, and no other package of cmd.
+// It may import watcher and config, and no other package of cmd.
 package manifest
 
 import (
+	"sync"
+	"slices"
 	"bytes"
 	"cmp"
 	"context"
@@ -17,6 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/jobherald/jobherald/watcher/jobwait"
+	"github.com/jobherald/jobherald/config"
 )
 
 // document is as much of a manifest as must be read before the server sees it.
@@ -26,7 +29,9 @@ type document struct {
 	Items    []json.RawMessage
 }
 
-// Read reads the files, of which - is standard input. It fails unless the files hold Jobs and nothing else.
+var knownTypes = sync.OnceValue(jobwait.Types)
+
+// Read reads the files, of which - is standard input. It fails unless the files hold Jobs or runs of the presets, and nothing else.
 func Read(ctx context.Context, paths []string) ([]jobwait.Manifest, error) {
 	var all []jobwait.Manifest
 	for _, path := range paths {
@@ -73,7 +78,8 @@ func parse(text []byte) ([]jobwait.Manifest, error) {
 func appendJobs(all []jobwait.Manifest, raw json.RawMessage, listsAround int) ([]jobwait.Manifest, error) {
 	var doc document
 	err := json.Unmarshal(raw, &doc)
-	meta := doc.Metadata
+	meta, types := doc.Metadata, knownTypes()
+	known := slices.IndexFunc(types, func(t config.ObjectType) bool { return t.GroupVersionKind == doc.GroupVersionKind() })
 	switch {
 	case err != nil || doc.Kind == "":
 		return nil, errors.New("it is not a Kubernetes object; a Job starts with apiVersion: batch/v1 and kind: Job")
@@ -87,29 +93,30 @@ func appendJobs(all []jobwait.Manifest, raw json.RawMessage, listsAround int) ([
 			}
 		}
 		return all, nil
-	case doc.Kind != "Job" || doc.APIVersion != "batch/v1":
-		return nil, fmt.Errorf("it is a %s (%s), and submit takes only Jobs of batch/v1; apply the rest with kubectl", doc.Kind, doc.APIVersion)
+	case known < 0:
+		return nil, fmt.Errorf("it is a %s (%s), and submit takes only Jobs of batch/v1, and %s in their presets' versions; apply the rest with kubectl",
+			doc.Kind, doc.APIVersion, jobwait.KindNames(types[1:]))
 	case meta.Name == "" && meta.GenerateName == "":
-		return nil, errors.New("the Job needs metadata.name or metadata.generateName")
+		return nil, fmt.Errorf("the %s needs metadata.name or metadata.generateName", doc.Kind)
 	case meta.Namespace != "" && len(validation.IsDNS1123Label(meta.Namespace)) > 0:
 		return nil, fmt.Errorf("%q cannot be a namespace", meta.Namespace)
 	case len(raw) > maxFileMiB<<20:
 		return nil, errJobTooLarge
 	}
 	raw, err = withoutServerFields(raw)
-	return append(all, jobwait.Manifest{Namespace: meta.Namespace, Name: meta.Name, JSON: raw}), err
+	return append(all, jobwait.Manifest{Type: types[known], Namespace: meta.Namespace, Name: meta.Name, JSON: raw}), err
 }
 
 // SetNamespace gives namespace to those that have none. As with kubectl, one given by -n must not be contradicted.
 func SetNamespace(manifests []jobwait.Manifest, namespace string, isExplicit bool) error {
-	named := map[[2]string]bool{}
+	named := map[[3]string]bool{}
 	for i := range manifests {
 		m := &manifests[i]
 		m.Namespace = cmp.Or(m.Namespace, namespace)
 		if isExplicit && m.Namespace != namespace {
 			return fmt.Errorf("%s is not in namespace %s, which -n names; nothing has been created", m, namespace)
 		}
-		key := [2]string{m.Namespace, m.Name}
+		key := [3]string{m.Type.Kind, m.Namespace, m.Name}
 		if named[key] && m.Name != "" {
 			return fmt.Errorf("%s is there twice; nothing has been created", m)
 		}

@@ -21,7 +21,9 @@ func (r Report) Check() error {
 		lines = append(lines, "no replica leads, so no Job is reported")
 	}
 	for _, problem := range r.Problems {
-		lines = append(lines, describe(problem))
+		if problem.Kind != daemon.ProblemAbsent {
+			lines = append(lines, describe(problem))
+		}
 	}
 	for _, sink := range r.Sinks {
 		if problem := problemOf(sink); problem != "" {
@@ -35,6 +37,9 @@ func (r Report) Check() error {
 }
 
 func describe(problem daemon.Problem) string {
+	if problem.Kind == daemon.ProblemExpression {
+		return termui.Printable(problem.Message)
+	}
 	return fmt.Sprintf("%s (since %s)", termui.Printable(problem.Message), ago(problem.Since, "an unknown time"))
 }
 

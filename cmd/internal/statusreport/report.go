@@ -68,7 +68,11 @@ func (r Report) PrintText(out io.Writer) error {
 	}
 	fmt.Fprintf(table, "Instance:\t%s/%s\nLeader:\t%s\nState saved:\t%s\nUnfinished Jobs:\t%d\n", r.Namespace, r.Instance, leader, saved, r.UnfinishedJobs)
 	for _, problem := range r.Problems {
-		fmt.Fprintf(table, "Problem:\t%s\n", describe(problem))
+		heading := "Problem"
+		if problem.Kind == daemon.ProblemAbsent {
+			heading = "Note"
+		}
+		fmt.Fprintf(table, "%s:\t%s\n", heading, describe(problem))
 	}
 
 	fmt.Fprintln(table, "\nSINK\tPENDING\tOLDEST\tDEAD LETTERS\tDROPPED\tLAST SUCCESS\tSTATE")

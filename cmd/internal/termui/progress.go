@@ -43,9 +43,9 @@ type row struct {
 
 func (r *row) title() string {
 	if r.Name == "" {
-		return "A Job with those labels"
+		return "A " + r.Type.Kind + " with those labels"
 	}
-	return "Job " + r.Namespace + "/" + r.Name
+	return r.Type.Kind + " " + r.Namespace + "/" + r.Name
 }
 
 // elapsed is how long the Job has run, which for one that began before the wait is longer than the wait.
@@ -54,8 +54,8 @@ func (r *row) elapsed() time.Duration {
 }
 
 // expects reports whether the row waits for a Job of that name. One for a selector has no name, and takes any.
-func (r *row) expects(name string) bool {
-	return r.IsExpected && (r.Name == name || r.Name == "")
+func (r *row) expects(job jobwait.JobState) bool {
+	return r.IsExpected && r.Type == job.Type && (r.Name == job.Name || r.Name == "")
 }
 
 func (r *row) stillThere() string {
@@ -112,7 +112,7 @@ func (v *ProgressView) rowOf(state jobwait.JobState) *row {
 	r = &row{addedAt: time.Now()}
 	if state.UID != "" {
 		v.byUID[state.UID] = r
-		v.rows = slices.DeleteFunc(v.rows, func(other *row) bool { return other.expects(state.Name) })
+		v.rows = slices.DeleteFunc(v.rows, func(other *row) bool { return other.expects(state) })
 	}
 	v.rows = append(v.rows, r)
 	return r
@@ -263,8 +263,8 @@ func (v *ProgressView) Close(endedBy error) error {
 		case v.awaitsDeletion(r):
 			left = append(left, errors.New(r.stillThere()))
 		default:
-			left = append(left, fmt.Errorf("%s is left running (%s); to go on: jobherald wait -n %s job/%s",
-				r.title(), cmp.Or(r.Doing, "no news yet"), r.Namespace, r.Name))
+			left = append(left, fmt.Errorf("%s is left running (%s); to go on: jobherald wait -n %s %s/%s",
+				r.title(), cmp.Or(r.Doing, "no news yet"), r.Namespace, strings.ToLower(r.Type.Kind), r.Name))
 		}
 		isLowest := r.code != 0 && (code == 0 || r.code < code)
 		if isLowest && !isInterrupted {

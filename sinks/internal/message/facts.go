@@ -22,8 +22,12 @@ func facts(data event.Data) (list []Fact) {
 	add("Namespace", data.Namespace())
 	switch {
 	case data.CronJob != nil:
-		add("CronJob", data.CronJob.Name)
-		add("Schedule", data.CronJob.Schedule+" "+data.CronJob.TimeZone)
+		kind, times := data.CronJob.Noun(), "Schedule"
+		if kind == times { // as Velero's is called
+			times = "Runs at"
+		}
+		add(kind, data.CronJob.Name)
+		add(times, data.CronJob.Schedule+" "+data.CronJob.TimeZone)
 	case data.Job != nil && data.Job.Owner != nil:
 		add("Owner", data.Job.Owner.Kind+" "+data.Job.Owner.Name)
 	}
@@ -101,17 +105,17 @@ func command(e event.Event) string {
 	case e.Type == event.JobDeleted, isAboutCronJob && e.Data.CronJob.Deleted:
 		return ""
 	case isAboutCronJob:
-		text = "describe cronjob/" + e.Data.CronJob.Name
+		text = "describe " + e.Data.CronJob.Ref()
 	case job == nil:
 		return ""
-	case e.Type == event.JobLost, e.Type == event.JobAborted, e.Data.Evidence != "", cause.PodGone && e.Type.IsVerdict():
+	case e.Type == event.JobLost, e.Type == event.JobAborted, e.Data.Evidence != "", cause.PodGone && e.Type.IsVerdict() && !job.IsWorkload():
 		text = "get events --field-selector involvedObject.name=" + job.Name // the Job may be gone too, and its Events outlive it
 	case logShowsWhy && job.Restarts == 0:
 		text = fmt.Sprintf("logs %s -c %s", cause.Pod, cause.Container)
 	case hasPod && !e.Type.IsVerdict():
 		text = "describe pod/" + cause.Pod
 	default: // the Pod of a Job that failed in another way has usually been deleted
-		text = "describe job/" + job.Name
+		text = "describe " + job.Ref()
 	}
 	text = fmt.Sprintf("kubectl -n %s %s", e.Data.Namespace(), text)
 	if len(text) > maxDetail || !shellWords.MatchString(text) {

@@ -141,10 +141,9 @@ var wordings = map[event.Type]wording{
 
 // heading starts with the noun, so that a digest can count it: "7 Jobs failed".
 func heading(e event.Event, n alert.Notification) (icon, text string) {
-	noun := "Job"
-	cronJobFlaps := n.Flapping != nil && e.Data.CronJob != nil
-	if e.Data.Job == nil || cronJobFlaps {
-		noun = "CronJob"
+	noun := e.Data.Noun()
+	if cronJobFlaps := n.Flapping != nil && e.Data.CronJob != nil; cronJobFlaps {
+		noun = e.Data.CronJob.Noun()
 	}
 	words, isKnown := wordings[e.Type]
 	switch {

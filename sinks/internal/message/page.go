@@ -24,7 +24,7 @@ func Of(envelope extension.Envelope, links Links) Message {
 func (m Message) path() string {
 	switch data := m.Event.Data; {
 	case data.Job != nil && !m.IsAboutAlert():
-		return "/runs/" + escapeURL(data.Job.UID)
+		return "/runs/" + escapeURL(m.Event.RunUID())
 	case data.SeriesName() != "":
 		return "/series/" + escapeURL(data.Namespace()) + "/" + escapeURL(data.SeriesName()) +
 			"?cluster=" + url.QueryEscape(data.Cluster) + "&kind=" + url.QueryEscape(string(data.Series.Kind))

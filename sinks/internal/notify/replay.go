@@ -17,6 +17,9 @@ func (n *Notifier) Replay(notices []event.Notice) {
 	troubles := map[event.SeriesKey]*event.Notice{}
 	for i := range notices {
 		notice, key := &notices[i], notices[i].Data.SeriesKey()
+		if notice.IsOfChild() {
+			continue
+		}
 		c := change{key: key, name: key.String(), notice: notice, now: time.Now()}
 		notice.Silenced = config.SilenceOf(nil, &notice.Event, notice.Hints, c.now)
 		trouble, isEnd := troubles[key], notice.IsSuccess() || notice.Type == event.JobUnstuck
@@ -37,6 +40,9 @@ func (n *Notifier) Replay(notices []event.Notice) {
 
 // Preview says what an event that the sink wants would be told as if its series had given none before, or else why it would not be told.
 func (n *Notifier) Preview(notice event.Notice) (_ alert.Notification, whyNot string) {
+	if notice.IsOfChild() {
+		return alert.Notification{}, "its " + notice.Data.Job.Owner.Kind + " is watched, and speaks for it"
+	}
 	defer n.lock()()
 	key := notice.Data.SeriesKey()
 	c := change{key: key, name: key.String(), notice: &notice, now: time.Now()}

@@ -70,7 +70,7 @@ func (s *comparison) awaitsMoreFailures(c *event.Condition, rules alert.Rules) b
 	}
 	if c.Hints.AfterFailures > 0 {
 		needed = c.Hints.AfterFailures
-	} else if kind == event.SeriesJob || kind == event.SeriesGenerated && e.IsLone() {
+	} else if kind == event.SeriesJob || (kind == event.SeriesGenerated || e.Data.Job.IsWorkload()) && e.IsLone() {
 		needed = 1
 	}
 	failures := e.Data.Series.ConsecutiveFailures

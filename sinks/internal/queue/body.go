@@ -24,7 +24,7 @@ type Body struct {
 	Type               event.Type
 	Subject            string
 	cluster, namespace string
-	uid                string // of the Job, or else of the CronJob
+	uid                string // of the run, or else of the CronJob
 
 	data       []byte
 	dictionary *s2.Dict // nil unless data is compressed
@@ -34,7 +34,7 @@ type Body struct {
 func newBody(e *event.Event, text []byte) *Body {
 	b := &Body{ID: e.ID, Type: e.Type, Subject: e.Subject, cluster: e.Data.Cluster, namespace: e.Data.Namespace(), data: text, length: len(text)}
 	if e.Data.Job != nil {
-		b.uid = e.Data.Job.UID
+		b.uid = e.RunUID()
 	} else if e.Data.CronJob != nil {
 		b.uid = e.Data.CronJob.UID
 	}

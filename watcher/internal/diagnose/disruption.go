@@ -74,8 +74,12 @@ func IsInterruption(f *state.Failure) bool {
 	return false
 }
 
+const ignore = "; a podFailurePolicy that ignores DisruptionTarget keeps this from counting against backoffLimit."
+
+// WithoutJobAdvice leaves out of a hint the settings that only a Job has.
+func WithoutJobAdvice(hint string) string { return strings.Replace(hint, ignore, ".", 1) }
+
 func explainDisruption(cause event.Cause) (sentence, hint string) {
-	const ignore = "; a podFailurePolicy that ignores DisruptionTarget keeps this from counting against backoffLimit."
 	pod := "Pod " + cause.Pod
 	switch cause.Reason {
 	case reasonEvicted:

@@ -22,7 +22,9 @@ const defaultContainerAnnotation = "kubectl.kubernetes.io/default-container"
 // Observation is what one version of a Pod shows. For one that belongs to no Job, only UID and Version are set.
 type Observation struct {
 	state.Pod
-	JobUID, Namespace, Version string
+	// JobUID is the PodKey of its run, and Kind the name of that run's kind.
+	JobUID, Kind string
+	Namespace, Version string
 	CreatedAt                  time.Time
 	// StoppedAt is when its deletion began, and EndedAt when it reached its last phase.
 	StoppedAt, EndedAt time.Time
@@ -44,15 +46,19 @@ func (o *Observation) MayBeStuck() bool {
 	return o.Waiting != nil || len(o.Containers) > 0 || len(o.Failures) > 0 || o.Busy.Init || o.Uncounted
 }
 
-// Read cuts a Pod down. Without withLogs, it keeps no text that may have come from a log.
+// Read cuts a Job's Pod down. Without withLogs, it keeps no text that may have come from a log.
 func Read(in *corev1.Pod, withLogs bool) Observation {
-	observed := Observation{Pod: state.Pod{UID: string(in.UID)}, Version: in.ResourceVersion}
 	owner := metav1.GetControllerOfNoCopy(in)
 	isOfJob := owner != nil && owner.Kind == "Job" && owner.APIVersion == batchv1.SchemeGroupVersion.String()
 	if !isOfJob {
-		return observed
+		return Observation{Pod: state.Pod{UID: string(in.UID)}, Version: in.ResourceVersion}
 	}
-	observed.JobUID, observed.Namespace, observed.Name, observed.Node = string(owner.UID), in.Namespace, in.Name, in.Spec.NodeName
+	return ReadFor(string(owner.UID), in, withLogs)
+}
+
+// ReadFor is Read for a Pod of the run that has this PodKey.
+func ReadFor(podKey string, in *corev1.Pod, withLogs bool) Observation {
+	observed := Observation{Pod: state.Pod{UID: string(in.UID), Name: in.Name, Node: in.Spec.NodeName}, JobUID: podKey, Namespace: in.Namespace, Version: in.ResourceVersion}
 	observed.Index, observed.CreatedAt = clip.Bytes.Head(in.Annotations[batchv1.JobCompletionIndexAnnotation], scrub.MaxNameBytes), TimeOf(&in.CreationTimestamp)
 	observed.DefaultContainer = clip.Bytes.Head(in.Annotations[defaultContainerAnnotation], scrub.MaxNameBytes)
 	observed.Succeeded = in.Status.Phase == corev1.PodSucceeded

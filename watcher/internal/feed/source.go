@@ -40,6 +40,26 @@ type Source[O metav1.Object] struct {
 	keep      func(O) bool
 }
 
+// Untyped lets collections of different types go to one handler.
+func Untyped[O metav1.Object](s Source[O]) Source[metav1.Object] {
+	untyped := Source[metav1.Object]{Watch: s.Watch, watchTime: s.watchTime}
+	untyped.List = func(ctx context.Context, opts metav1.ListOptions) (Page[metav1.Object], error) {
+		typed, err := s.List(ctx, opts)
+		page := Page[metav1.Object]{ListMeta: typed.ListMeta, LargestBytes: typed.LargestBytes}
+		for _, object := range typed.Items {
+			page.Items = append(page.Items, object)
+		}
+		return page, err
+	}
+	if s.keep != nil {
+		untyped.keep = func(object metav1.Object) bool {
+			typed, ok := object.(O)
+			return ok && s.keep(typed)
+		}
+	}
+	return untyped
+}
+
 // Lasting has each watch last for d.
 func (s Source[O]) Lasting(d time.Duration) Source[O] {
 	s.watchTime = d

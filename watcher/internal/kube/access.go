@@ -10,6 +10,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/jobherald/jobherald/config"
 )
 
 // The checks make the real requests, as dry runs where they would write. An access review would be
@@ -46,8 +48,8 @@ var (
 func (r Permission) Explain(err error, namespace string) error {
 	_, answered := errors.AsType[*apierrors.StatusError](err)
 	switch {
-	case err == nil:
-		return nil
+	case err == nil, errors.Is(err, ErrNotInstalled), errors.Is(err, errUnserved):
+		return err
 	case isOverQuota(err):
 		return fmt.Errorf("%w; raise the limit on %s in that ResourceQuota, in namespace %s", err, r.Resource, namespace)
 	case apierrors.IsForbidden(err) && !LacksPermission(err):
@@ -83,7 +85,7 @@ func isOverQuota(err error) bool {
 func (c *Cluster) CheckJobs(ctx context.Context, namespaces []string) error {
 	var refusals []error
 	for _, namespace := range namespaces {
-		err := c.CheckJobsIn(ctx, namespace)
+		err := c.CheckRunsIn(ctx, nil, namespace)
 		if !apierrors.IsForbidden(err) {
 			return ReadJobs.Explain(err, namespace)
 		}
@@ -92,11 +94,11 @@ func (c *Cluster) CheckJobs(ctx context.Context, namespaces []string) error {
 	return errors.Join(refusals...)
 }
 
-// CheckJobsIn returns the error, not explained, if Jobs cannot be listed or watched in namespace.
-func (c *Cluster) CheckJobsIn(ctx context.Context, namespace string) error {
+// CheckRunsIn returns the error, not explained, if a workload's runs, or Jobs for nil, cannot be listed or watched in namespace.
+func (c *Cluster) CheckRunsIn(ctx context.Context, described *config.Workload, namespace string) error {
 	ctx, cancel := context.WithTimeout(ctx, RequestTimeout)
 	defer cancel()
-	jobs := c.Jobs(namespace)
+	jobs := c.Runs(described, namespace)
 	page, err := jobs.List(ctx, metav1.ListOptions{Limit: 1})
 	if err != nil {
 		return err

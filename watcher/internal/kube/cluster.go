@@ -11,12 +11,16 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/dynamic"
 	batchclient "k8s.io/client-go/kubernetes/typed/batch/v1"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 
 	"github.com/jobherald/jobherald/watcher/internal/feed"
 	"github.com/jobherald/jobherald/watcher/internal/podlog"
+	"github.com/jobherald/jobherald/config"
 )
 
 // client-go's default of 5 requests a second would slow a list, or the load of a large backlog, to a crawl.
@@ -37,23 +41,36 @@ type Cluster struct {
 	Pods     func(namespace string) feed.Source[*corev1.Pod]
 	Events   func(namespace string) feed.Source[*corev1.Event]
 	Quotas   func(namespace string) feed.Source[*corev1.ResourceQuota]
+	// Objects is a collection of any other type.
+	Objects func(t config.ObjectType, namespace string) feed.Source[*unstructured.Unstructured]
 	Logs     podlog.Opener
 	// Namespace reads one.
 	Namespace func(ctx context.Context, name string) (*corev1.Namespace, error)
+
+	kinds *catalog
 }
 
 // Connect makes the clients. They call onAnswer at each answer from the API server.
 func Connect(base *rest.Config, onAnswer func()) (Cluster, error) {
-	config := rest.CopyConfig(base)
-	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return answerObserver{next, onAnswer} })
-	config.QPS, config.Burst = ClientQPS, ClientBurst
-	batch, err := batchclient.NewForConfig(config)
+	limited := rest.CopyConfig(base)
+	limited.Wrap(func(next http.RoundTripper) http.RoundTripper { return answerObserver{next, onAnswer} })
+	limited.QPS, limited.Burst = ClientQPS, ClientBurst
+	batch, err := batchclient.NewForConfig(limited)
 	if err != nil {
 		return Cluster{}, err
 	}
-	core, err := coreclient.NewForConfig(config)
+	untyped, err := dynamic.NewForConfig(limited)
+	if err != nil {
+		return Cluster{}, err
+	}
+	discoverer, err := discovery.NewDiscoveryClientForConfig(limited)
+	if err != nil {
+		return Cluster{}, err
+	}
+	kinds := &catalog{client: discoverer.RESTClient(), answers: map[config.ObjectType]answer{}}
+	core, err := coreclient.NewForConfig(limited)
 	return Cluster{
-		Config: config,
+		Config: limited, Objects: objects(untyped, kinds), kinds: kinds,
 		Jobs: func(namespace string) feed.Source[*batchv1.Job] {
 			client := batch.Jobs(namespace)
 			return feed.Source[*batchv1.Job]{Watch: client.Watch, List: paged(client.List,

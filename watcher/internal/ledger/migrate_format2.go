@@ -7,7 +7,7 @@ import "github.com/jobherald/jobherald/watcher/internal/state"
 func migrateFormat2(saved *state.State) {
 	for uid, entry := range saved.Jobs {
 		// The API server gives each Job a backoffLimit. A record without one also lacks its init containers and some annotations.
-		if entry.Job.BackoffLimit != nil {
+		if entry.Job.BackoffLimit != nil || entry.Job.Workload != nil {
 			continue
 		}
 		markForRereading(saved.Cursors, entry.Job.Namespace)

@@ -124,6 +124,9 @@ func (s *Summary) markGone(isGone func(podName string) bool) {
 
 // dropLogText is for what was saved while watch.logLines was on.
 func (s *Summary) dropLogText() {
+	if s.Child != nil && s.Child.Cause.LogTail != "" {
+		s.Child = nil // its sentence may quote the log too
+	}
 	for i := range s.Failures {
 		failure := &s.Failures[i]
 		failure.Cause.LogTail = ""

@@ -35,7 +35,7 @@ func (l *Listing) Add(page []diagnose.Observation) {
 		if observed.Succeeded && !observed.Stopping {
 			l.succeededAt[observed.JobUID] = clock.Later(l.succeededAt[observed.JobUID], observed.EndedAt)
 		}
-		isPlainSuccess := observed.Succeeded && observed.Restarts == 0 && observed.Suspect == nil && !observed.Uncounted
+		isPlainSuccess := observed.Succeeded && observed.Restarts == 0 && observed.Suspect == nil && !observed.Uncounted && observed.Kind == "" // a step's may follow a failed try
 		wasUnfinished := l.store.JobOf(observed.UID) != ""
 		if !isPlainSuccess || wasUnfinished || l.bearsOnResult(observed) {
 			l.observed = append(l.observed, new(*observed))

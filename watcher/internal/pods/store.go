@@ -1,5 +1,5 @@
 // Package pods keeps what the Pods of each Job have shown: those that have not ended, the latest failures, and what was read from their logs.
-// That is kept apart from the Job, under its UID, because either watch may be ahead of the other. It does no I/O and reads no clock.
+// That is kept apart from the Job, under its PodKey, because either watch may be ahead of the other. It does no I/O and reads no clock.
 package pods
 
 import (
@@ -24,7 +24,7 @@ type Jobs interface {
 	MayWantResult(job *state.Job) bool
 }
 
-// Store holds a Summary for each Job, by the Job's UID.
+// Store holds a Summary for each Job. It calls the Job's PodKey its UID, which that is for all but the workloads of other kinds.
 type Store struct {
 	summaries map[string]*state.PodSummary
 	// jobUIDs holds the Job's UID, by that of each unfinished Pod.
@@ -41,7 +41,7 @@ func NewStore(saved map[string]*state.PodSummary, settings *config.Watch) *Store
 		for _, pod := range summary.Unfinished {
 			s.jobUIDs[pod.UID] = uid
 		}
-		if settings.LogLines == 0 && len(summary.Failures) > 0 {
+		if settings.LogLines == 0 && (len(summary.Failures) > 0 || summary.Child != nil) {
 			s.edit(uid).dropLogText()
 		}
 	}
@@ -93,7 +93,7 @@ func (s *Store) Observe(jobs Jobs, kind watch.EventType, observed diagnose.Obser
 func (s *Store) observe(jobs Jobs, observed diagnose.Observation, how change) {
 	job := jobs.Get(observed.JobUID)
 	if job != nil {
-		observed.JobUID, observed.Namespace = job.UID, job.Namespace // so that the text is in memory once
+		observed.JobUID, observed.Namespace = job.PodKey(), job.Namespace // so that the text is in memory once
 		how.failedIndexes = job.FailedIndexes
 		if job.RunsAllIndexes && job.Succeeded == 0 {
 			how.runTogether = *job.Completions
@@ -102,7 +102,7 @@ func (s *Store) observe(jobs Jobs, observed diagnose.Observation, how change) {
 	how.readsProgress = s.readsProgress
 	how.keepsResult = observed.Succeeded && (job == nil || jobs.MayWantResult(job))
 	summary := s.edit(observed.JobUID)
-	summary.Namespace = observed.Namespace
+	summary.Namespace, summary.Kind = observed.Namespace, observed.Kind
 	summary.observe(observed, how)
 	if how.gone || !observed.EndedAt.IsZero() {
 		delete(s.jobUIDs, observed.UID)

@@ -17,16 +17,22 @@ const lateCreation = time.Minute
 // Cursor returns how far a watch has come.
 func (r *Roster) Cursor(watch string) state.Cursor { return r.cursors[watch] }
 
-// Cursors returns those of all watches, by namespace; "" is the watch on all.
+// Cursors returns those of all watches.
 func (r *Roster) Cursors() map[string]state.Cursor { return maps.Clone(r.cursors) }
 
-// WatchOf names the watch that sees the objects of namespace.
-func (r *Roster) WatchOf(namespace string) string {
-	if _, own := r.cursors[namespace]; own {
-		return namespace
+// WatchOn names the watch that shows the runs of a kind in namespace.
+func (r *Roster) WatchOn(kind, namespace string) string {
+	if _, own := r.cursors[namespace]; !own {
+		namespace = ""
 	}
-	return ""
+	return state.WatchOn(kind, namespace)
 }
+
+// WatchOf names the watch that shows a run.
+func (r *Roster) WatchOf(job *state.Job) string { return r.WatchOn(job.Kind(), job.Namespace) }
+
+// Reset is for a watch whose kind the cluster does not have. Whatever a later list shows is news.
+func (r *Roster) Reset(watch string) { r.cursors[watch] = state.Cursor{Digest: r.cursors[watch].Digest} }
 
 // Advance moves a watch on Jobs to version, at which it showed a Job that was created at this time.
 // It reports whether that is the newest so far, so that fewer Jobs are recent.
@@ -37,7 +43,7 @@ func (r *Roster) Advance(watch, version string, created time.Time) (isNewest boo
 	if isNewest = created.After(cursor.Newest); isNewest {
 		cursor.Newest = created
 		maps.DeleteFunc(r.finished, func(_ string, f state.Finished) bool {
-			return state.Sees(watch, f.Namespace) && !isRecent(cursor, f.CreatedAt)
+			return state.Shows(watch, f.Kind, f.Namespace) && !isRecent(cursor, f.CreatedAt) && !f.IsLasting()
 		})
 	}
 	r.cursors[watch] = cursor
@@ -76,7 +82,7 @@ func isRecent(c state.Cursor, created time.Time) bool {
 // PredatesScope reports whether this version of the Job came before it was to be reported. A Job that is known
 // before the first list has been salvaged from a lost state, and so its changes are news.
 func (r *Roster) PredatesScope(job *state.Job, isKnown bool) bool {
-	cursor := r.cursors[r.WatchOf(job.Namespace)]
+	cursor := r.cursors[r.WatchOf(job)]
 	isSalvaged := isKnown && !hasPast(cursor)
 	return wasOutOfScope(cursor, job) && !isSalvaged
 }
@@ -99,7 +105,7 @@ func isAfter(version, other string) bool {
 	return err == nil && order > 0
 }
 
-// IsToCome reports whether the watch that sees the namespace has yet to give the verdict of a Job that has ended at this version.
-func (r *Roster) IsToCome(namespace, uid, version string) bool {
-	return r.jobs[uid] != nil || isAfter(version, r.cursors[r.WatchOf(namespace)].Version)
+// IsToCome reports whether the watch has yet to give the verdict of a Job that has ended at this version.
+func (r *Roster) IsToCome(watch, uid, version string) bool {
+	return r.jobs[uid] != nil || isAfter(version, r.cursors[watch].Version)
 }

@@ -48,16 +48,18 @@ func (l *Listing) Add(page []*state.Job) {
 	for _, job := range page {
 		l.newest = clock.Later(l.newest, job.CreatedAt)
 		before, isTracked := l.roster.jobs[job.UID]
-		_, isReported := l.roster.finished[job.UID]
-		mayBeNews := job.Ending == nil || isRecent(cursor, job.CreatedAt) && !wasOutOfScope(cursor, job)
 		isUnchanged := isTracked && before.Job.Version == job.Version
 		switch {
 		case isUnchanged && areRecordsWhole:
 			l.jobs[before.Job.UID] = listed{before.Job, true} // so that an unchanged Job is not in memory twice
-		case isTracked, mayBeNews && !isReported:
-			l.jobs[job.UID] = listed{job, isTracked}
+		case isTracked:
+			l.jobs[job.UID] = listed{job, true}
 		default:
-			l.finished[job.UID] = markOf(job)
+			if run, isNews := l.recognize(job, cursor); isNews {
+				l.jobs[job.UID] = listed{run, false}
+			} else {
+				l.finished[job.UID] = l.roster.markOf(run)
+			}
 		}
 	}
 	if len(l.finished) > 2*l.finishedAfterPruning { // at each page, a long list would take quadratic time
@@ -65,16 +67,31 @@ func (l *Listing) Add(page []*state.Job) {
 	}
 }
 
+// recognize is for an object that is not tracked. It returns the run that the object is at, and whether the rules have yet to see that.
+func (l *Listing) recognize(job *state.Job, cursor state.Cursor) (run *state.Job, isNews bool) {
+	_, isReported := l.roster.finished[job.UID]
+	isNew := isRecent(cursor, job.CreatedAt)
+	// The watch would have tracked it, so it has ended, even if a later stage hides that.
+	wasSeenToEnd := job.Workload != nil && cursor.Version != "" && !isNew
+	switch {
+	case isReported, wasSeenToEnd:
+		return l.roster.Recognize(job)
+	case job.Ending == nil:
+		return job, true
+	}
+	return job, isNew && !wasOutOfScope(cursor, job) && !workload.IsOldNews(job)
+}
+
 func (l *Listing) prune() {
 	cursor := state.Cursor{Newest: clock.Later(l.roster.cursors[l.watch].Newest, l.newest)}
-	maps.DeleteFunc(l.finished, func(_ string, f state.Finished) bool { return !isRecent(cursor, f.CreatedAt) })
+	maps.DeleteFunc(l.finished, func(_ string, f state.Finished) bool { return !isRecent(cursor, f.CreatedAt) && !f.IsLasting() })
 	l.finishedAfterPruning = len(l.finished)
 }
 
 // Vanished returns the tracked Jobs that the list lacks.
 func (l *Listing) Vanished() (entries []*state.TrackedJob) {
 	for uid, entry := range l.roster.jobs {
-		if _, isListed := l.jobs[uid]; !isListed && state.Sees(l.watch, entry.Job.Namespace) {
+		if _, isListed := l.jobs[uid]; !isListed && state.Shows(l.watch, entry.Job.Kind(), entry.Job.Namespace) {
 			entries = append(entries, entry)
 		}
 	}
@@ -87,7 +104,7 @@ func (l *Listing) Missed(version string, attested map[string]*state.Ending) iter
 	r := l.roster
 	r.DateScopeChange(l.watch, version)
 	order := l.inOrder(attested)
-	maps.DeleteFunc(r.finished, func(_ string, f state.Finished) bool { return state.Sees(l.watch, f.Namespace) })
+	maps.DeleteFunc(r.finished, func(_ string, f state.Finished) bool { return state.Shows(l.watch, f.Kind, f.Namespace) })
 	l.prune()
 	maps.Copy(r.finished, l.finished)
 	return func(yield func(rules.Sighting) bool) {
@@ -112,7 +129,7 @@ func (l *Listing) take(next turn, attested *state.Ending) (seen rules.Sighting, 
 	case next.gone:
 		seen = rules.Sighting{Job: entry.Job, Gone: true, Vanished: entry.Job.Ending == nil, Attested: attested}
 	case job.wasTracked && !isTracked:
-		l.roster.finished[next.uid] = markOf(job.Job)
+		l.roster.finished[next.uid] = l.roster.markOf(job.Job)
 		return seen, false
 	default:
 		seen.Job = job.Job
@@ -173,15 +190,18 @@ func lastChange(j *state.Job) time.Time {
 // Reread replaces the records of the Jobs that have not changed since they were saved. The watch will show the others.
 func (r *Roster) Reread(page []*state.Job) {
 	for _, job := range page {
-		if entry := r.jobs[job.UID]; entry != nil && entry.Job.Version == job.Version {
-			r.jobs[job.UID] = &state.TrackedJob{Job: workload.Continuing(job, entry.Job), Reported: entry.Reported}
+		switch entry := r.jobs[job.UID]; {
+		case entry != nil && entry.Job.Version == job.Version:
+			r.set(job.UID, &state.TrackedJob{Job: workload.Continuing(job, entry.Job), Reported: entry.Reported})
+		case entry == nil && !isAfter(job.Version, r.cursors[r.WatchOf(job)].Version):
+			r.Remark(workload.InRound(job, r.finished[job.UID].Rerun))
 		}
 	}
 }
 
-// FinishRereading follows the last page for Reread.
-func (r *Roster) FinishRereading(watch string) {
+// FinishRereading follows the last page for Reread, or a list. The watch's records are then by the description that has this digest.
+func (r *Roster) FinishRereading(watch, digest string) {
 	cursor := r.cursors[watch]
-	cursor.Reread = false
+	cursor.Reread, cursor.Digest = false, digest
 	r.cursors[watch] = cursor
 }

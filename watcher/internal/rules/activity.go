@@ -23,6 +23,9 @@ func (s *Observation) doing() string {
 	if refusal := s.refusal(); refusal != nil {
 		return diagnose.ExplainWaiting(refusal, state.Pod{}).Sentence
 	}
+	if child := s.Children.Stuck; child != nil {
+		return child.Explain().Sentence
+	}
 	working := 0
 	for i := range s.Pods.Unfinished {
 		pod := &s.Pods.Unfinished[i]
@@ -38,7 +41,7 @@ func (s *Observation) doing() string {
 	switch {
 	case working > 1:
 		return fmt.Sprintf("running in %d Pods", working)
-	case working == 1, hasUnseenPods:
+	case working == 1, hasUnseenPods, hasNoPods && s.isWorkload() && s.isRunning():
 		return "running"
 	case s.Pods.LastFailure(func(f *state.FailedAttempt) bool { return f.Retry == 0 && !f.IsDeletion() }) != nil:
 		return "an attempt has failed"

@@ -55,7 +55,7 @@ func (s *Observation) crashLoop() (crashLoop, bool) {
 		}
 	}
 	// Where all indexes run together, the others may be running only because they wait for the one that keeps failing.
-	onlyThatIndex := s.Job.RunsAllIndexes && loop.ofIndex >= crashLoopFailures
+	onlyThatIndex := (s.Job.RunsAllIndexes || s.isWorkload() && s.needsAllPods()) && loop.ofIndex >= crashLoopFailures
 	for i := range s.Pods.Unfinished {
 		if pod := &s.Pods.Unfinished[i]; !onlyThatIndex || pod.Index == loop.last.Index {
 			loop.addAttempt(pod)
@@ -88,7 +88,7 @@ func (l *crashLoop) outlastsAt(atLeast time.Duration) time.Time {
 func (s *Observation) crashLoopBlocker(grace time.Duration) (blocker, bool) {
 	loop, isFailing := s.crashLoop()
 	keepsFailing := isFailing && loop.Failures >= crashLoopFailures && s.Feeds.Of(PodFeed) != Refused
-	if !keepsFailing || s.Job.Decided != nil {
+	if !keepsFailing || s.Job.Decided != nil || s.isWorkload() && !s.restartsInPlace(loop.last) {
 		return blocker{}, false
 	}
 	if loop.SucceededAt.IsZero() { // none of its earlier rounds has got it anywhere
@@ -104,7 +104,7 @@ func (s *Observation) crashLoopBlocker(grace time.Duration) (blocker, bool) {
 		return blocker{}, false
 	}
 	reportAt := clock.Later(due, loop.last.At)
-	if soonFailsByItself := s.triesLeft(&loop) <= workload.DefaultBackoffLimit; soonFailsByItself {
+	if soonFailsByItself := !s.isWorkload() && s.triesLeft(&loop) <= workload.DefaultBackoffLimit; soonFailsByItself {
 		if s.uncountedFailures(&loop) < crashLoopFailures {
 			return blocker{}, false
 		}

@@ -20,7 +20,7 @@ func (s *Observation) initBlocker(pod *state.Pod, grace time.Duration) (blocker,
 	if !runsInit {
 		return blocker{}, false
 	}
-	isOwn, used := slices.Contains(s.Job.InitContainers, busy.Container), s.stall.For
+	isOwn, used := s.isOwnInit(busy.Container), s.stall.For
 	if isOwn {
 		expected, isSet := s.Annotations.ExpectedDurationSet()
 		if isSet && expected == 0 { // the Job may take any time
@@ -36,4 +36,9 @@ func (s *Observation) initBlocker(pod *state.Pod, grace time.Duration) (blocker,
 		obstacle: state.InitContainer, onset: busy.Since, reportAt: busy.Since.Add(grace), grace: grace, mayBeWork: isOwn,
 		explain: func() diagnose.Explanation { return diagnose.ExplainInitContainer(*pod, isOwn) },
 	}, true
+}
+
+// isOwnInit holds for each of a workload's, since nothing says which its template has.
+func (s *Observation) isOwnInit(container string) bool {
+	return s.isWorkload() || slices.Contains(s.Job.InitContainers, container)
 }

@@ -14,9 +14,9 @@ const sidecarGrace = 30 * time.Second
 
 func hasFailed(c state.Container) bool { return c.ExitCode != 0 }
 
-// sidecarBlocker finds a Pod whose work is over, and that other containers keep alive.
+// sidecarBlocker finds a Pod whose work is over, and that other containers keep alive. Another kind's controller has helpers of its own, and stops them.
 func (s *Observation) sidecarBlocker(pod *state.Pod, grace time.Duration) (blocker, bool) {
-	if len(pod.Containers) == 0 || pod.Stopping {
+	if len(pod.Containers) == 0 || pod.Stopping || s.isWorkload() {
 		return blocker{}, false
 	}
 	isMain := s.mainContainersOf(pod.DefaultContainer, func(name string) bool {

@@ -16,6 +16,8 @@ const unexplainedGrace = 2 * time.Minute
 type blocker struct {
 	obstacle        state.Obstacle
 	onset, reportAt time.Time
+	// endsAt is set if time alone will end it.
+	endsAt time.Time
 	// grace is for how long, besides, nothing else in the Job must have moved.
 	grace time.Duration
 	// mayBeWork means that its Pod counts as working until reportAt.
@@ -36,7 +38,7 @@ type blockerSummary struct {
 func (s *blockerSummary) add(b blocker, seen *Observation, reported state.Obstacle) {
 	// Once reported, it lasts while other Pods come and go. Otherwise each of them would end the alarm, and start it again.
 	s.persists = s.persists || b.obstacle == reported && !seen.Now.Before(b.reportAt)
-	b.reportAt = clock.Later(b.reportAt, seen.Pods.MovedAt.Add(b.grace))
+	b.reportAt, s.nextReviewAt = clock.Later(b.reportAt, seen.Pods.MovedAt.Add(b.grace)), clock.EarlierSet(s.nextReviewAt, b.endsAt)
 	if seen.Now.Before(b.reportAt) {
 		s.nextReviewAt = clock.EarlierSet(s.nextReviewAt, b.reportAt)
 	} else if s.first == nil || b.reportAt.Before(s.first.reportAt) {
@@ -68,6 +70,9 @@ func findBlockers(seen *Observation, status *state.Stuck) blockerSummary {
 	if b, found := seen.uncountedBlocker(grace); found {
 		s.add(b, seen, status.Obstacle)
 	}
+	if b, found := seen.childBlocker(grace); found {
+		s.add(b, seen, status.Obstacle)
+	}
 	// This comes last, because whatever holds up the next attempt is what a person must mend first.
 	if s.first == nil && !s.persists {
 		if b, found := seen.crashLoopBlocker(grace); found {
@@ -83,7 +88,9 @@ func findBlockers(seen *Observation, status *state.Stuck) blockerSummary {
 func (s *blockerSummary) reviewReported(seen *Observation, status *state.Stuck, working bool) {
 	// A Job that was refused a Pod shows that it has got one, even if the watcher may not read Pods.
 	hasUnseenPod := seen.Feeds.Of(PodFeed) == Refused && status.Obstacle == state.PodCreation && seen.Job.Active > 0
-	s.moves = working || seen.Pods.FinishedAt.After(status.Onset) || hasUnseenPod
+	// Between its steps, and beside its children, a workload has no Pod to show that it moves.
+	hasNothingWaiting := seen.isWorkload() && len(seen.Pods.Unfinished) == 0 && (seen.seesPods() || seen.Job.Workload.PodKey == "")
+	s.moves = working || seen.Pods.FinishedAt.After(status.Onset) || hasUnseenPod || hasNothingWaiting
 	switch status.Obstacle {
 	case state.PodNotCounted:
 		s.moves = s.moves && seen.Pods.Uncounted == nil && seen.Job.Decided == nil
@@ -106,6 +113,9 @@ func (s *Observation) runningBlocker(pod *state.Pod, grace time.Duration) (block
 
 // needsAllPods reports whether the Job's Pods may be of no use until all of them run. Once an index has succeeded, that is disproved.
 func (s *Observation) needsAllPods() bool {
+	if s.isWorkload() {
+		return s.Job.Workload.NeedsAllPods
+	}
 	return s.Job.RunsAllIndexes && s.Job.Succeeded == 0 && s.Pods.CurrentStreak().SucceededAt.IsZero()
 }
 
@@ -140,7 +150,7 @@ func (s *Observation) podBlocker(pod *state.Pod, grace time.Duration, othersMove
 		grace = max(grace, unexplainedGrace)
 	}
 	grace = graceLeft(grace, s.stall.For)
-	return blocker{obstacle: waiting.Obstacle, onset: waiting.Since, reportAt: from.Add(grace), grace: grace, explain: explainWait(&waiting, pod, isPartialStart)}, true
+	return blocker{obstacle: waiting.Obstacle, onset: waiting.Since, reportAt: from.Add(grace), grace: grace, explain: explainWait(&waiting, pod, isPartialStart && !s.isWorkload())}, true
 }
 
 func explainWait(waiting *state.Waiting, pod *state.Pod, isPartialStart bool) func() diagnose.Explanation {
@@ -171,6 +181,9 @@ func (s *Observation) refusalBlocker(status *state.Stuck, grace time.Duration) (
 // refusal returns why the Job, which has too few Pods to get anywhere, cannot create one, or nil.
 func (s *Observation) refusal() *state.Waiting {
 	warning, found := s.Warnings[s.Job.UID]
+	if !found || s.isWorkload() {
+		return nil
+	}
 	since := clock.Later(clock.Later(s.Job.CreatedAt, s.Job.StartedAt), s.Pods.EndedAt)
 	needed := 1
 	if s.needsAllPods() {
@@ -178,7 +191,7 @@ func (s *Observation) refusal() *state.Waiting {
 	}
 	// Without its Pods, nothing tells an old refusal from a new one once the Job has had any.
 	hadUnseenPods := (s.Pods.CreatedAt.IsZero() || s.Feeds.Of(PodFeed) == Refused) && s.Job.Succeeded+s.Job.Failed > 0
-	isRefusedNow := found && !warning.Last.Before(since) && !hadUnseenPods
+	isRefusedNow := !warning.Last.Before(since) && !hadUnseenPods
 	hasEnoughPods := max(int(s.Job.Active), len(s.Pods.Unfinished)) >= needed
 	if !isRefusedNow || hasEnoughPods {
 		return nil

@@ -2,7 +2,6 @@ package rules
 
 import (
 	"regexp"
-	"slices"
 	"strings"
 	"time"
 
@@ -33,7 +32,11 @@ func (s *Observation) explain(attempt *state.FailedAttempt) diagnose.Explanation
 	if attempt.Probe != "" {
 		return diagnose.ExplainProbeKill(&failure, attempt.Probe)
 	}
-	return diagnose.ExplainFailure(&failure)
+	explanation := diagnose.ExplainFailure(&failure)
+	if s.isWorkload() {
+		explanation.Cause.Hint = diagnose.WithoutJobAdvice(explanation.Cause.Hint)
+	}
+	return explanation
 }
 
 // isAboutToLose reports whether the Job's end takes the Pod with it: the Job controller deletes those that have not ended, and a TTL all.
@@ -42,11 +45,11 @@ func (s *Observation) isAboutToLose(podName string) bool {
 	switch {
 	case s.isDeleted(), s.Vanished:
 		return true
-	case job.Ending == nil:
+	case job.Ending == nil, s.isWorkload():
 		return false
 	}
 	hasBriefTTL := job.TTLSeconds != nil && *job.TTLSeconds <= briefTTLSeconds
-	return hasBriefTTL || slices.ContainsFunc(s.Pods.Unfinished, func(pod state.Pod) bool { return pod.Name == podName })
+	return hasBriefTTL || s.isUnfinished(podName)
 }
 
 // mayLearnOfHook reports whether an Event may be still to come that blames the failure on a postStart hook.
@@ -58,6 +61,9 @@ func (s *Observation) mayLearnOfHook(attempt *state.FailedAttempt, foundEnded bo
 
 // findRootCause returns the failure that best explains how the Job ended, or nil.
 func findRootCause(seen *Observation, ending *state.Ending) *state.FailedAttempt {
+	if seen.isWorkload() {
+		return seen.lastFailedStep(ending)
+	}
 	isOwn := func(f *state.FailedAttempt) bool { return !f.IsDeletion() }
 	preferences := []func(*state.FailedAttempt) bool{
 		func(f *state.FailedAttempt) bool {
@@ -88,8 +94,10 @@ func shouldWaitForCause(seen *Observation, rootCause *state.FailedAttempt, found
 	switch podFeed := seen.Feeds.Of(PodFeed); {
 	case !seen.mayWait(), podFeed == Refused:
 		return false
-	case seen.awaitsNamespace(), mayLearnMore:
+	case seen.awaitsNamespace(), mayLearnMore, rootCause == nil && seen.Children.MayFail && seen.Children.standingFailure() == nil:
 		return true
+	case seen.isWorkload() && seen.Job.Workload.PodKey == "":
+		return false
 	case podFeed == Behind:
 		return rootCause == nil || seen.Pods.HasLivePods()
 	case foundEnded: // it ended a while ago, so its Pods will not change any more
@@ -101,6 +109,9 @@ func shouldWaitForCause(seen *Observation, rootCause *state.FailedAttempt, found
 
 // explainFailure returns nil if nothing is known beyond the Job's condition.
 func explainFailure(seen *Observation, ending *state.Ending, rootCause *state.FailedAttempt) *diagnose.Explanation {
+	if seen.isWorkload() {
+		return explainWorkloadFailure(seen, ending, rootCause)
+	}
 	var explanation diagnose.Explanation
 	indexes, fatal := seen.Job.FailedIndexes, fatalCondition.FindStringSubmatch(ending.Message)
 	switch {

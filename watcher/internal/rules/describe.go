@@ -11,6 +11,7 @@ import (
 	"github.com/jobherald/jobherald/watcher/event"
 	"github.com/jobherald/jobherald/watcher/internal/diagnose"
 	"github.com/jobherald/jobherald/watcher/internal/scrub"
+	"github.com/jobherald/jobherald/watcher/internal/workload"
 )
 
 const maxEventBytes = 64 << 10
@@ -27,7 +28,7 @@ func Describe(cluster string, found Finding, seen *Observation, standing Standin
 	data := event.Data{
 		Cluster: cluster, Reason: found.Reason, Message: found.Message, Evidence: found.evidence, Truncated: job.Truncated || found.result.Truncated,
 		Job: &event.Job{
-			Namespace: job.Namespace, Name: job.Name, UID: job.UID,
+			APIVersion: event.JobAPIVersion, Kind: job.Noun(), Namespace: job.Namespace, Name: job.Name, UID: job.UID, Run: job.Round().Rerun, Child: job.Parent != nil,
 			Labels: job.Labels, Annotations: job.IncludedAnnotations, Owner: job.Owner,
 			Outcome: event.OutcomeUnfinished, CreatedAt: job.CreatedAt, StartedAt: job.StartedAt,
 			Completions: job.Completions, Active: job.Active, Succeeded: job.Succeeded, Failed: job.Failed, Restarts: seen.Pods.Restarts,
@@ -35,17 +36,23 @@ func Describe(cluster string, found Finding, seen *Observation, standing Standin
 		CronJob: standing.CronJob, Series: standing.Series,
 		Progress: found.progress, Severity: found.severity, Anomaly: found.anomaly, Result: found.result.Text,
 	}
+	if job.Workload != nil {
+		data.Job.APIVersion = job.Workload.APIVersion
+	}
+	if data.Job.Child {
+		data.Severity = event.SeverityInfo
+	}
 	if ending := found.verdict; ending != nil {
 		data.Job.Outcome, data.Job.FinishedAt = ending.Outcome, ending.At.UTC().Truncate(time.Second)
 		if !ending.At.IsZero() && !job.StartedAt.IsZero() {
 			data.Job.DurationSeconds = new(int64(max(ending.At.Sub(job.StartedAt), 0) / time.Second))
 		}
 	}
-	data.Summary = "Job " + job.Namespace + "/" + job.Name + " " + predicate(found, data.Job)
+	data.Summary = job.Noun() + " " + job.Namespace + "/" + job.Name + " " + predicate(found, data.Job, workload.EndedByItself(job))
 	if found.remark != "" {
 		data.Summary += "; " + found.remark
 	}
-	e := event.New(job.UID+"_"+found.key, found.Type, cmp.Or(found.At, seen.Now), data)
+	e := event.New(job.RunUID()+"_"+found.key, found.Type, cmp.Or(found.At, seen.Now), data)
 	if found.explanation != nil {
 		e.Data.Cause = new(found.explanation.Cause)
 	}
@@ -55,7 +62,7 @@ func Describe(cluster string, found Finding, seen *Observation, standing Standin
 	return event.Notice{Event: e, Hints: seen.Annotations.Hints()}
 }
 
-func predicate(found Finding, job *event.Job) string {
+func predicate(found Finding, job *event.Job, endedByItself bool) string {
 	var after, source string
 	if job.DurationSeconds != nil {
 		after = " after " + (time.Duration(*job.DurationSeconds) * time.Second).String()
@@ -78,8 +85,14 @@ func predicate(found Finding, job *event.Job) string {
 	case event.JobFailed:
 		return "failed" + after + diagnose.Because(why) + source
 	case event.JobAborted:
+		if endedByItself {
+			return "was stopped" + after + diagnose.Because(found.Message)
+		}
 		return "was deleted" + after + " without finishing" + diagnose.Because(why)
 	case event.JobLost:
+		if found.Reason == reasonUnclear {
+			return "was deleted, and jobherald could not read how it ended" + diagnose.Because(why)
+		}
 		return "vanished while jobherald could not watch, and left no record of how it ended" + diagnose.Because(why)
 	case event.JobRetrying, event.JobStuck, event.JobOverdue:
 		return "is " + strings.TrimPrefix(found.Type.Short(), "job.") + diagnose.Because(why)

@@ -10,7 +10,7 @@ import (
 // ReleaseDelay keeps timers waiting a little longer, for a feed that took a slow replay for a finished one.
 const ReleaseDelay = 500 * time.Millisecond
 
-// Feed is one of the kinds of object that are watched in a namespace.
+// Feed is one of the kinds of object that are watched in a namespace. For a workload, JobFeed is that on its kind, and CronJobFeed that on its schedules.
 type Feed int
 
 // The feeds.

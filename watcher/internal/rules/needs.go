@@ -24,7 +24,7 @@ func (s *Observation) needs() Needs {
 	needs := Needs{Namespace: s.awaitsNamespace()}
 	if failure := s.Pods.LastFailure(s.awaitsLog); failure != nil {
 		needs.Tail = pods.Log{
-			JobUID: s.Job.UID, Namespace: s.Job.Namespace, Pod: failure.Cause.Pod, Container: failure.Cause.Container,
+			JobUID: s.Job.PodKey(), Namespace: s.Job.Namespace, Pod: failure.Cause.Pod, Container: failure.Cause.Container,
 			Previous: failure.Restarted, FailureKey: failure.Key,
 		}
 	}

@@ -42,6 +42,7 @@ type Observation struct {
 	MayWantResult bool
 	Annotations   annotations.Effective
 	Pods          pods.Summary
+	Children Children
 	Series        Series
 	Namespace     Namespace
 	Feeds         Feeds
@@ -79,6 +80,8 @@ func (s *Observation) ending() *state.Ending {
 		return cmp.Or(s.Attested, job.Decided, &state.Ending{Outcome: event.OutcomeUnknown})
 	case workload.EndedByItself(job):
 		return job.Ending
+	case s.isDeleted() && s.isWorkload() && job.Workload.IsUnclear:
+		return unclearEnding(job)
 	case s.isDeleted():
 		// Waiting would not help: a Job that is being deleted may never finish, or fail for its lost Pods.
 		return &state.Ending{Condition: state.Condition{At: cmp.Or(job.DeletedAt, s.Now)}, Outcome: event.OutcomeAborted}

@@ -15,7 +15,7 @@ const resultWait = 10 * time.Second
 
 // awaitResult returns until when a Job that has succeeded waits for the Pods that hold its result.
 func awaitResult(known *Memory, seen *Observation, ending *state.Ending) time.Time {
-	mayHaveResult := ending.Outcome == event.OutcomeSucceeded && seen.MayWantResult
+	mayHaveResult := ending.Outcome == event.OutcomeSucceeded && seen.MayWantResult && !seen.isWorkload()
 	if !mayHaveResult || !seen.mayWait() {
 		return time.Time{}
 	}

@@ -49,6 +49,9 @@ func explainNotStarted(job *state.Job, late string) diagnose.Explanation {
 	case job.IsPaused():
 		cause.Reason, cause.Message = "Suspended", late+", and is still suspended"
 		cause.Hint = "Set spec.suspend to false, or check the controller that is meant to."
+	case job.Workload != nil:
+		cause.Reason, cause.Message = notStartedReason, late
+		cause.Hint = "Check its status, and that its controller runs."
 	default:
 		cause.Reason, cause.Message = notStartedReason, late+", and no controller has taken it up"
 		cause.Hint = "Check the controller that spec.managedBy names, or else kube-controller-manager."

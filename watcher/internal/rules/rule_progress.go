@@ -83,7 +83,7 @@ func completionsOf(job *state.Job) *event.Progress {
 
 // printsProgress reports whether both the daemon and the Job have opted in.
 func (s *Observation) printsProgress() bool {
-	return s.Settings.ProgressFromLogs && s.Annotations.Progress == annotations.ProgressFromLogs && !s.Ignored
+	return s.Settings.ProgressFromLogs && s.Annotations.Progress == annotations.ProgressFromLogs && !s.Ignored && !s.isWorkload()
 }
 
 // awaitLastProgress returns until when a Job that has ended waits for its last progress line, which must come before its verdict.

@@ -24,7 +24,7 @@ func retrying(known Memory, seen *Observation) (Memory, outcome) {
 	}
 	isEdited := seen.Before != nil && seen.Before.Generation != seen.Job.Generation
 	hasNews := isEdited || last.Handled != seen.Pods.Retries
-	if known.Verdict != nil || !hasNews {
+	if known.Verdict != nil || !hasNews || seen.isWorkload() { // nothing tells a step's next try from the next step
 		return known, outcome{}
 	}
 	retries := new(last)

@@ -84,7 +84,7 @@ type Waits struct {
 
 // DependOn reports whether a change in the state of the feed may end one of the waits.
 func (w *Waits) DependOn(feed Feed) bool {
-	awaitsPods := feed == PodFeed && !w.verdictDeadline.IsZero()
+	awaitsPods := (feed == PodFeed || feed == JobFeed) && !w.verdictDeadline.IsZero()
 	return awaitsPods || !w.resultDeadline.IsZero()
 }
 
@@ -120,3 +120,11 @@ func (f *Finding) IsFailure() bool {
 
 // IsSuccess reports whether the finding says that the work itself has succeeded.
 func (f *Finding) IsSuccess() bool { return f.Type == event.JobSucceeded && !f.onlySubmitted }
+
+// Explanation is why the Job has failed, for its parent to say.
+func (f *Finding) Explanation() diagnose.Explanation {
+	if f.explanation != nil {
+		return *f.explanation
+	}
+	return ownWords(f.Condition)
+}

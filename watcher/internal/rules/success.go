@@ -8,7 +8,7 @@ import (
 
 // awaitsLastPod reports whether it is yet to be learned how the last Pod of a Job that has succeeded ended.
 func (s *Observation) awaitsLastPod(foundEnded bool) bool {
-	if !s.mayWait() || !s.seesPods() {
+	if !s.mayWait() || !s.seesPods() || s.isWorkload() { // a workload's Pods may outlast it
 		return false
 	}
 	podsMayChange := s.Feeds.Of(PodFeed) == Behind || !foundEnded

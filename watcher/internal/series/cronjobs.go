@@ -100,11 +100,14 @@ func (s *Store) ObserveCronJobList(watch string, listed []workload.CronJob, now 
 	return changes
 }
 
-// CronJobsOf yields the UIDs of the CronJobs that a watch sees, or has seen go.
+// CronJobs yields the UIDs of the schedules of all kinds.
+func (s *Store) CronJobs() iter.Seq[string] { return maps.Keys(s.cronJobs) }
+
+// CronJobsOf yields the UIDs of the CronJobs whose runs a watch shows, also of those that have gone.
 func (s *Store) CronJobsOf(watch string) iter.Seq[string] {
 	return func(yield func(string) bool) {
 		for uid, c := range s.cronJobs {
-			if state.Sees(watch, c.Namespace) && !yield(uid) {
+			if state.Shows(watch, c.RunKind, c.Namespace) && !yield(uid) {
 				return
 			}
 		}
@@ -117,7 +120,11 @@ func (s *Store) observe(changes *Changes, seen workload.CronJob, now time.Time) 
 	if before.Name == "" {
 		runs = s.takeName(changes, next, runs, now)
 	}
-	runs.CreatedAt, runs.SucceededAt = cmp.Or(runs.CreatedAt, seen.Live.CreatedAt), clock.Later(seen.SucceededAt, runs.SucceededAt)
+	knownSince := seen.Live.CreatedAt
+	if seen.RunKind != "" && now.Sub(knownSince) > successCatchUp { // its status has no last success, and the runs that had one may be gone
+		knownSince = now.UTC().Truncate(time.Second)
+	}
+	runs.CreatedAt, runs.SucceededAt = cmp.Or(runs.CreatedAt, knownSince), clock.Later(seen.SucceededAt, runs.SucceededAt)
 	// Edits that were not seen one by one may have suspended it for a while.
 	isRescheduled := seen.ScheduleSpec != before.ScheduleSpec || seen.Generation > before.Generation+1
 	if isRescheduled {
@@ -144,7 +151,7 @@ func (s *Store) observe(changes *Changes, seen workload.CronJob, now time.Time) 
 		next.live.schedule, next.live.scheduleProblem = parseSchedule(next.ScheduleSpec, s.settings.TimeZone, now)
 	}
 	s.live[next.uid] = next.live
-	changes.Urgent = changes.Urgent || isRescheduled || next.Template != before.Template
+	changes.Urgent = changes.Urgent || isRescheduled || next.Template != before.Template || next.Fault != before.Fault
 	s.update(changes, before, next, now)
 }
 

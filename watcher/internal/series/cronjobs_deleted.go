@@ -3,10 +3,10 @@ package series
 import (
 	"time"
 
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/jobherald/jobherald/config/clock"
 	"github.com/jobherald/jobherald/watcher/internal/state"
+	"github.com/jobherald/jobherald/watcher/event"
 )
 
 const (
@@ -16,13 +16,14 @@ const (
 	staleRetention = 7 * 24 * time.Hour
 )
 
-func nameOf(c *state.CronJob) types.NamespacedName {
-	return types.NamespacedName{Namespace: c.Namespace, Name: c.Name}
+// nameOf is the key of the CronJob's own series.
+func nameOf(c *state.CronJob) event.SeriesKey {
+	return event.SeriesKey{Namespace: c.Namespace, Kind: c.SeriesKind(), Name: c.Name}
 }
 
 // indexByName finds the latest CronJob of each name: the one that is still there, or else the one that went last.
-func indexByName(all map[string]state.CronJob) map[types.NamespacedName]string {
-	index := map[types.NamespacedName]string{}
+func indexByName(all map[string]state.CronJob) map[event.SeriesKey]string {
+	index := map[event.SeriesKey]string{}
 	for uid, c := range all {
 		other, isTaken := all[index[nameOf(&c)]]
 		wentLater := !other.GoneAt.IsZero() && c.GoneAt.After(other.GoneAt)

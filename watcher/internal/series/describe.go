@@ -25,24 +25,25 @@ func (s *Store) describeSeries(id event.SeriesKey, results state.Results) *event
 
 func describeCronJob(c cronJob) *event.CronJob {
 	return &event.CronJob{
-		Namespace: c.Namespace, Name: c.Name, UID: c.uid,
+		APIVersion: c.APIVersion, Kind: c.Kind, Namespace: c.Namespace, Name: c.Name, UID: c.uid,
 		Schedule: clip.Bytes.Head(c.Schedule, scrub.MaxNameBytes), TimeZone: c.TimeZone, ConsecutiveFailures: c.Failures,
 		Deleted: c.Name != "" && c.isGone(), // one with no name was never seen, as when CronJobs may not be read
 	}
 }
 
 // describeRun names the Job's own owner, even if c has since taken that one's name.
-func describeRun(c cronJob, job *state.Job) *event.CronJob {
+func (s *Store) describeRun(c cronJob, job *state.Job) *event.CronJob {
 	run := describeCronJob(c)
-	run.UID, run.Name, run.ScheduledAt, run.Manual = job.Owner.UID, job.Owner.Name, job.ScheduledAt, job.Manual
+	claim, _, _ := s.claimOf(job)
+	run.UID, run.Name, run.ScheduledAt, run.Manual = claim.UID, claim.Name, job.ScheduledAt, job.Manual
 	return run
 }
 
 // describeAfterRun makes the event about a CronJob that one of its runs has brought about. It is routed as that run's are.
 func (s *Store) describeAfterRun(c cronJob, found finding, run *rules.Observation, series *event.Series) event.Notice {
-	data := event.Data{CronJob: describeRun(c, run.Job), Series: series, Truncated: run.Job.Truncated}
+	data := event.Data{CronJob: s.describeRun(c, run.Job), Series: series, Truncated: run.Job.Truncated}
 	data.CronJob.Labels = run.Job.Labels
-	return event.Notice{Event: s.newEvent(run.Job.UID, c, found, data, run.Now), Hints: run.Annotations.Hints()}
+	return event.Notice{Event: s.newEvent(run.Job.RunUID(), c, found, data, run.Now), Hints: run.Annotations.Hints()}
 }
 
 // describeAll makes the events about a CronJob that no run has brought about.
@@ -64,11 +65,11 @@ func (s *Store) newEvent(sourceUID string, c cronJob, found finding, data event.
 	within, _ := PromiseOf(&c.CronJob, s.settings)
 	data.Cluster, data.Reason, data.Message, data.Severity = s.cluster, found.Reason, found.Message, found.severity
 	data.CronJob.RecoveredAfter, data.CronJob.SuccessWithinSeconds = found.recoveredAfter, int64((within+time.Second-1)/time.Second)
-	data.Summary = "CronJob " + data.CronJob.Namespace + "/" + data.CronJob.Name + " " + predicate(found, c.Runs) + diagnose.Because(found.Message)
+	data.Summary = data.CronJob.Noun() + " " + data.CronJob.Namespace + "/" + data.CronJob.Name + " " + predicate(found, &c.CronJob) + diagnose.Because(found.Message)
 	return event.New(sourceUID+"_"+found.key, found.eventType, cmp.Or(found.At, now), data)
 }
 
-func predicate(found finding, runs state.Runs) string {
+func predicate(found finding, c *state.CronJob) string {
 	switch found.eventType {
 	case event.CronJobMissed:
 		return "missed its run of " + found.At.Format(time.RFC3339)
@@ -76,10 +77,12 @@ func predicate(found finding, runs state.Runs) string {
 		return "has recovered" + found.remark
 	case event.CronJobStale:
 		since := "has not succeeded since "
-		if runs.SucceededAt.IsZero() {
+		if c.SucceededAt.IsZero() && c.RunKind != "" {
+			since += "it was first seen at "
+		} else if c.SucceededAt.IsZero() {
 			since += "it was created at "
 		}
-		return since + promiseStart(runs).Format(time.RFC3339)
+		return since + promiseStart(c.Runs).Format(time.RFC3339)
 	default:
 		return "was " + strings.TrimPrefix(found.eventType.Short(), "cronjob.")
 	}

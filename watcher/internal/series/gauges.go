@@ -21,7 +21,7 @@ func (s *Store) Gauges(board *status.Board, now time.Time) []Gauges {
 	for _, uid := range s.latest {
 		if c := s.get(uid); s.isReported(c) || s.isAwaited(c) {
 			all = append(all, Gauges{
-				Namespace: c.Namespace, Series: s.describeSeries(event.SeriesKey{Kind: event.SeriesCronJob, Name: c.Name}, c.Results),
+				Namespace: c.Namespace, Series: s.describeSeries(nameOf(&c.CronJob), c.Results),
 				IsDeleted: c.isGone(), IsStale: s.troublesOf(c).Has(event.CronJobStale) && board.Alert(seriesOf(&c.CronJob)).Condition(event.CronJobStale) != nil,
 			})
 		}

@@ -1,11 +1,11 @@
 package series
 
 import (
+	"strings"
 	"cmp"
 	"fmt"
 	"time"
 
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/jobherald/jobherald/watcher/event"
 	"github.com/jobherald/jobherald/watcher/internal/annotations"
@@ -20,7 +20,7 @@ func seriesOf(c *state.CronJob) event.SeriesKey {
 	if name := effective.SeriesName(); name != "" {
 		return event.SeriesKey{Namespace: c.Namespace, Kind: event.SeriesNamed, Name: name}
 	}
-	return event.SeriesKey{Namespace: c.Namespace, Kind: event.SeriesCronJob, Name: c.Name}
+	return nameOf(c)
 }
 
 // Show tells the board how a CronJob stands. It passes over a UID that is not, and has not been, one of a CronJob.
@@ -44,11 +44,16 @@ func (s *Store) Show(uid string, board *status.Board) {
 
 // WhyUnreported says why trouble that was seen earlier is no longer this instance's concern. It is zero if it still is.
 func (s *Store) WhyUnreported(trouble *event.Event) status.Ending {
-	if !s.scope.Covers(trouble.Data.Namespace(), trouble.Data.Labels()) {
+	job, owner := cmp.Or(trouble.Data.Job, &event.Job{}), trouble.Data.CronJob
+	_, isWatched := s.scope.Kind(state.KindName(job.APIVersion, job.Kind))
+	if trouble.Data.Job == nil && owner != nil {
+		isWatched = s.scope.IsSchedule(event.SeriesKind(owner.Noun()))
+	}
+	if !isWatched || !s.scope.Covers(trouble.Data.Namespace(), trouble.Data.Labels()) {
 		return status.OutOfScope
 	}
-	if owner := trouble.Data.CronJob; owner != nil {
-		c := s.get(s.latest[types.NamespacedName{Namespace: owner.Namespace, Name: owner.Name}])
+	if owner != nil {
+		c := s.get(s.latest[event.SeriesKey{Namespace: owner.Namespace, Kind: event.SeriesKind(owner.Noun()), Name: owner.Name}])
 		if own := annotations.Merge(c.Annotations, nil); own.Ignored() {
 			return status.Ignored
 		}
@@ -111,16 +116,18 @@ func (s *Store) Restate(uid string, lacking status.Troubles, around Surroundings
 func (s *Store) restateFailure(c cronJob, now time.Time) event.Notice {
 	key, effective := seriesOf(&c.CronJob), runAnnotations(&c.CronJob)
 	failure := cmp.Or(c.LastFailure, &state.FailedRun{Run: event.Run{UID: c.uid, Name: c.Name}})
+	uid, run, _ := strings.Cut(failure.UID, ".")
 	data := event.Data{
 		Cluster: s.cluster, Reason: failure.Reason, Message: failure.Message, CronJob: describeCronJob(c), Series: s.describeSeries(key, s.resultsOf(key, c, now)),
 		Job: &event.Job{
-			Namespace: c.Namespace, Name: failure.Name, UID: failure.UID, Labels: c.Template.Labels, Outcome: event.OutcomeFailed,
+			APIVersion: cmp.Or(c.APIVersion, event.JobAPIVersion), Kind: c.RunNoun(),
+			Namespace: c.Namespace, Name: failure.Name, UID: uid, Run: run, Labels: c.Template.Labels, Outcome: event.OutcomeFailed,
 			CreatedAt: failure.CreatedAt, StartedAt: failure.StartedAt, FinishedAt: failure.FinishedAt,
 		},
-		Summary: fmt.Sprintf("Job %s/%s failed", c.Namespace, failure.Name) + diagnose.Because(cmp.Or(failure.Message, failure.Reason)),
+		Summary: fmt.Sprintf("%s %s/%s failed", c.RunNoun(), c.Namespace, failure.Name) + diagnose.Because(cmp.Or(failure.Message, failure.Reason)),
 	}
 	if c.LastFailure == nil {
-		data.Summary = fmt.Sprintf("CronJob %s/%s has had %s since its last success", c.Namespace, c.Name, countOf(c.Failures, "failed run"))
+		data.Summary = fmt.Sprintf("%s %s/%s has had %s since its last success", c.SeriesKind(), c.Namespace, c.Name, countOf(c.Failures, "failed run"))
 	}
 	data.Series.ConsecutiveFailures = max(data.Series.ConsecutiveFailures, c.Failures)
 	return event.Notice{Event: event.New(failure.UID+"_verdict", event.JobFailed, cmp.Or(failure.FinishedAt, now), data), Hints: effective.Hints()}
@@ -133,8 +140,8 @@ func (s *Store) Facts(key event.SeriesKey, members []string, now time.Time) (fac
 			facts.CronJobs = append(facts.CronJobs, scheduleOf(c, now))
 		}
 	}
-	if key.Kind == event.SeriesCronJob {
-		if c := s.get(s.latest[types.NamespacedName{Namespace: key.Namespace, Name: key.Name}]); len(members) > 0 && c.Name != "" {
+	if s.scope.IsSchedule(key.Kind) {
+		if c := s.get(s.latest[key]); len(members) > 0 && c.Name != "" {
 			facts.Results, facts.LastRun = s.describeSeries(key, c.Results), c.LastRun
 		}
 		facts.HasRecurred = len(members) > 0

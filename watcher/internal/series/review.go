@@ -30,10 +30,10 @@ type Reviewed struct {
 	AwaitsNamespace bool
 }
 
-// NamespaceOf returns the namespace of the CronJob with this UID, if there is one.
-func (s *Store) NamespaceOf(uid string) (namespace string, found bool) {
+// PlaceOf returns the namespace of the CronJob with this UID and the kind of its runs, if there is one.
+func (s *Store) PlaceOf(uid string) (runKind, namespace string, found bool) {
 	c, found := s.cronJobs[uid]
-	return c.Namespace, found
+	return c.RunKind, c.Namespace, found
 }
 
 // Review runs the rules about a CronJob that wait for a time, and forgets one that is long gone.
@@ -67,7 +67,7 @@ func isAlarm(found finding) bool {
 func (s *Store) observationOf(c cronJob, now time.Time) *observation {
 	seen := &observation{
 		live: c.live, generation: c.Generation, isSuspended: c.Suspended, isGone: c.isGone(), isReported: s.isReported(c), isAwaited: s.isAwaited(c),
-		missedAfter: s.settings.MissedAfter, now: now,
+		kind: c.ScheduleKind, missedAfter: s.settings.MissedAfter, now: now,
 	}
 	seen.within, seen.isAnnotated = PromiseOf(&c.CronJob, s.settings)
 	return seen

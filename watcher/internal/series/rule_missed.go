@@ -17,7 +17,7 @@ const controllerCatchUp = time.Minute
 // missed reports the first of a series of runs that did not start.
 // It goes by the CronJob's lastScheduleTime, which holds also for runs that left no Job behind.
 func missed(known state.Runs, seen *observation) (state.Runs, outcome) {
-	expectsRuns := seen.isReported && !seen.isSuspended
+	expectsRuns := seen.isReported && !seen.isSuspended && !seen.live.MaySkip
 	if !expectsRuns || !known.MissedAt.IsZero() {
 		return known, outcome{}
 	}
@@ -66,6 +66,10 @@ func whyMissed(known state.Runs, seen *observation, due time.Time) state.Conditi
 		return state.Condition{Reason: reasonForbid, Message: "the run before was active until after the starting deadline, and concurrencyPolicy is Forbid"}
 	case isPastDeadline(seen.now):
 		return state.Condition{Reason: "StartingDeadline", Message: fmt.Sprintf("its starting deadline has passed (startingDeadlineSeconds is %d)", *deadline)}
+	case seen.kind.RunKind != "": // most such controllers hold a run back for the one before, and no description says whether
+		if running := seen.OldestRun(); running != nil {
+			return whyRunning(running)
+		}
 	}
 	return state.Condition{}
 }

@@ -47,7 +47,7 @@ func succeeded(known state.Runs, seen *observation) (state.Runs, outcome) {
 	}
 	return recovery(known, finding{
 		Condition: state.Condition{At: success.At}, key: "recovered", recoveredAfter: failures,
-		remark: fmt.Sprintf("%s: Job %s succeeded", after, seen.run.Name),
+		remark: fmt.Sprintf("%s: %s %s succeeded", after, seen.run.Noun(), seen.run.Name),
 	})
 }
 

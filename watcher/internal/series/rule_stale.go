@@ -23,7 +23,7 @@ func stale(known state.Runs, seen *observation) (state.Runs, outcome) {
 		return known, outcome{}
 	case isStale(known):
 		return endStaleness(known, seen)
-	case seen.within == 0:
+	case seen.within == 0, seen.kind.RunKind != "" && seen.isReported && !known.Surveyed: // only its runs show its last success
 		return known, outcome{}
 	}
 	start := promiseStart(known)
@@ -108,7 +108,7 @@ func whyStale(known state.Runs, seen *observation) state.Condition {
 	isRunToBlame := running != nil && (isLate || !hasBadRuns)
 	switch {
 	case isRunToBlame:
-		return state.Condition{Reason: "Running", Message: fmt.Sprintf("Job %s, created at %s, has not ended", running.Name, running.CreatedAt.Format(time.RFC3339))}
+		return whyRunning(running)
 	case isLate:
 		return state.Condition{Reason: "NotScheduled", Message: fmt.Sprintf("its run of %s did not start", next.Format(time.RFC3339))}
 	case known.Replaced > 0:
@@ -121,4 +121,8 @@ func whyStale(known state.Runs, seen *observation) state.Condition {
 		return state.Condition{Reason: "NotScheduled", Message: "no run is ever due, because of its schedule"}
 	}
 	return state.Condition{Reason: "NotScheduled", Message: fmt.Sprintf("its next run is due at %s", next.Format(time.RFC3339))}
+}
+
+func whyRunning(run *state.Job) state.Condition {
+	return state.Condition{Reason: "Running", Message: fmt.Sprintf("%s %s, created at %s, has not ended", run.Noun(), run.Name, run.CreatedAt.Format(time.RFC3339))}
 }

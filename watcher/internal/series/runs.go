@@ -1,10 +1,10 @@
 package series
 
 import (
+	"strings"
 	"cmp"
 	"time"
 
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/jobherald/jobherald/config/clock"
 	"github.com/jobherald/jobherald/watcher/event"
@@ -15,17 +15,41 @@ import (
 	"github.com/jobherald/jobherald/watcher/internal/workload"
 )
 
+// claimOf returns the CronJob that a run claims, with the key of that one's own series. Where only a label names it, its UID is that of the latest of the name.
+func (s *Store) claimOf(job *state.Job) (claim event.Owner, key event.SeriesKey, isClaimed bool) {
+	schedule := workload.ScheduleOf(job)
+	if schedule == nil {
+		return claim, key, false
+	}
+	claim, key = *schedule, event.SeriesKey{Namespace: job.Namespace, Kind: event.SeriesKind(schedule.Kind), Name: schedule.Name}
+	if claim.UID == "" {
+		claim.UID = cmp.Or(s.latest[key], strings.ReplaceAll(key.String(), "/", "."))
+	}
+	return claim, key, true
+}
+
+// OwnerUID returns that of the CronJob which a run claims, or else the empty string.
+func (s *Store) OwnerUID(job *state.Job) string {
+	claim, _, _ := s.claimOf(job)
+	return claim.UID
+}
+
 // ownerOf returns what is known of a run's CronJob, which may be nothing, and whether the Job is a run.
 // An owner reference is its author's word, and must not reach into another namespace.
 func (s *Store) ownerOf(job *state.Job) (owner state.CronJob, isRun bool) {
-	if job.Owner == nil || !workload.IsCronJob(job.Owner.APIVersion, job.Owner.Kind) {
+	claim, _, isClaimed := s.claimOf(job)
+	if !isClaimed {
 		return state.CronJob{}, false
 	}
-	owner, isKnown := s.cronJobs[job.Owner.UID]
-	if !isKnown || owner.Namespace != job.Namespace {
-		return state.CronJob{Namespace: job.Namespace}, !isKnown
+	owner, isKnown := s.cronJobs[claim.UID]
+	if isKnown && owner.Namespace == job.Namespace && owner.RunKind == job.Kind() {
+		return owner, true
 	}
-	return owner, true
+	owner = state.CronJob{Namespace: job.Namespace}
+	if job.Workload != nil {
+		owner.ScheduleKind = state.ScheduleKind{APIVersion: claim.APIVersion, Kind: claim.Kind, RunKind: job.Kind()}
+	}
+	return owner, !isKnown
 }
 
 // cronJobFor returns the CronJob that a run counts for: its owner, or one that has since taken the owner's name.
@@ -34,10 +58,11 @@ func (s *Store) cronJobFor(job *state.Job) (c cronJob, isRun bool) {
 	if !isRun {
 		return cronJob{}, false
 	}
-	if uid, found := s.latest[types.NamespacedName{Namespace: job.Namespace, Name: job.Owner.Name}]; found {
+	claim, key, _ := s.claimOf(job)
+	if uid, found := s.latest[key]; found {
 		return s.get(uid), true
 	}
-	return cronJob{owner, job.Owner.UID, s.live[job.Owner.UID]}, true
+	return cronJob{owner, claim.UID, s.live[claim.UID]}, true
 }
 
 // IsCronJobRun reports whether the Job is a run of a CronJob in its own namespace.
@@ -58,7 +83,7 @@ func (s *Store) Attribute(job *state.Job) *state.Job {
 	if owner == nil {
 		return job
 	}
-	owner.UID = s.latest[types.NamespacedName{Namespace: job.Namespace, Name: owner.Name}]
+	owner.UID = s.latest[event.SeriesKey{Namespace: job.Namespace, Kind: event.SeriesCronJob, Name: owner.Name}]
 	if owner.UID == "" {
 		return job
 	}
@@ -80,14 +105,14 @@ func (s *Store) Around(id event.SeriesKey, job *state.Job, now time.Time) (aroun
 		around.SiblingEndedAt = jobSetRunOf(s.records.get(id, now), job).EndedAt
 	}
 	if s.IsCronJobRun(job) {
-		around.ReplacedFrom = replacedFrom(s.get(job.Owner.UID), job)
+		around.ReplacedFrom = replacedFrom(s.get(s.OwnerUID(job)), job)
 	}
 	return around
 }
 
 // resultsOf returns how the runs of a series have ended. c is the CronJob that they count for, if any.
 func (s *Store) resultsOf(id event.SeriesKey, c cronJob, now time.Time) state.Results {
-	if id.Kind == event.SeriesCronJob {
+	if s.scope.IsSchedule(id.Kind) {
 		return c.Results
 	}
 	return s.records.get(id, now).Results
@@ -96,9 +121,12 @@ func (s *Store) resultsOf(id event.SeriesKey, c cronJob, now time.Time) state.Re
 // StandingOf returns how the series of a run stands.
 func (s *Store) StandingOf(id event.SeriesKey, job *state.Job, now time.Time) rules.Standing {
 	c, isRun := s.cronJobFor(job)
+	if job.Parent != nil {
+		c = s.get(s.latest[id])
+	}
 	standing := rules.Standing{Series: s.describeSeries(id, s.resultsOf(id, c, now))}
 	if isRun {
-		standing.CronJob = describeRun(c, job)
+		standing.CronJob = s.describeRun(c, job)
 	}
 	return standing
 }
@@ -123,12 +151,12 @@ func (s *Store) Count(id event.SeriesKey, run *rules.Observation, result *rules.
 			review = c.uid
 		}
 		results := c.Results
-		if id.Kind != event.SeriesCronJob {
+		if !s.scope.IsSchedule(id.Kind) {
 			results = s.countInRecord(id, found, job, run.Now)
 		}
 		one := Counted{Standing: rules.Standing{Series: s.describeSeries(id, results)}}
 		if isRun {
-			one.CronJob = describeRun(c, job)
+			one.CronJob = s.describeRun(c, job)
 		}
 		for _, followed := range followUp.findings {
 			one.FollowUps = append(one.FollowUps, s.describeAfterRun(c, followed, run, s.describeSeries(id, results)))
@@ -156,7 +184,7 @@ func (s *Store) countForCronJob(c cronJob, id event.SeriesKey, found *rules.Find
 	}
 	seen := s.observationOf(c, run.Now)
 	// A run of a series that an annotation names teaches that series, and not its CronJob.
-	seen.run, seen.found, seen.learnsDuration = run.Job, found, s.settings.LearnDurations && id.Kind == event.SeriesCronJob
+	seen.run, seen.found, seen.learnsDuration = run.Job, found, s.settings.LearnDurations && id.Kind != event.SeriesNamed
 	seen.series = id
 	c.Runs, result = apply(runRules, c.Runs, seen)
 	if found.Type.IsVerdict() {
@@ -181,6 +209,9 @@ func (s *Store) countInRecord(id event.SeriesKey, found *rules.Finding, job *sta
 		record = withJobSetVerdict(record, found, job, now)
 	} else {
 		record.Results = withVerdict(record.Results, found, s.settings.LearnDurations, now)
+		if job.Workload != nil { // its kind has come to be watched
+			record.JobSet = nil
+		}
 	}
 	record.LastRun = LaterRun(record.LastRun, RunOf(job, found.Verdict()))
 	s.records.put(id, record, now)

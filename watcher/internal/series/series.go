@@ -9,7 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/jobherald/jobherald/config"
 	"github.com/jobherald/jobherald/watcher/event"
@@ -19,9 +18,21 @@ import (
 
 // Of returns the series that a Job with these annotations is a run of.
 func Of(job *state.Job, effective *annotations.Effective) event.SeriesKey {
+	if parent := job.Parent; parent != nil {
+		return event.SeriesKey{Namespace: job.Namespace, Kind: parent.Kind, Name: parent.Name}
+	}
 	source := event.SeriesSource{Name: job.Name, GenerateName: job.GenerateName, CreatedAt: job.CreatedAt, Annotation: effective.SeriesName(), Owner: job.Owner, IsHook: job.Hook}
+	w := job.Workload
+	if w != nil {
+		source.Workload = event.SeriesKind(w.Kind)
+	}
 	kind, name := source.Identify()
 	switch {
+	case kind == event.SeriesNamed:
+	case w != nil && w.Schedule != nil:
+		kind, name = event.SeriesKind(w.Schedule.Kind), w.Schedule.Name
+	case w != nil:
+		name = cmp.Or(w.Series, name)
 	case job.StandsAlone && kind == event.SeriesGenerated:
 		kind, name = event.SeriesJob, job.Name
 	case job.StandsAlone && kind == event.SeriesHook:
@@ -39,8 +50,8 @@ type Store struct {
 	records  records
 	cronJobs map[string]state.CronJob // by UID
 	live     map[string]*liveCronJob  // by UID, once this leader has seen the CronJob
-	// latest holds the UID of the latest CronJob of each name, which may be gone.
-	latest map[types.NamespacedName]string
+	// latest holds the UID of the latest CronJob of each kind and name, which may be gone.
+	latest map[event.SeriesKey]string
 }
 
 // NewStore takes over the maps CronJobs and Series of saved.

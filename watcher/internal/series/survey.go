@@ -10,6 +10,7 @@ import (
 	"github.com/jobherald/jobherald/config/clock"
 	"github.com/jobherald/jobherald/watcher/event"
 	"github.com/jobherald/jobherald/watcher/internal/state"
+	"github.com/jobherald/jobherald/watcher/internal/workload"
 )
 
 // Survey counts the runs that ended before their CronJob was reported, from a list of the Jobs that still exist.
@@ -37,10 +38,10 @@ func (s *Store) NeedsSurvey(uid string) bool {
 	return !c.Surveyed && s.isReported(c)
 }
 
-// BeginSurvey is for the CronJobs of a namespace, or of all for "", that need it now.
-func (s *Store) BeginSurvey(namespace string) *Survey {
+// BeginSurvey is for the CronJobs whose runs a watch shows, and that need it now.
+func (s *Store) BeginSurvey(watch string) *Survey {
 	survey := &Survey{store: s, of: map[string]*surveyed{}}
-	for uid := range s.CronJobsOf(namespace) {
+	for uid := range s.CronJobsOf(watch) {
 		if s.NeedsSurvey(uid) {
 			survey.of[uid] = &surveyed{}
 		}
@@ -50,12 +51,12 @@ func (s *Store) BeginSurvey(namespace string) *Survey {
 
 // Wants reports whether the Job is a finished run of one of those CronJobs.
 func (v *Survey) Wants(job *state.Job) bool {
-	return job.Ending != nil && job.Owner != nil && v.of[job.Owner.UID] != nil && v.store.IsCronJobRun(job)
+	return job.Ending != nil && v.of[v.store.OwnerUID(job)] != nil && v.store.IsCronJobRun(job) && !workload.IsOldNews(job)
 }
 
 // Add takes a Job that the survey wants, and that is in this series.
 func (v *Survey) Add(job *state.Job, key event.SeriesKey) {
-	runs, run := v.of[job.Owner.UID], RunOf(job, job.Ending)
+	runs, run := v.of[v.store.OwnerUID(job)], RunOf(job, job.Ending)
 	runs.lastRun = LaterRun(runs.lastRun, run)
 	switch {
 	case job.Ending.Outcome == event.OutcomeFailed:
@@ -125,7 +126,7 @@ func (s *Store) surveyNamedSeries(c cronJob, now time.Time) {
 
 // RunOf takes nil for a Job that has not ended.
 func RunOf(job *state.Job, ending *state.Ending) *event.Run {
-	run := &event.Run{UID: job.UID, Name: job.Name, Outcome: event.OutcomeUnfinished, CreatedAt: job.CreatedAt, StartedAt: job.StartedAt}
+	run := &event.Run{UID: job.RunUID(), Name: job.Name, Outcome: event.OutcomeUnfinished, CreatedAt: job.CreatedAt, StartedAt: job.StartedAt}
 	if ending != nil {
 		run.Outcome, run.FinishedAt = ending.Outcome, ending.At.UTC().Truncate(time.Second)
 	}

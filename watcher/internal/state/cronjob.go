@@ -1,15 +1,20 @@
 package state
 
 import (
+	"strings"
+	"cmp"
 	"time"
 
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
-// CronJob is a CronJob as it was last seen, and how its runs have gone.
+// CronJob is a CronJob, or the schedule of another kind, as it was last seen, and how its runs have gone.
 type CronJob struct {
 	Namespace string `json:"namespace"`
 	Name      string `json:"name,omitempty"`
+	ScheduleKind
+	// Fault says which expression has failed on it, and why.
+	Fault string `json:"fault,omitempty"`
 	// Annotations are its own, which its Jobs do not inherit.
 	*Annotations
 	ScheduleSpec
@@ -19,6 +24,23 @@ type CronJob struct {
 	Runs
 	// Template is nil until a watch has shown it, as for one that only its runs have.
 	Template *RunTemplate `json:"template,omitempty"`
+}
+
+// ScheduleKind is zero for a CronJob.
+type ScheduleKind struct {
+	APIVersion string `json:"apiVersion,omitempty"`
+	Kind       string `json:"kind,omitempty"`
+	// RunKind is the Name of its runs' Kind.
+	RunKind string `json:"runKind,omitempty"`
+}
+
+// SeriesKind is that of the schedule's own series.
+func (k ScheduleKind) SeriesKind() event.SeriesKind { return cmp.Or(event.SeriesKind(k.Kind), event.SeriesCronJob) }
+
+// RunNoun is the kind of its runs, without the group.
+func (k ScheduleKind) RunNoun() string {
+	noun, _, _ := strings.Cut(k.RunKind, ".")
+	return cmp.Or(noun, event.JobKind)
 }
 
 // RunTemplate is the labels and annotations that a run would have, over the CronJob's own.
@@ -37,7 +59,7 @@ type ScheduleSpec struct {
 
 // Runs is what the watcher has worked out about a CronJob. One that is created again under its name takes it over.
 type Runs struct {
-	// CreatedAt is when the first CronJob of the name was created.
+	// CreatedAt is when the first CronJob of the name was created. For an older schedule of another kind, it is when that was first seen.
 	CreatedAt time.Time `json:"createdAt,omitzero"`
 	// Since is when its schedule was first seen as it is. No earlier run can be called missed.
 	Since time.Time `json:"since,omitzero"`

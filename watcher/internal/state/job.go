@@ -74,7 +74,7 @@ type Stall struct {
 	InInit time.Duration `json:"inInit,omitempty"`
 }
 
-// Job is what the rules need of a Kubernetes Job. The small fields stand together, because each Job in flight has one.
+// Job is what the rules need of a run, which is a Kubernetes Job unless it has a Workload. The small fields stand together, because each Job in flight has one.
 type Job struct {
 	UID        string            `json:"uid"`
 	Namespace  string            `json:"namespace"`
@@ -86,6 +86,9 @@ type Job struct {
 	IncludedAnnotations map[string]string `json:"annotations,omitempty"`
 	Owner               *event.Owner      `json:"owner,omitempty"`
 	GenerateName        string            `json:"generateName,omitempty"`
+	Workload *Workload `json:"workload,omitempty"`
+	// Parent is the series of the watched owner that speaks for it, or nil.
+	Parent *event.AlertSeries `json:"parent,omitempty"`
 	// Annotations are the jobherald/ ones of the Job and its Pod template.
 	*Annotations
 	// Containers and InitContainers name the Pod template's, so that injected ones can be told from them.

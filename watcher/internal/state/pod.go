@@ -9,6 +9,10 @@ import (
 // PodSummary is what one Job's Pods have shown. It outlasts them, and may come before the Job is seen.
 type PodSummary struct {
 	Namespace string `json:"namespace"`
+	// Kind is the Name of the run's Kind.
+	Kind string `json:"kind,omitempty"`
+	// Child is kept under the run's UID, whatever its PodKey.
+	Child *ChildFailure `json:"child,omitempty"`
 	// Unfinished holds those that have not ended.
 	Unfinished []Pod `json:"pods,omitempty"`
 	// Failures holds the latest few, oldest first.
@@ -110,7 +114,7 @@ type Pod struct {
 	UID  string `json:"uid"`
 	Name string `json:"name"`
 	Node string `json:"node,omitempty"`
-	// Index is the completion index in an Indexed Job.
+	// Index is the completion index in an Indexed Job. In a workload of another kind, it is what the tries of one step share.
 	Index    string `json:"index,omitempty"`
 	Restarts int32  `json:"restarts,omitempty"`
 	// Stopping means that it is being deleted.

@@ -9,15 +9,16 @@ import (
 type State struct {
 	// Scope is nil before the first start.
 	Scope *Scope `json:"scope"`
-	// Cursors has one entry for each watch, by namespace; "" is the watch on all.
+	// Cursors has one entry for each watch on runs, by the name that WatchOn gives it.
 	Cursors map[string]Cursor `json:"cursors"`
 	// Jobs holds, by UID, the Jobs with more to come: unfinished ones, aborted ones that are still there,
 	// and those whose verdict waits for its cause.
 	// It includes Jobs that are not reported, because a label or the config can change that at any time.
 	Jobs map[string]*TrackedJob `json:"roster,omitempty"`
-	// Pods holds, by the Job's UID, what the Pods have shown of tracked Jobs, and of new ones that are yet to be seen.
+	// Pods holds, by the Job's PodKey, what the Pods have shown of tracked Jobs, and of new ones that are yet to be seen.
 	Pods map[string]*PodSummary `json:"work,omitempty"`
-	// Finished holds, by UID, the finished Jobs that are so new that a list could not tell by their age that they have been reported.
+	// Finished holds, by UID, the finished Jobs that are so new that a list could not tell by their age that they have been reported,
+	// and the objects of other kinds whose Round is lasting.
 	Finished map[string]Finished `json:"finished,omitempty"`
 	CronJobs map[string]CronJob  `json:"cronJobs,omitempty"`
 	// Series holds, by namespace/kind/name, a limited number of the series that are not a CronJob's own.
@@ -37,6 +38,8 @@ type Cursor struct {
 	Newest  time.Time `json:"newest,omitzero"` // the latest creation time seen
 	// Pods is the version of the watch on the namespace's Pods.
 	Pods string `json:"pods,omitempty"`
+	// Digest is that of the description by which the watch's records were made. It is empty for Jobs.
+	Digest string `json:"digest,omitempty"`
 	// Earlier holds the scopes that were in force for changes that the watch has yet to pass.
 	Earlier []EarlierScope `json:"earlier,omitempty"`
 	// Reread means that the records of this watch's Jobs are not to be trusted until a list has shown them again. Each load works it out anew.
@@ -47,6 +50,10 @@ type Cursor struct {
 type Finished struct {
 	Namespace string    `json:"namespace"`
 	CreatedAt time.Time `json:"createdAt"`
+	Kind string `json:"kind,omitempty"`
+	// Name is set only with a Fault.
+	Name string `json:"name,omitempty"`
+	Round
 }
 
 // EarlierScope is a scope that has been replaced. What happened to a Job before it came into scope is not reported.

@@ -23,6 +23,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/jobherald/jobherald/watcher/event"
 	"github.com/jobherald/jobherald/watcher/internal/state"
 )
@@ -36,6 +38,8 @@ type Board struct {
 	membership
 	// ofRun finds, by a Job's UID, the series that has a condition about it.
 	ofRun map[string]event.SeriesKey
+	// ofPod does the same for a Pod that is not known to be gone.
+	ofPod map[types.NamespacedName]event.SeriesKey
 	// resolved holds the action that has ended a series' alert, for as long as that action is among the marks.
 	resolved map[event.SeriesKey]*Action
 	joined   joined
@@ -64,7 +68,7 @@ type Changes struct {
 func New(saved *state.State, cluster string) *Board {
 	b := &Board{
 		cluster: cluster, revision: saved.Revision, records: map[string]*state.Alert{}, marks: &Marks{}, membership: newMembership(), joined: joined{},
-		ofRun: map[string]event.SeriesKey{}, resolved: map[event.SeriesKey]*Action{},
+		ofRun: map[string]event.SeriesKey{}, ofPod: map[types.NamespacedName]event.SeriesKey{}, resolved: map[event.SeriesKey]*Action{},
 		usage: usage{byNamespace: map[string]int{}}, timers: timers{refreshAt: map[event.SeriesKey]time.Time{}},
 	}
 	for _, record := range saved.Alerts {
@@ -103,8 +107,16 @@ func (b *Board) SeriesOfRun(uid string) (key event.SeriesKey, found bool) {
 	return key, found
 }
 
-// Runs returns the UIDs of the Jobs that conditions are about, with their series. The caller must not change it.
-func (b *Board) Runs() map[string]event.SeriesKey { return b.ofRun }
+// Runs yields the Jobs that conditions are about.
+func (b *Board) Runs(yield func(*event.Job) bool) {
+	for _, record := range b.records {
+		for i := range record.Conditions {
+			if job := record.Conditions[i].Event.Data.Job; job != nil && job.UID != "" && !yield(job) {
+				return
+			}
+		}
+	}
+}
 
 // nextRevision follows the clock, so that it also grows after the saved state has been lost.
 func (b *Board) nextRevision(now time.Time) int64 {
@@ -224,7 +236,8 @@ func (b *Board) store(key event.SeriesKey, record *state.Alert) {
 		b.count(before, -1)
 		b.joined.remove(key, before.JoinedTo)
 		for i := range before.Conditions {
-			delete(b.ofRun, before.Conditions[i].Event.RunUID())
+			delete(b.ofRun, before.Conditions[i].Event.JobUID())
+			delete(b.ofPod, types.NamespacedName{Namespace: key.Namespace, Name: podOf(before.Conditions[i].Event)})
 		}
 		delete(b.records, name)
 	}
@@ -236,8 +249,11 @@ func (b *Board) store(key event.SeriesKey, record *state.Alert) {
 	b.joined.add(key, record.JoinedTo)
 	b.wakeAt(dueAt(record))
 	for i := range record.Conditions {
-		if uid := record.Conditions[i].Event.RunUID(); uid != "" {
+		if uid := record.Conditions[i].Event.JobUID(); uid != "" {
 			b.ofRun[uid] = key
+		}
+		if pod := podOf(record.Conditions[i].Event); pod != "" {
+			b.ofPod[types.NamespacedName{Namespace: key.Namespace, Name: pod}] = key
 		}
 	}
 }

@@ -29,7 +29,7 @@ func (b *Board) Take(n *event.Notice, now time.Time) {
 		return
 	}
 
-	had := b.members[n.RunUID()].troubles
+	had := b.members[n.JobUID()].troubles
 	switch {
 	case n.IsSuccess():
 		b.cure(s, n)
@@ -37,7 +37,7 @@ func (b *Board) Take(n *event.Notice, now time.Time) {
 		b.leaveBehind(s, n, had, now)
 		b.countAbort(s, n, now)
 	case n.Type == event.JobDeleted:
-		s.eachAbout(n.RunUID(), "", loseJob)
+		s.eachAbout(n.JobUID(), "", loseJob)
 	case n.Type == event.CronJobDeleted:
 		s.takeCronJobDeletion(n)
 	case n.Type == event.JobUnstuck:
@@ -130,11 +130,11 @@ func (b *Board) leaveBehind(s *step, n *event.Notice, had Troubles, now time.Tim
 			s.ending = namespaceDeleted
 		case isDeleted && (isLast || n.Data.Series.LastSuccessAt.After(c.Event.Time)):
 			s.goWith(n)
-			s.ending = Ending{event.EndedDeleted, "Job " + n.Data.Job.Name + " has been deleted"}
+			s.ending = Ending{event.EndedDeleted, n.Data.Job.Noun() + " " + n.Data.Job.Name + " has been " + howAborted(&n.Event)}
 		default:
 			s.goWith(n)
 			b.leave(c, happenedAt(&n.Event, now), now)
-			if c.Event.RunUID() == n.RunUID() {
+			if c.Event.JobUID() == n.JobUID() {
 				c.Event = new(*c.Event)
 				c.Event.Data.Summary += "; that run is over, and none has succeeded since"
 			}
@@ -153,7 +153,7 @@ func (b *Board) cure(s *step, n *event.Notice) {
 	runsInTurn := n.Data.CronJob != nil || s.key.Kind == event.SeriesJob
 	for i := range s.Conditions {
 		c := &s.Conditions[i]
-		isLater := runsInTurn || !c.Event.Type.IsVerdict() || !n.Data.Job.CreatedAt.Before(c.LeftAt)
+		isLater := runsInTurn || c.Event.JobUID() == n.JobUID() || !c.Event.Type.IsVerdict() || !n.Data.Job.CreatedAt.Before(c.LeftAt)
 		if !isLater || n.IsSuspect() && c.Event.IsSuspect() {
 			continue
 		}
@@ -181,7 +181,7 @@ func (s *step) takeCronJobDeletion(n *event.Notice) {
 		c.Event.Data.CronJob = new(*c.Event.Data.CronJob)
 		c.Event.Data.CronJob.Deleted = true
 	})
-	if s.key.Kind == event.SeriesCronJob {
+	if s.key.Kind != event.SeriesNamed {
 		s.Tally, s.Aborts, s.AbortedAt = tally{}, 0, time.Time{}
 	}
 }
@@ -189,7 +189,15 @@ func (s *step) takeCronJobDeletion(n *event.Notice) {
 // isUnexplainedAbort leaves out a run that went with its namespace, JobSet or CronJob, and one that was replaced, which has a reason: those have rules of their own.
 func isUnexplainedAbort(e *event.Event) bool {
 	wentWithCronJob := e.Data.CronJob != nil && e.Data.CronJob.Deleted
-	return e.Type == event.JobAborted && e.Data.Severity != event.SeverityInfo && e.Data.Reason == "" && !wentWithCronJob
+	mayBeReplaced := e.Data.CronJob != nil && e.Data.Job.IsWorkload() // a person who stops other work knows of it
+	return e.Type == event.JobAborted && e.Data.Severity != event.SeverityInfo && (e.Data.Reason == "" || mayBeReplaced) && !wentWithCronJob
+}
+
+func howAborted(e *event.Event) string {
+	if e.Data.Job.IsWorkload() && e.Data.Reason != "" {
+		return "stopped"
+	}
+	return "deleted"
 }
 
 // countAbort raises a condition for a series whose runs keep being deleted. Runs that are deleted together count once.
@@ -207,7 +215,7 @@ func (b *Board) countAbort(s *step, n *event.Notice, now time.Time) {
 	}
 	trouble := *n
 	trouble.Data.Severity = event.SeverityError
-	trouble.Data.Summary = fmt.Sprintf("Job %s keeps being deleted before it ends: %d runs in a row", n.Subject, s.Aborts)
+	trouble.Data.Summary = fmt.Sprintf("%s %s keeps being %s before it ends: %d runs in a row", n.Data.Noun(), n.Subject, howAborted(&n.Event), s.Aborts)
 	b.raise(s, &trouble, now)
 	s.notice = n
 }

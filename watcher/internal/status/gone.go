@@ -1,6 +1,10 @@
 package status
 
-import "github.com/jobherald/jobherald/watcher/event"
+import (
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/jobherald/jobherald/watcher/event"
+)
 
 // SetGone notes that a Job which a condition may be about has been deleted.
 func (b *Board) SetGone(uid string) {
@@ -10,32 +14,29 @@ func (b *Board) SetGone(uid string) {
 }
 
 // PodsNamed returns the Pods that conditions name and that are not known to be gone.
-func (b *Board) PodsNamed(inNamespace func(string) bool) map[JobPod]bool {
-	pods := map[JobPod]bool{}
-	for _, record := range b.records {
-		for i := range record.Conditions {
-			if e := record.Conditions[i].Event; podOf(e) != "" && inNamespace(record.Namespace) {
-				pods[JobPod{e.RunUID(), podOf(e)}] = true
-			}
+func (b *Board) PodsNamed(inNamespace func(string) bool) map[types.NamespacedName]bool {
+	pods := map[types.NamespacedName]bool{}
+	for pod := range b.ofPod {
+		if inNamespace(pod.Namespace) {
+			pods[pod] = true
 		}
 	}
 	return pods
 }
 
-// JobPod names a Pod of a Job.
-type JobPod struct{ JobUID, Name string }
-
-// SetPodGone notes that a Pod has been deleted, so that nobody is sent to read its log. It reports whether a condition may name it.
-func (b *Board) SetPodGone(pod JobPod) bool {
-	key, found := b.ofRun[pod.JobUID]
-	if found {
-		b.step(key).eachAbout(pod.JobUID, "", func(c *event.Condition) {
-			if podOf(c.Event) == pod.Name {
-				losePod(c)
-			}
-		})
+// SetPodGone notes that a Pod has been deleted, so that nobody is sent to read its log. It reports whether a condition names it.
+func (b *Board) SetPodGone(pod types.NamespacedName) bool {
+	key, found := b.ofPod[pod]
+	if !found {
+		return false
 	}
-	return found
+	s := b.step(key)
+	for i := range s.Conditions {
+		if c := &s.Conditions[i]; podOf(c.Event) == pod.Name {
+			losePod(c)
+		}
+	}
+	return true
 }
 
 // podOf is empty if the event names no Pod, or one that is gone.

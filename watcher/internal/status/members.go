@@ -87,7 +87,7 @@ func (m *membership) isHeld(key event.SeriesKey, eventType event.Type) bool {
 // mayComeBack reports whether a CronJob that is created again would bring the trouble with it.
 func (b *Board) mayComeBack(key event.SeriesKey, eventType event.Type) bool {
 	isDeleted := func(uid string) bool { return b.cronJobs[uid].isDeleted }
-	return eventType == event.JobFailed && key.Kind == event.SeriesCronJob && slices.ContainsFunc(b.Members(key), isDeleted)
+	return eventType == event.JobFailed && key.Kind != event.SeriesNamed && slices.ContainsFunc(b.Members(key), isDeleted)
 }
 
 // Members returns the UIDs of a series' unfinished runs and CronJobs. The caller must not keep or change them.
@@ -203,7 +203,7 @@ func (s *step) eachAbout(uid, cronJob string, edit func(*event.Condition)) {
 	}
 	for i := range s.Conditions {
 		c := &s.Conditions[i]
-		if c.Event.RunUID() == uid || cronJob != "" && cronJobOf(c.Event) == cronJob {
+		if c.Event.JobUID() == uid || cronJob != "" && cronJobOf(c.Event) == cronJob {
 			edit(c)
 		}
 	}
@@ -239,7 +239,7 @@ func (b *Board) isToldTruly(c *event.Condition) bool {
 	switch {
 	case c == nil:
 		return false
-	case !c.LeftAt.IsZero(), b.members[c.Event.RunUID()].troubles.Has(c.Event.Type):
+	case !c.LeftAt.IsZero(), b.members[c.Event.JobUID()].troubles.Has(c.Event.Type):
 		return true
 	}
 	return c.Event.Data.CronJob != nil && b.members[c.Event.Data.CronJob.UID].troubles.Has(c.Event.Type)

@@ -23,7 +23,7 @@ type Ending struct {
 // The endings that need no detail.
 var (
 	Ignored    = Ending{event.EndedIgnored, "it now has the annotation jobherald/ignore"}
-	OutOfScope = Ending{event.EndedOutOfScope, "jobherald's selector or namespaces no longer cover it"}
+	OutOfScope = Ending{event.EndedOutOfScope, "jobherald's selector, namespaces or workloads no longer cover it"}
 	// Forgotten is for a CronJob that was deleted under a promise, long ago.
 	Forgotten = Ending{event.EndedExpired, "its CronJob was deleted, and no other has taken its name"}
 

@@ -118,7 +118,7 @@ func (b *Board) statesOf(key event.SeriesKey, alert *event.AlertDetail, facts Fa
 		add(event.StateQueued)
 	}
 	switch {
-	case cronJob.IsDeleted && key.Kind == event.SeriesCronJob:
+	case cronJob.IsDeleted && key.Kind != event.SeriesNamed:
 		add(event.StateDeleted)
 	case !cronJob.SuspendedAt.IsZero() && !cronJob.IsDeleted:
 		add(event.StateSuspended)

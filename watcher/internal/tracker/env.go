@@ -7,12 +7,16 @@ import (
 	"log/slog"
 
 	"github.com/prometheus/client_golang/prometheus"
+	batchv1 "k8s.io/api/batch/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/jobherald/jobherald/config"
 	"github.com/jobherald/jobherald/watcher"
 	"github.com/jobherald/jobherald/watcher/internal/kube"
 	"github.com/jobherald/jobherald/watcher/internal/metrics"
 	"github.com/jobherald/jobherald/watcher/internal/state"
+	"github.com/jobherald/jobherald/watcher/internal/workload"
 )
 
 // Env is what a command sets up once, and each of its Trackers uses.
@@ -29,7 +33,7 @@ type Env struct {
 
 // NewEnv has all but the Cluster, which the caller connects. The registry may be nil.
 func NewEnv(cfg *config.Config, log *slog.Logger, registry prometheus.Registerer) (*Env, error) {
-	scope, err := state.NewScope(cfg.Watch.Namespaces, cfg.Watch.ExcludeNamespaces, cfg.Watch.Selector)
+	scope, err := state.NewScope(cfg.Watch.Namespaces, cfg.Watch.ExcludeNamespaces, cfg.Watch.Selector, cfg.Watch.Workloads...)
 	if err != nil {
 		return nil, fmt.Errorf("selector: %w", err)
 	}
@@ -44,4 +48,21 @@ func Connect(opts watcher.Options) (*Env, error) {
 	}
 	env.Cluster, err = kube.Connect(opts.Cluster, env.Metrics.LastContact.SetToCurrentTime)
 	return env, err
+}
+
+// DescriptionOf returns the workload that an object is a run of, or nil for a Job.
+func (e *Env) DescriptionOf(run metav1.Object) *config.Workload {
+	if object, isUntyped := run.(*unstructured.Unstructured); isUntyped {
+		return e.Config.Watch.FindWorkload(object.GroupVersionKind().GroupKind())
+	}
+	return nil
+}
+
+// Trim cuts a Job or the run of a workload down.
+func (e *Env) Trim(run metav1.Object) *state.Job {
+	include := e.Config.Watch.IncludeAnnotations
+	if job, isJob := run.(*batchv1.Job); isJob {
+		return workload.FromJob(job, include)
+	}
+	return workload.FromObject(run.(*unstructured.Unstructured), e.DescriptionOf(run), include)
 }

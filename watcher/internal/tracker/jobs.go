@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	batchv1 "k8s.io/api/batch/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	k8swatch "k8s.io/apimachinery/pkg/watch"
 
@@ -16,53 +16,54 @@ import (
 	"github.com/jobherald/jobherald/watcher/internal/rules"
 	"github.com/jobherald/jobherald/watcher/internal/state"
 	"github.com/jobherald/jobherald/watcher/internal/tracker/evaluator"
-	"github.com/jobherald/jobherald/watcher/internal/workload"
+	"github.com/jobherald/jobherald/config"
 )
 
 const rereadPause = 5 * time.Second
 
-// JobFeed handles the watch on one namespace's Jobs, or on all.
+// JobFeed handles the watch on one namespace's Jobs, or on all. It does the same for the runs of a workload.
 type JobFeed struct {
 	*feedHandler
 	// listed is closed once what is known of the Jobs tells which Pods matter.
 	listed     chan struct{}
 	markListed func()
-	failure    string // what the log last said of this watch; empty while it works
+	logged    string // what the log last said of this watch; empty while it works
 }
 
-// NewJobFeed returns the handler for the Jobs of namespace. A caller may show it Jobs that it has read itself.
-func (t *Tracker) NewJobFeed(namespace string) *JobFeed {
+// NewJobFeed returns the handler for a workload's runs in namespace, or for its Jobs if that is nil. A caller may show it runs that it has read itself.
+func (t *Tracker) NewJobFeed(described *config.Workload, namespace string) *JobFeed {
 	listed := make(chan struct{})
-	return &JobFeed{feedHandler: newFeedHandler(t, namespace, rules.JobFeed), listed: listed, markListed: sync.OnceFunc(func() { close(listed) })}
+	return &JobFeed{feedHandler: newFeedHandler(t, described, namespace, rules.JobFeed), listed: listed, markListed: sync.OnceFunc(func() { close(listed) })}
 }
 
-func (t *Tracker) trim(object *batchv1.Job) (job *state.Job, isWanted bool) {
-	return workload.FromJob(object, t.Config.Watch.IncludeAnnotations), true
-}
+func (t *Tracker) trim(object metav1.Object) (job *state.Job, isWanted bool) { return t.Trim(object), true }
 
 // Changed implements feed.Handler.
-func (f *JobFeed) Changed(change k8swatch.EventType, object *batchv1.Job) {
-	job, _ := f.trim(object)
+func (f *JobFeed) Changed(change k8swatch.EventType, object metav1.Object) {
+	job := &state.Job{Version: object.GetResourceVersion()}
+	if change != k8swatch.Bookmark {
+		job = f.Trim(object)
+	}
 	f.update(func() evaluator.Output {
-		f.warnOfBadAnnotations(job)
-		return f.Evaluator.ObserveJob(f.namespace, change, job, time.Now())
+		f.warnOfProblems(job)
+		return f.Evaluator.ObserveJob(f.watch, change, job, time.Now())
 	})
 }
 
 // Resuming implements feed.Handler.
 func (f *JobFeed) Resuming(present string) {
-	f.update(func() evaluator.Output { return f.Evaluator.Resume(f.namespace, present) })
+	f.update(func() evaluator.Output { return f.Evaluator.Resume(f.watch, present) })
 }
 
 // Listed implements feed.Handler.
-func (f *JobFeed) Listed(ctx context.Context, pages feed.Pages[*batchv1.Job]) (version string, err error) {
+func (f *JobFeed) Listed(ctx context.Context, pages feed.Pages[metav1.Object]) (version string, err error) {
 	var listing evaluator.JobListing
-	f.Locked(func() { listing = f.Evaluator.ListJobs(f.namespace) })
+	f.Locked(func() { listing = f.Evaluator.ListJobs(f.watch) })
 	version, err = feed.EachPage(pages, f.trim, func(jobs []*state.Job) {
 		f.Locked(func() {
 			listing.Add(jobs)
 			for _, job := range jobs {
-				f.warnOfBadAnnotations(job)
+				f.warnOfProblems(job)
 			}
 		})
 	})
@@ -82,7 +83,7 @@ func (f *JobFeed) Listed(ctx context.Context, pages feed.Pages[*batchv1.Job]) (v
 		out := listing.Finish(version, endings, time.Now())
 		if isRecovery {
 			f.Metrics.Relists.Inc()
-			f.Log.Warn("there was no watch history to resume from; recovered from a list of Jobs",
+			f.Log.Warn("there was no watch history to resume from; recovered from a list of "+f.about.title,
 				"namespace", displayName(f.namespace), "events", len(out.Events), "vanished", len(unexplained))
 		}
 		return out
@@ -93,18 +94,21 @@ func (f *JobFeed) Listed(ctx context.Context, pages feed.Pages[*batchv1.Job]) (v
 
 // reread lists the Jobs beside their watch, which shows only those that change, and tries until it has them all.
 func (f *JobFeed) reread(ctx context.Context) {
-	read := func(pages feed.Pages[*batchv1.Job]) error {
+	read := func(pages feed.Pages[metav1.Object]) error {
 		_, err := feed.EachPage(pages, f.trim, func(jobs []*state.Job) { f.Locked(func() { f.Evaluator.Reread(jobs) }) })
 		return err
 	}
 	for {
-		err := f.Cluster.Jobs(f.namespace).Read(ctx, read)
+		err := f.Cluster.Runs(f.described, f.namespace).Read(ctx, read)
 		if err == nil {
-			f.update(func() evaluator.Output { return f.Evaluator.FinishRereading(f.namespace) })
+			f.update(func() evaluator.Output { return f.Evaluator.FinishRereading(f.watch, time.Now()) })
 			return
 		}
 		if !clock.Sleep(ctx, rereadPause) {
 			return
+		}
+		if f.described != nil { // its feed says what is wrong
+			continue
 		}
 		f.Warnings.Once("reread "+f.namespace, "cannot list Jobs, so none is reported as stuck or overdue, and no run as missed; retrying",
 			"namespace", displayName(f.namespace), "err", kube.ReadJobs.Explain(err, f.namespace))
@@ -113,34 +117,48 @@ func (f *JobFeed) reread(ctx context.Context) {
 
 // Health implements feed.Handler.
 func (f *JobFeed) Health(err error) {
+	if f.described != nil {
+		f.healthOfKind(err, func() evaluator.Output { return f.Evaluator.ObserveAbsence(f.watch, time.Now()) })
+		f.markReady()
+		return
+	}
 	// After any other failure the first list may be missing. Being ready then would lose what happens before that list.
 	if apierrors.IsForbidden(err) {
 		defer f.set(rules.Refused)
 	} else if err == nil {
 		defer f.markReady()
 	}
-	explained := f.noteHealth(err)
-	f.health.set(watchKey{f.kind, f.namespace}, f.failingSince, explained)
-	f.failure = f.LogHealth(f.namespace, f.failure, err)
+	f.health.set(f.key(), f.failure(f.noteHealth(err)))
+	if apierrors.IsForbidden(err) && f.ReportsAll && len(f.Config.Watch.Workloads) > 0 { // the command may be about no Job
+		f.Warnings.Once(jobsResource, "cannot read Jobs, so those of a workload give no causes", "err", f.noteHealth(err))
+		f.markListed()
+		return
+	}
+	f.logged = f.LogHealth(nil, f.namespace, f.logged, err)
 }
 
-// LogHealth logs when a watch on Jobs fails differently than before, or works again. Its result is the next before.
-func (e *Env) LogHealth(namespace, before string, err error) (failure string) {
+// LogHealth logs when a watch on runs fails differently than before, or works again. Its result is the next before.
+func (e *Env) LogHealth(described *config.Workload, namespace, before string, err error) (failure string) {
 	if err != nil {
 		failure = "failed: " + string(apierrors.ReasonForError(err))
+	}
+	about := feedKinds[rules.JobFeed]
+	if described != nil {
+		about = feedKindOf(described, rules.JobFeed)
 	}
 	switch {
 	case failure == before:
 	case err == nil:
-		e.Log.Info("watching Jobs again", "namespace", displayName(namespace))
+		e.Log.Info("watching "+about.title+" again", "namespace", displayName(namespace))
 	default:
-		e.Log.Error("cannot watch Jobs; retrying", "namespace", displayName(namespace), "err", kube.ReadJobs.Explain(err, namespace))
+		e.Log.Error("cannot watch "+about.title+"; retrying", "namespace", displayName(namespace), "err", about.needed.Explain(err, namespace))
 	}
 	return failure
 }
 
-// warnOfBadAnnotations leaves finished Jobs out, or each start would warn of every Job that the cluster has kept.
-func (f *JobFeed) warnOfBadAnnotations(job *state.Job) {
+// warnOfProblems leaves out the annotations of finished Jobs, or each start would warn of every Job that the cluster has kept.
+func (f *JobFeed) warnOfProblems(job *state.Job) {
+	f.warnOfFault(job.Namespace, job.Name, job.Round().Fault)
 	if job.Ending == nil {
 		f.warnOfAnnotations(job)
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"time"
 
-	batchv1 "k8s.io/api/batch/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 
@@ -49,15 +48,16 @@ func (r *reader) findProbe(asked evaluator.Probe) {
 	}
 }
 
-// survey lists a namespace's Jobs. That can take far longer than one request may.
-func (r *reader) survey(namespace string) {
+// survey lists the runs that a watch would show. That can take far longer than one request may.
+func (r *reader) survey(watch string) {
+	_, namespace := state.SplitWatch(watch)
 	if r.surveys.Acquire(r.ctx, 1) != nil {
 		return
 	}
 	defer r.surveys.Release(1)
 	var survey evaluator.Survey
-	err := r.Cluster.Jobs(namespace).Read(r.ctx, func(pages feed.Pages[*batchv1.Job]) error {
-		r.Locked(func() { survey = r.Evaluator.BeginSurvey(namespace) })
+	err := r.Cluster.Runs(r.Described(watch), namespace).Read(r.ctx, func(pages feed.Pages[metav1.Object]) error {
+		r.Locked(func() { survey = r.Evaluator.BeginSurvey(watch) })
 		_, err := feed.EachPage(pages, r.trim, func(jobs []*state.Job) { r.Locked(func() { survey.Add(jobs) }) })
 		return err
 	})
@@ -66,6 +66,6 @@ func (r *reader) survey(namespace string) {
 	}
 	r.update(func() evaluator.Output { return survey.Finish(err != nil, time.Now()) })
 	if err != nil {
-		r.Warnings.Once("survey "+namespace, "cannot list Jobs, so a CronJob's earlier failures are unknown; retrying", "namespace", namespace, "err", err)
+		r.Warnings.Once("survey "+watch, "cannot list runs, so a schedule's earlier failures are unknown; retrying", "namespace", namespace, "err", err)
 	}
 }

@@ -10,14 +10,23 @@ import (
 	"github.com/jobherald/jobherald/watcher/internal/diagnose"
 	"github.com/jobherald/jobherald/watcher/internal/feed"
 	"github.com/jobherald/jobherald/watcher/internal/tracker/evaluator"
+	"github.com/jobherald/jobherald/watcher/internal/workload"
+	"github.com/jobherald/jobherald/watcher/internal/rules"
 )
 
 // podFeed captures what Pods show, while they are still there. It must see all of them: a Job with
 // a manual selector gives its Pods no label to watch by.
-type podFeed struct{ *feedHandler }
+type podFeed struct {
+	*feedHandler
+	pods workload.PodReader
+}
+
+func newPodFeed(t *Tracker, namespace string) *podFeed {
+	return &podFeed{newFeedHandler(t, nil, namespace, rules.PodFeed), workload.NewPodReader(&t.Config.Watch)}
+}
 
 func (f *podFeed) read(pod *corev1.Pod) (observed diagnose.Observation, isWanted bool) {
-	observed = diagnose.Read(pod, f.Config.Watch.LogLines > 0)
+	observed = f.pods.Read(pod)
 	return observed, observed.JobUID != ""
 }
 

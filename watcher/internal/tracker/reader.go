@@ -46,8 +46,8 @@ func (r *reader) start(asked *evaluator.Output) {
 	for _, name := range asked.Namespaces {
 		r.reading.Go(func() { r.readNamespace(name) })
 	}
-	for _, namespace := range asked.Surveys {
-		r.reading.Go(func() { r.survey(namespace) })
+	for _, watch := range asked.Surveys {
+		r.reading.Go(func() { r.survey(watch) })
 	}
 	r.follow(asked.Follow)
 }

@@ -21,7 +21,7 @@ import (
 // maxSelectedUIDs keeps the selector for the selected Jobs' Pods within what a URL can hold.
 const maxSelectedUIDs = 100
 
-// Selection is an Env that sees only some Jobs, known by their UIDs, with their Pods and CronJobs.
+// Selection is an Env that sees only some runs, known by their UIDs, with their children, Pods and schedules.
 type Selection struct {
 	*Env
 	// OnPod, if set, is shown each of their Pods.
@@ -29,46 +29,57 @@ type Selection struct {
 
 	mu   sync.Mutex
 	uids map[types.UID]bool
+	// above leads from a PodKey to its run's UID, and from that to its owner's. unshown has the Pods that lead to no selected run yet.
+	above map[string]string
+	unshown map[types.UID]unshownPod
+	// admit is nil unless the selection is open.
+	admit func(metav1.Object) bool
 }
 
-// NewSelection starts with jobs. The owners are those of the Jobs that will be added later.
-func NewSelection(all *Env, namespaces []string, jobs []*batchv1.Job, owners []metav1.OwnerReference) *Selection {
+// NewSelection starts with runs. The owners are those of the Jobs that will be added later.
+func NewSelection(all *Env, namespaces []string, runs []metav1.Object, owners []metav1.OwnerReference) *Selection {
 	s := &Selection{Env: new(*all), uids: map[types.UID]bool{}}
 	s.ReportsAll = true
-	s.Scope, _ = state.NewScope(namespaces, nil, "")
-	for _, job := range jobs {
-		s.uids[job.UID], owners = true, append(owners, job.OwnerReferences...)
+	s.Scope, _ = state.NewScope(namespaces, nil, "", all.Config.Watch.Workloads...)
+	for _, run := range runs {
+		s.uids[run.GetUID()], owners = true, append(owners, run.GetOwnerReferences()...)
 	}
 	if len(owners) == 0 {
 		s.Warnings.Suppress(kube.ReadCronJobs.Resource)
-	}
-	s.Cluster.Jobs = func(namespace string) feed.Source[*batchv1.Job] {
-		source := all.Cluster.Jobs(namespace)
-		if len(jobs) == 1 {
-			source = source.Where(kube.NameIs(jobs[0].Name))
-		}
-		return skipListIf(source, s.isEmpty).Only(func(job *batchv1.Job) bool { return s.has(job.UID) })
 	}
 	s.Cluster.CronJobs = func(namespace string) feed.Source[*batchv1.CronJob] {
 		return skipListIf(all.Cluster.CronJobs(namespace), func() bool { return len(owners) == 0 }).Only(func(cronJob *batchv1.CronJob) bool {
 			return slices.ContainsFunc(owners, func(owner metav1.OwnerReference) bool { return owner.UID == cronJob.UID })
 		})
 	}
+	if len(all.Config.Watch.Workloads) > 0 {
+		s.narrowToFamilies(all, runs)
+		return s
+	}
+	s.Cluster.Jobs = func(namespace string) feed.Source[*batchv1.Job] {
+		source := all.Cluster.Jobs(namespace)
+		if len(runs) == 1 {
+			source = source.Where(kube.NameIs(runs[0].GetName()))
+		}
+		return skipListIf(source, s.isEmpty).Only(func(job *batchv1.Job) bool { return s.has(job.UID) })
+	}
 	s.Cluster.Pods = func(namespace string) feed.Source[*corev1.Pod] {
-		return skipListIf(all.Cluster.Pods(namespace).Labelled(podSelector(jobs)), s.isEmpty).Only(s.keepsPod)
+		return skipListIf(all.Cluster.Pods(namespace).Labelled(podSelector(runs)), s.isEmpty).Only(s.keepsPod)
 	}
 	return s
 }
 
 // podSelector spares the server a list of other Pods, where the Jobs' Pods have the usual label.
-func podSelector(jobs []*batchv1.Job) string {
+func podSelector(runs []metav1.Object) string {
 	var uids []string
-	for _, job := range jobs {
+	for _, run := range runs {
+		job, isJob := run.(*batchv1.Job)
+		if !isJob || workload.IsForeign(job) || job.Spec.Template.Labels[batchv1.ControllerUidLabel] == "" {
+			return ""
+		}
 		uids = append(uids, job.Spec.Template.Labels[batchv1.ControllerUidLabel])
 	}
-	fitsURL := len(uids) > 0 && len(uids) <= maxSelectedUIDs
-	mayLackLabel := slices.Contains(uids, "") || slices.ContainsFunc(jobs, workload.IsForeign)
-	if !fitsURL || mayLackLabel {
+	if len(uids) == 0 || len(uids) > maxSelectedUIDs {
 		return ""
 	}
 	return batchv1.ControllerUidLabel + " in (" + strings.Join(uids, ",") + ")"
@@ -110,7 +121,7 @@ func (s *Selection) isEmpty() bool {
 	return len(s.uids) == 0
 }
 
-// Add selects the Job that create makes. It blocks the feeds meanwhile, because they may see the new Job before its UID is known.
+// Add selects the run that create makes. It blocks the feeds meanwhile, because they may see the new run before its UID is known.
 func (s *Selection) Add(create func() (types.UID, error)) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -51,7 +51,7 @@ func (e *Env) NewTracker(ctx context.Context, saved state.State, accept func(eve
 func (e *Env) newTracker(ctx context.Context, saved state.State, accept func(event.Notice), opts evaluator.Options) *Tracker {
 	opts.Cluster, opts.Settings, opts.Scope, opts.ReportsAll = e.Config.Cluster, e.Config.Watch, e.Scope, e.ReportsAll
 	t := &Tracker{Env: e, accept: accept, Evaluator: evaluator.New(saved, opts, time.Now()), rescheduled: make(chan struct{}, 1)}
-	t.health.failing = map[watchKey]FailingWatch{}
+	t.health.failing, t.health.absent = map[watchKey]FailingWatch{}, map[string]map[string]time.Time{}
 	t.reader = newReader(ctx, t)
 	return t
 }
@@ -62,8 +62,14 @@ func (t *Tracker) Run(ctx context.Context, ready func()) {
 	var cursors map[string]state.Cursor
 	t.Locked(func() { cursors = t.Evaluator.Cursors() })
 	running.Go(func() { t.runTimers(ctx) })
-	for namespace, cursor := range cursors {
-		starting.Go(func() { t.startFeeds(ctx, &running, namespace, cursor) })
+	for _, namespace := range t.Scope.Watches() {
+		starting.Go(func() {
+			// Children and Pods come first, so that what a workload has missed has its causes.
+			t.startFeeds(ctx, &running, namespace, cursors[namespace])
+			for i := range t.Config.Watch.Workloads {
+				starting.Go(func() { t.startWorkload(ctx, &running, &t.Config.Watch.Workloads[i], namespace, cursors) })
+			}
+		})
 	}
 	starting.Wait()
 	if ctx.Err() == nil {
@@ -75,11 +81,11 @@ func (t *Tracker) Run(ctx context.Context, ready func()) {
 
 // startFeeds returns when the namespace's Jobs are watched, or forbidden.
 func (t *Tracker) startFeeds(ctx context.Context, running *sync.WaitGroup, namespace string, cursor state.Cursor) {
-	handler := func(kind rules.Feed) *feedHandler { return newFeedHandler(t, namespace, kind) }
-	cronJobs, warnings, pods := &cronJobFeed{handler(rules.CronJobFeed)}, &warningFeed{handler(rules.WarningFeed)}, &podFeed{handler(rules.PodFeed)}
-	jobs := t.NewJobFeed(namespace)
+	handler := func(kind rules.Feed) *feedHandler { return newFeedHandler(t, nil, namespace, kind) }
+	cronJobs, warnings, pods := &cronJobFeed{handler(rules.CronJobFeed)}, &warningFeed{handler(rules.WarningFeed)}, newPodFeed(t, namespace)
+	jobs := t.NewJobFeed(nil, namespace)
 	watchTime, cronJobWatchTime := t.watchTimes()
-	running.Go(func() { feed.Run(ctx, t.Cluster.CronJobs(namespace).Lasting(cronJobWatchTime), "", cronJobs) })
+	running.Go(func() { feed.Run(ctx, t.Cluster.Schedules(nil, namespace).Lasting(cronJobWatchTime), "", cronJobs) })
 	running.Go(func() {
 		if cursor.Reread {
 			jobs.reread(ctx) // ahead of this feed, because the alarms wait for it and the verdicts do not
@@ -103,7 +109,7 @@ func (t *Tracker) startFeeds(ctx context.Context, running *sync.WaitGroup, names
 	}
 	cronJobs.waitReady(bounded) // they may say that their Jobs are to be ignored
 
-	running.Go(func() { feed.Run(ctx, t.Cluster.Jobs(namespace).Lasting(watchTime), cursor.Version, jobs) })
+	running.Go(func() { feed.Run(ctx, t.Cluster.Runs(nil, namespace).Lasting(watchTime), cursor.Version, jobs) })
 	jobs.waitReady(ctx)
 	select {
 	case <-jobs.listed:

@@ -26,6 +26,9 @@ const (
 // findEndings looks in the Events, which outlive Jobs by about an hour, for the endings of vanished Jobs.
 // It also shows them to the listing, for the Jobs that came and went unseen. If they cannot be read, it goes without.
 func (f *JobFeed) findEndings(ctx context.Context, listing evaluator.JobListing, version string, vanished []*state.Job) (map[string]*state.Ending, error) {
+	if f.described != nil { // no Event is known to attest the end of another kind
+		return nil, nil
+	}
 	endings, namespaces := map[string]*state.Ending{}, map[string]bool{}
 	for _, job := range vanished {
 		endings[job.UID], namespaces[job.Namespace] = nil, true
@@ -59,7 +62,7 @@ func (f *JobFeed) findEndings(ctx context.Context, listing evaluator.JobListing,
 		case ctx.Err() != nil:
 			return nil, ctx.Err()
 		case apierrors.IsForbidden(err):
-			f.warnOfRefusal(rules.WarningFeed, namespace, err)
+			f.warnOfRefusal(feedKinds[rules.WarningFeed], namespace, err)
 		case err != nil:
 			f.Log.Warn("cannot read Events, so Jobs that vanished during an outage are reported as lost, and those that also began in it not at all",
 				"namespace", displayName(namespace), "err", err)

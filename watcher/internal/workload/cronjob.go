@@ -7,6 +7,7 @@ import (
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/jobherald/jobherald/config/clip"
 	"github.com/jobherald/jobherald/watcher/event"
@@ -31,32 +32,18 @@ type LiveCronJob struct {
 	// Forbids and Replaces say what the concurrency policy does about a run that lasts until the next is due.
 	Forbids, Replaces       bool
 	StartingDeadlineSeconds *int64
+	// MaySkip means that a run which does not start is no miss.
+	MaySkip bool
 }
 
 // FromCronJob cuts a CronJob down.
 func FromCronJob(in *batchv1.CronJob) CronJob {
 	spec, template := &in.Spec, &in.Spec.JobTemplate
-	labels := map[string]string{}
-	maps.Copy(labels, in.Labels)
-	maps.Copy(labels, template.Labels)
-	isSuspended := spec.Suspend != nil && *spec.Suspend
-	cronJob := CronJob{
-		CronJob: state.CronJob{
-			Namespace: in.Namespace, Name: in.Name, Annotations: annotations.Read(in.Annotations), Generation: in.Generation,
-			ScheduleSpec: state.ScheduleSpec{Schedule: clip.Bytes.Head(spec.Schedule, scrub.MaxMessageBytes), Suspended: isSuspended || in.DeletionTimestamp != nil},
-			GoneAt:       diagnose.TimeOf(in.DeletionTimestamp),
-			Runs:         state.Runs{Results: state.Results{SucceededAt: diagnose.TimeOf(in.Status.LastSuccessfulTime)}},
-			Template: &state.RunTemplate{
-				Labels:      trimmer{new(state.Job)}.pickAll(labels, new(maxMetadataBytes)),
-				Annotations: annotations.Read(template.Annotations, template.Spec.Template.Annotations, in.Annotations),
-			},
-		},
-		Live: LiveCronJob{
-			UID: string(in.UID), CreatedAt: diagnose.TimeOf(&in.CreationTimestamp), ScheduledAt: diagnose.TimeOf(in.Status.LastScheduleTime),
-			Forbids: spec.ConcurrencyPolicy == batchv1.ForbidConcurrent, Replaces: spec.ConcurrencyPolicy == batchv1.ReplaceConcurrent,
-			StartingDeadlineSeconds: spec.StartingDeadlineSeconds,
-		},
-	}
+	cronJob := cronJobFromMetadata(in, template.Labels, annotations.Read(template.Annotations, template.Spec.Template.Annotations, in.Annotations))
+	cronJob.Schedule, cronJob.Suspended = clip.Bytes.Head(spec.Schedule, scrub.MaxMessageBytes), cronJob.Suspended || spec.Suspend != nil && *spec.Suspend
+	cronJob.SucceededAt, cronJob.Live.ScheduledAt = diagnose.TimeOf(in.Status.LastSuccessfulTime), diagnose.TimeOf(in.Status.LastScheduleTime)
+	cronJob.Live.Forbids, cronJob.Live.Replaces = spec.ConcurrencyPolicy == batchv1.ForbidConcurrent, spec.ConcurrencyPolicy == batchv1.ReplaceConcurrent
+	cronJob.Live.StartingDeadlineSeconds = spec.StartingDeadlineSeconds
 	if spec.TimeZone != nil {
 		cronJob.TimeZone = clip.Bytes.Head(*spec.TimeZone, scrub.MaxNameBytes)
 	}
@@ -64,6 +51,26 @@ func FromCronJob(in *batchv1.CronJob) CronJob {
 		cronJob.Live.ActiveJob = clip.Bytes.Head(in.Status.Active[0].Name, scrub.MaxNameBytes)
 	}
 	return cronJob
+}
+
+// cronJobFromMetadata takes what schedules of all kinds have. The labels and annotations are those that it gives its runs.
+func cronJobFromMetadata(in metav1.Object, labels map[string]string, ofRuns *state.Annotations) CronJob {
+	return CronJob{
+		CronJob: state.CronJob{
+			Namespace: in.GetNamespace(), Name: in.GetName(), Annotations: annotations.Read(in.GetAnnotations()), Generation: in.GetGeneration(),
+			ScheduleSpec: state.ScheduleSpec{Suspended: in.GetDeletionTimestamp() != nil}, GoneAt: diagnose.TimeOf(in.GetDeletionTimestamp()),
+			Template: &state.RunTemplate{Labels: runLabels(in.GetLabels(), labels), Annotations: ofRuns},
+		},
+		Live: LiveCronJob{UID: string(in.GetUID()), CreatedAt: diagnose.TimeOf(new(in.GetCreationTimestamp()))},
+	}
+}
+
+// runLabels are a schedule's own, and over them those that it gives its runs.
+func runLabels(own, given map[string]string) map[string]string {
+	labels := map[string]string{}
+	maps.Copy(labels, own)
+	maps.Copy(labels, given)
+	return trimmer{new(state.Job)}.pickAll(labels, new(maxMetadataBytes))
 }
 
 // OwnerByName returns the CronJob that a Job is named after, without its UID, and when that run was due.

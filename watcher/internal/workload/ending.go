@@ -47,8 +47,8 @@ func EndedAsDecided(job *state.Job) *state.Job {
 // different clocks, and a short TTL deletes so soon after the end that skew could swap them.
 func EndedByItself(job *state.Job) bool {
 	const skew = time.Minute
-	if job.Ending == nil {
-		return false
+	if job.Ending == nil || job.Workload != nil {
+		return job.Ending != nil
 	}
 	wasDeletedFirst := !job.DeletedAt.IsZero() && job.DeletedAt.Before(job.Ending.At)
 	byTTL := job.TTLSeconds != nil && job.DeletedAt.Add(skew).After(job.Ending.At.Add(time.Duration(*job.TTLSeconds)*time.Second))

@@ -1,5 +1,6 @@
 // Package workload cuts a Kubernetes object down to the neutral record that the rules read, so that they know no API type.
-// It reads Jobs, CronJobs, and the Events that say how a Job ended. It does no I/O and reads no clock.
+// It reads Jobs, CronJobs, the Events that say how a Job ended, and any other kind by its description.
+// It does no I/O and reads no clock.
 package workload
 
 import (
@@ -29,13 +30,10 @@ const (
 
 // FromJob cuts a Job down. Of its annotations, only those in include are kept.
 func FromJob(in *batchv1.Job, include []string) *state.Job {
-	job := trimmer{&state.Job{
-		UID: string(in.UID), Namespace: in.Namespace, Name: in.Name, Version: in.ResourceVersion, Generation: in.Generation,
-		Annotations: annotations.Read(in.Annotations, in.Spec.Template.Annotations), TTLSeconds: in.Spec.TTLSecondsAfterFinished, Completions: in.Spec.Completions,
-		Manual: in.Annotations[manualRunAnnotation] == "manual", Foreign: IsForeign(in), SpecSuspend: in.Spec.Suspend != nil && *in.Spec.Suspend,
-		CreatedAt: diagnose.TimeOf(&in.CreationTimestamp), StartedAt: diagnose.TimeOf(in.Status.StartTime), DeletedAt: diagnose.TimeOf(in.DeletionTimestamp),
-		Active: in.Status.Active, Succeeded: in.Status.Succeeded, Failed: in.Status.Failed,
-	}}
+	job := fromMetadata(in, include)
+	job.Annotations, job.TTLSeconds, job.Completions = annotations.Read(in.Annotations, in.Spec.Template.Annotations), in.Spec.TTLSecondsAfterFinished, in.Spec.Completions
+	job.Manual, job.Foreign, job.SpecSuspend = in.Annotations[manualRunAnnotation] == "manual", IsForeign(in), in.Spec.Suspend != nil && *in.Spec.Suspend
+	job.StartedAt, job.Active, job.Succeeded, job.Failed = diagnose.TimeOf(in.Status.StartTime), in.Status.Active, in.Status.Succeeded, in.Status.Failed
 	job.readSpec(&in.Spec)
 	if in.Status.FailedIndexes != nil {
 		job.FailedIndexes = job.clip(*in.Status.FailedIndexes, scrub.MaxMessageBytes)
@@ -44,21 +42,30 @@ func FromJob(in *batchv1.Job, include []string) *state.Job {
 		scheduled, _ := time.Parse(time.RFC3339, text)
 		job.ScheduledAt = diagnose.TimeOf(&metav1.Time{Time: scheduled})
 	}
+	job.readConditions(&in.Status)
+	if !job.DeletedAt.IsZero() {
+		return EndedAsDecided(job.Job)
+	}
+	return job.Job
+}
+
+// fromMetadata takes what objects of all kinds have.
+func fromMetadata(in metav1.Object, include []string) trimmer {
+	job := trimmer{&state.Job{
+		UID: string(in.GetUID()), Namespace: in.GetNamespace(), Name: in.GetName(), Version: in.GetResourceVersion(), Generation: in.GetGeneration(),
+		CreatedAt: diagnose.TimeOf(new(in.GetCreationTimestamp())), DeletedAt: diagnose.TimeOf(in.GetDeletionTimestamp()),
+	}}
 	if owner := ownerOf(in); owner != nil {
 		job.Owner = &event.Owner{
 			APIVersion: job.clip(owner.APIVersion, scrub.MaxNameBytes), Kind: job.clip(owner.Kind, scrub.MaxNameBytes),
 			Name: job.clip(owner.Name, scrub.MaxNameBytes), UID: job.clip(string(owner.UID), scrub.MaxNameBytes),
 		}
 	}
-	budget := maxMetadataBytes
-	job.Labels = job.pickAll(in.Labels, &budget)
-	job.IncludedAnnotations = job.pick(in.Annotations, include, &budget)
-	job.GenerateName, job.Hook = job.clip(in.GenerateName, scrub.MaxNameBytes), in.Annotations[helmHookAnnotation] != "" || in.Annotations[argoHookAnnotation] != ""
-	job.readConditions(&in.Status)
-	if !job.DeletedAt.IsZero() {
-		return EndedAsDecided(job.Job)
-	}
-	return job.Job
+	budget, all := maxMetadataBytes, in.GetAnnotations()
+	job.Labels = job.pickAll(in.GetLabels(), &budget)
+	job.IncludedAnnotations = job.pick(all, include, &budget)
+	job.GenerateName, job.Hook = job.clip(in.GetGenerateName(), scrub.MaxNameBytes), all[helmHookAnnotation] != "" || all[argoHookAnnotation] != ""
+	return job
 }
 
 // DefaultBackoffLimit is what the API server gives a Job that sets none.
@@ -103,12 +110,26 @@ func IsCronJob(apiVersion, kind string) bool {
 }
 
 // ownerOf also takes a CronJob that is not marked as the controller, as older kubectls leave a manual run.
-func ownerOf(in *batchv1.Job) *metav1.OwnerReference {
-	if controller := metav1.GetControllerOfNoCopy(in); controller != nil || in.Annotations[manualRunAnnotation] == "" {
+func ownerOf(in metav1.Object) *metav1.OwnerReference {
+	if controller := metav1.GetControllerOfNoCopy(in); controller != nil || in.GetAnnotations()[manualRunAnnotation] == "" {
 		return controller
 	}
-	if i := slices.IndexFunc(in.OwnerReferences, func(o metav1.OwnerReference) bool { return o.Kind == cronJobKind }); i >= 0 {
-		return &in.OwnerReferences[i]
+	owners := in.GetOwnerReferences()
+	if i := slices.IndexFunc(owners, func(o metav1.OwnerReference) bool { return o.Kind == cronJobKind }); i >= 0 {
+		return &owners[i]
+	}
+	return nil
+}
+
+// ScheduleOf returns the CronJob or the other schedule that a run claims, or nil.
+func ScheduleOf(job *state.Job) *event.Owner {
+	switch {
+	case job.Parent != nil:
+		return nil
+	case job.Workload != nil:
+		return job.Workload.Schedule
+	case job.Owner != nil && IsCronJob(job.Owner.APIVersion, job.Owner.Kind):
+		return job.Owner
 	}
 	return nil
 }
@@ -134,15 +155,18 @@ func (j trimmer) readConditions(status *batchv1.JobStatus) {
 	}
 }
 
-// Continuing gives a Job what only its earlier record has: StandsAlone, and its start time until it is marked as suspended.
+// Continuing gives a Job what only its earlier record has: StandsAlone, Parent, and its start time until it is marked as suspended.
 // Kueue clears that time first, in a write of its own.
 func Continuing(job, before *state.Job) *state.Job {
+	if job.Workload != nil && job != before {
+		return continuingWorkload(job, before)
+	}
 	hasLostStart := job.StartedAt.IsZero() && !before.StartedAt.IsZero() && !job.Suspended && !before.Suspended
-	if !hasLostStart && job.StandsAlone == before.StandsAlone {
+	if !hasLostStart && job.StandsAlone == before.StandsAlone && job.Parent == before.Parent {
 		return job
 	}
 	kept := *job
-	kept.StandsAlone = before.StandsAlone
+	kept.StandsAlone, kept.Parent = before.StandsAlone, before.Parent
 	if hasLostStart {
 		kept.StartedAt = before.StartedAt
 	}

@@ -7,14 +7,14 @@ import (
 	"github.com/jobherald/jobherald/watcher/internal/state"
 )
 
-// A JobSet is not read, so that jobherald needs no rights to it. The labels of its Jobs count
+// Without its preset, a JobSet is known only by its Jobs. Their labels count
 // the restarts of the whole JobSet, and those of the one Job.
 const restartLabel, jobRestartLabel = "jobset.sigs.k8s.io/restart-attempt", "jobset.sigs.k8s.io/job-restart-attempt"
 
-// IsJobSetChild reports whether a JobSet controls the Job.
+// IsJobSetChild reports whether a JobSet controls the Job, and does not speak for it.
 func IsJobSetChild(job *state.Job) bool {
 	kind, _ := event.SeriesSource{Owner: job.Owner}.Identify()
-	return kind == event.SeriesJobSet
+	return kind == event.SeriesJobSet && job.Parent == nil
 }
 
 // JobSetRestarts counts the restarts before this Job: those of its whole JobSet, and those of the Job alone.

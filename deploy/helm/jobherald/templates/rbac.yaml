@@ -43,6 +43,11 @@ labels:
 - apiGroups: [""]
   resources: [namespaces]
   verbs: [get]
+{{- range $group, $resources := include "jobherald.workloadResources" . | fromJson }}
+- apiGroups: [{{ quote $group }}]
+  resources: {{ toJson $resources }}
+  verbs: [list, watch]
+{{- end }}
 {{- if include "jobherald.readsLogs" . }}
 - apiGroups: [""]
   resources: [pods/log]

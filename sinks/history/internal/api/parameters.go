@@ -139,19 +139,11 @@ func (f Filters) parse() (store.Filter, error) {
 	return filter, err
 }
 
-var kinds = []event.SeriesKind{
-	event.SeriesCronJob, event.SeriesJobSet, event.SeriesScaledJob, event.SeriesHook, event.SeriesNamed, event.SeriesGenerated, event.SeriesJob,
-}
-
 func parseKind(text string) (event.SeriesKind, error) {
-	if text == "" {
-		return "", nil
+	if text != "" && !config.IsKindName(text) {
+		return "", badParameter("kind", "must be spelled as a series has it, such as CronJob, Generated or Workflow")
 	}
-	kind, err := oneOf(kinds)(event.SeriesKind(text))
-	if err != nil {
-		return "", badParameter("kind", "%v", err)
-	}
-	return kind, nil
+	return event.SeriesKind(text), nil
 }
 
 // Each requirement is a subquery, and PostgreSQL's time to plan grows much faster than their number.

@@ -17,7 +17,7 @@ type SeriesStatus struct {
 	Cluster   string           `json:"cluster" doc:"The name that its cluster has in jobherald's config."`
 	Namespace string           `json:"namespace" doc:"The namespace that its runs share."`
 	Name      string           `json:"name" doc:"The name of what joins its runs, such as their CronJob."`
-	Kind      event.SeriesKind `json:"kind" doc:"What joins its runs: CronJob, JobSet, ScaledJob, Hook (of Helm or Argo CD), Named (the annotation jobherald/series), Generated (a generated or stamped name) or Job (only their name)."`
+	Kind      event.SeriesKind `json:"kind" doc:"What joins its runs: CronJob, JobSet, ScaledJob, Hook (of Helm or Argo CD), Named (the annotation jobherald/series), Generated (a generated or stamped name), Job (only their name), or the kind of a workload or of its schedule."`
 
 	State      seriesState     `json:"state"`
 	States     []event.State   `json:"states" nullable:"false" doc:"All that hold: state, any other trouble, and suspended or deleted. The filter state goes by these."`

@@ -109,7 +109,7 @@ var (
 // may asks about all namespaces if namespace is empty.
 func (r *reviewer) may(ctx context.Context, u *user, asked right, namespace string) (bool, error) {
 	asked.Namespace = namespace
-	return r.rights.get(ctx, u.key+asked.Verb+" "+asked.Resource+" "+namespace, func(ctx context.Context) (bool, error) {
+	return r.rights.get(ctx, u.key+asked.Verb+" "+asked.Resource+"."+asked.Group+" "+namespace, func(ctx context.Context) (bool, error) {
 		spec := authorizationv1.SubjectAccessReviewSpec{
 			User: u.Username, UID: u.UID, Groups: u.Groups, Extra: map[string]authorizationv1.ExtraValue{}, ResourceAttributes: (*authorizationv1.ResourceAttributes)(&asked),
 		}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/jobherald/jobherald/sinks/history/internal/store"
+	"github.com/jobherald/jobherald/config"
 )
 
 const everyNamespace = "*"
@@ -31,7 +32,7 @@ func (c *Caller) Scope(ctx context.Context, namespace string) (store.Scope, erro
 func (c *Caller) Bounds() store.Scope {
 	switch {
 	case c.user != nil:
-		return store.Scope{Cluster: c.gate.opts.Cluster, AllNamespaces: true, Review: c.review}
+		return store.Scope{Cluster: c.gate.opts.Cluster, AllNamespaces: true, Review: c.review, ReviewKind: c.reviewKind}
 	case c.hasPatterns():
 		return store.Everything()
 	}
@@ -85,6 +86,15 @@ func (c *Caller) review(ctx context.Context, asked store.Rights, namespaces []st
 		return namespaces, nil
 	}
 	return reviewer.granted(ctx, c.user, otherRights[asked], namespaces)
+}
+
+// reviewKind is a [store.KindReview].
+func (c *Caller) reviewKind(ctx context.Context, t config.ObjectType, namespace string) (bool, error) {
+	reviewer, err := c.gate.reviewer()
+	if err != nil {
+		return false, err
+	}
+	return reviewer.may(ctx, c.user, right{Verb: "list", Group: t.Group, Resource: t.Resource}, namespace)
 }
 
 // candidates are the one namespace that is asked about, or else all that have any history, in order.

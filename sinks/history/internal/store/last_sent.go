@@ -56,5 +56,5 @@ func (s *Store) lastSent(ctx context.Context, scope Scope, run *Run, held *event
 	if err != nil || len(found) == 0 {
 		return nil, err
 	}
-	return &found[0], restrictOne(ctx, scope, &found[0].Event, run.Job.Namespace, s.keys.Load().withholdStored)
+	return &found[0], restrictOne(ctx, scope, &found[0].Event, placeOfEvent(&found[0].Event), s.keys.Load().withholdStored)
 }

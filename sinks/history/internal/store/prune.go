@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/jobherald/jobherald/watcher/event"
@@ -48,7 +47,7 @@ func (p pruning) step(ctx context.Context) (more bool, err error) {
 	if _, err := p.exec(ctx, "UPDATE clusters SET records_from = ? WHERE name = ? AND records_from < ?", p.cutoff, p.cluster, p.cutoff); err != nil {
 		return false, err
 	}
-	for _, work := range []func(context.Context) (int64, error){p.unlist, p.retiredInstalls, p.endedRuns, p.abandonedRuns, p.cronJobEvents, p.deliveries, p.series} {
+	for _, work := range []func(context.Context) (int64, error){p.unlist, p.retiredInstalls, p.endedRuns, p.abandonedRuns, p.eventsOfNoRun, p.deliveries, p.series} {
 		if rows, err := work(ctx); err != nil || rows > 0 {
 			return err == nil, err
 		}
@@ -131,11 +130,10 @@ func (p pruning) runs(ctx context.Context, condition string, cutoff int64) (int6
 	return p.deleteOwners(ctx, "runs", "id", ids)
 }
 
-func (p pruning) cronJobEvents(ctx context.Context) (int64, error) {
+func (p pruning) eventsOfNoRun(ctx context.Context) (int64, error) {
 	where := &conditions{}
-	oneOf(where, "type", shortTypes(slices.DeleteFunc(event.Types(), isAboutJob)))
-	where.add("at < ? AND cluster = ?", p.cutoff, p.cluster)
-	query := fmt.Sprintf("SELECT seq FROM events%s%s LIMIT %d", p.useIndex("events_by_type"), where, pruneStep)
+	where.add("cluster = ? AND at < ? AND outcome = ''", p.cluster, p.cutoff)
+	query := fmt.Sprintf("SELECT seq FROM events%s%s LIMIT %d", p.useIndex("events_by_cluster"), where, pruneStep)
 	seqs, err := collect(ctx, p.session, query, where.args, scanOne[any])
 	if err != nil || len(seqs) == 0 {
 		return 0, err

@@ -46,7 +46,7 @@ func scanRun(rows *sql.Rows) (found placed[storedRun], err error) {
 	return found, err
 }
 
-func (r *storedRun) namespace() string { return r.described.Data.Namespace() }
+func (r *storedRun) place() place { return placeIn(r.described.Data.Namespace(), &r.described) }
 
 func (r *storedRun) run() Run {
 	run := Run{Data: r.described.Data, IsStuck: r.row.isStuck, IsUnrecorded: r.row.isUnrecorded(), Withheld: r.withheld}
@@ -61,10 +61,10 @@ func (r *storedRun) run() Run {
 	run.Pace = paceOf(&run.Data, r.row.mark().Duration(), run.Usual)
 	if r.row.reason == reasonUnrecorded { // its last event is no longer true
 		run.Data = event.Data{Cluster: run.Cluster, Job: run.Job, CronJob: run.CronJob, Series: run.Series, Reason: reasonUnrecorded}
-		run.Summary = fmt.Sprintf("Job %s/%s is no longer followed, and the history has no event of its end", run.Job.Namespace, run.Job.Name)
+		run.Summary = fmt.Sprintf("%s %s/%s is no longer followed, and the history has no event of its end", run.Job.Noun(), run.Job.Namespace, run.Job.Name)
 		if !run.IsUnrecorded {
 			run.Job.FinishedAt, run.Job.DurationSeconds = timeOf(r.row.endedAt), new(max(r.row.endedAt-r.row.startedAt, 0))
-			run.Summary = fmt.Sprintf("Job %s/%s has the outcome %s, but the history has no event of its end", run.Job.Namespace, run.Job.Name, r.row.outcome)
+			run.Summary = fmt.Sprintf("%s %s/%s has the outcome %s, but the history has no event of its end", run.Job.Noun(), run.Job.Namespace, run.Job.Name, r.row.outcome)
 		}
 	}
 	return run
@@ -81,7 +81,7 @@ type storedDetail struct {
 func (s *Store) Run(ctx context.Context, scope Scope, uid string) (RunDetail, error) {
 	stored, err := s.readDetail(ctx, scope, uid)
 	if err == nil {
-		err = restrictOne(ctx, scope, &stored, stored.run.namespace(), s.keys.Load().withholdDetail)
+		err = restrictOne(ctx, scope, &stored, stored.run.place(), s.keys.Load().withholdDetail)
 	}
 	if err != nil {
 		return RunDetail{}, err

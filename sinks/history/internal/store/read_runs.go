@@ -154,7 +154,7 @@ func (s *Store) Runs(ctx context.Context, scope Scope, filter Filter, page Page)
 	}
 	ids, args := search.latest("", page.limit()+1)
 	stored, err := readPage(ctx, s, runList, page, runsQuery(ids), args, scanRun)
-	if err := cmp.Or(err, restrict(ctx, scope, stored.Items, (*storedRun).namespace, s.keys.Load().withholdRun)); err != nil {
+	if err := cmp.Or(err, restrict(ctx, scope, stored.Items, (*storedRun).place, s.keys.Load().withholdRun)); err != nil {
 		return List[Run]{}, err
 	}
 	list := List[Run]{Items: make([]Run, len(stored.Items)), Next: stored.Next}
@@ -212,7 +212,7 @@ func (s *Store) FailuresByCause(ctx context.Context, scope Scope, filter Filter)
 		c.LatestAt = timeOf(at)
 		return c, err
 	})
-	if err := cmp.Or(err, restrictOne(ctx, scope, &causes, filter.Namespace, withholdCauses)); err != nil {
+	if err := cmp.Or(err, restrictOne(ctx, scope, &causes, place{namespace: filter.Namespace}, withholdCauses)); err != nil {
 		return nil, err
 	}
 	return causes, nil

@@ -91,6 +91,8 @@ type Scope struct {
 	Namespaces []string
 	// Review, if it is set, says where the caller has which of the Rights. What needs one that it lacks is withheld.
 	Review Review
+	// ReviewKind goes with Review.
+	ReviewKind KindReview
 }
 
 // CoversSame reports whether other has the same cluster and namespaces, in the same order.

@@ -135,9 +135,12 @@ func (r *runRow) mark() RunMark {
 	}
 }
 
-// outcomeOf is empty for an event about no Job.
+// isOfRun is false for an event about a CronJob, and for one about a child, whose owner is the run.
+func isOfRun(e *event.Event) bool { return e.Data.Job != nil && !e.Data.Job.Child }
+
+// outcomeOf is empty for an event about no run.
 func outcomeOf(e *event.Event) event.Outcome {
-	if e.Data.Job == nil {
+	if !isOfRun(e) {
 		return ""
 	}
 	switch e.Type {
@@ -172,10 +175,10 @@ func reasonOf(e *event.Event) string {
 	}
 }
 
-// uidOf is that of the Job, or else of the CronJob.
+// uidOf is that of the run, or else of the CronJob.
 func uidOf(e *event.Event) string {
 	if e.Data.Job != nil {
-		return storable(e.Data.Job.UID)
+		return storable(e.RunUID())
 	}
 	return storable(e.Data.CronJob.UID)
 }

@@ -42,7 +42,7 @@ func (s *seriesRow) noteEvent(e *event.Event) {
 	if e.IsSuccess() {
 		s.past.LastSuccessAt = max(s.past.LastSuccessAt, seconds(e.Time))
 	}
-	if e.Type == event.CronJobDeleted && s.Kind == event.SeriesCronJob {
+	if e.Type == event.CronJobDeleted && s.Kind != event.SeriesNamed {
 		hasCronJob := !s.status.NextRunAt.IsZero() || s.status.Has(event.StateSuspended)
 		isCreatedAgain := hasCronJob && time.UnixMicro(s.status.Revision).Unix() > seconds(e.Time)
 		s.past.IsDeleted = !isCreatedAgain

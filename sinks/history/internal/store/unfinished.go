@@ -45,7 +45,7 @@ func (c *RunCheck) Confirm(ctx context.Context, runs []event.UnfinishedRun) (add
 	var standIns []Event
 	isStuck := map[string]bool{}
 	for _, run := range runs {
-		uid := storable(run.Job.UID)
+		uid := storable(run.Job.RunUID())
 		wasStuck, isStored := c.unconfirmed[uid]
 		delete(c.unconfirmed, uid)
 		if isStored && wasStuck == run.IsStuck {
@@ -106,7 +106,7 @@ func standInFor(run event.UnfinishedRun) (standIn Event, err error) {
 	}
 	data := event.Data{
 		Cluster: run.Cluster, Job: run.Job, CronJob: run.CronJob, Series: run.Series, Truncated: run.Truncated,
-		Summary: fmt.Sprintf("Job %s/%s %s", run.Job.Namespace, run.Job.Name, predicate),
+		Summary: fmt.Sprintf("%s %s/%s %s", run.Job.Noun(), run.Job.Namespace, run.Job.Name, predicate),
 	}
 	standIn.Event = event.New("", event.JobStarted, run.Job.CreatedAt, data)
 	standIn.Body, err = json.Marshal(standIn.Event)

@@ -24,7 +24,7 @@ func (k *keys) withholdStored(e *Event, has Rights) (err error) {
 }
 
 func (s *Store) restrictEvents(ctx context.Context, scope Scope, events []Event) error {
-	return restrict(ctx, scope, events, func(e *Event) string { return e.Data.Namespace() }, s.keys.Load().withholdStored)
+	return restrict(ctx, scope, events, placeOfEvent, s.keys.Load().withholdStored)
 }
 
 // restrictSelector keeps a selector from showing a CronJob's labels, by leaving out the events that have them.
@@ -94,7 +94,7 @@ func (k *keys) withholdDetail(d *storedDetail, has Rights) error {
 }
 
 func (s *Store) restrictSeries(ctx context.Context, scope Scope, list []Series) error {
-	return restrict(ctx, scope, list, func(series *Series) string { return series.Namespace }, func(series *Series, has Rights) error {
+	return restrict(ctx, scope, list, func(series *Series) place { return placeIn(series.Namespace, series.Trouble) }, func(series *Series, has Rights) error {
 		series.Status, series.Withheld = s.keys.Load().withholdStatus(series.Status, has)
 		return nil
 	})

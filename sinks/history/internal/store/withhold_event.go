@@ -61,7 +61,7 @@ func messageNeeds(e *event.Event) Rights {
 	case event.JobStarted, event.JobSuspended, event.JobResumed, event.JobSucceeded, event.JobFailed, event.JobLost, event.JobDeleted, event.JobProgress, event.JobOverdue:
 		return 0 // they are those of the Job's condition
 	case event.JobAborted:
-		if e.Data.Reason == "" {
+		if e.Data.Reason == "" || e.Data.Job.IsWorkload() {
 			return 0
 		}
 		return ListCronJobs
@@ -104,10 +104,10 @@ func (k *keys) withholdEvent(e *event.Event, has Rights) (missing, missingForSum
 		Cluster: stored.Cluster, Summary: stored.Summary, Evidence: stored.Evidence, Truncated: stored.Truncated, Severity: stored.Severity,
 		Job: other.job(stored.Job), CronJob: other.cronJob(stored.CronJob), Series: shownSeries(stored.Series),
 	}
-	if quoted.allows(messageNeeds(e)) {
+	if quoted.allows(messageNeeds(e)|ListKind) {
 		shown.Reason, shown.Message = stored.Reason, stored.Message
 	}
-	if cause := other.cause(stored.Cause); quoted.allows(causeNeeds(stored.Cause)) {
+	if cause := other.cause(stored.Cause); quoted.allows(causeNeeds(stored.Cause)|ListKind) {
 		shown.Cause = cause
 	}
 	if p := stored.Progress; p != nil && quoted.allows(progressNeeds(stored)) {
@@ -137,9 +137,12 @@ func (c *clearance) job(j *event.Job) *event.Job {
 		return nil
 	}
 	shown := &event.Job{
-		Namespace: j.Namespace, Name: j.Name, UID: j.UID, Labels: j.Labels, Annotations: j.Annotations, Owner: j.Owner, Outcome: j.Outcome,
+		APIVersion: j.APIVersion, Kind: j.Kind, Namespace: j.Namespace, Name: j.Name, UID: j.UID, Run: j.Run, Child: j.Child, Labels: j.Labels, Owner: j.Owner, Outcome: j.Outcome,
 		CreatedAt: j.CreatedAt, StartedAt: j.StartedAt, FinishedAt: j.FinishedAt, DurationSeconds: j.DurationSeconds,
 		Completions: j.Completions, Active: j.Active, Succeeded: j.Succeeded, Failed: j.Failed,
+	}
+	if len(j.Annotations) > 0 && c.allows(ListKind) {
+		shown.Annotations = j.Annotations
 	}
 	if j.Restarts > 0 && c.allows(ListPods) {
 		shown.Restarts = j.Restarts
@@ -153,11 +156,11 @@ func (c *clearance) cronJob(j *event.CronJob) *event.CronJob {
 		return nil
 	}
 	shown := &event.CronJob{
-		Namespace: j.Namespace, Name: j.Name, UID: j.UID, ScheduledAt: j.ScheduledAt, Manual: j.Manual,
+		APIVersion: j.APIVersion, Kind: j.Kind, Namespace: j.Namespace, Name: j.Name, UID: j.UID, ScheduledAt: j.ScheduledAt, Manual: j.Manual,
 		ConsecutiveFailures: j.ConsecutiveFailures, RecoveredAfter: j.RecoveredAfter, Deleted: j.Deleted,
 	}
 	hasOwnFields := j.Schedule+j.TimeZone != "" || len(j.Labels) > 0 || j.SuccessWithinSeconds > 0
-	if hasOwnFields && c.allows(ListCronJobs) {
+	if hasOwnFields && c.allows(ListCronJobs|ListKind) {
 		shown.Schedule, shown.TimeZone, shown.Labels, shown.SuccessWithinSeconds = j.Schedule, j.TimeZone, j.Labels, j.SuccessWithinSeconds
 	}
 	return shown
@@ -198,13 +201,13 @@ func plainSummary(e *event.Event, shown *event.Data) string {
 	predicate, isKnown := predicates[e.Type]
 	if !isKnown {
 		predicate = "had the event " + e.Type.Short()
-	} else if e.Type == event.JobSucceeded && !e.IsSuccess() {
+	} else if e.Type == event.JobSucceeded && shown.Job != nil && shown.Job.Owner.IsRayJob() {
 		predicate = "ended"
 	}
 	if shown.Job == nil {
-		return "CronJob " + e.Subject + " " + predicate
+		return shown.Noun() + " " + e.Subject + " " + predicate
 	}
-	summary := "Job " + e.Subject + " " + predicate
+	summary := shown.Noun() + " " + e.Subject + " " + predicate
 	if took := shown.Job.DurationSeconds; took != nil && e.Type.IsVerdict() {
 		summary += fmt.Sprint(" after ", time.Duration(*took)*time.Second)
 	}

@@ -166,7 +166,7 @@ func (b *batch) addRun(e *event.Event, id int64) *runRow {
 func (b *batch) apply(stored *Event, seq int64) {
 	e := &stored.Event
 	key, seriesKey, owner := keyOf(e), seriesOf(e), seq
-	if e.Data.Job == nil {
+	if !isOfRun(e) {
 		b.addLabels(e, seq, seconds(e.Time))
 	} else {
 		run := b.runs[key.runKey]
@@ -182,7 +182,11 @@ func (b *batch) apply(stored *Event, seq int64) {
 			b.seriesRow(seriesKey).notePace(run, &e.Data)
 		}
 	}
-	b.seriesRow(seriesKey).noteEvent(e)
+	if e.IsOfChild() {
+		b.newNamespaces[Namespace{seriesKey.Cluster, seriesKey.Namespace}] = true
+	} else {
+		b.seriesRow(seriesKey).noteEvent(e)
+	}
 	b.eventRows = append(b.eventRows, values{
 		seq, key.uid, key.id, key.cluster, seriesKey.Namespace, seriesKey.Name,
 		storable(e.Type.Short()), string(outcomeOf(e)), seconds(e.Time), owner, string(stored.Body),

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"strings"
 	"cmp"
 	"fmt"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	"github.com/jobherald/jobherald/sinks/internal/extension"
 	"github.com/jobherald/jobherald/sinks/internal/message"
 	"github.com/jobherald/jobherald/watcher/event"
+	"github.com/jobherald/jobherald/config"
 )
 
 type command struct{ Purpose, Text string }
@@ -103,13 +105,19 @@ func (v *visit) seriesCommands(series store.Series) commands {
 func (v *visit) runCommands(run store.RunDetail, series store.Series) commands {
 	c, job := commands{Cluster: message.Line(run.Cluster, maxName)}, run.Job
 	if !isGone(run) {
-		c.add("Describe the Job", "kubectl -n %s describe job/%s", job.Namespace, job.Name)
+		kind, _, _ := strings.Cut(job.Ref(), "/")
+		c.add("Describe the "+message.Line(job.Noun(), maxName), "kubectl -n %s describe %s/%s", job.Namespace, kind, job.Name)
 	}
-	if !run.HasEnded() {
+	hasPreset := func(t config.PresetType) bool { return t.Kind == job.Kind && t.GroupVersion().String() == job.APIVersion }
+	switch {
+	case run.HasEnded():
+	case !job.IsWorkload():
 		c.add("Wait for its end", "jobherald wait -n %s %s", job.Namespace, job.Name)
+	case slices.ContainsFunc(config.PresetTypes(), hasPreset):
+		c.add("Wait for its end", "jobherald wait -n %s %s/%s", job.Namespace, strings.ToLower(job.Kind), job.Name)
 	}
 	v.addSilences(&c, series)
-	hasCronJob := run.CronJob != nil && !series.Has(event.StateDeleted)
+	hasCronJob := run.CronJob != nil && !job.IsWorkload() && !series.Has(event.StateDeleted)
 	if hasCronJob && run.HasEnded() {
 		v.addRunNow(&c, job.Namespace, run.CronJob.Name)
 	}

@@ -27,8 +27,8 @@ type explanation struct {
 }
 
 var stateNotes = map[event.State]string{
-	event.StateSuspended: "Its CronJob is suspended, so no run is due.",
-	event.StateDeleted:   "Its CronJob has been deleted.",
+	event.StateSuspended: "It is suspended, so no run is due.",
+	event.StateDeleted:   "It has been deleted.",
 }
 
 var stateHeadings = map[event.State]string{

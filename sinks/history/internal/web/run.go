@@ -100,7 +100,7 @@ func (v *visit) alertBeside(ctx context.Context, run store.Run, series store.Ser
 		return nil, err
 	}
 	c.Why.Hint, c.Why.Command = "", ""
-	if series.TroubleUID() == run.Job.UID {
+	if series.TroubleUID() == run.Job.RunUID() {
 		c.Why.Summary, c.Why.RunURL = "", ""
 	}
 	return c, err
@@ -201,6 +201,9 @@ func (v *visit) factsOf(run store.Run) (facts []fact) {
 	}
 	if run.Cause != nil {
 		add("Pod", run.Cause.Pod)
+	}
+	if job.IsWorkload() {
+		add("Kind", job.Kind+" ("+job.APIVersion+")")
 	}
 	add("UID", job.UID)
 	var labels []string

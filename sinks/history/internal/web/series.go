@@ -186,7 +186,7 @@ func (v *visit) addRuns(ctx context.Context, page *seriesPage, filter store.Filt
 		job := run.Job
 		v.withheld |= run.Withheld
 		row := runRow{
-			UID: job.UID, URL: v.runURL(job.UID), Name: message.Line(job.Name, maxName), Look: lookOfStored(run),
+			UID: job.RunUID(), URL: v.runURL(job.RunUID()), Name: message.Line(job.Name, maxName), Look: lookOfStored(run),
 			Started: v.minute(cmp.Or(job.StartedAt, job.CreatedAt)), Took: v.took(run),
 		}
 		if run.Pace != "" {

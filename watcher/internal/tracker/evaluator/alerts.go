@@ -34,7 +34,7 @@ type catchUp struct {
 // newBoard shows it the members that were saved.
 func (e *Evaluator) newBoard(saved *state.State) {
 	e.board = status.New(saved, e.opts.Cluster)
-	for uid := range e.series.CronJobsOf("") {
+	for uid := range e.series.CronJobs() {
 		e.series.Show(uid, e.board)
 	}
 	for _, entry := range e.roster.All() {
@@ -105,6 +105,8 @@ func (e *Evaluator) showRun(job *state.Job, known *state.Reported, effective *an
 	before, hasCondition := e.board.SeriesOfRun(job.UID)
 	isAnnotated := key.Kind == event.SeriesNamed || before.Kind == event.SeriesNamed
 	switch {
+	case job.Parent != nil:
+		e.board.Leave(job.UID, status.SeriesChanged(key))
 	case effective.Ignored():
 		e.board.Remove(job.UID, status.Ignored)
 	case !e.opts.Scope.Covers(job.Namespace, job.Labels):
@@ -130,6 +132,9 @@ func (e *Evaluator) showFinished(job *state.Job) {
 func (e *Evaluator) take(notices []event.Notice, now time.Time) {
 	for i := range notices {
 		n := &notices[i]
+		if n.IsOfChild() {
+			continue
+		}
 		n.Silenced = e.board.SilenceOf(&n.Event, n.Hints, now)
 		if n.Type != event.JobRetrying || e.opts.AlertsOn(&n.Event) {
 			e.board.Take(n, now)
@@ -170,15 +175,16 @@ func (e *Evaluator) restateJob(out *Output, seen *rules.Observation, known rules
 	e.timers.setIfSooner(job.UID, result.RecheckAt)
 }
 
-// alertOnCronJob does the same after the rules about a CronJob have run.
-func (e *Evaluator) alertOnCronJob(out *Output, first int, uid, namespace string, around series.Surroundings, now time.Time) {
+// alertOnCronJob does the same after the rules about a CronJob have run. watch is on its runs in its own namespace.
+func (e *Evaluator) alertOnCronJob(out *Output, first int, uid, watch string, around series.Surroundings, now time.Time) {
+	_, namespace := state.SplitWatch(watch)
 	e.series.Show(uid, e.board)
 	e.take(out.Events[first:], now)
 	switch lacking := e.board.Lacks(uid); {
 	case lacking == 0 && !e.series.NeedsSurvey(uid), around.Feeds.Of(rules.CronJobFeed) != rules.Current:
 	case !around.Feeds.AreCaughtUp(now):
 		e.timers.setIfSooner(uid, around.Feeds.Timer(now))
-	case e.series.NeedsSurvey(uid) && e.askForSurvey(out, namespace, now):
+	case e.series.NeedsSurvey(uid) && e.askForSurvey(out, watch, now):
 	case lacking == 0:
 	case !around.Namespace.IsKnownAt(now):
 		e.namespaces.ask(out, namespace, uid)

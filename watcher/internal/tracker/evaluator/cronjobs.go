@@ -24,7 +24,7 @@ func (e *Evaluator) follow(changes series.Changes, now time.Time) Output {
 		e.timers.set(uid, now)
 	}
 	for _, uid := range changes.Reannotated {
-		for _, entry := range e.roster.OwnedBy(uid) {
+		for _, entry := range e.runsOf(uid) {
 			e.timers.set(entry.Job.UID, now)
 		}
 	}
@@ -42,12 +42,12 @@ func (e *Evaluator) follow(changes series.Changes, now time.Time) Output {
 
 // reviewCronJob runs the rules on a CronJob as it was last seen, if it is known.
 func (e *Evaluator) reviewCronJob(out *Output, uid string, now time.Time) {
-	namespace, found := e.series.NamespaceOf(uid)
+	kind, namespace, found := e.series.PlaceOf(uid)
 	if !found {
 		return
 	}
 	around := series.Surroundings{
-		Feeds: e.feedsOf(namespace), Namespace: e.namespaces[namespace].Namespace, Refusal: e.warnings[uid],
+		Feeds: e.feeds[e.roster.WatchOn(kind, namespace)], Namespace: e.namespaces[namespace].Namespace, Refusal: e.warnings[uid],
 		OldestRun: func() *state.Job { return e.oldestUnfinishedRun(uid) },
 	}
 	first, reviewed := len(out.Events), e.series.Review(uid, around, now)
@@ -57,16 +57,26 @@ func (e *Evaluator) reviewCronJob(out *Output, uid string, now time.Time) {
 		e.namespaces.ask(out, namespace, uid)
 	}
 	if e.board != nil {
-		e.alertOnCronJob(out, first, uid, namespace, around, now)
+		e.alertOnCronJob(out, first, uid, state.WatchOn(kind, namespace), around, now)
 	}
 }
 
 func (e *Evaluator) oldestUnfinishedRun(cronJobUID string) (oldest *state.Job) {
-	for _, entry := range e.roster.OwnedBy(cronJobUID) {
+	for _, entry := range e.runsOf(cronJobUID) {
 		isOlder := oldest == nil || entry.Job.CreatedAt.Before(oldest.CreatedAt)
 		if isOlder && isUnfinished(entry) {
 			oldest = entry.Job
 		}
 	}
 	return oldest
+}
+
+// runsOf searches all the tracked Jobs for those of one CronJob.
+func (e *Evaluator) runsOf(cronJobUID string) (entries []*state.TrackedJob) {
+	for _, entry := range e.roster.All() {
+		if e.series.OwnerUID(entry.Job) == cronJobUID {
+			entries = append(entries, entry)
+		}
+	}
+	return entries
 }

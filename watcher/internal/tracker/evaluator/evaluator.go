@@ -45,7 +45,7 @@ type Evaluator struct {
 	pending    pendingVerdicts
 	requests   requests
 	namespaces namespaces
-	// surveys and surveyFailedAt are by namespace.
+	// surveys and surveyFailedAt go by the same names as Output.Surveys.
 	surveys        underWay
 	surveyFailedAt map[string]time.Time
 	catchUp        catchUp
@@ -67,7 +67,7 @@ type Output struct {
 	Tails, LastPrinted []pods.Log
 	Probes             []Probe
 	Namespaces         []string
-	// Surveys names the namespaces whose Jobs are to be listed, for BeginSurvey.
+	// Surveys names, as watches, the kinds and namespaces whose runs are to be listed, for BeginSurvey.
 	Surveys []string
 	// Follow holds, by Job UID, the logs to follow for ObservePrinted from now on. The zero Log means none.
 	Follow map[string]pods.Log
@@ -107,6 +107,14 @@ func New(saved state.State, opts Options, now time.Time) *Evaluator {
 		timers: newTimers(), pending: pendingVerdicts{}, requests: newRequests(), namespaces: namespaces{},
 		surveys: underWay{}, surveyFailedAt: map[string]time.Time{},
 	}
+	for watch := range own.Cursors {
+		var feeds rules.Feeds
+		name, _ := state.SplitWatch(watch)
+		if kind, _ := opts.Scope.Kind(name); kind.Schedule == "" {
+			feeds = feeds.With(rules.CronJobFeed, rules.Current, now)
+		}
+		e.feeds[watch] = feeds
+	}
 	e.pods, e.series = pods.NewStore(own.Pods, &e.opts.Settings), series.NewStore(&own, opts.Cluster, &e.opts.Settings, now)
 	for uid, entry := range e.roster.All() {
 		if entry.Verdict == nil && entry.Job.Ending != nil { // its verdict was waiting for the cause
@@ -136,13 +144,11 @@ func (e *Evaluator) Snapshot() state.State {
 	return saved
 }
 
-// Cursors returns how far each watch has come, by namespace; "" is the watch on all.
+// Cursors returns how far each watch has come.
 func (e *Evaluator) Cursors() map[string]state.Cursor { return e.roster.Cursors() }
 
-// feedsOf returns the state of the feeds that see the objects of namespace.
-func (e *Evaluator) feedsOf(namespace string) rules.Feeds {
-	return e.feeds[e.roster.WatchOf(namespace)]
-}
+// Cursor returns how far one has.
+func (e *Evaluator) Cursor(watch string) state.Cursor { return e.roster.Cursor(watch) }
 
 // review runs the rules about the Job or CronJob with this UID, as it was last seen.
 func (e *Evaluator) review(out *Output, uid string, now time.Time) {

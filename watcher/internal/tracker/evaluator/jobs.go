@@ -17,23 +17,30 @@ import (
 	"github.com/jobherald/jobherald/watcher/internal/workload"
 )
 
-// ObserveJob takes a change from a watch on Jobs.
+// ObserveJob takes a change from a watch on Jobs, or on the runs of another kind.
 func (e *Evaluator) ObserveJob(watch string, change k8swatch.EventType, job *state.Job, now time.Time) (out Output) {
 	seen := rules.Sighting{Job: job, Gone: change == k8swatch.Deleted}
 	if seen.Gone {
 		seen.Job = workload.EndedAsDecided(job)
 	}
-	switch entry := e.roster.Get(job.UID); {
-	case entry != nil || change == k8swatch.Added:
+	entry, isNews := e.roster.Get(job.UID), change == k8swatch.Added
+	if entry == nil && !isNews {
+		seen.Job, isNews = e.roster.Recognize(seen.Job)
+	}
+	switch {
+	case entry != nil || isNews:
 		e.evaluate(&out, entry, seen, now)
 	case seen.Gone:
 		e.evaluate(&out, alreadyReported(seen.Job), seen, now)
-	case e.board != nil:
-		e.showFinished(job)
-		e.commit(&out, nil, now)
+	default:
+		e.roster.Remark(seen.Job)
+		if e.board != nil {
+			e.showFinished(job)
+			e.commit(&out, nil, now)
+		}
 	}
 	e.advance(watch, job.Version, job.CreatedAt)
-	out.Urgent = out.Urgent || change == k8swatch.Added && e.reports(job)
+	out.Urgent = out.Urgent || isNews && e.reports(job)
 	return out
 }
 
@@ -51,16 +58,28 @@ func (e *Evaluator) Resume(watch, present string) Output {
 func (e *Evaluator) Reread(page []*state.Job) { e.roster.Reread(page) }
 
 // FinishRereading follows the last page.
-func (e *Evaluator) FinishRereading(watch string) Output {
-	e.roster.FinishRereading(watch)
+func (e *Evaluator) FinishRereading(watch string, now time.Time) Output {
+	kind, _ := state.SplitWatch(watch)
+	described, _ := e.opts.Scope.Kind(kind)
+	e.roster.FinishRereading(watch, described.Digest)
+	if kind != "" { // the alarms about Jobs have waited for it, and no rule about a workload has
+		e.timers.setAllJobs(watch, now)
+	}
 	return Output{Urgent: true}
+}
+
+// ObserveAbsence takes it that the cluster does not have the kind of a watch, and so none of its objects.
+func (e *Evaluator) ObserveAbsence(watch string, now time.Time) Output {
+	out := e.ListJobs(watch).Finish("", nil, now)
+	e.roster.Reset(watch)
+	return out
 }
 
 // advance moves the cursor, and forgets the Pods whose Job is now too old to be still to come.
 func (e *Evaluator) advance(watch, version string, created time.Time) {
 	if e.roster.Advance(watch, version, created) {
 		e.pods.ForgetFunc(func(uid string, summary *state.PodSummary) bool {
-			hasNoJob := e.roster.Get(uid) == nil && state.Sees(watch, summary.Namespace)
+			hasNoJob := e.roster.ByPodKey(uid) == nil && state.Shows(watch, summary.Kind, summary.Namespace)
 			return hasNoJob && !e.roster.IsRecent(watch, summary.CreatedAt)
 		})
 	}
@@ -80,9 +99,9 @@ type JobListing struct {
 func (e *Evaluator) ListJobs(watch string) JobListing {
 	l := JobListing{e.roster.BeginListing(watch), e, watch, e.BeginSurvey(watch), map[string]*state.Job{}}
 	if e.board != nil {
-		for uid, key := range e.board.Runs() {
-			if state.Sees(watch, key.Namespace) {
-				l.inTrouble[uid] = nil
+		for run := range e.board.Runs {
+			if state.Shows(watch, state.KindName(run.APIVersion, run.Kind), run.Namespace) {
+				l.inTrouble[run.UID] = nil
 			}
 		}
 	}
@@ -146,9 +165,9 @@ func (l JobListing) Finish(version string, attested map[string]*state.Ending, no
 	return out
 }
 
-// reviewJob runs the rules on a Job as it was last seen, if it is tracked.
+// reviewJob runs the rules on a Job as it was last seen, if it is tracked. It also takes a PodKey.
 func (e *Evaluator) reviewJob(out *Output, uid string, now time.Time) {
-	if entry := e.roster.Get(uid); entry != nil {
+	if entry := e.roster.ByPodKey(uid); entry != nil {
 		e.evaluate(out, entry, rules.Sighting{Job: entry.Job, Gone: entry.Gone, FromMemory: true}, now)
 	}
 }
@@ -156,53 +175,82 @@ func (e *Evaluator) reviewJob(out *Output, uid string, now time.Time) {
 // evaluate runs the rules on a Job, whose entry is nil if it is new, and carries out their result.
 // The rules run for unreported Jobs too, and only their events are dropped.
 func (e *Evaluator) evaluate(out *Output, entry *state.TrackedJob, sighting rules.Sighting, now time.Time) {
+	if entry != nil && workload.Supersedes(sighting.Job, entry.Job) {
+		e.evaluate(out, entry, rules.Sighting{Job: entry.Job, FromMemory: true, NoWait: true, Vanished: entry.Job.Ending == nil}, now)
+		entry, sighting.Job = nil, workload.AsRerun(sighting.Job, entry.Job.Round())
+	}
 	var known rules.Memory
 	seen := rules.Observation{Sighting: sighting, Now: now}
 	if entry != nil {
 		known = rules.Memory{Reported: entry.Reported, Waits: e.roster.Waits(entry.Job.UID)}
 		seen.Job, seen.Before = workload.Continuing(seen.Job, entry.Job), entry.Job
 	}
+	seen.Job = e.withParent(seen.Job, e.roster.Get(seen.Job.UID) == nil)
+	if entry != nil && entry.Job.Parent != seen.Job.Parent { // which changes what it shares with others
+		e.pending.set(entry.Job, false)
+	}
 	e.flushPredecessors(out, seen.Job, now)
-	job, id := seen.Job, e.complete(&seen)
+	job := seen.Job
+	id, isSent := e.complete(&seen)
 	result := rules.Evaluate(known, seen)
 
 	e.roster.Put(job, result.Memory)
 	e.timers.set(job.UID, result.RecheckAt)
 	e.pending.set(job, result.Memory.Verdict == nil && job.Ending != nil)
-	if result.Memory.Verdict != nil {
-		e.pods.Forget(job.UID)
+	if verdict := result.Memory.Verdict; verdict != nil {
+		e.forgetPods(job, verdict)
 	} else if !seen.MayWantResult {
-		e.pods.ForgetResult(job.UID)
+		e.pods.ForgetResult(job.PodKey())
 	}
 	e.requests.ask(out, job, result.Needs)
 	if result.Needs.Namespace {
 		e.namespaces.ask(out, job.Namespace, job.UID)
 	}
+	e.tellFamily(&seen, &result)
 	first, cronJobUID := len(out.Events), ""
-	if !seen.Ignored {
+	if isSent {
 		cronJobUID = e.publish(out, id, &seen, &result)
 	}
 	if e.board != nil {
 		e.alertOnJob(out, first, &seen, result.Memory, cronJobUID)
 	}
+	out.Urgent = out.Urgent || seen.Before != nil && seen.Before.Round().Fault != job.Round().Fault
 }
 
-// complete fills in all that bears on the Job of seen, and returns its series.
-func (e *Evaluator) complete(seen *rules.Observation) event.SeriesKey {
+// forgetPods keeps Pods that go by a label if they may be of the next run: that watch can be far ahead.
+func (e *Evaluator) forgetPods(job *state.Job, verdict *state.Ending) {
+	e.pods.Forget(job.UID)
+	if key := job.PodKey(); key != job.UID && e.roster.ByPodKey(key) == nil && !e.pods.Get(key).CreatedAt.After(verdict.At) {
+		e.pods.Forget(key)
+	}
+}
+
+// complete fills in all that bears on the Job of seen. It returns its series, and whether its events are sent.
+func (e *Evaluator) complete(seen *rules.Observation) (id event.SeriesKey, isSent bool) {
 	job := seen.Job
 	seen.Annotations = e.annotationsOf(job)
-	id := series.Of(job, &seen.Annotations)
-	predatesScope := !seen.FromMemory && e.roster.PredatesScope(job, seen.Before != nil)
-	seen.Ignored = predatesScope || !e.covers(job, &seen.Annotations)
+	id = series.Of(job, &seen.Annotations)
+	isOldNews := seen.Before == nil && workload.IsOldNews(job) && !e.opts.ReportsAll
+	predatesScope := isOldNews || !seen.FromMemory && e.roster.PredatesScope(job, seen.Before != nil)
+	isSent = !predatesScope && e.covers(job, &seen.Annotations)
+	// A parent needs to know of its children's trouble, whatever labels they have.
+	isNeededByParent := !predatesScope && job.Parent != nil && !seen.Annotations.Ignored() && e.ownerOf(job) != nil
+	seen.Ignored = !isSent && !isNeededByParent
 	seen.IsAskedAbout, seen.MayWantResult = e.opts.ReportsAll, e.mayWantResult(job, &seen.Annotations)
-	seen.Pods, seen.Series = e.pods.Get(job.UID), e.series.Around(id, job, seen.Now)
-	seen.Namespace, seen.Feeds = e.namespaces[job.Namespace].Namespace, e.feedsOf(job.Namespace)
+	seen.Pods, seen.Series, seen.Children = e.pods.Get(job.PodKey()), e.series.Around(id, job, seen.Now), e.childrenOf(job, seen.Now)
+	seen.Namespace, seen.Feeds = e.namespaces[job.Namespace].Namespace, e.feeds[e.roster.WatchOf(job)]
 	seen.Settings, seen.Warnings = &e.opts.Settings, e.warnings
-	return id
+	return id, isSent
 }
 
 // publish counts the findings in the Job's series, and puts out the event of each, with those about the CronJob that follow from it.
 func (e *Evaluator) publish(out *Output, id event.SeriesKey, seen *rules.Observation, result *rules.Result) (cronJobUID string) {
+	if seen.Job.Parent != nil {
+		for _, found := range result.Findings {
+			out.Events = append(out.Events, rules.Describe(e.opts.Cluster, found, seen, e.series.StandingOf(id, seen.Job, seen.Now)))
+		}
+		return ""
+	}
 	counted, cronJobUID := e.series.Count(id, seen, result)
 	for i, found := range result.Findings {
 		out.Events = append(out.Events, rules.Describe(e.opts.Cluster, found, seen, counted[i].Standing))
@@ -219,6 +267,9 @@ func (e *Evaluator) annotationsOf(job *state.Job) annotations.Effective {
 	if e.opts.ReportsAll {
 		effective.Ignore = ""
 	}
+	if speaker := e.speakerOf(job); speaker != job {
+		effective.StuckAfter = cmp.Or(effective.StuckAfter, e.series.AnnotationsOf(speaker).StuckAfter)
+	}
 	return effective
 }
 
@@ -234,6 +285,6 @@ func (e *Evaluator) mayWantResult(job *state.Job, effective *annotations.Effecti
 	if effective.Result != "" || !e.opts.ReportsAll {
 		return effective.WantsResult()
 	}
-	feeds := e.feedsOf(job.Namespace)
+	feeds := e.feeds[e.roster.WatchOf(job)]
 	return e.series.IsCronJobRun(job) && feeds.Of(rules.CronJobFeed) == rules.Behind
 }

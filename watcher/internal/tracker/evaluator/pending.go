@@ -15,19 +15,20 @@ import (
 // pendingVerdicts finds the Jobs whose verdicts wait for their cause or result, by what they share with a Job that may follow them.
 type pendingVerdicts map[siblingKey][]string
 
-// siblingKey is a namespace with one of a Job's name, its CronJob's or JobSet's UID, and its series's kind and name.
+// siblingKey is a namespace with one of a Job's kind and name, its CronJob's or JobSet's UID, and its series's kind and name.
 type siblingKey struct{ namespace, name, owner, series string }
 
 // siblingKeysOf goes by the Job alone, because its CronJob's annotations may change while its verdict waits.
 func siblingKeysOf(job *state.Job) (byName, bySeries siblingKey) {
 	own := annotations.Merge(job.Annotations, nil)
 	switch id := series.Of(job, &own); {
+	case job.Parent != nil:
 	case workload.IsJobSetChild(job) || id.Kind == event.SeriesCronJob:
 		bySeries = siblingKey{namespace: job.Namespace, owner: job.Owner.UID}
 	case id.Kind != event.SeriesJob:
 		bySeries = siblingKey{namespace: job.Namespace, series: string(id.Kind) + "/" + id.Name}
 	}
-	return siblingKey{namespace: job.Namespace, name: job.Name}, bySeries
+	return siblingKey{namespace: job.Namespace, name: job.Kind() + job.Name}, bySeries
 }
 
 func (p pendingVerdicts) set(job *state.Job, isPending bool) {
@@ -65,7 +66,7 @@ func (e *Evaluator) flushPredecessors(out *Output, job *state.Job, now time.Time
 	}
 	for _, uid := range uids {
 		if entry := e.roster.Get(uid); entry != nil && uid != job.UID {
-			isGone := entry.Gone || entry.Job.Name == job.Name
+			isGone := entry.Gone || entry.Job.Name == job.Name && entry.Job.Kind() == job.Kind()
 			e.evaluate(out, entry, rules.Sighting{Job: entry.Job, Gone: isGone, FromMemory: true, NoWait: true, Successor: job}, now)
 		}
 	}
@@ -82,7 +83,8 @@ func (e *Evaluator) mustPrecede(earlier, job *state.Job) bool {
 	}
 	// Jobs with one generateName often run side by side too, and the cause of a failure is worth more than their order.
 	own := annotations.Merge(job.Annotations, nil)
-	if earlier.Ending != nil && job.CreatedAt.Before(earlier.Ending.At) && series.Of(job, &own).Kind == event.SeriesGenerated {
+	kind := series.Of(job, &own).Kind
+	if isGenerated := kind == event.SeriesGenerated || job.Workload != nil && string(kind) == job.Noun(); isGenerated && earlier.Ending != nil && job.CreatedAt.Before(earlier.Ending.At) {
 		return false
 	}
 	hasSucceeded := job.Ending.Outcome == event.OutcomeSucceeded

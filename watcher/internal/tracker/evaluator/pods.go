@@ -6,32 +6,33 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
 	k8swatch "k8s.io/apimachinery/pkg/watch"
 
 	"github.com/jobherald/jobherald/watcher/internal/diagnose"
 	"github.com/jobherald/jobherald/watcher/internal/pods"
 	"github.com/jobherald/jobherald/watcher/internal/rules"
 	"github.com/jobherald/jobherald/watcher/internal/state"
-	"github.com/jobherald/jobherald/watcher/internal/status"
 )
 
 // podOwners implements pods.Jobs.
 type podOwners struct{ e *Evaluator }
 
 func (o podOwners) Get(uid string) *state.Job {
-	if entry := o.e.roster.Get(uid); entry != nil {
+	if entry := o.e.roster.ByPodKey(uid); entry != nil {
 		return entry.Job
 	}
 	return nil
 }
 
 func (o podOwners) WantsPod(pod *diagnose.Observation) bool {
-	if entry := o.e.roster.Get(pod.JobUID); entry != nil {
+	if entry := o.e.roster.ByPodKey(pod.JobUID); entry != nil {
 		return entry.Verdict == nil && entry.Job.Namespace == pod.Namespace
 	}
-	feeds := o.e.feedsOf(pod.Namespace)
+	watch := o.e.roster.WatchOn(pod.Kind, pod.Namespace)
+	feeds := o.e.feeds[watch]
 	mayBeShown := pod.JobUID != "" && feeds.Of(rules.JobFeed) != rules.Refused
-	return mayBeShown && o.e.roster.MayBeAhead(pod.JobUID, pod.Namespace, pod.CreatedAt)
+	return mayBeShown && o.e.roster.MayBeAhead(watch, pod.JobUID, pod.CreatedAt)
 }
 
 func (o podOwners) MayWantResult(job *state.Job) bool {
@@ -42,7 +43,7 @@ func (o podOwners) MayWantResult(job *state.Job) bool {
 func (e *Evaluator) ObservePod(watch string, change k8swatch.EventType, observed diagnose.Observation, now time.Time) (out Output) {
 	e.roster.AdvancePods(watch, observed.Version)
 	e.reviewJob(&out, e.pods.Observe(podOwners{e}, change, observed, now), now)
-	if change == k8swatch.Deleted && e.board != nil && e.board.SetPodGone(status.JobPod{JobUID: observed.JobUID, Name: observed.Name}) {
+	if change == k8swatch.Deleted && e.board != nil && e.board.SetPodGone(types.NamespacedName{Namespace: observed.Namespace, Name: observed.Name}) {
 		e.commit(&out, nil, now)
 	}
 	return out
@@ -54,7 +55,7 @@ type PodListing struct {
 	evaluator *Evaluator
 	watch     string
 	// unlisted has the Pods that alerts name, and that no page has had yet. It is nil before the first page.
-	unlisted map[status.JobPod]bool
+	unlisted map[types.NamespacedName]bool
 }
 
 // ListPods starts a list. Nothing changes until it is finished.
@@ -68,7 +69,7 @@ func (l *PodListing) Add(page []diagnose.Observation) {
 		l.unlisted = board.PodsNamed(func(namespace string) bool { return state.Sees(l.watch, namespace) })
 	}
 	for i := range page {
-		delete(l.unlisted, status.JobPod{JobUID: page[i].JobUID, Name: page[i].Name})
+		delete(l.unlisted, types.NamespacedName{Namespace: page[i].Namespace, Name: page[i].Name})
 	}
 	l.Listing.Add(page)
 }
@@ -82,8 +83,8 @@ func (l *PodListing) Finish(version string, now time.Time) (out Output) {
 	for _, uid := range l.Listing.Finish(isFirstList, now) {
 		e.reviewJob(&out, uid, now)
 	}
-	byJob := func(a, b status.JobPod) int { return cmp.Compare(a.JobUID, b.JobUID) }
-	for _, pod := range slices.SortedFunc(maps.Keys(l.unlisted), byJob) {
+	byName := func(a, b types.NamespacedName) int { return cmp.Compare(a.String(), b.String()) }
+	for _, pod := range slices.SortedFunc(maps.Keys(l.unlisted), byName) {
 		e.board.SetPodGone(pod)
 		e.commit(&out, nil, now)
 	}

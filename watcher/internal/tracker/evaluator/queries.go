@@ -11,22 +11,24 @@ import (
 	"github.com/jobherald/jobherald/watcher/internal/scrub"
 	"github.com/jobherald/jobherald/watcher/internal/series"
 	"github.com/jobherald/jobherald/watcher/internal/state"
+	"github.com/jobherald/jobherald/watcher/internal/workload"
 )
 
 // Activity says what an unfinished Job is doing now. Progress is nil if there is none.
-func (e *Evaluator) Activity(uid string) (doing string, progress *event.Progress) {
-	job := &state.Job{}
+func (e *Evaluator) Activity(uid string, now time.Time) (doing string, progress *event.Progress) {
+	seen := rules.Observation{Sighting: rules.Sighting{Job: &state.Job{}, FromMemory: true}, Now: now}
 	if entry := e.roster.Get(uid); entry != nil {
-		job = entry.Job
+		seen.Job = entry.Job
 	}
-	return rules.Activity(&rules.Observation{
-		Sighting: rules.Sighting{Job: job}, Pods: e.pods.Get(uid), Annotations: e.annotationsOf(job), Settings: &e.opts.Settings, Warnings: e.warnings,
-	})
+	e.complete(&seen)
+	return rules.Activity(&seen)
 }
 
 // WhyUnreported says what would keep the Job's events from being sent under scope, or is empty. ReportsAll makes no difference to it.
 func (e *Evaluator) WhyUnreported(job *state.Job, scope *state.Scope) string {
 	switch effective := e.series.AnnotationsOf(job); {
+	case workload.IsOldNews(job):
+		return "it had ended before it was created, as what is restored or synced has"
 	case effective.Ignored():
 		return "it, its Pod template or its CronJob has the annotation " + annotations.Prefix + "ignore"
 	case scope.Covers(job.Namespace, job.Labels):
@@ -78,5 +80,6 @@ func CountUnfinished(saved state.State) (count int) {
 func Deletion(cluster string, job *state.Job, now time.Time) event.Event {
 	everything, _ := state.NewScope(nil, nil, "")
 	e := New(state.State{}, Options{Cluster: cluster, Scope: everything, ReportsAll: true}, now)
-	return e.ObserveJob("", k8swatch.Deleted, job, now).Events[0].Event
+	events := e.ObserveJob(state.WatchOn(job.Kind(), ""), k8swatch.Deleted, job, now).Events
+	return events[len(events)-1].Event
 }

@@ -14,7 +14,7 @@ type Probe struct {
 	Failure           *state.Failure
 }
 
-// requests knows which reads are under way, by Job UID. One of each kind at a time bounds the requests for a Job with thousands of failing Pods.
+// requests knows which reads are under way, by PodKey. One of each kind at a time bounds the requests for a Job with thousands of failing Pods.
 type requests struct {
 	tails, lastPrinted, probes underWay
 	followed                   map[string]pods.Log
@@ -36,24 +36,25 @@ func newRequests() requests {
 // ask puts out the reads that the Job needs, and that are not under way.
 func (r *requests) ask(out *Output, job *state.Job, needs rules.Needs) {
 	var none pods.Log
-	if needs.Tail != none && r.tails.begin(job.UID) {
+	key := job.PodKey()
+	if needs.Tail != none && r.tails.begin(key) {
 		out.Tails = append(out.Tails, needs.Tail)
 	}
-	if needs.LastPrinted != none && r.lastPrinted.begin(job.UID) {
+	if needs.LastPrinted != none && r.lastPrinted.begin(key) {
 		out.LastPrinted = append(out.LastPrinted, needs.LastPrinted)
 	}
-	if needs.Probe != nil && r.probes.begin(job.UID) {
-		out.Probes = append(out.Probes, Probe{job.UID, job.Namespace, needs.Probe})
+	if needs.Probe != nil && r.probes.begin(key) {
+		out.Probes = append(out.Probes, Probe{key, job.Namespace, needs.Probe})
 	}
-	if needs.Follow == r.followed[job.UID] {
+	if needs.Follow == r.followed[key] {
 		return
 	}
 	if out.Follow == nil {
 		out.Follow = map[string]pods.Log{}
 	}
-	out.Follow[job.UID], r.followed[job.UID] = needs.Follow, needs.Follow
+	out.Follow[key], r.followed[key] = needs.Follow, needs.Follow
 	if needs.Follow == none {
-		delete(r.followed, job.UID)
+		delete(r.followed, key)
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/jobherald/jobherald/watcher/internal/series"
 	"github.com/jobherald/jobherald/watcher/internal/state"
 	"github.com/jobherald/jobherald/watcher/internal/status"
+	"github.com/jobherald/jobherald/watcher/internal/workload"
 )
 
 // SeriesKeys lists the series that have a status.
@@ -39,7 +40,7 @@ func (e *Evaluator) Status(key event.SeriesKey, now time.Time) event.Status {
 		}
 	}
 	if newest != nil {
-		isSameRun := key.Kind == event.SeriesJobSet // its Jobs are
+		isSameRun := workload.IsJobSetChild(newest) // a JobSet's Jobs are
 		facts.HasRecurred = facts.HasRecurred || facts.LastRun != nil && !isSameRun
 		facts.LastRun = series.LaterRun(facts.LastRun, series.RunOf(newest, nil))
 	}
@@ -51,7 +52,7 @@ func (e *Evaluator) Status(key event.SeriesKey, now time.Time) event.Status {
 func (e *Evaluator) UnfinishedRuns(key event.SeriesKey, now time.Time) (runs []event.UnfinishedRun) {
 	for _, uid := range e.board.Members(key) {
 		if entry := e.roster.Get(uid); entry != nil {
-			seen := rules.Observation{Sighting: rules.Sighting{Job: entry.Job}, Pods: e.pods.Get(uid), Now: now}
+			seen := rules.Observation{Sighting: rules.Sighting{Job: entry.Job}, Pods: e.pods.Get(entry.Job.PodKey()), Now: now}
 			found := rules.Finding{Type: event.JobStarted}
 			if !entry.Started || entry.Job.IsPaused() {
 				found.Type = event.JobSuspended

@@ -15,23 +15,23 @@ const surveyRetry = time.Minute
 type Survey struct {
 	runs      *series.Survey
 	evaluator *Evaluator
-	namespace string
+	watch string
 }
 
-// askForSurvey puts out a request for a list of the namespace's Jobs, unless one is under way. It reports whether one is now.
-func (e *Evaluator) askForSurvey(out *Output, namespace string, now time.Time) bool {
-	if now.Before(e.surveyFailedAt[namespace].Add(surveyRetry)) {
+// askForSurvey puts out a request for a list of the runs that a watch would show, unless one is under way. It reports whether one is now.
+func (e *Evaluator) askForSurvey(out *Output, watch string, now time.Time) bool {
+	if now.Before(e.surveyFailedAt[watch].Add(surveyRetry)) {
 		return false
 	}
-	if e.surveys.begin(namespace) {
-		out.Surveys = append(out.Surveys, namespace)
+	if e.surveys.begin(watch) {
+		out.Surveys = append(out.Surveys, watch)
 	}
 	return true
 }
 
-// BeginSurvey starts the list of a namespace's Jobs that an Output has asked for. Nothing changes until it is finished.
-func (e *Evaluator) BeginSurvey(namespace string) Survey {
-	return Survey{e.series.BeginSurvey(namespace), e, namespace}
+// BeginSurvey starts the list that an Output has asked for. Nothing changes until it is finished.
+func (e *Evaluator) BeginSurvey(watch string) Survey {
+	return Survey{e.series.BeginSurvey(watch), e, watch}
 }
 
 // Add takes one page.
@@ -49,20 +49,21 @@ func (s Survey) Add(page []*state.Job) {
 // count adds what was found to the CronJobs.
 func (s Survey) count(now time.Time) (uids []string) {
 	e := s.evaluator
-	return s.runs.Finish(func(uid, version string) bool { return e.roster.IsToCome(s.namespace, uid, version) }, now)
+	watch := e.roster.WatchOn(state.SplitWatch(s.watch))
+	return s.runs.Finish(func(uid, version string) bool { return e.roster.IsToCome(watch, uid, version) }, now)
 }
 
 // Finish takes the end of the list, which is whole unless it has failed.
 func (s Survey) Finish(hasFailed bool, now time.Time) (out Output) {
 	e := s.evaluator
-	delete(e.surveys, s.namespace)
-	delete(e.surveyFailedAt, s.namespace)
+	delete(e.surveys, s.watch)
+	delete(e.surveyFailedAt, s.watch)
 	if hasFailed {
-		e.surveyFailedAt[s.namespace] = now
+		e.surveyFailedAt[s.watch] = now
 	} else {
 		out.Urgent = len(s.count(now)) > 0
 	}
-	for _, uid := range slices.Sorted(e.series.CronJobsOf(s.namespace)) {
+	for _, uid := range slices.Sorted(e.series.CronJobsOf(s.watch)) {
 		e.reviewCronJob(&out, uid, now)
 		if hasFailed {
 			e.timers.setIfSooner(uid, now.Add(surveyRetry))

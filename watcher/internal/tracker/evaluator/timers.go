@@ -7,6 +7,7 @@ import (
 
 	"github.com/jobherald/jobherald/config/clock"
 	"github.com/jobherald/jobherald/watcher/internal/rules"
+	"github.com/jobherald/jobherald/watcher/internal/state"
 )
 
 // timers holds, by the UID of a Job or CronJob, when its rules want to run again.
@@ -60,6 +61,15 @@ func (t *timers) take(now time.Time) (single, allJobs map[string]time.Time) {
 
 // SetFeed records the state of one of a watch's feeds. Once none is behind, all the rules run: that is how a new leader gets its timers.
 func (e *Evaluator) SetFeed(watch string, feed rules.Feed, next rules.FeedState, now time.Time) {
+	e.setFeed(watch, feed, next, now)
+	if isShared := feed == rules.PodFeed || feed == rules.WarningFeed; isShared {
+		for _, kind := range e.opts.Scope.Kinds {
+			e.setFeed(state.WatchOn(kind.Name, watch), feed, next, now)
+		}
+	}
+}
+
+func (e *Evaluator) setFeed(watch string, feed rules.Feed, next rules.FeedState, now time.Time) {
 	feeds := e.feeds[watch]
 	if feeds.Of(feed) == next {
 		return
@@ -68,6 +78,13 @@ func (e *Evaluator) SetFeed(watch string, feed rules.Feed, next rules.FeedState,
 	e.feeds[watch] = feeds
 	for _, uid := range e.roster.WaitingOn(watch, feed) {
 		e.timers.set(uid, now)
+	}
+	if kind, namespace := state.SplitWatch(watch); kind != "" && feed == rules.JobFeed && next == rules.Refused { // the children must speak for themselves
+		for uid, entry := range e.roster.All() {
+			if entry.Job.Parent != nil && state.Sees(namespace, entry.Job.Namespace) {
+				e.timers.setIfSooner(uid, now)
+			}
+		}
 	}
 	if next == rules.Refused && e.board != nil && !e.catchUp.isDone { // no other timer may follow
 		e.timers.setIfSooner(boardTimer, now)
@@ -94,7 +111,7 @@ func (e *Evaluator) Tick(now time.Time) (out Output) {
 		due = slices.Grow(due, e.roster.Len())
 		for uid, entry := range e.roster.All() {
 			_, hasOwn := single[uid]
-			if at, isDue := allJobs[e.roster.WatchOf(entry.Job.Namespace)]; isDue && !hasOwn {
+			if at, isDue := allJobs[e.roster.WatchOf(entry.Job)]; isDue && !hasOwn {
 				due = append(due, timer{uid, at})
 			}
 		}

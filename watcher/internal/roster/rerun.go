@@ -1,0 +1,49 @@
+package roster
+
+import (
+	"github.com/jobherald/jobherald/watcher/internal/state"
+	"github.com/jobherald/jobherald/watcher/internal/workload"
+)
+
+// Recognize is for an object that is not tracked, and that has been seen before. It returns the run that the object is at,
+// and whether that is another than the one which has had its verdict.
+func (r *Roster) Recognize(job *state.Job) (run *state.Job, isRerun bool) {
+	if job.Workload == nil {
+		return job, false
+	}
+	ended := r.finished[job.UID].Round
+	if r.cursors[r.WatchOf(job)].Reread { // another expression may have given it
+		ended.MayRerun = false
+	}
+	if workload.IsRerun(job, ended) {
+		return workload.AsRerun(job, ended), true
+	}
+	return workload.InRound(job, ended.Rerun), false
+}
+
+// Remark takes a change to an object whose last run has had its verdict.
+func (r *Roster) Remark(job *state.Job) {
+	if job.Workload == nil || r.jobs[job.UID] != nil {
+		return
+	}
+	if mark := r.markOf(job); r.isWorthKeeping(r.WatchOf(job), mark) {
+		r.finished[job.UID] = mark
+	} else {
+		delete(r.finished, job.UID)
+	}
+}
+
+func (r *Roster) markOf(job *state.Job) state.Finished {
+	mark := state.Finished{Namespace: job.Namespace, Kind: job.Kind(), CreatedAt: job.CreatedAt, Round: job.Round()}
+	if mark.Fault != "" {
+		mark.Name = job.Name
+	}
+	if job.Workload != nil && job.Workload.IsUnclear { // it says nothing of which run it is at
+		mark.Run = r.finished[job.UID].Run
+	}
+	return mark
+}
+
+func (r *Roster) isWorthKeeping(watch string, mark state.Finished) bool {
+	return mark.IsLasting() || r.IsRecent(watch, mark.CreatedAt)
+}
