@@ -86,7 +86,7 @@ func BenchmarkRulesAndDispatcher(b *testing.B) {
 		accepted++
 		dispatcher.Accept(event.Notice{Event: n.Event})
 	})
-	jobs, updates := t.NewJobFeed(""), jobUpdates(metav1.Now())
+	jobs, updates := t.NewJobFeed(nil, ""), jobUpdates(metav1.Now())
 	for kind := rules.JobFeed; kind <= rules.WarningFeed; kind++ {
 		t.Evaluator.SetFeed("", kind, rules.Current, time.Now().Add(-time.Minute))
 	}
