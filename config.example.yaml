@@ -18,6 +18,7 @@ watch:
   namespaces: []              # empty: all. With a list, Roles in those namespaces are enough
   excludeNamespaces: [ci-*]   # default: none
   selector: ""                # a label selector, such as team=billing
+  workloads: []               # other kinds to watch: argo, spark, ray, jobset, trainer, tekton, velero, or your own
   includeAnnotations: []      # the only annotations that leave the cluster
   stuckAfter: 5m              # how long a Job may be unable to move
   missedAfter: 5m             # how late a CronJob's run may be

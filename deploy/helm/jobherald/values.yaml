@@ -1,5 +1,6 @@
 # The daemon's configuration file, unchanged; see docs/reference/configuration.md. Empty: all namespaces, printed to the log.
-# The chart derives the daemon's rights, its ports and its volume from it.
+# The chart derives the daemon's rights, its ports and its volume from it. For example, to watch and read Argo's Workflows too:
+#   config: {watch: {workloads: [argo]}}
 # A change to "sinks", "silences", "api.tokens" or "api.externalURL" is reloaded; any other rolls the Pods.
 # It goes into a ConfigMap, so write credentials as ${VAR} or as files, and supply them below.
 config: {}
