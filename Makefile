@@ -10,7 +10,7 @@ DOCKER ?= docker
 IMAGE ?= jobherald:dev
 
 # A tier is a folder under test/ that `make test` leaves out. Each gets a target test-NAME, which .ci/run calls.
-TIERS = $(notdir $(wildcard $(addprefix test/,compat deploy alertmanager browser e2e disruption tutorial load chaos bench node)))
+TIERS = $(notdir $(wildcard $(addprefix test/,compat deploy alertmanager browser e2e disruption workloads tutorial load chaos bench node)))
 TIER_TARGETS = $(addprefix test-,$(TIERS))
 PARALLEL_e2e = 6
 # All but a few of these wait for their turn on one control plane.

@@ -1,11 +1,11 @@
 package cmd
 
 import (
-	"os"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -17,9 +17,9 @@ import (
 	"github.com/jobherald/jobherald/cmd/internal/flagvalue"
 	"github.com/jobherald/jobherald/cmd/internal/logging"
 	"github.com/jobherald/jobherald/cmd/internal/termui"
+	"github.com/jobherald/jobherald/config"
 	"github.com/jobherald/jobherald/watcher"
 	"github.com/jobherald/jobherald/watcher/audit"
-	"github.com/jobherald/jobherald/config"
 )
 
 const auditHelp = `List the Jobs and CronJobs that pile up, have no bounds, are stuck or do not succeed. It needs no

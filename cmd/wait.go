@@ -16,9 +16,9 @@ import (
 	"github.com/jobherald/jobherald/cmd/internal/flagvalue"
 	"github.com/jobherald/jobherald/cmd/internal/logging"
 	"github.com/jobherald/jobherald/cmd/internal/termui"
+	"github.com/jobherald/jobherald/config"
 	"github.com/jobherald/jobherald/watcher"
 	"github.com/jobherald/jobherald/watcher/jobwait"
-	"github.com/jobherald/jobherald/config"
 )
 
 const waitHelp = `Wait until each Job has a verdict, and say why one failed. It answers at once for a Job that has
@@ -133,7 +133,9 @@ func newWait() *cobra.Command {
 // parseTargets takes each spelling that kubectl takes or prints: job/NAME, job.batch/NAME, job NAME, and a bare name, which is a Job's.
 func parseTargets(args []string, scope scopeFlags) ([]jobwait.Target, error) {
 	types, usual := jobwait.Types(), config.JobType()
-	typeCalled := func(kind string) int { return slices.IndexFunc(types, func(t config.ObjectType) bool { return t.IsCalled(kind) }) }
+	typeCalled := func(kind string) int {
+		return slices.IndexFunc(types, func(t config.ObjectType) bool { return t.IsCalled(kind) })
+	}
 	hasSelector := strings.TrimSpace(scope.selector) != ""
 	if len(args) > 1 || len(args) == 1 && hasSelector {
 		// Jobs may well be named backup and restore, so only an unmistakable word stands for a kind before names.

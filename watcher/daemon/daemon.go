@@ -3,12 +3,12 @@
 package daemon
 
 import (
-	"slices"
 	"context"
 	"crypto/rand"
 	"encoding"
 	"errors"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"

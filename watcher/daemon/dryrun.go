@@ -4,11 +4,11 @@ import (
 	"context"
 	"sync"
 
+	"github.com/jobherald/jobherald/config"
 	"github.com/jobherald/jobherald/watcher"
 	"github.com/jobherald/jobherald/watcher/event"
 	"github.com/jobherald/jobherald/watcher/internal/state"
 	"github.com/jobherald/jobherald/watcher/internal/tracker"
-	"github.com/jobherald/jobherald/config"
 )
 
 // Follow calls accept for each event that a daemon would send from now on, until ctx ends. It calls ready once it watches the Jobs.

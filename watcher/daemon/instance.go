@@ -1,11 +1,11 @@
 package daemon
 
 import (
-	"slices"
 	"context"
 	"encoding"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"

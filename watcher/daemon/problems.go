@@ -1,9 +1,9 @@
 package daemon
 
 import (
-	"maps"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -14,8 +14,8 @@ import (
 	"github.com/jobherald/jobherald/config/clip"
 	"github.com/jobherald/jobherald/watcher/internal/ledger"
 	"github.com/jobherald/jobherald/watcher/internal/metrics"
-	"github.com/jobherald/jobherald/watcher/internal/tracker"
 	"github.com/jobherald/jobherald/watcher/internal/state"
+	"github.com/jobherald/jobherald/watcher/internal/tracker"
 	"github.com/jobherald/jobherald/watcher/internal/tracker/evaluator"
 )
 

@@ -79,14 +79,14 @@ type Job struct {
 	// APIVersion and Kind are empty in an event that an earlier release stored, which is about a Job.
 	APIVersion string `json:"apiVersion,omitempty"`
 	Kind       string `json:"kind,omitempty"`
-	Namespace string            `json:"namespace"`
-	Name      string            `json:"name"`
-	UID       string            `json:"uid"`
+	Namespace  string `json:"namespace"`
+	Name       string `json:"name"`
+	UID        string `json:"uid"`
 	// Run is set when an object that had ended runs again, and tells its runs apart.
 	Run string `json:"run,omitempty"`
 	// Child means that its owner is watched, and speaks for it: it has no series or alert of its own.
-	Child bool `json:"child,omitempty"`
-	Labels    map[string]string `json:"labels,omitempty"`
+	Child  bool              `json:"child,omitempty"`
+	Labels map[string]string `json:"labels,omitempty"`
 	// Annotations holds only those that watch.includeAnnotations lists.
 	Annotations map[string]string `json:"annotations,omitempty"`
 	Owner       *Owner            `json:"owner,omitempty"`
@@ -111,9 +111,9 @@ type CronJob struct {
 	// APIVersion and Kind are empty for a CronJob.
 	APIVersion string `json:"apiVersion,omitempty"`
 	Kind       string `json:"kind,omitempty"`
-	Namespace string `json:"namespace"`
-	Name      string `json:"name"`
-	UID       string `json:"uid"`
+	Namespace  string `json:"namespace"`
+	Name       string `json:"name"`
+	UID        string `json:"uid"`
 	// Labels is set in an event about no Job: the CronJob's own, and over them those that it gives its Jobs.
 	Labels   map[string]string `json:"labels,omitempty"`
 	Schedule string            `json:"schedule,omitempty"`

@@ -16,12 +16,12 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	k8swatch "k8s.io/apimachinery/pkg/watch"
 
+	"github.com/jobherald/jobherald/config"
 	"github.com/jobherald/jobherald/config/clock"
 	"github.com/jobherald/jobherald/watcher/internal/feed"
 	"github.com/jobherald/jobherald/watcher/internal/kube"
 	"github.com/jobherald/jobherald/watcher/internal/tracker"
 	"github.com/jobherald/jobherald/watcher/internal/tracker/evaluator"
-	"github.com/jobherald/jobherald/config"
 )
 
 const (
@@ -139,7 +139,9 @@ func (d *deletionWait) gone(job metav1.Object) {
 func (d *deletionWait) Resuming(string) {}
 func (d *deletionWait) Current(bool)    {}
 
-func (d *deletionWait) Health(err error) { d.failure = d.LogHealth(d.described, d.namespace, d.failure, err) }
+func (d *deletionWait) Health(err error) {
+	d.failure = d.LogHealth(d.described, d.namespace, d.failure, err)
+}
 
 func stateOf(env *tracker.Env, job metav1.Object, doing string, notable bool) JobState {
 	return JobState{Type: env.DescriptionOf(job).Type(), Namespace: job.GetNamespace(), Name: job.GetName(), UID: string(job.GetUID()), Doing: doing, Notable: notable}

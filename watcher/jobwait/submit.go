@@ -18,9 +18,9 @@ import (
 	batchclient "k8s.io/client-go/kubernetes/typed/batch/v1"
 	"k8s.io/client-go/rest"
 
+	"github.com/jobherald/jobherald/config"
 	"github.com/jobherald/jobherald/watcher/internal/kube"
 	"github.com/jobherald/jobherald/watcher/internal/tracker"
-	"github.com/jobherald/jobherald/config"
 )
 
 // Manifest is a Job, or a run of a preset's kind, to create.
@@ -42,7 +42,9 @@ func (m Manifest) String() string {
 	return m.Type.Kind + " " + m.Namespace + "/" + m.Name
 }
 
-func (m Manifest) described(env *tracker.Env) *config.Workload { return env.Config.Watch.FindWorkload(m.Type.GroupKind()) }
+func (m Manifest) described(env *tracker.Env) *config.Workload {
+	return env.Config.Watch.FindWorkload(m.Type.GroupKind())
+}
 
 // submit changes nothing until the server has accepted a dry run of every Job.
 func submit(ctx context.Context, env *tracker.Env, task Task) error {

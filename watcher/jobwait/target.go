@@ -1,9 +1,9 @@
 package jobwait
 
 import (
-	"strings"
 	"context"
 	"slices"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 

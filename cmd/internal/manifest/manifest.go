@@ -4,8 +4,6 @@
 package manifest
 
 import (
-	"sync"
-	"slices"
 	"bytes"
 	"cmp"
 	"context"
@@ -13,13 +11,15 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
+	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/yaml"
 
-	"github.com/jobherald/jobherald/watcher/jobwait"
 	"github.com/jobherald/jobherald/config"
+	"github.com/jobherald/jobherald/watcher/jobwait"
 )
 
 // document is as much of a manifest as must be read before the server sees it.

@@ -13,8 +13,6 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/version"
-
-	"github.com/jobherald/jobherald/test/internal/repo"
 )
 
 const (
@@ -98,11 +96,7 @@ func (f fetcher) etcd(ctx context.Context) (string, error) {
 	if path := onPath(ctx, "etcd", oldestEtcd); path != "" {
 		return path, nil
 	}
-	dir, err := f.cached("etcd-"+etcdVersion, func(dir string) error {
-		f.progress("Building etcd " + etcdVersion + " (once; this takes a few minutes)")
-		return run(ctx, dir, "go", "build", "-C", repo.Path("test", "tools", "etcd"), "-o", filepath.Join(dir, "etcd"), "go.etcd.io/etcd/server/v3")
-	})
-	return filepath.Join(dir, "etcd"), err
+	return f.built(ctx, "etcd", etcdVersion, "go.etcd.io/etcd/server/v3")
 }
 
 // cached fills the named folder aside and then moves it into place, so that it is whole or absent.

@@ -33,6 +33,11 @@ var (
 	ReviewRole = Role{"review", "jobherald-api.jobherald", "{api: {kubernetes: true}, sinks: [{name: history, history: {postgres: 'postgres://db/jobs'}}]}"}
 )
 
+// WatchRoleWith is WatchRole for a config with these workloads, as a YAML list.
+func WatchRoleWith(workloads string) Role {
+	return Role{"watch", "jobherald-watch.jobherald", "{watch: {workloads: " + workloads + "}}"}
+}
+
 // StateRoleOf reaches the Lease, the head and the silences of that instance only.
 func StateRoleOf(instance string) Role {
 	name := instance + "-state"

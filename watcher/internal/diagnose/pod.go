@@ -23,9 +23,9 @@ const defaultContainerAnnotation = "kubectl.kubernetes.io/default-container"
 type Observation struct {
 	state.Pod
 	// JobUID is the PodKey of its run, and Kind the name of that run's kind.
-	JobUID, Kind string
+	JobUID, Kind       string
 	Namespace, Version string
-	CreatedAt                  time.Time
+	CreatedAt          time.Time
 	// StoppedAt is when its deletion began, and EndedAt when it reached its last phase.
 	StoppedAt, EndedAt time.Time
 	// MovedAt is when one of its containers last ended, and zero if none has.

@@ -18,9 +18,9 @@ import (
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 
+	"github.com/jobherald/jobherald/config"
 	"github.com/jobherald/jobherald/watcher/internal/feed"
 	"github.com/jobherald/jobherald/watcher/internal/podlog"
-	"github.com/jobherald/jobherald/config"
 )
 
 // client-go's default of 5 requests a second would slow a list, or the load of a large backlog, to a crawl.
@@ -43,7 +43,7 @@ type Cluster struct {
 	Quotas   func(namespace string) feed.Source[*corev1.ResourceQuota]
 	// Objects is a collection of any other type.
 	Objects func(t config.ObjectType, namespace string) feed.Source[*unstructured.Unstructured]
-	Logs     podlog.Opener
+	Logs    podlog.Opener
 	// Namespace reads one.
 	Namespace func(ctx context.Context, name string) (*corev1.Namespace, error)
 

@@ -9,8 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/jobherald/jobherald/watcher/internal/feed"
 	"github.com/jobherald/jobherald/config"
+	"github.com/jobherald/jobherald/watcher/internal/feed"
 )
 
 // FindRuns returns the runs of a workload, or the Jobs for nil, that have one of names, or without names those that match selector.

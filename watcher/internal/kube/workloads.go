@@ -177,7 +177,9 @@ func (c *Cluster) Schedules(described *config.Workload, namespace string) feed.S
 }
 
 // Read is the permission to watch a type.
-func Read(t config.ObjectType) Permission { return Permission{"list,watch", t.Resource + "." + t.Group} }
+func Read(t config.ObjectType) Permission {
+	return Permission{"list,watch", t.Resource + "." + t.Group}
+}
 
 // Unwatched returns the kinds that the cluster has, that a preset describes, and that are not among the workloads. It passes over errors.
 func (c *Cluster) Unwatched(ctx context.Context, settings *config.Watch) (found []config.PresetType) {

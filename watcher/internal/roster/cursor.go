@@ -32,7 +32,9 @@ func (r *Roster) WatchOn(kind, namespace string) string {
 func (r *Roster) WatchOf(job *state.Job) string { return r.WatchOn(job.Kind(), job.Namespace) }
 
 // Reset is for a watch whose kind the cluster does not have. Whatever a later list shows is news.
-func (r *Roster) Reset(watch string) { r.cursors[watch] = state.Cursor{Digest: r.cursors[watch].Digest} }
+func (r *Roster) Reset(watch string) {
+	r.cursors[watch] = state.Cursor{Digest: r.cursors[watch].Digest}
+}
 
 // Advance moves a watch on Jobs to version, at which it showed a Job that was created at this time.
 // It reports whether that is the newest so far, so that fewer Jobs are recent.

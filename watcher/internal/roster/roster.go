@@ -3,10 +3,10 @@
 package roster
 
 import (
-	"slices"
 	"cmp"
 	"iter"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/jobherald/jobherald/watcher/event"

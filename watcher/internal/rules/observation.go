@@ -42,7 +42,7 @@ type Observation struct {
 	MayWantResult bool
 	Annotations   annotations.Effective
 	Pods          pods.Summary
-	Children Children
+	Children      Children
 	Series        Series
 	Namespace     Namespace
 	Feeds         Feeds

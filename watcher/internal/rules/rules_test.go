@@ -110,7 +110,7 @@ func TestTheWholeEvent(t *testing.T) {
 	const want = `{"specversion":"1.0","id":"u1_verdict","source":"/clusters/prod","type":"jobherald.job.failed","subject":"ns/invoices-1",` +
 		`"time":"2026-01-01T00:04:13Z","datacontenttype":"application/json","data":{"cluster":"prod",` +
 		`"summary":"Job ns/invoices-1 failed after 4m12s: two lines","reason":"BackoffLimitExceeded","message":"two\nlines",` +
-		`"job":{"namespace":"ns","name":"invoices-1","uid":"u1","labels":{"team":"billing"},"annotations":{"shown":"yes"},` +
+		`"job":{"apiVersion":"batch/v1","kind":"Job","namespace":"ns","name":"invoices-1","uid":"u1","labels":{"team":"billing"},"annotations":{"shown":"yes"},` +
 		`"owner":{"apiVersion":"batch/v1","kind":"CronJob","name":"invoices","uid":"u2"},"outcome":"failed",` +
 		`"createdAt":"2026-01-01T00:00:00Z","startedAt":"2026-01-01T00:00:01Z","finishedAt":"2026-01-01T00:04:13Z",` +
 		`"durationSeconds":252,"completions":1,"active":0,"succeeded":0,"failed":2,"restarts":0},` +

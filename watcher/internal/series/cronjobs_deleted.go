@@ -3,10 +3,9 @@ package series
 import (
 	"time"
 
-
 	"github.com/jobherald/jobherald/config/clock"
-	"github.com/jobherald/jobherald/watcher/internal/state"
 	"github.com/jobherald/jobherald/watcher/event"
+	"github.com/jobherald/jobherald/watcher/internal/state"
 )
 
 const (

@@ -1,11 +1,10 @@
 package series
 
 import (
-	"strings"
 	"cmp"
 	"fmt"
+	"strings"
 	"time"
-
 
 	"github.com/jobherald/jobherald/watcher/event"
 	"github.com/jobherald/jobherald/watcher/internal/annotations"

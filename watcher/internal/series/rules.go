@@ -24,7 +24,7 @@ type observation struct {
 	// live is nil until this leader has seen the CronJob. It is set if isReported.
 	live       *liveCronJob
 	generation int64
-	kind state.ScheduleKind
+	kind       state.ScheduleKind
 	// isAwaited means that it has been deleted under a promise, and no other has taken its name.
 	isSuspended, isGone, isReported, isAwaited bool
 	// within is how long it may go without a success, or zero. isAnnotated means that an annotation says so.

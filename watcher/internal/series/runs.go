@@ -1,10 +1,9 @@
 package series
 
 import (
-	"strings"
 	"cmp"
+	"strings"
 	"time"
-
 
 	"github.com/jobherald/jobherald/config/clock"
 	"github.com/jobherald/jobherald/watcher/event"

@@ -9,7 +9,6 @@ import (
 	"strings"
 	"time"
 
-
 	"github.com/jobherald/jobherald/config"
 	"github.com/jobherald/jobherald/watcher/event"
 	"github.com/jobherald/jobherald/watcher/internal/annotations"

@@ -1,8 +1,8 @@
 package state
 
 import (
-	"strings"
 	"cmp"
+	"strings"
 	"time"
 
 	"github.com/jobherald/jobherald/watcher/event"
@@ -35,7 +35,9 @@ type ScheduleKind struct {
 }
 
 // SeriesKind is that of the schedule's own series.
-func (k ScheduleKind) SeriesKind() event.SeriesKind { return cmp.Or(event.SeriesKind(k.Kind), event.SeriesCronJob) }
+func (k ScheduleKind) SeriesKind() event.SeriesKind {
+	return cmp.Or(event.SeriesKind(k.Kind), event.SeriesCronJob)
+}
 
 // RunNoun is the kind of its runs, without the group.
 func (k ScheduleKind) RunNoun() string {

@@ -86,7 +86,7 @@ type Job struct {
 	IncludedAnnotations map[string]string `json:"annotations,omitempty"`
 	Owner               *event.Owner      `json:"owner,omitempty"`
 	GenerateName        string            `json:"generateName,omitempty"`
-	Workload *Workload `json:"workload,omitempty"`
+	Workload            *Workload         `json:"workload,omitempty"`
 	// Parent is the series of the watched owner that speaks for it, or nil.
 	Parent *event.AlertSeries `json:"parent,omitempty"`
 	// Annotations are the jobherald/ ones of the Job and its Pod template.

@@ -50,7 +50,7 @@ type Cursor struct {
 type Finished struct {
 	Namespace string    `json:"namespace"`
 	CreatedAt time.Time `json:"createdAt"`
-	Kind string `json:"kind,omitempty"`
+	Kind      string    `json:"kind,omitempty"`
 	// Name is set only with a Fault.
 	Name string `json:"name,omitempty"`
 	Round

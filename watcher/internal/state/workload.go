@@ -50,7 +50,7 @@ type Kind struct {
 	Name string `json:"name"`
 	// Schedule is the kind of its schedules, without the group, or empty.
 	Schedule string `json:"schedule,omitempty"`
-	HasPods bool `json:"pods,omitempty"`
+	HasPods  bool   `json:"pods,omitempty"`
 	// Digest changes with its description.
 	Digest string `json:"digest"`
 }

@@ -5,20 +5,20 @@ import (
 	"sync"
 	"time"
 
-	"github.com/jobherald/jobherald/watcher/internal/rules"
-	"github.com/jobherald/jobherald/watcher/internal/tracker/evaluator"
 	"github.com/jobherald/jobherald/config"
+	"github.com/jobherald/jobherald/watcher/internal/rules"
 	"github.com/jobherald/jobherald/watcher/internal/state"
+	"github.com/jobherald/jobherald/watcher/internal/tracker/evaluator"
 )
 
 // feedHandler is what the handlers of all feeds share.
 type feedHandler struct {
 	*Tracker
 	// described is nil for the feeds that Jobs have. watch names the watch on the runs.
-	described *config.Workload
+	described        *config.Workload
 	namespace, watch string
-	kind      rules.Feed
-	about feedKind
+	kind             rules.Feed
+	about            feedKind
 	// ready is closed when there is no more reason to wait for the feed.
 	ready     chan struct{}
 	markReady func()
@@ -26,7 +26,7 @@ type feedHandler struct {
 	failingSince time.Time
 	// absentSince is zero unless its kind is not installed, and isAbsent means that the rules have been told so.
 	absentSince time.Time
-	isAbsent bool
+	isAbsent    bool
 }
 
 func newFeedHandler(t *Tracker, described *config.Workload, namespace string, kind rules.Feed) *feedHandler {

@@ -10,11 +10,11 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/jobherald/jobherald/config"
+	"github.com/jobherald/jobherald/config/clock"
 	"github.com/jobherald/jobherald/watcher/internal/feed"
 	"github.com/jobherald/jobherald/watcher/internal/kube"
 	"github.com/jobherald/jobherald/watcher/internal/rules"
-	"github.com/jobherald/jobherald/config"
-	"github.com/jobherald/jobherald/config/clock"
 )
 
 // failureGrace is how long the rules wait for a feed that fails alone. Then they do without it.
@@ -53,7 +53,7 @@ type FailingWatch struct {
 	Since               time.Time
 
 	about feedKind
-	err  error
+	err   error
 }
 
 func (w FailingWatch) String() string {

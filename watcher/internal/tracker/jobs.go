@@ -6,17 +6,17 @@ import (
 	"sync"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	k8swatch "k8s.io/apimachinery/pkg/watch"
 
+	"github.com/jobherald/jobherald/config"
 	"github.com/jobherald/jobherald/config/clock"
 	"github.com/jobherald/jobherald/watcher/internal/feed"
 	"github.com/jobherald/jobherald/watcher/internal/kube"
 	"github.com/jobherald/jobherald/watcher/internal/rules"
 	"github.com/jobherald/jobherald/watcher/internal/state"
 	"github.com/jobherald/jobherald/watcher/internal/tracker/evaluator"
-	"github.com/jobherald/jobherald/config"
 )
 
 const rereadPause = 5 * time.Second
@@ -27,7 +27,7 @@ type JobFeed struct {
 	// listed is closed once what is known of the Jobs tells which Pods matter.
 	listed     chan struct{}
 	markListed func()
-	logged    string // what the log last said of this watch; empty while it works
+	logged     string // what the log last said of this watch; empty while it works
 }
 
 // NewJobFeed returns the handler for a workload's runs in namespace, or for its Jobs if that is nil. A caller may show it runs that it has read itself.
@@ -36,7 +36,9 @@ func (t *Tracker) NewJobFeed(described *config.Workload, namespace string) *JobF
 	return &JobFeed{feedHandler: newFeedHandler(t, described, namespace, rules.JobFeed), listed: listed, markListed: sync.OnceFunc(func() { close(listed) })}
 }
 
-func (t *Tracker) trim(object metav1.Object) (job *state.Job, isWanted bool) { return t.Trim(object), true }
+func (t *Tracker) trim(object metav1.Object) (job *state.Job, isWanted bool) {
+	return t.Trim(object), true
+}
 
 // Changed implements feed.Handler.
 func (f *JobFeed) Changed(change k8swatch.EventType, object metav1.Object) {

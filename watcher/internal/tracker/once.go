@@ -1,17 +1,17 @@
 package tracker
 
 import (
-	"errors"
 	"context"
+	"errors"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/jobherald/jobherald/config"
 	"github.com/jobherald/jobherald/watcher/internal/feed"
 	"github.com/jobherald/jobherald/watcher/internal/kube"
 	"github.com/jobherald/jobherald/watcher/internal/rules"
-	"github.com/jobherald/jobherald/config"
 )
 
 // EvaluateOnce shows the rules one list of each kind in place of a watch, and runs the timers that are due.

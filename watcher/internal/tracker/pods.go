@@ -9,9 +9,9 @@ import (
 
 	"github.com/jobherald/jobherald/watcher/internal/diagnose"
 	"github.com/jobherald/jobherald/watcher/internal/feed"
+	"github.com/jobherald/jobherald/watcher/internal/rules"
 	"github.com/jobherald/jobherald/watcher/internal/tracker/evaluator"
 	"github.com/jobherald/jobherald/watcher/internal/workload"
-	"github.com/jobherald/jobherald/watcher/internal/rules"
 )
 
 // podFeed captures what Pods show, while they are still there. It must see all of them: a Job with

@@ -30,7 +30,7 @@ type Selection struct {
 	mu   sync.Mutex
 	uids map[types.UID]bool
 	// above leads from a PodKey to its run's UID, and from that to its owner's. unshown has the Pods that lead to no selected run yet.
-	above map[string]string
+	above   map[string]string
 	unshown map[types.UID]unshownPod
 	// admit is nil unless the selection is open.
 	admit func(metav1.Object) bool

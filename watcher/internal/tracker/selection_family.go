@@ -94,4 +94,3 @@ func (s *Selection) showPods() {
 		}
 	}
 }
-

@@ -33,7 +33,9 @@ func (t *Tracker) startWorkload(ctx context.Context, running *sync.WaitGroup, de
 	watchTime, scheduleWatchTime := t.watchTimes()
 	if described.Schedule != nil {
 		schedules := &cronJobFeed{newFeedHandler(t, described, namespace, rules.CronJobFeed)}
-		running.Go(func() { feed.Run(ctx, t.Cluster.Schedules(described, namespace).Lasting(scheduleWatchTime), "", schedules) })
+		running.Go(func() {
+			feed.Run(ctx, t.Cluster.Schedules(described, namespace).Lasting(scheduleWatchTime), "", schedules)
+		})
 		bounded, cancel := context.WithTimeout(ctx, detailWait)
 		defer cancel()
 		schedules.waitReady(bounded)

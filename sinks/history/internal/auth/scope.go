@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/jobherald/jobherald/sinks/history/internal/store"
 	"github.com/jobherald/jobherald/config"
+	"github.com/jobherald/jobherald/sinks/history/internal/store"
 )
 
 const everyNamespace = "*"

@@ -104,10 +104,10 @@ func (k *keys) withholdEvent(e *event.Event, has Rights) (missing, missingForSum
 		Cluster: stored.Cluster, Summary: stored.Summary, Evidence: stored.Evidence, Truncated: stored.Truncated, Severity: stored.Severity,
 		Job: other.job(stored.Job), CronJob: other.cronJob(stored.CronJob), Series: shownSeries(stored.Series),
 	}
-	if quoted.allows(messageNeeds(e)|ListKind) {
+	if quoted.allows(messageNeeds(e) | ListKind) {
 		shown.Reason, shown.Message = stored.Reason, stored.Message
 	}
-	if cause := other.cause(stored.Cause); quoted.allows(causeNeeds(stored.Cause)|ListKind) {
+	if cause := other.cause(stored.Cause); quoted.allows(causeNeeds(stored.Cause) | ListKind) {
 		shown.Cause = cause
 	}
 	if p := stored.Progress; p != nil && quoted.allows(progressNeeds(stored)) {

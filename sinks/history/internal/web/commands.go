@@ -1,18 +1,18 @@
 package web
 
 import (
-	"strings"
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
+	"github.com/jobherald/jobherald/config"
 	"github.com/jobherald/jobherald/sinks/history/internal/actions"
 	"github.com/jobherald/jobherald/sinks/history/internal/store"
 	"github.com/jobherald/jobherald/sinks/internal/alert"
 	"github.com/jobherald/jobherald/sinks/internal/extension"
 	"github.com/jobherald/jobherald/sinks/internal/message"
 	"github.com/jobherald/jobherald/watcher/event"
-	"github.com/jobherald/jobherald/config"
 )
 
 type command struct{ Purpose, Text string }
@@ -108,7 +108,9 @@ func (v *visit) runCommands(run store.RunDetail, series store.Series) commands {
 		kind, _, _ := strings.Cut(job.Ref(), "/")
 		c.add("Describe the "+message.Line(job.Noun(), maxName), "kubectl -n %s describe %s/%s", job.Namespace, kind, job.Name)
 	}
-	hasPreset := func(t config.PresetType) bool { return t.Kind == job.Kind && t.GroupVersion().String() == job.APIVersion }
+	hasPreset := func(t config.PresetType) bool {
+		return t.Kind == job.Kind && t.GroupVersion().String() == job.APIVersion
+	}
 	switch {
 	case run.HasEnded():
 	case !job.IsWorkload():

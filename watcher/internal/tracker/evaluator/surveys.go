@@ -15,7 +15,7 @@ const surveyRetry = time.Minute
 type Survey struct {
 	runs      *series.Survey
 	evaluator *Evaluator
-	watch string
+	watch     string
 }
 
 // askForSurvey puts out a request for a list of the runs that a watch would show, unless one is under way. It reports whether one is now.
