@@ -15,6 +15,7 @@ TIER_TARGETS = $(addprefix test-,$(TIERS))
 PARALLEL_e2e = 6
 # All but a few of these wait for their turn on one control plane.
 PARALLEL_disruption = 16
+PARALLEL_workloads = 16
 # No cache: Go cannot see that tests run the binary. No vet: `make lint` does that. ARGS='-run NAME -v' picks one test.
 GO_TEST = go test -count=1 -vet=off -timeout 40m
 # By default a program with the race detector sleeps for a second before it exits.
@@ -51,7 +52,7 @@ test-e2e test-disruption: test-%:
 
 # The other tiers measure, or only drive other programs.
 $(filter-out test-e2e test-disruption test-node,$(TIER_TARGETS)): test-%:
-	$(GO_TEST) ./test/$*/... $(ARGS)
+	$(GO_TEST) $(addprefix -parallel ,$(PARALLEL_$*)) ./test/$*/... $(ARGS)
 
 # Real containers: needs Linux, root and the packages that .ci/run installs.
 test-node:

@@ -21,5 +21,5 @@ jobs:
       - uses: actions/cache@v4
         with:
           path: ~/.cache/jobherald
-          key: tools-${{ runner.os }}-${{ hashFiles('.ci/run', 'test/internal/binaries/*.go', 'test/tools/etcd/go.sum') }}
+          key: tools-${{ runner.os }}-${{ hashFiles('.ci/run', 'test/internal/binaries/*.go', 'test/tools/*/go.sum') }}
       - run: .ci/run

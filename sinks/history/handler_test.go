@@ -237,7 +237,7 @@ func TestBadInputIsRefusedByName(t *testing.T) {
 		"runs?limit=0": "limit", "runs?limit=1001": "limit", "series?limit=many": "limit",
 		"runs?cursor=x": "cursor", "events?cursor=x": "cursor", "series?cursor=x": "cursor",
 		"runs?outcome=broken": "outcome", "events?type=job.faild": "type", "series?state=sad": "state",
-		"alerts?state=ok": "state", "series/a/b?kind=Pod": "kind", "runs?kind=Pod": "kind",
+		"alerts?state=ok": "state", "series/a/b?kind=a.b": "kind", "runs?kind=workflow": "kind",
 		"runs?selector=a%3D%3D%3Db": "selector", "runs?since=yesterday": "since", "events?until=5": "until", "runs?since=1h&until=2h": "until",
 		"runs?namespace=*": "namespace", "series/*/a": "namespace", "series?cluster=A_B": "cluster",
 		"runs?namepace=a": "namepace", "runs?token=all": "token", "runs?name=a&name=b": "name",

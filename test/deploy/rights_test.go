@@ -35,11 +35,15 @@ func rights(t *testing.T, objects []object) (granted []string) {
 	return slices.Sorted(slices.Values(granted))
 }
 
-func reading(namespace string) (granted []string) {
-	for _, resource := range []string{"jobs.batch", "cronjobs.batch", "pods", "events"} {
+func reading(namespace string) []string {
+	return append(readingKinds(namespace, "jobs.batch", "cronjobs.batch", "pods", "events"), namespace+" namespaces get")
+}
+
+func readingKinds(namespace string, resources ...string) (granted []string) {
+	for _, resource := range resources {
 		granted = append(granted, namespace+" "+resource+" list", namespace+" "+resource+" watch")
 	}
-	return append(granted, namespace+" namespaces get")
+	return granted
 }
 
 func keepingState(namespace, instance string) []string {
@@ -69,6 +73,11 @@ func TestRightsFollowTheConfig(t *testing.T) {
 		`{watch: {progressFromLogs: true}}`:                                         {reading("*"), state, logs},
 		`{watch: {namespaces: [a], logLines: 1}}`:                                   {reading("a"), state, {"a pods/log get"}},
 		`{instance: {namespace: elsewhere, name: second}}`:                          {reading("*"), keepingState("elsewhere", "second")},
+
+		`{watch: {workloads: argo}}`:                               {reading("*"), state, readingKinds("*", "workflows.argoproj.io", "cronworkflows.argoproj.io")},
+		`{watch: {namespaces: [a], workloads: [trainer, jobset]}}`: {reading("a"), state, readingKinds("a", "trainjobs.trainer.kubeflow.org", "jobsets.jobset.x-k8s.io")},
+		`{watch: {workloads: [{apiVersion: example.com/v1, kind: Query, succeeded: self.a, failed: self.b,
+		  schedule: {kind: Index, resource: indices, cron: self.c, lastRunAt: self.d}}]}}`: {reading("*"), state, readingKinds("*", "queries.example.com", "indices.example.com")},
 	} {
 		t.Run(config, func(t *testing.T) {
 			t.Parallel()
@@ -83,6 +92,15 @@ func TestRightsFollowTheConfig(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestNoWorkloadGetsTheDaemonARightThatIsNotItsOwn(t *testing.T) {
+	t.Parallel()
+	for _, entry := range []string{`apiVersion: v1, kind: Secret`, `apiVersion: "*/v1", kind: Export`, `apiVersion: example.com/v1, kind: Export, resource: "*"`} {
+		if _, err := template(t, "config: {watch: {workloads: [{"+entry+", succeeded: self.a, failed: self.b}]}}"); err == nil {
+			t.Errorf("the chart takes %s", entry)
+		}
 	}
 }
 

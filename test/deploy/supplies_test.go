@@ -144,7 +144,9 @@ func TestTheValuesInTheManualInstall(t *testing.T) {
 	block := regexp.MustCompile("(?ms)^( *)```yaml\n(.*?)^ *```$")
 	configKey := regexp.MustCompile(`(?m)^ *config:`)
 	check := newCheck(t)
-	for _, page := range []string{"tasks/install.md", "tasks/alert-someone.md", "tasks/keep-a-history.md", "tasks/monitor.md", "tasks/scale.md", "reference/chart.md"} {
+	for _, page := range []string{
+		"tasks/install.md", "tasks/alert-someone.md", "tasks/keep-a-history.md", "tasks/monitor.md", "tasks/scale.md", "tasks/watch-other-batch-work.md", "reference/chart.md",
+	} {
 		blocks := block.FindAllStringSubmatch(readFile(t, repo.Path("docs", page)), -1)
 		blocks = slices.DeleteFunc(blocks, func(b []string) bool { return !configKey.MatchString(b[2]) })
 		if len(blocks) == 0 {

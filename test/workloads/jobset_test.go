@@ -26,8 +26,11 @@ func startJobSetController(t *testing.T) {
 	program, err := binaries.JobSetController(e.Context(), func(step string) { fmt.Println(step) })
 	e.Must(err)
 	port := child.FreePort()
-	config := e.WriteFile(fmt.Sprintf(`{apiVersion: config.jobset.x-k8s.io/v1alpha1, kind: Configuration,
-  internalCertManagement: {enable: false}, webhook: {host: 127.0.0.1, port: %d, certDir: %q}}`, port, e.Cluster.Dir))
+	config := e.WriteFile(fmt.Sprintf(`
+apiVersion: config.jobset.x-k8s.io/v1alpha1
+kind: Configuration
+internalCertManagement: {enable: false}
+webhook: {host: 127.0.0.1, port: %d, certDir: %q}`, port, e.Cluster.Dir))
 	controller := e.Spawn([]string{"KUBECONFIG=" + e.Cluster.AdminKubeconfig()}, program,
 		"--config", config, "--leader-elect=false", "--metrics-bind-address", "0", "--health-probe-bind-address", "0")
 	e.AwaitOutput(controller, "Serving webhook server")

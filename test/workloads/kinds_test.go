@@ -112,7 +112,7 @@ func TestAKindWithAPresetThatIsNotWatchedGetsOneLineAndNoRequest(t *testing.T) {
 	e.Expect(d, harness.EventsByJob{})
 	harness.WantEqual(e.Env, "the number of lines", len(d.Logged(line)), 1)
 	harness.WantEqual(e.Env, "the number of requests for Workflows", len(proxy.Matching(func(request string) bool { return strings.HasSuffix(request, "workflows") })), 0)
-	e.WantResult(e.Exec(e.AsAdmin("audit")...), 0, line)
+	e.WantResult(e.Exec(e.AsAdmin("audit")...), 1, line) // for the Job that Expect has left
 
 	e.watch("[argo]")
 	if got := e.Exec(e.AsAdmin("audit", "--config", e.WriteConfig())...); strings.Contains(got.Stdout+got.Stderr, line) {

@@ -79,7 +79,7 @@ func (e env) set(o *workloads.Object, statuses ...string) {
 func (e env) eventsOf(kind, name string) (events []event.Event) {
 	for _, got := range e.Hook.Events() {
 		isRepeat := slices.ContainsFunc(events, func(earlier event.Event) bool { return earlier.ID == got.ID })
-		if job := got.Data.Job; job.Kind == kind && job.Name == name && strings.HasPrefix(got.Type.Short(), "job.") && got.Type != event.JobProgress && !isRepeat {
+		if job := got.Data.Job; job != nil && job.Kind == kind && job.Name == name && got.Type != event.JobProgress && !isRepeat {
 			events = append(events, got)
 		}
 	}

@@ -108,6 +108,7 @@ func TestVelero(t *testing.T) {
 	e.want("Backup", "good", "started succeeded")
 	e.wantPages(d, "trigger daily", "resolve daily")
 	harness.WantEqual(e.Env, "the number of events of the synced Backup", len(e.eventsOf("Backup", "synced")), 0)
+	e.WantResult(e.Exec(e.AsAdmin("wait", "backup/synced")...), 1, "Backup", "failed")
 }
 
 func TestAnArgoRetryIsARunOfItsOwnAlsoThroughAFailover(t *testing.T) {

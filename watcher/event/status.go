@@ -56,6 +56,9 @@ type Status struct {
 	// Schedule and TimeZone are its CronJob's. Of several CronJobs, they are of the one that is due next.
 	Schedule string `json:"schedule,omitempty"`
 	TimeZone string `json:"timeZone,omitempty"`
+	// ScheduleAPIVersion and ScheduleKind are set if that is a workload's schedule, and no CronJob.
+	ScheduleAPIVersion string `json:"scheduleAPIVersion,omitempty"`
+	ScheduleKind       string `json:"scheduleKind,omitempty"`
 	// NextRunAt is when the schedule is next due. It is zero for a CronJob that is suspended or deleted.
 	NextRunAt time.Time `json:"nextRunAt,omitzero"`
 

@@ -51,12 +51,12 @@ func (e *Event) RunUID() string {
 // RunUID is what the history and a [Run] know the run by.
 func (j *Job) RunUID() string { return RunUID(j.UID, j.Run) }
 
-// RunUID names one run of an object: its UID, and for a later run a dot and [Job.Run].
+// RunUID names one run of an object: its UID, and for a later run a dash and [Job.Run].
 func RunUID(uid, run string) string {
 	if run == "" {
 		return uid
 	}
-	return uid + "." + run
+	return uid + "-" + run
 }
 
 // IsOfChild reports whether the event is about a run for which its owner speaks.

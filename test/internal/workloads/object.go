@@ -84,11 +84,6 @@ func (o *Object) SetStatus(ctx context.Context, status string) error {
 	return err
 }
 
-// Refresh reads the object again.
-func (o *Object) Refresh(ctx context.Context) error {
-	return o.take(o.client.Get(ctx, o.GetName(), metav1.GetOptions{}))
-}
-
 // Delete deletes what it owns too, in the background.
 func (o *Object) Delete(ctx context.Context) error {
 	return o.client.Delete(ctx, o.GetName(), metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)})

@@ -14,7 +14,7 @@ func (s *Store) ChildFailed(child *state.Job, at time.Time, why diagnose.Explana
 	if last != nil && !last.IsRetried {
 		return
 	}
-	next := state.ChildFailure{Name: child.Name, At: at, Cause: why.Cause, Sentence: why.Sentence, Streak: 1, Since: at}
+	next := state.ChildFailure{Name: child.Name, At: at, Cause: why.Cause, Sentence: why.Sentence, MayQuoteLog: s.readsLogs, Streak: 1, Since: at}
 	if last != nil && at.Sub(last.At) < recoveryTime {
 		next.Streak, next.Since = last.Streak+1, last.Since
 	}

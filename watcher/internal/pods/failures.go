@@ -124,8 +124,8 @@ func (s *Summary) markGone(isGone func(podName string) bool) {
 
 // dropLogText is for what was saved while watch.logLines was on.
 func (s *Summary) dropLogText() {
-	if s.Child != nil && s.Child.Cause.LogTail != "" {
-		s.Child = nil // its sentence may quote the log too
+	if s.Child != nil && s.Child.MayQuoteLog {
+		s.Child = nil
 	}
 	for i := range s.Failures {
 		failure := &s.Failures[i]

@@ -30,13 +30,13 @@ type Store struct {
 	// jobUIDs holds the Job's UID, by that of each unfinished Pod.
 	jobUIDs map[string]string
 	// unshared holds the UIDs of the Jobs whose summary has been copied since the last snapshot, and so may be changed in place.
-	unshared      map[string]bool
-	readsProgress bool
+	unshared                 map[string]bool
+	readsProgress, readsLogs bool
 }
 
 // NewStore takes over the map saved, but changes none of its values.
 func NewStore(saved map[string]*state.PodSummary, settings *config.Watch) *Store {
-	s := &Store{summaries: saved, jobUIDs: map[string]string{}, unshared: map[string]bool{}, readsProgress: settings.ProgressFromLogs}
+	s := &Store{summaries: saved, jobUIDs: map[string]string{}, unshared: map[string]bool{}, readsProgress: settings.ProgressFromLogs, readsLogs: settings.LogLines > 0}
 	for uid, summary := range saved {
 		for _, pod := range summary.Unfinished {
 			s.jobUIDs[pod.UID] = uid

@@ -79,7 +79,7 @@ func (l *Listing) recognize(job *state.Job, cursor state.Cursor) (run *state.Job
 	case job.Ending == nil:
 		return job, true
 	}
-	return job, isNew && !wasOutOfScope(cursor, job) && !workload.IsOldNews(job)
+	return job, isNew && !wasOutOfScope(cursor, job)
 }
 
 func (l *Listing) prune() {
@@ -129,8 +129,10 @@ func (l *Listing) take(next turn, attested *state.Ending) (seen rules.Sighting, 
 	case next.gone:
 		seen = rules.Sighting{Job: entry.Job, Gone: true, Vanished: entry.Job.Ending == nil, Attested: attested}
 	case job.wasTracked && !isTracked:
-		l.roster.finished[next.uid] = l.roster.markOf(job.Job)
-		return seen, false
+		if seen.Job, isNews = l.roster.Recognize(job.Job); !isNews {
+			l.roster.finished[next.uid] = l.roster.markOf(seen.Job)
+			return seen, false
+		}
 	default:
 		seen.Job = job.Job
 	}

@@ -11,10 +11,7 @@ func (r *Roster) Recognize(job *state.Job) (run *state.Job, isRerun bool) {
 	if job.Workload == nil {
 		return job, false
 	}
-	ended := r.finished[job.UID].Round
-	if r.cursors[r.WatchOf(job)].Reread { // another expression may have given it
-		ended.MayRerun = false
-	}
+	ended := r.trusted(r.finished[job.UID].Round, job)
 	if workload.IsRerun(job, ended) {
 		return workload.AsRerun(job, ended), true
 	}
@@ -46,4 +43,22 @@ func (r *Roster) markOf(job *state.Job) state.Finished {
 
 func (r *Roster) isWorthKeeping(watch string, mark state.Finished) bool {
 	return mark.IsLasting() || r.IsRecent(watch, mark.CreatedAt)
+}
+
+// IsSuperseded reports whether job is of a later run than the tracked one of its object.
+func (r *Roster) IsSuperseded(tracked, job *state.Job) bool {
+	if job.Workload == nil {
+		return false
+	}
+	before := r.trusted(tracked.Round(), job)
+	if tracked.Ending != nil {
+		return workload.IsRerun(job, before)
+	}
+	return before.MayRerun && before.Run != "" && job.Round().Run != "" && job.Round().Run != before.Run
+}
+
+// trusted keeps a round from being compared by its Run, if another expression may have given that.
+func (r *Roster) trusted(round state.Round, job *state.Job) state.Round {
+	round.MayRerun = round.MayRerun && !r.cursors[r.WatchOf(job)].Reread
+	return round
 }

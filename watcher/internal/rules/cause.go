@@ -94,7 +94,7 @@ func shouldWaitForCause(seen *Observation, rootCause *state.FailedAttempt, found
 	switch podFeed := seen.Feeds.Of(PodFeed); {
 	case !seen.mayWait(), podFeed == Refused:
 		return false
-	case seen.awaitsNamespace(), mayLearnMore, rootCause == nil && seen.Children.MayFail && seen.Children.standingFailure() == nil:
+	case seen.awaitsNamespace(), seen.AwaitsParent, mayLearnMore, rootCause == nil && seen.Children.MayFail && seen.Children.standingFailure() == nil:
 		return true
 	case seen.isWorkload() && seen.Job.Workload.PodKey == "":
 		return false

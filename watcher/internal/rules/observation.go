@@ -43,10 +43,12 @@ type Observation struct {
 	Annotations   annotations.Effective
 	Pods          pods.Summary
 	Children      Children
-	Series        Series
-	Namespace     Namespace
-	Feeds         Feeds
-	Settings      *config.Watch
+	// AwaitsParent means that its owner has not been seen, and so may turn out not to speak for it.
+	AwaitsParent bool
+	Series       Series
+	Namespace    Namespace
+	Feeds        Feeds
+	Settings     *config.Watch
 	// Warnings holds the latest Kubernetes Event about each object, by the object's UID.
 	Warnings map[string]diagnose.Warning
 

@@ -153,7 +153,7 @@ func (s *Store) Facts(key event.SeriesKey, members []string, now time.Time) (fac
 }
 
 func scheduleOf(c cronJob, now time.Time) status.CronJob {
-	facts := status.CronJob{Schedule: describeCronJob(c).Schedule, TimeZone: c.TimeZone, IsDeleted: c.isGone()}
+	facts := status.CronJob{Schedule: describeCronJob(c).Schedule, TimeZone: c.TimeZone, APIVersion: c.APIVersion, Kind: c.Kind, IsDeleted: c.isGone()}
 	switch {
 	case c.Suspended:
 		facts.SuspendedAt = cmp.Or(c.Since, now).UTC().Truncate(time.Second)

@@ -2,7 +2,8 @@ package series
 
 import (
 	"cmp"
-	"strings"
+	"crypto/sha256"
+	"fmt"
 	"time"
 
 	"github.com/jobherald/jobherald/config/clock"
@@ -14,7 +15,7 @@ import (
 	"github.com/jobherald/jobherald/watcher/internal/workload"
 )
 
-// claimOf returns the CronJob that a run claims, with the key of that one's own series. Where only a label names it, its UID is that of the latest of the name.
+// claimOf returns the CronJob that a run claims, with the key of that one's own series. Where only a label names it, its UID is that of the latest of the name, or else made from the name.
 func (s *Store) claimOf(job *state.Job) (claim event.Owner, key event.SeriesKey, isClaimed bool) {
 	schedule := workload.ScheduleOf(job)
 	if schedule == nil {
@@ -22,7 +23,7 @@ func (s *Store) claimOf(job *state.Job) (claim event.Owner, key event.SeriesKey,
 	}
 	claim, key = *schedule, event.SeriesKey{Namespace: job.Namespace, Kind: event.SeriesKind(schedule.Kind), Name: schedule.Name}
 	if claim.UID == "" {
-		claim.UID = cmp.Or(s.latest[key], strings.ReplaceAll(key.String(), "/", "."))
+		claim.UID = cmp.Or(s.latest[key], fmt.Sprintf("%.16x", sha256.Sum256([]byte(key.String()))))
 	}
 	return claim, key, true
 }

@@ -1,5 +1,5 @@
 // Package sim plays a cluster to an Evaluator, on a clock that the test moves. It is for the tests of the rules and the stores,
-// which say what happens to Jobs, Pods and CronJobs, and which events must follow.
+// which say what happens to Jobs, Pods, CronJobs and workloads, and which events must follow.
 package sim
 
 import (
@@ -36,6 +36,8 @@ type Leader struct {
 	Now        time.Time
 	Version    int
 	Notices    []event.Notice
+	// HasCaughtUp says that this term has told the sinks so.
+	HasCaughtUp bool
 	// Checked is how many of the Notices Want has seen.
 	Checked int
 	// AlertsOnRetries stands for a sink that lists job.retrying.
@@ -57,6 +59,9 @@ type Leader struct {
 	Lookups   int
 	// asked holds the reads that have not been answered.
 	asked evaluator.Output
+	// objects holds, by UID, those of described kinds. The leader is shown no change to them while isInGap.
+	objects map[types.UID]Object
+	isInGap bool
 }
 
 // NewLeader returns one that has found an empty cluster at its first start.
@@ -79,14 +84,14 @@ func (l *Leader) NextVersion() string {
 // Begin starts a term from saved, with no feed caught up.
 func (l *Leader) Begin(saved state.State) {
 	if l.Jobs == nil {
-		l.Jobs = map[types.UID]*batchv1.Job{}
+		l.Jobs, l.objects = map[types.UID]*batchv1.Job{}, map[types.UID]Object{}
 	}
-	scope, _ := state.NewScope(nil, nil, l.Settings.Selector)
+	scope, _ := state.NewScope(nil, nil, l.Settings.Selector, l.Settings.Workloads...)
 	l.Evaluator = evaluator.New(saved, evaluator.Options{
 		Cluster: "test", Settings: withDefaults(l.Settings), Scope: scope, ReportsAll: l.ReportsAll,
 		KeepsStatus: !l.ReportsAll, AlertsOn: func(*event.Event) bool { return l.AlertsOnRetries },
 	}, l.Now)
-	l.asked = evaluator.Output{Follow: map[string]pods.Log{}}
+	l.asked, l.HasCaughtUp = evaluator.Output{Follow: map[string]pods.Log{}}, false
 	if !l.ReportsAll {
 		l.Collect(l.SetMarks(new(l.Marks), l.Now))
 		l.Collect(l.Evaluator.Begin(l.Migrated, l.Now))
@@ -115,6 +120,12 @@ func (l *Leader) CatchUp() {
 	for _, feed := range []rules.Feed{rules.JobFeed, rules.PodFeed, rules.CronJobFeed, rules.WarningFeed} {
 		l.SetFeed("", feed, rules.Current, l.Now)
 	}
+	for i := range l.Settings.Workloads {
+		described := &l.Settings.Workloads[i]
+		l.catchUpOn(described)
+		l.SetFeed(l.WatchOn(described.Kind), rules.CronJobFeed, rules.Current, l.Now)
+		l.SetFeed(l.WatchOn(described.Kind), rules.JobFeed, rules.Current, l.Now)
+	}
 }
 
 // Restart hands over through the saved form, to a leader that has not caught up yet.
@@ -137,9 +148,10 @@ func (l *Leader) Collect(out evaluator.Output) {
 			l.Changed = append(l.Changed, n.Alert)
 		}
 	}, func(alert *event.AlertDetail) { l.Changed = append(l.Changed, alert) })
-	for _, namespace := range out.Surveys {
-		survey := l.BeginSurvey(namespace)
-		survey.Add(l.ListedJobs())
+	l.HasCaughtUp = l.HasCaughtUp || out.CaughtUp
+	for _, watch := range out.Surveys {
+		survey := l.BeginSurvey(watch)
+		survey.Add(l.listedRuns(watch))
 		l.Collect(survey.Finish(false, l.Now))
 	}
 	l.asked.Tails, l.asked.LastPrinted = append(l.asked.Tails, out.Tails...), append(l.asked.LastPrinted, out.LastPrinted...)

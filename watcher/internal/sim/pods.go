@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
 
-	"github.com/jobherald/jobherald/watcher/internal/diagnose"
+	"github.com/jobherald/jobherald/watcher/internal/workload"
 )
 
 // PodChange edits a Pod.
@@ -29,7 +29,7 @@ func (l *Leader) SendPod(kind watch.EventType, pod *corev1.Pod, changes ...PodCh
 		apply(pod)
 	}
 	pod.ResourceVersion = l.NextVersion()
-	l.Collect(l.ObservePod("", kind, diagnose.Read(pod, l.Settings.LogLines > 0), l.Now))
+	l.Collect(l.ObservePod("", kind, workload.NewPodReader(&l.Settings).Read(pod), l.Now))
 }
 
 // NewPod creates a Pod of the Job.

@@ -24,10 +24,10 @@ type Workload struct {
 	NeedsAllPods bool   `json:"needsAllPods,omitempty"`
 	// IsUnclear means that Fault keeps it from having a verdict.
 	IsUnclear bool `json:"unclear,omitempty"`
+	// IsOld means that no ending in this version is news: the object was restored with it, or is as it was before its kind was watched.
+	IsOld bool `json:"old,omitempty"`
 	// WrittenAt is the object's last change. It stands in for the times that the object does not give.
 	WrittenAt time.Time `json:"-"`
-	// IsOld means that the object was created with an ending from before, as when it is restored.
-	IsOld bool `json:"-"`
 }
 
 // Round is what must be remembered of an object's run for as long as the object is there. It is zero for most.
@@ -133,6 +133,8 @@ type ChildFailure struct {
 	At       time.Time   `json:"at"`
 	Cause    event.Cause `json:"cause"`
 	Sentence string      `json:"sentence"`
+	// MayQuoteLog means that watch.logLines was on.
+	MayQuoteLog bool `json:"mayQuoteLog,omitempty"`
 	// IsRetried means that a child of that name has begun since, so that it explains no verdict.
 	IsRetried bool `json:"retried,omitempty"`
 	// Streak counts the children's short tries in a row that have failed, the first of them at Since.

@@ -24,6 +24,8 @@ type Facts struct {
 // CronJob is one of a series' CronJobs.
 type CronJob struct {
 	Schedule, TimeZone string
+	// APIVersion and Kind are those of a workload's schedule.
+	APIVersion, Kind string
 	// NextRunAt is zero if no run is due, and SuspendedAt unless it is suspended.
 	NextRunAt, SuspendedAt time.Time
 	IsDeleted              bool
@@ -71,6 +73,7 @@ func (b *Board) Status(key event.SeriesKey, facts Facts, now time.Time) event.St
 
 	cronJob := mostActive(facts.CronJobs)
 	status.Schedule, status.TimeZone, status.NextRunAt = cronJob.Schedule, cronJob.TimeZone, cronJob.NextRunAt
+	status.ScheduleAPIVersion, status.ScheduleKind = cronJob.APIVersion, cronJob.Kind
 	states := b.statesOf(key, alert, facts, cronJob)
 	if status.State = event.AtRest(status.LastSuccessAt); len(states) > 0 {
 		status.State = states[0]

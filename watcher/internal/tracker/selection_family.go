@@ -1,6 +1,8 @@
 package tracker
 
 import (
+	"time"
+
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -57,14 +59,18 @@ func (s *Selection) showIfTheirs(podKey string, pod *corev1.Pod) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if podKey != "" {
-		s.unshown[pod.UID] = unshownPod{podKey, pod}
+		s.unshown[pod.UID] = unshownPod{podKey, pod, time.Now()}
 	}
 	s.showPods()
 }
 
+// A Pod whose run has not been shown for this long is another's.
+const unshownFor = time.Minute
+
 type unshownPod struct {
-	key string
-	pod *corev1.Pod
+	key    string
+	pod    *corev1.Pod
+	seenAt time.Time
 }
 
 // noteRun records whose Pods and children are whose.
@@ -88,8 +94,11 @@ func (s *Selection) showPods() {
 		for steps := 0; key != "" && !s.uids[types.UID(key)] && steps < len(s.above); steps++ {
 			key = s.above[key]
 		}
-		if s.uids[types.UID(key)] {
+		isTheirs := s.uids[types.UID(key)]
+		if isTheirs {
 			s.OnPod(waiting.pod)
+		}
+		if isTheirs || time.Since(waiting.seenAt) > unshownFor {
 			delete(s.unshown, uid)
 		}
 	}

@@ -78,7 +78,7 @@ func (f *feedHandler) takeAbsence(showEmpty func() evaluator.Output) {
 	f.set(rules.Current)
 }
 
-// warnOfFault says once for each kind that an expression has failed.
+// warnOfFault says once for each kind and fault that an expression has failed.
 func (f *feedHandler) warnOfFault(namespace, name, fault string) {
 	if fault != "" {
 		f.Warnings.Once(f.about.title+fault, "an expression under watch.workloads has failed", "kind", f.about.title, "object", namespace+"/"+name, "err", fault)

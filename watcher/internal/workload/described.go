@@ -134,5 +134,14 @@ func scheduleOf(in metav1.Object, described *config.Workload) *event.Owner {
 	return schedule
 }
 
-// IsOldNews is for the first sight of an object. It reports whether its run was over before the object was there.
-func IsOldNews(job *state.Job) bool { return job.Workload != nil && job.Workload.IsOld }
+// IsOldNews reports whether the run was over before its object was there, or before its kind was watched.
+func IsOldNews(job *state.Job) bool {
+	return job.Workload != nil && job.Workload.IsOld && job.Ending != nil
+}
+
+// WithAge returns a workload's run with IsOld as given.
+func WithAge(job *state.Job, isOld bool) *state.Job {
+	same, w := *job, *job.Workload
+	same.Workload, w.IsOld = &w, isOld
+	return &same
+}

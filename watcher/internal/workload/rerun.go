@@ -16,15 +16,6 @@ func IsRerun(job *state.Job, ended state.Round) bool {
 	return job.Ending == nil || ended.MayRerun && w.Run != ended.Run
 }
 
-// Supersedes reports whether job is of a later run than the tracked one of its object.
-func Supersedes(job, tracked *state.Job) bool {
-	before := tracked.Round()
-	if tracked.Ending != nil {
-		return IsRerun(job, before)
-	}
-	return before.Run != "" && job.Round().Run != "" && job.Round().Run != before.Run
-}
-
 // AsRerun returns the first sight of a run that follows this round of the same object.
 func AsRerun(job *state.Job, before state.Round) *state.Job {
 	rerun, w := *job, *job.Workload
@@ -54,7 +45,9 @@ func InRound(job *state.Job, rerun string) *state.Job {
 
 // continuingWorkload keeps a run's name, its ending and its start, which controllers move at each try. As with a Job, a resumption starts it anew.
 func continuingWorkload(job, before *state.Job) *state.Job {
-	kept := *InRound(job, before.Workload.Rerun)
+	// A restore may write the status after the object. But a run that was seen to start is news, whatever its controller's clock says.
+	isOld := job.Workload.IsOld && before.StartedAt.IsZero() || before.Workload.IsOld && job.Version == before.Version
+	kept := *WithAge(InRound(job, before.Workload.Rerun), isOld)
 	kept.Parent, kept.CreatedAt, kept.Ending = before.Parent, before.CreatedAt, cmp.Or(before.Ending, job.Ending)
 	switch writtenAt := job.Workload.WrittenAt; {
 	case before.Suspended && !job.Suspended && job.Ending == nil:

@@ -139,7 +139,15 @@ func (f Filters) parse() (store.Filter, error) {
 	return filter, err
 }
 
+var builtInKinds = []event.SeriesKind{
+	event.SeriesCronJob, event.SeriesJobSet, event.SeriesScaledJob, event.SeriesHook, event.SeriesNamed, event.SeriesGenerated, event.SeriesJob,
+}
+
+// parseKind takes a built-in kind in any case. Those of workloads are not known here.
 func parseKind(text string) (event.SeriesKind, error) {
+	if kind, err := oneOf(builtInKinds)(event.SeriesKind(text)); err == nil {
+		return kind, nil
+	}
 	if text != "" && !config.IsKindName(text) {
 		return "", badParameter("kind", "must be spelled as a series has it, such as CronJob, Generated or Workflow")
 	}

@@ -99,7 +99,7 @@ type runsInput struct {
 }
 
 type runInput struct {
-	UID  string `path:"uid" doc:"The Job's metadata.uid. For a later run of one object, add a dot and its job.run."`
+	UID  string `path:"uid" doc:"The Job's metadata.uid. For a later run of one object, add a dash and its job.run."`
 	Wait string `query:"wait" doc:"How long to wait for the verdict, such as 60s, and 10m at most. The history need not know the Job yet. When the time is up, the answer is the run as it is, or 404."`
 }
 

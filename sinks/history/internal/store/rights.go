@@ -67,6 +67,15 @@ func placeIn(namespace string, e *event.Event) place {
 
 func placeOfEvent(e *Event) place { return placeIn(e.Data.Namespace(), &e.Event) }
 
+// placeOfSeries goes by its trouble, which has the most to withhold, or else by its schedule.
+func placeOfSeries(s *Series) place {
+	at := placeIn(s.Namespace, s.Trouble)
+	if at.t.Kind == "" && s.ScheduleKind != "" {
+		at.t = config.NewObjectType(s.ScheduleAPIVersion, s.ScheduleKind, "")
+	}
+	return at
+}
+
 // restrict calls cut for each item in whose place the caller lacks a right. It asks only about those places.
 func restrict[T any](ctx context.Context, scope Scope, items []T, placeOf func(*T) place, cut func(*T, Rights) error) error {
 	if scope.Review == nil || len(items) == 0 {

@@ -94,7 +94,7 @@ func (k *keys) withholdDetail(d *storedDetail, has Rights) error {
 }
 
 func (s *Store) restrictSeries(ctx context.Context, scope Scope, list []Series) error {
-	return restrict(ctx, scope, list, func(series *Series) place { return placeIn(series.Namespace, series.Trouble) }, func(series *Series, has Rights) error {
+	return restrict(ctx, scope, list, placeOfSeries, func(series *Series, has Rights) error {
 		series.Status, series.Withheld = s.keys.Load().withholdStatus(series.Status, has)
 		return nil
 	})
@@ -108,7 +108,8 @@ func (k *keys) withholdStatus(stored event.Status, has Rights) (shown event.Stat
 		Running: stored.Running, Queued: stored.Queued, ConsecutiveFailures: stored.ConsecutiveFailures, LastSuccessAt: stored.LastSuccessAt,
 		LastRun: stored.LastRun, UsualDurationSeconds: stored.UsualDurationSeconds, Recurring: stored.Recurring, Forgotten: stored.Forgotten, Resolved: c.mark(stored.Resolved),
 	}
-	if stored.Schedule != "" && c.allows(ListCronJobs) {
+	if stored.Schedule != "" && c.allows(ListCronJobs|ListKind) {
+		shown.ScheduleAPIVersion, shown.ScheduleKind = stored.ScheduleAPIVersion, stored.ScheduleKind
 		shown.Schedule, shown.TimeZone, shown.NextRunAt = stored.Schedule, stored.TimeZone, stored.NextRunAt
 	}
 	for _, silence := range stored.Silences {

@@ -13,19 +13,29 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/jobherald/jobherald/config"
 	"github.com/jobherald/jobherald/sinks/history/internal/store"
 	"github.com/jobherald/jobherald/sinks/history/internal/storetest"
 	"github.com/jobherald/jobherald/sinks/internal/extension"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
-const everyRight = store.ListPods | store.GetLogs | store.ListEvents | store.ListCronJobs
+const everyRight = store.ListPods | store.GetLogs | store.ListEvents | store.ListCronJobs | store.ListKind
 
 // having has these rights in billing, and all others elsewhere.
 func having(rights store.Rights) store.Scope {
-	return store.Scope{AllNamespaces: true, Review: func(_ context.Context, right store.Rights, namespaces []string) ([]string, error) {
-		return slices.DeleteFunc(slices.Clone(namespaces), func(name string) bool { return (name == "billing") != (rights&right != 0) }), nil
-	}}
+	lacks := func(right store.Rights, namespace string) bool {
+		return (namespace == "billing") != (rights&right != 0)
+	}
+	return store.Scope{
+		AllNamespaces: true,
+		Review: func(_ context.Context, right store.Rights, namespaces []string) ([]string, error) {
+			return slices.DeleteFunc(slices.Clone(namespaces), func(name string) bool { return lacks(right, name) }), nil
+		},
+		ReviewKind: func(_ context.Context, _ config.ObjectType, namespace string) (bool, error) {
+			return !lacks(store.ListKind, namespace), nil
+		},
+	}
 }
 
 // everything is what each read gives about one series, and the rights that its events ask for.
@@ -60,6 +70,12 @@ func TestEachDetailNeedsTheRightThatTheClusterAsksFor(t *testing.T) {
 	said := func(reason string) func(*event.Event) {
 		return func(e *event.Event) { e.Data.Reason, e.Data.Message, e.Data.Summary = reason, secret, secret }
 	}
+	ofWorkflow := func(change func(*event.Event)) func(*event.Event) {
+		return func(e *event.Event) {
+			e.Data.Job.APIVersion, e.Data.Job.Kind = "argoproj.io/v1alpha1", "Workflow"
+			change(e)
+		}
+	}
 	printed := func(p event.Progress) func(*event.Event) {
 		return func(e *event.Event) {
 			e.Data.Progress, e.Data.Summary, e.Data.Job.Succeeded, e.Data.Job.Completions = &p, secret, 1, new(int32(3))
@@ -91,7 +107,9 @@ func TestEachDetailNeedsTheRightThatTheClusterAsksFor(t *testing.T) {
 		{event.JobProgress, printed(event.Progress{Done: 1, Total: 3, Note: secret}), logs},
 		{event.CronJobMissed, said("Forbid"), cronJobs},
 		{event.CronJobMissed, said("JobCreation"), cronJobs | events},
-		{"jobherald.job.new", said(""), everyRight},
+		{"jobherald.job.new", said(""), everyRight &^ store.ListKind},
+		{event.JobFailed, ofWorkflow(said("")), store.ListKind},
+		{event.JobFailed, ofWorkflow(caused("Error", "a")), store.ListKind | pods},
 	}
 	t.Parallel()
 	d := newSQLite(t)
@@ -120,6 +138,17 @@ func TestEachDetailNeedsTheRightThatTheClusterAsksFor(t *testing.T) {
 				d.Errorf("case %d, with %q, asks for %q and gives %s", i, has, withheld, text)
 			}
 		}
+	}
+}
+
+func TestAWorkloadsScheduleNeedsTheRightToListItsKind(t *testing.T) {
+	t.Parallel()
+	d := newSQLite(t)
+	status := statusOf(job{Series: "daily"}.Event(event.JobSucceeded), event.StateOK)
+	status.Trouble, status.Schedule, status.ScheduleAPIVersion, status.ScheduleKind = nil, "@daily", "velero.io/v1", "Schedule"
+	d.give(status)
+	for has, schedule := range map[store.Rights]string{everyRight &^ store.ListKind: "", store.ListKind | store.ListCronJobs: "@daily"} {
+		want(d, "the schedule", ok(d.Series(t.Context(), having(has), store.SeriesKey{Namespace: "billing", Name: "daily"}))(d).Schedule, schedule)
 	}
 }
 
@@ -175,8 +204,8 @@ func TestEveryFieldIsListedWithItsRight(t *testing.T) {
 		}
 	}
 	d.must(json.Unmarshal(shown(0).Body, &body))
-	want(d, "the rights", body.Data.Withheld, []string{"list pods", "get pods/log", "list cronjobs"})
-	want(d, "the summary and the restarts", []any{body.Data.Summary, body.Data.Job.Restarts}, []any{"Job billing failed after 1s: billing", int32(0)})
+	want(d, "the rights", body.Data.Withheld, []string{"list pods", "get pods/log", "list cronjobs", "list its kind"})
+	want(d, "the summary and the restarts", []any{body.Data.Summary, body.Data.Job.Restarts}, []any{"billing billing failed after 1s", int32(0)})
 }
 
 // A field that is added to a status fails here until withholdStatus says which right it needs.
@@ -213,7 +242,8 @@ func TestNoRecordGroupOrFilterShowsWhatIsWithheld(t *testing.T) {
 		d.must(d.WriteDeliveries(ctx, []extension.Record{dead, held}))
 		id := ok(d.another().Store.Run(ctx, having(store.GetLogs), "u"))(d).Events[0].ID
 		dead.EventID, held.EventID, dead.Reason, held.Reason = id, id, "", ""
-		want(d, "the deliveries", ok(d.Store.Run(ctx, having(0), "u"))(d).Deliveries, []store.Delivery{{Record: dead, Withheld: everyRight}, {Record: held, Withheld: everyRight}})
+		const ofAJob = everyRight &^ store.ListKind
+		want(d, "the deliveries", ok(d.Store.Run(ctx, having(0), "u"))(d).Deliveries, []store.Delivery{{Record: dead, Withheld: ofAJob}, {Record: held, Withheld: ofAJob}})
 
 		for has, count := range map[store.Rights]int{0: 1, store.ListCronJobs: 2} {
 			filter := store.EventFilter{Filter: store.Filter{Selector: labels.Set{"team": "x"}.AsSelector()}}

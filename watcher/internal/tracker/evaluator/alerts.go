@@ -15,7 +15,7 @@ import (
 )
 
 // The timers that are about no one object go by these names.
-const boardTimer, namespacesTimer = "alerts", "namespaces"
+const boardTimer, namespacesTimer, straysTimer = "alerts", "namespaces", "strays"
 
 // maxCatchUp is how long the sinks wait, once the feeds have caught up, for the reads that may show more trouble.
 const maxCatchUp = 5 * time.Second
@@ -244,7 +244,9 @@ func (e *Evaluator) checkCatchUp(out *Output, now time.Time) {
 		return
 	}
 	for watch := range e.roster.Cursors() {
-		if feeds := e.feeds[watch]; !feeds.AreCaughtUp(now) && feeds.Of(rules.JobFeed) != rules.Refused {
+		_, namespace := state.SplitWatch(watch)
+		feeds, ofJobs := e.feeds[watch], e.feeds[namespace] // without Jobs, the Pods are not watched either
+		if !feeds.AreCaughtUp(now) && feeds.Of(rules.JobFeed) != rules.Refused && ofJobs.Of(rules.JobFeed) != rules.Refused {
 			return
 		}
 	}

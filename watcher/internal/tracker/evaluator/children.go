@@ -54,7 +54,7 @@ func (e *Evaluator) parentOf(job *state.Job, isFirstSight bool) *event.AlertSeri
 	}
 	kind := state.KindName(job.Owner.APIVersion, job.Owner.Kind)
 	_, isWatched := e.opts.Scope.Kind(kind)
-	if feeds := e.feeds[e.roster.WatchOn(kind, job.Namespace)]; kind == "" || !isWatched || feeds.Of(rules.JobFeed) == rules.Refused {
+	if feeds := e.feeds[e.ownerWatchOf(job)]; kind == "" || !isWatched || feeds.Of(rules.JobFeed) == rules.Refused {
 		return nil
 	}
 	switch owner := e.ownerOf(job); {
@@ -68,6 +68,19 @@ func (e *Evaluator) parentOf(job *state.Job, isFirstSight bool) *event.AlertSeri
 		key := series.Of(owner, new(e.annotationsOf(owner)))
 		return &event.AlertSeries{Kind: key.Kind, Name: key.Name}
 	}
+}
+
+// awaitsParent reports whether a child's owner may be among what its feed has yet to show.
+func (e *Evaluator) awaitsParent(job *state.Job) bool {
+	if job.Parent == nil || e.ownerOf(job) != nil {
+		return false
+	}
+	feeds := e.feeds[e.ownerWatchOf(job)]
+	return feeds.Of(rules.JobFeed) == rules.Behind
+}
+
+func (e *Evaluator) ownerWatchOf(job *state.Job) string {
+	return e.roster.WatchOn(state.KindName(job.Owner.APIVersion, job.Owner.Kind), job.Namespace)
 }
 
 // childrenOf sums up the runs that a workload speaks for.
@@ -109,9 +122,8 @@ func (e *Evaluator) tellFamily(seen *rules.Observation, result *rules.Result) {
 	if job.Parent == nil {
 		return
 	}
-	ownerWatch := e.roster.WatchOn(state.KindName(job.Owner.APIVersion, job.Owner.Kind), job.Namespace)
 	owner := e.ownerOf(job)
-	if owner == nil && !e.roster.MayBeAhead(ownerWatch, job.Owner.UID, job.CreatedAt) {
+	if owner == nil && !e.roster.MayBeAhead(e.ownerWatchOf(job), job.Owner.UID, job.CreatedAt) {
 		return
 	}
 	if seen.Before == nil {

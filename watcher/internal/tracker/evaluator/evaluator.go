@@ -122,6 +122,9 @@ func New(saved state.State, opts Options, now time.Time) *Evaluator {
 			e.timers.set(uid, now)
 		}
 	}
+	if len(opts.Scope.Kinds) > 0 {
+		e.timers.set(straysTimer, now.Add(strayAfter))
+	}
 	if opts.KeepsStatus {
 		e.newBoard(&own)
 	}
@@ -157,6 +160,8 @@ func (e *Evaluator) review(out *Output, uid string, now time.Time) {
 		e.tickBoard(out, now)
 	case namespacesTimer:
 		e.lookUpAbandoned(out, now)
+	case straysTimer:
+		e.forgetStrays(now)
 	default:
 		e.reviewJob(out, uid, now)
 		e.reviewCronJob(out, uid, now)

@@ -175,7 +175,7 @@ func (e *Evaluator) reviewJob(out *Output, uid string, now time.Time) {
 // evaluate runs the rules on a Job, whose entry is nil if it is new, and carries out their result.
 // The rules run for unreported Jobs too, and only their events are dropped.
 func (e *Evaluator) evaluate(out *Output, entry *state.TrackedJob, sighting rules.Sighting, now time.Time) {
-	if entry != nil && workload.Supersedes(sighting.Job, entry.Job) {
+	if entry != nil && e.roster.IsSuperseded(entry.Job, sighting.Job) {
 		e.evaluate(out, entry, rules.Sighting{Job: entry.Job, FromMemory: true, NoWait: true, Vanished: entry.Job.Ending == nil}, now)
 		entry, sighting.Job = nil, workload.AsRerun(sighting.Job, entry.Job.Round())
 	}
@@ -184,6 +184,8 @@ func (e *Evaluator) evaluate(out *Output, entry *state.TrackedJob, sighting rule
 	if entry != nil {
 		known = rules.Memory{Reported: entry.Reported, Waits: e.roster.Waits(entry.Job.UID)}
 		seen.Job, seen.Before = workload.Continuing(seen.Job, entry.Job), entry.Job
+	} else if seen.Job.Workload != nil && e.roster.PredatesScope(seen.Job, false) { // a mended description may yet show that it had ended
+		seen.Job = workload.WithAge(seen.Job, true)
 	}
 	seen.Job = e.withParent(seen.Job, e.roster.Get(seen.Job.UID) == nil)
 	if entry != nil && entry.Job.Parent != seen.Job.Parent { // which changes what it shares with others
@@ -230,7 +232,7 @@ func (e *Evaluator) complete(seen *rules.Observation) (id event.SeriesKey, isSen
 	job := seen.Job
 	seen.Annotations = e.annotationsOf(job)
 	id = series.Of(job, &seen.Annotations)
-	isOldNews := seen.Before == nil && workload.IsOldNews(job) && !e.opts.ReportsAll
+	isOldNews := workload.IsOldNews(job) && !e.opts.ReportsAll
 	predatesScope := isOldNews || !seen.FromMemory && e.roster.PredatesScope(job, seen.Before != nil)
 	isSent = !predatesScope && e.covers(job, &seen.Annotations)
 	// A parent needs to know of its children's trouble, whatever labels they have.
@@ -239,6 +241,7 @@ func (e *Evaluator) complete(seen *rules.Observation) (id event.SeriesKey, isSen
 	seen.IsAskedAbout, seen.MayWantResult = e.opts.ReportsAll, e.mayWantResult(job, &seen.Annotations)
 	seen.Pods, seen.Series, seen.Children = e.pods.Get(job.PodKey()), e.series.Around(id, job, seen.Now), e.childrenOf(job, seen.Now)
 	seen.Namespace, seen.Feeds = e.namespaces[job.Namespace].Namespace, e.feeds[e.roster.WatchOf(job)]
+	seen.AwaitsParent = e.awaitsParent(job)
 	seen.Settings, seen.Warnings = &e.opts.Settings, e.warnings
 	return id, isSent
 }

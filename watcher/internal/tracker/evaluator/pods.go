@@ -43,10 +43,31 @@ func (o podOwners) MayWantResult(job *state.Job) bool {
 func (e *Evaluator) ObservePod(watch string, change k8swatch.EventType, observed diagnose.Observation, now time.Time) (out Output) {
 	e.roster.AdvancePods(watch, observed.Version)
 	e.reviewJob(&out, e.pods.Observe(podOwners{e}, change, observed, now), now)
+	if observed.Kind != "" {
+		e.timers.setIfSooner(straysTimer, now.Add(strayAfter))
+	}
 	if change == k8swatch.Deleted && e.board != nil && e.board.SetPodGone(types.NamespacedName{Namespace: observed.Namespace, Name: observed.Name}) {
 		e.commit(&out, nil, now)
 	}
 	return out
+}
+
+// strayAfter is how long a Pod with a kind's label is kept for a run that the watch has not shown.
+const strayAfter = time.Minute
+
+// forgetStrays drops the Pods that have a kind's label and belong to no run, such as those of a RayService.
+func (e *Evaluator) forgetStrays(now time.Time) {
+	e.pods.ForgetFunc(func(key string, summary *state.PodSummary) bool {
+		if summary.Kind == "" || e.roster.ByPodKey(key) != nil {
+			return false
+		}
+		feeds := e.feeds[e.roster.WatchOn(summary.Kind, summary.Namespace)]
+		isStray := feeds.HasPassed(summary.CreatedAt.Add(strayAfter), now)
+		if !isStray {
+			e.timers.setIfSooner(straysTimer, now.Add(strayAfter))
+		}
+		return isStray
+	})
 }
 
 // PodListing gathers a list of Pods, in place of a watch.
@@ -82,6 +103,9 @@ func (l *PodListing) Finish(version string, now time.Time) (out Output) {
 	e.roster.AdvancePods(l.watch, version)
 	for _, uid := range l.Listing.Finish(isFirstList, now) {
 		e.reviewJob(&out, uid, now)
+	}
+	if len(e.opts.Scope.Kinds) > 0 {
+		e.timers.setIfSooner(straysTimer, now.Add(strayAfter))
 	}
 	byName := func(a, b types.NamespacedName) int { return cmp.Compare(a.String(), b.String()) }
 	for _, pod := range slices.SortedFunc(maps.Keys(l.unlisted), byName) {
