@@ -38,6 +38,7 @@ func TestEveryScenarioRunsAtATinySize(t *testing.T) {
 		"1 events wait for a quick receiver: from its return to the last",
 		"30 alerts, six sinks for people: peak RSS", "30 alerts, six sinks for people, after a restart: open",
 		"12 Jobs fail in one namespace: the slowest page for another",
+		"4 Workflows a second to a webhook: median", "4 running Workflows of 500 kB: peak RSS",
 	} {
 		if figure := r.median(name); !(figure > 0) {
 			t.Errorf("%s is %v", name, figure)

@@ -33,7 +33,7 @@ func (b *bench) latencyBeside(ctx context.Context, what string, count int, tailT
 			}
 			checks = append(checks, check)
 		}
-		result, err := b.compare(ctx, count, steadyInterval, in)
+		result, err := b.compare(ctx, b.steadyJobs(), count, steadyInterval, in)
 		for _, check := range checks {
 			err = errors.Join(err, check())
 		}

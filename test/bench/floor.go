@@ -5,8 +5,12 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"strconv"
 	"strings"
 	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/dynamic"
 
 	batchv1 "k8s.io/api/batch/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -24,17 +28,17 @@ const (
 )
 
 // floor is the least that a notifier can do: it pages through the Jobs and Pods and keeps none,
-// and then POSTs a line for each Job that fails. It is this program, run again.
+// and then POSTs a line for each Job that fails, and if asked for each Workflow. It is this program, run again.
 type floor struct {
 	*process
 	inbox   *inbox
 	startup time.Duration
 }
 
-func (b *bench) startFloor(ctx context.Context) (f *floor, err error) {
+func (b *bench) startFloor(ctx context.Context, withWorkflows bool) (f *floor, err error) {
 	f = &floor{inbox: startInbox()}
 	b.cleanups = append(b.cleanups, f.inbox.Close)
-	f.process, err = b.startProcess(ctx, nil, b.floorBinary, floorCommand, b.floorAccount.Kubeconfig, f.inbox.URL)
+	f.process, err = b.startProcess(ctx, nil, b.floorBinary, floorCommand, b.floorAccount.Kubeconfig, f.inbox.URL, strconv.FormatBool(withWorkflows))
 	if err != nil {
 		return nil, err
 	}
@@ -48,14 +52,14 @@ func (b *bench) startFloor(ctx context.Context) (f *floor, err error) {
 }
 
 func becomeFloorIfAsked() {
-	if len(os.Args) == 4 && os.Args[1] == floorCommand {
-		fmt.Fprintln(os.Stderr, runFloor(context.Background(), os.Args[2], os.Args[3]))
+	if len(os.Args) == 5 && os.Args[1] == floorCommand {
+		fmt.Fprintln(os.Stderr, runFloor(context.Background(), os.Args[2], os.Args[3], os.Args[4] == "true"))
 		os.Exit(1)
 	}
 }
 
 // runFloor returns only with an error.
-func runFloor(ctx context.Context, kubeconfig, url string) error {
+func runFloor(ctx context.Context, kubeconfig, url string, withWorkflows bool) error {
 	began := time.Now()
 	config, err := clientcmd.BuildConfigFromFlags("", kubeconfig)
 	if err != nil {
@@ -73,27 +77,51 @@ func runFloor(ctx context.Context, kubeconfig, url string) error {
 	if _, err := pageThrough(ctx, client.CoreV1().Pods("").List); err != nil {
 		return err
 	}
-	for first := true; ; first = false {
-		stream, err := client.BatchV1().Jobs("").Watch(ctx, metav1.ListOptions{ResourceVersion: version})
+	ended := make(chan error)
+	watches := []func() error{func() error { return follow(ctx, client.BatchV1().Jobs("").Watch, version, url) }}
+	if withWorkflows {
+		workflows := dynamic.NewForConfigOrDie(config).Resource(workflowResource)
+		version, err := pageThrough(ctx, workflows.List)
 		if err != nil {
 			return err
 		}
-		if first {
-			fmt.Println(floorIsReady + time.Since(began).String())
+		watches = append(watches, func() error { return follow(ctx, workflows.Watch, version, url) })
+	}
+	for _, run := range watches {
+		go func() { ended <- run() }()
+	}
+	fmt.Println(floorIsReady + time.Since(began).String())
+	return <-ended
+}
+
+// follow returns only with an error.
+func follow(ctx context.Context, open func(context.Context, metav1.ListOptions) (watch.Interface, error), version, url string) error {
+	for {
+		stream, err := open(ctx, metav1.ListOptions{ResourceVersion: version})
+		if err != nil {
+			return err
 		}
 		for change := range stream.ResultChan() {
-			job, isJob := change.Object.(*batchv1.Job)
-			if !isJob {
+			run, isRun := change.Object.(metav1.Object)
+			if !isRun {
 				return fmt.Errorf("the watch ended with %v", change.Object)
 			}
-			version = job.ResourceVersion
-			if change.Type == watch.Modified && job.Status.Failed > 0 {
-				if err := postFailure(ctx, url, job); err != nil {
+			version = run.GetResourceVersion()
+			if change.Type == watch.Modified && hasFailed(run) {
+				if err := postFailure(ctx, url, run); err != nil {
 					return err
 				}
 			}
 		}
 	}
+}
+
+func hasFailed(run metav1.Object) bool {
+	if job, isJob := run.(*batchv1.Job); isJob {
+		return job.Status.Failed > 0
+	}
+	phase, _, _ := unstructured.NestedString(run.(*unstructured.Unstructured).Object, "status", "phase")
+	return phase == "Failed"
 }
 
 func pageThrough[L metav1.ListInterface](ctx context.Context, list func(context.Context, metav1.ListOptions) (L, error)) (version string, err error) {
@@ -109,8 +137,8 @@ func pageThrough[L metav1.ListInterface](ctx context.Context, list func(context.
 	}
 }
 
-func postFailure(ctx context.Context, url string, job *batchv1.Job) error {
-	body := fmt.Sprintf(`{"type":%q,"subject":"%s/%s"}`, event.JobFailed, job.Namespace, job.Name)
+func postFailure(ctx context.Context, url string, run metav1.Object) error {
+	body := fmt.Sprintf(`{"type":%q,"subject":"%s/%s"}`, event.JobFailed, run.GetNamespace(), run.GetName())
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, url, strings.NewReader(body))
 	if err != nil {
 		return err

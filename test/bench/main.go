@@ -20,7 +20,7 @@ type options struct {
 	only                                   []string
 	runs, bigRuns, times                   int
 	steady, burst, finished, running, pods int
-	stored, series                         int
+	stored, series, workflows              int
 	open, large, backlog, waiting          int
 	cronJobs, namespaces, alerts, storm    int
 	idle, churn, limit                     time.Duration
@@ -54,10 +54,10 @@ func parse(args []string) (o options, err error) {
 	flags := flag.NewFlagSet("bench", flag.ExitOnError)
 	only := flags.String("only", strings.Join(names, ","), "the scenarios to run; finished-big, sqlite-big and postgres-big bring their smaller forms")
 	scale := flags.Float64("scale", 1, "multiplies every size, and the length of idle and churn")
-	flags.IntVar(&o.runs, "runs", 3, "runs of each scenario, but for idle, namespaces, churn and the big ones")
+	flags.IntVar(&o.runs, "runs", 3, "runs of each scenario, but for workflows, idle, namespaces, churn and the big ones")
 	flags.IntVar(&o.bigRuns, "big-runs", 1, "runs of each big scenario, backlogs, alerts, storm and cronjobs")
 	flags.IntVar(&o.times, "times", 10, "how many times larger a big scenario is; unfinished-big takes half of that")
-	flags.IntVar(&o.steady, "steady", 100, "Jobs in a run of latency or jetstream")
+	flags.IntVar(&o.steady, "steady", 100, "Jobs or Workflows in a run of a latency scenario or jetstream")
 	flags.IntVar(&o.burst, "burst", 2000, "Jobs in a run of burst or slow")
 	flags.IntVar(&o.finished, "finished", 20000, "Jobs in finished")
 	flags.IntVar(&o.running, "unfinished", 20000, "Jobs in unfinished")
@@ -66,6 +66,7 @@ func parse(args []string) (o options, err error) {
 	flags.IntVar(&o.series, "series", 3000, "series in those databases")
 	flags.IntVar(&o.open, "open", 1000, "waits, and as many streams, in waits")
 	flags.IntVar(&o.large, "large", 60, "Jobs in large")
+	flags.IntVar(&o.workflows, "workflows", 2000, "Workflows in workflows")
 	flags.IntVar(&o.backlog, "backlog", 31_000, "Jobs whose events fill the backlogs")
 	flags.IntVar(&o.alerts, "alerts", 15_000, "Jobs that fail in alerts, each in a series of its own")
 	flags.IntVar(&o.storm, "storm", 6000, "Jobs that fail in the loud namespace of storm")
@@ -92,7 +93,7 @@ func parse(args []string) (o options, err error) {
 	}
 	sizes := []*int{
 		&o.steady, &o.burst, &o.finished, &o.running, &o.pods, &o.open, &o.stored, &o.series, &o.large, &o.backlog, &o.waiting, &o.cronJobs, &o.namespaces,
-		&o.alerts, &o.storm,
+		&o.alerts, &o.storm, &o.workflows,
 	}
 	isEmpty := slices.ContainsFunc(sizes, func(size *int) bool { return *size < 1 })
 	scaleIsUsable := *scale > 0 && !math.IsInf(*scale, 1) // false for NaN too

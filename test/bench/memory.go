@@ -30,7 +30,7 @@ func (b *bench) measureStart(ctx context.Context, instance string) (s start, err
 }
 
 func (b *bench) measureFloorStart(ctx context.Context) (start, error) {
-	f, err := b.startFloor(ctx)
+	f, err := b.startFloor(ctx, false)
 	if err != nil {
 		return start{}, err
 	}

@@ -51,6 +51,8 @@ var scenarios = []struct {
 	{"alerts", func(ctx context.Context, b *bench) error { return b.openAlerts(ctx) }},
 	{"storm", func(ctx context.Context, b *bench) error { return b.storm(ctx) }},
 	{"large", func(ctx context.Context, b *bench) error { return b.largeJobs(ctx) }},
+	{"latency-workflows", func(ctx context.Context, b *bench) error { return b.workflowLatency(ctx) }},
+	{"workflows", func(ctx context.Context, b *bench) error { return b.largeWorkflows(ctx) }},
 	{"cronjobs", func(ctx context.Context, b *bench) error { return b.cronJobs(ctx) }},
 	{"unfinished", func(ctx context.Context, b *bench) error {
 		return b.unfinished(ctx, b.opts.running, b.opts.runs, atMost(85))
@@ -79,6 +81,8 @@ type bench struct {
 	// instances names those whose state the account may keep.
 	instances   []string
 	floorBinary string
+	// hasWorkflows says that their CRD has been installed.
+	hasWorkflows bool
 
 	scenario string
 	serial   int

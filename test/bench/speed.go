@@ -32,16 +32,26 @@ type comparison struct {
 	load          load
 }
 
-func (b *bench) compare(ctx context.Context, count int, pause time.Duration, in *inbox) (result comparison, err error) {
+// runs is the kind of work that fails in a comparison.
+type runs struct {
+	seed func(context.Context, []work) error
+	// fail returns the time at which the run's status was sent.
+	fail         func(context.Context, work) (time.Time, error)
+	areWorkflows bool
+}
+
+func (b *bench) steadyJobs() runs { return runs{seed: b.reset, fail: b.fail} }
+
+func (b *bench) compare(ctx context.Context, of runs, count int, pause time.Duration, in *inbox) (result comparison, err error) {
 	all := newWork(b.unique(b.scenario), count)
-	if err := b.reset(ctx, all); err != nil {
+	if err := of.seed(ctx, all); err != nil {
 		return result, err
 	}
 	r, err := b.startFresh(ctx, in)
 	if err != nil {
 		return result, err
 	}
-	f, err := b.startFloor(ctx)
+	f, err := b.startFloor(ctx, of.areWorkflows)
 	if err != nil {
 		return result, err
 	}
@@ -53,13 +63,9 @@ func (b *bench) compare(ctx context.Context, count int, pause time.Duration, in 
 		in.expect(w, event.JobFailed)
 		f.inbox.expect(w, event.JobFailed)
 	}
-	fail := b.fail
-	if pause == 0 {
-		fail = b.failFast
-	}
 	sent, began := make([]time.Time, count), time.Now()
 	if err := spread(ctx, count, writers, pause, func(ctx context.Context, i int) (err error) {
-		sent[i], err = fail(ctx, all[i])
+		sent[i], err = of.fail(ctx, all[i])
 		return err
 	}); err != nil {
 		return result, err
@@ -96,7 +102,7 @@ func (b *bench) latency(ctx context.Context, viaJetStream bool) error {
 				return err
 			}
 		}
-		result, err := b.compare(ctx, b.opts.steady, steadyInterval, in)
+		result, err := b.compare(ctx, b.steadyJobs(), b.opts.steady, steadyInterval, in)
 		if err == nil {
 			b.report.add(name+": median", "ms", median(result.ours), median(result.floor), medianTarget)
 			b.report.add(name+": p99", "ms", percentile(result.ours, 99), percentile(result.floor, 99), tailTarget)
@@ -130,10 +136,10 @@ func (b *bench) feedFromJetStream(in *inbox) error {
 	return err
 }
 
-func (b *bench) burst(ctx context.Context, count, runs int) error {
+func (b *bench) burst(ctx context.Context, count, times int) error {
 	name := fmt.Sprintf("%d Jobs fail at once", count)
-	return b.repeat(runs, func(int) error {
-		result, err := b.compare(ctx, count, 0, b.newInbox())
+	return b.repeat(times, func(int) error {
+		result, err := b.compare(ctx, runs{seed: b.reset, fail: b.failFast}, count, 0, b.newInbox())
 		if err == nil {
 			b.report.add(name+": slowest", "ms", slices.Max(result.ours), slices.Max(result.floor), atMost(1000).or(within(2)))
 			b.report.add(name+": median", "ms", median(result.ours), median(result.floor), target{})

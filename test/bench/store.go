@@ -18,9 +18,10 @@ import (
 )
 
 const (
-	jobKeys     = "/registry/jobs/" + namespace + "/"
-	podKeys     = "/registry/pods/" + namespace + "/"
-	cronJobKeys = "/registry/cronjobs/" + namespace + "/"
+	jobKeys        = "/registry/jobs/" + namespace + "/"
+	podKeys        = "/registry/pods/" + namespace + "/"
+	cronJobKeys    = "/registry/cronjobs/" + namespace + "/"
+	afterEveryName = "~"
 
 	// tooManyToWatch is the number of Jobs that a restart of the API server takes in sooner than its watch would.
 	tooManyToWatch = 30_000
@@ -78,7 +79,6 @@ func (s *store) seed(ctx context.Context, count int, objects func(i int) []opera
 
 // reset leaves the cluster with just the shared CronJobs, and these Jobs and their Pods, all running.
 func (s *store) reset(ctx context.Context, all []work) error {
-	const afterEveryName = "~"
 	write := func() error {
 		var errs []error
 		for _, prefix := range []string{jobKeys, podKeys, cronJobKeys} {

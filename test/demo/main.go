@@ -17,16 +17,15 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/jobherald/jobherald/test/internal/workloads"
+
 	"golang.org/x/term"
-	batchv1 "k8s.io/api/batch/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/jobherald/jobherald/test/internal/await"
 	"github.com/jobherald/jobherald/test/internal/broker"
 	"github.com/jobherald/jobherald/test/internal/cluster"
 	"github.com/jobherald/jobherald/test/internal/daemon"
 	"github.com/jobherald/jobherald/test/internal/historydb"
-	"github.com/jobherald/jobherald/test/internal/jobs"
 	"github.com/jobherald/jobherald/test/internal/receiver"
 	"github.com/jobherald/jobherald/test/internal/samples"
 	"github.com/jobherald/jobherald/test/standin/pagerdutyapi"
@@ -34,8 +33,8 @@ import (
 
 const namespace = "default"
 
-// Each of the five Jobs starts, and then ends or is stuck. One is deleted.
-const expectedEvents = 11
+// Each of the five Jobs starts, and then ends or is stuck. One is deleted. The Workflow starts and fails.
+const expectedEvents = 13
 
 // errStopped is how a demo that stays up ends.
 var errStopped = errors.New("stopped")
@@ -94,15 +93,8 @@ func demo(ctx context.Context, stay bool) error {
 		return err
 	}
 
-	progress("Running five Jobs: a success, a failure, one that is deleted the moment it fails, one out of memory, and a hung sidecar")
-	for _, job := range []*batchv1.Job{
-		jobs.Real(namespace, "report", "0"), jobs.Real(namespace, "migrate", "3"), jobs.Real(namespace, "cleanup", "1", jobs.TTLZero),
-		jobs.Real(namespace, "export", "out-of-memory", jobs.MemoryLimit("512Mi"), jobs.Annotated("jobherald/series", "export")),
-		jobs.Real(namespace, "backup", "hung-sidecar", jobs.Beside("istio-proxy")),
-	} {
-		if _, err := c.BatchV1().Jobs(namespace).Create(ctx, job, metav1.CreateOptions{}); err != nil {
-			return err
-		}
+	if err := errors.Join(runJobs(ctx, c), runWorkflow(ctx, c)); err != nil {
+		return err
 	}
 	var messages []broker.Message
 	err = d.Until(ctx, "the events", func() (err error) {
@@ -146,13 +138,16 @@ func startDaemon(ctx context.Context, c *cluster.Cluster, token string, sinks ..
 		return nil, err
 	}
 	path := filepath.Join(c.Dir, "config.yaml")
-	config := "cluster: demo\nlisten: 127.0.0.1:0\nwatch: {stuckAfter: 3s}\nsinks:\n- " + strings.Join(sinks, "\n- ") +
+	config := "cluster: demo\nlisten: 127.0.0.1:0\nwatch: {stuckAfter: 3s, workloads: [argo]}\nsinks:\n- " + strings.Join(sinks, "\n- ") +
 		fmt.Sprintf("\napi: {listen: 127.0.0.1:0, tokens: [{name: you, token: %s, namespaces: ['*'], write: true}]}", token)
 	if err := os.WriteFile(path, []byte(config), 0o600); err != nil {
 		return nil, err
 	}
 	account, err := c.NewInstall(ctx)
 	if err != nil {
+		return nil, err
+	}
+	if err := errors.Join(workloads.InstallPreset(ctx, c, "argo"), account.Grant(ctx, cluster.WatchRoleWith("[argo]"), "")); err != nil {
 		return nil, err
 	}
 	return daemon.Start(binary, account.Kubeconfig, path)
@@ -162,7 +157,7 @@ func show(arrivals []receiver.Arrival, messages []broker.Message) error {
 	fmt.Println("\nThe webhook received, each with a valid signature:")
 	for _, arrival := range arrivals {
 		fmt.Printf("  %-13s  %s\n", arrival.Type.Short(), arrival.Data.Summary)
-		if cause := arrival.Data.Cause; cause != nil {
+		if cause := arrival.Data.Cause; cause != nil && cause.Hint != "" {
 			fmt.Printf("  %-13s  Hint: %s\n", "", cause.Hint)
 		}
 	}
