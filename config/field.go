@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -55,10 +56,8 @@ func (f *Field[T]) UnmarshalText(text []byte) (err error) {
 		return err
 	}
 	wanted, fitting := expectationOf[T]()
-	for _, t := range append(fitting, types.DynKind) {
-		if f.program.output.Kind() == t {
-			return nil
-		}
+	if slices.Contains(append(fitting, types.DynKind), f.program.output.Kind()) {
+		return nil
 	}
 	return fmt.Errorf("must give %s, and is of type %s", wanted, f.program.output)
 }

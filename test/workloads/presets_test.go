@@ -123,7 +123,7 @@ func TestAnArgoRetryIsARunOfItsOwnAlsoThroughAFailover(t *testing.T) {
 	e.Must(d.Terminate())
 	e.set(workflow, workloads.ArgoRunning, workloads.ArgoFailed, workloads.ArgoRunning, workloads.ArgoSucceeded)
 	e.Must(workflow.Delete(e.Context()))
-	d = e.Start()
+	e.Start()
 	e.want("Workflow", "etl", "started failed started failed started succeeded deleted")
 	e.Until("the alert to end", func() error { return await.That(len(e.pager.Open()) == 0, "it is open") })
 }

@@ -25,19 +25,19 @@ func (c cluster) startJobSet(name string) sim.Object {
 }
 
 // startChild gives each try of a Job the same name, as the JobSet controller does.
-func (c cluster) startChild(owner sim.Object, name string) *batchv1.Job {
-	return c.StartJob(sim.ChildOf(owner), func(job *batchv1.Job) { job.Name = name })
+func (c cluster) startChild(owner sim.Object) *batchv1.Job {
+	return c.StartJob(sim.ChildOf(owner), func(job *batchv1.Job) { job.Name = "worker" })
 }
 
-func (c cluster) failWith(job *batchv1.Job, exitCode int32) {
-	c.NewPod(job, c.Exits("main", exitCode))
+func (c cluster) failChild(job *batchv1.Job) {
+	c.NewPod(job, c.Exits("main", 3))
 	c.FailJob(job, sim.OverLimit)
 }
 
 func TestAParentSpeaksForItsChildren(t *testing.T) {
 	c := watching(t, "jobset")
 	first := c.startJobSet("first")
-	c.failWith(c.startChild(first, "worker"), 3)
+	c.failChild(c.startChild(first))
 	if told := c.WantSeverity("failed:3", event.SeverityInfo).Data; !told.Job.Child || told.Series.Name != "nightly" || told.Series.ConsecutiveFailures != 0 {
 		t.Errorf("the child's event has %+v and %+v", told.Job, told.Series)
 	}
@@ -47,7 +47,7 @@ func TestAParentSpeaksForItsChildren(t *testing.T) {
 	c.wantOpen("Named/nightly:failing")
 
 	second := c.startJobSet("second")
-	c.Succeed(c.startChild(second, "worker"))
+	c.Succeed(c.startChild(second))
 	c.Pass(rules.CauseWait)
 	c.Want("succeeded")
 	c.wantOpen("Named/nightly:failing")
@@ -59,9 +59,9 @@ func TestAParentSpeaksForItsChildren(t *testing.T) {
 func TestAParentsVerdictWaitsForTheChildThatExplainsIt(t *testing.T) {
 	c := watching(t, "jobset")
 	set := c.startJobSet("train")
-	child := c.startChild(set, "worker")
+	child := c.startChild(set)
 	c.Patch(set, jobSetFailed)
-	c.failWith(child, 3)
+	c.failChild(child)
 	c.Pass(time.Millisecond)
 	c.wantSummary("failed:3 failed:3", "JobSet ns/train")
 }
@@ -69,8 +69,8 @@ func TestAParentsVerdictWaitsForTheChildThatExplainsIt(t *testing.T) {
 func TestAChildThatWasTriedAgainExplainsNothing(t *testing.T) {
 	c := watching(t, "jobset")
 	set := c.startJobSet("train")
-	c.failWith(c.startChild(set, "worker"), 3)
-	c.Succeed(c.startChild(set, "worker"))
+	c.failChild(c.startChild(set))
+	c.Succeed(c.startChild(set))
 	c.play(set, jobSetFailed)
 	c.wantSummary("failed:3 succeeded failed:FailedJobs", "a Job has failed")
 }
@@ -79,7 +79,7 @@ func TestAChildThatIsSeenBeforeItsParentOpensNoAlert(t *testing.T) {
 	c := watching(t, "jobset")
 	var set sim.Object
 	c.Unseen(func() { set = c.Create("JobSet", "train", "{}") })
-	c.failWith(c.startChild(set, "worker"), 3)
+	c.failChild(c.startChild(set))
 	c.wantOpen()
 	c.Relist("JobSet")
 	c.play(set, jobSetFailed)
@@ -98,9 +98,9 @@ func TestAChildSpeaksForItselfIfItsParentCannot(t *testing.T) {
 	}
 	t.Run("the kind may not be read", func(t *testing.T) {
 		c := watching(t, "jobset")
-		child := c.startChild(c.startJobSet("train"), "worker")
+		child := c.startChild(c.startJobSet("train"))
 		c.SetFeed(c.WatchOn("JobSet"), rules.JobFeed, rules.Refused, c.Now)
-		c.failWith(child, 3)
+		c.failChild(child)
 		wantOwnAlarm(c)
 	})
 	t.Run("the kind turns out to be refused after the failure", func(t *testing.T) {
@@ -108,7 +108,7 @@ func TestAChildSpeaksForItselfIfItsParentCannot(t *testing.T) {
 		var set sim.Object
 		c.Unseen(func() { set = c.Create("JobSet", "train", "{}") })
 		c.SetFeed(c.WatchOn("JobSet"), rules.JobFeed, rules.Behind, c.Now)
-		c.failWith(c.startChild(set, "worker"), 3)
+		c.failChild(c.startChild(set))
 		c.SetFeed(c.WatchOn("JobSet"), rules.JobFeed, rules.Refused, c.Now)
 		wantOwnAlarm(c)
 	})
@@ -118,14 +118,14 @@ func TestAChildSpeaksForItselfIfItsParentCannot(t *testing.T) {
 		c.FailOver()
 		c.Collect(c.Resume("", c.NextVersion()))
 		labelled := func(job *batchv1.Job) { job.Labels = map[string]string{"team": "a"} }
-		c.failWith(c.StartJob(sim.ChildOf(c.Create("JobSet", "train", "{}")), labelled), 3)
+		c.failChild(c.StartJob(sim.ChildOf(c.Create("JobSet", "train", "{}")), labelled))
 		wantOwnAlarm(c)
 	})
 }
 
 func TestAStuckChildMakesItsParentStuck(t *testing.T) {
 	c := watching(t, "jobset")
-	child := c.startChild(c.startJobSet("train"), "worker")
+	child := c.startChild(c.startJobSet("train"))
 	pod := c.NewPod(child, sim.Waits("ImagePullBackOff"))
 	c.Pass(sim.Grace + time.Second)
 	c.wantSummary("stuck:ImagePull stuck:ImagePull", "JobSet ns/train is stuck")
@@ -151,11 +151,11 @@ func TestChildrenThatKeepFailingAreACrashLoop(t *testing.T) {
 			c := watching(t, "jobset")
 			set := c.startJobSet("train")
 			for range test.tries {
-				child := c.startChild(set, "worker")
+				child := c.startChild(set)
 				c.Pass(test.apart)
-				c.failWith(child, 3)
+				c.failChild(child)
 			}
-			c.startChild(set, "worker")
+			c.startChild(set)
 			c.Pass(time.Minute)
 			c.wantOpen(test.want...)
 			c.Pass(time.Hour)
