@@ -39,7 +39,8 @@ func TestListedNamespacesNeedNoClusterWideRequestAndJobsAreOnlyRead(t *testing.T
 	e.Must(d.Terminate())
 
 	for _, request := range proxy.Matching(func(request string) bool {
-		return !strings.Contains(request, "/namespaces/") || harness.IsWrite(request) && !strings.Contains(request, e.Account.Namespace)
+		isDiscovery := request == "GET /apis" // which needs no right
+		return !isDiscovery && !strings.Contains(request, "/namespaces/") || harness.IsWrite(request) && !strings.Contains(request, e.Account.Namespace)
 	}) {
 		e.Errorf("the daemon asked for %s", request)
 	}
