@@ -143,6 +143,19 @@ func (s *section) decodeMap(target reflect.Value) {
 	}
 }
 
+// hasTag also finds the "!" of "! self.ok", which the parser drops without a trace.
+func (d *document) hasTag(node *yaml.Node) bool {
+	if !strings.HasPrefix(node.ShortTag(), "!!") {
+		return true
+	}
+	isInFile := node.Column > 0 && node.Line <= len(d.lines)
+	if !isInFile || !strings.Contains(d.lines[node.Line-1], "! ") {
+		return false
+	}
+	line := []rune(d.lines[node.Line-1])
+	return strings.HasPrefix(string(line[min(node.Column-1, len(line)):]), "! ")
+}
+
 func (d *document) decodeScalar(node *yaml.Node, target reflect.Value) error {
 	if node.Kind != yaml.ScalarNode {
 		return errors.New("must be a single value; put it in quotes if it holds a colon or brackets")
@@ -152,7 +165,7 @@ func (d *document) decodeScalar(node *yaml.Node, target reflect.Value) error {
 	if isSecret && bareVariable.MatchString(node.Value) {
 		return errors.New("a variable needs braces, as in ${NAME}; a secret that really ends like $NAME goes in a file")
 	}
-	if !strings.HasPrefix(node.ShortTag(), "!!") {
+	if d.hasTag(node) {
 		return errors.New(`"!" starts a YAML tag; put the value in quotes`)
 	}
 	text, err := d.expand(node.Value)

@@ -87,6 +87,8 @@ var (
 	hashInFlow      = regexp.MustCompile(`^[^#]*[{\[][^#]*[:,\[]\s*#\S.*[}\]]`)
 )
 
+var bareConditional = regexp.MustCompile(`^[^'#]*\w: +[^'"#].* \? .* : `)
+
 const hashAdvice = `"#" starts a comment, so the value is missing; put it in quotes, as in "#alerts"`
 
 // reportSyntax names the likely cause, which the parser's own message seldom does.
@@ -108,6 +110,8 @@ func (d *document) reportSyntax(err error) {
 		d.report(at, hashAdvice)
 	} else if at := d.firstLine(variableInFlow.MatchString); at > 0 {
 		d.report(at, `inside { } or [ ], a value with ${VAR} needs quotes, as in "${VAR}"`)
+	} else if at := d.firstLine(bareConditional.MatchString); at == line {
+		d.report(at, "an expression with ? and : needs single quotes around all of it")
 	} else if at := d.firstLine(noSpaceAfterKey.MatchString); at > 0 {
 		d.report(at, "put a plain space after the colon")
 	} else {
