@@ -19,18 +19,23 @@ const (
 	GetLogs
 	ListEvents
 	ListCronJobs
-	// ListKind is the right to list the kind of workload or schedule that an item is about. It is had for any other item.
+	// ListKind and ListSchedule are the rights to list the kind of an item's workload, and that of its schedule. An item without one has the right.
 	ListKind
+	ListSchedule
 
-	allRights = ListPods | GetLogs | ListEvents | ListCronJobs | ListKind
+	builtInRights = ListPods | GetLogs | ListEvents | ListCronJobs
+	allRights     = builtInRights | ListKind | ListSchedule
 )
 
 // Each splits the set.
 func (r Rights) Each() []Rights {
-	return slices.DeleteFunc([]Rights{ListPods, GetLogs, ListEvents, ListCronJobs, ListKind}, func(one Rights) bool { return r&one == 0 })
+	return slices.DeleteFunc([]Rights{ListPods, GetLogs, ListEvents, ListCronJobs, ListKind, ListSchedule}, func(one Rights) bool { return r&one == 0 })
 }
 
-var rightNames = map[Rights]string{ListPods: "list pods", GetLogs: "get pods/log", ListEvents: "list events", ListCronJobs: "list cronjobs", ListKind: "list its kind"}
+var rightNames = map[Rights]string{
+	ListPods: "list pods", GetLogs: "get pods/log", ListEvents: "list events", ListCronJobs: "list cronjobs",
+	ListKind: "list the workload's kind", ListSchedule: "list the schedule's kind",
+}
 
 // Names has a verb and a resource for each.
 func (r Rights) Names() (names []string) {
@@ -48,30 +53,30 @@ type Review func(ctx context.Context, right Rights, namespaces []string) ([]stri
 // KindReview reports whether a caller may list a type in a namespace.
 type KindReview func(ctx context.Context, t config.ObjectType, namespace string) (bool, error)
 
-// place is what an item's rights depend on. Its type is zero for a Job or a CronJob.
+// place is what an item's rights depend on. Its types are zero for a Job and a CronJob.
 type place struct {
-	namespace string
-	t         config.ObjectType
+	namespace      string
+	kind, schedule config.ObjectType
 }
 
-// placeIn takes nil for an item without an event. An event does not give a kind's plural, so one that is unusual gets nobody the right.
+// placeIn takes nil for an item without an event. An event does not give a kind's plural, so one that is irregular gets nobody the right.
 func placeIn(namespace string, e *event.Event) place {
-	switch data := cmp.Or(e, &event.Event{}).Data; {
-	case data.Job.IsWorkload():
-		return place{namespace, config.NewObjectType(data.Job.APIVersion, data.Job.Kind, "")}
-	case data.CronJob != nil && data.CronJob.Kind != "":
-		return place{namespace, config.NewObjectType(data.CronJob.APIVersion, data.CronJob.Kind, "")}
+	at, data := place{namespace: namespace}, cmp.Or(e, &event.Event{}).Data
+	if data.Job.IsWorkload() {
+		at.kind = config.NewObjectType(data.Job.APIVersion, data.Job.Kind, "")
 	}
-	return place{namespace: namespace}
+	if data.CronJob != nil && data.CronJob.Kind != "" {
+		at.schedule = config.NewObjectType(data.CronJob.APIVersion, data.CronJob.Kind, "")
+	}
+	return at
 }
 
 func placeOfEvent(e *Event) place { return placeIn(e.Data.Namespace(), &e.Event) }
 
-// placeOfSeries goes by its trouble, which has the most to withhold, or else by its schedule.
 func placeOfSeries(s *Series) place {
 	at := placeIn(s.Namespace, s.Trouble)
-	if at.t.Kind == "" && s.ScheduleKind != "" {
-		at.t = config.NewObjectType(s.ScheduleAPIVersion, s.ScheduleKind, "")
+	if s.ScheduleKind != "" {
+		at.schedule = config.NewObjectType(s.ScheduleAPIVersion, s.ScheduleKind, "")
 	}
 	return at
 }
@@ -88,7 +93,7 @@ func restrict[T any](ctx context.Context, scope Scope, items []T, placeOf func(*
 	slices.Sort(namespaces)
 	namespaces = slices.Compact(namespaces)
 	rights := map[string]Rights{}
-	for _, right := range (allRights &^ ListKind).Each() {
+	for _, right := range builtInRights.Each() {
 		allowed, err := scope.Review(ctx, right, namespaces)
 		if err != nil {
 			return err
@@ -99,7 +104,7 @@ func restrict[T any](ctx context.Context, scope Scope, items []T, placeOf func(*
 	}
 	for i := range items {
 		at := placeOf(&items[i])
-		has, err := scope.kindRight(ctx, at)
+		has, err := scope.kindRights(ctx, at)
 		if has |= rights[at.namespace]; err == nil && has != allRights {
 			err = cut(&items[i], has)
 		}
@@ -110,13 +115,19 @@ func restrict[T any](ctx context.Context, scope Scope, items []T, placeOf func(*
 	return nil
 }
 
-func (s Scope) kindRight(ctx context.Context, at place) (Rights, error) {
-	if at.t.Kind != "" {
-		if may, err := s.ReviewKind(ctx, at.t, at.namespace); !may {
-			return 0, err
+func (s Scope) kindRights(ctx context.Context, at place) (has Rights, err error) {
+	for right, t := range map[Rights]config.ObjectType{ListKind: at.kind, ListSchedule: at.schedule} {
+		may := t.Kind == ""
+		if !may {
+			if may, err = s.ReviewKind(ctx, t, at.namespace); err != nil {
+				return 0, err
+			}
+		}
+		if may {
+			has |= right
 		}
 	}
-	return ListKind, nil
+	return has, nil
 }
 
 func restrictOne[T any](ctx context.Context, scope Scope, item *T, at place, cut func(*T, Rights) error) error {

@@ -108,7 +108,7 @@ func (k *keys) withholdStatus(stored event.Status, has Rights) (shown event.Stat
 		Running: stored.Running, Queued: stored.Queued, ConsecutiveFailures: stored.ConsecutiveFailures, LastSuccessAt: stored.LastSuccessAt,
 		LastRun: stored.LastRun, UsualDurationSeconds: stored.UsualDurationSeconds, Recurring: stored.Recurring, Forgotten: stored.Forgotten, Resolved: c.mark(stored.Resolved),
 	}
-	if stored.Schedule != "" && c.allows(ListCronJobs|ListKind) {
+	if stored.Schedule != "" && c.allows(ListCronJobs|ListSchedule) {
 		shown.ScheduleAPIVersion, shown.ScheduleKind = stored.ScheduleAPIVersion, stored.ScheduleKind
 		shown.Schedule, shown.TimeZone, shown.NextRunAt = stored.Schedule, stored.TimeZone, stored.NextRunAt
 	}

@@ -69,9 +69,9 @@ func messageNeeds(e *event.Event) Rights {
 		return reasonNeeds(e.Data.Reason) | causeNeeds(e.Data.Cause)
 	case event.CronJobMissed, event.CronJobStale, event.CronJobRecovered, event.CronJobSuspended, event.CronJobResumed, event.CronJobDeleted:
 		if slices.Contains(reasonsOfCronJob, e.Data.Reason) {
-			return ListCronJobs
+			return ListCronJobs | ListSchedule
 		}
-		return ListCronJobs | ListEvents
+		return ListCronJobs | ListSchedule | ListEvents
 	}
 	return allRights
 }
@@ -160,7 +160,7 @@ func (c *clearance) cronJob(j *event.CronJob) *event.CronJob {
 		ConsecutiveFailures: j.ConsecutiveFailures, RecoveredAfter: j.RecoveredAfter, Deleted: j.Deleted,
 	}
 	hasOwnFields := j.Schedule+j.TimeZone != "" || len(j.Labels) > 0 || j.SuccessWithinSeconds > 0
-	if hasOwnFields && c.allows(ListCronJobs|ListKind) {
+	if hasOwnFields && c.allows(ListCronJobs|ListSchedule) {
 		shown.Schedule, shown.TimeZone, shown.Labels, shown.SuccessWithinSeconds = j.Schedule, j.TimeZone, j.Labels, j.SuccessWithinSeconds
 	}
 	return shown

@@ -20,7 +20,9 @@ import (
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
-const everyRight = store.ListPods | store.GetLogs | store.ListEvents | store.ListCronJobs | store.ListKind
+const everyRight = store.ListPods | store.GetLogs | store.ListEvents | store.ListCronJobs | ofWorkloads
+
+const ofWorkloads = store.ListKind | store.ListSchedule
 
 // having has these rights in billing, and all others elsewhere.
 func having(rights store.Rights) store.Scope {
@@ -32,7 +34,10 @@ func having(rights store.Rights) store.Scope {
 		Review: func(_ context.Context, right store.Rights, namespaces []string) ([]string, error) {
 			return slices.DeleteFunc(slices.Clone(namespaces), func(name string) bool { return lacks(right, name) }), nil
 		},
-		ReviewKind: func(_ context.Context, _ config.ObjectType, namespace string) (bool, error) {
+		ReviewKind: func(_ context.Context, t config.ObjectType, namespace string) (bool, error) {
+			if t.Kind == "Schedule" {
+				return !lacks(store.ListSchedule, namespace), nil
+			}
 			return !lacks(store.ListKind, namespace), nil
 		},
 	}
@@ -107,7 +112,7 @@ func TestEachDetailNeedsTheRightThatTheClusterAsksFor(t *testing.T) {
 		{event.JobProgress, printed(event.Progress{Done: 1, Total: 3, Note: secret}), logs},
 		{event.CronJobMissed, said("Forbid"), cronJobs},
 		{event.CronJobMissed, said("JobCreation"), cronJobs | events},
-		{"jobherald.job.new", said(""), everyRight &^ store.ListKind},
+		{"jobherald.job.new", said(""), everyRight &^ ofWorkloads},
 		{event.JobFailed, ofWorkflow(said("")), store.ListKind},
 		{event.JobFailed, ofWorkflow(caused("Error", "a")), store.ListKind | pods},
 	}
@@ -144,11 +149,15 @@ func TestEachDetailNeedsTheRightThatTheClusterAsksFor(t *testing.T) {
 func TestAWorkloadsScheduleNeedsTheRightToListItsKind(t *testing.T) {
 	t.Parallel()
 	d := newSQLite(t)
-	status := statusOf(job{Series: "daily"}.Event(event.JobSucceeded), event.StateOK)
-	status.Trouble, status.Schedule, status.ScheduleAPIVersion, status.ScheduleKind = nil, "@daily", "velero.io/v1", "Schedule"
-	d.give(status)
-	for has, schedule := range map[store.Rights]string{everyRight &^ store.ListKind: "", store.ListKind | store.ListCronJobs: "@daily"} {
-		want(d, "the schedule", ok(d.Series(t.Context(), having(has), store.SeriesKey{Namespace: "billing", Name: "daily"}))(d).Schedule, schedule)
+	for _, state := range []event.State{event.StateOK, event.StateFailing} {
+		e := job{Series: "daily"}.Event(event.JobFailed)
+		e.Data.Job.APIVersion, e.Data.Job.Kind = "velero.io/v1", "Backup"
+		status := statusOf(e, state)
+		status.Schedule, status.ScheduleAPIVersion, status.ScheduleKind = "@daily", "velero.io/v1", "Schedule"
+		d.give(status)
+		for has, schedule := range map[store.Rights]string{everyRight &^ store.ListSchedule: "", store.ListSchedule | store.ListCronJobs: "@daily"} {
+			want(d, "the schedule", ok(d.Series(t.Context(), having(has), store.SeriesKey{Namespace: "billing", Name: "daily"}))(d).Schedule, schedule)
+		}
 	}
 }
 
@@ -204,7 +213,7 @@ func TestEveryFieldIsListedWithItsRight(t *testing.T) {
 		}
 	}
 	d.must(json.Unmarshal(shown(0).Body, &body))
-	want(d, "the rights", body.Data.Withheld, []string{"list pods", "get pods/log", "list cronjobs", "list its kind"})
+	want(d, "the rights", body.Data.Withheld, []string{"list pods", "get pods/log", "list cronjobs", "list the workload's kind", "list the schedule's kind"})
 	want(d, "the summary and the restarts", []any{body.Data.Summary, body.Data.Job.Restarts}, []any{"billing billing failed after 1s", int32(0)})
 }
 
@@ -242,7 +251,7 @@ func TestNoRecordGroupOrFilterShowsWhatIsWithheld(t *testing.T) {
 		d.must(d.WriteDeliveries(ctx, []extension.Record{dead, held}))
 		id := ok(d.another().Store.Run(ctx, having(store.GetLogs), "u"))(d).Events[0].ID
 		dead.EventID, held.EventID, dead.Reason, held.Reason = id, id, "", ""
-		const ofAJob = everyRight &^ store.ListKind
+		const ofAJob = everyRight &^ ofWorkloads
 		want(d, "the deliveries", ok(d.Store.Run(ctx, having(0), "u"))(d).Deliveries, []store.Delivery{{Record: dead, Withheld: ofAJob}, {Record: held, Withheld: ofAJob}})
 
 		for has, count := range map[store.Rights]int{0: 1, store.ListCronJobs: 2} {
