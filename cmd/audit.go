@@ -129,7 +129,7 @@ func (f *auditFlags) audit(ctx context.Context) error {
 		}
 	}
 	for _, line := range audit.Unwatched(ctx, opts, daemonConfig.Watch.Workloads) {
-		fmt.Fprintln(os.Stderr, "Note: "+line+".")
+		fmt.Fprintln(os.Stderr, "Note: "+line+". If it does, pass the daemon's file as --config.")
 	}
 	return report.Close(describeNamespaces(opts))
 }

@@ -47,7 +47,7 @@ each it shows which sinks would get it, why the others would not, and the payloa
 know what the daemon has sent, so it may show a message that repeatAfter would hold back.
 
 It does the same for a kind under watch.workloads, and says if an expression fails on the object.
-Then it exits with 1. If several objects have the name, write NAMESPACE/KIND/NAME.`
+Then it exits with 1. To say which kind, write NAMESPACE/KIND/NAME.`
 
 type checkFlags struct {
 	clusterFlags
@@ -142,10 +142,13 @@ func explainJob(ctx context.Context, flags checkFlags, cfg *config.Config, dispa
 	if previewed.Fault != "" {
 		return exit.With(exit.Failed, fmt.Errorf("an expression under watch.workloads fails on %s: %s", previewed.Title, previewed.Fault))
 	}
+	if previewed.IsUnfinishedWorkload {
+		fmt.Printf("%s has not ended, since none of succeeded, failed and aborted holds. If it has, check the names of the fields in them.\n", previewed.Title)
+	}
 	return nil
 }
 
-// previewFirst takes the first of the candidates that is there. If none is, the error is about the first that could not be read, or else about the Job.
+// previewFirst takes the first of the candidates that is there. If none is, the error is about the first that could not be read, or else about the last.
 func previewFirst(ctx context.Context, opts watcher.Options, candidates []check.Candidate) (daemon.Previewed, error) {
 	var unread, missing error
 	for _, c := range candidates {
@@ -154,7 +157,7 @@ func previewFirst(ctx context.Context, opts watcher.Options, candidates []check.
 			return previewed, err
 		case !errors.Is(err, watcher.ErrNotFound):
 			unread = cmp.Or(unread, err)
-		case missing == nil || c.Workload == nil:
+		default:
 			missing = err
 		}
 	}

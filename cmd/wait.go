@@ -159,7 +159,7 @@ func parseTargets(args []string, scope scopeFlags) ([]jobwait.Target, error) {
 		if kind, rest, hasKind := strings.Cut(arg, "/"); hasKind {
 			i := typeCalled(kind)
 			if i < 0 {
-				return nil, fmt.Errorf("%q is not a Job; write job/NAME, and give the namespace with -n. The other kinds are %s", arg, jobwait.KindNames(types[1:]))
+				return nil, fmt.Errorf("%q is not a Job, nor one of %s; write KIND/NAME, as in job/migrate, and give the namespace with -n", arg, jobwait.KindNames(types[1:]))
 			}
 			t, name = types[i], rest
 		}

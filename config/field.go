@@ -52,7 +52,11 @@ func (f *Field[T]) UnmarshalText(text []byte) (err error) {
 	if f.IsZero() {
 		return nil
 	}
-	if f.program, err = compileField(f.source); err != nil {
+	example := `self.status.message, or for plain text with two pairs of quotes, as in '"text"'`
+	if _, isCondition := any(f).(*Field[bool]); isCondition {
+		example = `self.status.phase == "Done"`
+	}
+	if f.program, err = compileField(f.source, example); err != nil {
 		return err
 	}
 	wanted, fitting := expectationOf[T]()
@@ -62,7 +66,7 @@ func (f *Field[T]) UnmarshalText(text []byte) (err error) {
 	return fmt.Errorf("must give %s, and is of type %s", wanted, f.program.output)
 }
 
-func compileField(source string) (*fieldProgram, error) {
+func compileField(source, example string) (*fieldProgram, error) {
 	if known, found := fieldPrograms.Load(source); found {
 		return known.(*fieldProgram), nil
 	}
@@ -70,7 +74,7 @@ func compileField(source string) (*fieldProgram, error) {
 	if err != nil {
 		return nil, err
 	}
-	checked, err := compile(env, source, `self.status.phase == "Done"`)
+	checked, err := compile(env, source, example)
 	if err != nil {
 		return nil, err
 	}
@@ -111,11 +115,13 @@ func (f Field[T]) Of(object *unstructured.Unstructured) (value T, err error) {
 	switch {
 	case err != nil && isAbsence(err), err == nil && (result == types.NullValue || result == types.String("")):
 		return value, nil
+	case err != nil && strings.HasPrefix(err.Error(), "no such overload"):
+		return value, fmt.Errorf("a field has another type than the expression needs, such as text for a number (%w)", err)
 	case err != nil:
 		return value, err
 	case convert(result, &value) != nil:
 		wanted, _ := expectationOf[T]()
-		return *new(T), fmt.Errorf("it must give %s, and gave a value of type %s that is none", wanted, result.Type().TypeName())
+		return *new(T), fmt.Errorf("it must give %s, and gave something else, of type %s", wanted, result.Type().TypeName())
 	}
 	return value, nil
 }

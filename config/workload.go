@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"gopkg.in/yaml.v3"
-	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
 
@@ -77,10 +76,20 @@ func JobType() ObjectType { return NewObjectType(event.JobAPIVersion, event.JobK
 
 // NewObjectType takes the usual plural if resource is empty.
 func NewObjectType(apiVersion, kind, resource string) ObjectType {
-	t := ObjectType{GroupVersionKind: schema.FromAPIVersionAndKind(apiVersion, kind)}
-	usual, _ := meta.UnsafeGuessKindToResource(t.GroupVersionKind)
-	t.Resource = cmp.Or(resource, usual.Resource)
-	return t
+	return ObjectType{schema.FromAPIVersionAndKind(apiVersion, kind), cmp.Or(resource, pluralOf(strings.ToLower(kind)))}
+}
+
+var endsInHiss, endsInConsonantAndY = regexp.MustCompile(`([sxz]|[cs]h)$`), regexp.MustCompile(`[^aeiou]y$`)
+
+// pluralOf has the same rules as the chart's templates/_workloads.tpl. Kubernetes' own guess makes "replaies" and "batchs".
+func pluralOf(kind string) string {
+	switch {
+	case endsInHiss.MatchString(kind):
+		return kind + "es"
+	case endsInConsonantAndY.MatchString(kind):
+		return strings.TrimSuffix(kind, "y") + "ies"
+	}
+	return kind + "s"
 }
 
 // String is the kind with its group, such as "Workflow.argoproj.io".
@@ -147,6 +156,10 @@ func loadWorkloads(list *section, key string) []Workload {
 		}
 		var w Workload
 		entry := list.doc.section(node, join(list.path, key)+"[]", list.name(key))
+		if entry.find("apiVersion") == nil && entry.find("kind") == nil {
+			list.errorAt(node.Line, key, "each entry is a preset's name alone, as in [argo, ray], or a description with apiVersion and kind")
+			continue
+		}
 		entry.decode(&w)
 		w.validate(entry)
 		add(w, node.Line, false)
@@ -166,10 +179,11 @@ func (w *Workload) validate(s *section) {
 		s.errorf("apiVersion", "must be the group and version of a custom resource, such as example.com/v1; Jobs are always watched")
 	}
 	validateKind(s, w.Kind, w.Resource)
-	for key, isMissing := range map[string]bool{"succeeded": w.Succeeded.IsZero(), "failed": w.Failed.IsZero()} {
-		if isMissing {
-			s.errorf(key, `every workload needs one; write it like self.status.phase == "Done"`)
-		}
+	if w.Succeeded.IsZero() {
+		s.errorf("succeeded", `every workload needs one; write it like self.status.phase == "Done"`)
+	}
+	if w.Failed.IsZero() {
+		s.errorf("failed", `every workload needs one; write it like self.status.phase == "Failed"`)
 	}
 	if w.Pods != nil {
 		validateLabel(s.child("pods"), w.Pods.Label)

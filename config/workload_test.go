@@ -33,21 +33,35 @@ func TestThePresetsLoadTogetherAndMayOverlap(t *testing.T) {
 func TestEachMistakeInAWorkloadIsNamedWithItsLine(t *testing.T) {
 	with := func(old, now string) string { return strings.Replace(export, old, now, 1) }
 	for text, want := range map[string]string{
-		"watch:\n  workloads:\n  - argo\n  - valero\n":           `:4: watch.workloads: unknown preset "valero"; did you mean "velero"?`,
-		"watch:\n  workloads: argo, ray\n":                       "each an entry of its own",
-		with(`== "Broken"`, `= "Broken"`):                        ":6: ",
-		with(`self.status.stage == "Broken"`, `status.stage`):    "undeclared reference to 'status'",
-		with(`self.status.stage == "Broken"`, `size(self.spec)`): "must give true or false",
-		with(`    failed: self.status.stage == "Broken"`, ""):    "every workload needs one",
-		with("example.com/v1", "batch/v1"):                       "Jobs are always watched",
-		with("Export", "exports"):                                ":4: ",
-		export + "    mesage: self.status.why\n":                 `did you mean "message"?`,
-		export + "    pods: {label: a=b}\n":                      "must be the key of a label",
-		export + "    schedule: {kind: Plan, cron: self.spec.a}": "every schedule needs one",
+		"watch:\n  workloads:\n  - argo\n  - valero\n":            `:4: watch.workloads: unknown preset "valero"; did you mean "velero"?`,
+		"watch:\n  workloads: argo, ray\n":                        "each an entry of its own",
+		with(`== "Broken"`, `= "Broken"`):                         ":6: ",
+		with(`self.status.stage == "Broken"`, `status.stage`):     "undeclared reference to 'status'",
+		with(`self.status.stage == "Broken"`, `size(self.spec)`):  "must give true or false",
+		with(`    failed: self.status.stage == "Broken"`, ""):     "every workload needs one",
+		with(`self.status.stage == "Broken"`, `! self.status.ok`): `:6: watch.workloads.failed: "!" starts a YAML tag`,
+		export + "    message: it broke\n":                        "two pairs of quotes",
+		export + "    message: has(self.a) ? self.a : self.b\n":   ":7: an expression with ? and : needs single quotes",
+		"watch:\n  workloads:\n  - preset: argo\n":                "a preset's name alone",
+		"watch:\n  workloads: {argo: true}\n":                     "a preset's name alone",
+		with("example.com/v1", "batch/v1"):                        "Jobs are always watched",
+		with("Export", "exports"):                                 ":4: ",
+		export + "    mesage: self.status.why\n":                  `did you mean "message"?`,
+		export + "    pods: {label: a=b}\n":                       "must be the key of a label",
+		export + "    schedule: {kind: Plan, cron: self.spec.a}":  "every schedule needs one",
 		strings.NewReplacer("example.com/v1", "velero.io/v1", "Export", "Backup").Replace(export) + "  - velero\n": "already described on line 3",
 	} {
 		if got := problems(t, text); len(got) != 1 || !strings.Contains(got[0], want) {
 			t.Errorf("%s\ngave %q, want %q alone", text, got, want)
+		}
+	}
+}
+
+func TestAnExclamationMarkInQuotesIsANegation(t *testing.T) {
+	for _, value := range []string{`"! self.ok"`, `'! self.ok'`, ">-\n      ! self.ok"} {
+		failed, _ := load(t, strings.Replace(export, `self.status.stage == "Broken"`, value, 1)).Watch.Workloads[0].Failed.MarshalText()
+		if string(failed) != "! self.ok" {
+			t.Errorf("%s gives %s", value, failed)
 		}
 	}
 }

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/jobherald/jobherald/config"
+
 	gocmp "github.com/google/go-cmp/cmp"
 	rbacv1 "k8s.io/api/rbac/v1"
 
@@ -58,7 +60,7 @@ func keepingState(namespace, instance string) []string {
 
 func TestRightsFollowTheConfig(t *testing.T) {
 	state, logs := keepingState("jobherald", "jobherald"), []string{"* pods/log get"}
-	for config, want := range map[string][][]string{
+	for settings, want := range map[string][][]string{
 		`null`:                          {reading("*"), state},
 		`{watch: null, instance: null}`: {reading("*"), state},
 		`{watch: {namespaces: [], excludeNamespaces: [ci-*]}}`:                      {reading("*"), state},
@@ -79,9 +81,9 @@ func TestRightsFollowTheConfig(t *testing.T) {
 		`{watch: {workloads: [{apiVersion: example.com/v1, kind: Query, succeeded: self.a, failed: self.b,
 		  schedule: {kind: Index, resource: indices, cron: self.c, lastRunAt: self.d}}]}}`: {reading("*"), state, readingKinds("*", "queries.example.com", "indices.example.com")},
 	} {
-		t.Run(config, func(t *testing.T) {
+		t.Run(settings, func(t *testing.T) {
 			t.Parallel()
-			objects := render(t, "config: "+config)
+			objects := render(t, "config: "+settings)
 			want := slices.Sorted(slices.Values(slices.Concat(want...)))
 			if diff := gocmp.Diff(want, rights(t, objects)); diff != "" {
 				t.Errorf("-want +got:\n%s", diff)
@@ -92,6 +94,16 @@ func TestRightsFollowTheConfig(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestTheChartAndTheDaemonExpectTheSamePlural(t *testing.T) {
+	t.Parallel()
+	for kind, plural := range map[string]string{"Export": "exports", "Query": "queries", "Replay": "replays", "Batch": "batches", "Box": "boxes", "Pass": "passes"} {
+		granted := rights(t, render(t, "config: {watch: {workloads: [{apiVersion: example.com/v1, kind: "+kind+", succeeded: self.a, failed: self.b}]}}"))
+		if expected := config.NewObjectType("example.com/v1", kind, "").Resource; expected != plural || !slices.Contains(granted, "* "+plural+".example.com list") {
+			t.Errorf("for %s the daemon expects %s, and the chart grants %q", kind, expected, granted)
+		}
 	}
 }
 

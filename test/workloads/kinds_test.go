@@ -90,8 +90,8 @@ func TestAnExpressionThatFailsIsShownAndIsNoVerdict(t *testing.T) {
 	k.installCRD()
 	d := k.Start()
 	odd := k.export("odd", "{phase: Done, errors: many}")
-	k.awaitStatus(k.Namespace+"/odd: failed: ", true)
-	k.WantResult(k.Exec(k.AsAdmin("check", "--config", k.WriteConfig(), "--job", "export/odd")...), 1, "failed: ")
+	k.awaitStatus(k.Namespace+`/odd: "failed": `, true)
+	k.WantResult(k.Exec(k.AsAdmin("check", "--config", k.WriteConfig(), "--job", "export/odd")...), 1, `"failed": `)
 	k.want("Export", "odd", "started")
 	k.wantPages(d)
 
@@ -99,6 +99,9 @@ func TestAnExpressionThatFailsIsShownAndIsNoVerdict(t *testing.T) {
 	k.want("Export", "odd", "started succeeded")
 	k.awaitStatus("/odd", false)
 	k.WantResult(k.Exec(k.AsAdmin("check", "--config", k.WriteConfig(), "--job", "export/odd")...), 0, "Export", "succeeded")
+	k.export("unfinished", "{phaze: Done}")
+	k.WantResult(k.Exec(k.AsAdmin("check", "--config", k.WriteConfig(), "--job", "export/unfinished")...), 0, "has not ended")
+	k.WantResult(k.Exec(k.AsAdmin("check", "--config", k.WriteConfig(), "--job", "export/typo")...), 4, "export "+k.Namespace+"/typo: not found")
 }
 
 func TestAKindWithAPresetThatIsNotWatchedGetsOneLineAndNoRequest(t *testing.T) {
@@ -127,11 +130,14 @@ func TestAKindThatMayNotBeReadStopsNothingElse(t *testing.T) {
 	d := e.Start()
 	e.awaitStatus("workflows.argoproj.io", true)
 	e.AwaitDelivered(d, e.Namespace)
+	early := e.create(workloads.Workflow("early", "annotations: {jobherald/stuck-after: 1s}"), workloads.ArgoRunning)
+	e.Must(early.RunPod(e.Context(), e.Cluster, "early-load-1", workloads.ArgoLabels(early), "misspelt-image"))
 
 	e.Must(e.Account.Grant(e.Context(), cluster.WatchRoleWith("[argo]"), e.Namespace))
 	e.awaitStatus("workflows.argoproj.io", false)
 	e.create(workloads.Workflow("etl", ""), workloads.ArgoRunning, workloads.ArgoFailed)
 	e.want("Workflow", "etl", "started failed")
+	e.want("Workflow", "early", "stuck")
 }
 
 func TestWaitAndSubmitNeedNoDaemon(t *testing.T) {

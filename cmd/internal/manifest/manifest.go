@@ -94,7 +94,7 @@ func appendJobs(all []jobwait.Manifest, raw json.RawMessage, listsAround int) ([
 		}
 		return all, nil
 	case known < 0:
-		return nil, fmt.Errorf("it is a %s (%s), and submit takes only Jobs of batch/v1, and %s in their presets' versions; apply the rest with kubectl",
+		return nil, fmt.Errorf("its kind is %s (%s), and submit takes only Jobs of batch/v1, and %s in their presets' versions; apply the rest with kubectl",
 			doc.Kind, doc.APIVersion, jobwait.KindNames(types[1:]))
 	case meta.Name == "" && meta.GenerateName == "":
 		return nil, fmt.Errorf("the %s needs metadata.name or metadata.generateName", doc.Kind)

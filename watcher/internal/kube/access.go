@@ -48,7 +48,7 @@ var (
 func (r Permission) Explain(err error, namespace string) error {
 	_, answered := errors.AsType[*apierrors.StatusError](err)
 	switch {
-	case err == nil, errors.Is(err, ErrNotInstalled), errors.Is(err, errUnserved):
+	case err == nil, errors.Is(err, ErrNotInstalled), errors.Is(err, errUnserved), errors.Is(err, errOtherPlural):
 		return err
 	case isOverQuota(err):
 		return fmt.Errorf("%w; raise the limit on %s in that ResourceQuota, in namespace %s", err, r.Resource, namespace)

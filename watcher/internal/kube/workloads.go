@@ -26,6 +26,9 @@ var ErrNotInstalled = errors.New("is not installed in this cluster")
 // errUnserved is for one that it has, but not as described.
 var errUnserved = errors.New("is not served as described")
 
+// errOtherPlural goes with a refusal, if the rights that the chart derives are for another resource.
+var errOtherPlural = errors.New("the kind has another plural than was expected")
+
 // The feeds of all namespaces share an answer that a kind is not served for this long.
 const unservedFor = 2 * time.Second
 
@@ -122,7 +125,7 @@ func objects(client dynamic.Interface, kinds *catalog) func(config.ObjectType, s
 			err = do(client.Resource(t.GroupVersion().WithResource(resource)).Namespace(namespace))
 			kinds.forget(t, err)
 			if apierrors.IsForbidden(err) && resource != t.Resource {
-				return fmt.Errorf("%w; give the workload `resource: %s`, so that the chart grants that", err, resource)
+				return fmt.Errorf("%w; %w: give the workload `resource: %s`, so that the chart grants that", err, errOtherPlural, resource)
 			}
 			return err
 		}

@@ -91,7 +91,7 @@ func predicate(found Finding, job *event.Job, endedByItself bool) string {
 		return "was deleted" + after + " without finishing" + diagnose.Because(why)
 	case event.JobLost:
 		if found.Reason == reasonUnclear {
-			return "was deleted, and jobherald could not read how it ended" + diagnose.Because(why)
+			return "was deleted, and jobherald could not read how it ended, because of the expression " + why
 		}
 		return "vanished while jobherald could not watch, and left no record of how it ended" + diagnose.Because(why)
 	case event.JobRetrying, event.JobStuck, event.JobOverdue:

@@ -70,7 +70,7 @@ func (f *cronJobFeed) warnOfProblems(cronJob workload.CronJob) {
 	}
 	if problem != "" {
 		name := cronJob.Namespace + "/" + cronJob.Name
-		f.Warnings.Once(name+cronJob.Schedule+problem, "no run of this CronJob can be missed, because of its schedule",
+		f.Warnings.Once(name+cronJob.Schedule+problem, "no run of this "+string(cronJob.SeriesKind())+" can be missed, because of its schedule",
 			"cronjob", name, "schedule", cronJob.Schedule, "problem", problem)
 	}
 }

@@ -23,6 +23,8 @@ type Previewed struct {
 	Notices []event.Notice
 	// Fault says which expression of its description has failed on it, or is empty.
 	Fault string
+	// IsUnfinishedWorkload may mean that its description is wrong.
+	IsUnfinishedWorkload bool
 }
 
 // Preview returns the events that the present state of a workload's run, or of a Job for nil, gives, as if none had been sent. It only reads.
@@ -30,14 +32,16 @@ func Preview(ctx context.Context, e *Env, described *config.Workload, namespace,
 	kind := described.Type().Kind
 	subject := strings.ToLower(kind) + " " + namespace + "/" + name
 	found, _, err := e.Cluster.FindRuns(ctx, described, namespace, []string{name}, "")
-	if err != nil && !errors.Is(err, kube.ErrNotInstalled) {
+	if errors.Is(err, kube.ErrNotInstalled) {
+		return Previewed{}, fmt.Errorf("%s: %w, because %w", subject, watcher.ErrNotFound, err)
+	} else if err != nil {
 		return Previewed{}, err
 	}
 	if len(found) == 0 {
 		return Previewed{}, cmp.Or(e.CheckNamespace(ctx, namespace), fmt.Errorf("%s: %w", subject, watcher.ErrNotFound))
 	}
 	job := e.Trim(found[0])
-	previewed := Previewed{Title: kind + " " + namespace + "/" + name, Fault: job.Round().Fault}
+	previewed := Previewed{Title: kind + " " + namespace + "/" + name, Fault: job.Round().Fault, IsUnfinishedWorkload: described != nil && job.Ending == nil}
 	e.Warnings.Suppress(job.Kind() + previewed.Fault)
 	t := NewSelection(e.forFamilyOf(found[0]), []string{namespace}, found, nil).NewTracker(ctx, func(n event.Notice) { previewed.Notices = append(previewed.Notices, n) })
 	if err := t.EvaluateOnce(ctx, namespace); err != nil {

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"slices"
+	"strconv"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -22,8 +23,8 @@ import (
 const (
 	// ReasonStopped is that of a run which its description calls aborted, and for which it gives no reason.
 	ReasonStopped = "Stopped"
-	// A controller's clock may be this far behind the API server's.
-	controllerSkew = 5 * time.Second
+	// A controller's clock may be this far behind the API server's. A run that was seen to start gets the benefit of more doubt.
+	controllerSkew, worstSkew = 5 * time.Second, 10 * time.Minute
 )
 
 // reading evaluates the expressions of a description on one object, and keeps the first fault.
@@ -35,7 +36,7 @@ type reading struct {
 func read[T config.FieldValue](r *reading, key string, field config.Field[T]) T {
 	value, err := field.Of(r.object)
 	if err != nil && r.fault == "" {
-		r.fault = key + ": " + scrub.Name(err.Error())
+		r.fault = strconv.Quote(key) + ": " + scrub.Name(err.Error())
 	}
 	return value
 }

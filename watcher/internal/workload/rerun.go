@@ -45,8 +45,9 @@ func InRound(job *state.Job, rerun string) *state.Job {
 
 // continuingWorkload keeps a run's name, its ending and its start, which controllers move at each try. As with a Job, a resumption starts it anew.
 func continuingWorkload(job, before *state.Job) *state.Job {
-	// A restore may write the status after the object. But a run that was seen to start is news, whatever its controller's clock says.
-	isOld := job.Workload.IsOld && before.StartedAt.IsZero() || before.Workload.IsOld && job.Version == before.Version
+	// A restore may write the status after the object, which may then have looked like a run that has started.
+	isRestored := IsOldNews(job) && (before.StartedAt.IsZero() || job.Ending.At.Add(worstSkew).Before(job.CreatedAt))
+	isOld := isRestored || before.Workload.IsOld && job.Version == before.Version
 	kept := *WithAge(InRound(job, before.Workload.Rerun), isOld)
 	kept.Parent, kept.CreatedAt, kept.Ending = before.Parent, before.CreatedAt, cmp.Or(before.Ending, job.Ending)
 	switch writtenAt := job.Workload.WrittenAt; {

@@ -30,5 +30,5 @@
 {{/* Takes a kind, and gives the plural that the daemon expects too. */}}
 {{- define "jobherald.plural" -}}
 {{- $name := toString . | trim | lower -}}
-{{- if hasSuffix "s" $name }}{{ $name }}es{{ else if hasSuffix "y" $name }}{{ trimSuffix "y" $name }}ies{{ else }}{{ $name }}s{{ end -}}
+{{- if regexMatch "([sxz]|[cs]h)$" $name }}{{ $name }}es{{ else if regexMatch "[^aeiou]y$" $name }}{{ trimSuffix "y" $name }}ies{{ else }}{{ $name }}s{{ end -}}
 {{- end -}}

@@ -5,6 +5,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/jobherald/jobherald/watcher/internal/rules"
+
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/jobherald/jobherald/watcher/event"
@@ -132,4 +134,24 @@ func TestAPodWithAKindsLabelAndNoRunIsForgotten(t *testing.T) {
 	if kept := c.Snapshot().Pods; len(kept) != 1 {
 		t.Errorf("the Pods of %d runs are kept, and there is one", len(kept))
 	}
+}
+
+func TestPodsFromWhileAKindWasRefusedCountOnceItIsWatched(t *testing.T) {
+	c := watching(t, "argo")
+	c.SetFeed(c.WatchOn("Workflow"), rules.JobFeed, rules.Refused, c.Now)
+	c.Unseen(func() {
+		c.newStep(c.Create("Workflow", "waits", argoRunning), "load-1", sim.Waits("ImagePullBackOff"))
+		failed, gone := c.Create("Workflow", "failed", argoRunning), c.Create("Workflow", "gone", argoRunning)
+		c.newStep(failed, "load-1", c.Exits("main", 3))
+		c.Patch(failed, argoFailed)
+		c.SendPod(watch.Deleted, c.newStep(gone, "load-1", c.Exits("main", 3)))
+		c.Delete(gone)
+	})
+	c.Pass(time.Hour)
+	if kept := c.Snapshot().Pods; len(kept) != 2 {
+		t.Errorf("the Pods of %d runs are kept, and two have any", len(kept))
+	}
+	c.Relist("Workflow")
+	c.FailOver()
+	c.Want("started failed:3 started stuck:ImagePull")
 }

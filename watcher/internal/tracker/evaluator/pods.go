@@ -31,7 +31,8 @@ func (o podOwners) WantsPod(pod *diagnose.Observation) bool {
 	}
 	watch := o.e.roster.WatchOn(pod.Kind, pod.Namespace)
 	feeds := o.e.feeds[watch]
-	mayBeShown := pod.JobUID != "" && feeds.Of(rules.JobFeed) != rules.Refused
+	// The watch on Pods goes on while that on a workload's kind is refused, and will not show this Pod again.
+	mayBeShown := pod.JobUID != "" && (pod.Kind != "" || feeds.Of(rules.JobFeed) != rules.Refused)
 	return mayBeShown && o.e.roster.MayBeAhead(watch, pod.JobUID, pod.CreatedAt)
 }
 
@@ -56,18 +57,23 @@ func (e *Evaluator) ObservePod(watch string, change k8swatch.EventType, observed
 const strayAfter = time.Minute
 
 // forgetStrays drops the Pods that have a kind's label and belong to no run, such as those of a RayService.
+// While the kind cannot be watched, it keeps only what a list of Pods would show.
 func (e *Evaluator) forgetStrays(now time.Time) {
 	e.pods.ForgetFunc(func(key string, summary *state.PodSummary) bool {
 		if summary.Kind == "" || e.roster.ByPodKey(key) != nil {
 			return false
 		}
 		feeds := e.feeds[e.roster.WatchOn(summary.Kind, summary.Namespace)]
-		isStray := feeds.HasPassed(summary.CreatedAt.Add(strayAfter), now)
+		isStray := feeds.HasPassed(summary.CreatedAt.Add(strayAfter), now) || feeds.Of(rules.JobFeed) == rules.Refused && !hasPodToBlame(summary)
 		if !isStray {
 			e.timers.setIfSooner(straysTimer, now.Add(strayAfter))
 		}
 		return isStray
 	})
+}
+
+func hasPodToBlame(summary *state.PodSummary) bool {
+	return len(summary.Unfinished) > 0 || slices.ContainsFunc(summary.Failures, func(f state.FailedAttempt) bool { return !f.Cause.PodGone })
 }
 
 // PodListing gathers a list of Pods, in place of a watch.

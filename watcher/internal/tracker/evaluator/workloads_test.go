@@ -24,7 +24,7 @@ func TestOldNewsIsNoNews(t *testing.T) {
 		"restored, and then given its status":   {[]string{"{}", longAgo}, ""},
 		"failed before it was first seen":       {[]string{justNow}, "started failed:Failed"},
 		"failed with no time at all":            {[]string{"status: {phase: FailedValidation}"}, "failed:FailedValidation"},
-		"seen to start, by a clock that's late": {[]string{"status: {phase: InProgress, startTimestamp: $NOW}", longAgo}, "started failed:Failed"},
+		"seen to start, by a clock that's late": {[]string{"status: {phase: InProgress, startTimestamp: $NOW}", `status: {phase: Failed, completionTimestamp: "2025-12-31T23:55:00Z"}`}, "started failed:Failed"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := watching(t, "velero")
@@ -38,6 +38,12 @@ func TestOldNewsIsNoNews(t *testing.T) {
 			}
 		})
 	}
+	t.Run("restored, of a kind that starts when it is created", func(t *testing.T) {
+		c := watching(t, "jobset")
+		c.play(c.startJobSet("train"), strings.Replace(jobSetFailed, "$NOW", "2025-12-01T00:00:00Z", 1))
+		c.Want("")
+		c.wantOpen()
+	})
 	t.Run("synced in a gap", func(t *testing.T) {
 		c := watching(t, "velero")
 		c.Unseen(func() { c.Create("Backup", "b", longAgo) })
@@ -74,7 +80,7 @@ func TestAnExpressionThatFailsGivesNoVerdict(t *testing.T) {
 	}
 	c.FailOver()
 	c.Want("")
-	if faults := evaluator.FaultsOf(c.Snapshot()); len(faults) != 1 || faults[0].Count != 2 || !strings.HasPrefix(faults[0].Text, "failed: ") {
+	if faults := evaluator.FaultsOf(c.Snapshot()); len(faults) != 1 || faults[0].Count != 2 || !strings.HasPrefix(faults[0].Text, `"failed": `) {
 		t.Errorf("the faults are %+v", faults)
 	}
 
