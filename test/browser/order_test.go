@@ -34,7 +34,7 @@ func TestTheWorstComesFirst(t *testing.T) {
 		b.expectExactly(troubleNames, "z/backup", "z/often", "z/load", "6 one-off Jobs in a-ci", "b/migrate", "b/taken", "b/silenced")
 		b.expectExactly(seriesNames, "z/backup", "z/often", "z/load", "b/taken", "b/silenced", "z/fine")
 		b.expect("#heading", "Acknowledged or silenced: 2 of 12 alerts", "Records begin "+s.now.Add(-60*time.Hour).Format("Mon 2 Jan 15:04"))
-		b.expect("#troubles article:first-child", "Failing", "Suspended", "Its CronJob is suspended")
+		b.expect("#troubles article:first-child", "Failing", "Suspended", "It is suspended")
 		b.expect("#troubles", "Acknowledged by ada", ": on it", "Silenced by grace until", "with all of b: upgrade", "Silenced by a window in the config")
 		b.click("#troubles article:last-child summary")
 		b.expectExactly("#troubles article:last-child dt", "Acknowledge", "Resolve")
