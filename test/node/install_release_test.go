@@ -174,8 +174,11 @@ func (r *release) checkRequests() []cluster.Request {
 	r.Helper()
 	requests, err := shared.RequestsBy(r.namespace, "jobherald")
 	r.must(err)
-	// `jobherald silence add` asks who runs it. That stores nothing, and every account may.
-	requests = slices.DeleteFunc(requests, func(request cluster.Request) bool { return request.ObjectRef.Resource == "selfsubjectreviews" })
+	// Every account may ask who it is, as `jobherald silence add` does, and which API groups the cluster has.
+	requests = slices.DeleteFunc(requests, func(request cluster.Request) bool {
+		path, _, _ := strings.Cut(request.RequestURI, "?")
+		return request.ObjectRef.Resource == "selfsubjectreviews" || path == "/apis"
+	})
 	writes := 0
 	for _, request := range requests {
 		object := request.ObjectRef
