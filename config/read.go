@@ -85,9 +85,8 @@ var (
 	variableInFlow  = regexp.MustCompile(`^[^#$]*[{\[](?:[^"'#]|"[^"]*"|'[^']*')*\$\{`)
 	noSpaceAfterKey = regexp.MustCompile(`^[ -]*[A-Za-z]+:[^\s/]`)
 	hashInFlow      = regexp.MustCompile(`^[^#]*[{\[][^#]*[:,\[]\s*#\S.*[}\]]`)
+	bareConditional = regexp.MustCompile(`^[^'#]*\w: +[^'"#].* \? .* : `)
 )
-
-var bareConditional = regexp.MustCompile(`^[^'#]*\w: +[^'"#].* \? .* : `)
 
 const hashAdvice = `"#" starts a comment, so the value is missing; put it in quotes, as in "#alerts"`
 

@@ -79,15 +79,13 @@ func NewObjectType(apiVersion, kind, resource string) ObjectType {
 	return ObjectType{schema.FromAPIVersionAndKind(apiVersion, kind), cmp.Or(resource, pluralOf(strings.ToLower(kind)))}
 }
 
-var endsInHiss, endsInConsonantAndY = regexp.MustCompile(`([sxz]|[cs]h)$`), regexp.MustCompile(`[^aeiou]y$`)
-
 // pluralOf has the same rules as the chart's templates/_workloads.tpl. Kubernetes' own guess makes "replaies" and "batchs".
 func pluralOf(kind string) string {
-	switch {
-	case endsInHiss.MatchString(kind):
+	if slices.ContainsFunc([]string{"s", "x", "z", "ch", "sh"}, func(end string) bool { return strings.HasSuffix(kind, end) }) {
 		return kind + "es"
-	case endsInConsonantAndY.MatchString(kind):
-		return strings.TrimSuffix(kind, "y") + "ies"
+	}
+	if stem, endsInY := strings.CutSuffix(kind, "y"); endsInY && stem != "" && !strings.ContainsAny(stem[len(stem)-1:], "aeiou") {
+		return stem + "ies"
 	}
 	return kind + "s"
 }
