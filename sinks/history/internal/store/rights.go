@@ -115,19 +115,20 @@ func restrict[T any](ctx context.Context, scope Scope, items []T, placeOf func(*
 	return nil
 }
 
-func (s Scope) kindRights(ctx context.Context, at place) (has Rights, err error) {
-	for right, t := range map[Rights]config.ObjectType{ListKind: at.kind, ListSchedule: at.schedule} {
-		may := t.Kind == ""
-		if !may {
-			if may, err = s.ReviewKind(ctx, t, at.namespace); err != nil {
-				return 0, err
-			}
-		}
-		if may {
-			has |= right
+func (s Scope) kindRights(ctx context.Context, at place) (Rights, error) {
+	toKind, kindErr := s.rightTo(ctx, ListKind, at.kind, at.namespace)
+	toSchedule, scheduleErr := s.rightTo(ctx, ListSchedule, at.schedule, at.namespace)
+	return toKind | toSchedule, cmp.Or(kindErr, scheduleErr)
+}
+
+// rightTo returns right if the caller may list the type, or if there is no type.
+func (s Scope) rightTo(ctx context.Context, right Rights, t config.ObjectType, namespace string) (Rights, error) {
+	if t.Kind != "" {
+		if may, err := s.ReviewKind(ctx, t, namespace); !may || err != nil {
+			return 0, err
 		}
 	}
-	return has, nil
+	return right, nil
 }
 
 func restrictOne[T any](ctx context.Context, scope Scope, item *T, at place, cut func(*T, Rights) error) error {
