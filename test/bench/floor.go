@@ -9,12 +9,11 @@ import (
 	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/client-go/dynamic"
-
 	batchv1 "k8s.io/api/batch/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/clientcmd"
 
@@ -78,29 +77,37 @@ func runFloor(ctx context.Context, kubeconfig, url string, withWorkflows bool) e
 		return err
 	}
 	ended := make(chan error)
-	watches := []func() error{func() error { return follow(ctx, client.BatchV1().Jobs("").Watch, version, url) }}
+	if err := follow(ctx, client.BatchV1().Jobs("").Watch, version, url, ended); err != nil {
+		return err
+	}
 	if withWorkflows {
 		workflows := dynamic.NewForConfigOrDie(config).Resource(workflowResource)
 		version, err := pageThrough(ctx, workflows.List)
 		if err != nil {
 			return err
 		}
-		watches = append(watches, func() error { return follow(ctx, workflows.Watch, version, url) })
-	}
-	for _, run := range watches {
-		go func() { ended <- run() }()
+		if err := follow(ctx, workflows.Watch, version, url, ended); err != nil {
+			return err
+		}
 	}
 	fmt.Println(floorIsReady + time.Since(began).String())
 	return <-ended
 }
 
-// follow returns only with an error.
-func follow(ctx context.Context, open func(context.Context, metav1.ListOptions) (watch.Interface, error), version, url string) error {
-	for {
-		stream, err := open(ctx, metav1.ListOptions{ResourceVersion: version})
-		if err != nil {
-			return err
-		}
+type openWatch func(context.Context, metav1.ListOptions) (watch.Interface, error)
+
+// follow returns once the watch is open. The error that later ends it goes to ended.
+func follow(ctx context.Context, open openWatch, version, url string, ended chan<- error) error {
+	stream, err := open(ctx, metav1.ListOptions{ResourceVersion: version})
+	if err == nil {
+		go func() { ended <- postFailures(ctx, stream, open, version, url) }()
+	}
+	return err
+}
+
+// postFailures returns only with an error.
+func postFailures(ctx context.Context, stream watch.Interface, reopen openWatch, version, url string) (err error) {
+	for ; err == nil; stream, err = reopen(ctx, metav1.ListOptions{ResourceVersion: version}) {
 		for change := range stream.ResultChan() {
 			run, isRun := change.Object.(metav1.Object)
 			if !isRun {
@@ -114,6 +121,7 @@ func follow(ctx context.Context, open func(context.Context, metav1.ListOptions) 
 			}
 		}
 	}
+	return err
 }
 
 func hasFailed(run metav1.Object) bool {

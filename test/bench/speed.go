@@ -32,17 +32,17 @@ type comparison struct {
 	load          load
 }
 
-// runs is the kind of work that fails in a comparison.
-type runs struct {
+// subject is the kind of work that fails in a comparison.
+type subject struct {
 	seed func(context.Context, []work) error
 	// fail returns the time at which the run's status was sent.
 	fail         func(context.Context, work) (time.Time, error)
 	areWorkflows bool
 }
 
-func (b *bench) steadyJobs() runs { return runs{seed: b.reset, fail: b.fail} }
+func (b *bench) steadyJobs() subject { return subject{seed: b.reset, fail: b.fail} }
 
-func (b *bench) compare(ctx context.Context, of runs, count int, pause time.Duration, in *inbox) (result comparison, err error) {
+func (b *bench) compare(ctx context.Context, of subject, count int, pause time.Duration, in *inbox) (result comparison, err error) {
 	all := newWork(b.unique(b.scenario), count)
 	if err := of.seed(ctx, all); err != nil {
 		return result, err
@@ -136,10 +136,10 @@ func (b *bench) feedFromJetStream(in *inbox) error {
 	return err
 }
 
-func (b *bench) burst(ctx context.Context, count, times int) error {
+func (b *bench) burst(ctx context.Context, count, runs int) error {
 	name := fmt.Sprintf("%d Jobs fail at once", count)
-	return b.repeat(times, func(int) error {
-		result, err := b.compare(ctx, runs{seed: b.reset, fail: b.failFast}, count, 0, b.newInbox())
+	return b.repeat(runs, func(int) error {
+		result, err := b.compare(ctx, subject{seed: b.reset, fail: b.failFast}, count, 0, b.newInbox())
 		if err == nil {
 			b.report.add(name+": slowest", "ms", slices.Max(result.ours), slices.Max(result.floor), atMost(1000).or(within(2)))
 			b.report.add(name+": median", "ms", median(result.ours), median(result.floor), target{})

@@ -81,10 +81,10 @@ func (w work) workflow(bytes int) []byte {
 }
 
 // workflows are runs of about this size, each with one Pod. They go with the scenario.
-func (b *bench) workflows(ctx context.Context, bytes int) (runs, error) {
+func (b *bench) workflows(ctx context.Context, bytes int) (subject, error) {
 	client, err := metadata.NewForConfig(b.Config) // so that this program decodes no large answer
 	if err != nil {
-		return runs{}, err
+		return subject{}, err
 	}
 	if !b.hasWorkflows {
 		b.hasWorkflows, err = true, workloads.InstallPreset(ctx, b.Cluster, "argo")
@@ -94,7 +94,7 @@ func (b *bench) workflows(ctx context.Context, bytes int) (runs, error) {
 	}
 	f := &workflowStore{b.store, client.Resource(workflowResource).Namespace(namespace), bytes}
 	b.cleanups = append(b.cleanups, func() { _ = f.clear(ctx) }) // the next seeding reports an etcd that is gone
-	return runs{seed: f.reset, fail: f.fail, areWorkflows: true}, err
+	return subject{seed: f.reset, fail: f.fail, areWorkflows: true}, err
 }
 
 type workflowStore struct {
