@@ -17,8 +17,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/jobherald/jobherald/test/internal/workloads"
-
 	"golang.org/x/term"
 
 	"github.com/jobherald/jobherald/test/internal/await"
@@ -28,6 +26,7 @@ import (
 	"github.com/jobherald/jobherald/test/internal/historydb"
 	"github.com/jobherald/jobherald/test/internal/receiver"
 	"github.com/jobherald/jobherald/test/internal/samples"
+	"github.com/jobherald/jobherald/test/internal/workloads"
 	"github.com/jobherald/jobherald/test/standin/pagerdutyapi"
 )
 

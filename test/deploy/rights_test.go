@@ -6,11 +6,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/jobherald/jobherald/config"
-
 	gocmp "github.com/google/go-cmp/cmp"
 	rbacv1 "k8s.io/api/rbac/v1"
 
+	"github.com/jobherald/jobherald/config"
 	"github.com/jobherald/jobherald/test/internal/repo"
 )
 

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -61,4 +62,26 @@ func (l *Leader) WantSeries(events string, failures int, lastSuccess time.Time) 
 		l.Fatalf("got %+v, want %d failures since %s", series, failures, lastSuccess)
 	}
 	return got
+}
+
+// WantOpen takes words such as "CronJob/nightly:failing". It checks that a new leader has the same, and that each status agrees.
+func (l *Leader) WantOpen(want ...string) {
+	l.Helper()
+	for _, leader := range []string{"this leader", "the next leader"} {
+		var alerts, statuses []string
+		for _, alert := range l.Alerts() {
+			alerts = append(alerts, fmt.Sprintf("%s/%s:%s", alert.Series.Kind, alert.Series.Name, alert.State))
+		}
+		for _, key := range l.SeriesKeys(l.Now) {
+			if s := l.Status(key, l.Now); s.Alert != nil || s.State.IsTrouble() {
+				statuses = append(statuses, fmt.Sprintf("%s/%s:%s", s.Kind, s.Name, s.State))
+			}
+		}
+		slices.Sort(alerts)
+		slices.Sort(statuses)
+		if !slices.Equal(alerts, want) || !slices.Equal(statuses, want) {
+			l.Fatalf("%s has the alerts %q and the statuses %q, want %q", leader, alerts, statuses, want)
+		}
+		l.FailOver()
+	}
 }

@@ -47,8 +47,11 @@ func (l *Leader) describe(kind string) (described *config.Workload, isSchedule b
 	return nil, false
 }
 
-// WatchOn names the watch on a described kind.
+// WatchOn names the watch on Jobs, or on a described kind.
 func (l *Leader) WatchOn(kind string) string {
+	if kind == config.JobType().Kind {
+		return ""
+	}
 	described, _ := l.describe(kind)
 	return state.WatchOn(described.Type().String(), "")
 }
@@ -128,7 +131,7 @@ func (l *Leader) listedRuns(watch string) []*state.Job {
 	return l.ListedJobs()
 }
 
-// Relist shows a list of one described kind, in place of its watch.
+// Relist shows a list of one kind, in place of its watch.
 func (l *Leader) Relist(kind string) {
 	listing := l.ListJobs(l.WatchOn(kind))
 	listing.Add(l.listedRuns(l.WatchOn(kind)))

@@ -28,10 +28,10 @@ func TestAnAnnotationEndsTheAlertOfAFailingCronJob(t *testing.T) {
 		cronJob := cl.NewCronJob("nightly", yearly)
 		cl.play(cronJob, "F")
 		cl.editCronJob(cronJob, annotation, c.harmless)
-		cl.wantOpen("CronJob/nightly:failing")
+		cl.WantOpen("CronJob/nightly:failing")
 		cl.editCronJob(cronJob, annotation, c.ending)
 		cl.wantEnded(c.why, c.text)
-		cl.wantOpen()
+		cl.WantOpen()
 	}
 }
 
@@ -40,14 +40,14 @@ func TestTheConditionOfAStuckRunGoesWhereTheRunGoes(t *testing.T) {
 	job := c.startStuck(sim.Named("seed"))
 	c.edit(job, sim.Annotated("ignore", "true"))
 	c.wantEnded(event.EndedIgnored, "ns/seed")
-	c.wantOpen()
+	c.WantOpen()
 	c.edit(job, sim.Annotated("ignore", "false"))
-	if c.wantOpen("Job/seed:stuck"); !c.Alerts()[0].Conditions[0].IsRestated {
+	if c.WantOpen("Job/seed:stuck"); !c.Alerts()[0].Conditions[0].IsRestated {
 		t.Error("it passes for news")
 	}
 	c.edit(job, sim.Annotated("series", "setup"))
 	c.wantEnded(event.EndedSeriesChanged, "setup")
-	c.wantOpen("Named/setup:stuck")
+	c.WantOpen("Named/setup:stuck")
 	c.Want("stuck:ImagePull")
 }
 
@@ -63,13 +63,13 @@ func TestAnAlertSpeaksOfARunThatIsStillStuck(t *testing.T) {
 func TestIgnoringAJobThatHasFailedEndsItsAlert(t *testing.T) {
 	for name, show := range map[string]func(cluster, *batchv1.Job){
 		"the watch": func(c cluster, job *batchv1.Job) { c.edit(job) },
-		"a list":    func(c cluster, _ *batchv1.Job) { c.relist() },
+		"a list":    func(c cluster, _ *batchv1.Job) { c.Relist("Job") },
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := newCluster(t)
 			job := c.playJobs("F", sim.Named("once"))
 			show(c, job)
-			c.wantOpen("Job/once:failing")
+			c.WantOpen("Job/once:failing")
 			sim.Annotated("ignore", "true")(job)
 			show(c, job)
 			c.wantEnded(event.EndedIgnored, "")
@@ -86,7 +86,7 @@ func TestAChangedSelectorEndsOnlyWhatItNoLongerCovers(t *testing.T) {
 	c.Settings.Selector = "team=a"
 	c.FailOver()
 	c.wantEnded(event.EndedOutOfScope, "selector")
-	c.wantOpen("Job/failed-a:failing", "Job/stuck-a:stuck")
+	c.WantOpen("Job/failed-a:failing", "Job/stuck-a:stuck")
 }
 
 func TestDeletingAStuckJobEndsItsAlertAndDeletingAFailedOneDoesNot(t *testing.T) {
@@ -94,10 +94,10 @@ func TestDeletingAStuckJobEndsItsAlertAndDeletingAFailedOneDoesNot(t *testing.T)
 	c.delete(c.playJobs("F", sim.Named("failed")))
 	c.delete(c.startStuck(sim.Named("stuck")))
 	c.wantEnded(event.EndedDeleted, "Job stuck has been deleted")
-	c.wantOpen("Job/failed:failing")
+	c.WantOpen("Job/failed:failing")
 	c.Pass(3 * sim.Day)
 	c.wantEnded(event.EndedExpired, "no recovery")
-	if c.wantOpen(); len(c.Snapshot().Alerts) > 0 {
+	if c.WantOpen(); len(c.Snapshot().Alerts) > 0 {
 		t.Errorf("it remembers %v", c.Snapshot().Alerts)
 	}
 }
@@ -107,7 +107,7 @@ func TestAStuckRunOfARecurringSeriesNeedsASuccessSinceItBegan(t *testing.T) {
 	cronJob := c.NewCronJob("nightly", yearly)
 	c.play(cronJob, "S")
 	c.delete(c.startStuck(sim.RunOf(cronJob, "a", "b")))
-	if c.wantOpen("CronJob/nightly:stuck"); !strings.Contains(c.Alerts()[0].Summary, "that run is over") {
+	if c.WantOpen("CronJob/nightly:stuck"); !strings.Contains(c.Alerts()[0].Summary, "that run is over") {
 		t.Errorf("it says %q", c.Alerts()[0].Summary)
 	}
 	c.play(cronJob, "S")
@@ -115,7 +115,7 @@ func TestAStuckRunOfARecurringSeriesNeedsASuccessSinceItBegan(t *testing.T) {
 
 	job := c.startStuck(sim.RunOf(cronJob, "a", "b"))
 	c.play(cronJob, "S")
-	c.wantOpen("CronJob/nightly:stuck")
+	c.WantOpen("CronJob/nightly:stuck")
 	c.delete(job)
 	c.wantEnded(event.EndedDeleted, "")
 }
@@ -127,10 +127,10 @@ func TestAStuckJobThatIsSuspendedIsStuckUntilItsWorkGetsGoing(t *testing.T) {
 	c.Pass(sim.Grace + time.Second)
 	c.Suspend(job, corev1.ConditionTrue)
 	c.SendPod(watch.Deleted, pod)
-	c.wantOpen("Job/train:stuck")
+	c.WantOpen("Job/train:stuck")
 	c.Suspend(job, corev1.ConditionFalse)
 	pod = c.NewPod(job)
-	c.wantOpen("Job/train:stuck")
+	c.WantOpen("Job/train:stuck")
 	c.SendPod(watch.Modified, pod, sim.Runs("main"))
 	c.wantEnded(event.EndedOver, "no run is stuck")
 }
@@ -148,12 +148,12 @@ func TestADeletedNamespaceEndsItsAlerts(t *testing.T) {
 			c.DeleteCronJob(c.NewCronJob("stale", yearly, sim.WithAnnotation("success-within", "1m")))
 			c.DeleteCronJob(c.NewCronJob("not-yet", yearly, sim.WithAnnotation("success-within", "1h")))
 			c.Pass(10 * time.Minute)
-			c.wantOpen("CronJob/stale:stale", "Job/cleaned-up:failing")
+			c.WantOpen("CronJob/stale:stale", "Job/cleaned-up:failing")
 			c.Namespace = after(c)
 			c.Pass(time.Minute)
 			c.wantEnded(event.EndedNamespaceDeleted, "namespace")
 			c.Pass(sim.Day)
-			c.wantOpen()
+			c.WantOpen()
 		})
 	}
 }
@@ -170,7 +170,7 @@ func TestACronJobTakesOverNothingFromAnotherNamespaceOfItsName(t *testing.T) {
 		}
 		c.NewCronJob("nightly", yearly, sim.WithAnnotation("success-within", "1h"), func(again *batchv1.CronJob) { again.UID = "again" })
 		c.Pass(30 * time.Minute)
-		c.wantOpen(want...)
+		c.WantOpen(want...)
 	}
 }
 
@@ -184,7 +184,7 @@ func TestASuccessThatOnlyItsCronJobShowsEndsTheFailure(t *testing.T) {
 			seen.Status.LastSuccessfulTime.Time = c.Stamp().Add(offset)
 		})
 		c.Pass(2 * time.Minute)
-		c.wantOpen(want...)
+		c.WantOpen(want...)
 	}
 }
 
@@ -222,7 +222,7 @@ func TestASiblingsSuccessEndsWhatADeletedRunLeftAndNotAFailure(t *testing.T) {
 	c.playJobs("F", sim.Annotated("series", "failed"))
 	c.Succeed(sibling)
 	c.Pass(time.Minute)
-	c.wantOpen("Named/failed:failing")
+	c.WantOpen("Named/failed:failing")
 }
 
 func TestASuccessThatOnlyItsCronJobShowsEndsWhatAStuckRunLeft(t *testing.T) {
@@ -232,7 +232,7 @@ func TestASuccessThatOnlyItsCronJobShowsEndsWhatAStuckRunLeft(t *testing.T) {
 	c.Pass(time.Hour)
 	c.Edit(cronJob, func(seen *batchv1.CronJob) { seen.Status.LastSuccessfulTime = new(c.Stamp()) })
 	c.Pass(time.Hour)
-	c.wantOpen()
+	c.WantOpen()
 }
 
 func TestANewLeaderTellsNoAlertOfANamespaceThatHasGoneMeanwhile(t *testing.T) {

@@ -13,7 +13,7 @@ func TestRunsThatKeepBeingDeletedAreTrouble(t *testing.T) {
 	for runs, want := range map[string][]string{"DD": {"Job/scan:stale"}, "DDD": {"Job/scan:stale"}, "D": nil, "DSD": nil, "DDS": nil} {
 		c := newCluster(t)
 		c.playJobs(runs, sim.Named("scan"))
-		c.wantOpen(want...)
+		c.WantOpen(want...)
 	}
 }
 
@@ -24,20 +24,20 @@ func TestRunsThatAreDeletedTogetherAreNot(t *testing.T) {
 	for _, job := range jobs {
 		c.delete(job)
 	}
-	c.wantOpen()
+	c.WantOpen()
 }
 
 func TestFlappingEndsWithALongStreak(t *testing.T) {
 	c := newCluster(t)
 	cronJob := c.NewCronJob("nightly", yearly)
 	c.play(cronJob, "FSFS")
-	c.wantOpen("CronJob/nightly:flapping")
+	c.WantOpen("CronJob/nightly:flapping")
 	c.play(cronJob, "FFFF")
-	c.wantOpen("CronJob/nightly:flapping")
+	c.WantOpen("CronJob/nightly:flapping")
 	c.play(cronJob, "F")
-	c.wantOpen("CronJob/nightly:failing")
+	c.WantOpen("CronJob/nightly:failing")
 	c.play(cronJob, "S")
-	c.wantOpen()
+	c.WantOpen()
 }
 
 func TestALookupOfTheNamespaceForgetsNoTally(t *testing.T) {
@@ -46,7 +46,7 @@ func TestALookupOfTheNamespaceForgetsNoTally(t *testing.T) {
 	c.delete(c.playJobs("F", sim.Named("looked-up")))
 	c.play(c.NewCronJob("nightly", yearly), "FSF")
 	c.playJobs("DD", sim.Named("loop"))
-	c.wantOpen("CronJob/nightly:flapping", "Job/looked-up:failing", "Job/loop:stale")
+	c.WantOpen("CronJob/nightly:flapping", "Job/looked-up:failing", "Job/loop:stale")
 }
 
 func TestAMissThatOnlyWaitsForTheEndOfFlappingDoesNotOutlastIt(t *testing.T) {
@@ -57,7 +57,7 @@ func TestAMissThatOnlyWaitsForTheEndOfFlappingDoesNotOutlastIt(t *testing.T) {
 	c.PassTo(sim.Epoch.Add(70 * time.Minute))
 	c.Edit(cronJob, func(edited *batchv1.CronJob) { edited.Spec.Schedule = yearly })
 	c.play(cronJob, "SFFFFFS")
-	c.wantOpen()
+	c.WantOpen()
 }
 
 func TestFlappingEndsThoughItsLastTroubleWasNotCured(t *testing.T) {
@@ -68,7 +68,7 @@ func TestFlappingEndsThoughItsLastTroubleWasNotCured(t *testing.T) {
 	c.play(flaps, "FSFS")
 	c.PassTo(sim.Epoch.Add(70 * time.Minute))
 	c.editCronJob(misses, "ignore", "true")
-	c.wantOpen("Named/shared:flapping")
+	c.WantOpen("Named/shared:flapping")
 	c.Pass(time.Hour)
-	c.wantOpen()
+	c.WantOpen()
 }

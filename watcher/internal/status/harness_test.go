@@ -1,8 +1,6 @@
 package status_test
 
 import (
-	"fmt"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -34,15 +32,9 @@ func (c cluster) install() {
 	c.Changed, c.Notices, c.Checked = nil, nil, 0
 	c.Begin(state.State{})
 	c.CatchUp()
-	c.relist()
+	c.Relist("Job")
 	c.Collect(c.ListPods("").Finish(c.NextVersion(), c.Now))
 	c.Pass(time.Second)
-}
-
-func (c cluster) relist() {
-	listing := c.ListJobs("")
-	listing.Add(c.ListedJobs())
-	c.Collect(listing.Finish(c.NextVersion(), nil, c.Now))
 }
 
 // play has one run of the CronJob for each letter, a minute apart: F fails, S succeeds, and D is deleted.
@@ -99,28 +91,6 @@ func (c cluster) act(verb event.Verb, series string) {
 	c.Marks.Actions = append(c.Marks.Actions, status.Action{Verb: verb, Namespace: "ns", Series: series, Revision: c.Snapshot().Revision, By: "ana"})
 	c.Collect(c.SetMarks(new(c.Marks), c.Now))
 	c.Pass(time.Second)
-}
-
-// wantOpen takes words such as "CronJob/nightly:failing". It checks that a new leader has the same, and that each status agrees.
-func (c cluster) wantOpen(want ...string) {
-	c.Helper()
-	for _, leader := range []string{"this leader", "the next leader"} {
-		var alerts, statuses []string
-		for _, alert := range c.Alerts() {
-			alerts = append(alerts, fmt.Sprintf("%s/%s:%s", alert.Series.Kind, alert.Series.Name, alert.State))
-		}
-		for _, key := range c.SeriesKeys(c.Now) {
-			if s := c.Status(key, c.Now); s.Alert != nil || s.State.IsTrouble() {
-				statuses = append(statuses, fmt.Sprintf("%s/%s:%s", s.Kind, s.Name, s.State))
-			}
-		}
-		slices.Sort(alerts)
-		slices.Sort(statuses)
-		if !slices.Equal(alerts, want) || !slices.Equal(statuses, want) {
-			c.Fatalf("%s has the alerts %q and the statuses %q, want %q", leader, alerts, statuses, want)
-		}
-		c.FailOver()
-	}
 }
 
 // wantEnded checks why the last alert has ended: a reason of alert.ended and a part of its summary, or else an event's type.

@@ -23,11 +23,11 @@ func TestAResolveHoldsWhileTheSameTroubleGoesOn(t *testing.T) {
 	c.act(event.VerbResolve, "[ns]*")
 	c.wantEnded(event.EndedResolved, "ana has resolved it")
 	c.Pass(time.Hour)
-	if c.wantOpen("Job/other:failing"); c.Gauges(c.Now)[0].IsStale {
+	if c.WantOpen("Job/other:failing"); c.Gauges(c.Now)[0].IsStale {
 		t.Error("the metrics still call it stale")
 	}
 	c.play(cronJob, "F")
-	c.wantOpen("CronJob/nightly:failing", "Job/other:failing")
+	c.WantOpen("CronJob/nightly:failing", "Job/other:failing")
 	if c.status(event.SeriesCronJob, "nightly").Alert.ID == before {
 		t.Error("the new alert has the old ID")
 	}
@@ -42,7 +42,7 @@ func TestAResolveRetiresThePromiseOfADeletedCronJobOnly(t *testing.T) {
 	c.act(event.VerbResolve, "*")
 	c.DeleteCronJob(later)
 	c.Pass(2 * time.Hour)
-	c.wantOpen("CronJob/deleted-later:stale")
+	c.WantOpen("CronJob/deleted-later:stale")
 	c.Pass(8 * sim.Day)
 	c.wantEnded(event.EndedExpired, "no other has taken its name")
 }
@@ -95,7 +95,7 @@ func TestAResolveLeavesTroubleThatItsAuthorCannotHaveSeen(t *testing.T) {
 	c.Marks.Actions = []status.Action{{Verb: event.VerbResolve, Namespace: "ns", Series: "nightly", Revision: c.Snapshot().Revision}}
 	c.play(cronJob, "F")
 	c.FailOver()
-	if c.wantOpen("CronJob/nightly:failing"); len(c.Alerts()[0].Conditions) != 1 {
+	if c.WantOpen("CronJob/nightly:failing"); len(c.Alerts()[0].Conditions) != 1 {
 		t.Errorf("it has %+v", c.Alerts()[0].Conditions)
 	}
 }
@@ -109,7 +109,7 @@ func TestAResolveHoldsWhenItsCronJobIsCreatedAgain(t *testing.T) {
 	c.FailOver()
 	c.NewCronJob("nightly", yearly, func(again *batchv1.CronJob) { again.UID = "again" })
 	c.Pass(time.Minute)
-	c.wantOpen()
+	c.WantOpen()
 }
 
 func TestSilencesHoldThroughAListAndANewTerm(t *testing.T) {
@@ -119,7 +119,7 @@ func TestSilencesHoldThroughAListAndANewTerm(t *testing.T) {
 	c.Edit(cronJob, func(muted *batchv1.CronJob) {
 		muted.Spec.JobTemplate.Annotations = map[string]string{"jobherald/mute-until": "2030-01-01"}
 	})
-	if c.relist(); c.Alerts()[0].Silenced == nil {
+	if c.Relist("Job"); c.Alerts()[0].Silenced == nil {
 		t.Error("the list has ended the template's mute")
 	}
 
@@ -140,9 +140,9 @@ func TestAPromiseCountsAnewFromAResolve(t *testing.T) {
 		c.Pass(2 * time.Hour)
 		c.act(event.VerbResolve, "backup")
 		c.Pass(50 * time.Minute)
-		c.wantOpen()
+		c.WantOpen()
 		c.play(cronJob, runs)
 		c.Pass(20 * time.Minute)
-		c.wantOpen(want...)
+		c.WantOpen(want...)
 	}
 }

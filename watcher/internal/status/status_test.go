@@ -56,7 +56,7 @@ func TestAFirstStartFindsWhatIsWrongAndSendsNoOldEvent(t *testing.T) {
 	if s := got["queued"]; s.Running != 0 || s.Queued != 1 || got["new"].NextRunAt.Month() != time.December {
 		t.Errorf("the queued one has %+v, and the new one %+v", s, got["new"])
 	}
-	c.wantOpen("CronJob/failing:failing")
+	c.WantOpen("CronJob/failing:failing")
 
 	c.play(c.CronJobs[0], "S")
 	c.wantEnded("cronjob.recovered", "after 3 failed runs")
@@ -69,9 +69,9 @@ func TestACronJobThatComesIntoScopeBringsItsStreak(t *testing.T) {
 		c.play(cronJob, "F")
 		c.editCronJob(cronJob, "ignore", "true")
 		c.play(cronJob, runs)
-		c.wantOpen()
+		c.WantOpen()
 		c.editCronJob(cronJob, "ignore", "false")
-		c.wantOpen(want...)
+		c.WantOpen(want...)
 		if got := c.status(event.SeriesCronJob, "nightly").ConsecutiveFailures; got != 2*len(want) {
 			t.Errorf("after %s its streak is %d", runs, got)
 		}
@@ -84,7 +84,7 @@ func TestACronJobThatIsCreatedAgainIsNotDeleted(t *testing.T) {
 		cronJob := c.NewCronJob("nightly", yearly)
 		c.play(cronJob, runs)
 		c.DeleteCronJob(cronJob)
-		c.wantOpen()
+		c.WantOpen()
 		if got := c.status(event.SeriesCronJob, "nightly"); got.State != event.StateDeleted || !got.NextRunAt.IsZero() {
 			t.Errorf("once deleted it has %+v", got)
 		}
@@ -112,9 +112,9 @@ func TestAJobDoesNotEndTheAlertOfACronJobOfItsName(t *testing.T) {
 	c := newCluster(t)
 	c.play(c.NewCronJob("certs", yearly), "F")
 	c.playJobs("F", sim.Named("certs"))
-	c.wantOpen("CronJob/certs:failing", "Job/certs:failing")
+	c.WantOpen("CronJob/certs:failing", "Job/certs:failing")
 	c.playJobs("S", sim.Named("certs"))
-	c.wantOpen("CronJob/certs:failing")
+	c.WantOpen("CronJob/certs:failing")
 }
 
 func TestAFirstStartSeesThatOtherWorkInASeriesHasSucceededSince(t *testing.T) {
@@ -123,7 +123,7 @@ func TestAFirstStartSeesThatOtherWorkInASeriesHasSucceededSince(t *testing.T) {
 		c.play(c.NewCronJob(order[0], yearly, sim.WithAnnotation("series", "shared")), "F")
 		c.play(c.NewCronJob(order[1], yearly, sim.WithAnnotation("series", "shared")), "S")
 		c.install()
-		if c.wantOpen(); c.status(event.SeriesNamed, "shared").ConsecutiveFailures != 0 {
+		if c.WantOpen(); c.status(event.SeriesNamed, "shared").ConsecutiveFailures != 0 {
 			t.Errorf("with %s first, it has a streak", order[0])
 		}
 	}

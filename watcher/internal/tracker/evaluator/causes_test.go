@@ -5,11 +5,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/jobherald/jobherald/watcher/internal/rules"
-
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/jobherald/jobherald/watcher/event"
+	"github.com/jobherald/jobherald/watcher/internal/rules"
 	"github.com/jobherald/jobherald/watcher/internal/sim"
 )
 
@@ -84,12 +83,12 @@ func TestAWorkloadWhosePodCannotStartIsStuckUntilItDoes(t *testing.T) {
 	workflow := c.startWorkflow("etl")
 	pod := c.newStep(workflow, "load-1", sim.Waits("ImagePullBackOff"))
 	c.WantAfter(sim.Grace, "stuck:ImagePull")
-	c.wantOpen("Workflow/etl:stuck")
+	c.WantOpen("Workflow/etl:stuck")
 
 	c.SendPod(watch.Modified, pod, sim.Runs("main"))
 	c.Pass(time.Hour)
 	c.Want("unstuck")
-	c.wantOpen()
+	c.WantOpen()
 }
 
 func TestWorkThatOnlyLooksStuckIsNot(t *testing.T) {
@@ -118,7 +117,7 @@ func TestWorkThatOnlyLooksStuckIsNot(t *testing.T) {
 			c.Checked = len(c.Notices)
 			c.Pass(time.Hour)
 			c.Want("")
-			c.wantOpen()
+			c.WantOpen()
 		})
 	}
 }

@@ -41,19 +41,19 @@ func TestAParentSpeaksForItsChildren(t *testing.T) {
 	if told := c.WantSeverity("failed:3", event.SeverityInfo).Data; !told.Job.Child || told.Series.Name != "nightly" || told.Series.ConsecutiveFailures != 0 {
 		t.Errorf("the child's event has %+v and %+v", told.Job, told.Series)
 	}
-	c.wantOpen()
+	c.WantOpen()
 	c.play(first, jobSetFailed)
 	c.WantSeries("failed:3", 1, time.Time{})
-	c.wantOpen("Named/nightly:failing")
+	c.WantOpen("Named/nightly:failing")
 
 	second := c.startJobSet("second")
 	c.Succeed(c.startChild(second))
 	c.Pass(rules.CauseWait)
 	c.Want("succeeded")
-	c.wantOpen("Named/nightly:failing")
+	c.WantOpen("Named/nightly:failing")
 	c.play(second, jobSetCompleted)
 	c.Want("succeeded")
-	c.wantOpen()
+	c.WantOpen()
 }
 
 func TestAParentsVerdictWaitsForTheChildThatExplainsIt(t *testing.T) {
@@ -80,11 +80,11 @@ func TestAChildThatIsSeenBeforeItsParentOpensNoAlert(t *testing.T) {
 	var set sim.Object
 	c.Unseen(func() { set = c.Create("JobSet", "train", "{}") })
 	c.failChild(c.startChild(set))
-	c.wantOpen()
+	c.WantOpen()
 	c.Relist("JobSet")
 	c.play(set, jobSetFailed)
 	c.Want("failed:3 started failed:3")
-	c.wantOpen("JobSet/train:failing")
+	c.WantOpen("JobSet/train:failing")
 }
 
 func TestAChildSpeaksForItselfIfItsParentCannot(t *testing.T) {
@@ -129,12 +129,12 @@ func TestAStuckChildMakesItsParentStuck(t *testing.T) {
 	pod := c.NewPod(child, sim.Waits("ImagePullBackOff"))
 	c.Pass(sim.Grace + time.Second)
 	c.wantSummary("stuck:ImagePull stuck:ImagePull", "JobSet ns/train is stuck")
-	c.wantOpen("Named/nightly:stuck")
+	c.WantOpen("Named/nightly:stuck")
 
 	c.SendPod(watch.Modified, pod, sim.Runs("main"))
 	c.Pass(time.Hour)
 	c.Want("unstuck unstuck")
-	c.wantOpen()
+	c.WantOpen()
 }
 
 func TestChildrenThatKeepFailingAreACrashLoop(t *testing.T) {
@@ -157,9 +157,9 @@ func TestChildrenThatKeepFailingAreACrashLoop(t *testing.T) {
 			}
 			c.startChild(set)
 			c.Pass(time.Minute)
-			c.wantOpen(test.want...)
+			c.WantOpen(test.want...)
 			c.Pass(time.Hour)
-			c.wantOpen()
+			c.WantOpen()
 		})
 	}
 }

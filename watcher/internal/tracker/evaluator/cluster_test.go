@@ -1,7 +1,6 @@
 package evaluator_test
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -49,21 +48,6 @@ func (c cluster) startWorkflow(name string) sim.Object {
 
 func (c cluster) newStep(workflow sim.Object, name string, changes ...sim.PodChange) *corev1.Pod {
 	return c.NewLabelledPod(workflow.GetName()+"-"+name, map[string]string{"workflows.argoproj.io/workflow": workflow.GetName()}, changes...)
-}
-
-// wantOpen takes words such as "Workflow/etl:failing", and checks that a new leader has the same.
-func (c cluster) wantOpen(want ...string) {
-	c.Helper()
-	for _, leader := range []string{"this leader", "the next leader"} {
-		var open []string
-		for _, alert := range c.Alerts() {
-			open = append(open, fmt.Sprintf("%s/%s:%s", alert.Series.Kind, alert.Series.Name, alert.State))
-		}
-		if slices.Sort(open); !slices.Equal(open, want) {
-			c.Fatalf("%s has the alerts %q, want %q", leader, open, want)
-		}
-		c.FailOver()
-	}
 }
 
 func (c cluster) wantDistinctIDs() {

@@ -37,10 +37,10 @@ func TestEachRetryIsARunWithItsOwnVerdictAndIDs(t *testing.T) {
 				}
 				between(c)
 			}
-			c.wantOpen("Workflow/etl:failing")
+			c.WantOpen("Workflow/etl:failing")
 			c.play(workflow, argoSucceeded)
 			run := c.Want("succeeded").Data.Job.Run
-			c.wantOpen()
+			c.WantOpen()
 			between(c)
 			c.Delete(workflow)
 			if deleted := c.Want("deleted").Data.Job; deleted.Run != run || deleted.Outcome != event.OutcomeSucceeded {

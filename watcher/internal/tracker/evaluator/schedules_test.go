@@ -33,11 +33,11 @@ func TestAScheduleThatStartsNothingHasMissedUntilItRuns(t *testing.T) {
 	if missed := c.Want("missed:").Data; missed.CronJob.Kind != "Schedule" {
 		t.Errorf("the event has %+v", missed.CronJob)
 	}
-	c.wantOpen("Schedule/nightly:missed")
+	c.WantOpen("Schedule/nightly:missed")
 
 	c.backUp(schedule, "Completed")
 	c.Want("started succeeded recovered")
-	c.wantOpen()
+	c.WantOpen()
 }
 
 func TestAScheduleThatSkipsOnPurposeMissesNothing(t *testing.T) {
@@ -59,7 +59,7 @@ func TestAScheduleThatSkipsOnPurposeMissesNothing(t *testing.T) {
 			c := watching(t, "velero", "argo")
 			arrange(c)
 			c.Pass(6 * time.Hour)
-			c.wantOpen()
+			c.WantOpen()
 		})
 	}
 }
@@ -81,11 +81,11 @@ func TestAScheduleThatBreaksItsPromiseIsStaleUntilASuccess(t *testing.T) {
 	c.Create("Backup", "synced", `{metadata: {labels: {velero.io/schedule-name: nightly}}, status: {phase: Completed, completionTimestamp: "2020-01-01T00:00:00Z"}}`)
 	c.Pass(time.Hour)
 	c.Want("")
-	c.wantOpen("Schedule/nightly:failing")
+	c.WantOpen("Schedule/nightly:failing")
 
 	c.backUp(schedule, "Completed")
 	c.Want("started succeeded recovered")
-	c.wantOpen()
+	c.WantOpen()
 }
 
 func TestAFirstStartJudgesAScheduleByTheRunsThatAreThere(t *testing.T) {
@@ -101,7 +101,7 @@ func TestAFirstStartJudgesAScheduleByTheRunsThatAreThere(t *testing.T) {
 			c.CatchUp()
 			c.Pass(rules.CauseWait)
 			c.Want("")
-			c.wantOpen(want...)
+			c.WantOpen(want...)
 		})
 	}
 }

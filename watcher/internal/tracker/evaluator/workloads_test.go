@@ -42,7 +42,7 @@ func TestOldNewsIsNoNews(t *testing.T) {
 		c := watching(t, "jobset")
 		c.play(c.startJobSet("train"), strings.Replace(jobSetFailed, "$NOW", "2025-12-01T00:00:00Z", 1))
 		c.Want("")
-		c.wantOpen()
+		c.WantOpen()
 	})
 	t.Run("synced in a gap", func(t *testing.T) {
 		c := watching(t, "velero")
@@ -50,7 +50,7 @@ func TestOldNewsIsNoNews(t *testing.T) {
 		c.Relist("Backup")
 		c.Pass(rules.CauseWait)
 		c.Want("")
-		c.wantOpen()
+		c.WantOpen()
 	})
 }
 
@@ -112,11 +112,11 @@ func TestAKindThatIsTakenOffTheListIsForgotten(t *testing.T) {
 	c.play(c.startWorkflow("failed"), argoFailed)
 	c.Want("failed:Failed")
 	c.newStep(c.startWorkflow("running"), "load-1", sim.Runs("main"))
-	c.wantOpen("Workflow/failed:failing")
+	c.WantOpen("Workflow/failed:failing")
 
 	c.Settings.Workloads = nil
 	c.FailOver()
-	c.wantOpen()
+	c.WantOpen()
 	if saved := c.Snapshot(); len(saved.Jobs)+len(saved.Finished)+len(saved.Pods) > 0 || len(saved.Cursors) != 1 {
 		t.Errorf("the state still has %+v", saved)
 	}
