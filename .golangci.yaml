@@ -84,6 +84,8 @@ linters:
             - github.com/jobherald/jobherald/sinks/internal/pace
             - github.com/jobherald/jobherald/sinks/internal/tlsfault
             - github.com/jobherald/jobherald/sinks/history/internal/
+            - github.com/jobherald/jobherald/sinks/nats/internal/
+            - github.com/jobherald/jobherald/sinks/slack/internal/
         queue:
           list-mode: lax
           files: ["**/sinks/internal/queue/*.go", "!$test"]

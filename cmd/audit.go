@@ -18,6 +18,8 @@ import (
 	"github.com/jobherald/jobherald/cmd/internal/logging"
 	"github.com/jobherald/jobherald/cmd/internal/termui"
 	"github.com/jobherald/jobherald/config"
+	"github.com/jobherald/jobherald/sinks"
+	"github.com/jobherald/jobherald/sinks/dispatch"
 	"github.com/jobherald/jobherald/watcher"
 	"github.com/jobherald/jobherald/watcher/audit"
 )
@@ -39,7 +41,8 @@ Findings:
     near-quota          A ResourceQuota with 80% of its count/jobs.batch used
     stale               A CronJob that is suspended, or has had no success within its
                         jobherald/success-within (default: five runs, at least an hour)
-    invalid-annotation  A jobherald/ annotation that has no effect
+    invalid-annotation  A jobherald/ annotation that has no effect. With --config, also a
+                        callback, channel, mention or mail address that no sink honours
 
 The first three leave out a CronJob's runs, and whatever has the label jobherald/unbounded=true.
 A JobSet's Jobs never have no-cleanup. The annotation jobherald/ignore has no effect.
@@ -70,7 +73,7 @@ type auditFlags struct {
 	configPath string
 }
 
-func newAudit() *cobra.Command {
+func newAudit(kinds []sinks.Kind) *cobra.Command {
 	var f auditFlags
 	command := &cobra.Command{
 		Use:     "audit",
@@ -78,7 +81,7 @@ func newAudit() *cobra.Command {
 		Long:    auditHelp,
 		Example: "  jobherald audit -A\n  jobherald audit -n billing --kind no-cleanup,orphaned-pod --older-than 7d\n  jobherald audit -A -o json",
 		Args:    cobra.NoArgs,
-		RunE:    func(command *cobra.Command, _ []string) error { return f.audit(command.Context()) },
+		RunE:    func(command *cobra.Command, _ []string) error { return f.audit(command.Context(), kinds) },
 	}
 	f.register(command, "namespace to audit (default: the context's)")
 	command.Flag("all-namespaces").Usage = "audit all namespaces"
@@ -88,12 +91,25 @@ func newAudit() *cobra.Command {
 	cobra.CheckErr(command.RegisterFlagCompletionFunc("kind", cobra.FixedCompletions(audit.Kinds(), cobra.ShellCompDirectiveNoFileComp)))
 	flags.Var(&f.olderThan, "older-than", "report only findings of at least this age, such as 12h or 7d")
 	f.stuckAfter.Register(command)
-	flags.StringVar(&f.configPath, "config", "", "the daemon's config file, of which only watch.workloads is used")
+	flags.StringVar(&f.configPath, "config", "", "the daemon's config file, for its watch.workloads and for what its sinks honour; its secrets are not needed")
 	f.output = flagvalue.AddEnum(command, "output", "o", "json prints one finding a line", termui.FormatText, termui.FormatJSON)
 	return command
 }
 
-func (f *auditFlags) audit(ctx context.Context) error {
+// loadSinks does without sinks that cannot be read here, as for a variable that only the daemon's Pod has.
+func (f *auditFlags) loadSinks(kinds []sinks.Kind) (_ audit.Unhonoured, closeSinks func()) {
+	if f.configPath == "" || !slices.Contains(f.kinds, audit.InvalidAnnotation) {
+		return nil, func() {}
+	}
+	_, dispatcher, err := dispatch.Load(f.configPath, dispatch.Options{Kinds: kinds, Config: config.Options{NoSecrets: true}})
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "Note: routing annotations are not checked, because the sinks cannot be read: "+termui.Printable(err.Error()))
+		return nil, func() {}
+	}
+	return dispatcher.Unhonoured, func() { _ = dispatcher.Close() } // none has connected
+}
+
+func (f *auditFlags) audit(ctx context.Context, sinkKinds []sinks.Kind) error {
 	for _, kind := range f.kinds {
 		if !slices.Contains(audit.Kinds(), kind) {
 			return fmt.Errorf("--kind: %q is not a kind of finding; use %s", kind, strings.Join(audit.Kinds(), ", "))
@@ -111,8 +127,10 @@ func (f *auditFlags) audit(ctx context.Context) error {
 		return err
 	}
 	opts.Config.Watch.StuckAfter, opts.Log = f.stuckAfter.Duration, logging.New(logging.Text, slog.LevelWarn)
+	unhonoured, closeSinks := f.loadSinks(sinkKinds)
+	defer closeSinks()
 	report := auditreport.New(f.output.Value, f.kubeconfig, f.context)
-	for found, err := range audit.Run(ctx, opts, f.kinds) {
+	for found, err := range audit.Run(ctx, opts, f.kinds, unhonoured) {
 		isTooYoung := f.olderThan.Duration > 0 && time.Since(found.Since) < f.olderThan.Duration
 		switch {
 		case ctx.Err() != nil:

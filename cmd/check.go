@@ -22,6 +22,7 @@ import (
 	"github.com/jobherald/jobherald/sinks/dispatch"
 	"github.com/jobherald/jobherald/watcher"
 	"github.com/jobherald/jobherald/watcher/daemon"
+	"github.com/jobherald/jobherald/watcher/event"
 	"github.com/jobherald/jobherald/watcher/silences"
 )
 
@@ -39,12 +40,14 @@ A test event:
 
 --send posts a check.test event to each sink, whatever its events and match say. It explains each
 refusal, and then exits with 1. A webhook with callbacks has no URL of its own, and is not tried.
+A sink with a report also gets a sample of it, for each team.
 
 Explaining a Job:
 
 --job reads a Job from the cluster, and works out the events that its present state gives. For
 each it shows which sinks would get it, why the others would not, and the payloads. It does not
 know what the daemon has sent, so it may show a message that repeatAfter would hold back.
+It warns of a callback, channel, mention or mail address in an annotation that no sink honours.
 
 It does the same for a kind under watch.workloads, and says if an expression fails on the object.
 Then it exits with 1. To say which kind, write NAMESPACE/KIND/NAME.`
@@ -69,7 +72,7 @@ func newCheck(kinds []sinks.Kind) *cobra.Command {
 	command.Flags().StringVar(&flags.configPath, "config", "", "config file")
 	command.Flags().StringVar(&flags.valuesPath, "values", "", "values file of the Helm chart, whose config is checked")
 	command.Flags().BoolVar(&flags.noSecrets, "no-secrets", false, "pass over secrets whose variable or file is not here, as in CI")
-	command.Flags().BoolVar(&flags.send, "send", false, "post a test event to each sink, and to each Slack channel that the file names")
+	command.Flags().BoolVar(&flags.send, "send", false, "post a test event to each sink, and to each channel and address that the file names")
 	command.Flags().StringVar(&flags.job, "job", "", "read the Job or workload `NAMESPACE/NAME` and explain its events, without sending them")
 	flags.register(command, "namespace of a --job that names none (default: the context's)")
 	return command
@@ -138,6 +141,9 @@ func explainJob(ctx context.Context, flags checkFlags, cfg *config.Config, dispa
 		if err := check.ExplainEvent(dispatcher, notice); err != nil {
 			return exit.With(exit.Failed, err)
 		}
+	}
+	for _, annotation := range dispatcher.Unhonoured(previewed.Job, previewed.Hints) {
+		check.PrintWarning(event.WhyUnhonoured(annotation))
 	}
 	if previewed.Fault != "" {
 		return exit.With(exit.Failed, fmt.Errorf("an expression under watch.workloads fails on %s: %s", previewed.Title, previewed.Fault))

@@ -68,14 +68,18 @@ func newHistory() *cobra.Command {
 	return command
 }
 
-func (f *historyFlags) query(args []string) (historyreport.Query, error) {
-	query := historyreport.Query{
-		Server: cmp.Or(f.server, os.Getenv("JOBHERALD_SERVER"), historyreport.LocalServer),
-		Token:  strings.TrimSpace(os.Getenv("JOBHERALD_TOKEN")),
-		Limit:  f.limit,
-	}
-	if err := config.CheckURL(query.Server); err != nil {
+func queryOf(server string) (historyreport.Query, error) {
+	query := historyreport.Query{Server: server, Token: strings.TrimSpace(os.Getenv("JOBHERALD_TOKEN"))}
+	if err := config.CheckURL(server); err != nil {
 		return query, fmt.Errorf("--server: it %w", err)
+	}
+	return query, nil
+}
+
+func (f *historyFlags) query(args []string) (historyreport.Query, error) {
+	query, err := queryOf(cmp.Or(f.server, os.Getenv("JOBHERALD_SERVER"), historyreport.LocalServer))
+	if query.Limit = f.limit; err != nil {
+		return query, err
 	}
 	if f.limit < 0 {
 		return query, errors.New("--limit: it must be 0 or more")

@@ -116,7 +116,7 @@ func newRoot(kinds []sinks.Kind) *cobra.Command {
 	if strings.HasPrefix(filepath.Base(os.Args[0]), "kubectl-") {
 		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl jobherald"}
 	}
-	root.AddCommand(newRun(kinds), newWatch(), newWait(), newSubmit(), newAudit(), newCheck(kinds), newStatus(), newRedeliver(), newAlert(), newSilence(),
+	root.AddCommand(newRun(kinds), newWatch(), newWait(), newSubmit(), newAudit(kinds), newCheck(kinds), newStatus(), newRedeliver(), newAlert(), newSilence(),
 		newServe(), newHistory(), newVersion())
 	return root
 }

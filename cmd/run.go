@@ -100,6 +100,7 @@ func run(ctx context.Context, configPath string, scope scopeFlags, sinkOptions d
 	if err != nil {
 		return exit.FromWatcher(err)
 	}
+	dispatcher.ActThrough(store)
 	api, err := apiserver.Start(ctx, cfg, history.HandlerOptions{
 		Connect: func() (*rest.Config, error) { return cluster, nil }, Actor: store, Log: log, Metrics: endpoints.Metrics,
 	})

@@ -32,7 +32,8 @@ Columns:
     DROPPED       Events lost to a full backlog since the first start; no fault for --check
     LAST SUCCESS  When the sink last took an event
     STATE         ok, unless the sink fails, has dead letters, is paused, has left the
-                  config, or has an event that has waited over 15 minutes`
+                  config, has an event that has waited over 15 minutes, or has a problem
+                  of its own, such as an app token that Slack refuses`
 
 func newStatus() *cobra.Command {
 	var flags instanceFlags

@@ -31,6 +31,10 @@ It follows the Jobs that have the names or labels when it starts. A Job with a s
 gone by then: use submit, or start first with --wait-for-creation. That follows the first Job to
 get each name. With a selector, later Jobs count too while an earlier one is unfinished.
 
+With --server it asks the history for each name that is not in the cluster, and gives the verdict
+of the latest run of that name. It waits while the history is behind, or the daemon is down. A
+change of leader may not show as that, so give each Job a name that no earlier one had.
+
 ` + waitExitCodes + `
 
 A namespace that does not exist gives 4, or a warning with --wait-for-creation or --for deleted.
@@ -57,6 +61,8 @@ type waitFlags struct {
 	stuckAfter        flagvalue.StuckAfter
 	failOnStuck, logs bool
 	output            *flagvalue.Enum
+	// history is for wait alone.
+	history recaller
 }
 
 func (f *waitFlags) register(command *cobra.Command) {
@@ -82,16 +88,19 @@ func (f *waitFlags) wait(ctx context.Context, opts watcher.Options, task jobwait
 	if f.logs {
 		task.Output = view.PrintOutput
 	}
-	err := jobwait.Wait(waiting, opts, task)
+	err := f.history.wait(waiting, opts, task)
 	switch {
 	case err == nil:
 		return view.Close(nil)
 	case ctx.Err() != nil:
 		return view.Close(exit.With(exit.Interrupted, errors.New("interrupted")))
-	case waiting.Err() != nil && view.IsEmpty():
+	case waiting.Err() != nil && view.IsEmpty() && len(f.history.gone) == 0:
 		return view.Close(exit.With(exit.Cluster, fmt.Errorf("the cluster did not answer within %s", f.timeout.Duration)))
 	case waiting.Err() != nil:
 		return view.Close(exit.With(exit.Timeout, fmt.Errorf("timed out after %s", f.timeout.Duration)))
+	}
+	if _, isFromHistory := exit.CodeOf(err); isFromHistory {
+		return view.Close(err)
 	}
 	return view.Close(exit.FromWatcher(err))
 }
@@ -104,12 +113,13 @@ func newWait() *cobra.Command {
 		Short: "Wait until Jobs end, and say how",
 		Long:  waitHelp,
 		Example: "  jobherald wait job/migrate --timeout 30m --fail-on-stuck\n  jobherald wait -n billing -l batch=42\n  jobherald wait workflow/etl-x7k2p\n" +
-			"  jobherald wait job/migrate --wait-for-creation\n  jobherald wait job/migrate --for deleted",
+			"  jobherald wait job/migrate --wait-for-creation\n  jobherald wait job/migrate --for deleted\n  jobherald wait job/export-42 --server https://jobs.example.com",
 	}
 	scope.register(command, "the Jobs' namespace (default: the context's)")
 	command.Flag("selector").Usage = "wait for the Jobs that have these labels now, such as batch=42"
 	command.Flag("all-namespaces").Usage = "apply the selector in all namespaces"
 	flags.register(command)
+	flags.history.register(command)
 	until := flagvalue.AddEnum(command, "for", "", "deleted waits until the Jobs are gone and their names are free", "finished", "deleted")
 	forCreation := command.Flags().Bool("wait-for-creation", false, "also wait for Jobs that are not there yet")
 	command.RunE = func(command *cobra.Command, args []string) error {
@@ -121,11 +131,15 @@ func newWait() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		task := jobwait.Task{Targets: targets, ForDeletion: forDeletion, WaitForCreation: *forCreation}
+		if err := flags.history.prepare(task); err != nil {
+			return err
+		}
 		opts, err := scope.localOptions()
 		if err != nil {
 			return err
 		}
-		return flags.wait(command.Context(), opts, jobwait.Task{Targets: targets, ForDeletion: forDeletion, WaitForCreation: *forCreation})
+		return flags.wait(command.Context(), opts, task)
 	}
 	return command
 }

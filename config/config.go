@@ -50,6 +50,8 @@ type Sink struct {
 	RetryFor time.Duration `yaml:"retryFor"`
 	// Alerts is nil for a sink that gets every event. The function in [Kinds] may set it, or refuse the key by clearing it.
 	Alerts *Alerts `yaml:"alerts,omitempty"`
+	// Report is nil for a sink that gets none. The function in [Kinds] may refuse the key by clearing it.
+	Report *Report `yaml:"report,omitempty"`
 	// Block holds the settings under the key that names the sink's kind.
 	Block *Block `yaml:"-"`
 }
@@ -70,6 +72,16 @@ func (p Patterns) Match(name string) bool {
 		matches, _ := path.Match(pattern, name) // Load refuses a malformed one
 		return matches
 	})
+}
+
+// Malformed returns the first that is no pattern, or "".
+func (p Patterns) Malformed() string {
+	for _, pattern := range p {
+		if _, err := path.Match(pattern, ""); err != nil {
+			return pattern
+		}
+	}
+	return ""
 }
 
 const (

@@ -54,12 +54,14 @@ func loadSinks(top *section, kinds Kinds, watch *Watch) []Sink {
 			continue
 		}
 		sink := Sink{RetryFor: defaultRetryFor}
-		entry.decode(&sink, append([]string{"alerts"}, names...)...)
+		entry.decode(&sink, append([]string{"alerts", "report"}, names...)...)
 		hasAlerts := entry.find("alerts") != nil
 		if hasAlerts {
 			sink.Alerts = new(DefaultAlerts())
 			entry.child("alerts").decode(sink.Alerts)
 		}
+		sink.Report = loadReport(entry)
+		hasReport := sink.Report != nil
 		sink.validate(entry)
 		watch.warnOfUnwatched(entry.child("match"), sink.Match.Namespaces)
 		if line, taken := namedAt[sink.Name]; taken && sink.Name != "" {
@@ -80,6 +82,9 @@ func loadSinks(top *section, kinds Kinds, watch *Watch) []Sink {
 			kinds[kind](&sink)
 			if hasAlerts && sink.Alerts == nil {
 				entry.errorf("alerts", "is for sinks that reach people, and for a webhook with a url; remove it, since this %s sink gets every event", kind)
+			}
+			if hasReport && sink.Report == nil {
+				entry.errorf("report", "is for slack, msteams and email; remove it from this %s sink", kind)
 			}
 		}
 		sinks = append(sinks, sink)

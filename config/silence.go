@@ -3,7 +3,6 @@ package config
 import (
 	"cmp"
 	"regexp"
-	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -133,22 +132,8 @@ func (s *Silence) validate(entry *section) {
 	if s.For <= 0 {
 		entry.errorf("for", "must say how long each window lasts, such as 4h")
 	}
-	zone := cmp.Or(s.TimeZone, "UTC")
-	if !validateTimeZone(entry, zone) {
-		return
-	}
-	var err error
-	s.starts, err = schedule.Parse(s.Schedule, zone)
-	switch {
-	case s.Schedule == "":
+	if s.Schedule == "" {
 		entry.errorf("schedule", `must say when each window starts, such as "0 2 * * 6"; for one that does not recur, use jobherald silence add`)
-	case strings.HasPrefix(s.Schedule, "@every"):
-		entry.errorf("schedule", `@every has no fixed times; write it like "0 */6 * * *"`)
-	case strings.Contains(s.Schedule, "TZ"):
-		entry.errorf("schedule", "must not name a time zone; put that in timeZone")
-	case err != nil:
-		entry.errorf("schedule", `%q is not a cron schedule; write it like "0 2 * * 6" (%v)`, s.Schedule, err)
-	case s.starts.Next(time.Time{}, time.Now()).IsZero():
-		entry.errorf("schedule", "%q never comes", s.Schedule)
 	}
+	s.starts = parseSchedule(entry, s.Schedule, cmp.Or(s.TimeZone, defaultTimeZone))
 }

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/jobherald/jobherald/config/schedule"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
@@ -132,4 +133,23 @@ func validateTimeZone(s *section, zone string) (isValid bool) {
 		return false
 	}
 	return true
+}
+
+// parseSchedule takes the section's keys "schedule" and "timeZone".
+func parseSchedule(s *section, spec, zone string) schedule.Schedule {
+	if !validateTimeZone(s, zone) {
+		return schedule.Schedule{}
+	}
+	times, err := schedule.Parse(spec, zone)
+	switch {
+	case strings.HasPrefix(spec, "@every"):
+		s.errorf("schedule", `@every has no fixed times; write it like "0 */6 * * *"`)
+	case strings.Contains(spec, "TZ"):
+		s.errorf("schedule", "must not name a time zone; put that in timeZone")
+	case err != nil:
+		s.errorf("schedule", `%q is not a cron schedule; write it like "0 2 * * 6" (%v)`, spec, err)
+	case times.Next(time.Time{}, time.Now()).IsZero():
+		s.errorf("schedule", "%q never comes", spec)
+	}
+	return times
 }

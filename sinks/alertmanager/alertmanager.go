@@ -8,8 +8,6 @@ import (
 	"context"
 	"encoding/json"
 	"log/slog"
-	"maps"
-	"regexp"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -49,17 +47,15 @@ type settings struct {
 type sink struct {
 	*httpsend.Client
 	endpoints  []endpoint
-	labels     map[string]string
+	labels     []label
 	links      message.Links
 	renewEvery time.Duration
 	log        *slog.Logger
 	redact     func(string) string
 
-	// current is nil unless Renew runs.
+	// current is nil unless Lead runs.
 	current atomic.Pointer[term]
 }
-
-var labelName = regexp.MustCompile(`^[a-zA-Z_][a-zA-Z0-9_]*$`)
 
 func newSink(setup sinks.Setup) sinks.Sink {
 	block, cfg := setup.Block, &settings{RenewEvery: time.Minute, Timeout: httpsend.DefaultTimeout}
@@ -67,21 +63,16 @@ func newSink(setup sinks.Setup) sinks.Sink {
 	if cfg.RenewEvery < time.Second || cfg.RenewEvery > maxRenewEvery {
 		block.Errorf("renewEvery", "must be from 1s to %s", maxRenewEvery)
 	}
-	for _, name := range slices.Sorted(maps.Keys(cfg.Labels)) {
-		if !labelName.MatchString(name) {
-			block.Errorf("labels", `%q is no label name; use letters, digits and "_"`, name)
-		} else if name == labelNamespace || name == labelSeries || name == labelKind {
-			block.Errorf("labels", "%s tells one alert from another; remove it", name)
-		}
-	}
 	client := httpsend.New(block, cfg.Timeout, cfg.TLS)
 	return &sink{
-		Client: client, endpoints: newEndpoints(block, cfg, client), labels: cfg.Labels, links: message.NewLinks(block, cfg.Links, setup.Log),
+		Client: client, endpoints: newEndpoints(block, cfg, client), labels: newLabels(block, cfg.Labels), links: message.NewLinks(block, cfg.Links, setup.Log),
 		renewEvery: cfg.RenewEvery, log: setup.Log, redact: block.Redact,
 	}
 }
 
-func (*sink) Alerting() extension.Alerting { return extension.Alerting{} }
+func (s *sink) Alerting() extension.Alerting {
+	return extension.Alerting{ShowsMarks: true, Labels: s.labelAlert}
+}
 
 const notAnAlert = extension.Skip("Alertmanager takes only trouble and its end")
 

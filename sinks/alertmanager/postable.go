@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
-	"maps"
 	"regexp"
 	"strconv"
 	"strings"
@@ -15,10 +14,6 @@ import (
 )
 
 const (
-	labelNamespace = "namespace"
-	labelSeries    = "series"
-	labelKind      = "series_kind"
-
 	// An end is dated back by this much. A replica whose clock has yet to reach it would keep the later end of the last renewal.
 	backdate = time.Minute
 )
@@ -66,6 +61,9 @@ func (s *sink) postableOf(envelope extension.Envelope, now time.Time) *postable 
 	if len(m.Links) > 0 {
 		a.GeneratorURL = m.Links[0].URL
 	}
+	if runbook := m.Event.Data.Runbook; runbook != "" {
+		a.Annotations["runbook_url"] = runbook // the name that other rules' alerts have, and receivers' templates know
+	}
 	m.Links = nil
 	// Alertmanager's templates put annotations into chat messages as they are.
 	for name, text := range map[string]string{"summary": m.Headline(), "description": m.Text(), "cause": m.Cause, "hint": m.Hint, "command": m.Command} {
@@ -77,19 +75,6 @@ func (s *sink) postableOf(envelope extension.Envelope, now time.Time) *postable 
 		return a.ended(now)
 	}
 	return a
-}
-
-// labelsOf goes by the alert's key, which stays as it was opened when a release or the config comes to name the series otherwise.
-func (s *sink) labelsOf(m message.Message) map[string]string {
-	labels := map[string]string{"alertname": "JobInTrouble", "cluster": m.Cluster, labelNamespace: m.Namespace, labelSeries: m.Series, "severity": string(m.Severity)}
-	if parts := strings.Split(m.Alert.Key, "/"); len(parts) > 2 {
-		labels["cluster"], labels[labelNamespace], labels[labelSeries] = parts[0], parts[1], parts[len(parts)-1]
-	}
-	if m.Alert.Kind != "" {
-		labels[labelKind] = string(m.Alert.Kind)
-	}
-	maps.Copy(labels, s.labels)
-	return labels
 }
 
 func (a postable) ended(now time.Time) *postable {

@@ -27,23 +27,23 @@ type savedEnd struct {
 	Silence string `json:"silence,omitempty"`
 }
 
-// term is one run of Renew. It hands each change to every replica, and keeps nothing of an open alert but its log.
+// term is one run of Lead. It hands each change to every replica, and keeps nothing of an open alert but its log.
 type term struct {
 	*sink
-	extension.Renewal
+	extension.Leader
 	replicas []*replica
 	over     <-chan struct{}
 	logs     recentLogs
 }
 
-// Renew posts the open alerts and the recent ends again and again, because Alertmanager forgets them when it restarts.
-func (s *sink) Renew(ctx context.Context, renewal extension.Renewal) {
-	t := &term{sink: s, Renewal: renewal, over: ctx.Done()}
+// Lead posts the open alerts and the recent ends again and again, because Alertmanager forgets them when it restarts.
+func (s *sink) Lead(ctx context.Context, leader extension.Leader) {
+	t := &term{sink: s, Leader: leader, over: ctx.Done()}
 	var running sync.WaitGroup
 	defer running.Wait()
 	for i, e := range s.endpoints {
 		r := &replica{
-			endpoint: e, index: i, log: s.log, redact: s.redact, showPause: renewal.ShowPause, silencer: newSilencer(e, s.log, s.redact),
+			endpoint: e, index: i, log: s.log, redact: s.redact, showPause: leader.ShowPause, silencer: newSilencer(e, s.log, s.redact),
 			wake: make(chan struct{}, 1), resumed: make(chan struct{}, 1), owed: map[identity]*postable{},
 		}
 		t.replicas = append(t.replicas, r)
@@ -53,7 +53,7 @@ func (s *sink) Renew(ctx context.Context, renewal extension.Renewal) {
 	s.current.Store(t)
 	defer s.current.Store(nil)
 
-	caughtUp := renewal.CaughtUp
+	caughtUp := leader.CaughtUp
 	var ticks <-chan time.Time
 	for {
 		select {
@@ -65,7 +65,7 @@ func (s *sink) Renew(ctx context.Context, renewal extension.Renewal) {
 			caughtUp, ticks = nil, time.Tick(s.renewEvery)
 		case <-ticks:
 			t.renew(t.endsAndOpenAlerts)
-		case <-renewal.Resumed:
+		case <-leader.Resumed:
 			for _, r := range t.replicas {
 				chans.Notify(r.resumed)
 			}
@@ -161,5 +161,5 @@ func (t *term) handOver(envelopes []extension.Envelope) *delivery {
 	return d
 }
 
-// awaitTerm keeps alerts in the queue for the moment between two runs of Renew, as at a reload.
+// awaitTerm keeps alerts in the queue for the moment between two runs of Lead, as at a reload.
 func awaitTerm() error { return extension.Wait{Until: time.Now().Add(10 * time.Millisecond)} }

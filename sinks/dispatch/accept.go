@@ -25,6 +25,11 @@ func (d *Dispatcher) Accept(notice event.Notice) {
 	if (len(d.people) > 0 || notice.Alert != nil) && !notice.IsOfChild() {
 		d.alerts.Accept(d.people, &notice, notice.Alert)
 	}
+	for _, o := range d.outlets {
+		if o.route.Report != nil {
+			o.reporter.Count(&notice.Event)
+		}
+	}
 	for _, o := range d.removed {
 		o.queue.Add(queue.Entry{Event: &notice.Event, Hints: notice.Hints})
 	}
@@ -61,6 +66,9 @@ func (d *Dispatcher) AlertsOn(e *event.Event) bool {
 func (d *Dispatcher) offerAgain(unrouted map[*outlet][]event.Notice) {
 	for o, notices := range unrouted {
 		if o.route.IsForPeople() {
+			for i := range notices {
+				o.reporter.Count(&notices[i].Event)
+			}
 			o.notifier.Replay(notices)
 			continue
 		}

@@ -38,7 +38,7 @@ type notified struct {
 	at time.Time
 }
 
-func (*pager) Alerting() extension.Alerting { return extension.Alerting{} }
+func (*pager) Alerting() extension.Alerting { return extension.Alerting{ShowsMarks: true} }
 
 func (p *pager) Notify(ctx context.Context, envelope extension.Envelope, _ *extension.Memory) error {
 	err := p.Send(ctx, sinks.Delivery{Event: envelope.Event})
@@ -50,11 +50,11 @@ func (p *pager) Notify(ctx context.Context, envelope extension.Envelope, _ *exte
 	return err
 }
 
-func (p *pager) Renew(ctx context.Context, renewal extension.Renewal) {
+func (p *pager) Lead(ctx context.Context, leader extension.Leader) {
 	count := func(change int) {
 		p.guard.Lock()
 		defer p.guard.Unlock()
-		p.renewing, p.open = p.renewing+change, func() []extension.Envelope { return slices.Collect(renewal.Open) }
+		p.renewing, p.open = p.renewing+change, func() []extension.Envelope { return slices.Collect(leader.Open) }
 	}
 	count(+1)
 	<-ctx.Done()

@@ -27,5 +27,8 @@ func boundHints(h event.Hints) event.Hints {
 	if muteUntil.After(lastTime) {
 		muteUntil = lastTime
 	}
-	return event.Hints{Callback: cut(h.Callback), SlackChannel: cut(h.SlackChannel), SlackMention: cut(h.SlackMention), MuteUntil: muteUntil, AfterFailures: h.AfterFailures}
+	return event.Hints{
+		Callback: cut(h.Callback), SlackChannel: cut(h.SlackChannel), SlackMention: cut(h.SlackMention), Email: cut(h.Email),
+		MuteUntil: muteUntil, AfterFailures: h.AfterFailures,
+	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/jobherald/jobherald/config"
 	"github.com/jobherald/jobherald/sinks/internal/notify"
 	"github.com/jobherald/jobherald/sinks/internal/queue"
+	"github.com/jobherald/jobherald/sinks/internal/report"
 	"github.com/jobherald/jobherald/sinks/internal/route"
 	"github.com/jobherald/jobherald/watcher/event"
 )
@@ -23,6 +24,7 @@ type Dispatcher struct {
 	metrics  *queue.Metrics
 	alerts   *notify.Alerts
 	encoder  queue.Encoder
+	actor    event.Actor
 
 	changes   atomic.Uint64
 	isBlind   atomic.Bool
@@ -56,6 +58,7 @@ func (d *Dispatcher) Run(ctx context.Context) {
 				started[o] = true
 				running.Go(func() { o.queue.Run(ctx) })
 				running.Go(func() { o.notifier.Run(ctx) })
+				running.Go(func() { o.reporter.Run(ctx, report.Watcher{Source: d.following.now, IsBlind: d.isBlind.Load}) })
 				running.Go(func() { d.lead(ctx, o) })
 			}
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/jobherald/jobherald/config/clock"
 	"github.com/jobherald/jobherald/sinks/internal/extension"
 	"github.com/jobherald/jobherald/sinks/internal/route"
+	"github.com/jobherald/jobherald/watcher/event"
 )
 
 // A history whose oldest pending event has waited this long is behind.
@@ -16,6 +17,9 @@ const behindAfter = 30 * time.Second
 
 // Watching says whether the leader sees all that it should. While it does not, a history does not claim to be up to date.
 func (d *Dispatcher) Watching(seesAll bool) { d.isBlind.Store(!seesAll) }
+
+// ActThrough lets people act on alerts from a sink. Call it before Run.
+func (d *Dispatcher) ActThrough(actor event.Actor) { d.actor = actor }
 
 // lead runs what a sink does only on the leader, until ctx ends. After a reload the new sink's work begins once the old one's has ended.
 func (d *Dispatcher) lead(ctx context.Context, o *outlet) {
@@ -26,11 +30,10 @@ func (d *Dispatcher) lead(ctx context.Context, o *outlet) {
 		var running sync.WaitGroup
 		child, cancel := context.WithCancel(ctx)
 		work := fenced{child, ctx}
-		if r != nil && r.Renewer != nil {
-			running.Go(func() { r.Renewer.Renew(work, d.renewal(o, r)) })
+		if r != nil && r.Runnable != nil {
+			running.Go(func() { r.Runnable.Lead(work, d.leader(o, r)) })
 		}
 		if r != nil && r.Recorder != nil {
-			running.Go(func() { r.Recorder.Lead(work, d.leader(o, r)) })
 			running.Go(func() { o.records.Write(work, r.Recorder) })
 		}
 		if r != nil && r.Keeper != nil {
@@ -45,16 +48,12 @@ func (d *Dispatcher) lead(ctx context.Context, o *outlet) {
 	}
 }
 
-func (d *Dispatcher) renewal(o *outlet, r *route.Route) extension.Renewal {
-	return extension.Renewal{
-		Open: o.notifier.Open, CaughtUp: d.alerts.WhenCaughtUp(), Memory: o.memory, Resumed: o.queue.Resumed(),
-		ShowPause: func(until time.Time, cause error) { o.queue.ShowPause(r, until, cause) },
-	}
-}
-
 func (d *Dispatcher) leader(o *outlet, r *route.Route) extension.Leader {
 	return extension.Leader{
 		Cluster: d.cluster, Instance: d.instance.Namespace + "/" + d.instance.Name, Matches: r.MatchesStatus,
+		Memory: o.memory, CaughtUp: d.alerts.WhenCaughtUp(), Open: o.notifier.Open, Alert: o.notifier.Find, Actor: d.actor, Resumed: o.queue.Resumed(),
+		ShowPause:   func(until time.Time, cause error) { o.queue.ShowPause(r, until, cause) },
+		ShowProblem: func(problem error) { o.queue.ShowProblem(r, problem) },
 		Lag: func() extension.Lag {
 			isBehind := o.queue.LongestWait() >= behindAfter || o.statuses.IsBehind(behindAfter)
 			return extension.Lag{IsBlind: d.isBlind.Load(), IsBehind: isBehind, HasDeadLetters: o.queue.HasDeadLetters()}

@@ -7,6 +7,7 @@ import (
 	"github.com/jobherald/jobherald/sinks/internal/notify"
 	"github.com/jobherald/jobherald/sinks/internal/queue"
 	"github.com/jobherald/jobherald/sinks/internal/records"
+	"github.com/jobherald/jobherald/sinks/internal/report"
 	"github.com/jobherald/jobherald/sinks/internal/route"
 	"github.com/jobherald/jobherald/sinks/internal/saved"
 	"github.com/jobherald/jobherald/sinks/internal/statuses"
@@ -18,6 +19,7 @@ type outlet struct {
 	name     string
 	queue    *queue.Queue
 	notifier *notify.Notifier
+	reporter *report.Reporter // idle unless the sink has a report
 	memory   *extension.Memory
 	records  *records.Buffer // empty unless the sink keeps a history
 	statuses statuses.Writer // idle unless the sink takes statuses
@@ -38,6 +40,7 @@ func (d *Dispatcher) newOutlet(name string, r *route.Route) *outlet {
 		Report: func(record extension.Record) { d.record(o, record) },
 	})
 	o.notifier = notify.New(d.alerts, o.queue, r, changed)
+	o.reporter = report.New(o.queue, r, changed)
 	return o
 }
 
@@ -51,6 +54,7 @@ func (o *outlet) setRoute(r *route.Route) (unrouted []event.Notice) {
 		r.Memory = o.memory
 	}
 	o.route = r
+	o.reporter.SetRoute(r)
 	return o.notifier.SetRoute(r)
 }
 
@@ -62,7 +66,7 @@ func instanceOf(r *route.Route) *route.Instance {
 }
 
 func (o *outlet) snapshot() (s saved.Sink) {
-	s.Queue, s.Log = o.notifier.Snapshot()
+	s.Report = o.reporter.Snapshot(func() { s.Queue, s.Log = o.notifier.Snapshot() })
 	s.Notes, s.Records = o.memory.Pages(), o.records.Pages()
 	return s
 }
@@ -71,6 +75,7 @@ func (o *outlet) snapshot() (s saved.Sink) {
 func (o *outlet) restore(s saved.Sink) (unrouted []event.Notice) {
 	o.memory.Restore(s.Notes)
 	o.records.Restore(s.Records)
+	o.reporter.Restore(s.Report)
 	return o.notifier.Restore(s.Queue, s.Log)
 }
 

@@ -1,16 +1,19 @@
 package dispatch
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"slices"
 	"sync"
 
 	"github.com/jobherald/jobherald/sinks"
 	"github.com/jobherald/jobherald/sinks/internal/extension"
+	"github.com/jobherald/jobherald/sinks/internal/report"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
-// Probe sends e to every sink once, past filters and queues, and returns the failures by sink.
+// Probe sends e to every sink once, past filters and queues, and then a sample of its report if it has one. It returns the failures by sink.
 // A sink that has nowhere to send it, as [Dispatcher.Explain] tells, has no failure.
 func (d *Dispatcher) Probe(ctx context.Context, e event.Event) (map[string]*sinks.Error, error) {
 	body, err := json.Marshal(e)
@@ -27,6 +30,11 @@ func (d *Dispatcher) Probe(ctx context.Context, e event.Event) (map[string]*sink
 		}
 		running.Go(func() {
 			failure := r.Send(ctx, envelope).Failure
+			if failure == nil && r.Report != nil {
+				for _, sample := range report.Samples(r) {
+					failure = cmp.Or(failure, r.SendSample(ctx, sample).Failure)
+				}
+			}
 			if failure != nil {
 				mu.Lock()
 				defer mu.Unlock()
@@ -80,4 +88,19 @@ func (o *outlet) explain(envelope extension.Envelope, silenced *event.Mark) Expl
 		return Explanation{Sink: r.Name, WhyNot: err.Error()}
 	}
 	return Explanation{Sink: r.Name, Where: preview.Where, Payload: preview.Payload}
+}
+
+// Unhonoured lists the routing annotations of a Job, which hints come from, that no sink follows in full.
+func (d *Dispatcher) Unhonoured(job *event.Job, hints event.Hints) []string {
+	annotations := hints.Routing()
+	if len(annotations) == 0 {
+		return nil
+	}
+	envelope := extension.EnvelopeOf(sinks.Delivery{Event: event.New("", event.JobFailed, job.CreatedAt, event.Data{Job: job}), Hints: boundHints(hints)})
+	for _, r := range d.routes() {
+		if address, _ := r.Address(envelope); r.MayMatch(envelope.Event.Data) {
+			annotations = slices.DeleteFunc(annotations, func(annotation string) bool { return slices.Contains(address.Honours, annotation) })
+		}
+	}
+	return annotations
 }

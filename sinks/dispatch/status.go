@@ -27,6 +27,8 @@ type Status struct {
 	Dropped uint64 `json:"dropped"`
 	// LastError is empty while the sink works.
 	LastError string `json:"lastError,omitempty"`
+	// Problem is what is wrong apart from its deliveries, such as Slack's buttons being off.
+	Problem string `json:"problem,omitempty"`
 	// LastSuccessAt is when the sink last took an event.
 	LastSuccessAt time.Time `json:"lastSuccessAt,omitzero"`
 	// LastFailure is the last error or rejection. Unlike LastError, it stays once the sink works again.
@@ -62,7 +64,7 @@ func Inspect(pages []encoding.BinaryMarshaler) ([]Status, error) {
 func statusOf(name string, backlog queue.Saved) Status {
 	s := cmp.Or(backlog.Status, &queue.Status{})
 	status := Status{
-		Name: name, Removed: s.Removed, HeldUntil: s.GraceEndsAt, DeadLetters: []DeadLetter{}, Dropped: s.Dropped, LastError: s.LastError,
+		Name: name, Removed: s.Removed, HeldUntil: s.GraceEndsAt, DeadLetters: []DeadLetter{}, Dropped: s.Dropped, LastError: s.LastError, Problem: s.Problem,
 		LastSuccessAt: s.LastSuccessAt, LastFailure: s.LastFailure, LastFailureAt: s.LastFailureAt, PausedUntil: s.PausedUntil,
 	}
 	for _, page := range backlog.Pages {

@@ -37,6 +37,11 @@ func (f *following) current() (source event.StatusSource, changed <-chan struct{
 	return f.source, f.changed
 }
 
+func (f *following) now() event.StatusSource {
+	source, _ := f.current()
+	return source
+}
+
 // Touch says that the statuses of these series may have changed. It neither waits nor calls the source, and does not keep the slice.
 func (d *Dispatcher) Touch(keys []event.SeriesKey) {
 	for _, o := range *d.keepers.Load() {

@@ -37,6 +37,20 @@ func subjectOf(post pace.Post) string {
 	return clip.Characters.Head(fmt.Sprintf("%s (%s)", m.Title(), m.Cluster), maxSubject)
 }
 
+// withNote adds a sentence about how the mail came to its recipients, unless that is empty.
+func withNote(post pace.Post, note string) pace.Post {
+	switch {
+	case note == "":
+	case post.Digest != nil:
+		post.Digest = new(*post.Digest)
+		post.Digest.Summary = strings.TrimSpace(post.Digest.Summary + " ⚠️ " + note)
+	default:
+		post.Messages = slices.Clone(post.Messages)
+		post.Messages[0].Status = strings.TrimSpace(post.Messages[0].Status + " ⚠️ " + note)
+	}
+	return post
+}
+
 func isFollowUp(n alert.Notification) bool { return n.OpenID != "" && n.OpenID != n.ID }
 
 // compose returns the mail as it goes over the wire. Its To names the whole group, whoever this attempt is for.
@@ -95,6 +109,9 @@ func digestFits(d message.Digest) bool {
 
 func digestText(d message.Digest) string {
 	lines := []string{d.Title}
+	if d.Summary != "" {
+		lines = append(lines, "", d.Summary)
+	}
 	for _, group := range d.Groups {
 		lines = append(lines, "", group.Heading)
 		for _, entry := range group.Entries {

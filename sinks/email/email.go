@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"log/slog"
 	"net/mail"
 	"regexp"
 	"slices"
@@ -19,6 +20,7 @@ import (
 	"github.com/jobherald/jobherald/sinks/internal/extension"
 	"github.com/jobherald/jobherald/sinks/internal/message"
 	"github.com/jobherald/jobherald/sinks/internal/pace"
+	"github.com/jobherald/jobherald/watcher/event"
 )
 
 const (
@@ -37,12 +39,16 @@ func limitFor(recipients int) pace.Limit {
 var readers = pace.Readers{Burst: 4, Interval: 20 * time.Second}
 
 // Kind is the sink that a config file names with the key "email".
-func Kind() sinks.Kind { return sinks.Kind{Name: "email", New: newSink} }
+func Kind() sinks.Kind {
+	limiter := &pace.Limiter{}
+	return sinks.Kind{Name: "email", New: func(setup sinks.Setup) sinks.Sink { return newSink(setup, limiter) }}
+}
 
 type settings struct {
 	Server       string                `yaml:"server"`
 	From         string                `yaml:"from"`
 	To           []string              `yaml:"to,flow"`
+	Teams        []team                `yaml:"teams,omitempty"`
 	Hello        string                `yaml:"hello"`
 	User         string                `yaml:"user,omitempty"`
 	Password     config.Secret         `yaml:"password,omitempty"`
@@ -57,30 +63,51 @@ type sink struct {
 	server *server
 	from   *mail.Address
 	to     []*mail.Address
-	// recipients holds the bare addresses of to.
-	recipients []string
+	teams  []*team
+	// namespaces has those of each team.
+	namespaces []config.Patterns
 	pacer      pace.Pacer
+	limiter    *pace.Limiter
+	log        *slog.Logger
+	redact     func(string) string
 }
 
-func newSink(setup sinks.Setup) sinks.Sink {
+func newSink(setup sinks.Setup, limiter *pace.Limiter) *sink {
 	block, cfg := setup.Block, &settings{Timeout: defaultTimeout}
 	block.Decode(cfg)
 	from := parseAddress(block, "from", cfg.From)
 	cfg.Hello = helloName(block, cfg.Hello, from)
-	s := &sink{
-		server: newServer(block, cfg),
-		from:   from,
-		pacer:  pace.Pacer{Limit: limitFor(len(cfg.To)), Readers: readers, Links: message.NewLinks(block, cfg.Links, setup.Log), Fits: digestFits},
-	}
+	s := &sink{server: newServer(block, cfg), from: from, limiter: limiter, log: setup.Log, redact: block.Redact}
 	if len(cfg.To) == 0 || len(cfg.To) > maxRecipients {
 		block.Errorf("to", "needs 1 to %d addresses, such as [ops@example.com]", maxRecipients)
 	}
-	for _, text := range cfg.To {
-		if address := parseAddress(block, "to", text); !slices.Contains(s.recipients, address.Address) {
-			s.to, s.recipients = append(s.to, address), append(s.recipients, address.Address)
+	s.to = parseAddresses(block, "to", cfg.To)
+	most := len(cfg.To)
+	for i := range cfg.Teams {
+		t := &cfg.Teams[i]
+		t.check(block)
+		s.teams, s.namespaces, most = append(s.teams, t), append(s.namespaces, t.Namespaces), max(most, len(t.To)+maxAnnotated)
+	}
+	s.pacer = pace.Pacer{Limit: limitFor(most), Readers: readers, Links: message.NewLinks(block, cfg.Links, setup.Log), Fits: digestFits}
+	return s
+}
+
+// parseAddresses leaves out repeats.
+func parseAddresses(block *config.Block, key string, texts []string) (addresses []*mail.Address) {
+	for _, text := range texts {
+		if address := parseAddress(block, key, text); !slices.Contains(bare(addresses), address.Address) {
+			addresses = append(addresses, address)
 		}
 	}
-	return s
+	return addresses
+}
+
+// bare returns the addresses without their names.
+func bare(addresses []*mail.Address) (recipients []string) {
+	for _, address := range addresses {
+		recipients = append(recipients, address.Address)
+	}
+	return recipients
 }
 
 func parseAddress(block *config.Block, key, text string) *mail.Address {
@@ -108,29 +135,44 @@ func helloName(block *config.Block, given string, from *mail.Address) string {
 	return name
 }
 
-func (*sink) Alerting() extension.Alerting { return extension.Alerting{} }
+func (s *sink) Alerting() extension.Alerting {
+	return extension.Alerting{Reports: true, Teams: s.namespaces}
+}
 
-// Send mails one event that belongs to no alert. It fails if the server refuses any recipient.
+// Send mails one event that belongs to no alert to everyone whom the settings name. It fails if the server refuses any of them.
 func (s *sink) Send(ctx context.Context, delivery sinks.Delivery) error {
-	post := s.pacer.Single(extension.EnvelopeOf(delivery))
-	_, err := s.deliver(ctx, post, subjectOf(post), s.recipients)
+	post, to := s.pacer.Single(extension.EnvelopeOf(delivery)), s.everyone()
+	_, err := s.deliver(ctx, post, subjectOf(post), to, bare(to))
 	return err
 }
 
+func (s *sink) everyone() []*mail.Address {
+	to := slices.Clone(s.to)
+	for _, t := range s.teams {
+		listed := bare(to)
+		to = append(to, slices.DeleteFunc(slices.Clone(t.to), func(address *mail.Address) bool { return slices.Contains(listed, address.Address) })...)
+	}
+	return to
+}
+
 func (s *sink) Preview(envelope extension.Envelope) (extension.Preview, error) {
-	post := s.pacer.Single(envelope)
+	audience, _ := s.audienceOf(envelope)
+	post, to := withNote(s.pacer.Single(envelope), s.warningAbout(envelope)), s.addressesOf(audience)
+	if envelope.Event.Type == event.CheckTest {
+		to = s.everyone()
+	}
 	text, _, renderErr := render(post)
 	payload, err := json.Marshal(struct {
 		Subject string   `json:"subject"`
 		Text    []string `json:"text"`
 	}{subjectOf(post), strings.Split(text, "\n")})
-	return extension.Preview{Where: strings.Join(s.recipients, ", "), Payload: payload}, errors.Join(renderErr, err)
+	return extension.Preview{Where: strings.Join(bare(to), ", "), Payload: payload}, errors.Join(renderErr, err)
 }
 
-// deliver returns the recipients that have the mail, which some may in spite of an error.
-func (s *sink) deliver(ctx context.Context, post pace.Post, subject string, recipients []string) (reached []string, err error) {
+// deliver addresses the mail to all, and sends it to those of them that are among recipients. It returns the ones that have it, which some may in spite of an error.
+func (s *sink) deliver(ctx context.Context, post pace.Post, subject string, all []*mail.Address, recipients []string) (reached []string, err error) {
 	var copies []transaction
-	for group := range slices.Chunk(s.to, groupSize) {
+	for group := range slices.Chunk(all, groupSize) {
 		next := transaction{from: s.from.Address}
 		for _, to := range group {
 			if slices.Contains(recipients, to.Address) {

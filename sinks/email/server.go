@@ -27,6 +27,8 @@ const (
 	noTLS       tlsMode = "none"
 
 	implicitTLSPort = "465"
+	// maxConnections is what Exchange Online allows one mailbox at a time.
+	maxConnections = 3
 )
 
 // server is the SMTP server. Each mail has a connection of its own, since mails are far apart.
@@ -38,6 +40,8 @@ type server struct {
 	user          string
 	password      *config.SecretSource
 	timeout       time.Duration
+	// connections has an element for each that is open.
+	connections chan struct{}
 }
 
 func newServer(block *config.Block, cfg *settings) *server {
@@ -53,7 +57,8 @@ func newServer(block *config.Block, cfg *settings) *server {
 	cfg.TLSMode = cmp.Or(cfg.TLSMode, startTLS)
 	s := &server{
 		address: cfg.Server, host: host, hello: cfg.Hello, mode: cfg.TLSMode, tls: block.TLS(cfg.TLS), timeout: cfg.Timeout,
-		user: cfg.User, password: block.Secret("password", cfg.Password, cfg.PasswordFile, nil),
+		connections: make(chan struct{}, maxConnections),
+		user:        cfg.User, password: block.Secret("password", cfg.Password, cfg.PasswordFile, nil),
 	}
 	switch {
 	case !slices.Contains([]tlsMode{startTLS, implicitTLS, noTLS}, s.mode):
@@ -82,6 +87,12 @@ type transaction struct {
 
 // send returns the recipients for which the server has taken the mail.
 func (s *server) send(ctx context.Context, copies []transaction) (reached []string, err error) {
+	select {
+	case s.connections <- struct{}{}:
+		defer func() { <-s.connections }()
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
 	ctx, cancel := context.WithTimeout(ctx, s.timeout)
 	defer cancel()
 	client, err := s.connect(ctx)

@@ -55,7 +55,7 @@ func newSink(setup sinks.Setup) sinks.Sink {
 	return s
 }
 
-func (*sink) Alerting() extension.Alerting { return extension.Alerting{} }
+func (*sink) Alerting() extension.Alerting { return extension.Alerting{Reports: true} }
 
 // Send posts one card that belongs to no alert.
 func (s *sink) Send(ctx context.Context, delivery sinks.Delivery) error {

@@ -102,12 +102,17 @@ func digestFits(d message.Digest) bool { return len(digestCard(d).payload()) <= 
 
 func digestCard(d message.Digest) *card {
 	c := &card{}
+	if d.IsOneLine() {
+		c.add(newParagraph, plain(d.Title))
+		return c
+	}
 	c.add(newParagraph, heading(d.Title, ""))
+	c.add(newParagraph, plain(d.Summary))
 	for _, group := range d.Groups {
 		c.add(newParagraph, bold(group.Heading))
 		var withoutLinks []string
 		for _, entry := range group.Entries {
-			if len(entry.Links) == 0 {
+			if len(entry.Links) == 0 && !d.IsReport {
 				withoutLinks = append(withoutLinks, entry.Name)
 				continue
 			}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 
@@ -68,7 +67,7 @@ func (c *connection) publishAndFlush(ctx context.Context, msg *natsgo.Msg) error
 	return nil
 }
 
-// unlessDenied runs do, whose requests go to subjects. A denied one would otherwise only time out.
+// unlessDenied runs do, whose requests go to subjects that begin with one of these. A denied one would otherwise only time out.
 func (c *connection) unlessDenied(ctx context.Context, subjects []string, do func(context.Context) error) error {
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
@@ -94,7 +93,7 @@ func (c *connection) onError(conn *natsgo.Conn, _ *natsgo.Subscription, err erro
 	}
 	// The one subscription is the inbox for all answers, and the server denies it only once.
 	inboxDenied := strings.Contains(err.Error(), "for Subscription")
-	named := func(subject string) bool { return strings.Contains(err.Error(), strconv.Quote(subject)) }
+	named := func(subject string) bool { return strings.Contains(err.Error(), `"`+subject) }
 	c.mu.Lock()
 	for r := range c.requests {
 		if inboxDenied || slices.ContainsFunc(r.subjects, named) {

@@ -18,6 +18,7 @@ type settings struct {
 	URLFile           string             `yaml:"urlFile,omitempty"`
 	SubjectPrefix     string             `yaml:"subjectPrefix"`
 	JetStream         *jetStreamSettings `yaml:"jetstream,omitempty"`
+	KV                *kvSettings        `yaml:"kv,omitempty"`
 	CredentialsFile   string             `yaml:"credentialsFile,omitempty"`
 	NKeyFile          string             `yaml:"nkeyFile,omitempty"`
 	Token             config.Secret      `yaml:"token,omitempty"`
@@ -41,6 +42,34 @@ type jetStreamSettings struct {
 	maxBytes int64
 }
 
+type kvSettings struct {
+	Bucket string `yaml:"bucket"`
+	Create bool   `yaml:"create"`
+	// The rest shape a bucket that jobherald creates.
+	Keep     time.Duration `yaml:"keep,omitempty"`
+	Replicas int           `yaml:"replicas,omitempty"`
+}
+
+const defaultKeep, minKeep = 7 * 24 * time.Hour, time.Minute
+
+func (b *kvSettings) check(block *config.Block) {
+	if !streamName.MatchString(b.Bucket) {
+		block.Errorf("kv.bucket", `must name the bucket, in letters, digits, "-" and "_", such as JOBS`)
+	}
+	if (b.Keep != 0 || b.Replicas != 0) && !b.Create {
+		block.Errorf("kv.create", "keep and replicas apply only to a bucket that jobherald creates; set create: true, or remove them")
+	}
+	if b.Keep != 0 && b.Keep < minKeep {
+		block.Errorf("kv.keep", "must be 1m or more")
+	}
+	if b.Replicas < 0 || b.Replicas > maxReplicas {
+		block.Errorf("kv.replicas", "must be 1 to %d", maxReplicas)
+	}
+	if b.Create && b.Keep == 0 {
+		b.Keep = defaultKeep
+	}
+}
+
 var (
 	subjectPrefix = regexp.MustCompile(`^[\w-]+(\.[\w-]+)*$`)
 	streamName    = regexp.MustCompile(`^[\w-]{1,255}$`)
@@ -54,6 +83,9 @@ func decodeSettings(block *config.Block) *settings {
 	}
 	if cfg.JetStream != nil {
 		cfg.JetStream.check(block)
+	}
+	if cfg.KV != nil {
+		cfg.KV.check(block)
 	}
 	if cfg.Timeout <= 0 {
 		block.Errorf("timeout", "must be more than 0s")

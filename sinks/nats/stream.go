@@ -46,7 +46,7 @@ func (s *stream) publish(ctx context.Context, conn *connection, msg *natsgo.Msg)
 	}
 	err := s.publishOnce(ctx, conn, msg)
 	if !isUnanswered(err) || ctx.Err() != nil {
-		return s.classify(err)
+		return classifyJetStream(err)
 	}
 
 	config, findErr := s.find(ctx, conn)
@@ -62,7 +62,7 @@ func (s *stream) publish(ctx context.Context, conn *connection, msg *natsgo.Msg)
 	if isUnanswered(err) {
 		return fmt.Errorf("stream %s exists but does not answer, as while its servers elect a leader", s.Stream)
 	}
-	return s.classify(err)
+	return classifyJetStream(err)
 }
 
 func (s *stream) publishOnce(ctx context.Context, conn *connection, msg *natsgo.Msg) error {
@@ -94,7 +94,7 @@ func (s *stream) find(ctx context.Context, conn *connection) (config jetstream.S
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
 		return config, s.missing(createAdvice)
 	}
-	return config, s.classify(err)
+	return config, classifyJetStream(err)
 }
 
 const createAdvice = "create it, or set jetstream.create"
@@ -130,7 +130,7 @@ func matches(pattern, subject string) bool {
 	return len(wanted) == len(tokens)
 }
 
-func (s *stream) classify(err error) error {
+func classifyJetStream(err error) error {
 	apiErr, fromServer := errors.AsType[*jetstream.APIError](err)
 	switch {
 	case errors.Is(err, natsgo.ErrNoResponders), errors.Is(err, jetstream.ErrJetStreamNotEnabled),

@@ -3,6 +3,7 @@ package pagerduty
 import (
 	"cmp"
 	"crypto/sha256"
+	"encoding/json"
 	"fmt"
 	"time"
 
@@ -35,8 +36,8 @@ type payload struct {
 	Component string         `json:"component,omitempty"`
 	Group     string         `json:"group,omitempty"`
 	Class     string         `json:"class"`
-	// Details are shown as a table, with the keys as its labels.
-	Details map[string]string `json:"custom_details,omitempty"`
+	// Details are shown as a table, with the keys as its headings. Each is a string, but for the object "labels".
+	Details map[string]json.RawMessage `json:"custom_details,omitempty"`
 }
 
 type link struct {
@@ -47,15 +48,18 @@ type link struct {
 func trigger(m message.Message, key string) request {
 	r := request{Action: "trigger", DedupKey: dedupKey(key), Client: "jobherald", Payload: &payload{
 		Summary: clip.Bytes.Head(message.Inert(m.Headline()), maxSummaryBytes), Source: cmp.Or(m.Cluster, "jobherald"), Severity: m.Severity, Timestamp: m.Alert.At,
-		Component: message.Inert(m.Series), Group: m.Namespace, Class: m.Event.Type.Short(), Details: map[string]string{},
+		Component: message.Inert(m.Series), Group: m.Namespace, Class: m.Event.Type.Short(), Details: map[string]json.RawMessage{},
 	}}
 	for _, fact := range append([]message.Fact{
 		{Name: "Status", Value: m.Status}, {Name: "Message", Value: m.Detail}, {Name: "Hint", Value: m.Hint},
 		{Name: "Log", Value: m.LogTail}, {Name: "Command", Value: m.Command}, {Name: "Acknowledge", Value: m.AckCommand},
 	}, m.Facts...) {
 		if fact.Value != "" {
-			r.Payload.Details[fact.Name] = message.Inert(fact.Value)
+			r.Payload.Details[fact.Name], _ = json.Marshal(message.Inert(fact.Value)) // strings always encode
 		}
+	}
+	if labels := m.Event.Data.Labels(); len(labels) > 0 { // Kubernetes allows nothing in them that could be markup
+		r.Payload.Details["labels"], _ = json.Marshal(labels)
 	}
 	for _, l := range m.Links {
 		r.Links = append(r.Links, link{l.URL, l.Text})

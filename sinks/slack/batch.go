@@ -1,6 +1,7 @@
 package slack
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -24,6 +25,10 @@ type batchCall struct {
 func (s *sink) SendBatch(ctx context.Context, batch extension.Batch) []error {
 	secret, err := s.secret.Value()
 	b := &batchCall{sink: s, secret: secret, memory: batch.Memory, results: slices.Repeat([]error{extension.Wait{}}, len(batch.Envelopes))}
+	if wait := s.awaitButtons(batch); wait != nil {
+		b.results[0] = wait
+		return b.results
+	}
 	forChannel, forThreads := b.nextTasks(batch)
 	if err != nil {
 		b.fail(slices.Concat(forChannel, forThreads), &sinks.Error{Class: sinks.FixSetup, Err: err})
@@ -54,7 +59,7 @@ func (b *batchCall) nextTasks(batch extension.Batch) (forChannel, forThreads []t
 			continue
 		}
 		t := b.plan(envelope, loadNote(b.memory, key))
-		t.index = i
+		t.index, t.controls = i, b.controlsOf(b.memory, envelope.Alert)
 		if t.visibility == inThreadUnlessBusy && b.limiter.Check(b.repliesQuota(t)) != nil {
 			t.visibility = silent
 		}
@@ -104,6 +109,8 @@ func (b *batchCall) postToChannel(ctx context.Context, next pace.Post, tasks []t
 	for _, t := range tasks {
 		if next.Digest == nil {
 			t.note = noteAfter(t, p, posted)
+		} else if t.Alert.Action.Raises() {
+			t.note.InDigest = true
 		}
 		b.markPosted(t, p)
 	}
@@ -119,6 +126,8 @@ func (s *sink) compose(next pace.Post, tasks []task, channel string, warnings ..
 		p.content = s.render(next.Messages[0])
 		if first.note.hasThread() && first.note.Thread.Channel == channel {
 			p.thread, p.broadcast = first.note.Thread, true
+		} else if first.Alert.Action.Raises() && len(first.controls) > 0 {
+			p.controls = &first.controls
 		}
 	}
 	var mentions []string
@@ -138,20 +147,24 @@ func (b *batchCall) postToThread(ctx context.Context, t task) {
 	next := b.pacer.Single(t.Envelope)
 	p := post{channel: t.note.Thread.Channel, namespace: t.Event.Data.Namespace(), thread: t.note.Thread, replaces: t.visibility == silent}
 	p.isFallback = p.channel != t.channel
-	if !p.replaces {
+	// In line behind other channels' updates, one would delay its own channel's next failure.
+	switch wait := b.limiter.Check(updatesPerToken.For(b.secret)); {
+	case !p.replaces:
 		p.content = b.renderReply(next.Messages[0])
-	} else if wait := b.limiter.Check(updatesPerToken.For(b.secret)); wait == nil {
-		p.content = renderDefault(next.Messages[0])
-	} else { // in line behind other channels' updates, it would delay its own channel's next failure
+	case wait != nil:
 		b.results[t.index] = wait
 		return
+	case t.replaces():
+		p.content = renderDefault(next.Messages[0])
+	}
+	if p.replaces && t.note.Controls != t.controls.digest() {
+		p.controls = &t.controls
 	}
 	posted, err := b.post(ctx, b.secret, p)
 	switch code := codeOf(err); {
-	case err == nil && p.replaces && p.isFallback:
-		b.finish(t, extension.SentTo(p.channel))
 	case err == nil && p.replaces:
-		b.finish(t, nil)
+		t.note.Controls = t.controls.digest()
+		b.finish(t, p.result())
 	case err == nil:
 		t.note = noteAfter(t, p, posted)
 		b.markPosted(t, p)
@@ -170,7 +183,7 @@ func noteAfter(t task, p post, posted thread) note {
 	case posted == thread{}:
 		return t.note
 	case action.Raises():
-		return note{Channel: t.channel, Thread: posted}
+		return note{Channel: t.channel, Thread: posted, Controls: cmp.Or(p.controls, &controls{}).digest()}
 	case action == alert.Comment:
 		return note{Channel: t.note.Channel, Thread: posted}
 	case p.isReply(): // its first message is gone
@@ -181,19 +194,16 @@ func noteAfter(t task, p post, posted thread) note {
 
 // markPosted takes a task whose message is out. One that has yet to update its first message stays in the queue for that.
 func (b *batchCall) markPosted(t task, p post) {
-	switch {
-	case t.updates():
-		t.note.PostedID = t.Alert.ID
-		t.saveNote(b.memory)
-	case p.isFallback:
-		b.finish(t, extension.SentTo(p.channel))
-	default:
-		b.finish(t, nil)
+	if !t.updates() {
+		b.finish(t, p.result())
+		return
 	}
+	t.note.PostedID = t.Alert.ID
+	t.saveNote(b.memory)
 }
 
 func (b *batchCall) finish(t task, result error) {
-	if t.Alert.Action.Ends() {
+	if t.note.PostedID = ""; t.Alert.Action.Ends() {
 		t.note = note{}
 	}
 	t.saveNote(b.memory)

@@ -57,7 +57,7 @@ func (c *content) footer(markdown string) {
 	c.add(slackgo.NewContextBlock("", markdownText(markdown)), "")
 }
 
-// links are no buttons, beside which Slack shows a warning unless the app answers each click.
+// links are no buttons, beside which Slack shows a warning unless the app has a connection that answers each click.
 func (c *content) links(links []message.Link) {
 	var elements []slackgo.MixedElement
 	for _, link := range links {

@@ -16,6 +16,7 @@ const (
 	maxDigestBlocks = 45
 	maxDigestLinks  = 8000
 	maxDigestName   = 160
+	maxReportLine   = 300
 	// An entry's further links are left out, so that long addresses cannot make a digest for each Job.
 	maxEntryLinks = 600
 )
@@ -28,17 +29,28 @@ func digestFits(d message.Digest) bool {
 
 func renderDigest(p pace.Post) content {
 	c, _ := digestContent(*p.Digest)
-	c.footer("jobherald · " + localTime(p.Messages[0].Alert.At))
+	if !p.Digest.IsReport {
+		c.footer("jobherald · " + localTime(p.Messages[0].Alert.At))
+	}
 	c.text = c.plain
 	return c
 }
 
 func digestContent(d message.Digest) (c content, linksLength int) {
+	if d.IsOneLine() {
+		c.section(escape(d.Title))
+		return c, 0
+	}
 	c.header(escape(d.Title))
+	c.section(escape(d.Summary))
+	separator, maxName := ", ", maxDigestName
+	if d.IsReport {
+		separator, maxName = "\n", maxReportLine
+	}
 	for _, group := range d.Groups {
 		var names []string
 		for _, entry := range group.Entries {
-			names = append(names, cut(escape(entry.Name), maxDigestName))
+			names = append(names, cut(escape(entry.Name), maxName))
 		}
 		heading, hint := cut(escape(group.Heading), 2*maxField), ""
 		if group.Hint != "" {
@@ -46,17 +58,17 @@ func digestContent(d message.Digest) (c content, linksLength int) {
 		}
 		hasLinks := slices.ContainsFunc(group.Entries, func(entry message.Entry) bool { return len(entry.Links) > 0 })
 		if !hasLinks {
-			c.section(heading + "\n" + strings.Join(names, ", ") + "\n" + hint)
+			c.section(heading + "\n" + strings.Join(names, separator) + "\n" + hint)
 			continue
 		}
 		var linked []string
 		for _, entry := range group.Entries {
 			links := entryLinks(entry)
-			linked = append(linked, cut(escapeMarkdown(entry.Name), maxDigestName)+links)
+			linked = append(linked, cut(escapeMarkdown(entry.Name), maxName)+links)
 			linksLength += clip.UTF16.Len(links)
 		}
 		c.section(heading)
-		c.markdownLines(linked, strings.Join(names, ", "))
+		c.markdownLines(linked, strings.Join(names, separator))
 		c.section(hint)
 	}
 	c.links(d.Links)

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/jobherald/jobherald/test/sinksim"
+	"github.com/jobherald/jobherald/watcher/event"
 )
 
 func TestAnAcknowledgementShowsInTheThreadOrElseInTheChannel(t *testing.T) {
@@ -55,4 +56,32 @@ func TestAnEndByHandIsNoRecovery(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestASuccessThatADigestNamedAsStuckGetsItsAllClear(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		before []event.Type
+		want   string
+	}{
+		"without a thread":             {nil, "ns/h succeeded"},
+		"with the thread of a warning": {[]event.Type{event.JobOverdue}, "overdue=succeeded ns/h >!succeeded"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			simulate(t, setup{}, func(w *world) {
+				for _, eventType := range c.before {
+					w.Tell(sinksim.About("ns/h", eventType))
+				}
+				w.Settle()
+				w.Stop()
+				for name := range strings.FieldsSeq("a b c d e f g h") {
+					w.Tell(sinksim.About("ns/"+name, event.JobStuck))
+				}
+				w.Lead(w.Saved())
+				w.Settle()
+				w.Tell(sinksim.About("ns/h", succeeded))
+				w.want(c.want)
+			})
+		})
+	}
 }

@@ -24,12 +24,18 @@ type task struct {
 	extension.Envelope
 	recipients
 	note       note
+	controls   controls // as the first message is to have them
 	visibility visibility
 	whySilent  string // it is so, or may become so
 }
 
-// updates reports whether the thread's first message is to be replaced.
-func (t task) updates() bool { return t.Alert.Action == alert.Resolve && t.note.hasThread() }
+// replaces reports whether the thread's first message is to be replaced as a whole.
+func (t task) replaces() bool { return t.Alert.Action == alert.Resolve && t.note.hasThread() }
+
+// updates reports whether it, or its controls, are to be.
+func (t task) updates() bool {
+	return t.replaces() || t.note.hasThread() && t.Alert.OpenID != "" && t.note.Controls != t.controls.digest()
+}
 
 // plan takes the note that is kept under the alert's key.
 func (s *sink) plan(envelope extension.Envelope, kept note) task {
@@ -42,7 +48,7 @@ func (s *sink) plan(envelope extension.Envelope, kept note) task {
 		t.note = note{}
 	}
 	isListedRecovery := action == alert.Inform && isRecovery(&t.Event)
-	isFollowUp := action == alert.Resolve || action == alert.Acknowledge || isListedRecovery && t.note.hasThread()
+	isFollowUp := action == alert.Resolve || action == alert.Acknowledge || action == alert.Suppress || isListedRecovery && t.note.hasThread()
 	if isFollowUp { // it goes where the trouble went, and mentions nobody
 		t.recipients = recipients{channel: s.channelOfAlert(envelope, t.note)}
 	}
@@ -68,13 +74,15 @@ func visibilityOf(t task) (v visibility, whySilent string) {
 	switch {
 	case n.Action == alert.Expire:
 		return silent, "an alert that expires is not posted"
+	case n.Action == alert.Suppress:
+		return silent, "it only changes what the first message shows"
 	case t.note.PostedID != "" && t.note.PostedID == n.ID:
 		return silent, "it has been posted"
-	case t.updates() && n.At.Before(t.Hints.MuteUntil):
+	case t.replaces() && n.At.Before(t.Hints.MuteUntil):
 		return silent, "under jobherald/mute-until, an end only updates the first message"
 	case n.Action == alert.Acknowledge && t.note.hasThread():
 		return inThread, ""
-	case isMajor, startsThread, n.Action == alert.Acknowledge, n.Action == alert.Resolve && !t.note.hasThread():
+	case isMajor, startsThread, n.Action == alert.Acknowledge, n.Action == alert.Resolve && (!t.note.hasThread() || t.note.InDigest):
 		return inChannel, ""
 	case !t.note.hasThread():
 		return silent, "it only follows up an earlier message, which has no thread to reply in"

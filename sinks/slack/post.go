@@ -13,6 +13,7 @@ import (
 	slackgo "github.com/slack-go/slack"
 
 	"github.com/jobherald/jobherald/sinks"
+	"github.com/jobherald/jobherald/sinks/internal/extension"
 	"github.com/jobherald/jobherald/sinks/internal/httpsend"
 )
 
@@ -24,6 +25,8 @@ type post struct {
 	thread    thread
 	broadcast bool
 	replaces  bool
+	// controls is nil to leave a message's as they are. An update without content changes only them.
+	controls *controls
 
 	// namespace is that of the Job. It and the other two decide whose turn the request takes.
 	namespace                string
@@ -31,6 +34,14 @@ type post struct {
 }
 
 func (p post) isReply() bool { return p.thread != thread{} && !p.replaces }
+
+// result is that of the notifications in a post that has gone out.
+func (p post) result() error {
+	if p.isFallback {
+		return extension.SentTo(p.channel)
+	}
+	return nil
+}
 
 // post returns the new message, unless that is in a thread or went by an incoming webhook.
 func (s *sink) post(ctx context.Context, secret string, p post) (thread, error) {
@@ -44,9 +55,9 @@ func (s *sink) post(ctx context.Context, secret string, p post) (thread, error) 
 
 func (s *sink) postBlocksOrText(ctx context.Context, secret string, p post) (thread, error) {
 	posted, err := s.request(ctx, secret, p)
-	if isAboutBlocks(codeOf(err)) {
+	if isAboutBlocks(codeOf(err)) && p.text != "" {
 		s.log.Warn("Slack rejected a message's blocks; sending it as plain text", "err", err)
-		p.content = p.withoutBlocks()
+		p.content, p.controls = p.withoutBlocks(), nil
 		posted, err = s.request(ctx, secret, p)
 	}
 	return posted, err
@@ -85,12 +96,16 @@ func (s *sink) callAPI(ctx context.Context, token string, p post) (thread, error
 
 func (p post) options() []slackgo.MsgOption {
 	options := []slackgo.MsgOption{
-		slackgo.MsgOptionText(p.text, false),
-		slackgo.MsgOptionBlocks(p.blocks...),
 		slackgo.MsgOptionDisableMarkdown(),
 		slackgo.MsgOptionParse(false),
 		slackgo.MsgOptionDisableLinkUnfurl(),
 		slackgo.MsgOptionDisableMediaUnfurl(),
+	}
+	if p.text != "" {
+		options = append(options, slackgo.MsgOptionText(p.text, false), slackgo.MsgOptionBlocks(p.blocks...))
+	}
+	if p.controls != nil {
+		options = append(options, p.controls.option())
 	}
 	switch {
 	case p.replaces:

@@ -37,6 +37,9 @@ func (s *sink) Send(ctx context.Context, delivery sinks.Delivery) error {
 	if len(others) > 0 {
 		return fmt.Errorf("%w. It also refused %s", first, strings.Join(others, ", "))
 	}
+	if first == nil && s.buttons != nil && t.Event.Type == event.CheckTest {
+		return s.buttons.Check(ctx)
+	}
 	return first
 }
 

@@ -15,12 +15,12 @@ type recipients struct {
 	channel  string   // empty for an incoming webhook
 	mentions []string // as Slack spells them
 	warnings []string // on annotations that were not honoured
+	honours  []string // the annotations that were
 }
 
-// teamOf returns the first entry that covers the event's namespace.
-func (s *sink) teamOf(e *event.Event) (t team, found bool) {
-	namespace := e.Data.Namespace()
-	i := slices.IndexFunc(s.teams, func(t team) bool { return namespace != "" && t.Namespaces.Match(namespace) })
+// teamOf returns the first entry that the envelope is for.
+func (s *sink) teamOf(envelope *extension.Envelope) (t team, found bool) {
+	i := slices.IndexFunc(s.teams, func(t team) bool { return envelope.IsFor(t.Namespaces) })
 	if i < 0 {
 		return t, false
 	}
@@ -29,7 +29,7 @@ func (s *sink) teamOf(e *event.Event) (t team, found bool) {
 
 // recipientsOf honours a Job's annotations only within its namespace's entry.
 func (s *sink) recipientsOf(envelope extension.Envelope) recipients {
-	t, found := s.teamOf(&envelope.Event)
+	t, found := s.teamOf(&envelope)
 	if !found {
 		return recipients{channel: s.channel}
 	}
@@ -41,12 +41,12 @@ func (s *sink) recipientsOf(envelope extension.Envelope) recipients {
 		}
 	}
 	requested := normalizeChannel(strings.TrimSpace(envelope.Hints.SlackChannel))
-	if requested != "" && requested != to.channel {
-		if isChannel(requested) && t.AllowChannels.Match(requested) {
-			to.channel = requested
-		} else {
-			to.warnings = append(to.warnings, "jobherald/slack-channel names a channel that is not allowed for "+namespace+".")
-		}
+	switch {
+	case requested == "":
+	case requested == to.channel, isChannel(requested) && t.AllowChannels.Match(requested):
+		to.channel, to.honours = requested, append(to.honours, event.AnnotationSlackChannel)
+	default:
+		to.warnings = append(to.warnings, event.AnnotationSlackChannel+" names a channel that is not allowed for "+namespace+".")
 	}
 	refused := false
 	for id := range strings.FieldsFuncSeq(envelope.Hints.SlackMention, func(r rune) bool { return r == ',' || unicode.IsSpace(r) }) {
@@ -57,7 +57,9 @@ func (s *sink) recipientsOf(envelope extension.Envelope) recipients {
 		}
 	}
 	if refused {
-		to.warnings = append(to.warnings, "jobherald/slack-mention has a value that is not an ID allowed for "+namespace+".")
+		to.warnings = append(to.warnings, event.AnnotationSlackMention+" has a value that is not an ID allowed for "+namespace+".")
+	} else if envelope.Hints.SlackMention != "" {
+		to.honours = append(to.honours, event.AnnotationSlackMention)
 	}
 	return to
 }

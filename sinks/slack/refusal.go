@@ -31,7 +31,7 @@ func codeOf(err error) string {
 }
 
 func isAboutBlocks(code string) bool {
-	return slices.Contains([]string{"invalid_blocks", "invalid_blocks_format", "msg_blocks_too_long", "msg_too_long", "invalid_payload"}, code)
+	return slices.Contains([]string{"invalid_blocks", "invalid_blocks_format", "invalid_attachments", "msg_blocks_too_long", "msg_too_long", "invalid_payload"}, code)
 }
 
 func isAboutChannel(code string) bool {

@@ -18,6 +18,8 @@ import (
 
 var update = flag.Bool("update", false, "write the sample messages into docs/reference/sinks/slack.md")
 
+var dates = regexp.MustCompile(`<!date[^|]*\|([^>]*)>`)
+
 func invoices(eventType event.Type, summary string, failures int) event.Event {
 	due := time.Date(2026, time.December, 25, 1+failures, 0, 0, 0, time.UTC)
 	data := event.Data{
@@ -39,7 +41,6 @@ func invoices(eventType event.Type, summary string, failures int) event.Event {
 func TestSamplesInTheDocsAreWhatIsPosted(t *testing.T) {
 	t.Parallel()
 	var samples strings.Builder
-	dates := regexp.MustCompile(`<!date[^|]*\|([^>]*)>`)
 	show := func(caption string, m slackapi.Message) {
 		text := strings.ReplaceAll(dates.ReplaceAllString(m.Shown(), "$1"), "```", "")
 		fmt.Fprintf(&samples, "\n%s:\n\n```text\n%s\n```\n", caption, html.UnescapeString(text))

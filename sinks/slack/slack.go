@@ -16,6 +16,7 @@ import (
 	"github.com/jobherald/jobherald/sinks/internal/httpsend"
 	"github.com/jobherald/jobherald/sinks/internal/message"
 	"github.com/jobherald/jobherald/sinks/internal/pace"
+	"github.com/jobherald/jobherald/sinks/slack/internal/buttons"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
@@ -23,9 +24,10 @@ import (
 // By default it gets only the events that need a person.
 func Kind() sinks.Kind {
 	limiter := &pace.Limiter{} // Slack counts by token and by channel, whichever sink posts
+	apps := &buttons.Apps{}
 	return sinks.Kind{
 		Name:          "slack",
-		New:           func(setup sinks.Setup) sinks.Sink { return newSink(setup, limiter) },
+		New:           func(setup sinks.Setup) sinks.Sink { return newSink(setup, limiter, apps) },
 		DefaultEvents: alert.DefaultEvents(),
 	}
 }
@@ -33,6 +35,8 @@ func Kind() sinks.Kind {
 type settings struct {
 	Token          config.Secret         `yaml:"token,omitempty"`
 	TokenFile      string                `yaml:"tokenFile,omitempty"`
+	AppToken       config.Secret         `yaml:"appToken,omitempty"`
+	AppTokenFile   string                `yaml:"appTokenFile,omitempty"`
 	Channel        string                `yaml:"channel,omitempty"`
 	APIURL         string                `yaml:"apiURL,omitempty"`
 	WebhookURL     config.Secret         `yaml:"webhookURL,omitempty"`
@@ -55,9 +59,12 @@ type sink struct {
 	channel string
 	teams   []team
 	apiURL  string
+	// namespaces has those of each team.
+	namespaces []config.Patterns
+	buttons    *buttons.Buttons // nil without an app token
 }
 
-func newSink(setup sinks.Setup, limiter *pace.Limiter) *sink {
+func newSink(setup sinks.Setup, limiter *pace.Limiter, apps *buttons.Apps) *sink {
 	block := setup.Block
 	cfg := &settings{APIURL: "https://slack.com/api/", Timeout: httpsend.DefaultTimeout}
 	block.Decode(cfg)
@@ -75,9 +82,11 @@ func newSink(setup sinks.Setup, limiter *pace.Limiter) *sink {
 		s.channel = name
 	}
 	s.chooseSecret(block, cfg)
+	s.buttons = s.newButtons(block, cfg, apps)
 	for i := range s.teams {
 		s.teams[i].check(block, s.isBot || s.secret == nil)
 		s.teams[i].checkAlerting(block)
+		s.namespaces = append(s.namespaces, s.teams[i].Namespaces)
 	}
 	return s
 }
@@ -121,20 +130,24 @@ func (s *sink) Address(envelope extension.Envelope) (extension.Address, error) {
 	if isFollowUp := envelope.Alert.OpenID != "" && !envelope.Alert.Action.Raises(); isFollowUp {
 		return extension.Address{Pool: s.channelOfAlert(envelope, note{})}, nil
 	}
-	return extension.Address{Pool: s.recipientsOf(envelope).channel}, nil
+	to := s.recipientsOf(envelope)
+	return extension.Address{Pool: to.channel, Honours: to.honours}, nil
 }
 
-func (s *sink) Alerting() extension.Alerting { return extension.Alerting{Threads: s.isBot} }
+func (s *sink) Alerting() extension.Alerting {
+	return extension.Alerting{Threads: s.isBot, ShowsMarks: s.buttons != nil, Reports: true, Teams: s.namespaces}
+}
 
 // AdjustRules puts the team's settings over the sink's.
 func (s *sink) AdjustRules(rules alert.Rules, e *event.Event, hints event.Hints) alert.Rules {
-	t, _ := s.teamOf(e)
+	envelope := extension.EnvelopeOf(sinks.Delivery{Event: *e, Hints: hints})
+	t, _ := s.teamOf(&envelope)
 	if t.AfterFailures != nil {
 		rules.AfterFailures = *t.AfterFailures
 	}
 	if len(t.Events) > 0 {
 		rules.Events = t.Events
 	}
-	rules.Audience = s.recipientsOf(extension.EnvelopeOf(sinks.Delivery{Event: *e, Hints: hints})).channel
+	rules.Audience = s.recipientsOf(envelope).channel
 	return rules
 }

@@ -2,7 +2,6 @@ package slack
 
 import (
 	"fmt"
-	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -67,10 +66,8 @@ func (t *team) check(block *config.Block, isBot bool) {
 	for i, pattern := range t.AllowChannels {
 		t.AllowChannels[i] = normalizeChannel(pattern)
 	}
-	for _, pattern := range slices.Concat(t.Namespaces, t.AllowChannels) {
-		if _, err := path.Match(pattern, ""); err != nil {
-			problem(`has the malformed pattern %q`, pattern)
-		}
+	if pattern := slices.Concat(t.Namespaces, t.AllowChannels).Malformed(); pattern != "" {
+		problem(`has the malformed pattern %q`, pattern)
 	}
 	for _, id := range t.AllowMentions {
 		if id != "*" && !mentionID.MatchString(id) {

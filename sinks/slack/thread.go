@@ -24,8 +24,12 @@ type note struct {
 	// Channel is where the alert was routed, which after a fallback is not where Thread is.
 	Channel string `json:"channel,omitempty"`
 	Thread  thread `json:"thread,omitzero"`
-	// PostedID is that of an end that has been posted, and has yet to update the first message.
+	// PostedID is that of a notification that has been posted, and has yet to update the first message.
 	PostedID string `json:"told,omitempty"`
+	// Controls is the digest of those that the first message has.
+	Controls string `json:"controls,omitempty"`
+	// InDigest means that a digest has named later trouble, whose readers would not find an end that is only in the thread.
+	InDigest bool `json:"inDigest,omitempty"`
 }
 
 func (n note) hasThread() bool { return n.Thread != thread{} }

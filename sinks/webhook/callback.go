@@ -5,11 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"path"
 
 	"github.com/jobherald/jobherald/config"
 	"github.com/jobherald/jobherald/sinks"
 	"github.com/jobherald/jobherald/sinks/internal/extension"
+	"github.com/jobherald/jobherald/watcher/event"
 )
 
 const noCallback = "it sends only where a Job's jobherald/callback annotation points, and there is none"
@@ -44,10 +44,8 @@ func newCallbackSink(s *sink, block *config.Block, settings []callbackSetting) *
 		case len(setting.Namespaces) == 0:
 			block.Errorf("callbacks", `entry %d needs namespaces; ["*"] allows all`, i+1)
 		}
-		for _, pattern := range setting.Namespaces {
-			if _, err := path.Match(pattern, ""); err != nil {
-				block.Errorf("callbacks", `%q can match no namespace; write a name, or a pattern such as "ci-*"`, pattern)
-			}
+		if pattern := setting.Namespaces.Malformed(); pattern != "" {
+			block.Errorf("callbacks", `%q can match no namespace; write a name, or a pattern such as "ci-*"`, pattern)
 		}
 		c.rules = append(c.rules, callbackRule{setting.Namespaces, prefix})
 	}
@@ -66,6 +64,7 @@ func (c *callbackSink) Address(envelope extension.Envelope) (extension.Address, 
 			if rule.namespaces.Match(namespace) && rule.prefix.covers(target) {
 				return extension.Address{
 					Pool: rule.prefix.String() + " for " + namespace, Destination: callback, Lane: envelope.Event.Subject + " " + callback,
+					Honours: []string{event.AnnotationCallback},
 				}, nil
 			}
 		}

@@ -13,8 +13,14 @@ import (
 func About(subject string, eventType event.Type) event.Event {
 	namespace, name, _ := strings.Cut(subject, "/")
 	_, verb, _ := strings.Cut(eventType.Short(), ".")
+	outcome := event.OutcomeUnfinished
+	for ended := range (event.RunCounts{}).All {
+		if ended.Verdict() == eventType {
+			outcome = ended
+		}
+	}
 	return event.New(name+"_"+verb, eventType, time.Now(), event.Data{
-		Cluster: "prod", Summary: subject + " " + verb, Job: &event.Job{Namespace: namespace, Name: name, UID: "uid-" + name},
+		Cluster: "prod", Summary: subject + " " + verb, Job: &event.Job{Namespace: namespace, Name: name, UID: "uid-" + name, Outcome: outcome},
 		Series: &event.Series{Kind: event.SeriesJob, Name: name},
 	})
 }

@@ -11,7 +11,7 @@ import (
 
 // WithPage is a config file with these sinks, whose page is at externalURL. It needs the kind of [UnusedHistory].
 func WithPage(entries, externalURL string) string {
-	return fmt.Sprintf("{sinks: [%s, {name: unused, events: [job.deleted], history: {}}], api: {kubernetes: true, externalURL: %q}}", entries, externalURL)
+	return fmt.Sprintf("{cluster: prod, sinks: [%s, {name: unused, events: [job.deleted], history: {}}], api: {kubernetes: true, externalURL: %q}}", entries, externalURL)
 }
 
 // UnusedHistory is the history sink that an API demands, for a test that never reads it.

@@ -22,6 +22,7 @@ import (
 
 	"github.com/jobherald/jobherald/sinks"
 	"github.com/jobherald/jobherald/sinks/dispatch"
+	"github.com/jobherald/jobherald/test/internal/await"
 	"github.com/jobherald/jobherald/watcher/alertsim"
 	"github.com/jobherald/jobherald/watcher/event"
 )
@@ -47,6 +48,10 @@ type Sink struct {
 	ExternalURL string
 	// File, if set, is the whole config file in their place.
 	File string
+	// OtherKinds are those of the other sinks in File.
+	OtherKinds []sinks.Kind
+	// Actor, if set, saves what people ask in place of the watcher.
+	Actor event.Actor
 }
 
 // World is the leading replica's dispatcher.
@@ -61,18 +66,41 @@ type World struct {
 	path    string
 	stop    func()
 	metrics *prometheus.Registry
+	// isLive means that the clock is the real one.
+	isLive bool
 }
 
 // Run plays a scenario. The clock may be nil.
 func Run(t *testing.T, sink Sink, clock *Clock, scenario func(*World)) {
 	t.Helper()
-	synctest.Test(t, func(t *testing.T) {
-		w := &World{T: t, clock: cmp.Or(clock, &Clock{}), kind: sink.Kind, path: filepath.Join(t.TempDir(), "config.yaml")}
-		w.configure(sink)
-		w.Lead(nil)
-		defer w.Stop()
-		scenario(w)
-	})
+	synctest.Test(t, func(t *testing.T) { (&World{T: t, clock: cmp.Or(clock, &Clock{})}).play(sink, scenario) })
+}
+
+// RunLive is Run on the real clock, for a sink that keeps a connection open. Its scenario waits with [World.Until].
+func RunLive(t *testing.T, sink Sink, scenario func(*World)) {
+	t.Helper()
+	(&World{T: t, clock: &Clock{}, isLive: true}).play(sink, scenario)
+}
+
+func (w *World) play(sink Sink, scenario func(*World)) {
+	w.kind, w.path = sink.Kind, filepath.Join(w.TempDir(), "config.yaml")
+	w.configure(sink)
+	w.Lead(nil)
+	defer w.Stop()
+	scenario(w)
+}
+
+// idle returns once nothing moves any more, which only the simulated clock can tell.
+func (w *World) idle() {
+	if !w.isLive {
+		synctest.Wait()
+	}
+}
+
+// Until polls check until it returns nil.
+func (w *World) Until(what string, check func() error) {
+	w.Helper()
+	w.Must(await.Until(w.Context(), what, check))
 }
 
 // Context is the test's, with the server's clock following it.
@@ -92,7 +120,7 @@ func (w *World) Must(err error) {
 func (w *World) configure(sink Sink) {
 	w.sink = sink
 	entry := fmt.Sprintf("{name: it, %s: {%s}, %s}", w.kind.Name, sink.Block, sink.Entry)
-	file := "sinks: [" + entry + "]"
+	file := "{cluster: prod, sinks: [" + entry + "]}"
 	if sink.ExternalURL != "" {
 		file = WithPage(entry, sink.ExternalURL)
 	}
@@ -107,7 +135,7 @@ func (p rawPage) MarshalBinary() ([]byte, error) { return p, nil }
 func (w *World) Lead(pages [][]byte) {
 	w.Helper()
 	w.metrics = prometheus.NewRegistry()
-	_, dispatcher, err := dispatch.Load(w.path, dispatch.Options{Kinds: []sinks.Kind{w.kind, UnusedHistory()}, Metrics: w.metrics})
+	_, dispatcher, err := dispatch.Load(w.path, dispatch.Options{Kinds: append([]sinks.Kind{w.kind, UnusedHistory()}, w.sink.OtherKinds...), Metrics: w.metrics})
 	w.Must(err)
 	var saved []encoding.BinaryMarshaler
 	for _, page := range pages {
@@ -119,6 +147,10 @@ func (w *World) Lead(pages [][]byte) {
 	} else {
 		w.Watcher.Lead(dispatcher)
 	}
+	dispatcher.ActThrough(cmp.Or[event.Actor](w.sink.Actor, w.Watcher))
+	if w.isLive {
+		w.Cleanup(func() { _ = dispatcher.Close() })
+	}
 	var running sync.WaitGroup
 	term, cancel := context.WithCancel(w.Context())
 	running.Go(func() { dispatcher.Run(term) })
@@ -127,14 +159,14 @@ func (w *World) Lead(pages [][]byte) {
 
 // Stop ends the term. Events can still be told, and wait for the next.
 func (w *World) Stop() {
-	synctest.Wait() // a request that is cut short can leave an idle connection, which would stop the clock
+	w.idle() // a request that is cut short can leave an idle connection, which would stop the clock
 	w.Watcher.Stop()
 	w.stop()
 }
 
 // Saved returns the pages that a commit would save.
 func (w *World) Saved() (pages [][]byte) {
-	synctest.Wait()
+	w.idle()
 	for _, page := range w.Undelivered() {
 		data, err := page.MarshalBinary()
 		w.Must(err)
@@ -145,15 +177,14 @@ func (w *World) Saved() (pages [][]byte) {
 
 // FailOver hands the saved state to a new process.
 func (w *World) FailOver() {
-	pages := w.Saved()
 	w.Stop()
-	w.Lead(pages)
+	w.Lead(w.Saved())
 }
 
 // Reconfigure writes the config file and reloads it.
 func (w *World) Reconfigure(sink Sink) {
 	w.Helper()
-	synctest.Wait() // as in Stop
+	w.idle() // as in Stop
 	w.configure(sink)
 	_, err := w.Reload(w.Context())
 	w.Must(err)
@@ -161,7 +192,7 @@ func (w *World) Reconfigure(sink Sink) {
 
 // Status is what `jobherald status` would say of the sink.
 func (w *World) Status() dispatch.Status {
-	synctest.Wait()
+	w.idle()
 	statuses, err := dispatch.Inspect(w.Undelivered())
 	w.Must(err)
 	return statuses[0]
@@ -175,6 +206,9 @@ func (w *World) Tell(e event.Event, hints ...event.Hints) {
 // Settle waits until every event has been dealt with. It ends the test if that takes ten minutes, or makes a dead letter.
 func (w *World) Settle() {
 	w.Helper()
+	if w.isLive {
+		w.Until("an empty queue", func() error { return await.That(w.gauge(pending) == 0, "the sink has %+v", w.Status()) })
+	}
 	for began := time.Now(); w.gauge(pending) > 0 && time.Since(began) < 10*time.Minute; {
 		time.Sleep(max(time.Second, time.Since(began)/2))
 	}
@@ -188,7 +222,7 @@ const pending, deadLetters = "jobherald_queue_depth", "jobherald_dead_letters"
 // gauge reads one of the sink's, which unlike Status does not decode the whole saved state.
 func (w *World) gauge(name string) float64 {
 	w.Helper()
-	synctest.Wait()
+	w.idle()
 	families, err := w.metrics.Gather()
 	w.Must(err)
 	for _, family := range families {

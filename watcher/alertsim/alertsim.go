@@ -4,6 +4,7 @@ package alertsim
 
 import (
 	"cmp"
+	"context"
 	"maps"
 	"slices"
 	"strings"
@@ -193,6 +194,21 @@ func (w *Watcher) act(verb event.Verb, target, by, comment string) {
 		action := status.Action{Verb: verb, Namespace: namespace, Series: series, Revision: revision, By: by, At: time.Now().UTC(), Comment: comment}
 		w.marks.Actions = append(slices.Clip(w.marks.Actions), action)
 	})
+}
+
+// Save implements [event.Actor].
+func (w *Watcher) Save(_ context.Context, asked event.Action) error {
+	key, now := asked.Series, time.Now().UTC()
+	w.mark(func() {
+		if asked.Verb == event.VerbSilence {
+			match := config.SilenceMatch{Namespaces: config.Patterns{key.Namespace}, Series: config.Patterns{key.Name}, Kind: key.Kind}
+			w.marks.Silences = append(slices.Clip(w.marks.Silences), config.Silence{Match: match, ID: now.String(), By: asked.By, CreatedAt: now, EndsAt: now.Add(asked.For)})
+			return
+		}
+		action := status.Action{Verb: asked.Verb, Namespace: key.Namespace, Series: key.Name, Kind: key.Kind, Revision: asked.Revision, By: asked.By, At: now}
+		w.marks.Actions = append(slices.Clip(w.marks.Actions), action)
+	})
+	return nil
 }
 
 func (w *Watcher) mark(change func()) {

@@ -9,11 +9,16 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/jobherald/jobherald/config"
+	"github.com/jobherald/jobherald/watcher/event"
 	"github.com/jobherald/jobherald/watcher/internal/annotations"
 	"github.com/jobherald/jobherald/watcher/internal/workload"
 )
+
+// Unhonoured lists the routing annotations of a Job that no sink follows. It is nil if the sinks are not known.
+type Unhonoured func(*event.Job, event.Hints) []string
 
 // annotated is one of the places in an object where jobherald looks for its annotations.
 type annotated struct {
@@ -23,8 +28,8 @@ type annotated struct {
 }
 
 // checkJobAnnotations finds those that have no effect. A CronJob answers for its runs, once they have finished.
-func checkJobAnnotations(job *batchv1.Job) []Finding {
-	found := invalidAnnotations(job, "job", &job.Spec.Template.Spec, annotated{job.Annotations, "%s"}, annotated{job.Spec.Template.Annotations, ""})
+func (u Unhonoured) checkJobAnnotations(job *batchv1.Job) []Finding {
+	found := u.invalidAnnotations(job, "job", job.Labels, &job.Spec.Template.Spec, annotated{job.Annotations, "%s"}, annotated{job.Spec.Template.Annotations, ""})
 	if len(found) > 0 && isRun(job) && workload.FromJob(job, nil).Ending != nil {
 		return nil
 	}
@@ -32,22 +37,23 @@ func checkJobAnnotations(job *batchv1.Job) []Finding {
 }
 
 // checkCronJobAnnotations finds those that have no effect, on the CronJob or on the runs that it will make.
-func checkCronJobAnnotations(cronJob *batchv1.CronJob) []Finding {
+func (u Unhonoured) checkCronJobAnnotations(cronJob *batchv1.CronJob) []Finding {
 	template := &cronJob.Spec.JobTemplate
-	return invalidAnnotations(cronJob, "cronjob", &template.Spec.Template.Spec,
+	labelsOfRuns := labels.Merge(cronJob.Labels, template.Labels)
+	return u.invalidAnnotations(cronJob, "cronjob", labelsOfRuns, &template.Spec.Template.Spec,
 		annotated{cronJob.Annotations, "%s"},
 		annotated{template.Annotations, `{"spec":{"jobTemplate":%s}}`},
 		annotated{template.Spec.Template.Annotations, `{"spec":{"jobTemplate":{"spec":{"template":%s}}}}`})
 }
 
-func invalidAnnotations(object metav1.Object, resource string, pod *corev1.PodSpec, places ...annotated) (found []Finding) {
+func (u Unhonoured) invalidAnnotations(object metav1.Object, resource string, jobLabels map[string]string, pod *corev1.PodSpec, places ...annotated) (found []Finding) {
 	if object.GetDeletionTimestamp() != nil {
 		return nil
 	}
 	for _, place := range places {
 		for _, key := range slices.Sorted(maps.Keys(place.annotations)) {
-			for _, bad := range checkAnnotation(key, place.annotations[key], pod) {
-				finding := about(object, resource, InvalidAnnotation, fmt.Sprintf("%q: %s", bad.Value, bad.Problem))
+			for _, problem := range u.checkAnnotation(key, place.annotations[key], &event.Job{Namespace: object.GetNamespace(), Labels: jobLabels}, pod) {
+				finding := about(object, resource, InvalidAnnotation, problem)
 				finding.Reason = key
 				if place.patch == "" {
 					finding.Hint = "It is on the Job's Pod template, which cannot be changed. Correct it in the manifest."
@@ -62,7 +68,7 @@ func invalidAnnotations(object metav1.Object, resource string, pod *corev1.PodSp
 	return found
 }
 
-func checkAnnotation(key, value string, pod *corev1.PodSpec) []annotations.Invalid {
+func (u Unhonoured) checkAnnotation(key, value string, job *event.Job, pod *corev1.PodSpec) (problems []string) {
 	if !strings.HasPrefix(key, annotations.Prefix) {
 		return nil
 	}
@@ -71,5 +77,11 @@ func checkAnnotation(key, value string, pod *corev1.PodSpec) []annotations.Inval
 		containers = append(containers, pod.Containers[i].Name)
 	}
 	alone := annotations.Merge(annotations.Read(map[string]string{key: value}), nil)
-	return alone.Check(containers, &config.Watch{ProgressFromLogs: true}) // an audit does not know the daemon's config
+	for _, bad := range alone.Check(containers, &config.Watch{ProgressFromLogs: true}) { // an audit may not know the daemon's config
+		problems = append(problems, fmt.Sprintf("%q: %s", bad.Value, bad.Problem))
+	}
+	if u != nil && len(u(job, alone.Hints())) > 0 { // the value is left out, since a callback's may hold a secret
+		problems = append(problems, event.WhyUnhonoured(key))
+	}
+	return problems
 }

@@ -21,7 +21,7 @@ import (
 
 // Run yields the findings of these kinds, a namespace at a time, and ends at an error. It only reads.
 // It needs the right to list Jobs. What else it may not list, it warns of and does without.
-func Run(ctx context.Context, opts watcher.Options, kinds []string) Findings {
+func Run(ctx context.Context, opts watcher.Options, kinds []string, unhonoured Unhonoured) Findings {
 	return func(yield func(Finding, error) bool) {
 		env, err := tracker.Connect(opts)
 		if err != nil {
@@ -30,7 +30,7 @@ func Run(ctx context.Context, opts watcher.Options, kinds []string) Findings {
 		}
 		selector, _ := labels.Parse(env.Config.Watch.Selector) // NewEnv has checked it
 		for _, namespace := range env.Scope.Watches() {
-			a := &auditor{Env: env, namespace: namespace, selector: selector, kinds: kinds}
+			a := &auditor{Env: env, namespace: namespace, selector: selector, kinds: kinds, unhonoured: unhonoured}
 			streams, err := a.prepare(ctx)
 			if err != nil {
 				yield(Finding{}, err)
@@ -63,10 +63,11 @@ func Unwatched(ctx context.Context, opts watcher.Options, watched []config.Workl
 // auditor looks at one namespace, or at all.
 type auditor struct {
 	*tracker.Env
-	namespace string
-	selector  labels.Selector
-	kinds     []string
-	refused   []kube.Permission
+	namespace  string
+	selector   labels.Selector
+	kinds      []string
+	unhonoured Unhonoured
+	refused    []kube.Permission
 }
 
 func (a *auditor) wants(kinds ...string) bool {
@@ -102,13 +103,13 @@ func (a *auditor) prepare(ctx context.Context) (streams []Findings, err error) {
 		})
 		streams = append(streams, checkEach(auditList(ctx, a, cronJobs, kube.ListCronJobs),
 			func(cronJob *batchv1.CronJob) []Finding {
-				return slices.Concat(checkStaleness(cronJob, time.Now()), checkCronJob(cronJob), checkCronJobAnnotations(cronJob))
+				return slices.Concat(checkStaleness(cronJob, time.Now()), checkCronJob(cronJob), a.unhonoured.checkCronJobAnnotations(cronJob))
 			}))
 	}
 	if a.wants(NoCleanup, NoDeadline, UnboundedBackoff, InvalidAnnotation) {
 		streams = append(streams, checkEach(auditList(ctx, a, a.Cluster.Jobs(a.namespace).Labelled(selector), kube.ListJobs),
 			func(job *batchv1.Job) []Finding {
-				return append(checkJob(job, summary.podsOf(job), time.Now()), checkJobAnnotations(job)...) // a deletion comes before what it also ends
+				return append(checkJob(job, summary.podsOf(job), time.Now()), a.unhonoured.checkJobAnnotations(job)...) // a deletion comes before what it also ends
 			}))
 	}
 	if summary.hasOrphans && a.wants(OrphanedPod) {

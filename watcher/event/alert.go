@@ -122,6 +122,8 @@ const (
 	AlertAcknowledged Type = typePrefix + "alert.acknowledged"
 	// AlertStorm stands for all the alerts of a namespace that a pager could not keep up with.
 	AlertStorm Type = typePrefix + "alert.storm"
+	// AlertReport goes with a scheduled report.
+	AlertReport Type = typePrefix + "alert.report"
 )
 
 // The reasons of AlertEnded.
@@ -168,7 +170,7 @@ func (e *Event) IsSuspect() bool { return e.Type == JobSucceeded && e.Data.Sever
 func AboutAlert(id string, eventType Type, at time.Time, cluster string, key SeriesKey, trouble *Event, summary string) Event {
 	data := Data{Cluster: cluster, Summary: summary, Series: &Series{Namespace: key.Namespace, Kind: key.Kind, Name: key.Name}}
 	if trouble != nil {
-		data.Job, data.CronJob = trouble.Data.Job, trouble.Data.CronJob
+		data.Job, data.CronJob, data.Runbook = trouble.Data.Job, trouble.Data.CronJob, trouble.Data.Runbook
 		data.Series.ConsecutiveFailures, data.Series.LastSuccessAt = trouble.Data.Series.ConsecutiveFailures, trouble.Data.Series.LastSuccessAt
 	}
 	e := New(id, eventType, at, data)

@@ -72,6 +72,8 @@ type Data struct {
 	Anomaly Anomaly `json:"anomaly,omitempty"`
 	// Result is what the work wrote to its termination log, as written. It is set in JobSucceeded, for a Job with jobherald/result.
 	Result string `json:"result,omitempty"`
+	// Runbook is the URL in the annotation jobherald/runbook.
+	Runbook string `json:"runbook,omitempty"`
 }
 
 // Job describes the Job, or the workload of another kind, as it was when the event happened.
@@ -186,6 +188,11 @@ const (
 	OutcomeAborted    Outcome = "aborted"
 	OutcomeUnknown    Outcome = "unknown"
 )
+
+// Verdict is the type of event that tells of a run's end with this outcome.
+func (o Outcome) Verdict() Type { return verdicts[o] }
+
+var verdicts = map[Outcome]Type{OutcomeSucceeded: JobSucceeded, OutcomeFailed: JobFailed, OutcomeAborted: JobAborted, OutcomeUnknown: JobLost}
 
 // Evidence names the source of a verdict.
 type Evidence string

@@ -2,6 +2,7 @@ package event
 
 import (
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -14,6 +15,13 @@ type SeriesKey struct {
 
 // String is "namespace/kind/name".
 func (k SeriesKey) String() string { return k.Namespace + "/" + string(k.Kind) + "/" + k.Name }
+
+// ParseSeriesKey reverses String. Of a namespace's name it makes a key with only that.
+func ParseSeriesKey(text string) SeriesKey {
+	namespace, rest, _ := strings.Cut(text, "/")
+	kind, name, _ := strings.Cut(rest, "/")
+	return SeriesKey{namespace, SeriesKind(kind), name}
+}
 
 // SeriesKey is the zero key in CheckTest.
 func (d Data) SeriesKey() SeriesKey {
@@ -92,11 +100,40 @@ type Run struct {
 	FinishedAt time.Time `json:"finishedAt,omitzero"`
 }
 
+// RunCounts counts the runs that have ended, by outcome.
+type RunCounts struct {
+	Succeeded int `json:"succeeded,omitempty"`
+	Failed    int `json:"failed,omitempty"`
+	Aborted   int `json:"aborted,omitempty"`
+	Unknown   int `json:"unknown,omitempty"`
+}
+
+// With counts one more run.
+func (c RunCounts) With(outcome Outcome) RunCounts {
+	switch outcome {
+	case OutcomeSucceeded:
+		c.Succeeded++
+	case OutcomeFailed:
+		c.Failed++
+	case OutcomeAborted:
+		c.Aborted++
+	case OutcomeUnknown:
+		c.Unknown++
+	}
+	return c
+}
+
+// All yields every outcome that a run can end with, and its count.
+func (c RunCounts) All(yield func(Outcome, int) bool) {
+	_ = yield(OutcomeSucceeded, c.Succeeded) && yield(OutcomeFailed, c.Failed) && yield(OutcomeAborted, c.Aborted) && yield(OutcomeUnknown, c.Unknown)
+}
+
 // UnfinishedRun is a run that the watcher follows, for a reader that has missed its events.
 type UnfinishedRun struct {
 	// Data has the Job, its series, and its CronJob if it has one.
 	Data
-	IsStuck bool
+	// IsQueued means that it is suspended, or has yet to start.
+	IsStuck, IsQueued bool
 }
 
 // State is one word for how a series stands.

@@ -59,6 +59,14 @@ func (t Type) IsVerdict() bool {
 	return t == JobSucceeded || t == JobFailed || t == JobAborted || t == JobLost
 }
 
+// State is the one that a series has while an event of this type is its trouble.
+func (t Type) State() State { return states[t] }
+
+var states = map[Type]State{
+	JobFailed: StateFailing, JobLost: StateFailing, JobStuck: StateStuck, CronJobStale: StateStale, JobAborted: StateStale,
+	CronJobMissed: StateMissed, JobOverdue: StateOverdue, JobSucceeded: StateSuspect, JobRetrying: StateRetrying,
+}
+
 // CanFlap reports whether t is trouble that counts towards flapping.
 func (t Type) CanFlap() bool { return t == JobFailed || t == CronJobMissed }
 

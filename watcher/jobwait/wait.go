@@ -48,6 +48,8 @@ type JobState struct {
 	Namespace, Name, UID string
 	// IsExpected marks a Job that is still to be created. It has no UID, and no Name if a selector chooses.
 	IsExpected bool
+	// IsGone marks a Job that is not there, and that the caller has asked a history for.
+	IsGone bool
 	// StartedAt is when the Job last started. It is zero until then, and while its deletion is waited for.
 	StartedAt time.Time
 	// Replaced marks a Job that is being deleted to make way for another.

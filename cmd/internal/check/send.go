@@ -23,7 +23,7 @@ func SendTest(ctx context.Context, cfg *config.Config, dispatcher *dispatch.Disp
 	if err != nil {
 		return err
 	}
-	for _, to := range dispatcher.Explain(event.Notice{Event: test}) {
+	for i, to := range dispatcher.Explain(event.Notice{Event: test}) {
 		outcome := "ok"
 		failure := failures[to.Sink]
 		switch {
@@ -34,10 +34,17 @@ func SendTest(ctx context.Context, cfg *config.Config, dispatcher *dispatch.Disp
 		case to.Where != "":
 			outcome += ", to " + to.Where
 		}
+		if failure == nil && cfg.Sinks[i].Report != nil {
+			outcome += "; with a sample report, and the next real one is due " + nextReport(cfg.Sinks[i].Report)
+		}
 		fmt.Fprintf(os.Stderr, "sink %s: %s\n", to.Sink, termui.Printable(outcome))
 	}
 	if len(failures) > 0 {
 		return fmt.Errorf("%d of %s did not take the test event", len(failures), termui.Plural(len(cfg.Sinks), "sink"))
 	}
 	return nil
+}
+
+func nextReport(report *config.Report) string {
+	return report.Next(time.Now()).In(report.Location()).Format("Mon 2 Jan 2006 15:04 MST")
 }

@@ -1,6 +1,6 @@
-// Package historyreport fetches and prints the runs of the history command.
+// Package historyreport fetches and prints the runs of the history command, and finds those that are gone for wait.
 //
-// It may import event and, of cmd, only exit and termui.
+// It may import event, clock and, of cmd, only exit and termui.
 package historyreport
 
 import (
@@ -69,15 +69,24 @@ func (q Query) each(ctx context.Context, take func(json.RawMessage) error) (hasM
 }
 
 func (q Query) fetch(ctx context.Context, cursor string, size int) (got page, err error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
 	parameters := maps.Clone(q.Filters)
 	parameters.Set("limit", strconv.Itoa(size))
 	if cursor != "" {
 		parameters.Set("cursor", cursor)
 	}
+	got, err = get[page](ctx, q, "runs", parameters)
+	if err == nil && got.Items == nil {
+		err = q.errNoAPI()
+	}
+	return got, err
+}
+
+// get reads one route under /api/v1/.
+func get[T page | runList | runDetail | noticeList](ctx context.Context, q Query, route string, parameters url.Values) (got T, err error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
 	server := strings.TrimSuffix(strings.TrimRight(q.Server, "/"), "/api/v1")
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, server+"/api/v1/runs?"+parameters.Encode(), nil)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, server+"/api/v1/"+route+"?"+parameters.Encode(), nil)
 	if err != nil {
 		return got, exit.With(exit.Usage, err)
 	}
@@ -97,11 +106,15 @@ func (q Query) fetch(ctx context.Context, cursor string, size int) (got page, er
 	if response.StatusCode != http.StatusOK {
 		return got, q.refusal(response, body)
 	}
-	err = body.Decode(&got)
-	if err != nil || got.Items == nil {
-		return got, exit.With(exit.Cluster, fmt.Errorf("%s did not answer with a list of runs; %s", request.URL.Host, checkServer))
+	if body.Decode(&got) != nil {
+		return got, q.errNoAPI()
 	}
 	return got, nil
+}
+
+func (q Query) errNoAPI() error {
+	server, _ := url.Parse(q.Server) // a request has been made to it
+	return exit.With(exit.Cluster, fmt.Errorf("%s did not answer with a list of runs; %s", server.Host, checkServer))
 }
 
 const checkServer = "check that --server names the address of api.listen"

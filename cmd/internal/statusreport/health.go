@@ -67,6 +67,8 @@ func problemOf(sink dispatch.Status) string {
 		return termui.Plural(len(sink.DeadLetters), "dead letter") + ", and no delivery on record"
 	case len(sink.DeadLetters) > 0:
 		return termui.Plural(len(sink.DeadLetters), "dead letter")
+	case sink.Problem != "":
+		return termui.Printable(sink.Problem)
 	case sink.Pending > 0 && time.Since(sink.OldestPending) > maxWait:
 		return "slow: an event has waited " + termui.Age(sink.OldestPending)
 	}

@@ -87,12 +87,17 @@ func (v *ProgressView) Update(state jobwait.JobState) {
 	case state.UID == "" && v.forDeletion:
 		r.isOver = true
 		v.screen.print(os.Stderr, Plain, r.title()+" is not there")
+	case state.UID == "" && state.IsGone:
+		r.isOver, r.code = true, exit.NotFound
+		v.screen.print(os.Stderr, Yellow, r.title()+" was found neither in the cluster nor in the history, as far as the token opens that")
 	case state.UID == "":
 		r.isOver, r.code = true, exit.NotFound
 		v.screen.print(os.Stderr, Yellow, r.title()+" was not found. If it is still to come, add --wait-for-creation; "+
-			"if its TTL has deleted it, `jobherald submit` would have seen it end")
+			"if its TTL has deleted it, --server asks the history, and `jobherald submit` would have seen it end")
 	case state.Event != nil:
 		v.showEvent(r, state.Event)
+	case state.IsGone:
+		v.screen.print(os.Stderr, Plain, r.title()+" is gone: "+state.Doing)
 	case state.Notable && v.awaitsDeletion(r):
 		v.screen.print(os.Stderr, Plain, r.stillThere())
 	case state.Notable:
@@ -126,7 +131,7 @@ func (v *ProgressView) showEvent(r *row, e *event.Event) {
 		v.screen.print(os.Stderr, Plain, "The old "+e.Data.Summary)
 	case e.Type.IsVerdict() || e.Type == event.JobDeleted:
 		r.isOver, r.code = true, verdictCodes[e.Type]
-		v.printResult(e)
+		v.printResult(r, e)
 	case e.Type == event.JobStuck:
 		r.stuck = e
 		if !v.failOnStuck || len(v.rows) > 1 { // otherwise Close is about to print it as the result
@@ -141,7 +146,7 @@ func (v *ProgressView) showEvent(r *row, e *event.Event) {
 	}
 }
 
-func (v *ProgressView) printResult(e *event.Event) {
+func (v *ProgressView) printResult(r *row, e *event.Event) {
 	if v.format == FormatJSON {
 		var line strings.Builder
 		out, err := console.New(&line, FormatJSON)
@@ -158,12 +163,12 @@ func (v *ProgressView) printResult(e *event.Event) {
 		colour = Yellow
 	}
 	v.screen.print(os.Stdout, colour, e.Data.Summary)
-	for _, line := range causeLines(e.Data) {
+	for _, line := range causeLines(e.Data, r.IsGone) {
 		v.screen.print(os.Stdout, Plain, line)
 	}
 }
 
-func causeLines(data event.Data) (lines []string) {
+func causeLines(data event.Data, isGone bool) (lines []string) {
 	add := func(name, text string) {
 		for line := range strings.Lines(text) {
 			lines = append(lines, fmt.Sprintf("  %-9s%s", name, strings.TrimSuffix(line, "\n")))
@@ -183,7 +188,7 @@ func causeLines(data event.Data) (lines []string) {
 		add("message:", cause.Message)
 	}
 	add("hint:", cause.Hint)
-	if cause.HasLog() {
+	if cause.HasLog() && !isGone {
 		add("log:", fmt.Sprintf("kubectl logs -n %s %s -c %s", data.Job.Namespace, cause.Pod, cause.Container))
 	}
 	return lines
@@ -257,9 +262,11 @@ func (v *ProgressView) Close(endedBy error) error {
 		case r.isOver:
 		case r.stuck != nil && v.failOnStuck:
 			r.code = exit.Stuck
-			v.printResult(r.stuck)
+			v.printResult(r, r.stuck)
 		case r.IsExpected:
 			left = append(left, errors.New(r.title()+" has not been created"))
+		case r.IsGone:
+			left = append(left, errors.New(r.title()+" is gone: "+r.Doing))
 		case v.awaitsDeletion(r):
 			left = append(left, errors.New(r.stillThere()))
 		default:

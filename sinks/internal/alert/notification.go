@@ -25,12 +25,14 @@ const (
 	// Acknowledge tells that a person is looking into an open alert.
 	Acknowledge Action = "acknowledge"
 	// Suppress tells that a silence or an acknowledgement of an open alert has begun, changed or ended.
-	// Only a sink whose destination repeats alerts by itself gets it.
+	// Only a sink that shows those at its destination gets it.
 	Suppress Action = "suppress"
 	// Inform passes on an event that the sink lists and that belongs to no alert.
 	Inform Action = "inform"
 	// Comment adds a detail to an open alert. Only a sink that can say it in a thread, where it disturbs nobody, gets it.
 	Comment Action = "comment"
+	// Report is a scheduled report, which belongs to no alert.
+	Report Action = "report"
 )
 
 // Notification is what a sink is asked to tell. It goes with an event: the one behind it,
@@ -68,7 +70,17 @@ type Notification struct {
 	Minor bool `json:"minor,omitempty"`
 	// Audience is that of the [Rules] under which the alert was last told.
 	Audience string `json:"audience,omitempty"`
+	// AlertID is the one that `jobherald alert list` shows. It is empty once the alert has ended.
+	AlertID string `json:"alertID,omitempty"`
+	// Labels are those that the sink gave the alert when it opened.
+	Labels Labels `json:"labels,omitempty"`
+	// Report is set with the action of that name.
+	Report *Overview `json:"report,omitempty"`
 }
+
+// Labels is a JSON object of strings, kept as text so that notifications can be compared and shared.
+// It is empty for a sink that gives none, and for an alert that was opened with format 3 or earlier.
+type Labels string
 
 // Ends reports whether the alert is over with this action.
 func (a Action) Ends() bool { return a == Resolve || a == Expire }

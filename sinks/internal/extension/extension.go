@@ -4,8 +4,10 @@ package extension
 
 import (
 	"context"
+	"slices"
 	"time"
 
+	"github.com/jobherald/jobherald/config"
 	"github.com/jobherald/jobherald/sinks"
 	"github.com/jobherald/jobherald/sinks/internal/alert"
 )
@@ -22,6 +24,15 @@ type Envelope struct {
 // EnvelopeOf is for a delivery that has no notification.
 func EnvelopeOf(delivery sinks.Delivery) Envelope { return Envelope{Delivery: delivery} }
 
+// IsFor reports whether the envelope is for the team that has these namespaces.
+func (e *Envelope) IsFor(team config.Patterns) bool {
+	if report := e.Alert.Report; report != nil {
+		return slices.Equal(report.Team, team)
+	}
+	namespace := e.Event.Data.Namespace()
+	return namespace != "" && team.Match(namespace)
+}
+
 // Addresser is a sink with several destinations.
 type Addresser interface {
 	// Address runs as each event is accepted, so it must be quick. Its error is a [Skip] or a [Refusal].
@@ -36,6 +47,8 @@ type Address struct {
 	Destination string
 	// Lane names the events that must keep their order. It is the event's subject if empty. An alert is always one lane.
 	Lane string
+	// Honours lists the routing annotations of the event's Job that the sink follows in full.
+	Honours []string
 }
 
 // Batcher is a sink that looks at all that waits for one destination at once.

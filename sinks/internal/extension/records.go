@@ -12,8 +12,6 @@ import (
 type Recorder interface {
 	// Record makes one attempt. After an error the records come again.
 	Record(ctx context.Context, records []Record) error
-	// Lead runs while this replica leads, until ctx ends.
-	Lead(ctx context.Context, leader Leader)
 }
 
 // StatusKeeper is a sink that stores the latest status of each series.
@@ -28,28 +26,6 @@ type StatusKeeper interface {
 
 // ErrStatusesLost means that a StatusKeeper no longer has what it was given, and needs all statuses again.
 var ErrStatusesLost = errors.New("the statuses that were written are gone")
-
-// Leader is the replica that a Recorder or a StatusKeeper works for.
-type Leader struct {
-	Cluster string
-	// Instance is the "namespace/name" that the replicas of one install share.
-	Instance string
-	// Lag says what the sink has yet to be given.
-	Lag func() Lag
-	// AwaitEvents returns once the sink's queue holds no event from before the call, or with the error of ctx.
-	AwaitEvents func(ctx context.Context) error
-	// Matches reports whether the sink's match is known to cover the series. If not, only an event can show that it does.
-	Matches func(*event.Status) bool
-}
-
-// Lag is zero for a sink that has been given all that has happened in the cluster until a moment ago.
-type Lag struct {
-	// IsBlind means that the leader does not see all that it should.
-	IsBlind bool
-	// IsBehind means that events or statuses have waited for long, or that all statuses are being given out again.
-	IsBehind       bool
-	HasDeadLetters bool
-}
 
 // Record says how far one sink has come with one event. It is part of the saved state's format.
 type Record struct {

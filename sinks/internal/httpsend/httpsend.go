@@ -106,6 +106,12 @@ func (c *Client) Stream(request *http.Request, read func(io.Reader) error) (Answ
 	return Answer{response.StatusCode, response.Header, body}, nil
 }
 
+// TLSConfig is for a connection that the caller makes itself. It is nil for the system's defaults.
+func (c *Client) TLSConfig() (*tls.Config, error) {
+	tlsConfig, err := c.tls.Config()
+	return tlsConfig.Clone(), err
+}
+
 func (c *Client) currentTransport() (*http.Transport, error) {
 	tlsConfig, err := c.tls.Config()
 	if err != nil {

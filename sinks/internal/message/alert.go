@@ -10,7 +10,7 @@ import (
 // IsAboutAlert reports whether the event tells of the alert itself, and not of a Job or CronJob. It may name neither.
 func (m Message) IsAboutAlert() bool {
 	t := m.Event.Type
-	return t == event.AlertEnded || t == event.AlertAcknowledged || t == event.AlertStorm
+	return t == event.AlertEnded || t == event.AlertAcknowledged || t == event.AlertStorm || t == event.AlertReport
 }
 
 var expired = wording{"💤", "expired"}
@@ -34,6 +34,8 @@ func alertHeading(e event.Event) (icon, text string) {
 		return "👀", "Alert acknowledged"
 	case event.AlertStorm:
 		return "🌩️", "Alert storm"
+	case event.AlertReport:
+		return "📋", "Report"
 	}
 	words := cmp.Or(endings[e.Data.Reason], wording{"⏹️", "ended"})
 	return words.icon, "Alert " + words.verb

@@ -14,8 +14,11 @@ import (
 // Digest names many messages in one, for a storm.
 type Digest struct {
 	// Title is a line such as "❌ 7 Jobs failed in cluster prod".
-	Title  string
-	Groups []Group
+	Title string
+	// IsReport means that each entry is a line of its own, and that Summary goes below the title. Without one, the title is all there is.
+	IsReport bool
+	Summary  string
+	Groups   []Group
 	// Links leads to the overview of the page, if there is one.
 	Links []Link
 }

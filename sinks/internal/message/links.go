@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -84,6 +85,20 @@ func (ls Links) of(m Message) (links []Link) {
 		}
 	}
 	return links
+}
+
+const runbookText = "Runbook"
+
+// withRunbook puts a Job's own runbook in place of the operator's link of that name, or else last.
+func withRunbook(links []Link, address string) []Link {
+	if address == "" || !isFitToLink(address) {
+		return links
+	}
+	if i := slices.IndexFunc(links, func(l Link) bool { return strings.EqualFold(l.Text, runbookText) }); i >= 0 {
+		links[i].URL = address
+		return links
+	}
+	return append(links, Link{runbookText, address})
 }
 
 func isFitToLink(address string) bool {

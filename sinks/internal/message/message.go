@@ -75,7 +75,7 @@ func New(e event.Event, n alert.Notification, links Links) Message {
 		m.Command = "jobherald alert list"
 		return m
 	}
-	m.Links = links.of(m)
+	m.Links = withRunbook(links.of(m), e.Data.Runbook)
 	if n.Action.Ends() || m.IsAboutAlert() {
 		return m
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/jobherald/jobherald/sinks/internal/extension"
+	"github.com/jobherald/jobherald/watcher/event"
 )
 
 // Of is New for an envelope. If jobherald has a page, the first link leads there.
@@ -14,7 +15,7 @@ func Of(envelope extension.Envelope, links Links) Message {
 		m.AckCommand += envelope.InstanceFlags
 	}
 	if base := envelope.ExternalURL; base != "" {
-		m.Page, m.overview = Link{"Details", base + m.path()}, Link{"Overview", base + "/"}
+		m.Page, m.overview = Link{detailsText, base + m.path()}, overviewLink(base)
 		m.Links = slices.Insert(m.Links, 0, m.Page)
 	}
 	return m
@@ -26,10 +27,17 @@ func (m Message) path() string {
 	case data.Job != nil && !m.IsAboutAlert():
 		return "/runs/" + escapeURL(m.Event.RunUID())
 	case data.SeriesName() != "":
-		return "/series/" + escapeURL(data.Namespace()) + "/" + escapeURL(data.SeriesName()) +
-			"?cluster=" + url.QueryEscape(data.Cluster) + "&kind=" + url.QueryEscape(string(data.Series.Kind))
+		return seriesPath(data.Cluster, data.SeriesKey())
 	}
 	return "/"
+}
+
+const detailsText = "Details"
+
+func overviewLink(base string) Link { return Link{"Overview", base + "/"} }
+
+func seriesPath(cluster string, key event.SeriesKey) string {
+	return "/series/" + escapeURL(key.Namespace) + "/" + escapeURL(key.Name) + "?cluster=" + url.QueryEscape(cluster) + "&kind=" + url.QueryEscape(string(key.Kind))
 }
 
 // PageLinks is for a message that is too short to have the operator's links. It is empty if jobherald has no page.

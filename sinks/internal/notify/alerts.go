@@ -98,7 +98,7 @@ func (a *Alerts) review(sinks []*Notifier) {
 		defer n.queue.Hold()()
 		var ended []string
 		for name := range n.entries.All() {
-			if isStorm := keyOf(name).Kind == ""; a.open[name] == nil && !isStorm {
+			if isStorm := event.ParseSeriesKey(name).Kind == ""; a.open[name] == nil && !isStorm {
 				ended = append(ended, name)
 			}
 		}

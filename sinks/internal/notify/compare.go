@@ -128,7 +128,7 @@ func (s *comparison) describe(action alert.Action, e *event.Event) alert.Notific
 	if action == alert.Inform {
 		return n
 	}
-	n.OpenID, n.Severity, n.Audience = s.OpenID, s.Severity, s.Audience
+	n.OpenID, n.Severity, n.Audience, n.Labels = s.OpenID, s.Severity, s.Audience, s.Labels
 	if s.Key == "" {
 		n.Kind = s.key.Kind
 	}
@@ -137,7 +137,7 @@ func (s *comparison) describe(action alert.Action, e *event.Event) alert.Notific
 	}
 	n.Since = s.alert.Since
 	if !action.Ends() {
-		n.Acknowledged, n.Silenced = s.alert.Acknowledged, s.silence()
+		n.AlertID, n.Acknowledged, n.Silenced = s.alert.ID, s.alert.Acknowledged, s.silence()
 	}
 	if s.Flapping && (action == alert.Resolve || action.Raises() && e.Type.CanFlap()) {
 		n.Flapping = s.alert.Flapping

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/jobherald/jobherald/sinks/internal/alert"
 	"github.com/jobherald/jobherald/sinks/internal/paged"
 	"github.com/jobherald/jobherald/watcher/event"
 )
@@ -28,6 +29,7 @@ type Entry struct {
 	Key      string         `json:"key,omitempty"`
 	Severity event.Severity `json:"severity,omitempty"`
 	Audience string         `json:"audience,omitempty"`
+	Labels   alert.Labels   `json:"labels,omitempty"`
 	// At is when the alert was last mentioned, or zero for one that gets no reminders.
 	At   Millis `json:"at,omitempty"`
 	Told []Told `json:"told,omitempty"`

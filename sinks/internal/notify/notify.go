@@ -2,7 +2,6 @@ package notify
 
 import (
 	"reflect"
-	"strings"
 	"time"
 
 	"github.com/jobherald/jobherald/config/chans"
@@ -41,15 +40,8 @@ func New(alerts *Alerts, q *queue.Queue, r *route.Route, changed func()) *Notifi
 func (n *Notifier) setLog(saved []*Page) {
 	n.entries, n.storms, n.dueAt = newLog(saved), map[string]storm{}, map[string]Millis{}
 	for name, entry := range n.entries.All() {
-		n.countInStorm(keyOf(name).Namespace, entry, +1)
+		n.countInStorm(event.ParseSeriesKey(name).Namespace, entry, +1)
 	}
-}
-
-// keyOf has only the namespace for the name of a storm.
-func keyOf(name string) event.SeriesKey {
-	namespace, rest, _ := strings.Cut(name, "/")
-	kind, series, _ := strings.Cut(rest, "/")
-	return event.SeriesKey{Namespace: namespace, Kind: event.SeriesKind(kind), Name: series}
 }
 
 func (n *Notifier) lock() (unlock func()) {
@@ -144,7 +136,7 @@ func envelopeOf(out output) extension.Envelope {
 // present is the change in which nothing has changed.
 func (n *Notifier) present(name string, isReview bool) change {
 	alert := n.alerts.open[name]
-	return change{key: keyOf(name), name: name, alert: alert, before: alert, isReview: isReview, now: time.Now()}
+	return change{key: event.ParseSeriesKey(name), name: name, alert: alert, before: alert, isReview: isReview, now: time.Now()}
 }
 
 // Open yields a reminder of each open alert. It leaves out those with a notification pending, which a renewal would overtake.
@@ -175,6 +167,21 @@ func (n *Notifier) renewal(name string) (_ extension.Envelope, isOpen bool) {
 		return n.route.WithURL(envelopeOf(*out)), true
 	}
 	return extension.Envelope{}, false
+}
+
+// Find returns the open alert that has this ID, or nil. key is the one under which the sink has it open, or empty.
+func (n *Notifier) Find(id string) (found *event.AlertDetail, key string) {
+	defer n.lock()()
+	for name, open := range n.alerts.open {
+		if open.ID != id {
+			continue
+		}
+		if entry, _ := n.entries.Get(name); entry.isOpen() {
+			key = entry.keyOf(name)
+		}
+		return open, key
+	}
+	return nil, ""
 }
 
 // CountOpen counts the alerts that the sink has open, each of those in a storm too. One that has left the config has none: nothing would end them.

@@ -23,7 +23,7 @@ type storm struct {
 
 func (n *Notifier) isInStorm(namespace string, now time.Time) bool {
 	s := n.storms[namespace]
-	return n.route.GroupsStorms() && (s.alerts > 0 && now.Sub(s.joinedAt) < stormGap || n.queue.PendingIn(namespace) >= stormBacklog)
+	return n.route.Alerting().GroupsStorms && (s.alerts > 0 && now.Sub(s.joinedAt) < stormGap || n.queue.PendingIn(namespace) >= stormBacklog)
 }
 
 // countInStorm takes a nil entry.

@@ -100,6 +100,10 @@ func (s *comparison) tell(c *event.Condition) {
 	n := s.notify(action, e, c.Hints, fmt.Sprint("_", action, "_", c.Revision))
 	if action == alert.Open {
 		s.OpenID, n.OpenID, n.Found = n.ID, n.ID, s.isReview || c.IsRestated
+		if label := s.route.Alerting().Labels; label != nil {
+			s.Labels = label(envelopeOf(*n))
+			n.Labels = s.Labels
+		}
 	} else if earlier != s.Severity {
 		n.RoseFrom = earlier
 	}
@@ -146,7 +150,7 @@ func (s *comparison) followUp() {
 	if ack != nil && !wasAcknowledged {
 		s.tellAcknowledged(worst, ack)
 	}
-	if s.route.Renewer != nil {
+	if s.route.Alerting().ShowsMarks {
 		s.SilencedUntil = 0
 		if silence := s.silence(); silence != nil {
 			s.SilencedUntil = MillisOf(silence.Until)

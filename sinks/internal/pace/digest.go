@@ -44,3 +44,13 @@ func (p Pacer) firstThatFit(total int, messageAt func(int) message.Message) []me
 	enough += sort.Search(tooMany-enough-1, func(more int) bool { return !fits(enough + more + 1) })
 	return messages[:enough]
 }
+
+// report has as many lines in each section as fit in one post.
+func (p Pacer) report(envelope extension.Envelope) Post {
+	longest := 0
+	for _, section := range envelope.Alert.Report.Sections {
+		longest = max(longest, len(section.Lines))
+	}
+	lines := sort.Search(longest, func(lines int) bool { return !p.Fits(message.NewReport(envelope, lines+1)) })
+	return Post{Messages: []message.Message{message.Of(envelope, nil)}, Digest: new(message.NewReport(envelope, lines))}
+}

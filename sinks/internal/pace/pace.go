@@ -50,7 +50,7 @@ func (p Pacer) To(destination string) Pacer {
 // Post is one message, or a digest of several.
 type Post struct {
 	Messages []message.Message
-	// Digest is nil for a single message.
+	// Digest is nil for a single message, but for a report.
 	Digest *message.Digest
 	// Indexes has, for each message, its place among those that waited.
 	Indexes []int
@@ -61,6 +61,9 @@ type Post struct {
 
 // Single returns the post for a notification that goes alone.
 func (p Pacer) Single(envelope extension.Envelope) Post {
+	if envelope.Alert.Report != nil {
+		return p.report(envelope)
+	}
 	return Post{Messages: []message.Message{message.Of(envelope, p.Links)}}
 }
 
@@ -75,7 +78,7 @@ func (p Pacer) Next(memory *extension.Memory, waiting []extension.Envelope) (nex
 	switch {
 	case areFound && len(waiting) > 1:
 		next = p.digest(waiting, 1)
-	case len(waiting) <= used.burstLeft(p.Readers):
+	case len(waiting) <= used.burstLeft(p.Readers), waiting[0].Alert.Report != nil:
 		next = p.Single(waiting[0])
 	default:
 		// One storm may take half of the posts that are left, so that the next is told too.
@@ -86,12 +89,15 @@ func (p Pacer) Next(memory *extension.Memory, waiting []extension.Envelope) (nex
 }
 
 // groupOfFirst returns those of waiting that may share a post with the first, and their indexes.
-// Alerts that were found open have posts of their own, so that no news is lost among them.
+// Alerts that were found open have posts of their own, so that no news is lost among them. So has each report.
 func groupOfFirst(waiting []extension.Envelope) (group []extension.Envelope, indexes []int, areFound bool) {
 	areFound = waiting[0].Alert.Found
+	if waiting[0].Alert.Report != nil {
+		return waiting[:1], []int{0}, false
+	}
 	isBehind := map[string]bool{} // by key: an earlier notification of the alert is left out
 	for i, envelope := range waiting {
-		if n := envelope.Alert; n.Found != areFound || isBehind[n.Key] {
+		if n := envelope.Alert; n.Found != areFound || n.Report != nil || isBehind[n.Key] {
 			isBehind[n.Key] = true
 		} else {
 			group, indexes = append(group, envelope), append(indexes, i)

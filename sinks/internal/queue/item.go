@@ -24,7 +24,7 @@ func (it *item) isPending() bool { return !it.isGone() && it.DeadReason == "" }
 
 func (it *item) size() int {
 	if h := it.Hints; h != nil {
-		return it.Body.length + len(h.Callback) + len(h.SlackChannel) + len(h.SlackMention)
+		return it.Body.length + len(h.Callback) + len(h.SlackChannel) + len(h.SlackMention) + len(h.Email)
 	}
 	return it.Body.length
 }

@@ -26,6 +26,26 @@ func (q *Queue) ReportUnencodable(e *event.Event, err error) {
 	q.reportDropped(newBody(e, nil), "it cannot be encoded: "+err.Error())
 }
 
+// ShowProblem takes nil once the problem is over. It passes over one from a sink that a reload has replaced.
+func (q *Queue) ShowProblem(from *route.Route, problem error) {
+	var text string
+	if problem != nil {
+		text = route.ClipError(from.Settings.Redact(problem.Error()))
+	}
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	switch {
+	case q.route == nil || q.route.Instance != from.Instance || text == q.status.Problem:
+		return
+	case text == "":
+		q.log.Info("the sink's problem is over")
+	default:
+		q.log.Warn("the sink has a problem", "err", text)
+	}
+	q.status.Problem = text
+	q.changed()
+}
+
 func unqueued(e *event.Event) *item { return &item{SavedEvent: &SavedEvent{Body: newBody(e, nil)}} }
 
 func (q *Queue) reportDropped(b *Body, reason string) {
@@ -58,8 +78,8 @@ func (it *item) channel() string {
 }
 
 func (q *Queue) reportAt(it *item, channel string, state extension.RecordState, reason string) {
-	// Nobody is told of an expiry, and the sink's filters may yet leave an unrouted event out.
-	if it.notification().Action == alert.Expire || it.Unrouted {
+	// Nobody is told of an expiry, a report is about no run, and the sink's filters may yet leave an unrouted event out.
+	if action := it.notification().Action; action == alert.Expire || action == alert.Report || it.Unrouted {
 		return
 	}
 	if reason != "" {

@@ -14,6 +14,9 @@ func (q *Queue) SetRoute(r *route.Route) (unrouted []event.Notice) {
 	replaced := r != nil && (q.route == nil || q.route.Instance != r.Instance)
 	addressesChange := replaced && (q.route == nil || !q.route.AddressesLike(r.Instance))
 	q.needsReindex = q.needsReindex || addressesChange
+	if replaced || r == nil {
+		q.status.Problem = ""
+	}
 	q.route = r
 	unrouted = q.applyPresence()
 	if replaced {

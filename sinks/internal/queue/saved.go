@@ -36,6 +36,9 @@ type Status struct {
 	Events []event.Type `json:"events,omitempty"`
 	// GraceEndsAt is set while they are being kept.
 	GraceEndsAt time.Time `json:"heldUntil,omitzero"`
+
+	// Problem is what the sink says is wrong apart from its deliveries.
+	Problem string `json:"problem,omitempty"`
 }
 
 // Page holds events in the order in which they were accepted.
@@ -114,7 +117,7 @@ func (q *Queue) Restore(saved Saved) (unrouted []event.Notice) {
 		q.status = *saved.Status
 	}
 	// A new leader tries the sink at once, and so finds out for itself whether it still fails.
-	q.status.LastError, q.status.PausedUntil = "", time.Time{}
+	q.status.LastError, q.status.Problem, q.status.PausedUntil = "", "", time.Time{}
 	pages := make([][]*item, len(saved.Pages))
 	for i, page := range saved.Pages {
 		for j := range *page {

@@ -13,19 +13,20 @@ type alerting struct {
 	alerter  extension.Alerter
 	notifier extension.Notifier
 	adjuster extension.RuleAdjuster
-	Renewer  extension.Renewer
 }
 
 func alertingOf(sink sinks.Sink) (a alerting) {
 	a.alerter, _ = sink.(extension.Alerter)
 	a.notifier, _ = sink.(extension.Notifier)
 	a.adjuster, _ = sink.(extension.RuleAdjuster)
-	a.Renewer, _ = sink.(extension.Renewer)
 	return a
 }
 
-// completeAlerts leaves cfg.Alerts set exactly if the sink is for people.
+// completeAlerts leaves cfg.Alerts set exactly if the sink is for people, and cfg.Report only if it takes one.
 func (a alerting) completeAlerts(cfg *config.Sink) {
+	if a.alerter == nil || !a.alerter.Alerting().Reports {
+		cfg.Report = nil
+	}
 	switch {
 	case a.alerter == nil:
 		cfg.Alerts = nil
@@ -37,8 +38,8 @@ func (a alerting) completeAlerts(cfg *config.Sink) {
 // IsForPeople reports whether the sink gets notifications, in place of events.
 func (r *Route) IsForPeople() bool { return r.Alerts != nil }
 
-// GroupsStorms is for a route that is for people.
-func (r *Route) GroupsStorms() bool { return r.alerter.Alerting().GroupsStorms }
+// Alerting is for a route that is for people.
+func (r *Route) Alerting() extension.Alerting { return r.alerter.Alerting() }
 
 // Rules gives the settings for an event, which may differ by team. It is for a route that is for people.
 func (r *Route) Rules(e *event.Event, hints event.Hints) alert.Rules {

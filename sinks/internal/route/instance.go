@@ -25,6 +25,7 @@ type Instance struct {
 
 	sink sinks.Sink
 	// Each is nil if the sink does not implement it.
+	Runnable   extension.Runnable
 	Recorder   extension.Recorder
 	Keeper     extension.StatusKeeper
 	addresser  extension.Addresser
@@ -45,6 +46,7 @@ type Instance struct {
 func NewInstance(kind sinks.Kind, setup sinks.Setup) *Instance {
 	sink := kind.New(setup)
 	in := &Instance{Kind: kind.Name, Settings: setup.Block, Parallel: max(kind.Parallel, 1), sink: sink, alerting: alertingOf(sink)}
+	in.Runnable, _ = sink.(extension.Runnable)
 	in.Recorder, _ = sink.(extension.Recorder)
 	in.Keeper, _ = sink.(extension.StatusKeeper)
 	in.addresser, _ = sink.(extension.Addresser)

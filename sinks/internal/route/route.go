@@ -45,10 +45,26 @@ func New(cfg *config.Sink, defaultEvents []event.Type, instance *Instance) *Rout
 
 // Filter returns why the sink's settings leave e out, or "" if they do not.
 func (r *Route) Filter(e *event.Event) (whyNot string, err error) {
-	switch {
-	case !r.lists(e):
+	if !r.lists(e) {
 		return "its events do not list this type", nil
-	case len(r.Match.Namespaces) > 0 && !r.Match.Namespaces.Match(e.Data.Namespace()):
+	}
+	return r.match(e)
+}
+
+// Matches reports whether the sink's match covers e, whatever its events list. An expression that fails lets it pass.
+func (r *Route) Matches(e *event.Event) bool {
+	whyNot, _ := r.match(e)
+	return whyNot == ""
+}
+
+// MayMatch reports whether the sink's match can cover some event of the Job that data is about.
+func (r *Route) MayMatch(data event.Data) bool {
+	return r.CoversNamespace(data.Namespace()) && r.selector.Matches(labels.Set(data.Labels()))
+}
+
+func (r *Route) match(e *event.Event) (whyNot string, err error) {
+	switch {
+	case !r.CoversNamespace(e.Data.Namespace()):
 		return "match.namespaces does not cover the namespace", nil
 	case !r.selector.Matches(labels.Set(e.Data.Labels())):
 		return "match.selector does not fit the labels", nil

@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/jobherald/jobherald/config/clip"
+	"github.com/jobherald/jobherald/config/clock"
 	"github.com/jobherald/jobherald/sinks"
 	"github.com/jobherald/jobherald/sinks/internal/extension"
 )
@@ -38,10 +40,25 @@ func (r *Route) Deliver(ctx context.Context, envelope extension.Envelope) Result
 
 // SendBatch calls a sink that takes batches once, and returns a result for each envelope.
 func (r *Route) SendBatch(ctx context.Context, envelopes []extension.Envelope) []Result {
+	return r.sendBatch(ctx, envelopes, r.Memory)
+}
+
+// SendSample sends one notification past the queue, to a sink that takes batches, as if it had been sent nothing before.
+func (r *Route) SendSample(ctx context.Context, envelope extension.Envelope) Result {
+	for {
+		result := r.sendBatch(ctx, []extension.Envelope{envelope}, extension.NewMemory(func() {}))[0]
+		if result.Wait == nil {
+			return result
+		}
+		clock.Sleep(ctx, time.Until(result.Wait.Until))
+	}
+}
+
+func (r *Route) sendBatch(ctx context.Context, envelopes []extension.Envelope, memory *extension.Memory) []Result {
 	for i := range envelopes {
 		envelopes[i] = r.WithURL(r.withAlert(envelopes[i]))
 	}
-	batch := extension.Batch{Envelopes: envelopes, Memory: r.Memory}
+	batch := extension.Batch{Envelopes: envelopes, Memory: memory}
 	var errs []error
 	err := guarded(ctx, func() error { errs = r.batcher.SendBatch(ctx, batch); return nil })
 	if err != nil {

@@ -20,7 +20,7 @@ func (r *Route) MatchesStatus(status *event.Status) bool {
 	if !r.MatchesByEvent() {
 		return r.CoversNamespace(status.Namespace)
 	}
-	return status.Trouble != nil && r.Takes(status.Trouble)
+	return status.Trouble != nil && r.Matches(status.Trouble)
 }
 
 // Takes reports whether e passes the sink's filters. An expression that fails lets it pass, as it does an event.

@@ -18,6 +18,7 @@ import (
 	"github.com/jobherald/jobherald/sinks/internal/notify"
 	"github.com/jobherald/jobherald/sinks/internal/queue"
 	"github.com/jobherald/jobherald/sinks/internal/records"
+	"github.com/jobherald/jobherald/sinks/internal/report"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
@@ -27,6 +28,7 @@ type Sink struct {
 	Notes   []*extension.Notes
 	Log     []*notify.Page
 	Records []*records.Page
+	Report  report.Saved
 	// Migrated holds the events of the alerts that an earlier format kept for the sink.
 	Migrated []event.Notice
 
@@ -35,12 +37,14 @@ type Sink struct {
 
 // page has one of its pointers set. Every later release must read what it writes.
 type page struct {
-	Sink    string           `json:"sink"`
-	Status  *queue.Status    `json:"standing,omitempty"`
-	Events  *queue.Page      `json:"events,omitempty"`
-	Notes   *extension.Notes `json:"notes,omitempty"`
-	Log     *notify.Page     `json:"log,omitempty"`
-	Records *records.Page    `json:"records,omitempty"`
+	Sink        string           `json:"sink"`
+	Status      *queue.Status    `json:"standing,omitempty"`
+	Events      *queue.Page      `json:"events,omitempty"`
+	Notes       *extension.Notes `json:"notes,omitempty"`
+	Log         *notify.Page     `json:"log,omitempty"`
+	Records     *records.Page    `json:"records,omitempty"`
+	ReportSince *time.Time       `json:"reportSince,omitempty"`
+	Tallies     *report.Page     `json:"tallies,omitempty"`
 	// OldAlerts is only read.
 	OldAlerts *oldAlerts `json:"alerts,omitempty"`
 }
@@ -64,6 +68,12 @@ func (s Sink) Pages(name string) (pages []encoding.BinaryMarshaler) {
 	}
 	for _, waiting := range s.Records {
 		pages = append(pages, page{Sink: name, Records: waiting})
+	}
+	if s.Report.Since != nil {
+		pages = append(pages, page{Sink: name, ReportSince: s.Report.Since})
+	}
+	for _, tallies := range s.Report.Pages {
+		pages = append(pages, page{Sink: name, Tallies: tallies})
 	}
 	return pages
 }
@@ -168,6 +178,7 @@ func (l *loader) load(encoded encoding.BinaryMarshaler) error {
 	sink := l.sinks[p.Sink]
 	sink.Queue = queue.Saved{Status: cmp.Or(p.Status, sink.Queue.Status), Pages: appendSet(sink.Queue.Pages, p.Events)}
 	sink.Notes, sink.Log, sink.Records = appendSet(sink.Notes, p.Notes), appendSet(sink.Log, p.Log), appendSet(sink.Records, p.Records)
+	sink.Report = report.Saved{Since: cmp.Or(p.ReportSince, sink.Report.Since), Pages: appendSet(sink.Report.Pages, p.Tallies)}
 	sink.addOldAlerts(valueOf(p.OldAlerts))
 	l.sinks[p.Sink] = sink
 	return nil
@@ -210,7 +221,7 @@ func (p page) check() error {
 
 func (p page) times() []time.Time {
 	s := valueOf(p.Status)
-	times := []time.Time{s.LastSuccessAt, s.LastFailureAt, s.PausedUntil, s.GraceEndsAt}
+	times := []time.Time{s.LastSuccessAt, s.LastFailureAt, s.PausedUntil, s.GraceEndsAt, valueOf(p.ReportSince)}
 	for _, e := range valueOf(p.Events) {
 		notification := valueOf(e.Alert)
 		times = append(times, e.QueuedAt, e.DeadAt, valueOf(e.Hints).MuteUntil, notification.At, notification.Since)

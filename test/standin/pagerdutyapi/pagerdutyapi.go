@@ -30,10 +30,26 @@ type Event struct {
 	Payload    struct {
 		Summary, Source, Severity, Component, Group, Class string
 		Timestamp                                          time.Time
-		Details                                            map[string]string `json:"custom_details"`
+		Details                                            Details `json:"custom_details"`
 	}
 	Client string
 	Links  []struct{ Href, Text string }
+}
+
+// Details is an object of any values. One that is no string is kept as JSON.
+type Details map[string]string
+
+// UnmarshalJSON implements [json.Unmarshaler].
+func (d *Details) UnmarshalJSON(text []byte) error {
+	var values map[string]json.RawMessage
+	err := json.Unmarshal(text, &values)
+	*d = Details{}
+	for key, value := range values {
+		shown := string(value)
+		_ = json.Unmarshal(value, &shown)
+		(*d)[key] = shown
+	}
+	return err
 }
 
 // Fault may answer a valid event in the server's place, and reports whether it did.

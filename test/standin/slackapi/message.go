@@ -27,13 +27,15 @@ type Message struct {
 	// Thread is the Timestamp of the message that it replies to.
 	Thread    string `json:"-"`
 	Broadcast bool   `json:"-"`
-	// Update is what chat.update has last made of it.
+	// Attachments are as chat.update has last left them.
+	Attachments []Attachment `json:"-"`
+	// Update is what chat.update has last made of its text and blocks.
 	Update *Message `json:"-"`
 
 	shown string
 }
 
-// Block is a header, section or context block. Buttons are refused: an app without interactivity gets a warning beside them.
+// Block is a header, section or context block. Buttons are taken only in an [Attachment].
 type Block struct {
 	Type     string `json:"type"`
 	Text     *Text  `json:"text"`
@@ -99,10 +101,21 @@ func (m Message) problem() string {
 		return "links would unfurl"
 	}
 	problem := Text{Type: "mrkdwn", Verbatim: true, Text: m.Text}.problem(4000)
+	if m.changesOnlyAttachments() {
+		problem = ""
+	}
 	for _, block := range m.Blocks {
 		problem = cmp.Or(problem, block.problem())
 	}
+	for _, attachment := range m.Attachments {
+		problem = cmp.Or(problem, attachment.problem())
+	}
 	return problem
+}
+
+// changesOnlyAttachments is true of an update that leaves the text and the blocks as they are.
+func (m Message) changesOnlyAttachments() bool {
+	return m.Timestamp != "" && m.Text == "" && m.Blocks == nil && m.Attachments != nil
 }
 
 func isOff(option *bool) bool { return option != nil && !*option }

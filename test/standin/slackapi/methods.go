@@ -25,8 +25,10 @@ func (s *Server) method(do func(*Message) *Refusal) http.HandlerFunc {
 		switch {
 		case token != s.Token:
 			refusal = &Refusal{Code: "invalid_auth"}
-		case json.Unmarshal([]byte(cmp.Or(r.PostFormValue("blocks"), "[]")), &m.Blocks) != nil:
+		case json.Unmarshal([]byte(cmp.Or(r.PostFormValue("blocks"), "null")), &m.Blocks) != nil:
 			refusal = &Refusal{Code: "invalid_blocks_format"}
+		case json.Unmarshal([]byte(cmp.Or(r.PostFormValue("attachments"), "null")), &m.Attachments) != nil:
+			refusal = &Refusal{Code: "invalid_attachments"}
 		default:
 			refusal = s.take(&m, do)
 		}
@@ -120,7 +122,10 @@ func (s *Server) update(m *Message) *Refusal {
 		return &Refusal{Code: "message_not_found"}
 	}
 	refusal := s.limit(s.updates)
-	if refusal == nil {
+	if refusal == nil && m.Attachments != nil {
+		original.Attachments = m.Attachments
+	}
+	if refusal == nil && !m.changesOnlyAttachments() {
 		original.Update = m
 	}
 	return refusal

@@ -17,10 +17,10 @@ import (
 // Channel is where the incoming webhook posts. The app is a member of it from the start.
 const Channel = "#alerts"
 
-// Server has chat.postMessage, chat.update and one incoming webhook.
+// Server has chat.postMessage, chat.update, one incoming webhook, and Socket Mode.
 type Server struct {
 	*httptest.Server
-	Token, APIURL, WebhookURL string
+	Token, AppToken, APIURL, WebhookURL string
 	// Now is the clock of the rate limits. Set it before the first request.
 	Now func() time.Time
 
@@ -32,6 +32,7 @@ type Server struct {
 	posted            int
 	invalid           []string
 	limited           int
+	socketMode
 }
 
 type channel struct {
@@ -53,11 +54,15 @@ type Refusal struct {
 func Start() *Server {
 	// Slack allows several hundred posts and 50 updates a minute, and short bursts of a size that it does not state.
 	s := &Server{Token: "xoxb-" + rand.Text(), Now: time.Now, allPosts: rate.NewLimiter(5, 25), updates: rate.NewLimiter(50.0/60, 5)}
+	s.AppToken, s.socketMode = "xapp-"+rand.Text(), socketMode{tickets: map[string]bool{}, clicks: map[string]*Click{}}
 	s.AddChannel(Channel, true)
 	webhookPath := "/services/T000/B000/" + rand.Text()
 	routes := http.NewServeMux()
 	routes.HandleFunc("POST /api/chat.postMessage", s.method(s.post))
 	routes.HandleFunc("POST /api/chat.update", s.method(s.update))
+	routes.HandleFunc("POST /api/apps.connections.open", s.openConnection)
+	routes.HandleFunc("GET /link/{ticket}", s.serveSocket)
+	routes.HandleFunc("POST /actions/{click}", s.takeAnswer)
 	routes.HandleFunc("POST "+webhookPath, s.webhook)
 	routes.HandleFunc("POST /services/", func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "no_service", http.StatusNotFound) })
 	s.Server = httptest.NewServer(routes)

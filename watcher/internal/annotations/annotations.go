@@ -30,14 +30,14 @@ type Effective state.Annotations
 
 var names = [...]string{
 	"ignore", "stuck-after", "expected-duration", "main-container", "progress", "callback", "slack-channel", "slack-mention", "mute-until",
-	"series", "success-within", "start-within", "min-duration", "after-failures", "result",
+	"series", "success-within", "start-within", "min-duration", "after-failures", "result", "email", "runbook",
 }
 
 // fieldsOf lists them in the order of names, with Unknown last.
 func fieldsOf(a *state.Annotations) [len(names) + 1]*string {
 	return [...]*string{
 		&a.Ignore, &a.StuckAfter, &a.ExpectedDuration, &a.MainContainer, &a.Progress, &a.Callback, &a.SlackChannel, &a.SlackMention, &a.MuteUntil,
-		&a.Series, &a.SuccessWithin, &a.StartWithin, &a.MinDuration, &a.AfterFailures, &a.Result,
+		&a.Series, &a.SuccessWithin, &a.StartWithin, &a.MinDuration, &a.AfterFailures, &a.Result, &a.Email, &a.Runbook,
 		&a.Unknown,
 	}
 }
@@ -111,7 +111,8 @@ func durationOr(text string, fallback time.Duration) time.Duration {
 // Hints are the annotations that are meant for the sinks.
 func (a *Effective) Hints() event.Hints {
 	return event.Hints{
-		Callback: a.Callback, SlackChannel: a.SlackChannel, SlackMention: a.SlackMention, MuteUntil: a.muteUntil(), AfterFailures: a.afterFailures(),
+		Callback: a.Callback, SlackChannel: a.SlackChannel, SlackMention: a.SlackMention, Email: a.Email,
+		MuteUntil: a.muteUntil(), AfterFailures: a.afterFailures(),
 	}
 }
 
@@ -164,6 +165,7 @@ func (a *Effective) Check(containers []string, settings *config.Watch) []Invalid
 	check("start-within", a.StartWithin, durationOr(a.StartWithin, -1) >= 0, "must be a duration, such as 2h; the default applies")
 	check("min-duration", a.MinDuration, durationOr(a.MinDuration, -1) >= 0, "must be a duration, such as 5m; it has no effect")
 	check("result", a.Result, a.WantsResult(), `must be "termination-message"; the Job's success has no result`)
+	check("runbook", withoutLogin(a.Runbook), a.RunbookURL() != "", "must be an http or https URL without a login, such as https://wiki.example.com/backup; nothing is linked")
 	if a.Unknown != "" {
 		bad = append(bad, Invalid{a.Unknown, "unknown annotation; after " + Prefix + " comes one of " + strings.Join(names[:], ", ")})
 	}

@@ -1,12 +1,14 @@
 package metrics
 
 import (
+	"slices"
 	"sync/atomic"
 
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/jobherald/jobherald/watcher/event"
 	"github.com/jobherald/jobherald/watcher/internal/series"
+	"github.com/jobherald/jobherald/watcher/internal/tracker/evaluator"
 )
 
 var (
@@ -21,6 +23,7 @@ type LeaderStatus struct {
 	// FailingWatches counts them by resource.
 	FailingWatches map[string]int
 	Series         []series.Gauges
+	Recurring      []evaluator.Recurring
 	Alerts         map[AlertLabels]int
 }
 
@@ -52,13 +55,16 @@ func (c *leaderCollector) Collect(out chan<- prometheus.Metric) {
 	for _, one := range status.Series {
 		collectSeries(one, out)
 	}
+	for _, one := range status.Recurring {
+		collectRecurring(one, out)
+	}
 }
 
 func (c *leaderCollector) Describe(out chan<- *prometheus.Desc) {
 	out <- failingWatches
 	out <- failingByResource
 	out <- alerts
-	for _, desc := range seriesDescs {
+	for _, desc := range slices.Concat(seriesDescs, recurringDescs) {
 		out <- desc
 	}
 }

@@ -34,7 +34,7 @@ func Describe(cluster string, found Finding, seen *Observation, standing Standin
 			Completions: job.Completions, Active: job.Active, Succeeded: job.Succeeded, Failed: job.Failed, Restarts: seen.Pods.Restarts,
 		},
 		CronJob: standing.CronJob, Series: standing.Series,
-		Progress: found.progress, Severity: found.severity, Anomaly: found.anomaly, Result: found.result.Text,
+		Progress: found.progress, Severity: found.severity, Anomaly: found.anomaly, Result: found.result.Text, Runbook: seen.Annotations.RunbookURL(),
 	}
 	if job.Workload != nil {
 		data.Job.APIVersion = job.Workload.APIVersion
@@ -109,7 +109,7 @@ func predicate(found Finding, job *event.Job, endedByItself bool) string {
 func shrinkToFit(e *event.Event) {
 	const roomForTheRest, worstEscape = 16 << 10, 6
 	data, cause := &e.Data, cmp.Or(e.Data.Cause, &event.Cause{})
-	size := len(data.Message) + len(data.Result) + len(cause.Message) + len(cause.LogTail) + len(cause.FailedIndexes) + len(cause.Hint)
+	size := len(data.Message) + len(data.Result) + len(data.Runbook) + len(cause.Message) + len(cause.LogTail) + len(cause.FailedIndexes) + len(cause.Hint)
 	for _, metadata := range [...]map[string]string{data.Job.Labels, data.Job.Annotations} {
 		for key, value := range metadata {
 			size += len(key) + len(value) + 1

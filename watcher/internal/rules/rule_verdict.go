@@ -7,13 +7,6 @@ import (
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
-var verdictTypes = map[event.Outcome]event.Type{
-	event.OutcomeSucceeded: event.JobSucceeded,
-	event.OutcomeFailed:    event.JobFailed,
-	event.OutcomeAborted:   event.JobAborted,
-	event.OutcomeUnknown:   event.JobLost,
-}
-
 // verdict reports how a Job ended, once.
 func verdict(known Memory, seen *Observation) (Memory, outcome) {
 	ending := seen.ending()
@@ -29,7 +22,7 @@ func verdict(known Memory, seen *Observation) (Memory, outcome) {
 	}
 	// All four share one ID. A leader that dies right after sending a verdict may be followed by
 	// one that can only call the Job lost, and a receiver must take that for the repeat it is.
-	found := Finding{Condition: ending.Condition, Type: verdictTypes[ending.Outcome], key: "verdict"}
+	found := Finding{Condition: ending.Condition, Type: ending.Outcome.Verdict(), key: "verdict"}
 	if seen.Attested != nil {
 		found.evidence = event.EvidenceEvents
 	}

@@ -39,7 +39,9 @@ func withJobSetVerdict(record state.Series, found *rules.Finding, job *state.Job
 	switch {
 	case found.IsFailure():
 		run.FailedJob, run.FailedAttempt = job.Name, attempt
-		record.Results = withVerdict(run.Before, found, false, now)
+		before := run.Before
+		before.Ended = record.Ended // a counter must not fall
+		record.Results = withVerdict(before, found, false, now)
 	case run.FailedJob == "", isRetryOfFailure:
 		run.FailedJob, run.FailedAttempt = "", 0
 		record.Results = withVerdict(record.Results, found, false, now)

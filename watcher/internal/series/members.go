@@ -124,6 +124,7 @@ func (s *Store) restateFailure(c cronJob, now time.Time) event.Notice {
 			CreatedAt: failure.CreatedAt, StartedAt: failure.StartedAt, FinishedAt: failure.FinishedAt,
 		},
 		Summary: fmt.Sprintf("%s %s/%s failed", c.RunNoun(), c.Namespace, failure.Name) + diagnose.Because(cmp.Or(failure.Message, failure.Reason)),
+		Runbook: effective.RunbookURL(),
 	}
 	if c.LastFailure == nil {
 		data.Summary = fmt.Sprintf("%s %s/%s has had %s since its last success", c.SeriesKind(), c.Namespace, c.Name, countOf(c.Failures, "failed run"))
@@ -141,13 +142,14 @@ func (s *Store) Facts(key event.SeriesKey, members []string, now time.Time) (fac
 	}
 	if s.scope.IsSchedule(key.Kind) {
 		if c := s.get(s.latest[key]); len(members) > 0 && c.Name != "" {
-			facts.Results, facts.LastRun = s.describeSeries(key, c.Results), c.LastRun
+			facts.Results, facts.LastRun, facts.Ended = s.describeSeries(key, c.Results), c.LastRun, c.Ended
 		}
 		facts.HasRecurred = len(members) > 0
 		return facts
 	}
 	if record := s.records.get(key, now); !record.UpdatedAt.IsZero() && !s.scope.Exclude.Match(key.Namespace) {
 		facts.Results, facts.LastRun, facts.HasRecurred = s.describeSeries(key, record.Results), record.LastRun, !record.Once
+		facts.Ended = record.Ended
 	}
 	return facts
 }

@@ -29,6 +29,6 @@ func (s *Store) AnnotationProblems(uid string) []annotations.Invalid {
 		return nil
 	}
 	all := runAnnotations(&c.CronJob)
-	own := annotations.Effective{SuccessWithin: all.SuccessWithin, Series: all.Series, MuteUntil: all.MuteUntil, Unknown: all.Unknown}
+	own := annotations.Effective{SuccessWithin: all.SuccessWithin, Series: all.Series, MuteUntil: all.MuteUntil, Runbook: all.Runbook, Unknown: all.Unknown}
 	return own.Check(nil, s.settings)
 }

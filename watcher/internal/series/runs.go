@@ -188,7 +188,7 @@ func (s *Store) countForCronJob(c cronJob, id event.SeriesKey, found *rules.Find
 	seen.series = id
 	c.Runs, result = apply(runRules, c.Runs, seen)
 	if found.Type.IsVerdict() {
-		c.LastRun = LaterRun(c.LastRun, RunOf(run.Job, found.Verdict()))
+		c.Results = withEnded(c.Results, run.Job, found)
 	}
 	s.cronJobs[c.uid] = c.CronJob
 	return c, result
@@ -199,7 +199,7 @@ func (s *Store) countInRecord(id event.SeriesKey, found *rules.Finding, job *sta
 	record := s.records.get(id, now)
 	if !found.IsFailure() && !found.IsSuccess() {
 		if found.Type.IsVerdict() && !record.UpdatedAt.IsZero() {
-			record.LastRun = LaterRun(record.LastRun, RunOf(job, found.Verdict()))
+			record.Results = withEnded(record.Results, job, found)
 			s.records.put(id, record, now)
 		}
 		return record.Results
@@ -213,9 +213,16 @@ func (s *Store) countInRecord(id event.SeriesKey, found *rules.Finding, job *sta
 			record.JobSet = nil
 		}
 	}
-	record.LastRun = LaterRun(record.LastRun, RunOf(job, found.Verdict()))
+	record.Results = withEnded(record.Results, job, found)
 	s.records.put(id, record, now)
 	return record.Results
+}
+
+// withEnded notes a run's verdict, whichever it is.
+func withEnded(results state.Results, job *state.Job, found *rules.Finding) state.Results {
+	run := RunOf(job, found.Verdict())
+	results.LastRun, results.Ended = LaterRun(results.LastRun, run), results.Ended.With(run.Outcome)
+	return results
 }
 
 // withVerdict adds a run's success or failure to results.

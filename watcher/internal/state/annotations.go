@@ -17,6 +17,8 @@ type Annotations struct {
 	MinDuration      string `json:"minDuration,omitempty"`
 	AfterFailures    string `json:"afterFailures,omitempty"`
 	Result           string `json:"result,omitempty"`
+	Email            string `json:"email,omitempty"`
+	Runbook          string `json:"runbook,omitempty"`
 	// Unknown is a key with the prefix that is none of these. It is only warned of, and so is not stored.
 	Unknown string `json:"-"`
 }

@@ -12,7 +12,7 @@ func KeptEvent(e *event.Event) *event.Event {
 	kept := new(*e)
 	data := &kept.Data
 	kept.Type, data.Severity = shared(kept.Type), shared(data.Severity)
-	share(&kept.SpecVersion, &kept.Source, &kept.DataContentType, &data.Cluster, &data.Reason, &data.Message)
+	share(&kept.SpecVersion, &kept.Source, &kept.DataContentType, &data.Cluster, &data.Reason, &data.Message, &data.Runbook)
 	if data.Cause != nil {
 		data.Cause = new(*data.Cause)
 		data.Cause.LogTail = ""

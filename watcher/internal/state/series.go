@@ -27,6 +27,8 @@ type Results struct {
 	Durations   *Durations `json:"durations,omitempty"`
 	// LastRun is the one that was created last, of those that have ended.
 	LastRun *event.Run `json:"lastRun,omitempty"`
+	// Ended counts the verdicts that have been reported. It is saved, so that a change of leader neither resets it nor counts a run twice.
+	Ended event.RunCounts `json:"ended,omitzero"`
 }
 
 // JobSetRun is the latest JobSet of a name. All its Jobs, over all its restarts, are one run of the series.

@@ -129,17 +129,11 @@ func (s *step) sumUp() {
 	}
 }
 
-var stateOfType = map[event.Type]event.State{
-	event.JobFailed: event.StateFailing, event.JobLost: event.StateFailing, event.JobStuck: event.StateStuck,
-	event.CronJobStale: event.StateStale, event.JobAborted: event.StateStale, event.CronJobMissed: event.StateMissed,
-	event.JobOverdue: event.StateOverdue, event.JobSucceeded: event.StateSuspect, event.JobRetrying: event.StateRetrying,
-}
-
 func (s *step) stateOf(c *event.Condition) event.State {
 	if s.Tally.IsFlapping && c.Event.Type.CanFlap() {
 		return event.StateFlapping
 	}
-	return stateOfType[c.Event.Type]
+	return c.Event.Type.State()
 }
 
 // stamp gives the step its revision.

@@ -1,6 +1,7 @@
 package status
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -16,9 +17,15 @@ type Facts struct {
 	// LastRun is the one that was created last, ended or not.
 	LastRun         *event.Run
 	Running, Queued int
+	Ended           event.RunCounts
 	// HasRecurred means that it has had more than one run.
 	HasRecurred bool
 	CronJobs    []CronJob
+}
+
+// Recurs reports whether the series has had more than one run, or is meant to.
+func (f *Facts) Recurs(key event.SeriesKey) bool {
+	return f.HasRecurred || len(f.CronJobs) > 0 || key.Kind == event.SeriesNamed || key.Kind == event.SeriesScaledJob
 }
 
 // CronJob is one of a series' CronJobs.
@@ -54,7 +61,7 @@ func (b *Board) Alert(key event.SeriesKey) *event.AlertDetail {
 func (b *Board) Status(key event.SeriesKey, facts Facts, now time.Time) event.Status {
 	status := event.Status{
 		Cluster: b.cluster, SeriesKey: key, Revision: b.nextRevision(now), Running: facts.Running, Queued: facts.Queued, LastRun: facts.LastRun,
-		Recurring: facts.HasRecurred || len(facts.CronJobs) > 0 || key.Kind == event.SeriesNamed || key.Kind == event.SeriesScaledJob,
+		Recurring: facts.Recurs(key),
 	}
 	alert := b.Alert(key)
 	if alert != nil {
@@ -74,10 +81,8 @@ func (b *Board) Status(key event.SeriesKey, facts Facts, now time.Time) event.St
 	cronJob := mostActive(facts.CronJobs)
 	status.Schedule, status.TimeZone, status.NextRunAt = cronJob.Schedule, cronJob.TimeZone, cronJob.NextRunAt
 	status.ScheduleAPIVersion, status.ScheduleKind = cronJob.APIVersion, cronJob.Kind
-	states := b.statesOf(key, alert, facts, cronJob)
-	if status.State = event.AtRest(status.LastSuccessAt); len(states) > 0 {
-		status.State = states[0]
-	}
+	states := b.States(key, facts)
+	status.State = states[0]
 	if len(states) > 1 {
 		status.Also = states[1:]
 	}
@@ -95,8 +100,9 @@ func (b *Board) Status(key event.SeriesKey, facts Facts, now time.Time) event.St
 	return status
 }
 
-// statesOf returns all that hold, the one that speaks for the series first. A series at rest has none.
-func (b *Board) statesOf(key event.SeriesKey, alert *event.AlertDetail, facts Facts, cronJob CronJob) (states []event.State) {
+// States returns all that hold for a series, the one that speaks for it first. Unlike Status, it changes nothing.
+func (b *Board) States(key event.SeriesKey, facts Facts) (states []event.State) {
+	alert, cronJob := b.Alert(key), mostActive(facts.CronJobs)
 	add := func(state event.State) {
 		if !slices.Contains(states, state) {
 			states = append(states, state)
@@ -112,7 +118,7 @@ func (b *Board) statesOf(key event.SeriesKey, alert *event.AlertDetail, facts Fa
 				add(event.StateFlapping)
 			}
 			if !c.IsCured {
-				add(stateOfType[c.Event.Type])
+				add(c.Event.Type.State())
 			}
 		}
 	case facts.Running > 0:
@@ -125,6 +131,9 @@ func (b *Board) statesOf(key event.SeriesKey, alert *event.AlertDetail, facts Fa
 		add(event.StateDeleted)
 	case !cronJob.SuspendedAt.IsZero() && !cronJob.IsDeleted:
 		add(event.StateSuspended)
+	}
+	if len(states) == 0 {
+		add(event.AtRest(cmp.Or(facts.Results, &event.Series{}).LastSuccessAt))
 	}
 	return states
 }

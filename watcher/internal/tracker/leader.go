@@ -74,7 +74,7 @@ func (t *Tracker) publishStatus(out *evaluator.Output) {
 func (t *Tracker) LeaderStatus() metrics.LeaderStatus {
 	status := metrics.LeaderStatus{FailingWatches: t.countFailingWatches(), Alerts: map[metrics.AlertLabels]int{}}
 	t.Locked(func() {
-		status.Series = t.Evaluator.Gauges(time.Now())
+		status.Series, status.Recurring = t.Evaluator.Gauges(time.Now()), t.Evaluator.Recurring(time.Now())
 		for _, alert := range t.Evaluator.Alerts() {
 			status.Alerts[metrics.AlertLabels{Namespace: alert.Namespace, State: alert.State}]++
 		}

@@ -21,6 +21,9 @@ type Previewed struct {
 	// Title is its kind, namespace and name, as a summary has them.
 	Title   string
 	Notices []event.Notice
+	// Job has its namespace and labels, and Hints what its annotations ask of the sinks, even if it has given no event.
+	Job   *event.Job
+	Hints event.Hints
 	// Fault says which expression of its description has failed on it, or is empty.
 	Fault string
 	// IsUnfinishedWorkload may mean that its description is wrong.
@@ -50,7 +53,10 @@ func Preview(ctx context.Context, e *Env, described *config.Workload, namespace,
 	if why := t.Evaluator.WhyUnreported(job, e.Scope); why != "" {
 		return Previewed{}, fmt.Errorf("%s: %w, because %s", subject, watcher.ErrNotReported, why)
 	}
-	t.Locked(func() { t.warnOfAnnotations(job) }) // also for a finished Job, of which the feed says nothing
+	t.Locked(func() {
+		t.warnOfAnnotations(job) // also for a finished Job, of which the feed says nothing
+		previewed.Job, previewed.Hints = &event.Job{Namespace: namespace, Labels: job.Labels}, t.Evaluator.HintsOf(job)
+	})
 	previewed.Notices = slices.DeleteFunc(previewed.Notices, func(n event.Notice) bool { return n.JobUID() != job.UID })
 	return previewed, nil
 }

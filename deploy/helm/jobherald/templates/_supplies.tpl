@@ -21,7 +21,7 @@ config/helm.go has the same rules for `jobherald check --values`, and test/deplo
 {{- range $key, $value := .Values.config -}}
 {{- if eq $key "sinks" -}}
 {{- range $i, $sink := $value -}}
-{{- $known := pick ($sink | default dict) "name" "events" "match" "retryFor" "alerts" "alertmanager" "console" "email" "history" "msteams" "nats" "pagerduty" "slack" "webhook" -}}
+{{- $known := pick ($sink | default dict) "name" "events" "match" "retryFor" "alerts" "report" "alertmanager" "console" "email" "history" "msteams" "nats" "pagerduty" "slack" "webhook" -}}
 {{- include "jobherald.flatten" (list (printf "config.sinks[%d]" $i) $known) -}}
 {{- end -}}
 {{- else if not (hasPrefix "x-" $key) -}}

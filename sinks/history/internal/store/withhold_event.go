@@ -87,6 +87,14 @@ func progressNeeds(data *event.Data) Rights {
 	return GetLogs
 }
 
+// runbookNeeds asks for each object that the annotation may be on.
+func runbookNeeds(data *event.Data) Rights {
+	if data.CronJob == nil {
+		return ListKind
+	}
+	return ListKind | ListCronJobs | ListSchedule
+}
+
 func anomalyNeeds(anomaly event.Anomaly) Rights {
 	switch anomaly {
 	case "", event.AnomalyFast, event.AnomalySlow:
@@ -118,6 +126,9 @@ func (k *keys) withholdEvent(e *event.Event, has Rights) (missing, missingForSum
 	}
 	if stored.Result != "" && other.allows(ListPods) {
 		shown.Result = stored.Result
+	}
+	if stored.Runbook != "" && other.allows(runbookNeeds(stored)) {
+		shown.Runbook = stored.Runbook
 	}
 	id := e.ID
 	if quoted.missing != 0 {

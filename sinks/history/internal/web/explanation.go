@@ -14,8 +14,8 @@ import (
 
 // explanation says why a series needs attention, since when, and what to do.
 type explanation struct {
-	Heading, Summary, Hint, Command, RunURL string
-	Streak, Lasted                          string
+	Heading, Summary, Hint, Command, RunURL, Runbook string
+	Streak, Lasted                                   string
 	// Notes say what its other states mean for the alert.
 	Notes []string
 	// LastKnown says why it may no longer be true.
@@ -80,7 +80,7 @@ func (v *visit) explain(ctx context.Context, series store.Series) (*explanation,
 	}
 	if series.Trouble != nil {
 		hint, command := adviceOn(run, *series.Trouble, series)
-		why.Hint, why.Command = message.Line(hint, maxSentence), command
+		why.Hint, why.Command, why.Runbook = message.Line(hint, maxSentence), command, series.Trouble.Data.Runbook
 	}
 	var err error
 	why.Buttons, err = v.buttonsFor(ctx, series)

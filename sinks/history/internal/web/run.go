@@ -24,11 +24,11 @@ const (
 type runPage struct {
 	Name, Series, SeriesURL, Cluster string
 
-	Look                             look
-	Summary, Ago, Now, Hint, Command string
-	At                               moment
-	Detail, LogTail, Result          string
-	Progress                         *progress
+	Look                                      look
+	Summary, Ago, Now, Hint, Command, Runbook string
+	At                                        moment
+	Detail, LogTail, Result                   string
+	Progress                                  *progress
 	// Alert is that of its series. It has no summary if it is about this run.
 	Alert                      *card
 	Events                     []eventRow
@@ -73,7 +73,7 @@ func (v *visit) run(ctx context.Context) (screen, error) {
 		Name: message.Line(run.Job.Name, maxSentence), Series: message.Line(key.Namespace+"/"+key.Name, maxSentence), SeriesURL: v.seriesURL(key),
 		Cluster: message.Line(run.Cluster, maxName), Look: lookOfStored(run.Run),
 		Summary: words.Summary, At: v.second(main.Time), Ago: v.relative(main.Time).Text, Now: v.sinceThen(run.Run, series),
-		Result: block(run.Result), Progress: progressOf(run.Events), Commands: v.runCommands(run, series), Facts: v.factsOf(run.Run),
+		Runbook: run.Runbook, Result: block(run.Result), Progress: progressOf(run.Events), Commands: v.runCommands(run, series), Facts: v.factsOf(run.Run),
 	}
 	if main.Type == event.JobSuspended {
 		page.Look = lookSuspended
@@ -101,7 +101,7 @@ func (v *visit) alertBeside(ctx context.Context, run store.Run, series store.Ser
 	}
 	c.Why.Hint, c.Why.Command = "", ""
 	if series.TroubleUID() == run.Job.RunUID() {
-		c.Why.Summary, c.Why.RunURL = "", ""
+		c.Why.Summary, c.Why.RunURL, c.Why.Runbook = "", "", ""
 	}
 	return c, err
 }

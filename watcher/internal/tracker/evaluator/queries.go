@@ -54,6 +54,9 @@ func (e *Evaluator) JobProblems(job *state.Job) []annotations.Invalid {
 	return bad
 }
 
+// HintsOf returns what the Job's annotations, and its CronJob's, ask of the sinks.
+func (e *Evaluator) HintsOf(job *state.Job) event.Hints { return new(e.annotationsOf(job)).Hints() }
+
 // CronJobProblems lists the invalid annotations of a CronJob that is reported, and says why no run of it can ever be due, if that is so.
 func (e *Evaluator) CronJobProblems(uid string) (bad []annotations.Invalid, schedule string) {
 	return e.series.AnnotationProblems(uid), e.series.ScheduleProblem(uid)

@@ -22,8 +22,38 @@ func (e *Evaluator) SeriesKeys(now time.Time) []event.SeriesKey {
 
 // Status says how a series stands. It may move NextTick.
 func (e *Evaluator) Status(key event.SeriesKey, now time.Time) event.Status {
+	defer func() { e.timers.setIfSooner(boardTimer, e.board.NextTick()) }()
+	facts, _ := e.factsOf(key, now)
+	return e.board.Status(key, facts, now)
+}
+
+// Recurring is what the metrics show of a series that recurs.
+type Recurring struct {
+	event.SeriesKey
+	State event.State
+	Ended event.RunCounts
+	// LastEnded is the latest of its runs that have ended, or nil.
+	LastEnded *event.Run
+}
+
+// Recurring returns none until the feeds have caught up: before that, a count may be lower than the last leader's.
+func (e *Evaluator) Recurring(now time.Time) (all []Recurring) {
+	if !e.catchUp.isDone {
+		return nil
+	}
+	for _, key := range e.SeriesKeys(now) {
+		if facts, lastEnded := e.factsOf(key, now); facts.Recurs(key) {
+			all = append(all, Recurring{key, e.board.States(key, facts)[0], facts.Ended, lastEnded})
+		}
+	}
+	return all
+}
+
+// factsOf also returns the latest run that has ended, whose place in the facts an unfinished one takes.
+func (e *Evaluator) factsOf(key event.SeriesKey, now time.Time) (facts status.Facts, lastEnded *event.Run) {
 	members := e.board.Members(key)
-	facts := e.series.Facts(key, members, now)
+	facts = e.series.Facts(key, members, now)
+	lastEnded = facts.LastRun
 	var newest *state.Job
 	for _, uid := range members {
 		entry := e.roster.Get(uid)
@@ -44,8 +74,7 @@ func (e *Evaluator) Status(key event.SeriesKey, now time.Time) event.Status {
 		facts.HasRecurred = facts.HasRecurred || facts.LastRun != nil && !isSameRun
 		facts.LastRun = series.LaterRun(facts.LastRun, series.RunOf(newest, nil))
 	}
-	defer func() { e.timers.setIfSooner(boardTimer, e.board.NextTick()) }()
-	return e.board.Status(key, facts, now)
+	return facts, lastEnded
 }
 
 // UnfinishedRuns returns those of a series.
@@ -59,7 +88,7 @@ func (e *Evaluator) UnfinishedRuns(key event.SeriesKey, now time.Time) (runs []e
 			}
 			described := rules.Describe(e.opts.Cluster, found, &seen, e.series.StandingOf(key, entry.Job, now))
 			isStuck := entry.NotStarted || entry.Stuck != nil && entry.Stuck.Obstacle != ""
-			runs = append(runs, event.UnfinishedRun{Data: described.Data, IsStuck: isStuck})
+			runs = append(runs, event.UnfinishedRun{Data: described.Data, IsStuck: isStuck, IsQueued: found.Type == event.JobSuspended})
 		}
 	}
 	return runs

@@ -1,0 +1,98 @@
+package historyreport
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/jobherald/jobherald/cmd/internal/exit"
+	"github.com/jobherald/jobherald/config/clock"
+	"github.com/jobherald/jobherald/watcher/event"
+)
+
+const (
+	// recordTime is how long the history is given to record a Job that has come and gone a moment ago.
+	recordTime = 3 * time.Second
+	askEvery   = 500 * time.Millisecond
+)
+
+type (
+	runList    struct{ Items []event.Data }
+	runDetail  struct{ Events []event.Event }
+	noticeList struct {
+		Notices []struct{ Reason, Message string }
+	}
+)
+
+// Gone is a Job or a workload that is not in the cluster.
+type Gone struct{ Kind, Namespace, Name string }
+
+// Recall returns the verdict of the latest run of that name, or nil if the history has none.
+// It waits while the run has no verdict yet, or the history may lack a later one, and calls waiting with the run and the reason.
+func (q Query) Recall(ctx context.Context, gone Gone, waiting func(run event.Data, why string)) (*event.Event, error) {
+	for giveUpAt := time.Now().Add(recordTime); ctx.Err() == nil; clock.Sleep(ctx, askEvery) {
+		run, err := q.latest(ctx, gone)
+		switch {
+		case err != nil:
+			return nil, err
+		case run == nil && time.Now().After(giveUpAt):
+			return nil, nil
+		case run == nil:
+			continue
+		}
+		verdict, why, err := q.verdictOf(ctx, run)
+		if verdict != nil || err != nil {
+			return verdict, err
+		}
+		waiting(*run, why)
+	}
+	return nil, ctx.Err()
+}
+
+// latest refuses to choose between clusters, since a kubeconfig does not say what jobherald calls its own.
+func (q Query) latest(ctx context.Context, gone Gone) (*event.Data, error) {
+	parameters := maps.Clone(q.Filters)
+	parameters.Set("namespace", gone.Namespace)
+	parameters.Set("name", gone.Name)
+	list, err := get[runList](ctx, q, "runs", parameters)
+	if err == nil && list.Items == nil {
+		err = q.errNoAPI()
+	}
+	runs := slices.DeleteFunc(list.Items, func(run event.Data) bool { return run.Job == nil || run.Job.Noun() != gone.Kind })
+	if err != nil || len(runs) == 0 {
+		return nil, err
+	}
+	if i := slices.IndexFunc(runs, func(run event.Data) bool { return run.Cluster != runs[0].Cluster }); i >= 0 {
+		return nil, exit.With(exit.Usage, fmt.Errorf("the history has a %s %s/%s in each of the clusters %s and %s; say which with --cluster",
+			gone.Kind, gone.Namespace, gone.Name, runs[0].Cluster, runs[i].Cluster))
+	}
+	return &runs[0], nil
+}
+
+// verdictOf returns either the verdict, or why that must be waited for.
+func (q Query) verdictOf(ctx context.Context, run *event.Data) (verdict *event.Event, why string, err error) {
+	alerts, err := get[noticeList](ctx, q, "alerts", url.Values{"cluster": {run.Cluster}, "namespace": {run.Job.Namespace}, "limit": {"1"}})
+	for _, notice := range alerts.Notices {
+		if notice.Reason == "Silent" || notice.Reason == "Behind" {
+			return nil, "the history may lack a later run. " + strings.TrimSuffix(notice.Message, "."), nil
+		}
+	}
+	if err != nil || run.Job.Outcome == event.OutcomeUnfinished {
+		return nil, "the history has yet to record its end", err
+	}
+	detail, err := get[runDetail](ctx, q, "runs/"+url.PathEscape(run.Job.RunUID()), nil)
+	if err != nil {
+		return nil, "", err
+	}
+	if i := slices.IndexFunc(detail.Events, func(e event.Event) bool { return e.Type.IsVerdict() }); i >= 0 {
+		return &detail.Events[i], "", nil
+	}
+	// The history knows the outcome only from the Job's deletion, or has stopped following it.
+	verdict = new(event.New(run.Job.RunUID()+"_verdict", run.Job.Outcome.Verdict(), run.Job.FinishedAt, *run))
+	verdict.Data.Summary = fmt.Sprintf("%s %s/%s has the outcome %s", run.Job.Noun(), run.Job.Namespace, run.Job.Name, run.Job.Outcome)
+	return verdict, "", nil
+}
