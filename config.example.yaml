@@ -53,8 +53,10 @@ sinks:
       afterFailures: 1               # failed runs in a row before the first message
       repeatAfter: 1h                # how long trouble of that kind is then not told again
       remindAfter: 0s                # tell again of what is still open; 0s: never
+    report: {schedule: "0 8 * * 1-5", timeZone: Europe/Berlin}   # for Slack, Teams and mail; default: none
     slack:
       token: ${SLACK_TOKEN}          # with channel; or webhookURL alone
+      # appToken: ${SLACK_APP_TOKEN}  # turns the buttons on
       channel: "#alerts"             # without the quotes, # starts a comment
       teams:                         # the first match wins; without one, Jobs' annotations are ignored
         - {namespaces: [data-*], channel: "#data", allowChannels: ["#data-*"], allowMentions: [S0123ABCD]}
@@ -71,7 +73,7 @@ sinks:
   - name: prometheus
     alertmanager:
       urls: ["http://alertmanager-0:9093", "http://alertmanager-1:9093"]   # every replica
-      labels: {env: prod}
+      labels: {env: prod, team: "{{.Job.Labels.team}}"}
 
   - name: office
     msteams:
@@ -83,6 +85,7 @@ sinks:
       tlsMode: starttls              # or implicit, the default on port 465; or none
       from: jobs@example.com
       to: [ops@example.com]
+      teams: [{namespaces: [data-*], to: [data@example.com], allowDomains: [example.com]}]   # for jobherald/email
       hello: jobs.example.com        # the name in EHLO; by default the domain of from
       user: jobs
       password: ${SMTP_PASSWORD}
@@ -92,6 +95,7 @@ sinks:
       url: nats://nats:4222
       subjectPrefix: jobherald
       jetstream: {stream: JOBS, create: true}   # leave out for core NATS
+      kv: {bucket: JOBS, create: true, keep: 7d}   # each run's latest event, and each series' status; default: none
       # credentialsFile: /etc/nats/jobherald.creds
 
   - name: tracker

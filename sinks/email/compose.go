@@ -6,6 +6,8 @@ import (
 	_ "embed" // for the HTML template
 	"fmt"
 	"html/template"
+	"io"
+	"mime/quotedprintable"
 	netmail "net/mail"
 	"slices"
 	"strings"
@@ -20,8 +22,8 @@ import (
 
 const (
 	maxSubject = 200
-	// Gmail hides what is past 102 KB, which it counts after encoding.
-	maxDigestBytes = 80_000
+	// Gmail hides what is past 102 KB, which it counts after encoding. That triples the size of what is not ASCII.
+	maxDigestBytes = 90_000
 )
 
 //go:embed mail.html.tmpl
@@ -104,7 +106,10 @@ func render(post pace.Post) (text, html string, err error) {
 
 func digestFits(d message.Digest) bool {
 	_, html, _ := render(pace.Post{Digest: &d}) // compose reports an error
-	return len(html) <= maxDigestBytes
+	var encoded bytes.Buffer
+	encoder := quotedprintable.NewWriter(&encoded)
+	_, _ = io.WriteString(encoder, html) // a buffer takes everything
+	return encoded.Len() <= maxDigestBytes
 }
 
 func digestText(d message.Digest) string {

@@ -106,3 +106,22 @@ func TestTheRestOfAStormIsOneIncidentAndDelaysNoOtherNamespace(t *testing.T) {
 		wantIncidents(w, pager, len(pager.Pages()), "prod/quiet/Job/one", "")
 	})
 }
+
+func TestAnIncidentHasTheJobsLabelsForPagerDutysRules(t *testing.T) {
+	simulate(t, sinksim.Sink{}, func(w *sinksim.World, pager *pagerdutyapi.Server) {
+		labels := map[string]string{"team": "data", "app.kubernetes.io/name": "etl"}
+		failure, miss := sinksim.About("ns/a", event.JobFailed), sinksim.About("ns/b", event.CronJobMissed)
+		failure.Data.Job.Labels, miss.Data.Job, miss.Data.CronJob = labels, nil, &event.CronJob{Namespace: "ns", Name: "b", Labels: labels}
+		w.Tell(failure)
+		w.Tell(miss)
+		w.Settle()
+		for _, page := range pager.Pages() {
+			if got := page.Payload.Details["labels"]; got != `{"app.kubernetes.io/name":"etl","team":"data"}` {
+				w.Errorf("%s has the labels %s", page.DedupKey, got)
+			}
+		}
+		if len(pager.Pages()) != 2 {
+			w.Errorf("there are %d pages", len(pager.Pages()))
+		}
+	})
+}

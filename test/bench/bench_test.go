@@ -25,7 +25,7 @@ func TestEveryScenarioRunsAtATinySize(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, name := range []string{
-		"4 Jobs a second to a webhook: median", "4 Jobs a second to JetStream: p99", "8 Jobs fail at once: slowest",
+		"4 Jobs a second to a webhook: median", "4 Jobs a second to JetStream: p99", "4 Jobs a second to a watch on the bucket: median", "8 Jobs fail at once: slowest",
 		"8 Jobs fail, to a receiver that takes 50ms: rate", "40 unfinished Jobs: a new leader is caught up",
 		"40 Pods of no Job: peak RSS, against 4", "2s of churn: API bytes written", "Relist over 80 finished Jobs: peak RSS, against 40",
 		"SQLite with 400 runs: p95 of the page's timeline, against 200", "PostgreSQL with 200 runs: size of the page's overview",

@@ -24,8 +24,15 @@ var scenarios = []struct {
 	name string
 	run  func(context.Context, *bench) error
 }{
-	{"latency", func(ctx context.Context, b *bench) error { return b.latency(ctx, false) }},
-	{"jetstream", func(ctx context.Context, b *bench) error { return b.latency(ctx, true) }},
+	{"latency", func(ctx context.Context, b *bench) error {
+		return b.latency(ctx, "a webhook", nil, within(1.1), within(1.5))
+	}},
+	{"jetstream", func(ctx context.Context, b *bench) error {
+		return b.latency(ctx, "JetStream", b.feedFromJetStream, target{}, target{})
+	}},
+	{"kv", func(ctx context.Context, b *bench) error {
+		return b.latency(ctx, "a watch on the bucket", b.feedFromBucket, within(1.5), target{})
+	}},
 	{"latency-sqlite", func(ctx context.Context, b *bench) error { return b.latencyWithHistory(ctx, sqliteName) }},
 	{"latency-postgres", func(ctx context.Context, b *bench) error { return b.latencyWithHistory(ctx, postgresName) }},
 	{"latency-all", func(ctx context.Context, b *bench) error { return b.latencyWithEverySink(ctx) }},

@@ -4,15 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"time"
 
-	"github.com/nats-io/nats.go"
-
 	"github.com/jobherald/jobherald/config/clock"
 	"github.com/jobherald/jobherald/test/internal/await"
-	"github.com/jobherald/jobherald/test/internal/broker"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
@@ -90,15 +86,13 @@ func (b *bench) compare(ctx context.Context, of subject, count int, pause time.D
 	return result, err
 }
 
-func (b *bench) latency(ctx context.Context, viaJetStream bool) error {
-	name, medianTarget, tailTarget := "4 Jobs a second to a webhook", within(1.1), within(1.5)
-	if viaJetStream {
-		name, medianTarget, tailTarget = "4 Jobs a second to JetStream", target{}, target{}
-	}
+// latency takes a feed that puts another sink in place of the inbox's webhook, or nil.
+func (b *bench) latency(ctx context.Context, to string, feed func(*inbox) error, medianTarget, tailTarget target) error {
+	name := "4 Jobs a second to " + to
 	return b.repeat(b.opts.runs, func(int) error {
 		in := b.newInbox()
-		if viaJetStream {
-			if err := b.feedFromJetStream(in); err != nil {
+		if feed != nil {
+			if err := feed(in); err != nil {
 				return err
 			}
 		}
@@ -110,30 +104,6 @@ func (b *bench) latency(ctx context.Context, viaJetStream bool) error {
 		}
 		return err
 	})
-}
-
-// feedFromJetStream has the inbox take each event once a stream has stored it, which is when its publisher is acknowledged.
-func (b *bench) feedFromJetStream(in *inbox) error {
-	bus := broker.New(filepath.Join(b.Dir, b.unique("nats")))
-	b.cleanups = append(b.cleanups, bus.Stop)
-	if err := bus.Start(); err != nil {
-		return err
-	}
-	conn, err := nats.Connect(bus.URL)
-	if err != nil {
-		return err
-	}
-	b.cleanups = append(b.cleanups, conn.Close)
-	in.sink = bus.Sink("bus")
-	js, err := conn.JetStream()
-	if err != nil {
-		return err
-	}
-	if _, err := js.AddStream(&nats.StreamConfig{Name: "JOBS", Subjects: []string{"jobherald.>"}}); err != nil {
-		return err
-	}
-	_, err = js.Subscribe("jobherald.>", func(message *nats.Msg) { in.take(message.Data) }, nats.OrderedConsumer())
-	return err
 }
 
 func (b *bench) burst(ctx context.Context, count, runs int) error {

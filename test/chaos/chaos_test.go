@@ -31,10 +31,13 @@ func TestShortForm(t *testing.T) {
 	if r.killsInADrain == 0 {
 		t.Error("no kill came while a backlog drained")
 	}
+	if r.bucket.leadersLost == 0 {
+		t.Error("the bucket never lost its leader")
+	}
 }
 
 func TestWithoutTheLedgerEventsAreLost(t *testing.T) {
-	if r := runLogged(t, options{seed: 1, jobs: 100, kills: 1, noLedger: true}); r.webhook.lost == 0 || r.check() == nil {
+	if r := runLogged(t, options{seed: 1, jobs: 100, kills: 1, noLedger: true}); r.webhook.lost == 0 || r.bucket.lost == 0 || r.check() == nil {
 		t.Error("the run passed, so it proves nothing about the ledger")
 	}
 }
@@ -45,7 +48,7 @@ func TestCountTellsLostWrongAndRepeatedApart(t *testing.T) {
 		return event.New(uid+id, eventType, at, event.Data{Job: &event.Job{UID: uid}})
 	}
 	started, failed := arrival("a", "1", event.JobStarted, ended), arrival("a", "2", event.JobFailed, ended)
-	expectations := []expectation{{"a", []event.Type{event.JobStarted, event.JobFailed}, ended}}
+	expectations := []expectation{{uid: "a", events: []event.Type{event.JobStarted, event.JobFailed}, endedAt: ended}}
 	for name, c := range map[string]struct {
 		arrived []event.Event
 		want    tally

@@ -21,6 +21,7 @@ type expectation struct {
 	events []event.Type
 	// endedAt is zero for an aborted Job, whose time Kubernetes does not record.
 	endedAt time.Time
+	name    string
 }
 
 // runJob plays the Job's controller. The real TTL controller and garbage collector delete it.
@@ -42,7 +43,7 @@ func (w *workload) runJob(ctx context.Context, planned plannedJob) (expectation,
 		return expectation{}, err
 	}
 
-	t := expectation{uid: string(job.UID), events: []event.Type{event.JobStarted, planned.verdict}}
+	t := expectation{uid: string(job.UID), name: job.Name, events: []event.Type{event.JobStarted, planned.verdict}}
 	if planned.ttlZero || planned.verdict == event.JobAborted {
 		t.events = append(t.events, event.JobDeleted)
 	}

@@ -36,12 +36,12 @@ type historyTally struct {
 	tally
 	// wrongRuns counts the Jobs that lack exactly one run with a verdict, and the series that count one as running.
 	wrongRuns int
-	// unrecorded counts the events that lack the record of their delivery to one of the three other sinks.
+	// unrecorded counts the events that lack the record of their delivery to one of the four other sinks.
 	unrecorded int
 }
 
 const unrecordedQuery = `SELECT count(*) FROM events e WHERE
-	(SELECT count(*) FROM deliveries d WHERE d.uid = e.uid AND d.event_id = e.id AND d.state = 'delivered') <> 3`
+	(SELECT count(*) FROM deliveries d WHERE d.uid = e.uid AND d.event_id = e.id AND d.state = 'delivered') <> 4`
 
 const runningQuery = `SELECT name FROM series WHERE status NOT LIKE '%"running":0,"queued":0,%'`
 

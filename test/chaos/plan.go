@@ -30,6 +30,8 @@ type plan struct {
 	jobs                                         []plannedJob
 	stops                                        []plannedStop
 	webhookOutages, natsOutages, postgresOutages []outage
+	// bucketOutages take down the server that leads the bucket, of three.
+	bucketOutages []outage
 }
 
 type plannedJob struct {
@@ -77,6 +79,9 @@ func newPlan(opts options) plan {
 		case round%8 == 1 && s.signal == syscall.SIGKILL: // it comes while the backlog of that outage drains
 			s.at, p.webhookOutages[len(p.webhookOutages)-1].until = begins, begins
 			s.afterDrained = 1 + random.IntN(opts.jobs/rounds+1)
+		}
+		if round%2 == 1 { // the two leaders go within moments of each other
+			p.bucketOutages = append(p.bucketOutages, outage{max(s.at-time.Second, 0), down.until})
 		}
 		p.stops = append(p.stops, s)
 	}

@@ -60,6 +60,7 @@ type result struct {
 	// uncalledFor counts the repeats at both webhooks that no crash accounts for.
 	uncalledFor      int
 	postgres, sqlite historyTally
+	bucket           bucketTally
 }
 
 func (w *workload) evaluate(opts options, expectations []expectation, messages []broker.Message) result {
@@ -103,6 +104,9 @@ func (r result) String() string {
 	row("JetStream with outages", r.stream)
 	row("PostgreSQL with crashes", r.postgres.tally)
 	row("SQLite", r.sqlite.tally)
+	row("verdicts in the bucket", r.bucket.tally)
+	fmt.Fprintf(&out, "\nThe bucket lost its leader %d times. Verdicts taken back: %d. Missed by its watcher: %d. Wrong series: %d\n",
+		r.bucket.leadersLost, r.bucket.takenBack, r.bucket.unseen, r.bucket.wrongSeries)
 
 	fmt.Fprintf(&out, "\nRepeats of what had been saved as delivered, or without a crash: %d\n", r.uncalledFor)
 
@@ -126,6 +130,6 @@ func (r result) check() error {
 		await.That(wrong == 0, "%d deliveries are wrong", wrong),
 		await.That(r.uncalledFor == 0, "%d repeats are not of what was delivered between the last save and a crash", r.uncalledFor),
 		await.That(r.stream.repeated == 0, "the stream holds %d duplicates", r.stream.repeated),
-		r.postgres.check("PostgreSQL"), r.sqlite.check("SQLite"),
+		r.postgres.check("PostgreSQL"), r.sqlite.check("SQLite"), r.bucket.check(),
 	)
 }

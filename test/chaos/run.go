@@ -26,6 +26,7 @@ type workload struct {
 	began    time.Time
 	cluster  *cluster.Cluster
 	bus      *broker.Broker
+	bucket   bucket
 	// webhook has outages. steadyWebhook has none, so its silences are the changes of leader.
 	webhook, steadyWebhook *receiver.Receiver
 
@@ -52,8 +53,10 @@ func run(ctx context.Context, opts options, progress func(string)) (result, erro
 	}
 	defer c.Stop()
 	w := &workload{progress: progress, cluster: c, bus: broker.New(filepath.Join(c.Dir, "nats")), webhook: receiver.Start(), steadyWebhook: receiver.Start()}
-	w.mayStopUnsaved = opts.noLedger
+	w.mayStopUnsaved, w.bucket.servers = opts.noLedger, broker.NewCluster(filepath.Join(c.Dir, "nats-cluster"))
 	defer w.stop()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
 	if err := w.start(ctx, opts); err != nil {
 		return result{}, err
 	}
@@ -68,6 +71,9 @@ func run(ctx context.Context, opts options, progress func(string)) (result, erro
 		return w.causeOutages(running, p.webhookOutages, w.webhook.Down, func() error { w.webhook.Answer(nil); return nil })
 	})
 	group.Go(func() error { return w.causeOutages(running, p.natsOutages, w.bus.Stop, w.bus.Start) })
+	group.Go(func() error {
+		return w.causeOutages(running, p.bucketOutages, func() { w.bucket.stopLeader(running) }, w.bucket.startAgain)
+	})
 	database := w.histories.server
 	group.Go(func() error {
 		return w.causeOutages(running, p.postgresOutages, database.Stop, func() error { return database.Start(running) })
@@ -87,7 +93,7 @@ func run(ctx context.Context, opts options, progress func(string)) (result, erro
 	if err != nil {
 		return result{}, err
 	}
-	var recordsErr, postgresErr, sqliteErr error
+	var recordsErr, postgresErr, sqliteErr, bucketErr error
 	if !opts.noLedger {
 		recordsErr = w.histories.awaitRecords(ctx)
 	}
@@ -96,7 +102,8 @@ func run(ctx context.Context, opts options, progress func(string)) (result, erro
 	r := w.evaluate(opts, expectations, messages)
 	r.postgres, postgresErr = countHistory(ctx, w.histories.postgres, expectations)
 	r.sqlite, sqliteErr = countHistory(ctx, w.histories.sqlite, expectations)
-	return r, errors.Join(err, recordsErr, postgresErr, sqliteErr, w.webhook.Faults())
+	r.bucket, bucketErr = w.bucket.count(ctx, expectations, !opts.noLedger)
+	return r, errors.Join(err, recordsErr, postgresErr, sqliteErr, bucketErr, w.webhook.Faults())
 }
 
 func (w *workload) start(ctx context.Context, opts options) error {
@@ -114,10 +121,10 @@ func (w *workload) start(ctx context.Context, opts options) error {
 	w.progress("Building jobherald, and starting three replicas")
 	w.kubeconfig, w.config = account.Kubeconfig, filepath.Join(w.cluster.Dir, "config.yaml")
 	w.binary, err = daemon.InstallForLoad(ctx, w.cluster.Dir)
-	config := fmt.Sprintf("listen: 127.0.0.1:0\nleaderElection: {leaseDuration: %s, renewDeadline: %s}\nsinks: [%s, %s, %s, %s, %s]\n",
-		leaseDuration, leaseDuration-time.Second, w.webhook.Sink("webhook"), w.steadyWebhook.Sink("witness"), w.bus.Sink("bus"),
+	config := fmt.Sprintf("listen: 127.0.0.1:0\nleaderElection: {leaseDuration: %s, renewDeadline: %s}\nsinks: [%s, %s, %s, %s, %s, %s]\n",
+		leaseDuration, leaseDuration-time.Second, w.webhook.Sink("webhook"), w.steadyWebhook.Sink("witness"), w.bus.Sink("bus"), w.bucket.servers.KVSink("bucket"),
 		w.histories.postgres.Sink("postgres"), w.histories.sqlite.Sink("sqlite"))
-	err = errors.Join(err, os.WriteFile(w.config, []byte(config), 0o600), w.bus.Start(),
+	err = errors.Join(err, os.WriteFile(w.config, []byte(config), 0o600), w.bus.Start(), w.bucket.servers.Start(ctx),
 		account.Grant(ctx, cluster.WatchRole, ""), account.Grant(ctx, cluster.StateRole, account.Namespace, withheld...))
 	for i := 0; i < len(w.replicas) && err == nil; i++ {
 		err = w.startReplica(i)
@@ -125,7 +132,10 @@ func (w *workload) start(ctx context.Context, opts options) error {
 			err = w.replicas[i].AwaitReady(ctx)
 		}
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	return w.bucket.watch(ctx)
 }
 
 func (w *workload) startReplica(i int) error {
@@ -143,6 +153,7 @@ func (w *workload) stop() {
 		}
 	}
 	w.bus.Stop()
+	w.bucket.servers.Stop()
 	w.histories.stop()
 	w.webhook.Close()
 	w.steadyWebhook.Close()

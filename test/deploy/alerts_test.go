@@ -96,3 +96,11 @@ func TestTheDashboardsQueriesAreValid(t *testing.T) {
 	_, err := run(t, binaries.Promtool, "", "check", "rules", writeFile(t, t.TempDir(), "rules.yaml", rules.String()))
 	must(t, err)
 }
+
+func TestTheManualsObjectivesFireWhenTheyShouldAndOnlyThen(t *testing.T) {
+	dir := t.TempDir()
+	rules := regexp.MustCompile("(?s)```yaml\n(.+?)```").FindStringSubmatch(readFile(t, repo.Path("docs", "tasks", "set-an-objective.md")))
+	writeFile(t, dir, "objectives.yaml", rules[1])
+	_, err := run(t, binaries.Promtool, "", "test", "rules", writeFile(t, dir, "cases.yaml", readFile(t, repo.Path("test", "deploy", "testdata", "objectives-test.yaml"))))
+	must(t, err)
+}

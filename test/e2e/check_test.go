@@ -65,3 +65,27 @@ func TestCheckSendExplainsSlacksRefusals(t *testing.T) {
 	slack.Refuse(func(slackapi.Message) *slackapi.Refusal { return &slackapi.Refusal{Code: "missing_scope"} })
 	e.WantResult(send(), 1, "add the chat:write scope")
 }
+
+func TestARoutingAnnotationThatNoSinkHonoursIsShown(t *testing.T) {
+	e := harness.New(t)
+	e.Sinks = []string{
+		fmt.Sprintf(`{name: chat, slack: {token: "${NOT_SET_HERE}", channel: "#a", teams: [{namespaces: [%s], allowChannels: ["#data-*"]}]}}`, e.Namespace),
+		`{name: mail, match: {selector: tier=gold}, email: {server: "mail:25", from: a@example.com, to: [b@example.com], teams: [{namespaces: ["*"], allowDomains: [example.com]}]}}`,
+	}
+	channel, address := jobs.Annotated("jobherald/slack-channel", "#data-etl"), jobs.Annotated("jobherald/email", "ana@example.com")
+	e.Create(jobs.Foreign(e.Namespace, "honoured", channel, address, jobs.Labelled("tier", "gold")))
+	e.Create(jobs.Foreign(e.Namespace, "lost", address, jobs.Annotated("jobherald/slack-channel", "#board"), jobs.Annotated("jobherald/slack-mention", "U0123ABCD"),
+		jobs.Annotated("jobherald/callback", "https://api.example.com/?key=planted")))
+	check := func(job string) harness.Result {
+		return e.Exec(e.AsAdmin("check", "--config", e.WriteConfig(), "--no-secrets", "--job", job)...)
+	}
+	audit := e.Exec(e.AsAdmin("audit", "--config", e.WriteConfig(), "--kind", "invalid-annotation")...)
+	for _, annotation := range []string{"callback", "slack-channel", "slack-mention", "email"} {
+		e.WantResult(check("lost"), 0, "Warning: no sink honours jobherald/"+annotation)
+		e.WantResult(audit, 1, "no sink honours jobherald/"+annotation)
+	}
+	if all := audit.Stdout + check("honoured").Stderr; strings.Count(all, "no sink honours") != 4 || strings.Contains(all, "planted") {
+		e.Errorf("an annotation that is honoured, or a secret, is shown: %s", all)
+	}
+	e.WantResult(e.Exec(e.AsAdmin("audit", "--kind", "invalid-annotation")...), 0)
+}

@@ -21,7 +21,7 @@ func UnusedHistory() sinks.Kind {
 	return kind
 }
 
-// WantLinksToThePage checks a failure's link, a missed run's, and those of many failures at once after a reload.
+// WantLinksToThePage checks a failure's links to the page and to its runbook, a missed run's, and those of many failures at once after a reload.
 // received returns all that the sink has sent, as text.
 func (w *World) WantLinksToThePage(received func() string) {
 	w.Helper()
@@ -47,9 +47,11 @@ func (w *World) WantLinksToThePage(received func() string) {
 	}
 
 	serveAt("https://jobs.example.com")
-	w.Tell(FailsWith("billing/export", "Error", 1))
+	export := FailsWith("billing/export", "Error", 1)
+	export.Data.Runbook = "https://wiki.example.com/export"
+	w.Tell(export)
 	w.CronJob("billing/invoices").Run(event.CronJobMissed)
-	want("https://jobs.example.com/runs/uid-export", "https://jobs.example.com/series/billing/invoices?cluster=prod")
+	want("https://jobs.example.com/runs/uid-export", export.Data.Runbook, "https://jobs.example.com/series/billing/invoices?cluster=prod")
 
 	serveAt("https://tools.example.com/batch/")
 	var links []string

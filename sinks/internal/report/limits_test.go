@@ -1,7 +1,10 @@
 package report_test
 
 import (
+	"bytes"
 	"fmt"
+	"io"
+	"mime/quotedprintable"
 	"strings"
 	"testing"
 
@@ -52,8 +55,12 @@ func (s *services) shown(w *sinksim.World) map[string]string {
 	w.Helper()
 	w.Settle()
 	messages, cards, mails := s.slack.Messages(), s.teams.Cards(), s.mail.Mailbox(ops)
-	if len(messages) != 1 || len(cards) != 1 || len(mails) != 1 || mails[0].Size > 102_000 {
+	if len(messages) != 1 || len(cards) != 1 || len(mails) != 1 {
 		w.Fatalf("there are %d messages, %d cards and %d mails", len(messages), len(cards), len(mails))
+	}
+	var encoded bytes.Buffer
+	if _, err := io.WriteString(quotedprintable.NewWriter(&encoded), mails[0].HTML); err != nil || encoded.Len() > 102_000 {
+		w.Errorf("Gmail would clip a mail of %d bytes (%v)", encoded.Len(), err)
 	}
 	return map[string]string{"Slack": messages[0].Shown(), "Teams": cards[0].Text, "mail": strings.TrimSpace(mails[0].Text)}
 }

@@ -39,6 +39,9 @@ func (b *Broker) Sink(name string) string {
 	return fmt.Sprintf("{name: %s, nats: {url: %q, jetstream: {stream: %s, create: true}}}", name, b.URL, streamName)
 }
 
+// KVSink is an entry that keeps runs and series in a bucket here.
+func (b *Broker) KVSink(name string) string { return kvSink(name, b.URL, 1) }
+
 // RequireToken makes the next Start refuse clients without the token.
 func (b *Broker) RequireToken(token string) { b.options.Authorization = token }
 

@@ -107,6 +107,7 @@ func TestEachDetailNeedsTheRightThatTheClusterAsksFor(t *testing.T) {
 		{event.JobSucceeded, func(e *event.Event) { e.Data.Anomaly, e.Data.Summary = secret, secret }, pods},
 		{event.JobSucceeded, func(e *event.Event) { e.Data.Anomaly, e.Data.Summary = event.AnomalyFast, secret }, 0},
 		{event.JobSucceeded, func(e *event.Event) { e.Data.CronJob.Schedule = secret }, cronJobs},
+		{event.JobSucceeded, func(e *event.Event) { e.Data.Runbook = secret }, cronJobs},
 		{event.JobProgress, printed(event.Progress{Done: 1, Total: 3}), 0},
 		{event.JobProgress, printed(event.Progress{Done: 2, Total: 3}), logs},
 		{event.JobProgress, printed(event.Progress{Done: 1, Total: 3, Note: secret}), logs},

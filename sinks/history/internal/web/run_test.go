@@ -121,3 +121,16 @@ func TestWhatWasToldBeforeASuccessIsNotTakenForThisTrouble(t *testing.T) {
 	s.get(200, "all", "/runs/again").says("Last told").lacks("new trouble")
 	s.get(200, "all", "/runs/anew").says("Last told", "this is new trouble")
 }
+
+func TestARunbookIsLinkedFromTheAlertAndTheRun(t *testing.T) {
+	t.Parallel()
+	s := serve(t, "")
+	e := storetest.Job{UID: "u", CreatedAt: s.now.Add(-time.Hour)}.Event(event.JobFailed)
+	e.Data.Runbook = "https://wiki.example.com/invoices"
+	s.writeAs(e, event.StateFailing)
+	for _, target := range []string{"/", "/series/billing/invoices", "/runs/u"} {
+		if got := strings.Count(s.get(200, "all", target).source, `href="https://wiki.example.com/invoices"`); got != 1 {
+			t.Errorf("%s links it %d times", target, got)
+		}
+	}
+}

@@ -1,0 +1,65 @@
+package main
+
+import (
+	"path/filepath"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/jobherald/jobherald/test/internal/broker"
+	"github.com/jobherald/jobherald/watcher/event"
+)
+
+func (b *bench) startNATS() (*broker.Broker, nats.JetStreamContext, error) {
+	bus := broker.New(filepath.Join(b.Dir, b.unique("nats")))
+	b.cleanups = append(b.cleanups, bus.Stop)
+	if err := bus.Start(); err != nil {
+		return nil, nil, err
+	}
+	conn, err := nats.Connect(bus.URL)
+	if err != nil {
+		return nil, nil, err
+	}
+	b.cleanups = append(b.cleanups, conn.Close)
+	js, err := conn.JetStream()
+	return bus, js, err
+}
+
+// feedFromJetStream has the inbox take each event once a stream has stored it, which is when its publisher is acknowledged.
+func (b *bench) feedFromJetStream(in *inbox) error {
+	bus, js, err := b.startNATS()
+	if err != nil {
+		return err
+	}
+	in.sink = bus.Sink("bus")
+	if _, err := js.AddStream(&nats.StreamConfig{Name: "JOBS", Subjects: []string{"jobherald.>"}}); err != nil {
+		return err
+	}
+	_, err = js.Subscribe("jobherald.>", func(message *nats.Msg) { in.take(message.Data) }, nats.OrderedConsumer())
+	return err
+}
+
+// feedFromBucket has it take each verdict that a watch on the runs' keys gives. A key holds only its run's latest event, so no other counts.
+func (b *bench) feedFromBucket(in *inbox) error {
+	bus, js, err := b.startNATS()
+	if err != nil {
+		return err
+	}
+	in.sink, in.judged = bus.KVSink("bus"), []event.Type{event.JobFailed}
+	bucket, err := js.CreateKeyValue(&nats.KeyValueConfig{Bucket: broker.Bucket, TTL: 7 * 24 * time.Hour})
+	if err != nil {
+		return err
+	}
+	watcher, err := bucket.Watch("run.>")
+	if err != nil {
+		return err
+	}
+	go func() {
+		for entry := range watcher.Updates() {
+			if entry != nil {
+				in.take(entry.Value())
+			}
+		}
+	}()
+	return nil
+}
