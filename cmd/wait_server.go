@@ -1,7 +1,6 @@
 package cmd
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,7 +11,6 @@ import (
 
 	"github.com/jobherald/jobherald/cmd/internal/historyreport"
 	"github.com/jobherald/jobherald/watcher"
-	"github.com/jobherald/jobherald/watcher/event"
 	"github.com/jobherald/jobherald/watcher/jobwait"
 )
 
@@ -66,9 +64,10 @@ func (r *recaller) wait(ctx context.Context, opts watcher.Options, task jobwait.
 }
 
 func (r *recaller) recall(ctx context.Context, job jobwait.JobState, changed func(jobwait.JobState)) error {
-	show := func(run event.Data, doing string) {
+	job.UID, job.IsGone = "gone "+job.Type.Kind+"/"+job.Name, true // its own is not known yet
+	show := func(doing string) {
 		if doing != job.Doing {
-			job.UID, job.Doing, job.Notable, job.IsGone = cmp.Or(job.UID, run.Job.UID), doing, true, true
+			job.Doing = doing
 			changed(job)
 		}
 	}
@@ -77,9 +76,9 @@ func (r *recaller) recall(ctx context.Context, job jobwait.JobState, changed fun
 	case err != nil:
 		return err
 	case verdict == nil:
-		job.IsGone = true
+		job.Doing = ""
 	default:
-		show(verdict.Data, fmt.Sprintf("the history of cluster %s has the one that was created at %s", verdict.Data.Cluster, verdict.Data.Job.CreatedAt.Format(time.RFC3339)))
+		show(fmt.Sprintf("the history of cluster %s has the one that was created at %s", verdict.Data.Cluster, verdict.Data.Job.CreatedAt.Format(time.RFC3339)))
 		job.Event = verdict
 	}
 	changed(job)

@@ -135,7 +135,7 @@ func (m *mailing) deliverOrFallBack(ctx context.Context, post pace.Post, subject
 	}
 	m.log.Warn("the server refuses a team's recipients; its mail goes to the sink's own", "team", m.team.name(), "err", m.redact(refusal.Error()))
 	note := "This was meant for " + strings.Join(recipients, ", ") + ", which the server refused."
-	if reached, err = m.deliver(ctx, withNote(post, note), subject, m.sink.to, bare(m.sink.to)); len(reached) == 0 {
+	if reached, err = m.deliver(ctx, withNote(post, note), subject, m.to, bare(m.to)); len(reached) == 0 {
 		return nil, err
 	}
 	return recipients, nil

@@ -102,15 +102,22 @@ func (a audience) String() string {
 	return strings.TrimSpace(a.team.name() + " " + a.annotated)
 }
 
+// teamOf returns the index of the first entry that the envelope is for, or -1.
+func (s *sink) teamOf(envelope extension.Envelope) int {
+	return slices.IndexFunc(s.namespaces, envelope.IsFor)
+}
+
 // audienceOf honours jobherald/email only within its namespace's entry. isHonoured is false if that leaves out an address.
 func (s *sink) audienceOf(envelope extension.Envelope) (_ audience, isHonoured bool) {
-	isTheirs, list := func(t *team) bool { return envelope.IsFor(t.Namespaces) }, envelope.Hints.Email
+	i, list := s.teamOf(envelope), envelope.Hints.Email
 	if n := envelope.Alert; n.OpenID != "" {
 		var name string
 		name, list, _ = strings.Cut(n.Audience, " ")
-		isTheirs = func(t *team) bool { return t.name() == name }
+		// A team whose namespaces have been edited since has another name, and still covers the alert's.
+		if told := slices.IndexFunc(s.teams, func(t *team) bool { return t.name() == name }); told >= 0 || name == "" {
+			i = told
+		}
 	}
-	i := slices.IndexFunc(s.teams, isTheirs)
 	if i < 0 {
 		return audience{}, false
 	}
@@ -158,7 +165,7 @@ func (s *sink) AdjustRules(rules alert.Rules, e *event.Event, hints event.Hints)
 
 // warningAbout is empty unless the event's namespace has a team, which may not name all that jobherald/email does.
 func (s *sink) warningAbout(envelope extension.Envelope) string {
-	i := slices.IndexFunc(s.teams, func(t *team) bool { return envelope.IsFor(t.Namespaces) })
+	i := s.teamOf(envelope)
 	if i < 0 || envelope.Alert.Action.Ends() {
 		return ""
 	}

@@ -71,6 +71,22 @@ func TestTheEndGoesWhereTheTroubleWent(t *testing.T) {
 	})
 }
 
+func TestAnEditOfTheTeamsMovesNoOpenAlert(t *testing.T) {
+	t.Parallel()
+	simulate(t, sinksim.Sink{Block: teams}, func(w *world) {
+		w.Tell(sinksim.About("data-a/load", event.JobFailed), event.Hints{Email: ana})
+		w.Tell(sinksim.About("etl/load", event.JobFailed))
+		w.Settle()
+		edited := strings.Replace(teams, "[data-*]", "[etl, data-*]", 1)
+		w.Reconfigure(sinksim.Sink{Kind: email.Kind(), Block: strings.Join([]string{w.server.Login(), to, edited}, ", ")})
+		w.Watcher.Resolve("*/load", "bo", "")
+		w.Settle()
+		for address, job := range map[string]string{data: "data-a/load", ana: "data-a/load", ops: "etl/load"} {
+			w.wantSubjects(address, "❌ Job failed: "+job+" (prod)", "Re: ❌ Job failed: "+job+" (prod)")
+		}
+	})
+}
+
 func TestNewRecipientsHearOfTheNextFailureAtOnce(t *testing.T) {
 	t.Parallel()
 	simulate(t, sinksim.Sink{Block: teams}, func(w *world) {

@@ -28,7 +28,7 @@ func (b *bucket) streamName() string { return "KV_" + b.Bucket }
 
 // use runs do on the bucket. The requests that do makes beside reads and writes have subjects that begin with one of more.
 func (b *bucket) use(ctx context.Context, conn *connection, do func(context.Context, jetstream.KeyValue) error, more ...string) error {
-	subjects := append(more, "$KV."+b.Bucket+".", "$JS.API.INFO")
+	subjects := append([]string{"$KV." + b.Bucket + ".", "$JS.API.INFO"}, more...)
 	for _, request := range []string{"STREAM.INFO", "STREAM.CREATE", "STREAM.MSG.GET", "DIRECT.GET"} {
 		subjects = append(subjects, "$JS.API."+request+"."+b.streamName())
 	}

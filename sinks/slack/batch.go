@@ -59,7 +59,7 @@ func (b *batchCall) nextTasks(batch extension.Batch) (forChannel, forThreads []t
 			continue
 		}
 		t := b.plan(envelope, loadNote(b.memory, key))
-		t.index, t.controls = i, b.controlsOf(b.memory, envelope.Alert)
+		t.index, t.controls = i, b.controlsOf(b.memory, t)
 		if t.visibility == inThreadUnlessBusy && b.limiter.Check(b.repliesQuota(t)) != nil {
 			t.visibility = silent
 		}

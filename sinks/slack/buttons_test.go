@@ -220,8 +220,8 @@ func (d *desk) onlyConnectionWorks(m slackapi.Message) error {
 func TestAClickThatTheEndOfATermOvertakesIsSavedAndSaysSo(t *testing.T) {
 	withButtons(t, func(d *desk) {
 		m := d.fail("ns/a")
-		saving, proceed, stopped := make(chan struct{}), make(chan struct{}), make(chan struct{})
-		d.beforeSave.Store(new(func() error { close(saving); <-proceed; return nil }))
+		saving, proceed, stopped := make(chan struct{}), make(chan error), make(chan struct{})
+		d.beforeSave.Store(new(func() error { close(saving); return <-proceed }))
 		c := d.newClick(m, "ana", "Acknowledge")
 		d.Must(d.slack.Deliver(c))
 		<-saving
@@ -328,6 +328,31 @@ func (d *desk) awaitProblem(want string) {
 			return fmt.Errorf("its problem is %q, want %q", got, want)
 		}
 		return nil
+	})
+}
+
+func TestButtonsThatAreTurnedOffLeaveTheirMessages(t *testing.T) {
+	withButtons(t, func(d *desk) {
+		cron := d.CronJob("ns/cron")
+		cron.RunAtOnce(failed)
+		d.wantControls(allButtons)
+		d.Reconfigure(sinksim.Sink{Block: d.slack.Login()})
+		d.awaitConnections(0)
+		cron.RunAtOnce(event.JobStuck)
+		d.wantControls("The buttons are off.")
+	})
+}
+
+func TestAMessageThatFallsBackToPlainTextStillGetsItsButtons(t *testing.T) {
+	withButtons(t, func(d *desk) {
+		d.slack.Refuse(func(m slackapi.Message) *slackapi.Refusal {
+			if len(m.Blocks) > 0 {
+				return &slackapi.Refusal{Code: "invalid_blocks"}
+			}
+			return nil
+		})
+		d.click(d.fail("ns/a"), "ana", "Resolve", "The alert has ended.")
+		d.wantControls("")
 	})
 }
 

@@ -51,8 +51,10 @@ func (s *sink) awaitButtons(batch extension.Batch) error {
 	return s.buttons.Await()
 }
 
-func (s *sink) controlsOf(memory *extension.Memory, n alert.Notification) (c controls) {
-	if s.buttons == nil {
+// controlsOf leaves a line where a message has had controls, since Slack may take an update with nothing in it for a mistake.
+func (s *sink) controlsOf(memory *extension.Memory, t task) (c controls) {
+	n, hasSome := t.Alert, t.note.Controls != ""
+	if s.buttons == nil && !hasSome || n.Action == alert.Resolve {
 		return nil
 	}
 	var marks []slackgo.MixedElement
@@ -68,7 +70,13 @@ func (s *sink) controlsOf(memory *extension.Memory, n alert.Notification) (c con
 	if block := s.buttons.Block(memory, n); block != nil {
 		c = append(c, block)
 	}
-	return c
+	switch {
+	case len(c) > 0 || !hasSome:
+		return c
+	case n.Action == alert.Expire:
+		return controls{slackgo.NewContextBlock("", plainText("💤 The alert has expired, which is no recovery."))}
+	}
+	return controls{slackgo.NewContextBlock("", plainText("The buttons are off."))}
 }
 
 func byWhom(mark *event.Mark) string {

@@ -43,7 +43,7 @@ func (s *sink) plan(envelope extension.Envelope, kept note) task {
 	action := t.Alert.Action
 	// Without a token there are no threads, and a channel that takes an alert over starts its own.
 	changesChannel := action.Raises() && kept.Channel != t.channel
-	startsAnew := action == alert.Open || changesChannel
+	startsAnew := action == alert.Open && kept.PostedID != t.Alert.ID || changesChannel
 	if !s.isBot || startsAnew {
 		t.note = note{}
 	}

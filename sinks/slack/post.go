@@ -57,7 +57,9 @@ func (s *sink) postBlocksOrText(ctx context.Context, secret string, p post) (thr
 	posted, err := s.request(ctx, secret, p)
 	if isAboutBlocks(codeOf(err)) && p.text != "" {
 		s.log.Warn("Slack rejected a message's blocks; sending it as plain text", "err", err)
-		p.content, p.controls = p.withoutBlocks(), nil
+		if p.content = p.withoutBlocks(); p.controls != nil {
+			*p.controls = nil // they may be the cause, and the caller notes what the message has
+		}
 		posted, err = s.request(ctx, secret, p)
 	}
 	return posted, err

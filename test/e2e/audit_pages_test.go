@@ -76,7 +76,7 @@ func TestAuditOnlyReadsAndReportsEachJobOnceHoweverTheListComes(t *testing.T) {
 			})
 		})
 		opts := watcher.Options{Cluster: cluster, Config: &config.Config{Watch: config.Watch{Namespaces: []string{namespace}}}, Log: slog.Default()}
-		for found, err := range audit.Run(ctx, opts, audit.Kinds()) {
+		for found, err := range audit.Run(ctx, opts, audit.Kinds(), nil) {
 			reported[found.Name]++
 			if err != nil || reported[found.Name] > 1 {
 				t.Fatalf("%s: %s was reported twice, or: %v", name, found.Name, err)

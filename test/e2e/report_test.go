@@ -28,10 +28,11 @@ func TestAReportNamesRealTroubleAndTheMetricsCountItsRuns(t *testing.T) {
 	harness.WantEqual(e, "all runs", e.Metric(d, "jobherald_series_runs_total"), 1)
 	harness.WantEqual(e, "the duration", e.Metric(d, "jobherald_series_last_duration_seconds"), 42)
 	e.Until("the report", func() error {
-		var all string
+		var shown []string
 		for _, m := range slack.Messages() {
-			all += m.Shown()
+			shown = append(shown, m.Shown())
 		}
+		all := strings.Join(shown, "\n")
 		return await.That(strings.Contains(all, e.Namespace+"/nightly: failing for ") && strings.Contains(all, "1 failed from"), "Slack has %s", all)
 	})
 	e.WantResult(e.Exec("check", "--config", e.WriteConfig(), "--send"), 0, "sink chat: ok, to #alerts; with a sample report, and the next real one is due ")

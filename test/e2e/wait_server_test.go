@@ -24,7 +24,7 @@ func TestWaitAsksTheHistoryForAJobThatIsGone(t *testing.T) {
 
 	e.WantResult(e.Exec(e.AsAdmin("wait", "export")...), 4, "--server asks the history")
 	got := wait("export", "present")
-	e.WantResult(got, 1, "export is gone: the history of cluster test has", "exited with code 3", "present succeeded")
+	e.WantResult(got, 1, "export is not in the cluster: the history of cluster test has", "exited with code 3", "present succeeded")
 	if strings.Contains(got.Stdout, "kubectl logs") {
 		e.Errorf("it offers the log of a Pod that is gone: %s", got.Stdout)
 	}

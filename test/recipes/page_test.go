@@ -14,7 +14,7 @@ import (
 
 func TestAWebhooksBodyLinksToThePage(t *testing.T) {
 	t.Parallel()
-	for body, entry := range map[string]string{`{"url": {{json .URL}}}`: "", `{"text": {{json .Text}}}`: "alerts: {}"} {
+	for body, entry := range map[string]string{`{"url": {{json .URL}}, "runbook": {{json .Runbook}}}`: "", `{"text": {{json .Text}}}`: "alerts: {}"} {
 		var received child.Buffer
 		server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { _, _ = io.Copy(&received, r.Body) }))
 		t.Cleanup(server.Close)

@@ -48,7 +48,7 @@ type JobState struct {
 	Namespace, Name, UID string
 	// IsExpected marks a Job that is still to be created. It has no UID, and no Name if a selector chooses.
 	IsExpected bool
-	// IsGone marks a Job that is not there, and that the caller has asked a history for.
+	// IsGone marks a Job that is not there, and that the caller has asked a history for. Doing is empty if that lacks it too.
 	IsGone bool
 	// StartedAt is when the Job last started. It is zero until then, and while its deletion is waited for.
 	StartedAt time.Time

@@ -23,34 +23,48 @@ const (
 type (
 	runList    struct{ Items []event.Data }
 	runDetail  struct{ Events []event.Event }
-	noticeList struct {
-		Notices []struct{ Reason, Message string }
-	}
+	noticeList struct{ Notices []notice }
+	notice     struct{ Cluster, Reason, Message string }
 )
 
 // Gone is a Job or a workload that is not in the cluster.
 type Gone struct{ Kind, Namespace, Name string }
 
 // Recall returns the verdict of the latest run of that name, or nil if the history has none.
-// It waits while the run has no verdict yet, or the history may lack a later one, and calls waiting with the run and the reason.
-func (q Query) Recall(ctx context.Context, gone Gone, waiting func(run event.Data, why string)) (*event.Event, error) {
+// It waits while the run has no verdict yet, or the history may lack a later one, and calls waiting with the reason.
+func (q Query) Recall(ctx context.Context, gone Gone, waiting func(why string)) (*event.Event, error) {
 	for giveUpAt := time.Now().Add(recordTime); ctx.Err() == nil; clock.Sleep(ctx, askEvery) {
+		// The doubts come first, because a history may catch up between the two answers.
+		doubts, err := q.doubts(ctx, gone.Namespace)
+		if err != nil {
+			return nil, err
+		}
 		run, err := q.latest(ctx, gone)
+		doubts = slices.DeleteFunc(doubts, func(n notice) bool { return run != nil && n.Cluster != run.Cluster })
 		switch {
 		case err != nil:
 			return nil, err
+		case len(doubts) > 0:
+			waiting("the history may lack its latest run. " + strings.TrimSuffix(doubts[0].Message, "."))
 		case run == nil && time.Now().After(giveUpAt):
 			return nil, nil
 		case run == nil:
-			continue
+		case run.Job.Outcome == event.OutcomeUnfinished:
+			waiting("the history has yet to record its end")
+		default:
+			return q.verdictOf(ctx, run)
 		}
-		verdict, why, err := q.verdictOf(ctx, run)
-		if verdict != nil || err != nil {
-			return verdict, err
-		}
-		waiting(*run, why)
 	}
 	return nil, ctx.Err()
+}
+
+// doubts returns the notices which say that runs may be missing.
+func (q Query) doubts(ctx context.Context, namespace string) ([]notice, error) {
+	parameters := maps.Clone(q.Filters)
+	parameters.Set("namespace", namespace)
+	parameters.Set("limit", "1")
+	alerts, err := get[noticeList](ctx, q, "alerts", parameters)
+	return slices.DeleteFunc(alerts.Notices, func(n notice) bool { return n.Reason == "SharedSeries" }), err
 }
 
 // latest refuses to choose between clusters, since a kubeconfig does not say what jobherald calls its own.
@@ -73,26 +87,16 @@ func (q Query) latest(ctx context.Context, gone Gone) (*event.Data, error) {
 	return &runs[0], nil
 }
 
-// verdictOf returns either the verdict, or why that must be waited for.
-func (q Query) verdictOf(ctx context.Context, run *event.Data) (verdict *event.Event, why string, err error) {
-	alerts, err := get[noticeList](ctx, q, "alerts", url.Values{"cluster": {run.Cluster}, "namespace": {run.Job.Namespace}, "limit": {"1"}})
-	for _, notice := range alerts.Notices {
-		if notice.Reason == "Silent" || notice.Reason == "Behind" {
-			return nil, "the history may lack a later run. " + strings.TrimSuffix(notice.Message, "."), nil
-		}
-	}
-	if err != nil || run.Job.Outcome == event.OutcomeUnfinished {
-		return nil, "the history has yet to record its end", err
-	}
+func (q Query) verdictOf(ctx context.Context, run *event.Data) (*event.Event, error) {
 	detail, err := get[runDetail](ctx, q, "runs/"+url.PathEscape(run.Job.RunUID()), nil)
 	if err != nil {
-		return nil, "", err
+		return nil, err
 	}
 	if i := slices.IndexFunc(detail.Events, func(e event.Event) bool { return e.Type.IsVerdict() }); i >= 0 {
-		return &detail.Events[i], "", nil
+		return &detail.Events[i], nil
 	}
 	// The history knows the outcome only from the Job's deletion, or has stopped following it.
-	verdict = new(event.New(run.Job.RunUID()+"_verdict", run.Job.Outcome.Verdict(), run.Job.FinishedAt, *run))
+	verdict := new(event.New(run.Job.RunUID()+"_verdict", run.Job.Outcome.Verdict(), run.Job.FinishedAt, *run))
 	verdict.Data.Summary = fmt.Sprintf("%s %s/%s has the outcome %s", run.Job.Noun(), run.Job.Namespace, run.Job.Name, run.Job.Outcome)
-	return verdict, "", nil
+	return verdict, nil
 }

@@ -87,7 +87,7 @@ func (v *ProgressView) Update(state jobwait.JobState) {
 	case state.UID == "" && v.forDeletion:
 		r.isOver = true
 		v.screen.print(os.Stderr, Plain, r.title()+" is not there")
-	case state.UID == "" && state.IsGone:
+	case state.IsGone && state.Doing == "":
 		r.isOver, r.code = true, exit.NotFound
 		v.screen.print(os.Stderr, Yellow, r.title()+" was found neither in the cluster nor in the history, as far as the token opens that")
 	case state.UID == "":
@@ -97,7 +97,7 @@ func (v *ProgressView) Update(state jobwait.JobState) {
 	case state.Event != nil:
 		v.showEvent(r, state.Event)
 	case state.IsGone:
-		v.screen.print(os.Stderr, Plain, r.title()+" is gone: "+state.Doing)
+		v.screen.print(os.Stderr, Plain, r.title()+" is not in the cluster: "+state.Doing)
 	case state.Notable && v.awaitsDeletion(r):
 		v.screen.print(os.Stderr, Plain, r.stillThere())
 	case state.Notable:
@@ -266,7 +266,7 @@ func (v *ProgressView) Close(endedBy error) error {
 		case r.IsExpected:
 			left = append(left, errors.New(r.title()+" has not been created"))
 		case r.IsGone:
-			left = append(left, errors.New(r.title()+" is gone: "+r.Doing))
+			left = append(left, errors.New(r.title()+" is not in the cluster: "+r.Doing))
 		case v.awaitsDeletion(r):
 			left = append(left, errors.New(r.stillThere()))
 		default:

@@ -27,3 +27,17 @@ type Line struct {
 	Text    string          `json:"text"`
 	Runbook string          `json:"runbook,omitempty"`
 }
+
+// Size is about what it takes of the saved state, in bytes. It takes nil.
+func (o *Overview) Size() (size int) {
+	const perLine = 100
+	if o == nil {
+		return 0
+	}
+	for _, section := range o.Sections {
+		for _, line := range section.Lines {
+			size += perLine + len(line.Series.Namespace) + len(line.Series.Name) + len(line.Text) + len(line.Runbook)
+		}
+	}
+	return size
+}

@@ -23,10 +23,14 @@ func (it *item) isGone() bool { return it.next == nil }
 func (it *item) isPending() bool { return !it.isGone() && it.DeadReason == "" }
 
 func (it *item) size() int {
+	size := it.Body.length
 	if h := it.Hints; h != nil {
-		return it.Body.length + len(h.Callback) + len(h.SlackChannel) + len(h.SlackMention) + len(h.Email)
+		size += len(h.Callback) + len(h.SlackChannel) + len(h.SlackMention) + len(h.Email)
 	}
-	return it.Body.length
+	if it.Alert != nil {
+		size += it.Alert.Report.Size()
+	}
+	return size
 }
 
 func bySeq(a, b *item) int { return cmp.Compare(a.seq, b.seq) }

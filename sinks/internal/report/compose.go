@@ -34,12 +34,21 @@ type period struct {
 
 // teamsOf lists who gets a report: each team, and last nil for the namespaces that no team has.
 func teamsOf(r *route.Route) []config.Patterns {
-	teams := r.Alerting().Teams
-	// Nothing is left for those after a team that has every namespace, and they must not be told that all is well.
-	if i := slices.IndexFunc(teams, func(team config.Patterns) bool { return slices.Contains(team, "*") }); i >= 0 {
-		return teams[:i+1]
+	var teams []config.Patterns
+	for _, team := range r.Alerting().Teams {
+		// One that earlier teams leave nothing must not be told that all is well.
+		taken := slices.Concat(teams...)
+		isLeft := func(own string) bool {
+			return !slices.Contains(taken, own) && (strings.ContainsAny(own, "*?[") || !taken.Match(own))
+		}
+		if slices.ContainsFunc(team, isLeft) {
+			teams = append(teams, team)
+		}
+		if slices.Contains(team, "*") {
+			return teams
+		}
 	}
-	return append(slices.Clip(teams), nil)
+	return append(teams, nil)
 }
 
 // reports gives each namespace to the first team that has it, as a sink does with alerts.
@@ -98,6 +107,9 @@ func placeOf(r *route.Route, team config.Patterns) string {
 	var narrowed []string
 	if team != nil {
 		narrowed = append(narrowed, message.Line(strings.Join(team, ", "), maxTeamName))
+		if teams := r.Alerting().Teams; overlaps(team, teams[:slices.IndexFunc(teams, func(t config.Patterns) bool { return slices.Equal(t, team) })]) {
+			narrowed[0] += ", except other teams' namespaces"
+		}
 	} else if len(r.Alerting().Teams) > 0 {
 		narrowed = append(narrowed, "namespaces without a team")
 	}
@@ -108,6 +120,19 @@ func placeOf(r *route.Route, team config.Patterns) string {
 		return "cluster " + r.Cluster
 	}
 	return "cluster " + r.Cluster + " (" + strings.Join(narrowed, "; ") + ")"
+}
+
+// overlaps reports whether one of the earlier teams may have a namespace that the team's patterns cover. It goes by how they begin.
+func overlaps(team config.Patterns, earlier []config.Patterns) bool {
+	start := func(pattern string) string { return pattern[:strings.IndexAny(pattern+"*", "*?[")] }
+	for _, theirs := range slices.Concat(earlier...) {
+		if slices.ContainsFunc(team, func(own string) bool {
+			return strings.HasPrefix(start(own), start(theirs)) || strings.HasPrefix(start(theirs), start(own))
+		}) {
+			return true
+		}
+	}
+	return false
 }
 
 const timeLayout = "Mon 2 Jan 15:04"

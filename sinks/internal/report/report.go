@@ -20,7 +20,9 @@ const (
 	// lookEvery bounds a wait, because a timer does not count the time that a machine sleeps.
 	lookEvery = time.Hour
 	// retryEvery is for a report that is due before the feeds have caught up.
-	retryEvery      = time.Second
+	retryEvery = time.Second
+	// blindGrace is for a new leader, which counts as blind until its first save.
+	blindGrace      = 20 * time.Second
 	statusesAtATime = 250
 )
 
@@ -124,14 +126,14 @@ type Watcher struct {
 
 // Run queues each report once it is due, until ctx ends. However many have fallen due while no replica led, one covers the whole time.
 func (r *Reporter) Run(ctx context.Context, w Watcher) {
-	for ctx.Err() == nil {
+	for began := time.Now(); ctx.Err() == nil; {
 		var timer <-chan time.Time
 		dueAt, source := r.dueAt(), w.Source()
 		switch wait := time.Until(dueAt); {
 		case dueAt.IsZero():
 		case wait > 0:
 			timer = time.After(min(wait, lookEvery))
-		case source == nil:
+		case source == nil, w.IsBlind() && time.Since(began) < blindGrace:
 			timer = time.After(retryEvery)
 		default:
 			r.send(r.read(source), w.IsBlind())
@@ -175,16 +177,23 @@ func (r *Reporter) send(statuses []event.Status, isBlind bool) {
 	}
 	p, next := period{from: *r.since, to: time.Now().UTC(), isBlind: isBlind, tallies: Page{}}, newTallies(nil)
 	for name, value := range r.tallies.All() {
-		if overtaken[name] { // its status may be older, so the two could give a wrong line
+		switch namespace := event.ParseSeriesKey(name).Namespace; {
+		case !r.route.CoversNamespace(namespace): // a reload has narrowed the match
+		case overtaken[name]: // its status may be older, so the two could give a wrong line
 			next.put(name, value.Tally)
-			p.unlisted = append(p.unlisted, event.ParseSeriesKey(name).Namespace)
-		} else {
+			p.unlisted = append(p.unlisted, namespace)
+		default:
 			p.tallies[name] = value.Tally
 		}
 	}
 	for _, s := range statuses {
 		name := s.String()
-		if !r.route.MatchesStatus(&s) && r.tallies.get(name).Was == "" {
+		// The sink's expression may have chosen trouble that the series' worst now hides.
+		wasChosen := s.Trouble != nil && r.tallies.get(name).Was != "" && r.route.MayMatch(s.Trouble.Data)
+		if !r.route.MatchesStatus(&s) && !wasChosen {
+			if s.Alert != nil { // its trouble is not over, and is no longer this sink's
+				delete(p.tallies, name)
+			}
 			continue
 		}
 		p.statuses = append(p.statuses, s)

@@ -189,14 +189,16 @@ func TestALeaderThatCannotSeeDoesNotSayThatAllIsWell(t *testing.T) {
 }
 
 func TestEachTeamGetsItsOwn(t *testing.T) {
-	teams := `teams: [{namespaces: [data-*], to: [data@example.com]}, {namespaces: [data-b, shop], to: [shop@example.com]}]`
+	teams := `teams: [{namespaces: [data-*], to: [data@example.com]}, {namespaces: [data-b, shop], to: [shop@example.com]},
+		{namespaces: [data-c], to: [nothing@example.com]}]`
 	simulate(t, sinksim.Sink{Block: teams}, func(w *world) {
 		w.Tell(sinksim.About("data-b/load", event.JobFailed))
 		w.Tell(sinksim.About("shop/import", event.JobSucceeded))
 		w.Tell(sinksim.About("other/a", event.JobAborted))
 		sleepUntil(1, 8)
 		w.want("data@example.com", "📋 Report for cluster prod (data-*)\n\n0 runs succeeded, 1 failed "+firstNight+".\n\n❌ Still in trouble (1)\n- data-b/load: failing for 7h")
-		w.want("shop@example.com", "✅ All is well in cluster prod (data-b, shop): 1 run succeeded "+firstNight)
+		w.want("shop@example.com", "✅ All is well in cluster prod (data-b, shop, except other teams' namespaces): 1 run succeeded "+firstNight)
+		w.want("nothing@example.com")
 		w.want(ops, "✅ All is well in cluster prod (namespaces without a team): 0 runs succeeded, 1 aborted "+firstNight)
 	})
 }
@@ -221,6 +223,34 @@ func TestItCoversWhatTheSinkMatches(t *testing.T) {
 		sleepUntil(1, 8)
 		w.want(ops, "📋 Report for cluster prod (what sink it matches)\n\n0 runs succeeded, 1 failed "+firstNight+
 			".\n\n✅ Failed and recovered (1)\n- billing/c: 1 failed run (OOMKilled, exit code 137)")
+	})
+}
+
+func TestANarrowerMatchTakesASeriesOutAtOnce(t *testing.T) {
+	simulate(t, sinksim.Sink{}, func(w *world) {
+		w.Tell(sinksim.About("hr/payroll", event.JobFailed))
+		w.Tell(sinksim.About("billing/unlabelled", event.JobStuck))
+		sleepUntil(1, 8)
+		w.sink.Entry += "match: {namespaces: [billing], selector: team=billing}"
+		w.Reconfigure(w.sink)
+		sleepUntil(2, 8)
+		if got := w.reports(ops); !strings.Contains(got[0], "hr/payroll") || !strings.HasPrefix(got[1], "✅ All is well") {
+			w.Errorf("the reports are %q", got)
+		}
+	})
+}
+
+func TestItWaitsForANewLeadersFirstSave(t *testing.T) {
+	simulate(t, sinksim.Sink{}, func(w *world) {
+		time.Sleep(7*time.Hour - 2*time.Second)
+		w.FailOver()
+		w.Watching(false)
+		time.Sleep(5 * time.Second)
+		w.Watching(true)
+		time.Sleep(time.Minute)
+		if got := w.reports(ops); len(got) != 1 || !strings.HasPrefix(got[0], "✅ All is well") {
+			w.Errorf("the reports are %q", got)
+		}
 	})
 }
 

@@ -115,7 +115,7 @@ func (m Message) problem() string {
 
 // changesOnlyAttachments is true of an update that leaves the text and the blocks as they are.
 func (m Message) changesOnlyAttachments() bool {
-	return m.Timestamp != "" && m.Text == "" && m.Blocks == nil && m.Attachments != nil
+	return m.Timestamp != "" && m.Text == "" && m.Blocks == nil && len(m.Attachments) > 0
 }
 
 func isOff(option *bool) bool { return option != nil && !*option }

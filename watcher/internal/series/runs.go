@@ -198,7 +198,7 @@ func (s *Store) countForCronJob(c cronJob, id event.SeriesKey, found *rules.Find
 func (s *Store) countInRecord(id event.SeriesKey, found *rules.Finding, job *state.Job, now time.Time) state.Results {
 	record := s.records.get(id, now)
 	if !found.IsFailure() && !found.IsSuccess() {
-		if found.Type.IsVerdict() && !record.UpdatedAt.IsZero() {
+		if isKnownToRecur := !record.UpdatedAt.IsZero() || !isOnlyRun(id, record, job); found.Type.IsVerdict() && isKnownToRecur {
 			record.Results = withEnded(record.Results, job, found)
 			s.records.put(id, record, now)
 		}

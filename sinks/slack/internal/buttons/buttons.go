@@ -129,8 +129,11 @@ func (b *Buttons) Await() error {
 
 var silenceLengths = []struct{ text, value string }{{"for 1 hour", "1h"}, {"for 4 hours", "4h"}, {"for 12 hours", "12h"}, {"for 1 day", "1d"}, {"for 1 week", "7d"}}
 
-// Block has what is left to do to the notification's alert. It is nil if that has ended, or while no click would arrive.
+// Block has what is left to do to the notification's alert. It is nil if that has ended, or while no click would arrive, as for nil Buttons.
 func (b *Buttons) Block(memory *extension.Memory, n alert.Notification) *slackgo.ActionBlock {
+	if b == nil {
+		return nil
+	}
 	b.mu.Lock()
 	areOn := b.areOn
 	b.mu.Unlock()

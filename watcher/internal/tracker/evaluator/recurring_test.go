@@ -40,6 +40,8 @@ func wantRecurring(l *sim.Leader, want ...string) {
 func TestACronJobsRunsAreCountedOnceAcrossLeaders(t *testing.T) {
 	l := atMidnight(t)
 	cronJob := l.NewCronJob("nightly", "0 0 1 1 *")
+	wantRecurring(l) // until it has caught up
+	l.Pass(time.Minute)
 	wantRecurring(l, "CronJob/nightly unknown {0 0 0 0}")
 	run := func(seconds time.Duration) *batchv1.Job {
 		l.Pass(time.Minute)
@@ -76,6 +78,13 @@ func TestAJobHasMetricsOnlyOnceItsNameComesAgain(t *testing.T) {
 	wantRecurring(l)
 	l.StartJob(sim.Named("migrate"))
 	wantRecurring(l, "Job/migrate running {1 0 0 0} 0s")
+}
+
+func TestANamedSeriesCountsARunThatIsDeletedBeforeAnyHasEnded(t *testing.T) {
+	l := atMidnight(t)
+	l.SendJob(watch.Deleted, l.StartJob(sim.Annotated("series", "etl")))
+	l.Pass(time.Minute)
+	wantRecurring(l, "Named/etl unknown {0 0 1 0} 0s")
 }
 
 // The streak of a JobSet that is not watched goes back to what it was before its first Job succeeded. A counter must not.
