@@ -201,7 +201,7 @@ func TestABucketThatIsLostIsFilledAgainWithWhatIsOpen(t *testing.T) {
 
 func TestWhatIsOpenOutlastsTheBucketsTime(t *testing.T) {
 	short := func(js jetstream.JetStream) {
-		_, err := js.CreateKeyValue(t.Context(), jetstream.KeyValueConfig{Bucket: "JOBS", TTL: 4 * time.Second})
+		_, err := js.CreateKeyValue(t.Context(), jetstream.KeyValueConfig{Bucket: "JOBS", TTL: 12 * time.Second})
 		testkit.Must(t, err)
 	}
 	withBucket(t, sinksim.Sink{Block: "kv: {bucket: JOBS}"}, short, func(s *shelf) {

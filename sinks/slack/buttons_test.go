@@ -192,29 +192,14 @@ func TestARepeatedEnvelopeCountsOnceEvenAtAnotherLeader(t *testing.T) {
 		d.Watcher.Silence() // someone ends it, so a repeat would have something to do
 		d.deliver(c, "counts once")
 		d.Settle()
-		d.FailOver()
-		d.Until("the new leader's connection", func() error { return d.onlyConnectionWorks(m) })
+		d.Stop()
+		d.awaitConnections(0)
+		d.Lead(d.Saved())
 		d.deliver(c, "counts once")
 		d.wantSaves(1)
 		d.click(m, "ana", "Silence for 1 hour", "silenced by ana") // a click of its own is no repeat
 		d.wantSaves(2)
 	})
-}
-
-// onlyConnectionWorks fails while the stand-in may still hold the connection of a leader that has gone. Its click can do nothing.
-func (d *desk) onlyConnectionWorks(m slackapi.Message) error {
-	d.slack.AddChannel("#probe", true)
-	probe := d.newClick(m, "probe", "Resolve")
-	probe.Channel = "#probe"
-	if err := d.slack.Deliver(probe); err != nil {
-		return err
-	}
-	time.Sleep(200 * time.Millisecond) // between two polls; a probe that is slower is followed by another
-	_, err := d.slack.Answer(probe)
-	if count := d.slack.Connections(); count != 1 {
-		return fmt.Errorf("there are %d connections", count)
-	}
-	return err
 }
 
 func TestAClickThatTheEndOfATermOvertakesIsSavedAndSaysSo(t *testing.T) {

@@ -1,6 +1,7 @@
 package alertmanager
 
 import (
+	"bytes"
 	"fmt"
 	"maps"
 	"slices"
@@ -70,5 +71,25 @@ func TestAnAlertKeepsTheLabelsThatItWasOpenedWith(t *testing.T) {
 		w.wantLabels("earlier map[]")
 		w.tellLabelled(sinksim.About("ns/a", event.JobStuck), "shop")
 		w.wantLabels("a map[env:test owner:shop]", "earlier map[]")
+	})
+}
+
+func TestAnAlertFromBeforeLabelsWereKeptHasThoseThatAreNoTemplates(t *testing.T) {
+	simulate(t, func(w *world) {
+		w.Reconfigure(w.sink("labels: {env: prod}"))
+		w.tellLabelled(sinksim.About("ns/a", event.JobFailed), "data")
+		w.wantLabels("a map[env:prod]")
+		w.Reconfigure(w.sink(templates))
+		pages := w.Saved()
+		for i := range pages {
+			pages[i] = bytes.ReplaceAll(pages[i], []byte(`"labels":"{\"env\":\"prod\"}",`), nil)
+		}
+		if slices.EqualFunc(pages, w.Saved(), bytes.Equal) {
+			w.Fatal("the labels are not saved as this test expects")
+		}
+		w.Stop()
+		w.Lead(pages)
+		time.Sleep(5 * time.Minute)
+		w.wantLabels("a map[env:prod]")
 	})
 }
