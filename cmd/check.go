@@ -22,7 +22,6 @@ import (
 	"github.com/jobherald/jobherald/sinks/dispatch"
 	"github.com/jobherald/jobherald/watcher"
 	"github.com/jobherald/jobherald/watcher/daemon"
-	"github.com/jobherald/jobherald/watcher/event"
 	"github.com/jobherald/jobherald/watcher/silences"
 )
 
@@ -143,7 +142,7 @@ func explainJob(ctx context.Context, flags checkFlags, cfg *config.Config, dispa
 		}
 	}
 	for _, annotation := range dispatcher.Unhonoured(previewed.Job, previewed.Hints) {
-		check.PrintWarning(event.WhyUnhonoured(annotation))
+		check.PrintWarning(annotation.WhyUnhonoured())
 	}
 	if previewed.Fault != "" {
 		return exit.With(exit.Failed, fmt.Errorf("an expression under watch.workloads fails on %s: %s", previewed.Title, previewed.Fault))

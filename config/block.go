@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -36,6 +37,11 @@ func (b *Block) Decoded() any { return b.decoded }
 // Say what to do about it, and leave secrets out. A key's second problem is dropped.
 func (b *Block) Errorf(key, format string, args ...any) {
 	b.section.errorf(key, format, args...)
+}
+
+// Warnf has `jobherald check` tell of a setting under key that is valid, but hardly meant.
+func (b *Block) Warnf(key, format string, args ...any) {
+	b.section.doc.warn(b.section.line(key), "%s: %s", b.section.name(key), fmt.Sprintf(format, args...))
 }
 
 // Equal reports whether two files give the same settings, comments and layout aside.

@@ -52,10 +52,10 @@ func (d *document) explain(u unknownKey) string {
 	}
 	near := closest(u.key, d.known[u.path])
 	switch {
-	case len(homes) > 0:
-		return fmt.Sprintf("%s; it belongs %s, so move it there", text, strings.Join(homes, " or "))
-	case near != "":
+	case near != "" && (len(homes) == 0 || near == u.key+"s"):
 		return fmt.Sprintf("%s; did you mean %q?", text, near)
+	case len(homes) > 0 && u.key != "name": // whoever writes that means the name of what it stands in
+		return fmt.Sprintf("%s; it belongs %s, so move it there", text, strings.Join(homes, " or "))
 	default:
 		return fmt.Sprintf("%s; the keys here are %s", text, strings.Join(d.known[u.path], ", "))
 	}

@@ -45,6 +45,8 @@ func newLabels(block *config.Block, settings map[string]string) (labels []label)
 			block.Errorf("labels", "%s tells one alert from another; remove it", name)
 		case err != nil:
 			block.Errorf("labels", "%s: %v", name, err)
+		case l.template == nil && strings.Contains(l.text, "{."):
+			block.Warnf("labels", "%s is sent as it is; a template needs two braces on each side", name)
 		}
 		labels = append(labels, l)
 	}

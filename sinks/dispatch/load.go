@@ -70,6 +70,7 @@ func (d *Dispatcher) read(present []*route.Route) (*config.Config, []*route.Rout
 			}
 			setup := sinks.Setup{Block: cfg.Block, RetryFor: cfg.RetryFor, Log: d.opts.Log.With("sink", cfg.Name), Stdout: d.opts.Stdout}
 			routes = append(routes, route.New(cfg, kind.DefaultEvents, route.NewInstance(kind, setup)))
+			routes[len(routes)-1].WarnOfSettings()
 		}
 	}
 	cfg, err := d.opts.Config.Load(d.path, kinds)

@@ -91,7 +91,7 @@ func (o *outlet) explain(envelope extension.Envelope, silenced *event.Mark) Expl
 }
 
 // Unhonoured lists the routing annotations of a Job, which hints come from, that no sink follows in full.
-func (d *Dispatcher) Unhonoured(job *event.Job, hints event.Hints) []string {
+func (d *Dispatcher) Unhonoured(job *event.Job, hints event.Hints) []event.Routing {
 	annotations := hints.Routing()
 	if len(annotations) == 0 {
 		return nil
@@ -99,7 +99,7 @@ func (d *Dispatcher) Unhonoured(job *event.Job, hints event.Hints) []string {
 	envelope := extension.EnvelopeOf(sinks.Delivery{Event: event.New("", event.JobFailed, job.CreatedAt, event.Data{Job: job}), Hints: boundHints(hints)})
 	for _, r := range d.routes() {
 		if address, _ := r.Address(envelope); r.MayMatch(envelope.Event.Data) {
-			annotations = slices.DeleteFunc(annotations, func(annotation string) bool { return slices.Contains(address.Honours, annotation) })
+			annotations = slices.DeleteFunc(annotations, func(a event.Routing) bool { return slices.Contains(address.Honours, a.Annotation) })
 		}
 	}
 	return annotations

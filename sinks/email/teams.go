@@ -1,6 +1,7 @@
 package email
 
 import (
+	"cmp"
 	"fmt"
 	"net/mail"
 	"regexp"
@@ -12,6 +13,7 @@ import (
 	"github.com/jobherald/jobherald/sinks"
 	"github.com/jobherald/jobherald/sinks/internal/alert"
 	"github.com/jobherald/jobherald/sinks/internal/extension"
+	"github.com/jobherald/jobherald/sinks/internal/message"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
@@ -58,21 +60,20 @@ func (t *team) check(block *config.Block) {
 
 func (t *team) name() string { return strings.Join(t.Namespaces, ",") }
 
-// allowed returns those of a list of addresses that the team may name, and whether that is all of them.
-func (t *team) allowed(list string) (addresses []string, areAll bool) {
-	areAll = true
+// allowed parts a list of addresses into those that the team may name, and the rest.
+func (t *team) allowed(list string) (addresses, refused []string) {
 	for _, address := range splitAddresses(strings.ToLower(list)) {
 		parts := plainAddress.FindStringSubmatch(address)
 		switch {
 		case slices.Contains(addresses, address):
 		case parts == nil || !slices.Contains(t.AllowDomains, parts[2]) || len(addresses) == maxAnnotated:
-			areAll = false
+			refused = append(refused, address)
 		default:
 			addresses = append(addresses, address)
 		}
 	}
 	slices.Sort(addresses)
-	return addresses, areAll && (len(addresses) > 0 || list == "")
+	return addresses, refused
 }
 
 // splitAddresses takes a list as a mail's header has it, or else bare addresses with commas, semicolons or spaces between them.
@@ -121,11 +122,11 @@ func (s *sink) audienceOf(envelope extension.Envelope) (_ audience, isHonoured b
 	if i < 0 {
 		return audience{}, false
 	}
-	annotated, areAll := s.teams[i].allowed(list)
+	annotated, refused := s.teams[i].allowed(list)
 	if len(annotated)+len(s.teams[i].to) == 0 {
-		return audience{}, areAll
+		return audience{}, false
 	}
-	return audience{s.teams[i], strings.Join(annotated, ",")}, areAll
+	return audience{s.teams[i], strings.Join(annotated, ",")}, len(refused) == 0
 }
 
 // addressesOf lists the team's own first, which have names.
@@ -169,8 +170,11 @@ func (s *sink) warningAbout(envelope extension.Envelope) string {
 	if i < 0 || envelope.Alert.Action.Ends() {
 		return ""
 	}
-	if _, areAll := s.teams[i].allowed(envelope.Hints.Email); areAll {
+	t := s.teams[i]
+	_, refused := t.allowed(envelope.Hints.Email)
+	if len(refused) == 0 {
 		return ""
 	}
-	return fmt.Sprintf("%s has an address that is not allowed for %s, or more than %d.", event.AnnotationEmail, envelope.Event.Data.Namespace(), maxAnnotated)
+	return fmt.Sprintf("This mail does not go to %s. In this namespace, %s takes up to %d addresses of these domains: %s.",
+		message.Line(strings.Join(refused, ", "), maxSubject), event.AnnotationEmail, maxAnnotated, cmp.Or(strings.Join(t.AllowDomains, ", "), "none"))
 }

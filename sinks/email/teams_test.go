@@ -17,7 +17,7 @@ import (
 const (
 	data, ana, bo = "data@example.com", "ana@example.com", "bo@example.com"
 	teams         = `teams: [{namespaces: [data-*], to: [` + data + `], allowDomains: [Example.com]}, {namespaces: [shop], allowDomains: [example.com]}]`
-	notAllowed    = "jobherald/email has an address that is not allowed"
+	notAllowed    = "This mail does not go to "
 )
 
 func TestAMailGoesToItsTeamAndToTheAddressesThatItMayName(t *testing.T) {

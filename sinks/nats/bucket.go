@@ -65,7 +65,7 @@ func (b *bucket) find(ctx context.Context, conn *connection) (jetstream.KeyValue
 		return nil, fixSetup(fmt.Errorf("there is no bucket %s; create it, or set kv.create", b.Bucket))
 	}
 	found, err = conn.jetStream.CreateKeyValue(ctx, jetstream.KeyValueConfig{
-		Bucket: b.Bucket, Description: "Kubernetes Job runs and series from jobherald", TTL: b.Keep, Replicas: b.Replicas, Storage: jetstream.FileStorage,
+		Bucket: b.Bucket, Description: "Kubernetes Job runs and series from jobherald", TTL: *b.Keep, Replicas: b.Replicas, Storage: jetstream.FileStorage,
 	})
 	if errors.Is(err, jetstream.ErrBucketExists) { // someone else was quicker
 		return conn.jetStream.KeyValue(ctx, b.Bucket)
@@ -91,7 +91,7 @@ func (b *bucket) info(ctx context.Context, conn *connection) (info *jetstream.St
 // ensure creates the bucket if it is missing. One that exists is left as it is, so it warns of settings that have no effect.
 func (b *bucket) ensure(ctx context.Context, conn *connection) error {
 	info, err := b.info(ctx, conn)
-	if err == nil && (info.Config.MaxAge != b.Keep || b.Replicas != 0 && b.Replicas != info.Config.Replicas) {
+	if err == nil && (info.Config.MaxAge != *b.Keep || b.Replicas != 0 && b.Replicas != info.Config.Replicas) {
 		b.log.Warn("the bucket exists with another keep or replicas, and jobherald does not change it; use `nats kv edit`", "bucket", b.Bucket)
 	}
 	return err

@@ -289,7 +289,7 @@ func TestWrongBucketSettingsAreRefused(t *testing.T) {
 		`{url: nats, kv: {create: true}}`:                            "must name the bucket",
 		`{url: nats, kv: {bucket: a.b}}`:                             "must name the bucket",
 		`{url: nats, kv: {bucket: JOBS, keep: 1d}}`:                  "set create: true",
-		`{url: nats, kv: {bucket: JOBS, create: true, keep: 1s}}`:    "1m or more",
+		`{url: nats, kv: {bucket: JOBS, create: true, keep: 0s}}`:    "1m or more",
 		`{url: nats, kv: {bucket: JOBS, create: true, replicas: 7}}`: "must be 1 to 5",
 	})
 }

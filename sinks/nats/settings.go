@@ -46,8 +46,8 @@ type kvSettings struct {
 	Bucket string `yaml:"bucket"`
 	Create bool   `yaml:"create"`
 	// The rest shape a bucket that jobherald creates.
-	Keep     time.Duration `yaml:"keep,omitempty"`
-	Replicas int           `yaml:"replicas,omitempty"`
+	Keep     *time.Duration `yaml:"keep,omitempty"`
+	Replicas int            `yaml:"replicas,omitempty"`
 }
 
 const defaultKeep, minKeep = 7 * 24 * time.Hour, time.Minute
@@ -56,17 +56,17 @@ func (b *kvSettings) check(block *config.Block) {
 	if !streamName.MatchString(b.Bucket) {
 		block.Errorf("kv.bucket", `must name the bucket, in letters, digits, "-" and "_", such as JOBS`)
 	}
-	if (b.Keep != 0 || b.Replicas != 0) && !b.Create {
+	if (b.Keep != nil || b.Replicas != 0) && !b.Create {
 		block.Errorf("kv.create", "keep and replicas apply only to a bucket that jobherald creates; set create: true, or remove them")
 	}
-	if b.Keep != 0 && b.Keep < minKeep {
-		block.Errorf("kv.keep", "must be 1m or more")
+	if b.Keep != nil && *b.Keep < minKeep {
+		block.Errorf("kv.keep", "must be 1m or more; for a bucket that keeps everything, create it yourself")
 	}
 	if b.Replicas < 0 || b.Replicas > maxReplicas {
 		block.Errorf("kv.replicas", "must be 1 to %d", maxReplicas)
 	}
-	if b.Create && b.Keep == 0 {
-		b.Keep = defaultKeep
+	if b.Create && b.Keep == nil {
+		b.Keep = new(defaultKeep)
 	}
 }
 

@@ -288,7 +288,7 @@ func TestWithABadAppTokenMessagesGoOnWithoutButtons(t *testing.T) {
 	atDesk(t, server, sinksim.Sink{Block: fmt.Sprintf("%s, appTokenFile: %q", server.Login(), file)}, func(d *desk) {
 		d.fail("ns/a")
 		d.wantControls("")
-		d.awaitProblem("messages go out without buttons: appToken is refused with invalid_auth; use an App-Level Token, which starts with xapp-")
+		d.awaitProblem("messages go out without buttons: appToken is refused with invalid_auth; generate an App-Level Token under the app's Basic Information")
 		if failure := d.SendTest(); failure == nil || !strings.Contains(failure.Error(), "appToken is refused") {
 			d.Errorf("check --send gives %v", failure)
 		}
@@ -298,6 +298,12 @@ func TestWithABadAppTokenMessagesGoOnWithoutButtons(t *testing.T) {
 		if controls := d.fail("ns/b").Controls(); controls != allButtons || d.SendTest() != nil {
 			d.Errorf("with the right token, a message has %q", controls)
 		}
+		d.Until("the earlier message's buttons", func() error {
+			if got := server.Messages()[0].Controls(); got != allButtons {
+				return fmt.Errorf("it has %q", got)
+			}
+			return nil
+		})
 		server.RefuseConnections("missing_scope")
 		server.Refresh()
 		d.awaitProblem("messages go out without buttons: appToken lacks the scope connections:write; make one that has it, under the app's Basic Information")

@@ -33,6 +33,10 @@ func (s *sink) newButtons(block *config.Block, cfg *settings, apps *buttons.Apps
 		Apps: apps, Token: token, APIURL: s.apiURL, Client: s.Client, Log: s.log,
 		NewCaller: func() buttons.Caller { return &apiCall{client: s.Client} },
 		ChannelOf: func(memory *extension.Memory, key string) string { return loadNote(memory, key).Thread.ChannelID },
+		IsOutdated: func(memory *extension.Memory, envelope extension.Envelope) bool {
+			t := task{Envelope: envelope, note: loadNote(memory, envelope.Alert.Key)}
+			return t.note.hasThread() && t.note.Controls != s.controlsOf(memory, t).digest()
+		},
 	}
 }
 

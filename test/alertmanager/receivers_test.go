@@ -144,6 +144,7 @@ func TestAnAlertThatOpensAfterAnExpiryIsHeard(t *testing.T) {
 		pages := w.Saved()
 		w.SkipDays(3)
 		w.Lead(pages)
+		w.Settle()
 		w.wantSilences("The alert has expired, which is no recovery.")
 		w.run(event.JobFailed)
 		w.wantHeard("a Job error")

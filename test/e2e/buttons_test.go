@@ -69,7 +69,7 @@ func TestSlacksButtonsActOnTheOneListOfAlertsThroughAChangeOfLeader(t *testing.T
 func TestStatusSaysWhyThereAreNoButtons(t *testing.T) {
 	e := harness.New(t)
 	slack := e.AddSlack("appToken: xapp-wrong-token")
-	e.Start()
+	e.AwaitMetric(e.Start(), `jobherald_sink_problem{sink="chat"}`, 1)
 	e.CreateForeign("export", jobs.FailedNow())
 	harness.WantEqual(e, "the buttons", awaitControls(e, slack, "").Controls(), "")
 	e.AwaitSaved(func(s harness.Status) bool {

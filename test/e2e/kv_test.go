@@ -8,8 +8,12 @@ import (
 	"strings"
 	"testing"
 
+	batchv1 "k8s.io/api/batch/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/jobherald/jobherald/test/internal/await"
 	"github.com/jobherald/jobherald/test/internal/broker"
+	"github.com/jobherald/jobherald/test/internal/child"
 	"github.com/jobherald/jobherald/test/internal/daemon"
 	"github.com/jobherald/jobherald/test/internal/harness"
 	"github.com/jobherald/jobherald/test/internal/jobs"
@@ -34,10 +38,22 @@ func TestTheRecipeCreatesAJobAndAwaitsItsEnd(t *testing.T) {
 	bucket, err := broker.OpenBucket(e.Context(), bus.URL)
 	e.Must(err)
 
-	for name, c := range map[string]struct{ exitCode, want string }{"db.migrate": {"0", "succeeded Job "}, "export": {"3", "exited with code 3"}} {
-		manifest := e.WriteManifest(jobs.Real(e.Namespace, name, c.exitCode, jobs.TTLZero))
-		e.WantResult(e.AwaitExit(e.Spawn([]string{"KUBECONFIG=" + e.Cluster.AdminKubeconfig()}, program, "-url", bus.URL, "-cluster", "test", manifest)), 0, c.want)
+	launch := func(job *batchv1.Job) *child.Process {
+		return e.Spawn([]string{"KUBECONFIG=" + e.Cluster.AdminKubeconfig()}, program, "-url", bus.URL, "-cluster", "test", e.WriteManifest(job))
 	}
+	e.WantResult(e.AwaitExit(launch(jobs.Real(e.Namespace, "db.migrate", "0", jobs.TTLZero))), 0, "db.migrate succeeded")
+	e.WantResult(e.AwaitExit(launch(jobs.Real(e.Namespace, "export", "3", jobs.TTLZero))), 1, "exited with code 3")
+
+	slow := jobs.Foreign(e.Namespace, "slow")
+	waiting := launch(slow)
+	e.Until("its watch", func() error {
+		if _, err := e.Cluster.BatchV1().Jobs(e.Namespace).Get(e.Context(), "slow", metav1.GetOptions{}); err != nil {
+			return err
+		}
+		return bus.DeleteWatchedBucket(e.Context(), "run.test."+e.Namespace+".*."+string(e.Get(slow).UID))
+	})
+	e.SetStatus(slow, jobs.SucceededNow())
+	e.WantResult(e.AwaitExit(waiting), 0, "slow succeeded")
 
 	late := e.Create(jobs.Foreign(e.Namespace, "late", jobs.TTLZero), jobs.FailedNow())
 	e.AwaitGone(late)

@@ -18,7 +18,7 @@ import (
 )
 
 // Unhonoured lists the routing annotations of a Job that no sink follows. It is nil if the sinks are not known.
-type Unhonoured func(*event.Job, event.Hints) []string
+type Unhonoured func(*event.Job, event.Hints) []event.Routing
 
 // annotated is one of the places in an object where jobherald looks for its annotations.
 type annotated struct {
@@ -80,8 +80,10 @@ func (u Unhonoured) checkAnnotation(key, value string, job *event.Job, pod *core
 	for _, bad := range alone.Check(containers, &config.Watch{ProgressFromLogs: true}) { // an audit may not know the daemon's config
 		problems = append(problems, fmt.Sprintf("%q: %s", bad.Value, bad.Problem))
 	}
-	if u != nil && len(u(job, alone.Hints())) > 0 { // the value is left out, since a callback's may hold a secret
-		problems = append(problems, event.WhyUnhonoured(key))
+	if u != nil {
+		for _, routing := range u(job, alone.Hints()) {
+			problems = append(problems, routing.WhyUnhonoured())
+		}
 	}
 	return problems
 }

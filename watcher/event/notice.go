@@ -1,6 +1,10 @@
 package event
 
-import "time"
+import (
+	"fmt"
+	"slices"
+	"time"
+)
 
 // Notice is an event on its way from the watcher to the sinks, with the hints that must stay out of it.
 type Notice struct {
@@ -34,25 +38,25 @@ const (
 	AnnotationEmail        = "jobherald/email"
 )
 
-// Routing lists which of those annotations are set.
-func (h Hints) Routing() (annotations []string) {
-	for _, hint := range [...]struct{ annotation, value string }{
-		{AnnotationCallback, h.Callback}, {AnnotationSlackChannel, h.SlackChannel}, {AnnotationSlackMention, h.SlackMention}, {AnnotationEmail, h.Email},
-	} {
-		if hint.value != "" {
-			annotations = append(annotations, hint.annotation)
-		}
-	}
-	return annotations
+// Routing is one of those annotations, as a Job has it.
+type Routing struct{ Annotation, Value string }
+
+// Routing lists those that are set.
+func (h Hints) Routing() []Routing {
+	all := []Routing{{AnnotationCallback, h.Callback}, {AnnotationSlackChannel, h.SlackChannel}, {AnnotationSlackMention, h.SlackMention}, {AnnotationEmail, h.Email}}
+	return slices.DeleteFunc(all, func(r Routing) bool { return r.Value == "" })
 }
 
-// WhyUnhonoured says that no sink follows one of those annotations, and what would allow it.
-func WhyUnhonoured(annotation string) string {
-	setting := map[string]string{
-		AnnotationCallback:     "a webhook sink with a prefix under callbacks",
-		AnnotationSlackChannel: "a slack sink with a team whose allowChannels has it",
-		AnnotationSlackMention: "a slack sink with a team whose allowMentions has each ID",
-		AnnotationEmail:        "an email sink with a team whose allowDomains has each address's domain",
-	}[annotation]
-	return "no sink honours " + annotation + " in full; that takes " + setting + ", for this namespace"
+// WhyUnhonoured says that no sink follows it, and what it would take. It leaves out a callback's URL, which may hold a secret.
+func (r Routing) WhyUnhonoured() string {
+	what := fmt.Sprintf("no sink honours %s %.200q", r.Annotation, r.Value)
+	switch r.Annotation {
+	case AnnotationCallback:
+		return "no sink honours " + r.Annotation + ". Its URL must be under a prefix that a webhook sink's callbacks allow for this namespace"
+	case AnnotationSlackChannel:
+		return what + ". The channel must be in allowChannels of this namespace's entry in a slack sink's teams"
+	case AnnotationSlackMention:
+		return what + " in full. Each must be an ID such as U0123ABCD, and be in allowMentions of this namespace's entry in a slack sink's teams"
+	}
+	return what + " in full. It takes up to 10 addresses, whose domains must be in allowDomains of this namespace's entry in an email sink's teams"
 }

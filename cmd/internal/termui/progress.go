@@ -89,7 +89,7 @@ func (v *ProgressView) Update(state jobwait.JobState) {
 		v.screen.print(os.Stderr, Plain, r.title()+" is not there")
 	case state.IsGone && state.Doing == "":
 		r.isOver, r.code = true, exit.NotFound
-		v.screen.print(os.Stderr, Yellow, r.title()+" was found neither in the cluster nor in the history, as far as the token opens that")
+		v.screen.print(os.Stderr, Yellow, r.title()+" was found neither in the cluster nor in the history; check its name, and that the token opens its namespace")
 	case state.UID == "":
 		r.isOver, r.code = true, exit.NotFound
 		v.screen.print(os.Stderr, Yellow, r.title()+" was not found. If it is still to come, add --wait-for-creation; "+

@@ -33,6 +33,8 @@ type Leader struct {
 	// Open yields a reminder of each alert that the sink has open, but those that have a notification pending. Their events must not be changed.
 	// It makes each one when that is asked for and holds no lock in between, so a loop over it may take its time.
 	Open iter.Seq[Envelope]
+	// ShowMarks queues an [alert.Suppress] for each of the same for which isOutdated, which must be quick, is true.
+	ShowMarks func(isOutdated func(Envelope) bool)
 	// Alert returns the open alert that has this ID, or nil. key is the one under which the sink has it, or empty if the sink does not.
 	Alert func(id string) (alert *event.AlertDetail, key string)
 	// Actor saves what people ask through the sink.

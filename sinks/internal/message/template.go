@@ -48,7 +48,9 @@ func ParseTemplate(source string, escape func(string) string, funcs template.Fun
 			return escape(printed(value))
 		},
 	}).Parse(source)
-	if err != nil {
+	if err != nil && strings.Contains(err.Error(), "bad character") {
+		return nil, errors.New(inUsersTerms.Replace(err.Error()) + `; for a key with "-", "." or "/", write {{index .Job.Labels "my-key"}}`)
+	} else if err != nil {
 		return nil, errors.New(inUsersTerms.Replace(err.Error()))
 	}
 	for _, defined := range parsed.Templates() {

@@ -141,32 +141,49 @@ func (n *Notifier) present(name string, isReview bool) change {
 
 // Open yields a reminder of each open alert. It leaves out those with a notification pending, which a renewal would overtake.
 func (n *Notifier) Open(yield func(extension.Envelope) bool) {
-	var names []string
-	unlock := n.lock()
-	for name := range n.entries.All() {
-		names = append(names, name)
-	}
-	unlock()
-	for _, name := range names {
-		if envelope, isOpen := n.renewal(name); isOpen && !yield(envelope) {
+	for _, name := range n.names() {
+		var envelope extension.Envelope
+		isOpen := n.withReminder(name, func(out output) { envelope = n.route.WithURL(envelopeOf(out)) })
+		if isOpen && !yield(envelope) {
 			return
 		}
 	}
 }
 
-func (n *Notifier) renewal(name string) (_ extension.Envelope, isOpen bool) {
+// ShowMarks is for a sink whose destination has come to show an open alert otherwise than it should.
+func (n *Notifier) ShowMarks(isOutdated func(extension.Envelope) bool) {
+	for _, name := range n.names() {
+		n.withReminder(name, func(out output) {
+			if out.Action = alert.Suppress; isOutdated(envelopeOf(out)) {
+				n.enqueue(out, nil)
+			}
+		})
+	}
+}
+
+func (n *Notifier) names() (names []string) {
+	defer n.lock()()
+	for name := range n.entries.All() {
+		names = append(names, name)
+	}
+	return names
+}
+
+// withReminder calls use under the lock, unless the series has no open alert, or a notification pending.
+func (n *Notifier) withReminder(name string, use func(output)) (isOpen bool) {
 	defer n.lock()()
 	entry, _ := n.entries.Get(name)
 	if !n.isForPeople() || !n.alerts.isCaughtUp || !entry.isOpen() || n.queue.HasPending(entry.keyOf(name)) {
-		return extension.Envelope{}, false
+		return false
 	}
 	s := &comparison{change: n.present(name, false), Entry: *entry}
 	for c := range s.openConditions {
 		out := s.notify(alert.Remind, c.Event, c.Hints, "")
 		out.ID, out.At = entry.OpenID, entry.At.time()
-		return n.route.WithURL(envelopeOf(*out)), true
+		use(*out)
+		return true
 	}
-	return extension.Envelope{}, false
+	return false
 }
 
 // Find returns the open alert that has this ID, or nil. key is the one under which the sink has it open, or empty.

@@ -29,7 +29,7 @@ type Metrics struct {
 	latency                         *prometheus.HistogramVec
 	refused, givenUp                *prometheus.CounterVec
 	depth, age, dead, destinations  *prometheus.Desc
-	paused, kept                    *prometheus.Desc
+	paused, kept, problem           *prometheus.Desc
 }
 
 // NewMetrics registers nothing; see [Metrics.Collect].
@@ -59,6 +59,7 @@ func NewMetrics() *Metrics {
 		destinations: gauge("jobherald_destinations", "Callback URLs or channels for which the sink holds events."),
 		paused:       gauge("jobherald_sink_paused_seconds", "What is left of the longest pause that a destination of the sink has asked for."),
 		kept:         gauge("jobherald_removed_sink_events", "Events that wait for a sink that has left the config, in case it comes back."),
+		problem:      gauge("jobherald_sink_problem", "1 while something is wrong with the sink apart from its deliveries."),
 	}
 }
 
@@ -99,7 +100,7 @@ func (m *Metrics) Collect(out chan<- prometheus.Metric, queues []*Queue) {
 
 func (q *Queue) collect(m *Metrics, out chan<- prometheus.Metric) {
 	q.mu.Lock()
-	pending, dead, kept, destinations := q.backlog.pending, q.backlog.dead, 0, 0
+	pending, dead, kept, destinations, problem := q.backlog.pending, q.backlog.dead, 0, 0, min(len(q.status.Problem), 1)
 	age, paused := q.backlog.longestWait(), max(time.Until(q.status.PausedUntil), 0)
 	for to := range q.backlog.destinations() {
 		paused = max(paused, time.Until(to.breaker.pausedUntil))
@@ -113,7 +114,7 @@ func (q *Queue) collect(m *Metrics, out chan<- prometheus.Metric) {
 	q.mu.Unlock()
 	for desc, value := range map[*prometheus.Desc]float64{
 		m.depth: float64(pending), m.age: age.Seconds(), m.dead: float64(dead), m.destinations: float64(destinations),
-		m.paused: paused.Seconds(), m.kept: float64(kept),
+		m.paused: paused.Seconds(), m.kept: float64(kept), m.problem: float64(problem),
 	} {
 		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, q.name)
 	}

@@ -37,11 +37,7 @@ func teamsOf(r *route.Route) []config.Patterns {
 	var teams []config.Patterns
 	for _, team := range r.Alerting().Teams {
 		// One that earlier teams leave nothing must not be told that all is well.
-		taken := slices.Concat(teams...)
-		isLeft := func(own string) bool {
-			return !slices.Contains(taken, own) && (strings.ContainsAny(own, "*?[") || !taken.Match(own))
-		}
-		if slices.ContainsFunc(team, isLeft) {
+		if !slices.Concat(teams...).Include(team) {
 			teams = append(teams, team)
 		}
 		if slices.Contains(team, "*") {

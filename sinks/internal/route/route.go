@@ -43,6 +43,24 @@ func New(cfg *config.Sink, defaultEvents []event.Type, instance *Instance) *Rout
 	return &Route{Sink: *cfg, selector: selector, Instance: instance}
 }
 
+// WarnOfSettings is for what several kinds of sink can get wrong in the same way, while their block is being read.
+func (r *Route) WarnOfSettings() {
+	for outcome := range (event.RunCounts{}).All {
+		if r.Keeper != nil && !slices.Contains(r.Events, outcome.Verdict()) {
+			r.Block.Warnf("", "the sink's events lack %s, so whoever waits there for such a run gets no verdict", outcome.Verdict().Short())
+		}
+	}
+	if !r.IsForPeople() {
+		return
+	}
+	teams := r.Alerting().Teams
+	for i, team := range teams {
+		if slices.Concat(teams[:i]...).Include(team) {
+			r.Block.Warnf("teams", "the entry for %v is never used, because the first that covers a namespace decides; move it up", team)
+		}
+	}
+}
+
 // Filter returns why the sink's settings leave e out, or "" if they do not.
 func (r *Route) Filter(e *event.Event) (whyNot string, err error) {
 	if !r.lists(e) {

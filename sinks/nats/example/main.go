@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -30,19 +31,22 @@ func runJob(ctx context.Context, jobs batchclient.JobInterface, bucket jetstream
 	if err != nil {
 		return nil, err
 	}
-	// A watch begins with the key's present value, so it does not matter if the Job has ended by now.
-	watcher, err := bucket.Watch(ctx, fmt.Sprintf("run.%s.%s.*.%s", cluster, job.Namespace, job.UID))
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = watcher.Stop() }()
-	for entry := range watcher.Updates() {
-		var e event.Event
-		if entry != nil && json.Unmarshal(entry.Value(), &e) == nil && e.Data.Job.Outcome != event.OutcomeUnfinished {
-			return &e, nil
+	// A watch begins with the key's present value, so it is never too late. Each is short, because one goes deaf if its bucket is made anew.
+	for ; ctx.Err() == nil; time.Sleep(time.Second) {
+		watching, stop := context.WithTimeout(ctx, 15*time.Second)
+		var watcher jetstream.KeyWatcher
+		if watcher, err = bucket.Watch(watching, fmt.Sprintf("run.%s.%s.*.%s", cluster, job.Namespace, job.UID)); err == nil {
+			for entry := range watcher.Updates() {
+				var e event.Event
+				if entry != nil && json.Unmarshal(entry.Value(), &e) == nil && e.Data.Job.Outcome != event.OutcomeUnfinished {
+					stop()
+					return &e, nil
+				}
+			}
 		}
+		stop()
 	}
-	return nil, cmp.Or(ctx.Err(), errors.New("the watch has ended"))
+	return nil, errors.Join(ctx.Err(), err)
 }
 
 func main() {
@@ -78,8 +82,11 @@ func run(ctx context.Context, url, bucketName, cluster, file string) error {
 		return err
 	}
 	end, err := runJob(ctx, batch.Jobs(cmp.Or(job.Namespace, namespace)), bucket, cluster, &job)
-	if err == nil {
-		fmt.Println(end.Data.Job.Outcome, end.Data.Summary)
+	if err != nil {
+		return err
+	} else if end.Data.Job.Outcome != event.OutcomeSucceeded {
+		return errors.New(end.Data.Summary)
 	}
-	return err
+	fmt.Println(end.Data.Summary)
+	return nil
 }

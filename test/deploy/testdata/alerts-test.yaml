@@ -195,6 +195,20 @@ tests:
         exp_samples:
           - {labels: '{alertname="JobheraldDeadLetters",sink="hook"}', value: 1}
 
+  - name: one sink's problem lasts, and another's passes
+    interval: 1m
+    input_series:
+      - {series: 'jobherald_leader{job="jobherald",namespace="ops",pod="a"}', values: 1x60}
+      - {series: 'jobherald_sink_problem{job="jobherald",namespace="ops",pod="a",sink="chat"}', values: 0 1x20}
+      - {series: 'jobherald_sink_problem{job="jobherald",namespace="ops",pod="a",sink="bus"}', values: 0 1x8 0 1x10}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 10m
+      - expr: *firing
+        eval_time: 11m
+        exp_samples:
+          - {labels: '{alertname="JobheraldSinkProblem",sink="chat"}', value: 1}
+
   - name: an event is dropped
     interval: 1m
     input_series:

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
@@ -41,6 +42,31 @@ func (b *Broker) Sink(name string) string {
 
 // KVSink is an entry that keeps runs and series in a bucket here.
 func (b *Broker) KVSink(name string) string { return kvSink(name, b.URL, 1) }
+
+// DeleteWatchedBucket fails unless someone is watching that key.
+func (b *Broker) DeleteWatchedBucket(ctx context.Context, key string) error {
+	conn, err := nats.Connect(b.URL)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	js, err := jetstream.New(conn)
+	if err != nil {
+		return err
+	}
+	stream, err := js.Stream(ctx, "KV_"+Bucket)
+	if err != nil {
+		return err
+	}
+	isWatched := false
+	for consumer := range stream.ListConsumers(ctx).Info() {
+		isWatched = isWatched || slices.Contains(append(consumer.Config.FilterSubjects, consumer.Config.FilterSubject), "$KV."+Bucket+"."+key)
+	}
+	if !isWatched {
+		return errors.New("nobody watches " + key)
+	}
+	return js.DeleteKeyValue(ctx, Bucket)
+}
 
 // RequireToken makes the next Start refuse clients without the token.
 func (b *Broker) RequireToken(token string) { b.options.Authorization = token }

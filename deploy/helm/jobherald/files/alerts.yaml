@@ -78,6 +78,14 @@ groups:
           summary: Sink {{ $labels.sink }} has dead letters.
           description: "`jobherald status` gives the reasons, and `jobherald redeliver` queues or discards them."
 
+      - alert: JobheraldSinkProblem
+        expr: max by (cluster, namespace, job, sink) (jobherald_sink_problem{job="jobherald"}) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Sink {{ $labels.sink }} has no buttons, or does not keep its bucket up to date.
+          description: "`jobherald status` says why."
+
       - alert: JobheraldEventsDropped
         expr: sum by (cluster, namespace, job, sink) (increase(jobherald_dropped_total{job="jobherald"}[15m])) > 0
         labels: {severity: critical}

@@ -13,6 +13,7 @@ import (
 	"log/slog"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	slackgo "github.com/slack-go/slack"
@@ -44,7 +45,9 @@ type Buttons struct {
 	NewCaller func() Caller
 	// ChannelOf returns the ID of the channel that has the message of the sink's alert, or "".
 	ChannelOf func(memory *extension.Memory, key string) string
-	Log       *slog.Logger
+	// IsOutdated reports whether the first message of an open alert has other controls than it should.
+	IsOutdated func(*extension.Memory, extension.Envelope) bool
+	Log        *slog.Logger
 
 	mu sync.Mutex
 	// isKnown is false until the first attempt to connect is over.
@@ -69,6 +72,7 @@ func (b *Buttons) Lead(ctx context.Context, leader extension.Leader) {
 			t.show(err)
 		}
 		for clock.Sleep(ctx, readTokenEvery) {
+			t.restoreButtons()
 			if present, _ := b.Token.Value(); present != token {
 				break
 			}
@@ -90,6 +94,18 @@ type term struct {
 	clicks sync.WaitGroup
 	// saving has clicks take turns, so that a repeated one finds the note of the first.
 	saving sync.Mutex
+	// hasComeUp means that the connection has, and that messages from before then may lack their buttons.
+	hasComeUp atomic.Bool
+}
+
+func (t *term) restoreButtons() {
+	select {
+	case <-t.CaughtUp:
+		if t.hasComeUp.Swap(false) {
+			t.ShowMarks(func(envelope extension.Envelope) bool { return t.IsOutdated(t.Memory, envelope) })
+		}
+	default:
+	}
 }
 
 // show takes nil when the connection is up.
@@ -97,6 +113,7 @@ func (t *term) show(problem error) {
 	t.mu.Lock()
 	t.isKnown, t.areOn = true, problem == nil
 	t.mu.Unlock()
+	t.hasComeUp.Store(problem == nil)
 	if problem != nil {
 		problem = fmt.Errorf("messages go out without buttons: %w", problem)
 	}

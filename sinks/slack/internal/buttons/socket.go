@@ -189,8 +189,10 @@ func explain(err error) error {
 		return fmt.Errorf("cannot connect with appToken: %w", err)
 	case code == "missing_scope":
 		return errors.New("appToken lacks the scope connections:write; make one that has it, under the app's Basic Information")
-	case slices.Contains([]string{"invalid_auth", "not_authed", "not_allowed_token_type", "token_revoked", "token_expired", "account_inactive"}, code):
-		return fmt.Errorf("appToken is refused with %s; use an App-Level Token, which starts with xapp-", code)
+	case code == "not_allowed_token_type":
+		return errors.New("appToken is another kind of token; use an App-Level Token, which starts with xapp-")
+	case slices.Contains([]string{"invalid_auth", "not_authed", "token_revoked", "token_expired", "account_inactive"}, code):
+		return fmt.Errorf("appToken is refused with %s; generate an App-Level Token under the app's Basic Information", code)
 	default:
 		return fmt.Errorf("the Slack API answered appToken with %.60q; check that the app has Socket Mode on", code)
 	}
