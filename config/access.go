@@ -96,6 +96,11 @@ func (p Patterns) within(limit Patterns) (both Patterns) {
 	return both
 }
 
+// Include reports whether p is sure to match all that the others do.
+func (p Patterns) Include(others Patterns) bool {
+	return !slices.ContainsFunc(others, func(other string) bool { return !p.covers(other) })
+}
+
 // covers reports whether one of p is sure to match all that inner matches.
 func (p Patterns) covers(inner string) bool {
 	return slices.ContainsFunc(p, func(outer string) bool {

@@ -6,7 +6,6 @@ package config
 import (
 	"path"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/jobherald/jobherald/watcher/event"
@@ -73,14 +72,6 @@ func (p Patterns) Match(name string) bool {
 		matches, _ := path.Match(pattern, name) // Load refuses a malformed one
 		return matches
 	})
-}
-
-// Include reports whether they plainly cover every name that the others do.
-func (p Patterns) Include(others Patterns) bool {
-	isLeft := func(other string) bool {
-		return !slices.Contains(p, other) && (strings.ContainsAny(other, "*?[") || !p.Match(other))
-	}
-	return slices.Contains(p, "*") || !slices.ContainsFunc(others, isLeft)
 }
 
 // Malformed returns the first that is no pattern, or "".

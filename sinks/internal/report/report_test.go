@@ -190,7 +190,7 @@ func TestALeaderThatCannotSeeDoesNotSayThatAllIsWell(t *testing.T) {
 
 func TestEachTeamGetsItsOwn(t *testing.T) {
 	teams := `teams: [{namespaces: [data-*], to: [data@example.com]}, {namespaces: [data-b, shop], to: [shop@example.com]},
-		{namespaces: [data-c], to: [nothing@example.com]}]`
+		{namespaces: [data-c], to: [nothing@example.com]}, {namespaces: [data-d*], to: [nothing@example.com]}]`
 	simulate(t, sinksim.Sink{Block: teams}, func(w *world) {
 		w.Tell(sinksim.About("data-b/load", event.JobFailed))
 		w.Tell(sinksim.About("shop/import", event.JobSucceeded))
