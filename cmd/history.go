@@ -69,7 +69,7 @@ func newHistory() *cobra.Command {
 }
 
 func queryOf(server string) (historyreport.Query, error) {
-	query := historyreport.Query{Server: server, Token: strings.TrimSpace(os.Getenv("JOBHERALD_TOKEN"))}
+	query := historyreport.Query{Server: server, Token: strings.TrimSpace(os.Getenv("JOBHERALD_TOKEN")), Filters: url.Values{}}
 	if err := config.CheckURL(server); err != nil {
 		return query, fmt.Errorf("--server: it %w", err)
 	}
@@ -78,16 +78,16 @@ func queryOf(server string) (historyreport.Query, error) {
 
 func (f *historyFlags) query(args []string) (historyreport.Query, error) {
 	query, err := queryOf(cmp.Or(f.server, os.Getenv("JOBHERALD_SERVER"), historyreport.LocalServer))
-	if query.Limit = f.limit; err != nil {
+	if err != nil {
 		return query, err
 	}
 	if f.limit < 0 {
 		return query, errors.New("--limit: it must be 0 or more")
 	}
+	query.Limit = f.limit
 	argument := strings.Join(args, "")
 	namespace, series, err := f.locate(argument)
 	query.IsDefaultNamespace = f.namespace == "" && !strings.Contains(argument, "/")
-	query.Filters = url.Values{}
 	for name, value := range map[string]string{
 		"cluster": f.cluster, "namespace": namespace, "series": series, "selector": f.selector, "since": f.since, "until": f.until,
 		"kind": f.kind, "cause": f.cause, "outcome": strings.Join(f.outcomes, ","),

@@ -14,7 +14,7 @@ import (
 	"github.com/jobherald/jobherald/cmd/internal/exit"
 	"github.com/jobherald/jobherald/cmd/internal/logging"
 	"github.com/jobherald/jobherald/cmd/internal/statusreport"
-	"github.com/jobherald/jobherald/cmd/internal/termui"
+	"github.com/jobherald/jobherald/config/plural"
 	"github.com/jobherald/jobherald/sinks/dispatch"
 	"github.com/jobherald/jobherald/watcher/daemon"
 )
@@ -105,7 +105,7 @@ func (f redeliverFlags) request(all []dispatch.Status) (daemon.DeadLetterRequest
 			fmt.Fprintf(os.Stderr, "%s: not in the config; put it back to have its events sent, or use --discard --sink %[1]s\n", sink.Name)
 		case sink.Removed && !f.discard:
 			fmt.Fprintf(os.Stderr, "%s: not in the config; put it back to redeliver its %s, or use --discard\n",
-				sink.Name, termui.Plural(len(sink.DeadLetters), "dead letter"))
+				sink.Name, plural.Of(len(sink.DeadLetters), "dead letter"))
 		case awaitsReturn, len(sink.DeadLetters) > 0, endsPause:
 			request.Sinks = append(request.Sinks, sink.Name)
 		}
@@ -115,10 +115,10 @@ func (f redeliverFlags) request(all []dispatch.Status) (daemon.DeadLetterRequest
 
 // outcome says what the request did to a sink that was as before describes.
 func (f redeliverFlags) outcome(before dispatch.Status, count int) string {
-	deadLetters := termui.Plural(count, "dead letter")
+	deadLetters := plural.Of(count, "dead letter")
 	switch {
 	case statusreport.AwaitsReturn(before):
-		return termui.Plural(count, "event") + " discarded; no more are held"
+		return plural.Of(count, "event") + " discarded; no more are held"
 	case f.discard:
 		return deadLetters + " discarded"
 	case statusreport.IsPaused(before) && count == 0:

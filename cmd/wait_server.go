@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/url"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -38,7 +37,7 @@ func (r *recaller) prepare(task jobwait.Task) (err error) {
 		return errors.New("--server needs names, because a selector would find every earlier Job that had the labels; `jobherald history -l` lists those")
 	}
 	r.query, err = queryOf(r.server)
-	if r.query.Filters = (url.Values{}); r.cluster != "" {
+	if r.cluster != "" {
 		r.query.Filters.Set("cluster", r.cluster)
 	}
 	return err

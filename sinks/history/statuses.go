@@ -3,7 +3,6 @@ package history
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/jobherald/jobherald/config/chans"
@@ -15,8 +14,6 @@ import (
 const (
 	// checkRunsEvery bounds how long a run counts as unfinished once it is ignored, of which no event tells.
 	checkRunsEvery = 5 * time.Minute
-	// seriesPerAsk keeps the watcher's answer small, and its lock free.
-	seriesPerAsk = 250
 	// verdictDelay is for a run that has ended, while the watcher still reads why.
 	verdictDelay = time.Second
 )
@@ -73,7 +70,7 @@ func (s *sink) checkRuns(ctx context.Context, leader extension.Leader, source ev
 	if err != nil {
 		return err
 	}
-	for keys := range slices.Chunk(source.SeriesKeys(), seriesPerAsk) {
+	for keys := range extension.SeriesInChunks(source) {
 		needStatus, err := check.Confirm(ctx, source.UnfinishedRuns(keys))
 		if err != nil {
 			return err

@@ -19,8 +19,6 @@ import (
 )
 
 const (
-	// seriesPerAsk keeps the watcher's answer small, and its lock free.
-	seriesPerAsk = 250
 	// renewalsPerKeep is how often what is open is looked at within the time that the bucket keeps a value.
 	renewalsPerKeep = 4
 )
@@ -134,7 +132,7 @@ func (s *kvSink) keepOpenRuns(ctx context.Context, leader extension.Leader, sour
 		return err
 	}
 	renewAfter := time.Duration(s.keep.Load()) / 2
-	for keys := range slices.Chunk(source.SeriesKeys(), seriesPerAsk) {
+	for keys := range extension.SeriesInChunks(source) {
 		statuses := slices.DeleteFunc(source.Statuses(keys), func(status event.Status) bool { return !leader.Matches(&status) })
 		events := kv.OpenRuns(statuses, source.UnfinishedRuns(keys))
 		if err := s.each(ctx, len(events), func(ctx context.Context, bucket jetstream.KeyValue, i int) error {

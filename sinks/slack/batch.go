@@ -203,7 +203,8 @@ func (b *batchCall) markPosted(t task, p post) {
 }
 
 func (b *batchCall) finish(t task, result error) {
-	if t.note.PostedID = ""; t.Alert.Action.Ends() {
+	t.note.PostedID = ""
+	if t.Alert.Action.Ends() {
 		t.note = note{}
 	}
 	t.saveNote(b.memory)

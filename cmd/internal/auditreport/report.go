@@ -1,6 +1,6 @@
 // Package auditreport prints the findings of the audit command.
 //
-// It may import watcher and, of cmd, only exit and termui.
+// It may import watcher, plural and, of cmd, only exit and termui.
 package auditreport
 
 import (
@@ -16,6 +16,7 @@ import (
 
 	"github.com/jobherald/jobherald/cmd/internal/exit"
 	"github.com/jobherald/jobherald/cmd/internal/termui"
+	"github.com/jobherald/jobherald/config/plural"
 	"github.com/jobherald/jobherald/watcher/audit"
 )
 
@@ -119,7 +120,7 @@ func (r *Report) text(f audit.Finding, fix string, isShared bool, age time.Durat
 		title += ", age " + duration.HumanDuration(age)
 	}
 	if f.Pods != nil {
-		title += ", keeps " + termui.Plural(*f.Pods, "Pod")
+		title += ", keeps " + plural.Of(*f.Pods, "Pod")
 	}
 	add(termui.Yellow, title)
 	add(termui.Plain, "    "+f.Message)
@@ -148,7 +149,7 @@ func (r *Report) Close(where string) error {
 		fmt.Fprintln(os.Stderr, termui.Printable("No findings in "+where+"."))
 		return nil
 	}
-	return exit.With(exit.Failed, fmt.Errorf("%s in %s: %s", termui.Plural(total, "finding"), where, strings.Join(parts, ", ")))
+	return exit.With(exit.Failed, fmt.Errorf("%s in %s: %s", plural.Of(total, "finding"), where, strings.Join(parts, ", ")))
 }
 
 var bareWord = regexp.MustCompile(`^[\w./:@-]+$`)

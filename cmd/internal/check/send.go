@@ -9,6 +9,7 @@ import (
 
 	"github.com/jobherald/jobherald/cmd/internal/termui"
 	"github.com/jobherald/jobherald/config"
+	"github.com/jobherald/jobherald/config/plural"
 	"github.com/jobherald/jobherald/sinks/dispatch"
 	"github.com/jobherald/jobherald/watcher/event"
 )
@@ -40,7 +41,7 @@ func SendTest(ctx context.Context, cfg *config.Config, dispatcher *dispatch.Disp
 		fmt.Fprintf(os.Stderr, "sink %s: %s\n", to.Sink, termui.Printable(outcome))
 	}
 	if len(failures) > 0 {
-		return fmt.Errorf("%d of %s did not take the test event", len(failures), termui.Plural(len(cfg.Sinks), "sink"))
+		return fmt.Errorf("%d of %s did not take the test event", len(failures), plural.Of(len(cfg.Sinks), "sink"))
 	}
 	return nil
 }

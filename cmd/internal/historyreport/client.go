@@ -1,6 +1,6 @@
 // Package historyreport fetches and prints the runs of the history command, and finds those that are gone for wait.
 //
-// It may import event, clock and, of cmd, only exit and termui.
+// It may import event, clock, plural and, of cmd, only exit and termui.
 package historyreport
 
 import (

@@ -18,6 +18,7 @@ import (
 
 	"github.com/jobherald/jobherald/cmd/internal/exit"
 	"github.com/jobherald/jobherald/cmd/internal/termui"
+	"github.com/jobherald/jobherald/config/plural"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
@@ -65,7 +66,7 @@ func Print(ctx context.Context, q Query, format string) error {
 		fmt.Fprintf(os.Stderr, "Some details are withheld. To see them, the token needs these rights in their namespace: %s.\n", termui.Printable(strings.Join(withheld, ", ")))
 	}
 	if hasMore {
-		fmt.Fprintf(os.Stderr, "The list ends after the newest %s. For more, raise --limit.\n", termui.Plural(q.Limit, "run"))
+		fmt.Fprintf(os.Stderr, "The list ends after the newest %s. For more, raise --limit.\n", plural.Of(q.Limit, "run"))
 	}
 	return exit.With(exit.Failed, err)
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/jobherald/jobherald/cmd/internal/termui"
+	"github.com/jobherald/jobherald/config/plural"
 	"github.com/jobherald/jobherald/sinks/dispatch"
 	"github.com/jobherald/jobherald/watcher/daemon"
 )
@@ -64,9 +65,9 @@ func problemOf(sink dispatch.Status) string {
 	case lastAttemptFailed(sink): // a new leader has no LastError until its own first attempt has failed
 		return termui.Printable(sink.LastFailure)
 	case len(sink.DeadLetters) > 0 && sink.LastSuccessAt.IsZero():
-		return termui.Plural(len(sink.DeadLetters), "dead letter") + ", and no delivery on record"
+		return plural.Of(len(sink.DeadLetters), "dead letter") + ", and no delivery on record"
 	case len(sink.DeadLetters) > 0:
-		return termui.Plural(len(sink.DeadLetters), "dead letter")
+		return plural.Of(len(sink.DeadLetters), "dead letter")
 	case sink.Problem != "":
 		return termui.Printable(sink.Problem)
 	case sink.Pending > 0 && time.Since(sink.OldestPending) > maxWait:

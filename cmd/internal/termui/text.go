@@ -20,14 +20,6 @@ func Printable(text string) string {
 	}, text)
 }
 
-// Plural gives a count with its noun: "1 Pod", "2 Pods".
-func Plural(count int, noun string) string {
-	if count == 1 {
-		return "1 " + noun
-	}
-	return strconv.Itoa(count) + " " + noun + "s"
-}
-
 // Age gives the time since then in whole seconds, or "-" for the zero time.
 func Age(since time.Time) string {
 	if since.IsZero() {

@@ -3,6 +3,8 @@ package extension
 import (
 	"context"
 	"errors"
+	"iter"
+	"slices"
 	"time"
 
 	"github.com/jobherald/jobherald/watcher/event"
@@ -26,6 +28,11 @@ type StatusKeeper interface {
 
 // ErrStatusesLost means that a StatusKeeper no longer has what it was given, and needs all statuses again.
 var ErrStatusesLost = errors.New("the statuses that were written are gone")
+
+// SeriesInChunks yields the source's keys a few at a time, which keeps each answer about them small, and the watcher's lock free.
+func SeriesInChunks(source event.StatusSource) iter.Seq[[]event.SeriesKey] {
+	return slices.Chunk(source.SeriesKeys(), 250)
+}
 
 // Record says how far one sink has come with one event. It is part of the saved state's format.
 type Record struct {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/jobherald/jobherald/config"
+	"github.com/jobherald/jobherald/config/plural"
 	"github.com/jobherald/jobherald/sinks"
 	"github.com/jobherald/jobherald/sinks/internal/alert"
 	"github.com/jobherald/jobherald/sinks/internal/extension"
@@ -141,7 +142,7 @@ func (p period) totals(zone *time.Location) string {
 			sums[outcome] += count
 		}
 	}
-	clauses := []string{counted(sums[event.OutcomeSucceeded], "run") + " succeeded"}
+	clauses := []string{plural.Of(sums[event.OutcomeSucceeded], "run") + " succeeded"}
 	for _, other := range []struct {
 		event.Outcome
 		verb string
@@ -151,13 +152,6 @@ func (p period) totals(zone *time.Location) string {
 		}
 	}
 	return fmt.Sprintf("%s from %s to %s", strings.Join(clauses, ", "), p.from.In(zone).Format(timeLayout), p.to.In(zone).Format(timeLayout+" MST"))
-}
-
-func counted(count int, noun string) string {
-	if count == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", count, noun)
 }
 
 // Samples returns the reports of a day on which each of the sink's teams has had some trouble.

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/jobherald/jobherald/config/chans"
+	"github.com/jobherald/jobherald/sinks/internal/extension"
 	"github.com/jobherald/jobherald/sinks/internal/queue"
 	"github.com/jobherald/jobherald/sinks/internal/route"
 	"github.com/jobherald/jobherald/watcher/event"
@@ -22,8 +23,7 @@ const (
 	// retryEvery is for a report that is due before the feeds have caught up.
 	retryEvery = time.Second
 	// blindGrace is for a new leader, which counts as blind until its first save.
-	blindGrace      = 20 * time.Second
-	statusesAtATime = 250
+	blindGrace = 20 * time.Second
 )
 
 // Reporter is one sink's. It is idle unless the sink has a report.
@@ -161,7 +161,7 @@ func (r *Reporter) read(source event.StatusSource) (notable []event.Status) {
 	r.mu.Lock()
 	r.overtaken = map[string]bool{}
 	r.mu.Unlock()
-	for keys := range slices.Chunk(source.SeriesKeys(), statusesAtATime) {
+	for keys := range extension.SeriesInChunks(source) {
 		notable = append(notable, slices.DeleteFunc(source.Statuses(keys), func(s event.Status) bool { return s.Alert == nil && len(s.Silences) == 0 })...)
 	}
 	return notable
@@ -172,7 +172,8 @@ func (r *Reporter) send(statuses []event.Status, isBlind bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	overtaken := r.overtaken
-	if r.overtaken = nil; !r.isOn() {
+	r.overtaken = nil
+	if !r.isOn() {
 		return
 	}
 	p, next := period{from: *r.since, to: time.Now().UTC(), isBlind: isBlind, tallies: Page{}}, newTallies(nil)

@@ -10,6 +10,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/duration"
 
+	"github.com/jobherald/jobherald/config/plural"
 	"github.com/jobherald/jobherald/sinks/internal/alert"
 	"github.com/jobherald/jobherald/sinks/internal/message"
 	"github.com/jobherald/jobherald/watcher/event"
@@ -44,15 +45,16 @@ func (p period) sections(zone *time.Location) (sections []alert.Section) {
 		hasAlert[p.statuses[i].String()] = true
 	}
 	for _, name := range slices.Sorted(maps.Keys(p.tallies)) {
-		switch t := p.tallies[name]; {
+		key, t := event.ParseSeriesKey(name), p.tallies[name]
+		switch {
 		case t.Was == "" || hasAlert[name]:
 		case t.HasRecovered:
-			recovered = append(recovered, lineAbout(event.ParseSeriesKey(name), t.trouble()))
+			recovered = append(recovered, lineAbout(key, t.trouble()))
 		default:
-			ended = append(ended, lineAbout(event.ParseSeriesKey(name), t.trouble()))
+			ended = append(ended, lineAbout(key, t.trouble()))
 		}
-		if text := p.tallies[name].lateness(); text != "" {
-			late = append(late, lineAbout(event.ParseSeriesKey(name), text))
+		if text := t.lateness(); text != "" {
+			late = append(late, lineAbout(key, text))
 		}
 	}
 	add := func(heading string, lines []alert.Line) {
@@ -91,7 +93,7 @@ func silencedBy(mark event.Mark, zone *time.Location) string {
 
 func (t Tally) trouble() string {
 	if t.Failures > 0 {
-		return counted(t.Failures, "failed run") + inBrackets(t.Cause)
+		return plural.Of(t.Failures, "failed run") + inBrackets(t.Cause)
 	}
 	return "was " + string(t.Was) + inBrackets(t.Cause)
 }
@@ -99,7 +101,7 @@ func (t Tally) trouble() string {
 func (t Tally) lateness() string {
 	var clauses []string
 	if t.Slow > 0 {
-		clauses = append(clauses, counted(t.Slow, "slow run"))
+		clauses = append(clauses, plural.Of(t.Slow, "slow run"))
 	}
 	switch { // one event stands for the runs that are missed in a row, so their number is not known
 	case t.Missed == 1:

@@ -2,7 +2,6 @@ package series
 
 import (
 	"cmp"
-	"fmt"
 	"strings"
 	"time"
 
@@ -86,11 +85,4 @@ func predicate(found finding, c *state.CronJob) string {
 	default:
 		return "was " + strings.TrimPrefix(found.eventType.Short(), "cronjob.")
 	}
-}
-
-func countOf(count int, noun string) string {
-	if count == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", count, noun)
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/jobherald/jobherald/config/plural"
 	"github.com/jobherald/jobherald/watcher/event"
 	"github.com/jobherald/jobherald/watcher/internal/annotations"
 	"github.com/jobherald/jobherald/watcher/internal/diagnose"
@@ -127,7 +128,7 @@ func (s *Store) restateFailure(c cronJob, now time.Time) event.Notice {
 		Runbook: effective.RunbookURL(),
 	}
 	if c.LastFailure == nil {
-		data.Summary = fmt.Sprintf("%s %s/%s has had %s since its last success", c.SeriesKind(), c.Namespace, c.Name, countOf(c.Failures, "failed run"))
+		data.Summary = fmt.Sprintf("%s %s/%s has had %s since its last success", c.SeriesKind(), c.Namespace, c.Name, plural.Of(c.Failures, "failed run"))
 	}
 	data.Series.ConsecutiveFailures = max(data.Series.ConsecutiveFailures, c.Failures)
 	return event.Notice{Event: event.New(failure.UID+"_verdict", event.JobFailed, cmp.Or(failure.FinishedAt, now), data), Hints: effective.Hints()}

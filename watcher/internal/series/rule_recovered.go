@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/jobherald/jobherald/config/clock"
+	"github.com/jobherald/jobherald/config/plural"
 	"github.com/jobherald/jobherald/watcher/event"
 	"github.com/jobherald/jobherald/watcher/internal/state"
 )
@@ -29,7 +30,7 @@ func succeeded(known state.Runs, seen *observation) (state.Runs, outcome) {
 	failures, after := known.Failures, " after a missed run"
 	switch {
 	case failures > 0:
-		after = " after " + countOf(failures, "failed run")
+		after = " after " + plural.Of(failures, "failed run")
 	case isStale(known):
 		after = ""
 	}

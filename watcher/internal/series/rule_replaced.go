@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/jobherald/jobherald/config/plural"
 	"github.com/jobherald/jobherald/watcher/event"
 	"github.com/jobherald/jobherald/watcher/internal/rules"
 	"github.com/jobherald/jobherald/watcher/internal/state"
@@ -33,7 +34,7 @@ func replaced(known state.Runs, seen *observation) (state.Runs, outcome) {
 }
 
 func whyReplaced(count int) state.Condition {
-	return state.Condition{Reason: rules.ReasonReplaced, Message: countOf(count, "run") + " did not end before the next was due, and concurrencyPolicy is Replace"}
+	return state.Condition{Reason: rules.ReasonReplaced, Message: plural.Of(count, "run") + " did not end before the next was due, and concurrencyPolicy is Replace"}
 }
 
 // replacedFrom is the time from which its owner would delete a run to make room for the next, or zero.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/jobherald/jobherald/config/plural"
 	"github.com/jobherald/jobherald/watcher/event"
 	"github.com/jobherald/jobherald/watcher/internal/state"
 )
@@ -114,7 +115,7 @@ func whyStale(known state.Runs, seen *observation) state.Condition {
 	case known.Replaced > 0:
 		return whyReplaced(known.Replaced)
 	case known.Failures > 0:
-		return state.Condition{Reason: "Failing", Message: countOf(known.Failures, "run") + " failed"}
+		return state.Condition{Reason: "Failing", Message: plural.Of(known.Failures, "run") + " failed"}
 	case live.ScheduledAt.After(known.SucceededAt): // as after a first start, which counts no earlier runs
 		return state.Condition{Reason: "Failing", Message: fmt.Sprintf("its run of %s did not succeed", live.ScheduledAt.Format(time.RFC3339))}
 	case next.IsZero():

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/jobherald/jobherald/config/plural"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
@@ -20,7 +21,7 @@ func (s *Store) Streaks() (notices []event.Notice) {
 		data := event.Data{
 			Cluster: s.cluster, Series: s.describeSeries(key, record.Results),
 			Job:     &event.Job{Namespace: key.Namespace, Name: key.Name, Outcome: event.OutcomeFailed, CreatedAt: at, FinishedAt: at},
-			Summary: fmt.Sprintf("The series %s/%s has had %s in a row", key.Namespace, key.Name, countOf(record.Failures, "failed run")),
+			Summary: fmt.Sprintf("The series %s/%s has had %s in a row", key.Namespace, key.Name, plural.Of(record.Failures, "failed run")),
 		}
 		id := fmt.Sprintf("%s_%s_%s_%d", key.Namespace, key.Kind, key.Name, at.Unix())
 		notices = append(notices, event.Notice{Event: event.New(id, event.JobFailed, at, data)})
