@@ -9,19 +9,15 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/version"
 )
 
 const (
-	kubernetesVersion = "1.34.3"
-	etcdVersion       = "3.6.17" // as test/tools/etcd pins it
-
-	// The tests need Jobs with a foreign managedBy, and this API server needs etcd's progress notifications.
-	oldestKubernetes = "1.32.0"
-	oldestEtcd       = "3.5.13"
+	etcdVersion = "3.6.17" // as test/tools/etcd pins it
+	// The newest API server needs etcd's progress notifications.
+	oldestEtcd = "3.5.13"
 
 	apiServer         = "kube-apiserver"
 	controllerManager = "kube-controller-manager"
@@ -52,7 +48,7 @@ func newFetcher(progress func(string)) (fetcher, error) {
 	return fetcher{cache, "https://dl.k8s.io/release", progress}, err
 }
 
-// Get takes each program from PATH if it is there and new enough, and otherwise fetches the pinned version.
+// Get takes each program from PATH if its version fits, and otherwise fetches it. See [Kubernetes] for that version.
 func Get(ctx context.Context, progress func(string)) (Paths, error) {
 	f, err := newFetcher(progress)
 	if err != nil {
@@ -64,31 +60,6 @@ func Get(ctx context.Context, progress func(string)) (Paths, error) {
 	}
 	etcd, err := f.etcd(ctx)
 	return Paths{etcd, filepath.Join(dir, apiServer), filepath.Join(dir, controllerManager)}, err
-}
-
-// kubernetes returns the folder that holds both programs.
-func (f fetcher) kubernetes(ctx context.Context) (string, error) {
-	return f.kubernetesPrograms(ctx, "kubernetes", []string{"kubernetes-server"}, apiServer, controllerManager)
-}
-
-// kubernetesPrograms returns a folder that holds all of names. The first one's version stands for the rest.
-func (f fetcher) kubernetesPrograms(ctx context.Context, cacheName string, condaPackages []string, names ...string) (string, error) {
-	if path := onPath(ctx, names[0], oldestKubernetes); path != "" {
-		if dir := filepath.Dir(path); !slices.ContainsFunc(names, func(name string) bool { return !exists(filepath.Join(dir, name)) }) {
-			return dir, nil
-		}
-	}
-	return f.cached(cacheName+"-"+kubernetesVersion, func(dir string) error {
-		condaErr := f.fromConda(ctx, dir, condaPackages, kubernetesVersion, names...)
-		if condaErr == nil {
-			return nil
-		}
-		if err := f.fromRelease(ctx, dir, names); err != nil {
-			return fmt.Errorf("cannot get Kubernetes %s; put %s in one folder on PATH, or install micromamba:\n%w",
-				kubernetesVersion, strings.Join(names, " and "), errors.Join(condaErr, err))
-		}
-		return nil
-	})
 }
 
 // etcd is built from source, because the packaged builds are too old for this API server.
@@ -143,13 +114,22 @@ func (f fetcher) fromConda(ctx context.Context, dir string, packages []string, v
 
 var versionNumber = regexp.MustCompile(`\d+\.\d+\.\d+`)
 
+// versionOf is empty for a program that is absent or does not tell.
+func versionOf(ctx context.Context, path string) string {
+	args := []string{"--version"}
+	if filepath.Base(path) == "kubectl" {
+		args = []string{"version", "--client"}
+	}
+	output, _ := exec.CommandContext(ctx, path, args...).Output()
+	return versionNumber.FindString(string(output))
+}
+
 func onPath(ctx context.Context, name, oldest string) string {
 	path, err := exec.LookPath(name)
 	if err != nil {
 		return ""
 	}
-	output, _ := exec.CommandContext(ctx, path, "--version").Output()
-	if found, err := version.ParseGeneric(versionNumber.FindString(string(output))); err != nil || found.LessThan(version.MustParseGeneric(oldest)) {
+	if found, err := version.ParseGeneric(versionOf(ctx, path)); err != nil || found.LessThan(version.MustParseGeneric(oldest)) {
 		return ""
 	}
 	return path

@@ -16,10 +16,10 @@ import (
 )
 
 // fromRelease downloads the official builds, which exist only for Linux.
-func (f fetcher) fromRelease(ctx context.Context, dir string, names []string) error {
+func (f fetcher) fromRelease(ctx context.Context, dir, version string, names []string) error {
 	for _, name := range names {
-		f.progress("Downloading " + name + " " + kubernetesVersion + " (once)")
-		url := fmt.Sprintf("%s/v%s/bin/%s/%s/%s", f.releaseURL, kubernetesVersion, runtime.GOOS, runtime.GOARCH, name)
+		f.progress("Downloading " + name + " " + version + " (once)")
+		url := fmt.Sprintf("%s/v%s/bin/%s/%s/%s", f.releaseURL, version, runtime.GOOS, runtime.GOARCH, name)
 		if err := downloadChecked(ctx, url, filepath.Join(dir, name)); err != nil {
 			return err
 		}

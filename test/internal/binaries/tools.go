@@ -102,16 +102,3 @@ func (t tool) fromArchive(ctx context.Context, dir string) error {
 		}
 	}
 }
-
-// Kubectl returns the one on PATH, or else fetches the pinned version.
-func Kubectl(ctx context.Context, progress func(string)) (string, error) {
-	if path, err := exec.LookPath("kubectl"); err == nil {
-		return path, nil
-	}
-	f, err := newFetcher(progress)
-	if err != nil {
-		return "", err
-	}
-	dir, err := f.kubernetesPrograms(ctx, "kubectl", []string{"kubernetes-client"}, "kubectl")
-	return filepath.Join(dir, "kubectl"), err
-}

@@ -64,9 +64,13 @@ func (r Role) render(ctx context.Context) ([]rbacv1.PolicyRule, error) {
 	if err != nil {
 		return nil, err
 	}
+	version, err := binaries.Kubernetes()
+	if err != nil {
+		return nil, err
+	}
 	manifest, err := child.OutputWithInput(ctx, "config: "+r.config, []string{"KUBECONFIG=" + os.DevNull}, helm,
 		"template", "jobherald", repo.Path("deploy", "helm", "jobherald"), "--namespace", "jobherald",
-		"--kube-version", "1.34.3", "--show-only", "templates/rbac.yaml", "--values", "-")
+		"--kube-version", version, "--show-only", "templates/rbac.yaml", "--values", "-")
 	if err != nil {
 		return nil, err
 	}
