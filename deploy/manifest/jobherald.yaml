@@ -12,8 +12,8 @@ metadata:
   name: jobherald
   namespace: "jobherald"
   labels:
+    app.kubernetes.io/instance: jobherald
     app.kubernetes.io/name: jobherald
-    app.kubernetes.io/instance: "jobherald"
 spec:
   # Neither a lone replica nor a broken one blocks a node's drain.
   maxUnavailable: 1
@@ -29,8 +29,8 @@ metadata:
   name: jobherald
   namespace: "jobherald"
   labels:
+    app.kubernetes.io/instance: jobherald
     app.kubernetes.io/name: jobherald
-    app.kubernetes.io/instance: "jobherald"
 ---
 apiVersion: v1
 kind: ConfigMap
@@ -38,8 +38,8 @@ metadata:
   name: jobherald
   namespace: "jobherald"
   labels:
+    app.kubernetes.io/instance: jobherald
     app.kubernetes.io/name: jobherald
-    app.kubernetes.io/instance: "jobherald"
 data:
   config.yaml: |
     {}
@@ -49,8 +49,8 @@ kind: ClusterRole
 metadata:
   name: jobherald-watch.jobherald
   labels:
+    app.kubernetes.io/instance: jobherald
     app.kubernetes.io/name: jobherald
-    app.kubernetes.io/instance: "jobherald"
 rules:
   - apiGroups: [batch]
     resources: [jobs, cronjobs]
@@ -68,8 +68,8 @@ kind: ClusterRoleBinding
 metadata:
   name: jobherald-watch.jobherald
   labels:
+    app.kubernetes.io/instance: jobherald
     app.kubernetes.io/name: jobherald
-    app.kubernetes.io/instance: "jobherald"
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -85,8 +85,8 @@ metadata:
   name: jobherald-state
   namespace: "jobherald"
   labels:
+    app.kubernetes.io/instance: jobherald
     app.kubernetes.io/name: jobherald
-    app.kubernetes.io/instance: "jobherald"
 rules:
   # RBAC cannot narrow create to a name.
   - apiGroups: [coordination.k8s.io]
@@ -119,8 +119,8 @@ metadata:
   name: jobherald-state
   namespace: "jobherald"
   labels:
+    app.kubernetes.io/instance: jobherald
     app.kubernetes.io/name: jobherald
-    app.kubernetes.io/instance: "jobherald"
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
@@ -137,8 +137,8 @@ metadata:
   name: jobherald
   namespace: "jobherald"
   labels:
+    app.kubernetes.io/instance: jobherald
     app.kubernetes.io/name: jobherald
-    app.kubernetes.io/instance: "jobherald"
 spec:
   clusterIP: None
   publishNotReadyAddresses: true
@@ -156,8 +156,8 @@ metadata:
   name: jobherald
   namespace: "jobherald"
   labels:
+    app.kubernetes.io/instance: jobherald
     app.kubernetes.io/name: jobherald
-    app.kubernetes.io/instance: "jobherald"
 spec:
   replicas: 2
   # A replica goes only when its successor is ready, so a bad config cannot take the daemon down.

@@ -123,6 +123,13 @@ func TestValuesThatCannotWorkAreRefusedByName(t *testing.T) {
 		`config: {watch: {namespaces: [data-*]}}`:                                 "not a namespace's name",
 		`config: {watch: {namespaces: [a], excludeNamespaces: [a]}}`:              "nothing to watch",
 		`resources: {limits: {memory: 512MB}}`:                                    "resources.limits.memory",
+		`commonLabels: {audited: true}`:                                           "/commonLabels/audited",
+		`commonLabels: {center: 123}`:                                             "/commonLabels/center",
+		`commonLabels: {team: "a b"}`:                                             "/commonLabels/team",
+		`commonLabels: {"my team": a}`:                                            "my team",
+		`extraObjects: [1]`:                                                       "/extraObjects/0",
+		`extraObjects: [{kind: Secret}]`:                                          "extraObjects[0] needs apiVersion",
+		`extraObjects: ["", "a: ["]`:                                              "extraObjects[1] is not the YAML",
 	} {
 		if _, err := template(t, values); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want an error with %q", values, err, want)

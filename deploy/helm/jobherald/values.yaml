@@ -131,5 +131,11 @@ securityContext:
   capabilities:
     drop: [ALL]
 
+# For every object, those of extraObjects too, and for the Pods. No selector has them, so they can change at any upgrade.
+commonLabels: {}
+
+# More objects to install with the release, each as YAML or as a string. Both go through tpl; write {{ "{{" }} for a literal {{.
+extraObjects: []
+
 # Empty: the release's name, with "-jobherald" added unless it holds that word.
 fullnameOverride: ""

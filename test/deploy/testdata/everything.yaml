@@ -38,3 +38,7 @@ extraVolumes: [{name: ca, configMap: {name: ca}}]
 extraVolumeMounts: [{name: ca, mountPath: /etc/ca}]
 podSecurityContext: {runAsUser: 1000}
 fullnameOverride: herald
+commonLabels: {example.com/cost-center: "123", audited: "true"}
+extraObjects:
+  - {apiVersion: v1, kind: Secret, metadata: {name: "{{ .Release.Name }}-credentials", namespace: "{{ .Release.Namespace }}"}}
+  - "{apiVersion: v1, kind: Secret, metadata: {name: nats, namespace: {{ .Release.Namespace }} }}"

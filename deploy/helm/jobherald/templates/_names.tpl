@@ -12,13 +12,25 @@ app.kubernetes.io/name: jobherald
 app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- end -}}
 
-{{- define "jobherald.labels" -}}
-{{ include "jobherald.selectorLabels" . }}
-app.kubernetes.io/managed-by: {{ .Release.Service }}
-helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" | trunc 63 }}
+{{/* Takes a list of sets of labels, of which a later one wins. `merge` would pass over an empty value. */}}
+{{- define "jobherald.joinLabels" -}}
+{{- $joined := dict -}}
+{{- range . }}{{ range $key, $value := . }}{{ $_ := set $joined $key $value }}{{ end }}{{ end -}}
+{{- toYaml $joined -}}
 {{- end -}}
 
-{{/* The name, namespace and labels of most objects. More labels may follow it. */}}
+{{- define "jobherald.labels" -}}
+{{- $chart := printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" | trunc 63 | trimAll "-_." -}}
+{{- $ofHelm := dict "app.kubernetes.io/managed-by" .Release.Service "helm.sh/chart" $chart -}}
+{{- include "jobherald.joinLabels" (list .Values.commonLabels $ofHelm (include "jobherald.selectorLabels" . | fromYaml)) -}}
+{{- end -}}
+
+{{/* Takes (list $ LABELS), for an object that another program selects by LABELS. */}}
+{{- define "jobherald.labelsWith" -}}
+{{- include "jobherald.joinLabels" (list (include "jobherald.labels" (first .) | fromYaml) (last .)) -}}
+{{- end -}}
+
+{{/* The name, namespace and labels of most objects. */}}
 {{- define "jobherald.metadata" -}}
 name: {{ include "jobherald.fullname" . }}
 namespace: {{ .Release.Namespace | quote }}

@@ -5,10 +5,7 @@ metadata:
   name: {{ include "jobherald.fullname" . }}-dashboard
   namespace: {{ .Release.Namespace | quote }}
   labels:
-    {{- include "jobherald.labels" . | nindent 4 }}
-    {{- with .Values.dashboard.labels }}
-    {{- toYaml . | nindent 4 }}
-    {{- end }}
+    {{- include "jobherald.labelsWith" (list . .Values.dashboard.labels) | nindent 4 }}
   {{- with .Values.dashboard.annotations }}
   annotations:
     {{- toYaml . | nindent 4 }}

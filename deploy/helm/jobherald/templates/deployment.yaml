@@ -20,7 +20,7 @@ spec:
   template:
     metadata:
       labels:
-        {{- merge (include "jobherald.selectorLabels" . | fromYaml) (.Values.podLabels | default dict) | toYaml | nindent 8 }}
+        {{- include "jobherald.joinLabels" (list .Values.commonLabels .Values.podLabels (include "jobherald.selectorLabels" . | fromYaml)) | nindent 8 }}
       annotations:
         checksum/config: {{ include "jobherald.restartChecksum" . | quote }}
         {{- with .Values.podAnnotations }}

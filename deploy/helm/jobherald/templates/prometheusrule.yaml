@@ -4,10 +4,10 @@
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata:
-  {{- include "jobherald.metadata" . | nindent 2 }}
-    {{- with .Values.prometheusRule.labels }}
-    {{- toYaml . | nindent 4 }}
-    {{- end }}
+  name: {{ include "jobherald.fullname" . }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "jobherald.labelsWith" (list . .Values.prometheusRule.labels) | nindent 4 }}
 spec:
   {{- .Files.Get "files/alerts.yaml" | replace `job="jobherald"` $selector | fromYaml | toYaml | nindent 2 }}
 {{- end }}
