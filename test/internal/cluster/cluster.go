@@ -31,15 +31,16 @@ type Cluster struct {
 	// Dir is deleted by Stop.
 	Dir string
 
-	programs               binaries.Paths
-	etcdURL                string
-	port                   int
-	etcd, api, manager     *child.Process
-	stopKubelet            func()
-	apiWasStopped          bool
-	apiFlags, managerFlags []string
-	etcdEnv                []string
-	node                   node
+	programs                  binaries.Paths
+	etcdURL                   string
+	port                      int
+	etcd, api                 *child.Process
+	managers                  []*child.Process
+	stopKubelet, stopJobProxy func()
+	apiWasStopped             bool
+	apiFlags                  []string
+	etcdEnv                   []string
+	node                      node
 }
 
 // withoutNode are the API server's flags where no Pod needs to reach it.
@@ -47,12 +48,8 @@ var withoutNode = []string{"--bind-address", "127.0.0.1", "--advertise-address",
 
 // Start returns when the API server is ready. It tells progress of each slow step.
 func Start(ctx context.Context, progress func(string), apiFlags ...string) (*Cluster, error) {
-	c := &Cluster{
-		port:         child.FreePort(),
-		apiFlags:     slices.Concat(withoutNode, apiFlags),
-		managerFlags: []string{"--controllers", "job,cronjob,ttl-after-finished,garbagecollector,namespace,resourcequota"},
-	}
-	return c.start(ctx, progress, c.makeCredentials, c.startEtcd, c.StartAPIServer, c.startManager, c.startKubelet)
+	c := &Cluster{port: child.FreePort(), apiFlags: slices.Concat(withoutNode, apiFlags)}
+	return c.start(ctx, progress, c.makeCredentials, c.startEtcd, c.StartAPIServer, c.startControllers, c.startKubelet)
 }
 
 func (c *Cluster) start(ctx context.Context, progress func(string), steps ...func(context.Context) error) (_ *Cluster, err error) {
@@ -80,7 +77,8 @@ func (c *Cluster) Stop() {
 	if c.stopKubelet != nil {
 		c.stopKubelet()
 	}
-	for _, process := range []*child.Process{c.node.kubelet, c.node.containerd, c.node.scheduler, c.manager, c.api, c.etcd} {
+	c.stopManagers()
+	for _, process := range []*child.Process{c.node.kubelet, c.node.containerd, c.node.scheduler, c.api, c.etcd} {
 		if process != nil {
 			process.Kill()
 		}
@@ -164,7 +162,7 @@ func (c *Cluster) Recover(ctx context.Context) error {
 		return nil
 	}
 	c.stopKubelet()
-	c.manager.Kill()
+	c.stopManagers()
 	select {
 	case <-c.api.Exited():
 		if err := c.StartAPIServer(ctx); err != nil {
@@ -173,14 +171,27 @@ func (c *Cluster) Recover(ctx context.Context) error {
 	default:
 	}
 	c.apiWasStopped = false
-	return errors.Join(c.startManager(ctx), c.startKubelet(ctx))
+	return errors.Join(c.startControllers(ctx), c.startKubelet(ctx))
 }
 
-func (c *Cluster) startManager(context.Context) (err error) {
-	c.manager, err = child.Start(nil, c.programs.ControllerManager, append([]string{
-		"--kubeconfig", c.AdminKubeconfig(), "--leader-elect=false", "--secure-port", "0",
+func (c *Cluster) startManager(kubeconfig string, flags ...string) error {
+	manager, err := child.Start(nil, c.programs.ControllerManager, append([]string{
+		"--kubeconfig", kubeconfig, "--leader-elect=false", "--secure-port", "0",
 		"--kube-api-qps", "500", "--kube-api-burst", "1000",
 		"--root-ca-file", c.file("tls.crt"),
-	}, c.managerFlags...)...)
+	}, flags...)...)
+	if err == nil {
+		c.managers = append(c.managers, manager)
+	}
 	return err
+}
+
+func (c *Cluster) stopManagers() {
+	for _, manager := range c.managers {
+		manager.Kill()
+	}
+	if c.stopJobProxy != nil {
+		c.stopJobProxy()
+	}
+	c.managers, c.stopJobProxy = nil, nil
 }

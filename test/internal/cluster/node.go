@@ -58,10 +58,9 @@ func StartWithNode(ctx context.Context, progress func(string)) (*Cluster, error)
 	if err != nil {
 		return nil, err
 	}
-	// A busy machine must not pass for a lost node.
-	c := &Cluster{port: 443, node: n, managerFlags: []string{"--node-monitor-grace-period", "1h", "--flex-volume-plugin-dir", "/var/lib/kubelet/volume-plugins"}}
+	c := &Cluster{port: 443, node: n}
 	return c.start(ctx, progress, c.addHostIP, c.makeCredentials, c.configureNode, c.startEtcd, c.StartAPIServer,
-		c.startManager, c.startScheduler, c.startContainerd, c.importBusybox, c.startRealKubelet)
+		c.startAllControllers, c.startScheduler, c.startContainerd, c.importBusybox, c.startRealKubelet)
 }
 
 func (c *Cluster) addHostIP(ctx context.Context) error {
@@ -116,6 +115,11 @@ func (c *Cluster) configureNode(context.Context) error {
 		os.WriteFile(c.file("containerd.toml"), fmt.Appendf(nil, containerdConfig, c.file("containerd"), c.node.programs.CNI, c.file("cni")), 0o600),
 		os.WriteFile(c.file("kubelet.yaml"), []byte(kubeletConfig), 0o600),
 	)
+}
+
+func (c *Cluster) startAllControllers(context.Context) error {
+	// A busy machine must not pass for a lost node.
+	return c.startManager(c.AdminKubeconfig(), "--node-monitor-grace-period", "1h", "--flex-volume-plugin-dir", "/var/lib/kubelet/volume-plugins")
 }
 
 func (c *Cluster) startScheduler(context.Context) (err error) {

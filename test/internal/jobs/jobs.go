@@ -1,5 +1,5 @@
 // Package jobs makes Jobs for tests: ones that the real Job controller runs, and
-// ones with a foreign managedBy, whose status a test writes itself.
+// foreign ones, whose status a test writes itself.
 package jobs
 
 import (
@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/jobherald/jobherald/test/internal/binaries"
 	"github.com/jobherald/jobherald/test/internal/cluster"
 )
 
@@ -41,7 +42,7 @@ func Real(namespace, name, exitCodes string, options ...Option) *batchv1.Job {
 // Foreign returns a Job that the Job controller leaves alone.
 func Foreign(namespace, name string, options ...Option) *batchv1.Job {
 	job := Real(namespace, name, cluster.Runs, options...)
-	job.Spec.ManagedBy = new("example.com/test")
+	cluster.Disown(job)
 	return job
 }
 
@@ -114,8 +115,13 @@ func SucceededNow() Option { return Succeeded(time.Now()) }
 // FailedNow is Failed at the present time.
 func FailedNow() Option { return Failed(time.Now(), "it failed") }
 
-func end(job *batchv1.Job, at time.Time, reason, message string, types ...batchv1.JobConditionType) {
+// end leaves the interim condition out before 1.31, as the Job controller did.
+func end(job *batchv1.Job, at time.Time, reason, message string, interim, terminal batchv1.JobConditionType) {
 	Started(at)(job)
+	types := []batchv1.JobConditionType{interim, terminal}
+	if binaries.KubernetesBefore("1.31") {
+		types = types[1:]
+	}
 	for _, conditionType := range types {
 		job.Status.Conditions = append(job.Status.Conditions, batchv1.JobCondition{
 			Type: conditionType, Status: corev1.ConditionTrue, LastTransitionTime: metav1.Time{Time: at}, Reason: reason, Message: message,
