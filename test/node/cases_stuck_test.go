@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
+	"github.com/jobherald/jobherald/test/internal/binaries"
 	"github.com/jobherald/jobherald/test/internal/jobs"
 	"github.com/jobherald/jobherald/test/internal/streams"
 	"github.com/jobherald/jobherald/watcher/event"
@@ -14,6 +15,14 @@ import (
 
 func hungBy(code int32, sidecars ...string) *event.Cause {
 	return &event.Cause{Reason: "SidecarRunning", Container: "main", ExitCode: &code, Sidecars: sidecars}
+}
+
+// expiredOnADeadNode depends on the Job controller, which waits for deleted Pods to stop only from 1.31.
+func expiredOnADeadNode() streams.Want {
+	if binaries.KubernetesBefore("1.31") {
+		return failed(`it ran out of time: Pod \S+ does not start$`, gone(&event.Cause{Reason: "DeadlineExceeded"}))
+	}
+	return stuck(`Pod \S+ was deleted, but does not stop$`, &event.Cause{Reason: "Terminating"})
 }
 
 var stuckCases = []jobCase{
@@ -75,7 +84,7 @@ var stuckCases = []jobCase{
 	{
 		name: "on-a-dead-node", options: with(impatient, pod(func(p *corev1.PodSpec) { p.NodeName = deadNode })),
 		act:  func(r *caseRun) { r.awaitPod(func(*corev1.Pod) bool { return true }); r.expire() },
-		want: stuck(`Pod \S+ was deleted, but does not stop$`, &event.Cause{Reason: "Terminating"}),
+		want: expiredOnADeadNode(),
 	},
 	{name: "overdue", script: sleeps, options: with(jobs.Annotated("jobherald/expected-duration", "3s")), want: streams.Want{EventTypes: "started overdue"}},
 }

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/jobherald/jobherald/test/internal/await"
+	"github.com/jobherald/jobherald/test/internal/binaries"
 	"github.com/jobherald/jobherald/test/internal/child"
 	"github.com/jobherald/jobherald/test/internal/cluster"
 	"github.com/jobherald/jobherald/test/internal/manual"
@@ -50,6 +51,13 @@ func TestRecipes(t *testing.T) {
 // The policy warns in every namespace, so no other test runs beside this one.
 func TestRecipeWithThePolicy(t *testing.T) {
 	term := manual.NewTerminal(t, shared, binary)
+	if binaries.KubernetesBefore("1.30") {
+		_, err := shared.Kubectl(t.Context(), "", "apply", "-f", repo.Path("deploy", "policy", "policy.yaml"))
+		if err == nil || !strings.Contains(err.Error(), `no matches for kind "ValidatingAdmissionPolicy"`) {
+			t.Errorf("the policy is said to need 1.30, and applying it gave %v", err)
+		}
+		return
+	}
 	defer func() {
 		if _, err := term.Run("kubectl delete --ignore-not-found -f deploy/policy/policy.yaml"); err != nil {
 			t.Fatal(err)
