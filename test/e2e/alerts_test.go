@@ -29,7 +29,7 @@ func TestARecoveryClosesWhatAnEarlierLeaderOpened(t *testing.T) {
 	e.Until("the thread to be saved", func() error {
 		return await.That(strings.Contains(e.SavedText(), slack.Messages()[0].Timestamp), "it is not")
 	})
-	e.AwaitSaved(func(s harness.Status) bool { return s.Sink("people").Pending == 0 })
+	e.AwaitSaved(func(s harness.Status) bool { return s.Sink("people").Pending == 0 && s.Sink("chat").Pending == 0 })
 	e.Crash(d)
 
 	run("nightly-2", jobs.Succeeded(time.Now()))

@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/jobherald/jobherald/config"
+	"github.com/jobherald/jobherald/test/internal/cluster"
 	"github.com/jobherald/jobherald/test/internal/harness"
 	"github.com/jobherald/jobherald/test/internal/jobs"
 	"github.com/jobherald/jobherald/watcher"
@@ -53,9 +54,12 @@ func TestAuditOnlyReadsAndReportsEachJobOnceHoweverTheListComes(t *testing.T) {
 		"without streams":             {beforeLastPage: firstPages},
 		"as a stream that breaks off": {streamBytes: 50_000, beforeLastPage: firstPages},
 	} {
+		if !cluster.StreamsLists() {
+			c.beforeLastPage = firstPages
+		}
 		reported, beforeLastPage := map[string]int{}, 0
-		cluster := rest.CopyConfig(shared.Config)
-		cluster.Wrap(func(next http.RoundTripper) http.RoundTripper {
+		server := rest.CopyConfig(shared.Config)
+		server.Wrap(func(next http.RoundTripper) http.RoundTripper {
 			return roundTripper(func(request *http.Request) (*http.Response, error) {
 				query := request.URL.Query()
 				isStream := query.Has("sendInitialEvents")
@@ -75,7 +79,7 @@ func TestAuditOnlyReadsAndReportsEachJobOnceHoweverTheListComes(t *testing.T) {
 				return response, err
 			})
 		})
-		opts := watcher.Options{Cluster: cluster, Config: &config.Config{Watch: config.Watch{Namespaces: []string{namespace}}}, Log: slog.Default()}
+		opts := watcher.Options{Cluster: server, Config: &config.Config{Watch: config.Watch{Namespaces: []string{namespace}}}, Log: slog.Default()}
 		for found, err := range audit.Run(ctx, opts, audit.Kinds(), nil) {
 			reported[found.Name]++
 			if err != nil || reported[found.Name] > 1 {

@@ -34,7 +34,13 @@ func TestAuditScripts(t *testing.T) {
 				key, value, _ := strings.Cut(label, "=")
 				jobs.Labelled(key, value)(job)
 			}
-			ts.Check(createFinished(ctx, shared, job, time.Now().Add(-ago)))
+			ts.Check(createWithStatus(ctx, shared, job, jobs.Succeeded(time.Now().Add(-ago))))
+		},
+		// running NAME AGO makes a Job in $NS that started that long ago.
+		"running": func(ts *testscript.TestScript, _ bool, args []string) {
+			ago, err := time.ParseDuration(args[1])
+			ts.Check(err)
+			ts.Check(createWithStatus(ctx, shared, jobs.Foreign(ts.Getenv("NS"), args[0]), jobs.Started(time.Now().Add(-ago))))
 		},
 		// grant [RESOURCE…] gives $LIMITED the daemon's read rights in $NS, without these.
 		"grant": func(ts *testscript.TestScript, _ bool, args []string) {
@@ -50,11 +56,11 @@ func TestAuditScripts(t *testing.T) {
 
 type accountKey struct{}
 
-func createFinished(ctx context.Context, c *cluster.Cluster, job *batchv1.Job, at time.Time) error {
+func createWithStatus(ctx context.Context, c *cluster.Cluster, job *batchv1.Job, status jobs.Option) error {
 	client := c.BatchV1().Jobs(job.Namespace)
 	job, err := client.Create(ctx, job, metav1.CreateOptions{})
 	if err == nil {
-		jobs.Succeeded(at)(job)
+		status(job)
 		_, err = client.UpdateStatus(ctx, job, metav1.UpdateOptions{})
 	}
 	return err

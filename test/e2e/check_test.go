@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -24,7 +25,9 @@ func TestCheckJobExplainsWhereARealJobsEventsWouldGo(t *testing.T) {
 	e.Create(jobs.Foreign(e.Namespace, "muted", jobs.Annotated("jobherald/mute-until", "2999-01-01T00:00:00Z")), jobs.FailedNow())
 	e.Create(jobs.Foreign(e.Namespace, "not-muted", jobs.Annotated("jobherald/mute-until", "2h")), jobs.FailedNow())
 	e.Create(jobs.Foreign(e.Namespace, "ignored", jobs.Annotated("jobherald/ignore", "true")), jobs.FailedNow())
-	e.AwaitJob(job, func(job *batchv1.Job) bool { return len(job.Status.Conditions) == 2 })
+	e.AwaitJob(job, func(job *batchv1.Job) bool {
+		return slices.ContainsFunc(job.Status.Conditions, func(c batchv1.JobCondition) bool { return c.Type == batchv1.JobFailed })
+	})
 	check := func(job string) harness.Result {
 		return e.ExecAsAdmin("check", "--config", e.WriteConfig(), "--job", job)
 	}

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/jobherald/jobherald/test/internal/cluster"
 	"github.com/jobherald/jobherald/test/internal/harness"
 	"github.com/jobherald/jobherald/test/internal/jobs"
 )
@@ -37,7 +38,7 @@ func TestAStuckJobIsFoundInALongListOfEvents(t *testing.T) {
 	}
 	e.Watch = fmt.Sprintf("{namespaces: [%s], stuckAfter: 1s}", e.Namespace)
 	e.Expect(e.Start(), harness.EventsByJob{"refused": "stuck"})
-	harness.WantEqual(e, "the number of further pages", pages.Load(), 0)
+	harness.WantEqual(e, "whether the list came in pages", pages.Load() > 0, !cluster.StreamsLists())
 }
 
 // The API server closes a watch that falls behind in a burst, and a pause then would cost verdicts their causes.

@@ -46,6 +46,11 @@ type Cluster struct {
 // withoutNode are the API server's flags where no Pod needs to reach it.
 var withoutNode = []string{"--bind-address", "127.0.0.1", "--advertise-address", "127.0.0.1", "--disable-admission-plugins", "ServiceAccount"}
 
+// StreamsLists reports whether this version of the API server has the feature WatchList by default.
+func StreamsLists() bool {
+	return !binaries.KubernetesBefore("1.34") || binaries.KubernetesBefore("1.33") && !binaries.KubernetesBefore("1.32")
+}
+
 // Start returns when the API server is ready. It tells progress of each slow step.
 func Start(ctx context.Context, progress func(string), apiFlags ...string) (*Cluster, error) {
 	c := &Cluster{port: child.FreePort(), apiFlags: slices.Concat(withoutNode, apiFlags)}
