@@ -42,7 +42,8 @@ func TestTheAPIServerTakesEveryObjectWithoutAWarning(t *testing.T) {
 	kubectl(t, c, "", "apply", "--warnings-as-errors", "--kustomize", repo.Path("deploy", "manifest"))
 	var builtIn strings.Builder
 	for _, o := range render(t, readFile(t, "testdata", "everything.yaml")) {
-		if !strings.HasPrefix(o.APIVersion, "monitoring.coreos.com/") {
+		isTooNew := strings.HasPrefix(o.Kind, "ValidatingAdmissionPolicy") && binaries.KubernetesBefore("1.30")
+		if !strings.HasPrefix(o.APIVersion, "monitoring.coreos.com/") && !isTooNew {
 			builtIn.Write(o.json)
 		}
 	}
