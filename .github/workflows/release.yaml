@@ -1,6 +1,6 @@
 name: Release
 
-# Pushing a tag such as v1.2.3 publishes the archives, the image and the chart.
+# Pushing a tag such as v1.2.3 publishes the archives, the image, the chart and the plain manifest.
 on:
   push:
     tags: ["v[0-9]+.[0-9]+.[0-9]+*"]
@@ -8,8 +8,27 @@ on:
 permissions:
   contents: read
 
+env:
+  REGISTRY: ghcr.io
+
 jobs:
+  tag:
+    runs-on: ubuntu-latest
+    timeout-minutes: 5
+    steps:
+      # Helm needs a semantic version, and an image's tag can have no "+".
+      - name: Check the tag
+        run: |
+          number='(0|[1-9][0-9]*)'
+          part="($number|[0-9]*[A-Za-z-][0-9A-Za-z-]*)"
+          version="^v$number\.$number\.$number(-$part(\.$part)*)?$"
+          if [[ ! $GITHUB_REF_NAME =~ $version ]]; then
+            echo "::error::$GITHUB_REF_NAME cannot name both a chart and an image; write it like v1.2.3 or v1.2.3-rc.1"
+            exit 1
+          fi
+
   test:
+    needs: tag
     uses: ./.github/workflows/ci.yaml
 
   publish:
@@ -29,30 +48,39 @@ jobs:
           cache: false
       - uses: docker/setup-buildx-action@v3
       - uses: azure/setup-helm@v4
+        with:
+          version: v4.2.0
 
-      - name: Name the image
-        run: echo "IMAGE=ghcr.io/${GITHUB_REPOSITORY,,}" >>"$GITHUB_ENV"
+      # A registry takes only lower case.
+      - name: Name the image and the chart's folder
+        run: |
+          echo "IMAGE=$REGISTRY/${GITHUB_REPOSITORY,,}" >>"$GITHUB_ENV"
+          echo "CHARTS=oci://$REGISTRY/${GITHUB_REPOSITORY_OWNER,,}/charts" >>"$GITHUB_ENV"
 
       - name: Build the archives
         run: make dist VERSION="$GITHUB_REF_NAME"
 
-      - name: Package the chart, pointed at this release's image
+      - name: Point the chart and the manifest at this release's image
         run: |
-          sed -i "s|^  repository: jobherald$|  repository: $IMAGE|" deploy/helm/jobherald/values.yaml
-          helm package deploy/helm/jobherald --version "${GITHUB_REF_NAME#v}" --app-version "$GITHUB_REF_NAME" --destination dist
+          chart=$(mktemp -d)/jobherald
+          cp -R deploy/helm/jobherald "$chart"
+          sed -i "s|^  repository: jobherald$|  repository: $IMAGE|" "$chart/values.yaml"
+          helm package "$chart" --version "${GITHUB_REF_NAME#v}" --app-version "$GITHUB_REF_NAME" --destination dist
           helm template dist/*.tgz | grep -F "image: \"$IMAGE:$GITHUB_REF_NAME\""
-          (cd dist && sha256sum -- *.tgz >>checksums.txt)
+          sed "s|image: \"jobherald:dev\"|image: \"$IMAGE:$GITHUB_REF_NAME\"|" deploy/manifest/jobherald.yaml >dist/jobherald.yaml
+          grep -F "image: \"$IMAGE:$GITHUB_REF_NAME\"" dist/jobherald.yaml
+          (cd dist && sha256sum -- *.tgz jobherald.yaml >>checksums.txt)
 
       - name: Push the image and the chart
         env:
           TOKEN: ${{ github.token }}
         run: |
-          docker login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<<"$TOKEN"
-          helm registry login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<<"$TOKEN"
+          docker login "$REGISTRY" --username "$GITHUB_ACTOR" --password-stdin <<<"$TOKEN"
+          helm registry login "$REGISTRY" --username "$GITHUB_ACTOR" --password-stdin <<<"$TOKEN"
           docker buildx build --platform linux/amd64,linux/arm64 --provenance true --sbom true --push \
             --build-arg VERSION="$GITHUB_REF_NAME" --build-arg REVISION="$GITHUB_SHA" \
             --label "org.opencontainers.image.source=$GITHUB_SERVER_URL/$GITHUB_REPOSITORY" --tag "$IMAGE:$GITHUB_REF_NAME" .
-          helm push dist/*.tgz "oci://ghcr.io/${GITHUB_REPOSITORY_OWNER,,}/charts"
+          helm push dist/*.tgz "$CHARTS"
 
       - name: Create the release
         env:
