@@ -131,7 +131,19 @@ func (p postgresServer) migrate(ctx context.Context, db *sql.DB) error {
 	if err != nil {
 		return err
 	}
-	return runMigrations(ctx, db, p, goose.DialectPostgres, "postgres", goose.WithSessionLocker(locker))
+	for {
+		// Readers take the tables in any order, so beginMigration can meet a deadlock. No work is lost by then.
+		const deadlock = "40P01"
+		err := runMigrations(ctx, db, p, goose.DialectPostgres, "postgres", goose.WithSessionLocker(locker))
+		if failure, isAnswer := errors.AsType[*pgconn.PgError](err); !isAnswer || failure.Code != deadlock {
+			return err
+		}
+	}
+}
+
+// beginMigration waits for the replicas of an earlier release, which go on using the tables. Like their writes, it takes head first.
+func (postgresServer) beginMigration() string {
+	return "LOCK TABLE head, clusters, runs, series, deliveries;\n"
 }
 
 // beginWrite keeps a writer that is frozen or cut off from holding up those of other clusters.

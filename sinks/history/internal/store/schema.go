@@ -97,7 +97,7 @@ func scripted(version int64, own dialect, files fs.FS, name string, steps ...fun
 	return goose.NewGoMigration(version, &goose.GoFunc{RunTx: func(ctx context.Context, tx *sql.Tx) error {
 		script, err := fs.ReadFile(files, name)
 		if err == nil {
-			_, err = tx.ExecContext(ctx, string(script))
+			_, err = tx.ExecContext(ctx, own.beginMigration()+string(script))
 		}
 		for _, step := range steps {
 			if err == nil {

@@ -151,6 +151,36 @@ func TestSchema1Opens(t *testing.T) {
 	})
 }
 
+// In a rolling upgrade, the earlier release goes on using the tables, and takes them in an order of its own.
+func TestAMigrationGetsPastAnEarlierRelease(t *testing.T) {
+	for name, statements := range map[string][2]string{
+		"a writer": {"UPDATE head SET seq = seq; UPDATE runs SET name = name", "UPDATE clusters SET seen_at = seen_at"},
+		"a reader": {"SET LOCAL deadlock_timeout = '10s'; SELECT FROM series", "SELECT FROM clusters"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			d := blankPostgres(t)
+			d.loadFixture("schema-1")
+			pool := d.raw()
+			earlier := ok(pool.BeginTx(d.Context(), nil))(d)
+			ok(earlier.ExecContext(d.Context(), statements[0]))(d)
+			migrated := make(chan error)
+			go func() { migrated <- d.Ping(d.Context()) }()
+			for isWaiting := false; !isWaiting; {
+				const query = "SELECT count(*) > 0 FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'"
+				d.must(pool.QueryRowContext(d.Context(), query).Scan(&isWaiting))
+			}
+			// If PostgreSQL does end the deadlock at the reader's cost, that reader's caller asks again.
+			if _, err := earlier.ExecContext(d.Context(), statements[1]); name == "a writer" {
+				d.must(err)
+			}
+			d.must(earlier.Rollback())
+			d.must(<-migrated)
+			want(d, "the state", d.series("invoices").State, event.StateFailing)
+		})
+	}
+}
+
 // In this fixture the CronJob backup has succeeded and then failed, and a Job of that name has then started.
 func TestSchema1SplitsASeriesOfTwoKinds(t *testing.T) {
 	onBothBlank(t, func(d db) {

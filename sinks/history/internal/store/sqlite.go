@@ -89,6 +89,8 @@ func (f sqliteFile) migrate(ctx context.Context, db *sql.DB) error {
 	return runMigrations(ctx, db, f, goose.DialectSQLite3, "sqlite")
 }
 
+func (sqliteFile) beginMigration() string { return "" }
+
 func (sqliteFile) beginWrite() string { return "" }
 
 func (sqliteFile) placeholders(query string) string { return query }

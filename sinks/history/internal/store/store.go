@@ -84,6 +84,8 @@ type dialect interface {
 	tablesQuery() string
 	// migrate creates or updates the schema, also while another replica does.
 	migrate(ctx context.Context, db *sql.DB) error
+	// beginMigration comes before a script that alters tables, or is empty.
+	beginMigration() string
 	// beginWrite is the first statement of a transaction, or empty.
 	beginWrite() string
 	// placeholders turns each "?" into what the database takes.
