@@ -23,7 +23,7 @@ type bucket struct {
 	lastLeaderErr error
 
 	mu sync.Mutex
-	// verdicts has the first that the service has seen of each Job, by its UID.
+	// verdicts has the first that the service has seen of each run, by its UID.
 	verdicts  map[string]event.Event
 	takenBack int
 }
@@ -78,7 +78,7 @@ func (b *bucket) startAgain() error {
 // bucketTally compares the bucket with what was expected. Its tally is of the verdicts that a caller finds who comes after the end.
 type bucketTally struct {
 	tally
-	// unseen counts the verdicts that the service has not been given, and wrongSeries the statuses that are not as the Jobs have ended.
+	// unseen counts the verdicts that the service has not been given, and wrongSeries the statuses that are not as the runs have ended.
 	unseen, takenBack, wrongSeries, leadersLost int
 }
 
@@ -91,38 +91,56 @@ func (b *bucket) count(ctx context.Context, expectations []expectation, isPatien
 	return t, err
 }
 
-func (b *bucket) countNow(ctx context.Context, expectations []expectation) (bucketTally, error) {
+// read returns all that the bucket holds now.
+func (b *bucket) read(ctx context.Context) (runs []event.Event, statuses []event.Status, err error) {
 	watcher, err := b.kv.WatchAll(ctx, jetstream.IgnoreDeletes())
 	if err != nil {
-		return bucketTally{}, err
+		return nil, nil, err
 	}
-	var values []event.Event
-	statuses := map[string]event.Status{}
 	for entry := <-watcher.Updates(); entry != nil; entry = <-watcher.Updates() {
 		var e event.Event
 		var status event.Status
 		if json.Unmarshal(entry.Value(), &e) == nil && e.Data.Job != nil {
-			values = append(values, e)
+			runs = append(runs, e)
 		} else if json.Unmarshal(entry.Value(), &status) == nil {
-			statuses[status.Name] = status
+			statuses = append(statuses, status)
 		}
 	}
+	return runs, statuses, watcher.Stop()
+}
+
+// openAlerts names the series that have one.
+func (b *bucket) openAlerts(ctx context.Context) (series []string, err error) {
+	_, statuses, err := b.read(ctx)
+	for _, status := range statuses {
+		if status.Alert != nil {
+			series = append(series, status.Name)
+		}
+	}
+	return series, err
+}
+
+func (b *bucket) countNow(ctx context.Context, expectations []expectation) (bucketTally, error) {
+	runs, statuses, err := b.read(ctx)
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	t := bucketTally{takenBack: b.takenBack, leadersLost: b.leadersLost}
 	var verdicts []expectation
-	for _, job := range expectations {
-		verdict, status := job.events[1], statuses[job.name]
-		verdicts = append(verdicts, expectation{uid: job.uid, events: []event.Type{verdict}, endedAt: job.endedAt})
-		if b.verdicts[job.uid].Type != verdict {
+	endsFailing := map[string]bool{}
+	for _, run := range expectations {
+		run.events = []event.Type{run.verdict}
+		verdicts, endsFailing[run.series] = append(verdicts, run), run.verdict == event.JobFailed
+		if b.verdicts[run.uid].Type != run.verdict {
 			t.unseen++
 		}
-		if status.Running+status.Queued > 0 || (status.State == event.StateFailing) != (verdict == event.JobFailed) {
+	}
+	for _, status := range statuses {
+		if status.Running+status.Queued > 0 || (status.State == event.StateFailing) != endsFailing[status.Name] {
 			t.wrongSeries++
 		}
 	}
-	t.tally = count(verdicts, values)
-	return t, watcher.Stop()
+	t.tally = count(verdicts, runs)
+	return t, err
 }
 
 func (t bucketTally) check() error {

@@ -2,7 +2,9 @@ package main
 
 import (
 	"flag"
+	"fmt"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -24,7 +26,7 @@ func runLogged(t *testing.T, opts options) result {
 var seed = flag.Uint64("seed", 1, "the short form's seed")
 
 func TestShortForm(t *testing.T) {
-	r := runLogged(t, options{seed: *seed, jobs: 600, kills: 3, handovers: 3})
+	r := runLogged(t, options{seed: *seed, jobs: 500, workflows: 60, pagedSeries: 14, kills: 3, handovers: 2})
 	if err := r.check(); err != nil {
 		t.Error(err)
 	}
@@ -33,6 +35,9 @@ func TestShortForm(t *testing.T) {
 	}
 	if r.bucket.leadersLost == 0 {
 		t.Error("the bucket never lost its leader")
+	}
+	if r.alerts.refused == 0 {
+		t.Error("no page met an outage")
 	}
 }
 
@@ -45,25 +50,57 @@ func TestWithoutTheLedgerEventsAreLost(t *testing.T) {
 func TestCountTellsLostWrongAndRepeatedApart(t *testing.T) {
 	ended := time.Unix(1000, 0)
 	arrival := func(uid, id string, eventType event.Type, at time.Time) event.Event {
-		return event.New(uid+id, eventType, at, event.Data{Job: &event.Job{UID: uid}})
+		return event.New(uid+id, eventType, at, event.Data{Job: &event.Job{UID: uid, Outcome: event.OutcomeFailed}})
 	}
+	failedAs := func(job event.Job) event.Event { return event.New("a2", event.JobFailed, ended, event.Data{Job: &job}) }
 	started, failed := arrival("a", "1", event.JobStarted, ended), arrival("a", "2", event.JobFailed, ended)
 	expectations := []expectation{{uid: "a", events: []event.Type{event.JobStarted, event.JobFailed}, endedAt: ended}}
 	for name, c := range map[string]struct {
 		arrived []event.Event
 		want    tally
 	}{
-		"repeat":         {[]event.Event{started, failed, started}, tally{repeated: 1}},
-		"missing":        {[]event.Event{started}, tally{lost: 1}},
-		"out of order":   {[]event.Event{failed, started}, tally{lost: 1, wrong: 1}},
-		"second verdict": {[]event.Event{started, failed, arrival("a", "2", event.JobLost, ended)}, tally{wrong: 1}},
-		"another ID":     {[]event.Event{started, failed, arrival("a", "3", event.JobFailed, ended)}, tally{wrong: 1}},
-		"another time":   {[]event.Event{started, arrival("a", "2", event.JobFailed, ended.Add(time.Second))}, tally{lost: 1, wrong: 1}},
-		"another Job":    {[]event.Event{started, failed, arrival("b", "2", event.JobFailed, ended)}, tally{wrong: 1}},
+		"repeat":          {[]event.Event{started, failed, started}, tally{repeated: 1}},
+		"missing":         {[]event.Event{started}, tally{lost: 1}},
+		"out of order":    {[]event.Event{failed, started}, tally{lost: 1, wrong: 1}},
+		"second verdict":  {[]event.Event{started, failed, arrival("a", "2", event.JobLost, ended)}, tally{wrong: 1}},
+		"another ID":      {[]event.Event{started, failed, arrival("a", "3", event.JobFailed, ended)}, tally{wrong: 1}},
+		"another time":    {[]event.Event{started, arrival("a", "2", event.JobFailed, ended.Add(time.Second))}, tally{lost: 1, wrong: 1}},
+		"another kind":    {[]event.Event{started, failedAs(event.Job{UID: "a", Kind: kindWorkflow, Outcome: event.OutcomeFailed})}, tally{lost: 1, wrong: 1}},
+		"another outcome": {[]event.Event{started, failedAs(event.Job{UID: "a", Outcome: event.OutcomeSucceeded})}, tally{lost: 1, wrong: 1}},
+		"another Job":     {[]event.Event{started, failed, arrival("b", "2", event.JobFailed, ended)}, tally{wrong: 1}},
 	} {
 		c.want.expected = 2
 		if count(expectations, c.arrived) != c.want {
 			t.Errorf("%s: got %+v, want %+v", name, count(expectations, c.arrived), c.want)
+		}
+	}
+}
+
+func TestAnAlertThatIsMissedFalseOrLeftOpenFailsTheRun(t *testing.T) {
+	all := []plannedSeries{
+		{{series: "recovered", verdict: event.JobFailed, isPaged: true}, {verdict: event.JobSucceeded}},
+		{{name: "stuck", verdict: event.JobAborted, isStuck: true, isPaged: true}},
+		{{name: "healthy", verdict: event.JobSucceeded, isPaged: true}},
+		{{name: "failing", verdict: event.JobFailed}},
+	}
+	names := strings.Fields
+	for name, c := range map[string]struct {
+		got alertTally
+		// want has those that are missed, false and left open.
+		want string
+	}{
+		"all paged and resolved":   {judgeIncidents(all, names("recovered stuck recovered"), nil), "[] [] []"},
+		"no page":                  {judgeIncidents(all, names("recovered"), nil), "[stuck] [] []"},
+		"a page without trouble":   {judgeIncidents(all, names("recovered stuck healthy"), nil), "[] [healthy] []"},
+		"no resolve":               {judgeIncidents(all, names("recovered stuck"), names("stuck")), "[] [] [stuck]"},
+		"only the failing is open": {judgeOpenAlerts(all, names("failing")), "[] [] []"},
+		"the failing is not open":  {judgeOpenAlerts(all, nil), "[failing] [] []"},
+		"an alert without trouble": {judgeOpenAlerts(all, names("failing healthy")), "[] [healthy] []"},
+		"an alert after its end":   {judgeOpenAlerts(all, names("failing recovered")), "[] [] [recovered]"},
+	} {
+		err := result{alerts: alertTallies{pager: c.got}}.check()
+		if got := fmt.Sprint(c.got.missed, c.got.falseAlarms, c.got.leftOpen); got != c.want || (err == nil) != (c.want == "[] [] []") {
+			t.Errorf("%s: got %s and the error %v, want %s", name, got, err, c.want)
 		}
 	}
 }

@@ -34,16 +34,18 @@ func (h *histories) stop() {
 // historyTally compares one database with what was expected.
 type historyTally struct {
 	tally
-	// wrongRuns counts the Jobs that lack exactly one run with a verdict, and the series that count one as running.
+	// wrongRuns counts the Jobs and Workflows that lack exactly one run with a verdict, and the series that count one as running.
 	wrongRuns int
-	// unrecorded counts the events that lack the record of their delivery to one of the four other sinks.
+	// unrecorded counts the events that lack the record of their delivery to one of the four other sinks that get every event.
 	unrecorded int
 }
 
 const unrecordedQuery = `SELECT count(*) FROM events e WHERE
-	(SELECT count(*) FROM deliveries d WHERE d.uid = e.uid AND d.event_id = e.id AND d.state = 'delivered') <> 4`
+	(SELECT count(*) FROM deliveries d WHERE d.uid = e.uid AND d.event_id = e.id AND d.state = 'delivered' AND d.sink <> 'pager') <> 4`
 
 const runningQuery = `SELECT name FROM series WHERE status NOT LIKE '%"running":0,"queued":0,%'`
+
+const openAlertsQuery = `SELECT name FROM series WHERE status LIKE '%"alert":{%'`
 
 // awaitRecords is for a leader whose queues are empty. Its records and statuses follow a moment later.
 func (h *histories) awaitRecords(ctx context.Context) error {

@@ -1,13 +1,10 @@
 package main
 
 import (
-	"fmt"
 	"math/rand/v2"
 	"slices"
 	"syscall"
 	"time"
-
-	"github.com/jobherald/jobherald/watcher/event"
 )
 
 const (
@@ -17,28 +14,26 @@ const (
 	stopWindow = 4 * time.Second
 	// settleTime is how long the plan leaves a new leader at least.
 	settleTime = 2 * time.Second
+
+	longestRun = 3 * time.Second
+	// longestPause is between two runs of a series.
+	longestPause = 4 * time.Second
 )
 
 type options struct {
-	seed                   uint64
-	jobs, kills, handovers int
-	noLedger               bool
+	seed                         uint64
+	jobs, workflows, pagedSeries int
+	kills, handovers             int
+	noLedger                     bool
 }
 
 // plan is all that a run will do. Times count from its start.
 type plan struct {
-	jobs                                         []plannedJob
-	stops                                        []plannedStop
-	webhookOutages, natsOutages, postgresOutages []outage
+	series                                                     []plannedSeries
+	stops                                                      []plannedStop
+	webhookOutages, natsOutages, postgresOutages, pagerOutages []outage
 	// bucketOutages take down the server that leads the bucket, of three.
 	bucketOutages []outage
-}
-
-type plannedJob struct {
-	name        string
-	at, runsFor time.Duration
-	ttlZero     bool
-	verdict     event.Type
 }
 
 type plannedStop struct {
@@ -52,7 +47,6 @@ type outage struct{ from, until time.Duration }
 
 func newPlan(opts options) plan {
 	random := rand.New(rand.NewPCG(opts.seed, 0))
-	within := func(d time.Duration) time.Duration { return time.Duration(random.Int64N(int64(d))) }
 	rounds := opts.kills + opts.handovers
 
 	var p plan
@@ -63,12 +57,12 @@ func newPlan(opts options) plan {
 	}
 	for round, draw := range draws {
 		begins := time.Duration(round) * roundTime
-		s := plannedStop{at: begins + time.Second + within(stopWindow-time.Second), signal: syscall.SIGKILL}
+		s := plannedStop{at: begins + time.Second + within(random, stopWindow-time.Second), signal: syscall.SIGKILL}
 		if draw < opts.handovers {
 			s.signal = syscall.SIGTERM
 		}
 		// An outage spans its round's change of leader, and may end at any point of the recovery or the next round.
-		down := outage{begins, begins + stopWindow + within(roundTime)}
+		down := outage{begins, begins + stopWindow + within(random, roundTime)}
 		switch {
 		case round%4 == 0:
 			p.webhookOutages = append(p.webhookOutages, down)
@@ -80,17 +74,22 @@ func newPlan(opts options) plan {
 			s.at, p.webhookOutages[len(p.webhookOutages)-1].until = begins, begins
 			s.afterDrained = 1 + random.IntN(opts.jobs/rounds+1)
 		}
+		if round%4 == 1 {
+			p.pagerOutages = append(p.pagerOutages, down)
+		}
 		if round%2 == 1 { // the two leaders go within moments of each other
 			p.bucketOutages = append(p.bucketOutages, outage{max(s.at-time.Second, 0), down.until})
 		}
 		p.stops = append(p.stops, s)
 	}
-	verdicts := []event.Type{event.JobSucceeded, event.JobSucceeded, event.JobSucceeded, event.JobFailed, event.JobFailed, event.JobAborted}
-	for i := range opts.jobs {
-		p.jobs = append(p.jobs, plannedJob{
-			name: fmt.Sprint("job-", i), at: time.Duration(rounds) * roundTime * time.Duration(i) / time.Duration(opts.jobs),
-			runsFor: within(3 * time.Second), ttlZero: i%2 == 0, verdict: verdicts[random.IntN(len(verdicts))],
-		})
-	}
+	span := time.Duration(rounds) * roundTime
+	p.series = slices.Concat(
+		planOneOffs(random, kindJob, opts.jobs, span), planOneOffs(random, kindWorkflow, opts.workflows, span),
+		planPaged(random, opts.pagedSeries, span-roundTime), // so that the last of them end with the rest
+	)
 	return p
+}
+
+func within(random *rand.Rand, d time.Duration) time.Duration {
+	return time.Duration(random.Int64N(int64(d)))
 }

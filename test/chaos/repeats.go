@@ -22,7 +22,7 @@ type crash struct {
 }
 
 // readCrash must end before the killed leader's Lease does, or it would read a save of the next leader.
-func (w *workload) readCrash(ctx context.Context, at time.Time) (crash, error) {
+func (w *world) readCrash(ctx context.Context, at time.Time) (crash, error) {
 	c := crash{at: at}
 	out, err := exec.CommandContext(ctx, w.binary, "status", "-o", "json", "--kubeconfig", w.kubeconfig).Output()
 	if err == nil {

@@ -16,11 +16,20 @@ import (
 // tally compares one destination with what was expected.
 type tally struct {
 	expected, lost, repeated int
-	// wrong counts events that should not exist, have the wrong time, or first came out of order.
+	// wrong counts events that should not exist, have the wrong time or content, or first came out of order.
 	wrong int
 }
 
 func (t tally) repeatedPercent() float64 { return 100 * float64(t.repeated) / float64(t.expected) }
+
+// isToldBy reports whether an event of the run says what is so.
+func (t expectation) isToldBy(e event.Event) bool {
+	isSameRun := e.Data.Job.Kind == t.kind && e.Data.Job.Name == t.name && e.Data.SeriesKey().Name == t.series
+	if !e.Type.IsVerdict() {
+		return isSameRun
+	}
+	return isSameRun && e.Data.Job.Outcome.Verdict() == e.Type && (t.endedAt.IsZero() || e.Time.Equal(t.endedAt))
+}
 
 func count(expectations []expectation, arrived []event.Event) (t tally) {
 	firsts, seen := map[string][]event.Event{}, map[string]event.Type{}
@@ -37,7 +46,7 @@ func count(expectations []expectation, arrived []event.Event) (t tally) {
 		right, last := 0, -1
 		for _, e := range firsts[job.uid] {
 			position := slices.Index(job.events, e.Type)
-			if position <= last || e.Type.IsVerdict() && !job.endedAt.IsZero() && !e.Time.Equal(job.endedAt) {
+			if position <= last || !job.isToldBy(e) {
 				t.wrong++
 				continue
 			}
@@ -61,16 +70,22 @@ type result struct {
 	uncalledFor      int
 	postgres, sqlite historyTally
 	bucket           bucketTally
+	alerts           alertTallies
+	// runs counts them by kind.
+	runs map[string]int
 }
 
-func (w *workload) evaluate(opts options, expectations []expectation, messages []broker.Message) result {
+func (w *world) evaluate(opts options, expectations []expectation, messages []broker.Message) result {
 	var streamed []event.Event
 	for _, m := range messages {
 		streamed = append(streamed, m.Event)
 	}
 	r := result{
-		options: opts, gaps: map[syscall.Signal][]time.Duration{}, killsInADrain: w.killsInADrain,
+		options: opts, runs: map[string]int{}, gaps: map[syscall.Signal][]time.Duration{}, killsInADrain: w.killsInADrain,
 		webhook: count(expectations, w.webhook.Events()), steadyWebhook: count(expectations, w.steadyWebhook.Events()), stream: count(expectations, streamed),
+	}
+	for _, run := range expectations {
+		r.runs[run.kind]++
 	}
 	r.uncalledFor = countUncalledFor("webhook", w.webhook.Arrivals(), w.crashes) + countUncalledFor("witness", w.steadyWebhook.Arrivals(), w.crashes)
 
@@ -94,7 +109,8 @@ func (w *workload) evaluate(opts options, expectations []expectation, messages [
 
 func (r result) String() string {
 	var out strings.Builder
-	fmt.Fprintf(&out, "\n%d Jobs, %d kills (%d while a backlog drained), %d handovers, seed %d\n\n", r.jobs, r.kills, r.killsInADrain, r.handovers, r.seed)
+	fmt.Fprintf(&out, "\n%d Jobs, %d Workflows, %d kills (%d while a backlog drained), %d handovers, seed %d\n\n",
+		r.runs[kindJob], r.runs[kindWorkflow], r.kills, r.killsInADrain, r.handovers, r.seed)
 	fmt.Fprintf(&out, "%-26s %8s %6s %6s  %s\n", "", "expected", "lost", "wrong", "repeated")
 	row := func(name string, t tally) {
 		fmt.Fprintf(&out, "%-26s %8d %6d %6d  %d (%.2f%%)\n", name, t.expected, t.lost, t.wrong, t.repeated, t.repeatedPercent())
@@ -109,6 +125,16 @@ func (r result) String() string {
 		r.bucket.leadersLost, r.bucket.takenBack, r.bucket.unseen, r.bucket.wrongSeries)
 
 	fmt.Fprintf(&out, "\nRepeats of what had been saved as delivered, or without a crash: %d\n", r.uncalledFor)
+
+	fmt.Fprintf(&out, "\n%-26s %8s %6s %6s  %s\n", "", "expected", "missed", "false", "left open")
+	alertRow := func(name string, t alertTally) {
+		fmt.Fprintf(&out, "%-26s %8d %6d %6d  %d\n", name, t.expected, len(t.missed), len(t.falseAlarms), len(t.leftOpen))
+	}
+	alertRow("series paged, with outages", r.alerts.pager)
+	alertRow("open alerts in the bucket", r.alerts.bucket)
+	alertRow("open alerts in PostgreSQL", r.alerts.postgres)
+	alertRow("open alerts in SQLite", r.alerts.sqlite)
+	fmt.Fprintf(&out, "\nPagerDuty covered %d series, and was down for %d requests. The open alerts are of one-off runs that were left failing.\n", r.pagedSeries, r.alerts.refused)
 
 	fmt.Fprintln(&out, "\nGap in deliveries at a change of leader:")
 	gaps := func(name string, signal syscall.Signal, aim time.Duration) {
@@ -130,6 +156,6 @@ func (r result) check() error {
 		await.That(wrong == 0, "%d deliveries are wrong", wrong),
 		await.That(r.uncalledFor == 0, "%d repeats are not of what was delivered between the last save and a crash", r.uncalledFor),
 		await.That(r.stream.repeated == 0, "the stream holds %d duplicates", r.stream.repeated),
-		r.postgres.check("PostgreSQL"), r.sqlite.check("SQLite"), r.bucket.check(),
+		r.postgres.check("PostgreSQL"), r.sqlite.check("SQLite"), r.bucket.check(), r.alerts.check(),
 	)
 }

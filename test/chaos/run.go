@@ -18,15 +18,18 @@ import (
 	"github.com/jobherald/jobherald/test/internal/cluster"
 	"github.com/jobherald/jobherald/test/internal/daemon"
 	"github.com/jobherald/jobherald/test/internal/receiver"
+	"github.com/jobherald/jobherald/test/internal/workloads"
+	"github.com/jobherald/jobherald/test/standin/pagerdutyapi"
 )
 
-// workload is the cluster, replicas and receivers of one run.
-type workload struct {
+// world is the cluster, replicas and receivers of one run.
+type world struct {
 	progress func(string)
 	began    time.Time
 	cluster  *cluster.Cluster
 	bus      *broker.Broker
 	bucket   bucket
+	pager    pager
 	// webhook has outages. steadyWebhook has none, so its silences are the changes of leader.
 	webhook, steadyWebhook *receiver.Receiver
 
@@ -52,8 +55,9 @@ func run(ctx context.Context, opts options, progress func(string)) (result, erro
 		return result{}, err
 	}
 	defer c.Stop()
-	w := &workload{progress: progress, cluster: c, bus: broker.New(filepath.Join(c.Dir, "nats")), webhook: receiver.Start(), steadyWebhook: receiver.Start()}
+	w := &world{progress: progress, cluster: c, bus: broker.New(filepath.Join(c.Dir, "nats")), webhook: receiver.Start(), steadyWebhook: receiver.Start()}
 	w.mayStopUnsaved, w.bucket.servers = opts.noLedger, broker.NewCluster(filepath.Join(c.Dir, "nats-cluster"))
+	w.pager.Server = pagerdutyapi.Start()
 	defer w.stop()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -62,9 +66,9 @@ func run(ctx context.Context, opts options, progress func(string)) (result, erro
 	}
 
 	p := newPlan(opts)
-	progress(fmt.Sprintf("Running %d Jobs for %s, with seed %d", opts.jobs, time.Duration(len(p.stops))*roundTime, opts.seed))
+	progress(fmt.Sprintf("Running %d series for %s, with seed %d", len(p.series), time.Duration(len(p.stops))*roundTime, opts.seed))
 	w.began = time.Now()
-	expectations := make([]expectation, len(p.jobs))
+	played := make([][]expectation, len(p.series))
 	group, running := errgroup.WithContext(ctx)
 	group.Go(func() error { return w.stopLeaders(running, p.stops) })
 	group.Go(func() error {
@@ -74,13 +78,14 @@ func run(ctx context.Context, opts options, progress func(string)) (result, erro
 	group.Go(func() error {
 		return w.causeOutages(running, p.bucketOutages, func() { w.bucket.stopLeader(running) }, w.bucket.startAgain)
 	})
+	group.Go(func() error { return w.causeOutages(running, p.pagerOutages, w.pager.down, w.pager.up) })
 	database := w.histories.server
 	group.Go(func() error {
 		return w.causeOutages(running, p.postgresOutages, database.Stop, func() error { return database.Start(running) })
 	})
-	for i, job := range p.jobs {
+	for i, series := range p.series {
 		group.Go(func() (err error) {
-			expectations[i], err = w.runJob(running, job)
+			played[i], err = w.playSeries(running, series)
 			return err
 		})
 	}
@@ -89,29 +94,30 @@ func run(ctx context.Context, opts options, progress func(string)) (result, erro
 	}
 
 	progress("Waiting for the backlog to drain")
-	marker, err := w.awaitDelivered(ctx)
+	markers, err := w.awaitDelivered(ctx)
 	if err != nil {
 		return result{}, err
 	}
-	var recordsErr, postgresErr, sqliteErr, bucketErr error
+	var recordsErr, postgresErr, sqliteErr, bucketErr, alertsErr error
 	if !opts.noLedger {
 		recordsErr = w.histories.awaitRecords(ctx)
 	}
-	expectations = append(expectations, marker)
+	expectations := append(slices.Concat(played...), markers...)
 	messages, err := w.bus.Read(ctx)
 	r := w.evaluate(opts, expectations, messages)
 	r.postgres, postgresErr = countHistory(ctx, w.histories.postgres, expectations)
 	r.sqlite, sqliteErr = countHistory(ctx, w.histories.sqlite, expectations)
 	r.bucket, bucketErr = w.bucket.count(ctx, expectations, !opts.noLedger)
-	return r, errors.Join(err, recordsErr, postgresErr, sqliteErr, bucketErr, w.webhook.Faults())
+	r.alerts, alertsErr = w.countAlerts(ctx, p.series, !opts.noLedger)
+	return r, errors.Join(err, recordsErr, postgresErr, sqliteErr, bucketErr, alertsErr, w.webhook.Faults())
 }
 
-func (w *workload) start(ctx context.Context, opts options) error {
+func (w *world) start(ctx context.Context, opts options) error {
 	account, err := w.cluster.NewAccount(ctx)
 	if err != nil {
 		return err
 	}
-	if err := w.histories.start(ctx, w.cluster.Dir); err != nil {
+	if err := errors.Join(w.histories.start(ctx, w.cluster.Dir), workloads.InstallPreset(ctx, w.cluster, "argo")); err != nil {
 		return err
 	}
 	var withheld []string
@@ -121,11 +127,11 @@ func (w *workload) start(ctx context.Context, opts options) error {
 	w.progress("Building jobherald, and starting three replicas")
 	w.kubeconfig, w.config = account.Kubeconfig, filepath.Join(w.cluster.Dir, "config.yaml")
 	w.binary, err = daemon.InstallForLoad(ctx, w.cluster.Dir)
-	config := fmt.Sprintf("listen: 127.0.0.1:0\nleaderElection: {leaseDuration: %s, renewDeadline: %s}\nsinks: [%s, %s, %s, %s, %s, %s]\n",
+	config := fmt.Sprintf("listen: 127.0.0.1:0\nleaderElection: {leaseDuration: %s, renewDeadline: %s}\nwatch: {workloads: [argo]}\nsinks: [%s, %s, %s, %s, %s, %s, %s]\n",
 		leaseDuration, leaseDuration-time.Second, w.webhook.Sink("webhook"), w.steadyWebhook.Sink("witness"), w.bus.Sink("bus"), w.bucket.servers.KVSink("bucket"),
-		w.histories.postgres.Sink("postgres"), w.histories.sqlite.Sink("sqlite"))
+		w.histories.postgres.Sink("postgres"), w.histories.sqlite.Sink("sqlite"), w.pager.sink("pager"))
 	err = errors.Join(err, os.WriteFile(w.config, []byte(config), 0o600), w.bus.Start(), w.bucket.servers.Start(ctx),
-		account.Grant(ctx, cluster.WatchRole, ""), account.Grant(ctx, cluster.StateRole, account.Namespace, withheld...))
+		account.Grant(ctx, cluster.WatchRoleWith("[argo]"), ""), account.Grant(ctx, cluster.StateRole, account.Namespace, withheld...))
 	for i := 0; i < len(w.replicas) && err == nil; i++ {
 		err = w.startReplica(i)
 		if err == nil {
@@ -138,7 +144,7 @@ func (w *workload) start(ctx context.Context, opts options) error {
 	return w.bucket.watch(ctx)
 }
 
-func (w *workload) startReplica(i int) error {
+func (w *world) startReplica(i int) error {
 	d, err := daemon.Start(w.binary, w.kubeconfig, w.config)
 	if err == nil {
 		w.replicas[i] = d
@@ -146,7 +152,7 @@ func (w *workload) startReplica(i int) error {
 	return err
 }
 
-func (w *workload) stop() {
+func (w *world) stop() {
 	for _, d := range w.replicas {
 		if d != nil {
 			d.Kill()
@@ -155,17 +161,18 @@ func (w *workload) stop() {
 	w.bus.Stop()
 	w.bucket.servers.Stop()
 	w.histories.stop()
+	w.pager.Close()
 	w.webhook.Close()
 	w.steadyWebhook.Close()
 }
 
 // sleepUntil waits for a moment of the plan.
-func (w *workload) sleepUntil(ctx context.Context, at time.Duration) error {
+func (w *world) sleepUntil(ctx context.Context, at time.Duration) error {
 	clock.Sleep(ctx, time.Until(w.began.Add(at)))
 	return ctx.Err()
 }
 
-func (w *workload) causeOutages(ctx context.Context, outages []outage, down func(), up func() error) error {
+func (w *world) causeOutages(ctx context.Context, outages []outage, down func(), up func() error) error {
 	for _, o := range outages {
 		if err := w.sleepUntil(ctx, o.from); err != nil {
 			return err
@@ -178,7 +185,7 @@ func (w *workload) causeOutages(ctx context.Context, outages []outage, down func
 	return nil
 }
 
-func (w *workload) stopLeaders(ctx context.Context, stops []plannedStop) error {
+func (w *world) stopLeaders(ctx context.Context, stops []plannedStop) error {
 	for n, s := range stops {
 		if err := w.sleepUntil(ctx, s.at); err != nil {
 			return err
@@ -203,7 +210,7 @@ func (w *workload) stopLeaders(ctx context.Context, stops []plannedStop) error {
 	return nil
 }
 
-func (w *workload) stopReplica(ctx context.Context, i int, signal syscall.Signal) error {
+func (w *world) stopReplica(ctx context.Context, i int, signal syscall.Signal) error {
 	at := time.Now()
 	w.stopped = append(w.stopped, stopped{at, signal})
 	if signal != syscall.SIGKILL {
@@ -216,7 +223,7 @@ func (w *workload) stopReplica(ctx context.Context, i int, signal syscall.Signal
 }
 
 // awaitDrain returns in the middle of the webhook's backlog. It looks each millisecond, because a backlog is gone in a few dozen.
-func (w *workload) awaitDrain(ctx context.Context, s plannedStop) error {
+func (w *world) awaitDrain(ctx context.Context, s plannedStop) error {
 	for at := s.at; at < s.at+roundTime; at += time.Millisecond {
 		arrivals := w.webhook.Arrivals()
 		if first := len(arrivals) - s.afterDrained; first >= 0 && arrivals[first].At.After(w.began.Add(s.at)) {
@@ -230,7 +237,7 @@ func (w *workload) awaitDrain(ctx context.Context, s plannedStop) error {
 	return nil
 }
 
-func (w *workload) leader(ctx context.Context) (i int, err error) {
+func (w *world) leader(ctx context.Context) (i int, err error) {
 	err = await.Until(ctx, "a leader", func() error {
 		i = slices.IndexFunc(w.replicas[:], func(d *daemon.Daemon) bool {
 			leads, _ := d.Metric(ctx, "jobherald_leader")
