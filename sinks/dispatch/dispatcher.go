@@ -24,6 +24,7 @@ type Dispatcher struct {
 	metrics  *queue.Metrics
 	alerts   *notify.Alerts
 	encoder  queue.Encoder
+	saves    queue.Saves
 	actor    event.Actor
 
 	changes   atomic.Uint64

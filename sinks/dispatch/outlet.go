@@ -36,7 +36,7 @@ func (d *Dispatcher) newOutlet(name string, r *route.Route) *outlet {
 		r.Memory = o.memory
 	}
 	o.queue = queue.New(name, r, queue.Options{
-		Log: log, Metrics: d.metrics, Encoder: &d.encoder, Limit: d.opts.limit, Changed: changed,
+		Log: log, Metrics: d.metrics, Encoder: &d.encoder, Saves: &d.saves, Limit: d.opts.limit, Changed: changed,
 		Report: func(record extension.Record) { d.record(o, record) },
 	})
 	o.notifier = notify.New(d.alerts, o.queue, r, changed)

@@ -4,6 +4,7 @@ import (
 	"encoding"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/jobherald/jobherald/sinks/internal/saved"
 	"github.com/jobherald/jobherald/watcher/event"
@@ -23,6 +24,9 @@ func (d *Dispatcher) Undelivered() (pages []encoding.BinaryMarshaler) {
 	}
 	return pages
 }
+
+// Saved says that what Undelivered returned at this time has been saved. Once it has been called, an alert's opening and end wait for their save.
+func (d *Dispatcher) Saved(upTo time.Time) { d.saves.Note(upTo) }
 
 // RestoreFrom replaces the backlog with saved pages, which it unpacks one at a time. It must not be called during Run.
 func (d *Dispatcher) RestoreFrom(pages []encoding.BinaryMarshaler) error {

@@ -39,6 +39,8 @@ type worldCronJob struct {
 	keys     []event.SeriesKey
 	// wentWithNamespace means that nothing of it counts any more.
 	wentWithNamespace bool
+	// wasSeen is false for one that came and went while no replica led. The feed of CronJobs replays nothing.
+	wasSeen bool
 }
 
 type worldRun struct {
@@ -124,7 +126,7 @@ func (w *world) createCronJob() {
 	if before != nil {
 		w.reach("a CronJob created again")
 	}
-	c := &worldCronJob{CronJob: &batchv1.CronJob{ObjectMeta: meta, Spec: batchv1.CronJobSpec{Schedule: pick(w, modelSchedule, daily)}}}
+	c := &worldCronJob{CronJob: &batchv1.CronJob{ObjectMeta: meta, Spec: batchv1.CronJobSpec{Schedule: pick(w, modelSchedule, daily)}}, wasSeen: w.stop != nil}
 	c.Spec.JobTemplate.Labels = c.Labels
 	if w.oneIn(3) {
 		c.Annotations["jobherald/success-within"] = promise.String()

@@ -33,9 +33,6 @@ type pager struct {
 	// open holds by their keys the incidents, with whether each is acknowledged.
 	open map[string]bool
 	got  map[string]bool // by ID
-	// pagedAt and inDoubt are by key too.
-	pagedAt map[string]time.Time
-	inDoubt map[string]bool
 }
 
 // settled is what held when all had been saved and delivered. Whatever a pager gets later was decided later.
@@ -90,8 +87,7 @@ func isSilenced(silences []config.Silence, namespace string) bool {
 
 func (w *world) addPager(filter int) {
 	w.pagers, w.pagersEver = append(w.pagers, &pager{
-		name: fmt.Sprint("pager-", w.pagersEver), filter: filter,
-		open: map[string]bool{}, got: map[string]bool{}, pagedAt: map[string]time.Time{}, inDoubt: map[string]bool{},
+		name: fmt.Sprint("pager-", w.pagersEver), filter: filter, open: map[string]bool{}, got: map[string]bool{},
 	}), w.pagersEver+1
 }
 
@@ -104,17 +100,6 @@ func (w *world) retirePagers() {
 		}
 	}
 	w.locked(func() { w.pagers = slices.DeleteFunc(w.pagers, func(p *pager) bool { return p.isRemoved }) })
-}
-
-// doubtPagesSince is for a crash. No page waits for a save, so the next leader knows nothing of these, unless it finds the same and repeats them.
-func (w *world) doubtPagesSince(savedAt time.Time) {
-	for _, p := range w.pagers {
-		for key, at := range p.pagedAt {
-			if !at.Before(savedAt) {
-				p.inDoubt[key] = true
-			}
-		}
-	}
 }
 
 func (w *world) changePagers() {
@@ -161,10 +146,7 @@ func (w *world) receive(service string, page pagersim.Page) error {
 	if fault := w.faultOf(p, &page); fault != "" {
 		w.Errorf("%s: %s", fault, line)
 	}
-	p.got[page.ID], p.pagedAt[page.Key] = true, time.Now()
-	if page.Action.Ends() || page.Action.Raises() {
-		delete(p.inDoubt, page.Key)
-	}
+	p.got[page.ID] = true
 	switch _, isOpen := p.open[page.Key]; {
 	case page.Action.Ends():
 		delete(p.open, page.Key)
@@ -195,7 +177,7 @@ func (w *world) faultOf(p *pager, page *pagersim.Page) string {
 	switch _, isOpen := p.open[page.Key]; {
 	case page.Action.Raises() && !p.hasOldPages && (isSilenced(w.settled.silences, e.Data.Namespace()) || w.settled.mutes[about].After(time.Now())):
 		return "trouble under a silence"
-	case page.Action == "resolve" && (e.IsExpiry() || w.settled.onlyTimePasses && page.Flapping == nil):
+	case page.Action == "resolve" && (e.IsExpiry() || w.settled.onlyTimePasses && !w.hasFlapped(page)):
 		return "an expiry as a recovery"
 	case w.gentle && (p.got[page.ID] || page.Action == "open" && isOpen):
 		return "a repeat without a crash"
@@ -203,6 +185,12 @@ func (w *world) faultOf(p *pager, page *pagersim.Page) string {
 		return "news of no incident"
 	}
 	return ""
+}
+
+// hasFlapped also asks the alert, because a pager that was told of a stuck run beside the failures has not heard that they flap.
+func (w *world) hasFlapped(page *pagersim.Page) bool {
+	alert := w.settled.alerts[page.Event.Data.SeriesKey()]
+	return page.Flapping != nil || alert != nil && alert.Flapping != nil
 }
 
 // checkPagers wants an incident for each alert that a pager's filter and the silences let through, and none without an alert.
@@ -214,14 +202,12 @@ func (w *world) checkPagers(alerts map[event.SeriesKey]*event.AlertDetail) (faul
 			continue
 		}
 		unexplained := maps.Clone(p.open)
-		maps.DeleteFunc(unexplained, func(key string, _ bool) bool { return p.inDoubt[key] })
 		for key, alert := range alerts {
 			incident := alert.Cluster + "/" + key.String()
 			isAcknowledged, isOpen := p.open[incident]
 			delete(unexplained, incident)
 			isDue := slices.ContainsFunc(alert.Conditions, func(c event.Condition) bool { return c.Silenced == nil && pagerFilters[p.filter].wants(c.Event) })
 			switch {
-			case p.inDoubt[incident]:
 			case isDue && !isOpen:
 				faults = append(faults, fmt.Sprintf("no incident: %s lacks %s: %s", p.name, key, alert.Summary))
 			case isOpen && alert.Acknowledged != nil && !isAcknowledged:

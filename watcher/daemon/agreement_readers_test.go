@@ -132,9 +132,7 @@ func (w *world) checkMetrics(alerts map[event.SeriesKey]*event.AlertDetail) (fau
 	open, incidents := w.gauges("jobherald_open_alerts"), map[[2]string]int{}
 	w.locked(func() {
 		for _, p := range w.pagers {
-			if len(p.inDoubt) > 0 {
-				delete(open, [2]string{p.name})
-			} else if !p.isRemoved {
+			if !p.isRemoved {
 				incidents[[2]string{p.name}] = len(p.open)
 			}
 		}

@@ -190,7 +190,6 @@ func (w *world) crashAfterAChange() {
 	if w.replica.hasUnsavedChanges {
 		w.reach("a crash before the save")
 	}
-	w.doubtPagesSince(w.load().SavedAt)
 }
 
 func (w *world) historyPath() string { return filepath.Join(w.dir, "history.db") }
@@ -227,6 +226,9 @@ func (w *world) start() {
 		w.api, err = history.NewHandler(cfg, history.HandlerOptions{ReadOnly: true})
 		w.must(err)
 		w.Cleanup(func() { w.must(w.api.Close()) })
+	}
+	for _, c := range w.liveCrons() {
+		c.wasSeen = true
 	}
 	w.replicas++
 	w.dispatcher, w.replica = dispatcher, &replica{

@@ -119,7 +119,7 @@ func (w *world) stillCounts(r *worldRun) bool {
 func (w *world) hasBrokenPromise(c *worldCronJob, succeededAt time.Time) bool {
 	isLate := min(time.Since(succeededAt), time.Since(c.CreationTimestamp.Time)) > promise+time.Minute
 	// A leader that was away has not seen the last annotations of one that is deleted.
-	isAwaited := len(c.keys) == 1 && !c.wentWithNamespace && c == w.latestCronJob(c.Namespace, c.Name) && c.goneAt.After(w.settled.first) && time.Since(c.goneAt) < day
+	isAwaited := c.wasSeen && len(c.keys) == 1 && !c.wentWithNamespace && c == w.latestCronJob(c.Namespace, c.Name) && c.goneAt.After(w.settled.first) && time.Since(c.goneAt) < day
 	return c.hasPromise() && isLate && (c.goneAt.IsZero() || isAwaited)
 }
 

@@ -27,7 +27,7 @@ const (
 	missingInterval = 10 * time.Second
 )
 
-// committer saves the state behind the flow of events. No delivery waits for it.
+// committer saves the state behind the flow of events. Only an alert's opening and end wait for it.
 type committer struct {
 	*replica
 	tracker *tracker.Tracker
@@ -177,6 +177,7 @@ func (c *committer) save(ctx context.Context) (ledger.Cost, error) {
 	c.minPause = min(time.Duration(seconds*float64(time.Second)), c.CursorInterval())
 	if err == nil || errors.Is(err, ledger.ErrUnusedChunks) {
 		c.saved, c.isIncomplete = now, false
+		c.outbox.Saved(snapshot.At)
 	}
 	if err != nil {
 		return cost, err

@@ -37,6 +37,8 @@ type Outbox interface {
 	Drain(ctx context.Context)
 	// Undelivered returns the backlog. A page never changes, and is the same value for as long as it is needed.
 	Undelivered() []encoding.BinaryMarshaler
+	// Saved says that the backlog of this time has been saved.
+	Saved(upTo time.Time)
 	// Changes grows with each change to the backlog.
 	Changes() uint64
 	// Watching says whether every watch works, because a history must not pass for current while one fails.

@@ -100,6 +100,7 @@ func (r *replica) load(term context.Context) (ledger.State, error) {
 func (r *replica) serve(term context.Context, shutdown <-chan struct{}, saved state.Watch) error {
 	working, stopWork := context.WithCancel(term)
 	defer stopWork()
+	r.outbox.Saved(time.Now()) // it has only what was restored
 	c := newCommitter(r, r.NewLeader(working, saved.State, r.outbox), saved.Answers)
 	c.tracker.Begin(r.outbox.Migrated(), r.marks.Marks())
 	r.Metrics.ReadLeaderFrom(c.leaderStatus)

@@ -14,7 +14,7 @@ import (
 )
 
 func TestAWaitingEventIsInMemoryOnceAndSmall(t *testing.T) {
-	opts := Options{Log: slog.New(slog.DiscardHandler), Metrics: NewMetrics(), Encoder: &Encoder{}, Changed: func() {}, Report: func(extension.Record) {}}
+	opts := Options{Log: slog.New(slog.DiscardHandler), Metrics: NewMetrics(), Encoder: &Encoder{}, Saves: &Saves{}, Changed: func() {}, Report: func(extension.Record) {}}
 	a, b := New("a", nil, opts), New("b", nil, opts)
 	for _, q := range []*Queue{a, b} {
 		q.Restore(Saved{Status: &Status{Events: []event.Type{event.JobFailed}}})

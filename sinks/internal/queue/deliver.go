@@ -152,7 +152,11 @@ func (q *Queue) take(a *attempt, l *lane, most int, now time.Time) {
 
 // runAttempt makes the attempt. It then begins the next, if one is due, which spares a backlog a goroutine for each event.
 func (q *Queue) runAttempt(ctx context.Context, a *attempt) (next *attempt) {
-	results := a.send(ctx)
+	var results []route.Result
+	q.saves.await(ctx, a.events)
+	if ctx.Err() == nil {
+		results = a.send(ctx)
+	}
 	a.route.Attempts.Done()
 
 	q.mu.Lock()

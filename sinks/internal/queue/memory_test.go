@@ -16,7 +16,7 @@ import (
 
 // newIdleQueue has a sink, to which nothing is sent without Run.
 func newIdleQueue(name string, encoder *Encoder) *Queue {
-	q := New(name, nil, Options{Log: slog.New(slog.DiscardHandler), Metrics: NewMetrics(), Encoder: encoder, Changed: func() {}, Report: func(extension.Record) {}})
+	q := New(name, nil, Options{Log: slog.New(slog.DiscardHandler), Metrics: NewMetrics(), Encoder: encoder, Saves: &Saves{}, Changed: func() {}, Report: func(extension.Record) {}})
 	q.route, q.status.Removed = &route.Route{}, false
 	return q
 }

@@ -20,6 +20,7 @@ type Queue struct {
 	log      *slog.Logger
 	metrics  sinkMetrics
 	encoder  *Encoder
+	saves    *Saves
 	changed  func()
 	reported func(extension.Record)
 	resumed  chan struct{}
@@ -45,6 +46,7 @@ type Options struct {
 	Log     *slog.Logger
 	Metrics *Metrics
 	Encoder *Encoder
+	Saves   *Saves
 	Limit   Limit
 	// Changed is called each time that what Snapshot would return changes.
 	Changed func()
@@ -55,7 +57,7 @@ type Options struct {
 // New makes an empty queue. It takes a nil route for a sink that has left the config.
 func New(name string, r *route.Route, opts Options) *Queue {
 	q := &Queue{
-		name: name, route: r, log: opts.Log, metrics: opts.Metrics.of(name), encoder: opts.Encoder,
+		name: name, route: r, log: opts.Log, metrics: opts.Metrics.of(name), encoder: opts.Encoder, saves: opts.Saves,
 		limit: cmp.Or(opts.Limit, defaultLimit), changed: opts.Changed, reported: opts.Report, resumed: make(chan struct{}, 1),
 	}
 	q.Restore(Saved{})
