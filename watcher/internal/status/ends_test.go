@@ -35,6 +35,17 @@ func TestAnAnnotationEndsTheAlertOfAFailingCronJob(t *testing.T) {
 	}
 }
 
+func TestIgnoringACronJobEndsWhatItsRunHasLeftInAnotherSeries(t *testing.T) {
+	c := newCluster(t)
+	cronJob := c.NewCronJob("nightly", yearly)
+	c.playJobs("F", sim.RunOf(cronJob, "cronjob.kubernetes.io/instantiate", "manual"), sim.Annotated("series", "etl"))
+	c.playJobs("F", sim.Annotated("series", "other"))
+	c.WantOpen("Named/etl:failing", "Named/other:failing")
+	c.editCronJob(cronJob, "ignore", "true")
+	c.wantEnded(event.EndedIgnored, "ns/etl")
+	c.WantOpen("Named/other:failing")
+}
+
 func TestTheConditionOfAStuckRunGoesWhereTheRunGoes(t *testing.T) {
 	c := newCluster(t)
 	job := c.startStuck(sim.Named("seed"))

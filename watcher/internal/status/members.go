@@ -7,6 +7,7 @@ import (
 
 	"github.com/jobherald/jobherald/config/clock"
 	"github.com/jobherald/jobherald/watcher/event"
+	"github.com/jobherald/jobherald/watcher/internal/state"
 )
 
 // Troubles is a set of the types of condition that a member can have.
@@ -180,6 +181,9 @@ func (b *Board) Leave(uid string, why Ending) {
 
 // Remove is for a CronJob, or a Job that may have ended, which is no longer part of its series. What it has left behind goes with it.
 func (b *Board) Remove(uid string, why Ending) {
+	if _, isCronJob := b.cronJobs[uid]; isCronJob && why == Ignored {
+		b.releaseRunsOf(uid, why)
+	}
 	key, found := b.ofRun[uid]
 	if known, isMember := b.members[uid]; isMember {
 		key, found = known.group.key, true
@@ -190,6 +194,18 @@ func (b *Board) Remove(uid string, why Ending) {
 		if s := b.stepOf[key]; s != nil {
 			s.ending = why
 		}
+	}
+}
+
+// releaseRunsOf looks at every series, because a CronJob's run may have been annotated into another.
+func (b *Board) releaseRunsOf(cronJobUID string, why Ending) {
+	isOfIt := func(c event.Condition) bool {
+		return c.Event.Data.CronJob != nil && c.Event.Data.CronJob.UID == cronJobUID
+	}
+	for _, record := range b.sorted(func(record *state.Alert) bool { return slices.ContainsFunc(record.Conditions, isOfIt) }) {
+		s := b.step(record.Key())
+		s.eachAbout(cronJobUID, b.cronJobs[cronJobUID].name, release)
+		s.ending = why
 	}
 }
 
