@@ -23,51 +23,53 @@ const failuresAtOnce = 1000
 func (b *bench) openAlerts(ctx context.Context) error {
 	name := fmt.Sprintf("%d alerts, six sinks for people", b.opts.alerts)
 	return b.repeat(b.opts.bigRuns, func(int) error {
-		p, err := b.startPeople(ctx)
+		instance, in := b.unique(b.scenario), b.newInbox()
+		p, err := b.addPeople(ctx, in)
 		if err := errors.Join(err, b.reset(ctx, nil)); err != nil {
 			return err
 		}
-		instance, in, sixth := b.unique(b.scenario), b.newInbox(), b.newInbox()
-		in.sink += ", " + p.sinks() + ", " + sixth.sinkWith("name: sixth, alerts: {}")
-		sixth.judged = []event.Type{event.JobFailed}
 		r, err := b.startReplica(ctx, instance, in)
 		if err != nil {
 			return err
 		}
 		for left := b.opts.alerts; left > 0; left -= failuresAtOnce {
-			if err := errors.Join(b.failLoneJobs(ctx, min(left, failuresAtOnce), in, sixth), in.await(ctx), sixth.await(ctx)); err != nil {
+			if err := errors.Join(b.failLoneJobs(ctx, min(left, failuresAtOnce), in), in.await(ctx)); err != nil {
 				return err
 			}
 		}
-		if err := b.finishWithAlerts(ctx, name, r, p); err != nil {
-			return err
-		}
-		p.manager.Stop() // it forgets its alerts, so that the new leader's renewal shows
-		if err := p.manager.Start(ctx); err != nil {
-			return err
-		}
-		if r, err = b.startReplica(ctx, instance, in); err != nil {
-			return err
-		}
-		return b.finishWithAlerts(ctx, name+", after a restart", r, p)
+		return b.finishTwiceWithAlerts(ctx, name, instance, r, p, atMost(128))
 	})
 }
 
+// finishTwiceWithAlerts measures the replica, and then a new leader that takes over from it.
+func (b *bench) finishTwiceWithAlerts(ctx context.Context, name, instance string, r *replica, p people, memory target) error {
+	if err := b.finishWithAlerts(ctx, name, r, p, memory); err != nil {
+		return err
+	}
+	p.manager.Stop() // it forgets its alerts, so that the new leader's renewal shows
+	if err := p.manager.Start(ctx); err != nil {
+		return err
+	}
+	r, err := b.startReplica(ctx, instance, r.inbox)
+	if err != nil {
+		return err
+	}
+	return b.finishWithAlerts(ctx, name+", after a restart", r, p, memory)
+}
+
 // failLoneJobs starts and fails them at the rate of a burst. Each is a series of its own.
-func (b *bench) failLoneJobs(ctx context.Context, count int, inboxes ...*inbox) error {
+func (b *bench) failLoneJobs(ctx context.Context, count int, in *inbox) error {
 	prefix := b.unique(b.scenario)
 	return spread(ctx, count, 4, scatteredInterval, func(ctx context.Context, i int) error {
 		w := oneOff(fmt.Sprintf("%s-%07d", prefix, i))
-		for _, in := range inboxes {
-			in.expect(w, event.JobStarted, event.JobFailed)
-		}
-		return b.etcd.commitEach(ctx, append(b.putBoth(w, running), putPod(b.pod(w, failed)), putJob(b.job(w, failed)))...)
+		in.expect(w, event.JobStarted, event.JobFailed)
+		return b.etcd.commitEach(ctx, append(b.putBoth(w, running), b.putEnd(w, failed)...)...)
 	})
 }
 
 // finishWithAlerts takes the peak once the replica has saved its alerts, and Alertmanager has them all.
 // It does not wait for the paced sinks, whose backlogs are part of the figure.
-func (b *bench) finishWithAlerts(ctx context.Context, name string, r *replica, p people) error {
+func (b *bench) finishWithAlerts(ctx context.Context, name string, r *replica, p people, memory target) error {
 	if err := b.probe(ctx, r); err != nil {
 		return err
 	}
@@ -89,8 +91,8 @@ func (b *bench) finishWithAlerts(ctx context.Context, name string, r *replica, p
 	err = errors.Join(sizeErr, depthErr, err, p.checkAllWereTold(ctx))
 	if err == nil {
 		b.report.add(name+": open", "", open, none, atLeast(float64(b.opts.alerts)))
-		b.report.add(name+": peak RSS", "MiB", peak, none, atMost(128))
-		b.report.add(name+": notifications waiting", "", waiting, none, target{})
+		b.report.add(name+": peak RSS", "MiB", peak, none, memory)
+		b.report.add(name+": waiting for the sinks", "", waiting, none, target{})
 		b.report.add(name+": saved state", "KiB", size/1024, none, target{})
 	}
 	return err
@@ -102,12 +104,11 @@ func (b *bench) storm(ctx context.Context) error {
 	name := fmt.Sprintf("%d Jobs fail in one namespace", b.opts.storm)
 	return b.repeat(b.opts.bigRuns, func(int) error {
 		quiet, namespaceErr := b.NewNamespace(ctx, "quiet")
-		p, err := b.startPeople(ctx)
+		in := b.newInbox()
+		p, err := b.addPeople(ctx, in)
 		if err := errors.Join(namespaceErr, err, b.reset(ctx, nil)); err != nil {
 			return err
 		}
-		in := b.newInbox()
-		in.sink += ", " + p.sinks()
 		r, err := b.startFresh(ctx, in)
 		if err != nil {
 			return err
@@ -116,11 +117,10 @@ func (b *bench) storm(ctx context.Context) error {
 		urgent, seconds := make([]work, rounds), make([]float64, rounds)
 		for round := 0; round < rounds && err == nil; round++ {
 			err = b.failLoneJobs(ctx, (b.opts.storm+round)/rounds, in)
-			w := oneOff(b.unique("urgent"))
-			urgent[round] = work{name: quiet + "/" + w.name, created: w.created}
-			in.expect(urgent[round], event.JobStarted, event.JobFailed, event.JobDeleted)
+			urgent[round] = oneOff(b.unique("urgent")).in(quiet)
+			in.expect(urgent[round], event.JobStarted, event.JobFailed)
 			pages.Go(func() (err error) {
-				seconds[round], err = b.timePage(ctx, p.pager, quiet, w)
+				seconds[round], err = b.timePage(ctx, p.pager, urgent[round])
 				return err
 			})
 		}
@@ -137,12 +137,10 @@ func (b *bench) storm(ctx context.Context) error {
 	})
 }
 
-// timePage has a Job fail in that namespace, and returns the seconds until the pager has its incident. The Job is then deleted.
-func (b *bench) timePage(ctx context.Context, pager *pagerdutyapi.Server, inNamespace string, w work) (float64, error) {
-	job, pod := b.job(w, failed), b.pod(w, failed)
-	job.Namespace, pod.Namespace = inNamespace, inNamespace
+// timePage has a Job fail, and returns the seconds until the pager has its incident.
+func (b *bench) timePage(ctx context.Context, pager *pagerdutyapi.Server, w work) (float64, error) {
 	sent := time.Now()
-	if err := b.etcd.commitEach(ctx, putPod(pod), putJob(job)); err != nil {
+	if err := b.etcd.commitEach(ctx, b.putEnd(w, failed)...); err != nil {
 		return 0, err
 	}
 	err := retryOnTimeout(ctx, func() error {
@@ -151,7 +149,5 @@ func (b *bench) timePage(ctx context.Context, pager *pagerdutyapi.Server, inName
 			return await.That(slices.ContainsFunc(pager.Pages(), isOurs), "it has not come")
 		})
 	})
-	seconds := time.Since(sent).Seconds()
-	// A reset clears only the usual namespace.
-	return seconds, errors.Join(err, b.etcd.commitEach(ctx, remove("/registry/jobs/"+inNamespace+"/"+job.Name, ""), remove("/registry/pods/"+inNamespace+"/"+pod.Name, "")))
+	return time.Since(sent).Seconds(), err
 }

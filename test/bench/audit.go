@@ -110,6 +110,8 @@ type load struct {
 	reads      []string
 }
 
+func (l load) kiBPerSecond() float64 { return l.bytes / 1024 / l.seconds }
+
 func (a *auditTrail) loadSince(from time.Time) (load, error) {
 	l := load{seconds: time.Since(from).Seconds()}
 	err := a.catchUp()
@@ -136,5 +138,5 @@ func (r *report) addLoad(name string, l load) {
 	r.add(name+": API reads", "", float64(len(l.reads)), none, atMost(0))
 	r.add(name+": lists of its chunks", "", l.chunkLists, none, atMost(math.Ceil(l.seconds/10)))
 	r.add(name+": API writes a second", "", l.writes/l.seconds, none, atMost(4))
-	r.add(name+": API bytes written", "KiB/s", l.bytes/1024/l.seconds, none, atMost(100))
+	r.add(name+": API bytes written", "KiB/s", l.kiBPerSecond(), none, atMost(100))
 }

@@ -27,7 +27,7 @@ func TestEveryScenarioRunsAtATinySize(t *testing.T) {
 	for _, name := range []string{
 		"4 Jobs a second to a webhook: median", "4 Jobs a second to JetStream: p99", "4 Jobs a second to a watch on the bucket: median", "8 Jobs fail at once: slowest",
 		"8 Jobs fail, to a receiver that takes 50ms: rate", "40 unfinished Jobs: a new leader is caught up",
-		"40 Pods of no Job: peak RSS, against 4", "2s of churn: API bytes written", "Relist over 80 finished Jobs: peak RSS, against 40",
+		"40 Pods of no Job: peak RSS, against 4", "Relist over 80 finished Jobs: peak RSS, against 40",
 		"SQLite with 400 runs: p95 of the page's timeline, against 200", "PostgreSQL with 200 runs: size of the page's overview",
 		"SQLite with 400 runs: stored", "PostgreSQL with 400 runs: p95 of runs of a series, against 200",
 		"4 Jobs a second to a webhook, with a history in SQLite: median", "4 Jobs a second to a webhook, with a history in PostgreSQL: median",
@@ -37,6 +37,8 @@ func TestEveryScenarioRunsAtATinySize(t *testing.T) {
 		"1 listed namespaces, idle: a Job from the gap of a failover is told", "Audit of 80 finished Jobs: time, against 40",
 		"1 events wait for a quick receiver: from its return to the last",
 		"30 alerts, six sinks for people: peak RSS", "30 alerts, six sinks for people, after a restart: open",
+		"A company for 4s: p99", "A company for 4s: saved state in the last quarter, against the third", "A company: writes with six sinks for people, against none",
+		"A company of 2 times the size, against one: CPU time", "Every limit at once, after a restart: waiting for the sinks",
 		"12 Jobs fail in one namespace: the slowest page for another",
 		"4 Workflows a second to a webhook: median", "4 running Workflows of 500 kB: peak RSS",
 	} {
@@ -68,7 +70,7 @@ func TestTallyNoticesEachFault(t *testing.T) {
 		"an old Job":   {[]string{started, failed, body("old", event.JobFailed, "")}, tally{failures: 1, uncalledFor: 1}, false},
 	} {
 		in := startInbox()
-		in.expect(work{name: "a"}, event.JobStarted, event.JobFailed)
+		in.expect(oneOff("a"), event.JobStarted, event.JobFailed)
 		for _, body := range c.bodies {
 			in.take([]byte(body))
 		}

@@ -64,7 +64,7 @@ func (b *bench) teachDurations(ctx context.Context, r *replica, all []work, last
 		began := lastRun.Add(time.Duration(round+1-learningRuns) * time.Hour)
 		if err := spread(ctx, len(all), 4, 0, func(ctx context.Context, i int) error {
 			run := runOf(all[i], began)
-			return b.etcd.commitEach(ctx, putJob(b.job(run, succeeded)), remove(jobKeys+run.name, ""))
+			return b.etcd.commitEach(ctx, putJob(b.job(run, succeeded)), remove(jobKeys+run.subject(), ""))
 		}); err != nil {
 			return err
 		}
@@ -116,7 +116,7 @@ func (s *store) putCronJob(w work, lastRun time.Time, successWithin time.Duratio
 	l.applyTo(&spec.Template.Spec)
 	cronJob := &batchv1.CronJob{
 		ObjectMeta: metav1.ObjectMeta{
-			Namespace: namespace, Labels: l.podLabels, Generation: 1, Annotations: map[string]string{"jobherald/success-within": successWithin.String()},
+			Labels: l.podLabels, Generation: 1, Annotations: map[string]string{"jobherald/success-within": successWithin.String()},
 		},
 		Spec: batchv1.CronJobSpec{
 			Schedule:    fmt.Sprint("@every ", cronPeriod),
@@ -125,9 +125,9 @@ func (s *store) putCronJob(w work, lastRun time.Time, successWithin time.Duratio
 		Status: batchv1.CronJobStatus{LastScheduleTime: &metav1.Time{Time: lastRun}},
 	}
 	w.stamp(&cronJob.ObjectMeta, w.name)
-	return putObject(cronJobKeys+w.name, cronJob, batchv1.SchemeGroupVersion.WithKind("CronJob"))
+	return putObject(cronJobKeys+w.subject(), cronJob, batchv1.SchemeGroupVersion.WithKind("CronJob"))
 }
 
 func runOf(cronJob work, dueAt time.Time) work {
-	return work{name: fmt.Sprint(cronJob.name, "-", dueAt.Unix()/60), created: dueAt, cronJob: cronJob.name}
+	return work{namespace: cronJob.namespace, name: fmt.Sprint(cronJob.name, "-", dueAt.Unix()/60), created: dueAt, cronJob: cronJob.name}
 }

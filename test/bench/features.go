@@ -65,10 +65,7 @@ func (b *bench) addHistory(kind string, failures int) addSinks {
 }
 
 func (b *bench) addSinksForPeople(ctx context.Context, in *inbox) (func() error, error) {
-	p, err := b.startPeople(ctx)
-	if err != nil {
-		return nil, err
-	}
-	in.watch, in.sink = "learnDurations: true", in.sink+", "+p.sinks()
-	return func() error { return p.checkAllWereTold(ctx) }, nil
+	in.watch = "learnDurations: true"
+	p, err := b.addPeople(ctx, in)
+	return func() error { return p.checkAllWereTold(ctx) }, err
 }

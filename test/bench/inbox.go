@@ -98,14 +98,14 @@ func (in *inbox) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 func (in *inbox) take(body []byte) {
 	a := arrival{at: time.Now()}
 	err := json.Unmarshal(body, &a)
-	name := strings.TrimPrefix(a.Subject, namespace+"/")
+	name := a.Subject
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	switch {
 	case err == nil && !in.judges(a.Type):
 	case a.Type == event.CronJobRecovered: // whenever a shared CronJob's success happens to follow a failure
 	case err != nil || !slices.Contains(in.expected[name], a.Type):
-		if !strings.HasPrefix(name, probePrefix) {
+		if !strings.HasPrefix(name, namespace+"/"+probePrefix) {
 			in.others.uncalledFor++
 		}
 	case slices.ContainsFunc(in.arrived[name], func(earlier arrival) bool { return earlier.Type == a.Type }):
@@ -121,7 +121,7 @@ func (in *inbox) expect(w work, types ...event.Type) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	types = slices.DeleteFunc(types, func(t event.Type) bool { return !in.judges(t) })
-	in.expected[w.name] = types
+	in.expected[w.subject()] = types
 	in.awaited += len(types)
 }
 
@@ -147,7 +147,7 @@ func (in *inbox) await(ctx context.Context) error {
 func (in *inbox) arrivalOf(w work, t event.Type) arrival {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	return in.arrived[w.name][slices.IndexFunc(in.arrived[w.name], func(a arrival) bool { return a.Type == t })]
+	return in.arrived[w.subject()][slices.IndexFunc(in.arrived[w.subject()], func(a arrival) bool { return a.Type == t })]
 }
 
 func (in *inbox) failedAt(w work) time.Time { return in.arrivalOf(w, event.JobFailed).at }

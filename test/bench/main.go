@@ -23,8 +23,9 @@ type options struct {
 	stored, series, workflows              int
 	open, large, backlog, waiting          int
 	cronJobs, namespaces, alerts, storm    int
-	idle, churn, limit                     time.Duration
-	binary, profile                        string
+	scale                                  float64
+	idle, company, compared, limit         time.Duration
+	binary, profile, history               string
 	env                                    []string
 }
 
@@ -53,8 +54,8 @@ func parse(args []string) (o options, err error) {
 	}
 	flags := flag.NewFlagSet("bench", flag.ExitOnError)
 	only := flags.String("only", strings.Join(names, ","), "the scenarios to run; finished-big, sqlite-big and postgres-big bring their smaller forms")
-	scale := flags.Float64("scale", 1, "multiplies every size, and the length of idle and churn")
-	flags.IntVar(&o.runs, "runs", 3, "runs of each scenario, but for workflows, idle, namespaces, churn and the big ones")
+	flags.Float64Var(&o.scale, "scale", 1, "multiplies every size and every length")
+	flags.IntVar(&o.runs, "runs", 3, "runs of each scenario, but for workflows, idle, namespaces, the company, limits and the big ones")
 	flags.IntVar(&o.bigRuns, "big-runs", 1, "runs of each big scenario, backlogs, alerts, storm and cronjobs")
 	flags.IntVar(&o.times, "times", 10, "how many times larger a big scenario is; unfinished-big takes half of that")
 	flags.IntVar(&o.steady, "steady", 100, "Jobs or Workflows in a run of a latency scenario or jetstream")
@@ -74,7 +75,9 @@ func parse(args []string) (o options, err error) {
 	flags.IntVar(&o.cronJobs, "cronjobs", 10_000, "CronJobs in cronjobs")
 	flags.IntVar(&o.namespaces, "namespaces", 200, "listed namespaces in namespaces")
 	flags.DurationVar(&o.idle, "idle", 270*time.Second, "length of idle and namespaces")
-	flags.DurationVar(&o.churn, "churn", 15*time.Minute, "length of churn")
+	flags.DurationVar(&o.company, "company", 30*time.Minute, "length of company")
+	flags.DurationVar(&o.compared, "compared", 2*time.Minute, "length of each of the runs that company-writes and company-big compare")
+	flags.StringVar(&o.history, "history", postgresName, "the company's database: "+postgresName+" or "+sqliteName)
 	flags.DurationVar(&o.limit, "limit", 2*time.Hour, "when to give up, and print what there is")
 	flags.StringVar(&o.binary, "binary", "", "a jobherald to measure, in place of a build of this checkout")
 	flags.StringVar(&o.profile, "profile", "", "a folder for the daemon's CPU and heap profiles; taking them sways the figures")
@@ -96,10 +99,13 @@ func parse(args []string) (o options, err error) {
 		&o.alerts, &o.storm, &o.workflows,
 	}
 	isEmpty := slices.ContainsFunc(sizes, func(size *int) bool { return *size < 1 })
-	scaleIsUsable := *scale > 0 && !math.IsInf(*scale, 1) // false for NaN too
-	measuresNothing := isEmpty || min(o.runs, o.bigRuns) < 1 || min(o.idle, o.churn) <= 0
+	scaleIsUsable := o.scale > 0 && !math.IsInf(o.scale, 1) // false for NaN too
+	measuresNothing := isEmpty || min(o.runs, o.bigRuns) < 1 || min(o.idle, o.company, o.compared) <= 0
 	if !scaleIsUsable || measuresNothing || o.times < 2 {
 		return o, errors.New("runs, sizes, lengths and -scale must be numbers above 0, and -times above 1")
+	}
+	if o.history != postgresName && o.history != sqliteName {
+		return o, fmt.Errorf("-history is %q, and must be %s or %s", o.history, postgresName, sqliteName)
 	}
 	o.only = strings.Split(*only, ",")
 	for _, name := range o.only {
@@ -113,10 +119,12 @@ func parse(args []string) (o options, err error) {
 		}
 	}
 	for _, size := range sizes {
-		*size = int(math.Ceil(float64(*size) * *scale))
+		*size = o.scaled(*size)
 	}
-	for _, length := range []*time.Duration{&o.idle, &o.churn} {
-		*length = max(time.Duration(float64(*length)**scale).Round(time.Second), time.Second)
+	for _, length := range []*time.Duration{&o.idle, &o.company, &o.compared} {
+		*length = max(time.Duration(float64(*length)*o.scale).Round(time.Second), time.Second)
 	}
 	return o, nil
 }
+
+func (o options) scaled(size int) int { return int(math.Ceil(float64(size) * o.scale)) }

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/jobherald/jobherald/config/clock"
 	"github.com/jobherald/jobherald/watcher/event"
@@ -38,18 +37,14 @@ func (b *bench) manyNamespaces(ctx context.Context) error {
 
 // keepBusy changes a Job and a Pod until busy ends, because only a busy API server forgets old changes.
 func (b *bench) keepBusy(ctx, busy context.Context, unlisted string) error {
-	w := oneOff("busy")
-	job, pod := b.job(w, running), b.pod(w, running)
-	job.Namespace, pod.Namespace = unlisted, unlisted
+	w := oneOff("busy").in(unlisted)
 	for clock.Sleep(busy, time.Second/10) {
-		if err := b.etcd.commitEach(ctx, putJob(job), putPod(pod)); err != nil {
+		if err := b.etcd.commitEach(ctx, b.putBoth(w, running)...); err != nil {
 			return err
 		}
 	}
-	return errors.Join(b.BatchV1().Jobs(unlisted).Delete(ctx, job.Name, withoutGrace), b.CoreV1().Pods(unlisted).Delete(ctx, pod.Name, withoutGrace))
+	return nil
 }
-
-var withoutGrace = metav1.DeleteOptions{GracePeriodSeconds: new(int64(0)), PropagationPolicy: new(metav1.DeletePropagationBackground)}
 
 func (b *bench) idleAndFailOver(ctx context.Context, listed []string) error {
 	name, instance := fmt.Sprintf("%d listed namespaces, idle", len(listed)), b.unique(b.scenario)

@@ -4,6 +4,8 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/jobherald/jobherald/test/internal/await"
+
 	"github.com/nats-io/nats.go"
 
 	"github.com/jobherald/jobherald/test/internal/broker"
@@ -62,4 +64,12 @@ func (b *bench) feedFromBucket(in *inbox) error {
 		}
 	}()
 	return nil
+}
+
+func checkBucket(js nats.JetStreamContext) error {
+	info, err := js.StreamInfo("KV_" + broker.Bucket)
+	if err != nil {
+		return err
+	}
+	return await.That(info.State.Msgs > 0, "the bucket is empty")
 }

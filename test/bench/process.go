@@ -34,7 +34,11 @@ func (b *bench) startProcess(ctx context.Context, env []string, command ...strin
 	})
 }
 
-func (p *process) peakMiB() (float64, error) { return procMiB(filepath.Join(p.id, "status"), "VmHWM") }
+func (p *process) peakMiB() (float64, error) { return p.memoryMiB("VmHWM") }
+
+func (p *process) memoryMiB(key string) (float64, error) {
+	return procMiB(filepath.Join(p.id, "status"), key)
+}
 
 func procMiB(file, key string) (float64, error) {
 	text, err := os.ReadFile(filepath.Join("/proc", file))

@@ -70,7 +70,10 @@ var scenarios = []struct {
 	{"pods", func(ctx context.Context, b *bench) error { return b.unrelatedPods(ctx) }},
 	{"idle", func(ctx context.Context, b *bench) error { return b.idle(ctx) }},
 	{"namespaces", func(ctx context.Context, b *bench) error { return b.manyNamespaces(ctx) }},
-	{"churn", func(ctx context.Context, b *bench) error { return b.churn(ctx) }},
+	{"company", func(ctx context.Context, b *bench) error { return b.company(ctx) }},
+	{"company-writes", func(ctx context.Context, b *bench) error { return b.companyWrites(ctx) }},
+	{"company-big", func(ctx context.Context, b *bench) error { return b.companyGrowth(ctx) }},
+	{"limits", func(ctx context.Context, b *bench) error { return b.everyLimit(ctx) }},
 	{"finished", func(ctx context.Context, b *bench) error { return b.finished(ctx, 0, b.opts.finished, b.opts.runs) }},
 	{"finished-big", func(ctx context.Context, b *bench) error {
 		return b.finished(ctx, b.opts.finished, b.opts.finished*b.opts.times, b.opts.bigRuns)
@@ -142,7 +145,7 @@ func (b *bench) prepare(ctx context.Context, c *cluster.Cluster) (err error) {
 			return err
 		}
 	}
-	return errors.Join(b.build(ctx), b.uncache(), b.describe())
+	return errors.Join(b.build(ctx), b.install(), b.describe())
 }
 
 // build does as the Dockerfile does.
@@ -158,16 +161,24 @@ func (b *bench) build(ctx context.Context) (err error) {
 	return err
 }
 
-// uncache has the daemon and the floor run from copies that the kernel must read from the disk. A file that has
-// just been written is cached in large pieces, of which a process maps 10 to 20 MiB more, by chance.
-func (b *bench) uncache() error {
+// install has the daemon and the floor run from copies that have just been written, as after an image is pulled.
+// The kernel caches such a file in large pieces, so a process maps more of it than of one that is read from the disk.
+func (b *bench) install() error {
 	self, err := os.Executable()
 	if err != nil {
 		return err
 	}
 	built := b.opts.binary
 	b.opts.binary, b.floorBinary = filepath.Join(b.Dir, "jobherald"), filepath.Join(b.Dir, "floor")
-	return errors.Join(copyToDisk(built, b.opts.binary), copyToDisk(self, b.floorBinary))
+	return errors.Join(copyProgram(built, b.opts.binary), copyProgram(self, b.floorBinary))
+}
+
+func copyProgram(from, to string) error {
+	program, err := os.ReadFile(from)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(to, program, 0o700) //nolint:gosec // it is to be run
 }
 
 func (b *bench) describe() error {

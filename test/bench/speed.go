@@ -43,16 +43,8 @@ func (b *bench) compare(ctx context.Context, of subject, count int, pause time.D
 	if err := of.seed(ctx, all); err != nil {
 		return result, err
 	}
-	r, err := b.startFresh(ctx, in)
+	r, f, err := b.startBoth(ctx, in, of.areWorkflows)
 	if err != nil {
-		return result, err
-	}
-	f, err := b.startFloor(ctx, of.areWorkflows)
-	if err != nil {
-		return result, err
-	}
-	// The probe opens the connections of both.
-	if err := b.probe(ctx, r); err != nil {
 		return result, err
 	}
 	for _, w := range all {
@@ -67,23 +59,45 @@ func (b *bench) compare(ctx context.Context, of subject, count int, pause time.D
 		return result, err
 	}
 	result.seconds = time.Since(began).Seconds()
-	if err := f.inbox.await(ctx); err != nil {
-		return result, fmt.Errorf("the floor: %w\n%s", err, f.Stderr.Tail())
-	}
-	if err := in.await(ctx); err != nil {
-		return result, err
-	}
-	result.load, err = r.audit.loadSince(began)
-	if err != nil {
-		return result, err
-	}
+	sentAt := map[work]time.Time{}
 	for i, w := range all {
-		result.ours = append(result.ours, in.failedAt(w).Sub(sent[i]).Seconds()*1000)
-		result.floor = append(result.floor, f.inbox.failedAt(w).Sub(sent[i]).Seconds()*1000)
+		sentAt[w] = sent[i]
 	}
-	result.causeless = in.tally().causeless
+	if err := result.measure(ctx, r, f, began, sentAt); err != nil {
+		return result, err
+	}
 	result.peak, err = r.finish(ctx)
 	return result, err
+}
+
+// startBoth starts a fresh daemon and the floor, and opens their connections with a probe.
+func (b *bench) startBoth(ctx context.Context, in *inbox, withWorkflows bool) (*replica, *floor, error) {
+	r, err := b.startFresh(ctx, in)
+	if err != nil {
+		return nil, nil, err
+	}
+	f, err := b.startFloor(ctx, withWorkflows)
+	if err != nil {
+		return nil, nil, err
+	}
+	return r, f, b.probe(ctx, r)
+}
+
+// measure waits for the failures that were sent at these times.
+func (c *comparison) measure(ctx context.Context, r *replica, f *floor, began time.Time, sent map[work]time.Time) (err error) {
+	if err := f.inbox.await(ctx); err != nil {
+		return fmt.Errorf("the floor: %w\n%s", err, f.Stderr.Tail())
+	}
+	if err := r.inbox.await(ctx); err != nil {
+		return err
+	}
+	for w, at := range sent {
+		c.ours = append(c.ours, r.inbox.failedAt(w).Sub(at).Seconds()*1000)
+		c.floor = append(c.floor, f.inbox.failedAt(w).Sub(at).Seconds()*1000)
+	}
+	c.causeless = r.inbox.tally().causeless
+	c.load, err = r.audit.loadSince(began)
+	return err
 }
 
 // latency takes a feed that puts another sink in place of the inbox's webhook, or nil.

@@ -18,9 +18,9 @@ import (
 )
 
 const (
-	jobKeys        = "/registry/jobs/" + namespace + "/"
-	podKeys        = "/registry/pods/" + namespace + "/"
-	cronJobKeys    = "/registry/cronjobs/" + namespace + "/"
+	jobKeys        = "/registry/jobs/"
+	podKeys        = "/registry/pods/"
+	cronJobKeys    = "/registry/cronjobs/"
 	afterEveryName = "~"
 
 	// tooManyToWatch is the number of Jobs that a restart of the API server takes in sooner than its watch would.
@@ -54,15 +54,24 @@ func putObject(key string, object runtime.Object, kind schema.GroupVersionKind) 
 }
 
 func putJob(job *batchv1.Job) operation {
-	return putObject("/registry/jobs/"+job.Namespace+"/"+job.Name, job, batchv1.SchemeGroupVersion.WithKind("Job"))
+	return putObject(jobKeys+job.Namespace+"/"+job.Name, job, batchv1.SchemeGroupVersion.WithKind("Job"))
 }
 
 func putPod(pod *corev1.Pod) operation {
-	return putObject("/registry/pods/"+pod.Namespace+"/"+pod.Name, pod, corev1.SchemeGroupVersion.WithKind("Pod"))
+	return putObject(podKeys+pod.Namespace+"/"+pod.Name, pod, corev1.SchemeGroupVersion.WithKind("Pod"))
 }
 
 func (s *store) putBoth(w work, p phase) []operation {
 	return []operation{putJob(s.job(w, p)), putPod(s.pod(w, p))}
+}
+
+// putEnd has the Pod end first, as it does in a cluster.
+func (s *store) putEnd(w work, p phase) []operation {
+	return []operation{putPod(s.pod(w, p)), putJob(s.job(w, p))}
+}
+
+func removeBoth(w work) []operation {
+	return []operation{remove(jobKeys+w.subject(), ""), remove(podKeys+w.namespace+"/"+w.podName(), "")}
 }
 
 // seed writes many objects under each revision, so no daemon may be watching.
@@ -79,13 +88,21 @@ func (s *store) seed(ctx context.Context, count int, objects func(i int) []opera
 
 // reset leaves the cluster with just the shared CronJobs, and these Jobs and their Pods, all running.
 func (s *store) reset(ctx context.Context, all []work) error {
+	cronJobs := make([]work, sharedCronJobs)
+	for i := range cronJobs {
+		cronJobs[i] = oneOff(sharedCronJob(i))
+	}
+	return s.resetTo(ctx, cronJobs, all)
+}
+
+func (s *store) resetTo(ctx context.Context, cronJobs, all []work) error {
 	write := func() error {
 		var errs []error
 		for _, prefix := range []string{jobKeys, podKeys, cronJobKeys} {
 			errs = append(errs, s.etcd.commit(ctx, remove(prefix, prefix+afterEveryName)))
 		}
-		errs = append(errs, s.seed(ctx, sharedCronJobs, func(i int) []operation {
-			return []operation{s.putCronJob(oneOff(sharedCronJob(i)), time.Now(), 0)}
+		errs = append(errs, s.seed(ctx, len(cronJobs), func(i int) []operation {
+			return []operation{s.putCronJob(cronJobs[i], time.Now(), 0)}
 		}))
 		return errors.Join(append(errs, s.seed(ctx, len(all), func(i int) []operation { return s.putBoth(all[i], running) }))...)
 	}
@@ -130,7 +147,7 @@ func (s *store) awaitCaches(ctx context.Context) error {
 
 // fail has the API server end the Pod and then the Job. It returns the time at which the Job's request was sent.
 func (s *store) fail(ctx context.Context, w work) (sent time.Time, err error) {
-	if _, err := s.CoreV1().Pods(namespace).UpdateStatus(ctx, s.pod(w, failed), asKubelet); err != nil {
+	if _, err := s.CoreV1().Pods(w.namespace).UpdateStatus(ctx, s.pod(w, failed), asKubelet); err != nil {
 		return sent, err
 	}
 	return s.failJob(ctx, w)
@@ -148,11 +165,11 @@ func (s *store) failJob(ctx context.Context, w work) (sent time.Time, err error)
 	job := s.job(w, failed)
 	job.ManagedFields = nil // the server goes by those that it has
 	sent = time.Now()
-	_, err = s.BatchV1().Jobs(namespace).UpdateStatus(ctx, job, asController)
+	_, err = s.BatchV1().Jobs(w.namespace).UpdateStatus(ctx, job, asController)
 	return sent, err
 }
 
 // endAndDelete does in etcd what a TTL of 0 does.
 func (s *store) endAndDelete(ctx context.Context, w work, p phase) error {
-	return s.etcd.commitEach(ctx, putPod(s.pod(w, p)), putJob(s.job(w, p)), remove(jobKeys+w.name, ""), remove(podKeys+w.podName(), ""))
+	return s.etcd.commitEach(ctx, append(s.putEnd(w, p), removeBoth(w)...)...)
 }

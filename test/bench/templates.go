@@ -70,7 +70,7 @@ func (s *store) job(w work, p phase) *batchv1.Job {
 	job, l := s.jobs[p].DeepCopy(), s.workloadOf(w)
 	w.stamp(&job.ObjectMeta, w.name)
 	maps.Copy(l.podLabels, w.generatedLabels())
-	job.Labels, job.Annotations = l.labels, l.annotations
+	job.GenerateName, job.Labels, job.Annotations = w.generateName, l.labels, l.annotations
 	if len(job.Labels) == 0 { // as the API server does
 		job.Labels = maps.Clone(l.podLabels)
 	}

@@ -85,7 +85,7 @@ func (b *bench) failSteadily(ctx context.Context, r *replica, some []work) (load
 	began := time.Now()
 	if err := spread(ctx, len(some), writers, scatteredInterval, func(ctx context.Context, i int) error {
 		r.inbox.expect(some[i], event.JobFailed)
-		return b.etcd.commitEach(ctx, putPod(b.pod(some[i], failed)), putJob(b.job(some[i], failed)))
+		return b.etcd.commitEach(ctx, b.putEnd(some[i], failed)...)
 	}); err != nil {
 		return load{}, err
 	}

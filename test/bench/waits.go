@@ -137,7 +137,7 @@ func (api servedAPI) openAll(ctx context.Context, count int, failing []work) (*o
 	}
 	index := map[string]int{}
 	for i, w := range failing {
-		index[namespace+"/"+w.name] = i
+		index[w.subject()] = i
 	}
 	for i := range count {
 		if i < len(failing) {

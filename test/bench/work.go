@@ -17,13 +17,21 @@ func sharedCronJob(i int) string { return fmt.Sprintf("scheduled-%03d", i) }
 
 // work names a Job and its Pod. All else about them follows from the names.
 type work struct {
-	name    string
-	created time.Time
-	// cronJob names the owner, and is empty for a one-off Job.
-	cronJob string
+	namespace, name string
+	created         time.Time
+	// cronJob names the owner, and is empty for a one-off Job. Such a Job may have a generateName.
+	cronJob, generateName string
 }
 
-func oneOff(name string) work { return work{name: name, created: time.Now()} }
+func oneOff(name string) work { return work{namespace: namespace, name: name, created: time.Now()} }
+
+// subject is that of its events, and the end of its key in etcd.
+func (w work) subject() string { return w.namespace + "/" + w.name }
+
+func (w work) in(namespace string) work {
+	w.namespace = namespace
+	return w
+}
 
 // newWork returns a mix in which every other Job is a run of one of the shared CronJobs.
 func newWork(prefix string, count int) []work {
@@ -54,7 +62,7 @@ func uidOf(name string) types.UID {
 }
 
 func (w work) stamp(meta *metav1.ObjectMeta, name string) {
-	meta.Name, meta.UID, meta.CreationTimestamp, meta.ResourceVersion = name, uidOf(name), metav1.NewTime(w.created), ""
+	meta.Namespace, meta.Name, meta.UID, meta.CreationTimestamp, meta.ResourceVersion = w.namespace, name, uidOf(name), metav1.NewTime(w.created), ""
 }
 
 // generatedLabels are those that the API server adds to a Job's Pod template.

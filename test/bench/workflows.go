@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	workflowKeys                 = "/registry/argoproj.io/workflows/" + namespace + "/"
+	workflowKeys                 = "/registry/argoproj.io/workflows/"
 	usualWorkflow, largeWorkflow = 10_000, 500_000 // bytes
 )
 
@@ -63,7 +63,7 @@ type parameter struct {
 func (w work) workflow(bytes int) []byte {
 	d, at := diceFor(w.name), metav1.NewTime(w.created)
 	o := workflow{TypeMeta: metav1.TypeMeta{APIVersion: workloads.ArgoVersion, Kind: "Workflow"}}
-	o.Namespace, o.Labels = namespace, d.labels(d.pick(teams...), d.pick(nouns...), "1.0.0")
+	o.Labels = d.labels(d.pick(teams...), d.pick(nouns...), "1.0.0")
 	w.stamp(&o.ObjectMeta, w.name)
 	o.Status.Phase, o.Status.StartedAt, o.Status.Nodes = "Running", at, map[string]step{}
 	value := func() parameter { return parameter{d.pick(nouns...), "s3://" + d.pick(teams...) + "/" + d.hex(24)} }
@@ -81,10 +81,10 @@ func (w work) workflow(bytes int) []byte {
 }
 
 // workflows are runs of about this size, each with one Pod. They go with the scenario.
-func (b *bench) workflows(ctx context.Context, bytes int) (subject, error) {
+func (b *bench) workflows(ctx context.Context, bytes int) (*workflowStore, error) {
 	client, err := metadata.NewForConfig(b.Config) // so that this program decodes no large answer
 	if err != nil {
-		return subject{}, err
+		return nil, err
 	}
 	if !b.hasWorkflows {
 		b.hasWorkflows, err = true, workloads.InstallPreset(ctx, b.Cluster, "argo")
@@ -92,14 +92,14 @@ func (b *bench) workflows(ctx context.Context, bytes int) (subject, error) {
 	for _, account := range []*cluster.Account{b.account, b.floorAccount} {
 		err = errors.Join(err, account.Grant(ctx, cluster.WatchRoleWith("[argo]"), ""))
 	}
-	f := &workflowStore{b.store, client.Resource(workflowResource).Namespace(namespace), bytes}
+	f := &workflowStore{b.store, client.Resource(workflowResource), bytes}
 	b.cleanups = append(b.cleanups, func() { _ = f.clear(ctx) }) // the next seeding reports an etcd that is gone
-	return subject{seed: f.reset, fail: f.fail, areWorkflows: true}, err
+	return f, err
 }
 
 type workflowStore struct {
 	*store
-	client metadata.ResourceInterface
+	client metadata.Getter
 	bytes  int
 }
 
@@ -114,9 +114,21 @@ func (f *workflowStore) putStep(w work, p phase) operation {
 	return putPod(pod)
 }
 
-func (f *workflowStore) reset(ctx context.Context, all []work) error {
-	if err := errors.Join(f.store.reset(ctx, nil), f.clear(ctx), spread(ctx, len(all), 2, 0, func(ctx context.Context, i int) error {
-		return f.etcd.commit(ctx, put(workflowKeys+all[i].name, all[i].workflow(f.bytes)), f.putStep(all[i], running))
+func (f *workflowStore) put(ctx context.Context, w work) error {
+	return f.etcd.commitEach(ctx, put(workflowKeys+w.subject(), w.workflow(f.bytes)), f.putStep(w, running))
+}
+
+func (f *workflowStore) subject() subject {
+	seed := func(ctx context.Context, all []work) error {
+		return errors.Join(f.reset(ctx, nil), f.replace(ctx, all))
+	}
+	return subject{seed: seed, fail: f.fail, areWorkflows: true}
+}
+
+// replace leaves the cluster with just these Workflows, all running.
+func (f *workflowStore) replace(ctx context.Context, all []work) error {
+	if err := errors.Join(f.clear(ctx), spread(ctx, len(all), 2, 0, func(ctx context.Context, i int) error {
+		return f.put(ctx, all[i])
 	})); err != nil {
 		return err
 	}
@@ -138,7 +150,7 @@ func (f *workflowStore) fail(ctx context.Context, w work) (sent time.Time, err e
 	}
 	sent = time.Now()
 	patch := fmt.Appendf(nil, `{"status": {"phase": "Failed", "message": "a step has failed", "finishedAt": %q}}`, sent.UTC().Format(time.RFC3339))
-	_, err = f.client.Patch(ctx, w.name, types.MergePatchType, patch, metav1.PatchOptions{})
+	_, err = f.client.Namespace(w.namespace).Patch(ctx, w.name, types.MergePatchType, patch, metav1.PatchOptions{})
 	return sent, err
 }
 
@@ -155,7 +167,7 @@ func (b *bench) workflowLatency(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		result, err := b.compare(ctx, of, b.opts.steady, steadyInterval, b.newWorkflowInbox())
+		result, err := b.compare(ctx, of.subject(), b.opts.steady, steadyInterval, b.newWorkflowInbox())
 		if err == nil {
 			b.report.add(name+": median", "ms", median(result.ours), median(result.floor), within(1.2))
 			b.report.add(name+": p99", "ms", percentile(result.ours, 99), percentile(result.floor, 99), target{})
@@ -171,7 +183,7 @@ func (b *bench) largeWorkflows(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := of.seed(ctx, all); err != nil {
+	if err := of.subject().seed(ctx, all); err != nil {
 		return err
 	}
 	in, began := b.newWorkflowInbox(), time.Now()

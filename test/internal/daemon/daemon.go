@@ -85,6 +85,11 @@ func (d *Daemon) Metric(ctx context.Context, prefix string) (float64, error) {
 	if err != nil {
 		return 0, err
 	}
+	return Sum(text, prefix)
+}
+
+// Sum is Metric for the text of a scrape.
+func Sum(text, prefix string) (float64, error) {
 	sum, found := 0.0, false
 	for line := range strings.Lines(text) {
 		if strings.HasPrefix(line, prefix) {
