@@ -29,7 +29,7 @@ func Describe(cluster string, found Finding, seen *Observation, standing Standin
 		Cluster: cluster, Reason: found.Reason, Message: found.Message, Evidence: found.evidence, Truncated: job.Truncated || found.result.Truncated,
 		Job: &event.Job{
 			APIVersion: event.JobAPIVersion, Kind: job.Noun(), Namespace: job.Namespace, Name: job.Name, UID: job.UID, Run: job.Round().Rerun, Child: job.Parent != nil,
-			Labels: job.Labels, Annotations: job.IncludedAnnotations, Owner: job.Owner,
+			Labels: job.Labels.Map(), Annotations: job.IncludedAnnotations, Owner: job.Owner,
 			Outcome: event.OutcomeUnfinished, CreatedAt: job.CreatedAt, StartedAt: job.StartedAt,
 			Completions: job.Completions, Active: job.Active, Succeeded: job.Succeeded, Failed: job.Failed, Restarts: seen.Pods.Restarts,
 		},

@@ -42,7 +42,7 @@ func notStarted(known Memory, seen *Observation) (Memory, outcome) {
 
 func explainNotStarted(job *state.Job, late string) diagnose.Explanation {
 	var cause event.Cause
-	switch queue := job.Labels[kueueLabel]; {
+	switch queue := job.Labels.Get(kueueLabel); {
 	case queue != "" && job.IsPaused():
 		cause.Reason, cause.Message = "Queued", fmt.Sprintf("%s, and waits in Kueue's queue %s", late, queue)
 		cause.Hint = fmt.Sprintf("Check that the LocalQueue %s exists in this namespace and has quota; the Job's Workload says why it is not admitted.", queue)

@@ -156,7 +156,7 @@ func (s *Store) observe(changes *Changes, seen workload.CronJob, now time.Time) 
 }
 
 func isSameTemplate(before, next *state.CronJob) bool {
-	return before.Template != nil && maps.Equal(next.Template.Labels, before.Template.Labels) && runAnnotations(next) == runAnnotations(before)
+	return before.Template != nil && next.Template.Labels == before.Template.Labels && runAnnotations(next) == runAnnotations(before)
 }
 
 // update stores a CronJob, and reports what has been done to it.

@@ -41,7 +41,7 @@ func (s *Store) describeRun(c cronJob, job *state.Job) *event.CronJob {
 // describeAfterRun makes the event about a CronJob that one of its runs has brought about. It is routed as that run's are.
 func (s *Store) describeAfterRun(c cronJob, found finding, run *rules.Observation, series *event.Series) event.Notice {
 	data := event.Data{CronJob: s.describeRun(c, run.Job), Series: series, Truncated: run.Job.Truncated, Runbook: run.Annotations.RunbookURL()}
-	data.CronJob.Labels = run.Job.Labels
+	data.CronJob.Labels = run.Job.Labels.Map()
 	return event.Notice{Event: s.newEvent(run.Job.RunUID(), c, found, data, run.Now), Hints: run.Annotations.Hints()}
 }
 
@@ -50,7 +50,7 @@ func (s *Store) describeAll(c cronJob, result outcome, now time.Time) (notices [
 	for _, found := range result.findings {
 		effective, id := runAnnotations(&c.CronJob), seriesOf(&c.CronJob)
 		data := event.Data{CronJob: describeCronJob(c), Series: s.describeSeries(id, s.resultsOf(id, c, now)), Runbook: effective.RunbookURL()}
-		data.CronJob.Labels = c.Template.Labels
+		data.CronJob.Labels = c.Template.Labels.Map()
 		if found.eventType == event.CronJobMissed {
 			data.CronJob.ScheduledAt = found.At
 		}

@@ -49,7 +49,7 @@ func (s *Store) WhyUnreported(trouble *event.Event) status.Ending {
 	if trouble.Data.Job == nil && owner != nil {
 		isWatched = s.scope.IsSchedule(event.SeriesKind(owner.Noun()))
 	}
-	if !isWatched || !s.scope.Covers(trouble.Data.Namespace(), trouble.Data.Labels()) {
+	if !isWatched || !s.scope.Covers(trouble.Data.Namespace(), state.LabelsOf(trouble.Data.Labels())) {
 		return status.OutOfScope
 	}
 	if owner != nil {
@@ -121,7 +121,7 @@ func (s *Store) restateFailure(c cronJob, now time.Time) event.Notice {
 		Cluster: s.cluster, Reason: failure.Reason, Message: failure.Message, CronJob: describeCronJob(c), Series: s.describeSeries(key, s.resultsOf(key, c, now)),
 		Job: &event.Job{
 			APIVersion: cmp.Or(c.APIVersion, event.JobAPIVersion), Kind: c.RunNoun(),
-			Namespace: c.Namespace, Name: failure.Name, UID: uid, Run: run, Labels: c.Template.Labels, Outcome: event.OutcomeFailed,
+			Namespace: c.Namespace, Name: failure.Name, UID: uid, Run: run, Labels: c.Template.Labels.Map(), Outcome: event.OutcomeFailed,
 			CreatedAt: failure.CreatedAt, StartedAt: failure.StartedAt, FinishedAt: failure.FinishedAt,
 		},
 		Summary: fmt.Sprintf("%s %s/%s failed", c.RunNoun(), c.Namespace, failure.Name) + diagnose.Because(cmp.Or(failure.Message, failure.Reason)),

@@ -48,7 +48,7 @@ func (k ScheduleKind) RunNoun() string {
 // RunTemplate is the labels and annotations that a run would have, over the CronJob's own.
 // They route the events about a CronJob, also once it is gone.
 type RunTemplate struct {
-	Labels map[string]string `json:"labels,omitempty"`
+	Labels Labels `json:"labels,omitempty"`
 	*Annotations
 }
 

@@ -81,7 +81,7 @@ type Job struct {
 	Name       string            `json:"name"`
 	Version    string            `json:"version"`
 	Generation int64             `json:"generation,omitempty"`
-	Labels     map[string]string `json:"labels,omitempty"`
+	Labels Labels `json:"labels,omitempty"`
 	// IncludedAnnotations are those that watch.includeAnnotations names.
 	IncludedAnnotations map[string]string `json:"annotations,omitempty"`
 	Owner               *event.Owner      `json:"owner,omitempty"`

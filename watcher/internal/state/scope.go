@@ -59,7 +59,7 @@ func (s *Scope) UnmarshalJSON(data []byte) error {
 }
 
 // Selects reports whether the selector matches a Job's labels.
-func (s *Scope) Selects(jobLabels labels.Set) bool { return s.parsed.Matches(jobLabels) }
+func (s *Scope) Selects(jobLabels Labels) bool { return s.parsed.Matches(jobLabels) }
 
 // Watches lists the namespaces that need a watch; "" is one watch on all.
 func (s *Scope) Watches() []string {
@@ -70,7 +70,7 @@ func (s *Scope) Watches() []string {
 }
 
 // Covers reports whether a Job with this namespace and these labels is reported.
-func (s *Scope) Covers(namespace string, jobLabels labels.Set) bool {
+func (s *Scope) Covers(namespace string, jobLabels Labels) bool {
 	return s != nil && (len(s.Namespaces) == 0 || slices.Contains(s.Namespaces, namespace)) &&
 		!s.Exclude.Match(namespace) && s.Selects(jobLabels)
 }

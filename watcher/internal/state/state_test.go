@@ -40,6 +40,8 @@ const eventPath = "event.Event"
 func fieldsOf(path string, typ reflect.Type, options string) []string {
 	kind := typ.Kind()
 	switch {
+	case typ == reflect.TypeFor[state.Labels]():
+		return fieldsOf(path, reflect.TypeFor[map[string]string](), options)
 	case kind == reflect.Pointer:
 		return fieldsOf(path, typ.Elem(), options)
 	case kind == reflect.Map:

@@ -55,7 +55,7 @@ func Preview(ctx context.Context, e *Env, described *config.Workload, namespace,
 	}
 	t.Locked(func() {
 		t.warnOfAnnotations(job) // also for a finished Job, of which the feed says nothing
-		previewed.Job, previewed.Hints = &event.Job{Namespace: namespace, Labels: job.Labels}, t.Evaluator.HintsOf(job)
+		previewed.Job, previewed.Hints = &event.Job{Namespace: namespace, Labels: job.Labels.Map()}, t.Evaluator.HintsOf(job)
 	})
 	previewed.Notices = slices.DeleteFunc(previewed.Notices, func(n event.Notice) bool { return n.JobUID() != job.UID })
 	return previewed, nil

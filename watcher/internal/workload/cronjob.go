@@ -66,11 +66,11 @@ func cronJobFromMetadata(in metav1.Object, labels map[string]string, ofRuns *sta
 }
 
 // runLabels are a schedule's own, and over them those that it gives its runs.
-func runLabels(own, given map[string]string) map[string]string {
+func runLabels(own, given map[string]string) state.Labels {
 	labels := map[string]string{}
 	maps.Copy(labels, own)
 	maps.Copy(labels, given)
-	return trimmer{new(state.Job)}.pickAll(labels, new(maxMetadataBytes))
+	return trimmer{new(state.Job)}.pickLabels(labels, new(maxMetadataBytes))
 }
 
 // OwnerByName returns the CronJob that a Job is named after, without its UID, and when that run was due.

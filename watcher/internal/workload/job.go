@@ -62,7 +62,7 @@ func fromMetadata(in metav1.Object, include []string) trimmer {
 		}
 	}
 	budget, all := maxMetadataBytes, in.GetAnnotations()
-	job.Labels = job.pickAll(in.GetLabels(), &budget)
+	job.Labels = job.pickLabels(in.GetLabels(), &budget)
 	job.IncludedAnnotations = job.pick(all, include, &budget)
 	job.GenerateName, job.Hook = job.clip(in.GetGenerateName(), scrub.MaxNameBytes), all[helmHookAnnotation] != "" || all[argoHookAnnotation] != ""
 	return job

@@ -19,8 +19,8 @@ func IsJobSetChild(job *state.Job) bool {
 
 // JobSetRestarts counts the restarts before this Job: those of its whole JobSet, and those of the Job alone.
 func JobSetRestarts(job *state.Job) (ofSet, ofJob int) {
-	ofSet, _ = strconv.Atoi(job.Labels[restartLabel])
-	ofJob, _ = strconv.Atoi(job.Labels[jobRestartLabel])
+	ofSet, _ = strconv.Atoi(job.Labels.Get(restartLabel))
+	ofJob, _ = strconv.Atoi(job.Labels.Get(jobRestartLabel))
 	return ofSet, ofJob
 }
 

@@ -16,17 +16,17 @@ const maxMetadataBytes = 36 << 10
 // trimmer fills in a Job within the size limits, and marks it Truncated if something does not fit.
 type trimmer struct{ *state.Job }
 
-// pickAll returns the map itself if it fits the budget, as it nearly always does.
-func (j trimmer) pickAll(from map[string]string, budget *int) map[string]string {
+// pickLabels takes those that fit the budget, as nearly always all do.
+func (j trimmer) pickLabels(from map[string]string, budget *int) state.Labels {
 	size := 0
 	for key, value := range from {
 		size += pairSize(key, value)
 	}
-	if size == 0 || size > *budget {
-		return j.pick(from, slices.Sorted(maps.Keys(from)), budget)
+	if size > *budget {
+		return state.LabelsOf(j.pick(from, slices.Sorted(maps.Keys(from)), budget))
 	}
 	*budget -= size
-	return from
+	return state.LabelsOf(from)
 }
 
 func pairSize(key, value string) int { return encodedSize(key) + encodedSize(value) + len("[,]") }
