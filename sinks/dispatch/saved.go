@@ -13,6 +13,13 @@ import (
 // Changes grows each time that what Undelivered would return changes.
 func (d *Dispatcher) Changes() uint64 { return d.changes.Load() }
 
+// Sinks counts those of the config.
+func (d *Dispatcher) Sinks() uint64 {
+	d.mu.RLock()
+	defer d.mu.RUnlock()
+	return uint64(len(d.outlets))
+}
+
 // Undelivered returns the backlog as pages for RestoreFrom. A page never changes, and the same
 // value comes back for as long as its events wait, so that a caller need not save it again.
 func (d *Dispatcher) Undelivered() (pages []encoding.BinaryMarshaler) {

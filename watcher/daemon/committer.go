@@ -16,6 +16,7 @@ import (
 const (
 	commitInterval = time.Second
 	// A crash repeats what was delivered since the last commit, so a busy leader commits as soon as it may.
+	// The changes of the average sink count, so that more sinks do not make more commits.
 	busyChanges = 16
 	// The interval stretches to keep the load on etcd under these, up to the tracker's CursorInterval.
 	// A longer pause would let the saved cursor fall out of what the API server can replay.
@@ -54,7 +55,12 @@ func newCommitter(r *replica, t *tracker.Tracker, answers map[string]state.Answe
 }
 
 // changeCounts counts changes, to tell whether there is something to save.
-type changeCounts struct{ urgent, all uint64 }
+type changeCounts struct{ urgent, ofSinks, all uint64 }
+
+// needsSaving leaves out cursors that moved alone: the next leader only has more to replay.
+func (n changeCounts) needsSaving(saved changeCounts) bool {
+	return n.urgent != saved.urgent || n.ofSinks != saved.ofSinks
+}
 
 // run commits until ctx ends. It fails if the state is no longer this leader's to write.
 // It calls ready after the first commit once watching is closed.
@@ -92,9 +98,10 @@ func (c *committer) run(ctx context.Context, watching <-chan struct{}, ready fun
 
 func (c *committer) isDue() bool {
 	now, waited := c.changeCounts(), time.Since(c.triedAt)
-	unsaved := now.urgent - c.saved.urgent
+	needsSaving := now.needsSaving(c.saved)
+	isBusy := now.urgent-c.saved.urgent+(now.ofSinks-c.saved.ofSinks)/max(c.outbox.Sinks(), 1) >= busyChanges
 	// These two go before the write budget: the last commit has little time, and a crash would find the state damaged.
-	isBeforeLastCommit := c.isStopping.Load() && unsaved > 0
+	isBeforeLastCommit := c.isStopping.Load() && needsSaving
 	needsRepair := c.isIncomplete && !c.isFailing()
 	ignoresBudget := isBeforeLastCommit || needsRepair
 	switch {
@@ -102,9 +109,9 @@ func (c *committer) isDue() bool {
 		return true
 	case waited < c.minPause:
 		return false
-	case unsaved >= busyChanges:
+	case isBusy:
 		return true
-	case unsaved > 0 || c.isFailing():
+	case needsSaving || c.isFailing():
 		return waited >= commitInterval
 	default:
 		return now.all != c.saved.all && waited >= c.CursorInterval()
@@ -113,9 +120,8 @@ func (c *committer) isDue() bool {
 
 func (c *committer) isFailing() bool { return c.saveFailure.Load() != nil }
 
-// hasUnsaved leaves out cursors that moved alone: the next leader only has more to replay.
 func (c *committer) hasUnsaved() bool {
-	return c.isIncomplete || c.changeCounts().urgent != c.saved.urgent
+	return c.isIncomplete || c.changeCounts().needsSaving(c.saved)
 }
 
 // findMissing passes over an error, because the commits report what is wrong with the Secrets.
@@ -128,7 +134,7 @@ func (c *committer) findMissing(ctx context.Context) {
 func (c *committer) changeCounts() (p changeCounts) {
 	c.tracker.Locked(func() {
 		p.urgent, p.all = c.tracker.Changes()
-		p.urgent += c.outbox.Changes()
+		p.ofSinks = c.outbox.Changes()
 	})
 	return p
 }
@@ -171,7 +177,7 @@ func (c *committer) save(ctx context.Context) (ledger.Cost, error) {
 	c.triedAt = time.Now()
 	now := c.changeCounts() // before the snapshot, so that a change in between is saved again, not missed
 	snapshot := c.snapshot()
-	snapshot.IsIdle, snapshot.IsHurried = now.urgent == c.saved.urgent, c.isStopping.Load()
+	snapshot.IsIdle, snapshot.IsHurried = !now.needsSaving(c.saved), c.isStopping.Load()
 	cost, err := c.ledger.Commit(ctx, snapshot)
 	seconds := max(float64(cost.Writes)/commitWritesPerSecond, float64(cost.Bytes)/commitBytesPerSecond)
 	c.minPause = min(time.Duration(seconds*float64(time.Second)), c.CursorInterval())

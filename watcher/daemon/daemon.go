@@ -39,8 +39,9 @@ type Outbox interface {
 	Undelivered() []encoding.BinaryMarshaler
 	// Saved says that the backlog of this time has been saved.
 	Saved(upTo time.Time)
-	// Changes grows with each change to the backlog.
+	// Changes grows with each change to the backlog, and Sinks counts those that share it.
 	Changes() uint64
+	Sinks() uint64
 	// Watching says whether every watch works, because a history must not pass for current while one fails.
 	Watching(seesAll bool)
 	// Redeliver queues a sink's dead letters again, and Discard deletes them. Both return the number.

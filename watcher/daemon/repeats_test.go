@@ -112,3 +112,24 @@ func TestACrashRepeatsOnlyWhatWasDeliveredSinceTheLastSave(t *testing.T) {
 		})
 	}
 }
+
+func TestATrickleOfEventsIsSavedOnceASecondThoughEverySinkTakesThem(t *testing.T) {
+	const seconds, perSecond = 20, 6
+	scenario(t, func(m *model) {
+		var writes atomic.Int64
+		m.store.BeforeWrite = func() ledgertest.Fate {
+			writes.Add(1)
+			return ledgertest.Succeeds
+		}
+		m.leadWithBacklog(1, 0)
+		time.Sleep(time.Minute)
+		writes.Store(0)
+		for i := range seconds * perSecond {
+			m.accept(fmt.Sprint("trickle-", i), 1)
+			time.Sleep(time.Second / perSecond)
+		}
+		if got := writes.Load(); got < seconds-1 || got > seconds+1 {
+			t.Errorf("%d seconds with %d sinks took %d writes", seconds, len(m.sinks), got)
+		}
+	})
+}

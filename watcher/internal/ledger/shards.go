@@ -13,10 +13,10 @@ import (
 )
 
 // smallShard is the most records that a shard may have to be written again for any change.
-const smallShard = 500
+const smallShard = 100
 
 // shardSize trades the bytes that one rewrite takes against the number of parts in the head.
-func shardSize(records int) int { return max(smallShard, records/12) }
+func shardSize(records int) int { return max(5*smallShard, records/12) }
 
 // anyShard is a shard of any kind of record.
 type anyShard interface {

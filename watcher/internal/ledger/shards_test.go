@@ -201,7 +201,10 @@ func TestMostlyOutdatedShardsAreWrittenAgainOneAtATime(t *testing.T) {
 func TestASmallShardThatChangesNowAndThenStaysInTheHead(t *testing.T) {
 	store, random, saved := ledgertest.NewMemory(), rand.New(rand.NewPCG(9, 9)), new(state.State).Clone()
 	l := open(t, store, "a")
-	addEntries(random, &saved, 250)
+	addEntries(random, &saved, 90)
+	for _, entry := range saved.Jobs { // so that it is not tiny
+		entry.Job.Name = fmt.Sprint(random.Perm(50))
+	}
 	for i := range 12 {
 		if i%3 == 0 {
 			addEntries(random, &saved, 1)
