@@ -22,7 +22,7 @@ const (
 	oneOffsPerSecond, launchers = 20, 400
 	failsOneIn                  = 20
 	runsEvery                   = 10 * time.Minute // each CronJob
-	runTime, keptFor            = 10 * time.Second, time.Minute
+	runTime, keptFor            = 10 * time.Second, time.Minute // a Job, on average
 	// outages is a multiple of four, so that each quarter of a scene has the same share of them.
 	outages = 8
 )
@@ -176,7 +176,8 @@ func (st *stage) run(ctx context.Context, w work, serial int) error {
 	if err := st.etcd.commitEach(ctx, st.putBoth(w, running)...); err != nil {
 		return err
 	}
-	clock.Sleep(ctx, time.Duration(float64(runTime)*st.opts.scale))
+	// Jobs of one length would each end at the very moment at which another begins.
+	clock.Sleep(ctx, time.Duration(float64(runTime)*st.opts.scale*(0.5+diceFor(w.name).Float64())))
 	if err := st.end(ctx, w, fails); err != nil {
 		return err
 	}
