@@ -13,7 +13,7 @@ import (
 )
 
 // start is what it cost a process to get going.
-type start struct{ peak, seconds, relists float64 }
+type start struct{ peak, binary, seconds, relists float64 }
 
 // measureStart runs a replica until it has listed, reported one Job and saved its state.
 func (b *bench) measureStart(ctx context.Context, instance string) (s start, err error) {
@@ -25,8 +25,9 @@ func (b *bench) measureStart(ctx context.Context, instance string) (s start, err
 		return s, err
 	}
 	relists, metricErr := r.Metric(ctx, "jobherald_relists_total")
+	binary, binaryErr := r.process.binaryMiB()
 	peak, err := r.finish(ctx)
-	return start{peak, r.startup.Seconds(), relists}, errors.Join(metricErr, err)
+	return start{peak, binary, r.startup.Seconds(), relists}, errors.Join(metricErr, binaryErr, err)
 }
 
 func (b *bench) measureFloorStart(ctx context.Context) (start, error) {

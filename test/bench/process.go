@@ -36,6 +36,9 @@ func (b *bench) startProcess(ctx context.Context, env []string, command ...strin
 
 func (p *process) peakMiB() (float64, error) { return p.memoryMiB("VmHWM") }
 
+// binaryMiB is the part of its RSS that is pages of its own file, which the kernel can reclaim.
+func (p *process) binaryMiB() (float64, error) { return p.memoryMiB("RssFile") }
+
 func (p *process) memoryMiB(key string) (float64, error) {
 	return procMiB(filepath.Join(p.id, "status"), key)
 }

@@ -91,7 +91,7 @@ func (b *bench) play(ctx context.Context, s scene) (result played, err error) {
 		return result, err
 	}
 	cpu, cpuErr := r.Metric(ctx, "process_cpu_seconds_total")
-	binary, binaryErr := r.process.memoryMiB("RssFile")
+	binary, binaryErr := r.process.binaryMiB()
 	result.startup, result.cpu, result.binary = r.startup, cpu-cpuBefore, binary
 	checkErr := r.Until(ctx, "the other sinks", check)
 	result.peak, err = r.finish(ctx)

@@ -34,6 +34,7 @@ func (b *bench) unfinished(ctx context.Context, count, runs int, memory target) 
 			return err
 		}
 		b.report.add(name+", cold: peak RSS", "MiB", cold.peak, floor.peak, memory)
+		b.report.add(name+", cold: of that, pages of the binary", "MiB", cold.binary, none, target{})
 		b.report.add(name+", cold: time", "s", cold.seconds, floor.seconds, target{})
 		// Changes all over the state cost the most to save.
 		rand.New(rand.NewPCG(1, 1)).Shuffle(len(all), func(i, j int) { all[i], all[j] = all[j], all[i] })
