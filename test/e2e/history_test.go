@@ -3,9 +3,11 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -100,6 +102,27 @@ func TestAHistoryThatAReloadAddsIsToldHowThingsStand(t *testing.T) {
 	e.SetStatus(running, jobs.FailedNow())
 	api.want(verdictRoute(running), `^200 .*"outcome":"failed"`)
 	awaitList(api, "alerts", alertLine, "broken failing", "going failing")
+}
+
+// Both processes find the log gone at the same moment, and each sets out to mend it.
+func TestNoRunIsLostWhenTheDaemonAndServeBothMissTheLog(t *testing.T) {
+	e := harness.New(t)
+	database := filepath.Join(e.TempDir(), "history.db")
+	e.Sinks, e.ExtraConfig = []string{historydb.DB{SQLite: database}.Sink("history")}, "api: {"+adminAccess+"}"
+	apis := []apiClient{apiOf(e, e.Start(), adminToken), apiOf(e, serveHistory(e), adminToken)}
+	var runs []string
+	for i := range 20 {
+		runs = append(runs, e.CreateForeign(fmt.Sprintf("job-%02d", i), jobs.SucceededNow()).Name+" succeeded")
+		for _, api := range apis {
+			awaitList(api, "runs", runLine, runs...)
+		}
+		e.Must(os.Remove(database + "-wal"))
+		var asking sync.WaitGroup
+		for _, api := range apis {
+			asking.Go(func() { api.get("runs") })
+		}
+		asking.Wait()
+	}
 }
 
 func serveHistory(e *harness.Env) *daemon.Daemon {

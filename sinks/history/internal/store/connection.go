@@ -80,6 +80,9 @@ func (s *Store) Close() error {
 	if c == nil {
 		return nil
 	}
+	if c.files.haveChanged() {
+		defer c.files.awaitTurn(context.Background())()
+	}
 	return errors.Join(s.retire(c), c.close())
 }
 
@@ -124,8 +127,12 @@ func (s *Store) open(ctx context.Context) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	if s.current.Load().isUsable() {
+	old := s.current.Load()
+	if old.isUsable() {
 		return nil
+	}
+	if old != nil && old.files.haveChanged() {
+		defer old.files.awaitTurn(ctx)()
 	}
 	if err := s.disconnect(ctx); err != nil {
 		return err

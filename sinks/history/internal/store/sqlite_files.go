@@ -10,6 +10,8 @@ import (
 	"os"
 	"path/filepath"
 	"time"
+
+	"github.com/gofrs/flock"
 )
 
 // openFiles are a SQLite database and its two log files, as they were when they were opened. SQLite goes on writing
@@ -37,6 +39,8 @@ func (f openFile) hasChanged() bool {
 	}
 	return err == nil && !os.SameFile(f.info, now)
 }
+
+func (f openFile) isInPlace() bool { return f.info != nil && !f.hasChanged() }
 
 // logPaths are beside the file that a link leads to.
 func (f sqliteFile) logPaths() []string {
@@ -83,6 +87,17 @@ func (f *openFiles) haveChanged() bool {
 	return f != nil && (f.database.hasChanged() || f.log.hasChanged() || f.index.hasChanged())
 }
 
+// awaitTurn keeps other processes, such as `jobherald serve`, from mending the files until end is called. Two at once would each open
+// the log with another index, and lose writes. The lock is on the folder, which stays. Where it cannot be had, the mending goes on without.
+func (f *openFiles) awaitTurn(ctx context.Context) (end func()) {
+	const patience, interval = 10 * time.Second, 10 * time.Millisecond
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
+	defer cancel()
+	lock := flock.New(filepath.Dir(f.log.path), flock.SetFlag(os.O_RDONLY))
+	_, _ = lock.TryLockContext(ctx, interval)
+	return func() { _ = lock.Close() }
+}
+
 // retire saves what the log holds in the file that it belongs to, wherever that is by now, and removes the logs.
 func (f *openFiles) retire(log *slog.Logger) error {
 	var isBusy bool
@@ -106,9 +121,11 @@ func (f *openFiles) retire(log *slog.Logger) error {
 	default:
 		log.Warn("the history's -wal or -shm file has been deleted or replaced; its content has been saved", "path", f.database.path)
 	}
+	// If only one of the two is new, it was made to fit the old one, and goes too. A new database may have brought its own log.
+	isOldPair := !f.database.hasChanged() && (f.log.isInPlace() || f.index.isInPlace())
 	var errs []error
 	for _, file := range []openFile{f.log, f.index} {
-		if file.info != nil && !file.hasChanged() {
+		if isOldPair || file.isInPlace() {
 			if err := os.Remove(file.path); !errors.Is(err, fs.ErrNotExist) {
 				errs = append(errs, err)
 			}
