@@ -32,9 +32,9 @@ gone by then: use submit, or start first with --wait-for-creation. That follows 
 get each name. With a selector, later Jobs count too while an earlier one is unfinished.
 
 With --server it asks the history for each name that is not in the cluster, and gives the verdict
-of the latest run of that name. It waits, and says why, while the history is behind, has dead
-letters, or has not heard from its daemon for 2 minutes. A shorter outage does not show, so give
-each Job a name that no earlier one had, and ask again after exit code 4.
+of the latest run of that name. It first waits until the daemon confirms that the history is up to
+date, which takes a few seconds. While the daemon is down, or the history is behind or has dead
+letters, it goes on waiting, and says why.
 
 ` + waitExitCodes + `
 

@@ -18,6 +18,8 @@ type recaller struct {
 	server, cluster string
 	query           historyreport.Query
 	gone            []jobwait.JobState
+	// goneAt is when the last of them was found missing.
+	goneAt time.Time
 }
 
 func (r *recaller) register(command *cobra.Command) {
@@ -48,7 +50,7 @@ func (r *recaller) wait(ctx context.Context, opts watcher.Options, task jobwait.
 	changed := task.Changed
 	task.Changed = func(job jobwait.JobState) {
 		if r.server != "" && job.UID == "" {
-			r.gone = append(r.gone, job)
+			r.gone, r.goneAt = append(r.gone, job), time.Now()
 		} else {
 			changed(job)
 		}
@@ -70,7 +72,7 @@ func (r *recaller) recall(ctx context.Context, job jobwait.JobState, changed fun
 			changed(job)
 		}
 	}
-	verdict, err := r.query.Recall(ctx, historyreport.Gone{Kind: job.Type.Kind, Namespace: job.Namespace, Name: job.Name}, show)
+	verdict, err := r.query.Recall(ctx, historyreport.Gone{Kind: job.Type.Kind, Namespace: job.Namespace, Name: job.Name, At: r.goneAt}, show)
 	switch {
 	case err != nil:
 		return err

@@ -52,7 +52,7 @@ func (d *Dispatcher) leader(o *outlet, r *route.Route) extension.Leader {
 	return extension.Leader{
 		Cluster: d.cluster, Instance: d.instance.Namespace + "/" + d.instance.Name, Matches: r.MatchesStatus,
 		Memory: o.memory, CaughtUp: d.alerts.WhenCaughtUp(), Open: o.notifier.Open, ShowMarks: o.notifier.ShowMarks,
-		Alert: o.notifier.Find, Actor: d.actor, Resumed: o.queue.Resumed(),
+		Alert: o.notifier.Find, Actor: d.actor, Resumed: o.queue.Resumed(), LongestWait: o.queue.LongestWait,
 		ShowPause:   func(until time.Time, cause error) { o.queue.ShowPause(r, until, cause) },
 		ShowProblem: func(problem error) { o.queue.ShowProblem(r, problem) },
 		Lag: func() extension.Lag {

@@ -201,6 +201,17 @@ func TestAlertsAreListedAndDoubtIsTold(t *testing.T) {
 			}
 		}
 	}
+
+	s.must(s.writer.Report(t.Context(), storetest.Leader("prod", storetest.Instance), extension.Lag{}, time.Now().Add(-30*time.Second)))
+	for maxAge, isBehind := range map[string]bool{"20s": true, "10m": false} {
+		for _, token := range []string{"billing", "data"} { // the second has no series yet
+			got := s.get(200, token, "alerts?cluster=prod&maxAge="+maxAge).body
+			if strings.Contains(got, `"Behind"`) != isBehind || token == "data" && strings.Contains(got, "prod") {
+				t.Errorf("30s after the last report, %s gets for maxAge=%s: %s", token, maxAge, got)
+			}
+		}
+	}
+	s.get(400, "billing", "alerts?maxAge=soon")
 }
 
 // The manual leaves these to the document, and keeps only the fields of an event.

@@ -173,3 +173,28 @@ func lead(t *testing.T, config string, saved []encoding.BinaryMarshaler) (leader
 		testkit.Must(t, leader.Close())
 	}
 }
+
+// After an outage, a report can get through before the events whose retry is not due yet.
+func TestTheHistoryIsNotUpToDateWhileAnEventWaits(t *testing.T) {
+	for outage := 5 * time.Second; outage < 25*time.Second; outage += 2 * time.Second {
+		synctest.Test(t, func(t *testing.T) {
+			volume := filepath.Join(t.TempDir(), "volume")
+			path := filepath.Join(volume, "history.db")
+			leader, stop := lead(t, testkit.File(t, fmt.Sprintf("cluster: prod\nsinks: [{name: history, history: {sqlite: %q}}]", path)), nil)
+			defer stop()
+			leader.Accept(event.Notice{Event: storetest.Job{UID: "late", CreatedAt: time.Now()}.Event(event.JobFailed)})
+			needed := time.Now().Add(time.Second)
+			time.Sleep(outage)
+			testkit.Must(t, os.Mkdir(volume, 0o700))
+			reader := storetest.Open(t, store.Options{SQLite: path, ReadOnly: true})
+			for ; time.Since(needed) < time.Minute; time.Sleep(250 * time.Millisecond) {
+				if notices, err := reader.Notices(t.Context(), store.Everything(), time.Now(), needed); err == nil && len(notices) == 0 {
+					_, err = reader.Run(t.Context(), store.Everything(), "late")
+					testkit.Must(t, err)
+					return
+				}
+			}
+			t.Error("the history is never up to date")
+		})
+	}
+}

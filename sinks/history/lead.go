@@ -37,7 +37,11 @@ func (s *sink) report(ctx context.Context, leader extension.Leader) {
 	var reported extension.Lag
 	for due := (time.Time{}); ctx.Err() == nil; {
 		if lag := leader.Lag(); lag != reported || !time.Now().Before(due) {
-			err := s.attempt(ctx, func(ctx context.Context) error { return s.store.Report(ctx, leader, lag, time.Now()) })
+			at := time.Now()
+			if !lag.IsBehind { // a reader then takes all before that time for stored
+				at = at.Add(-leader.LongestWait())
+			}
+			err := s.attempt(ctx, func(ctx context.Context) error { return s.store.Report(ctx, leader, lag, at) })
 			failures.note(ctx, err)
 			reported, due = lag, time.Now().Add(store.ReportEvery)
 			if err != nil {
@@ -58,7 +62,7 @@ func (s *sink) warnOfRivals(ctx context.Context, cluster string) {
 	for hasWarned := false; ctx.Err() == nil; clock.Sleep(ctx, rivalsEvery) {
 		var notices []store.Notice
 		err := s.attempt(ctx, func(ctx context.Context) (err error) {
-			notices, err = s.store.Notices(ctx, store.Scope{Cluster: cluster, AllNamespaces: true}, time.Now())
+			notices, err = s.store.Notices(ctx, store.Scope{Cluster: cluster, AllNamespaces: true}, time.Now(), time.Time{})
 			return err
 		})
 		if err != nil { // the reports meet the same, and log it

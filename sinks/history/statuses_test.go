@@ -120,7 +120,7 @@ func wantShown(t *testing.T, path string, after time.Duration, want ...string) {
 		}
 		got = append(got, fmt.Sprint(series.Name, " ", series.State, " ", outcome))
 	}
-	notices, err := reader.Notices(t.Context(), store.Everything(), time.Now())
+	notices, err := reader.Notices(t.Context(), store.Everything(), time.Now(), time.Time{})
 	testkit.Must(t, err)
 	for _, n := range notices {
 		got = append(got, string(n.Reason))
@@ -217,7 +217,7 @@ func TestARunIsNotClosedWhileItsVerdictWaitsInTheQueue(t *testing.T) {
 			if outcome = run.Job.Outcome; outcome == event.OutcomeUnknown {
 				t.Fatal("the run was closed ahead of its verdict")
 			}
-			notices, err := reader.Notices(t.Context(), store.Everything(), time.Now())
+			notices, err := reader.Notices(t.Context(), store.Everything(), time.Now(), time.Time{})
 			testkit.Must(t, err)
 			sawItBehind = sawItBehind || len(notices) > 0
 		}

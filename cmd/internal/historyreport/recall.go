@@ -15,9 +15,9 @@ import (
 )
 
 const (
-	// recordTime is how long the history is given to record a Job that has come and gone a moment ago.
-	recordTime = 3 * time.Second
-	askEvery   = 500 * time.Millisecond
+	// watchLag is how long the daemon is given to hear of a Job that has come and gone a moment ago.
+	watchLag = time.Second
+	askEvery = 500 * time.Millisecond
 )
 
 type (
@@ -28,14 +28,19 @@ type (
 )
 
 // Gone is a Job or a workload that is not in the cluster.
-type Gone struct{ Kind, Namespace, Name string }
+type Gone struct {
+	Kind, Namespace, Name string
+	// At is when it was found missing.
+	At time.Time
+}
 
 // Recall returns the verdict of the latest run of that name, or nil if the history has none.
 // It waits while the run has no verdict yet, or the history may lack a later one, and calls waiting with the reason.
 func (q Query) Recall(ctx context.Context, gone Gone, waiting func(why string)) (*event.Event, error) {
-	for giveUpAt := time.Now().Add(recordTime); ctx.Err() == nil; clock.Sleep(ctx, askEvery) {
+	clock.Sleep(ctx, time.Until(gone.At.Add(watchLag)))
+	for ; ctx.Err() == nil; clock.Sleep(ctx, askEvery) {
 		// The doubts come first, because a history may catch up between the two answers.
-		doubts, err := q.doubts(ctx, gone.Namespace)
+		doubts, err := q.doubts(ctx, gone)
 		if err != nil {
 			return nil, err
 		}
@@ -46,9 +51,8 @@ func (q Query) Recall(ctx context.Context, gone Gone, waiting func(why string)) 
 			return nil, err
 		case len(doubts) > 0:
 			waiting("the history may lack its latest run. " + strings.TrimSuffix(doubts[0].Message, "."))
-		case run == nil && time.Now().After(giveUpAt):
-			return nil, nil
 		case run == nil:
+			return nil, nil
 		case run.Job.Outcome == event.OutcomeUnfinished:
 			waiting("the history has yet to record its end")
 		default:
@@ -58,10 +62,11 @@ func (q Query) Recall(ctx context.Context, gone Gone, waiting func(why string)) 
 	return nil, ctx.Err()
 }
 
-// doubts returns the notices which say that runs may be missing.
-func (q Query) doubts(ctx context.Context, namespace string) ([]notice, error) {
+// doubts returns the notices which say that runs may be missing. It asks by age, because the server's clock may differ from this one.
+func (q Query) doubts(ctx context.Context, gone Gone) ([]notice, error) {
 	parameters := maps.Clone(q.Filters)
-	parameters.Set("namespace", namespace)
+	parameters.Set("namespace", gone.Namespace)
+	parameters.Set("maxAge", time.Since(gone.At.Add(watchLag)).Truncate(time.Millisecond).String())
 	parameters.Set("limit", "1")
 	alerts, err := get[noticeList](ctx, q, "alerts", parameters)
 	return slices.DeleteFunc(alerts.Notices, func(n notice) bool { return n.Reason == "SharedSeries" }), err

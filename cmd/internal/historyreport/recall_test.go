@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/jobherald/jobherald/cmd/internal/historyreport"
 )
@@ -45,7 +46,7 @@ func TestRecallTrustsNoHistoryThatMayLackTheLatestRun(t *testing.T) {
 			defer server.Close()
 			var got string
 			query := historyreport.Query{Server: server.URL, Filters: url.Values{}}
-			verdict, err := query.Recall(t.Context(), historyreport.Gone{Kind: "Job", Namespace: "ns", Name: "a"}, func(why string) {
+			verdict, err := query.Recall(t.Context(), historyreport.Gone{Kind: "Job", Namespace: "ns", Name: "a", At: time.Now()}, func(why string) {
 				got = why + ", "
 				hasCaughtUp.Store(true)
 			})

@@ -25,6 +25,8 @@ type Leader struct {
 
 	// Lag says what the sink has yet to be given.
 	Lag func() Lag
+	// LongestWait is how long the oldest pending event has waited, or zero.
+	LongestWait func() time.Duration
 	// AwaitEvents returns once the sink's queue holds no event from before the call, or with the error of ctx.
 	AwaitEvents func(ctx context.Context) error
 	// Matches reports whether the sink's match is known to cover the series. If not, only an event can show that it does.

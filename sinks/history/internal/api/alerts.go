@@ -2,7 +2,9 @@ package api
 
 import (
 	"context"
+	"time"
 
+	"github.com/jobherald/jobherald/config"
 	"github.com/jobherald/jobherald/sinks/history/internal/store"
 	"github.com/jobherald/jobherald/watcher/event"
 )
@@ -22,7 +24,20 @@ type alertList struct {
 	Noticed
 }
 
-func (s *server) listAlerts(ctx context.Context, input *seriesListInput) (alertList, error) {
+type alertListInput struct {
+	SeriesListInput
+	MaxAge string `query:"maxAge" doc:"A duration such as 10s. A cluster that may lack what happened longer ago than that has the notice Behind. A daemon confirms every 5s that nothing is missing."`
+}
+
+func (s *server) listAlerts(ctx context.Context, input *alertListInput) (alertList, error) {
+	var needed time.Time
+	if input.MaxAge != "" {
+		maxAge, err := config.ParseDuration(input.MaxAge)
+		if err != nil {
+			return alertList{}, badParameter("maxAge", "%q %v", input.MaxAge, err)
+		}
+		needed = time.Now().Add(-maxAge)
+	}
 	trouble := event.TroubleStates()
 	filter, page, err := input.parseAmong(trouble)
 	if err != nil {
@@ -37,7 +52,7 @@ func (s *server) listAlerts(ctx context.Context, input *seriesListInput) (alertL
 			return alertList{}, err
 		}
 		alerts := mapItems(list.Items, alertOf)
-		noticed, err := s.noticesOf(ctx, scope, filter.Cluster)
+		noticed, err := s.noticesOf(ctx, scope, filter.Cluster, needed)
 		return alertList{alerts, string(list.Next), noticed}, err
 	})
 }

@@ -19,9 +19,9 @@ type notice struct {
 	Message string             `json:"message" doc:"What is wrong, for a person. Its wording may change."`
 }
 
-// noticesOf takes an empty cluster for all.
-func (s *server) noticesOf(ctx context.Context, scope store.Scope, cluster string) (Noticed, error) {
-	found, err := s.Store.Notices(ctx, scope, time.Now())
-	found = slices.DeleteFunc(found, func(n store.Notice) bool { return cluster != "" && n.Cluster != cluster })
+// noticesOf takes an empty cluster for all, and the needed time of [store.Reader.Notices].
+func (s *server) noticesOf(ctx context.Context, scope store.Scope, cluster string, needed time.Time) (Noticed, error) {
+	found, err := s.Store.Notices(ctx, scope, time.Now(), needed)
+	found = slices.DeleteFunc(found, func(n store.Notice) bool { return cluster != "" && n.Cluster != "" && n.Cluster != cluster })
 	return Noticed{mapItems(found, func(n store.Notice) notice { return notice{n.Cluster, n.Reason, n.Message} })}, err
 }

@@ -101,7 +101,8 @@ type seriesDetail struct {
 	Noticed
 }
 
-type seriesListInput struct {
+// SeriesListInput is exported so that huma finds its fields where it is embedded.
+type SeriesListInput struct {
 	Place
 	Name   string   `query:"name" doc:"The series' name. Only this finds one that ran once or is no longer watched, and has been at rest for three days."`
 	Kind   string   `query:"kind" doc:"The series' kind, such as CronJob."`
@@ -123,7 +124,7 @@ func (s *server) addSeries(api huma.API) {
 	get(s, api, huma.Operation{OperationID: "listAlerts", Path: "/alerts", Summary: "List the open alerts, those that most need a person first"}, s.listAlerts)
 }
 
-func (s *server) listSeries(ctx context.Context, input *seriesListInput) (seriesList, error) {
+func (s *server) listSeries(ctx context.Context, input *SeriesListInput) (seriesList, error) {
 	filter, page, err := input.parseAmong(event.States())
 	if err != nil {
 		return seriesList{}, err
@@ -133,12 +134,12 @@ func (s *server) listSeries(ctx context.Context, input *seriesListInput) (series
 		if err != nil {
 			return seriesList{}, err
 		}
-		noticed, err := s.noticesOf(ctx, scope, filter.Cluster)
+		noticed, err := s.noticesOf(ctx, scope, filter.Cluster, time.Time{})
 		return seriesList{mapItems(list.Items, statusOf), string(list.Next), noticed}, err
 	})
 }
 
-func (input *seriesListInput) parseAmong(known []event.State) (store.SeriesFilter, store.Page, error) {
+func (input *SeriesListInput) parseAmong(known []event.State) (store.SeriesFilter, store.Page, error) {
 	states, stateErr := parseList("state", input.State, oneOf(append(slices.Clone(known), store.AnyTrouble)))
 	kind, kindErr := parseKind(input.Kind)
 	page, pageErr := input.parse()
@@ -156,7 +157,7 @@ func (s *server) getSeries(ctx context.Context, input *seriesInput) (seriesDetai
 		if err != nil {
 			return seriesDetail{}, err
 		}
-		noticed, err := s.noticesOf(ctx, scope, series.Cluster)
+		noticed, err := s.noticesOf(ctx, scope, series.Cluster, time.Time{})
 		return seriesDetail{statusOf(series), noticed}, err
 	})
 }

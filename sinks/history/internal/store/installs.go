@@ -12,11 +12,11 @@ import (
 	"github.com/jobherald/jobherald/sinks/internal/extension"
 )
 
-// ReportEvery is how often a cluster's leader says that it is there, whether or not a Job runs.
-const ReportEvery = 30 * time.Second
+// ReportEvery is how often a cluster's leader says that it is there, whether or not a Job runs. `wait --server` awaits the next report.
+const ReportEvery = 5 * time.Second
 
 // SilentAfter outlasts a change of leader and a few reports that are lost.
-const SilentAfter = 4 * ReportEvery
+const SilentAfter = 2 * time.Minute
 
 // Notice is a reason not to trust the statuses of a cluster.
 type Notice struct {
@@ -71,7 +71,7 @@ func installsOf(ctx context.Context, in session, cluster string) (map[string]ins
 	return byName, err
 }
 
-// Report notes that the install was at work at that time. Its cluster counts as heard from unless it is blind.
+// Report notes that the install's events are stored up to that time, unless it lags. Its cluster counts as heard from unless it is blind.
 func (s *Store) Report(ctx context.Context, leader extension.Leader, lag extension.Lag, at time.Time) error {
 	cluster := storable(leader.Cluster)
 	var heardFrom []values
@@ -89,17 +89,17 @@ func (s *Store) Report(ctx context.Context, leader extension.Leader, lag extensi
 }
 
 // Notices is a method of [Reader].
-func (s *Store) Notices(ctx context.Context, scope Scope, now time.Time) (notices []Notice, err error) {
+func (s *Store) Notices(ctx context.Context, scope Scope, now, needed time.Time) (notices []Notice, err error) {
 	clusters, err := s.Clusters(ctx, scope)
 	if err != nil {
 		return nil, err
 	}
 	if len(clusters) == 0 {
-		return s.noticeIfEmpty(ctx)
+		return s.noticeOutsideScope(ctx, now, needed)
 	}
 	err = s.use(ctx, func(c *connection) error {
 		for _, cluster := range clusters {
-			n := noticing{session: session{s.dialect, c.readers}, scope: scope, cluster: cluster, now: now}
+			n := noticing{session: session{s.dialect, c.readers}, scope: scope, cluster: cluster, now: now, needed: needed}
 			if err := n.look(ctx); err != nil {
 				return err
 			}
@@ -110,22 +110,36 @@ func (s *Store) Notices(ctx context.Context, scope Scope, now time.Time) (notice
 	return notices, err
 }
 
-// noticeIfEmpty keeps a database that is new, or has just been deleted, from passing for one in which all is well.
-func (s *Store) noticeIfEmpty(ctx context.Context) ([]Notice, error) {
-	all, err := s.Clusters(ctx, Scope{AllNamespaces: true})
-	if err != nil || len(all) > 0 {
+// noticeOutsideScope is for a scope that has no series yet. It names no cluster, because the caller may not know of any.
+func (s *Store) noticeOutsideScope(ctx context.Context, now, needed time.Time) ([]Notice, error) {
+	everything := Scope{AllNamespaces: true}
+	all, err := s.Clusters(ctx, everything)
+	switch {
+	case err != nil:
+		return nil, err
+	case len(all) == 0: // a database that is new, or has just been deleted, must not pass for one in which all is well
+		return []Notice{{Reason: NoticeSilent, Message: "No cluster has reported to this history yet."}}, nil
+	case needed.IsZero():
+		return nil, nil
+	}
+	found, err := s.Notices(ctx, everything, now, needed)
+	reasons := map[NoticeReason]int{}
+	for _, n := range found {
+		reasons[n.Reason]++
+	}
+	if reasons[NoticeBehind] == 0 && reasons[NoticeSilent] < len(all) { // a silent cluster beside a working one may be retired
 		return nil, err
 	}
-	return []Notice{{Reason: NoticeSilent, Message: "No cluster has reported to this history yet."}}, nil
+	return []Notice{{Reason: NoticeBehind, Message: "A daemon has yet to confirm that the history is up to date."}}, err
 }
 
 // noticing finds the notices of one cluster.
 type noticing struct {
 	session
-	scope   Scope
-	cluster Cluster
-	now     time.Time
-	found   []Notice
+	scope       Scope
+	cluster     Cluster
+	now, needed time.Time
+	found       []Notice
 }
 
 // add keeps the first for each reason.
@@ -150,6 +164,9 @@ func (n *noticing) look(ctx context.Context) error {
 		}
 		if i.isBehind {
 			n.add(NoticeBehind, fmt.Sprintf("The history of cluster %s is behind, so trouble may be missing or over. It catches up by itself.", name))
+		}
+		if n.cluster.SeenAt.Before(n.needed) || time.UnixMilli(i.reportedAt).Before(n.needed) {
+			n.add(NoticeBehind, fmt.Sprintf("The daemon of cluster %s has yet to confirm that the history is up to date.", name))
 		}
 		if i.hasDeadLetters {
 			n.add(NoticeDeadLetters, fmt.Sprintf("The history of cluster %s lacks events that have become dead letters. Store them with jobherald redeliver.", name))

@@ -64,8 +64,8 @@ type Reader interface {
 	Namespaces(ctx context.Context, scope Scope) ([]Namespace, error)
 	// Clusters lists by name those of which the scope covers every namespace, or some namespace that has a series.
 	Clusters(ctx context.Context, scope Scope) ([]Cluster, error)
-	// Notices says, by cluster, why the statuses of those Clusters may be wrong.
-	Notices(ctx context.Context, scope Scope, now time.Time) ([]Notice, error)
+	// Notices says, by cluster, why the statuses of those Clusters may be wrong. Unless needed is zero, one is behind if it has not reported since then.
+	Notices(ctx context.Context, scope Scope, now, needed time.Time) ([]Notice, error)
 
 	// Seal encrypts a secret for every replica that reads this database. The text is safe in a cookie.
 	Seal(ctx context.Context, secret string, until time.Time) (string, error)

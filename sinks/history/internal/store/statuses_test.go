@@ -40,7 +40,7 @@ func (d db) writeAs(e event.Event, state event.State) {
 
 func (d db) notices(scope store.Scope) (reasons []store.NoticeReason) {
 	d.Helper()
-	for _, n := range ok(d.Notices(d.Context(), scope, time.Now()))(d) {
+	for _, n := range ok(d.Notices(d.Context(), scope, time.Now(), time.Time{}))(d) {
 		reasons = append(reasons, n.Reason)
 	}
 	return reasons

@@ -133,7 +133,7 @@ func (v *visit) show(ctx context.Context, build func(*visit, context.Context) (s
 	if err != nil {
 		return none, err
 	}
-	v.notices, err = v.Store.Notices(ctx, v.scope, v.clock.now)
+	v.notices, err = v.Store.Notices(ctx, v.scope, v.clock.now, time.Time{})
 	if err != nil {
 		return none, err
 	}
