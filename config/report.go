@@ -12,16 +12,14 @@ type Report struct {
 	TimeZone string `yaml:"timeZone"`
 
 	times schedule.Schedule
+	zone  *time.Location
 }
 
 // Next returns when the first report after this time is due.
 func (r *Report) Next(after time.Time) time.Time { return r.times.Next(time.Time{}, after) }
 
 // Location is the zone in which a report gives its times.
-func (r *Report) Location() *time.Location {
-	location, _ := time.LoadLocation(r.TimeZone) // Load refuses an unknown one
-	return location
-}
+func (r *Report) Location() *time.Location { return r.zone }
 
 func loadReport(sink *section) *Report {
 	if sink.find("report") == nil {
@@ -33,5 +31,6 @@ func loadReport(sink *section) *Report {
 		entry.errorf("schedule", `must say when the report is due, such as "0 8 * * 1-5"`)
 	}
 	report.times = parseSchedule(entry, report.Schedule, report.TimeZone)
+	report.zone, _ = time.LoadLocation(report.TimeZone) // parseSchedule refuses an unknown one
 	return report
 }

@@ -60,16 +60,14 @@ type settings struct {
 }
 
 type sink struct {
-	server *server
-	from   *mail.Address
-	to     []*mail.Address
-	teams  []*team
-	// namespaces has those of each team.
-	namespaces []config.Patterns
-	pacer      pace.Pacer
-	limiter    *pace.Limiter
-	log        *slog.Logger
-	redact     func(string) string
+	server  *server
+	from    *mail.Address
+	to      []*mail.Address
+	teams   extension.Teams[*team]
+	pacer   pace.Pacer
+	limiter *pace.Limiter
+	log     *slog.Logger
+	redact  func(string) string
 }
 
 func newSink(setup sinks.Setup, limiter *pace.Limiter) *sink {
@@ -86,7 +84,7 @@ func newSink(setup sinks.Setup, limiter *pace.Limiter) *sink {
 	for i := range cfg.Teams {
 		t := &cfg.Teams[i]
 		t.check(block)
-		s.teams, s.namespaces, most = append(s.teams, t), append(s.namespaces, t.Namespaces), max(most, len(t.To)+maxAnnotated)
+		s.teams, most = append(s.teams, t), max(most, len(t.To)+maxAnnotated)
 	}
 	s.pacer = pace.Pacer{Limit: limitFor(most), Readers: readers, Links: message.NewLinks(block, cfg.Links, setup.Log), Fits: digestFits}
 	return s
@@ -136,7 +134,7 @@ func helloName(block *config.Block, given string, from *mail.Address) string {
 }
 
 func (s *sink) Alerting() extension.Alerting {
-	return extension.Alerting{Reports: true, Teams: s.namespaces}
+	return extension.Alerting{Reports: true, Teams: s.teams.Namespaces}
 }
 
 // Send mails one event that belongs to no alert to everyone whom the settings name. It fails if the server refuses any of them.

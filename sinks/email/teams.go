@@ -36,14 +36,8 @@ var (
 )
 
 func (t *team) check(block *config.Block) {
-	problem := func(format string, args ...any) {
-		block.Errorf("teams", "the entry for %v %s", t.Namespaces, fmt.Sprintf(format, args...))
-	}
+	problem := extension.CheckTeam(block, t)
 	switch {
-	case len(t.Namespaces) == 0:
-		block.Errorf("teams", `each entry needs namespaces; ["*"] covers all`)
-	case t.Namespaces.Malformed() != "":
-		problem("has the malformed pattern %q", t.Namespaces.Malformed())
 	case len(t.To)+len(t.AllowDomains) == 0:
 		problem("has neither to nor allowDomains")
 	case len(t.To) > maxRecipients:
@@ -57,6 +51,8 @@ func (t *team) check(block *config.Block) {
 		}
 	}
 }
+
+func (t *team) Covers() config.Patterns { return t.Namespaces }
 
 func (t *team) name() string { return strings.Join(t.Namespaces, ",") }
 
@@ -103,30 +99,28 @@ func (a audience) String() string {
 	return strings.TrimSpace(a.team.name() + " " + a.annotated)
 }
 
-// teamOf returns the index of the first entry that the envelope is for, or -1.
-func (s *sink) teamOf(envelope extension.Envelope) int {
-	return slices.IndexFunc(s.namespaces, envelope.IsFor)
-}
-
 // audienceOf honours jobherald/email only within its namespace's entry. isHonoured is false if that leaves out an address.
 func (s *sink) audienceOf(envelope extension.Envelope) (_ audience, isHonoured bool) {
-	i, list := s.teamOf(envelope), envelope.Hints.Email
+	t, found := s.teams.Of(&envelope)
+	list := envelope.Hints.Email
 	if n := envelope.Alert; n.OpenID != "" {
 		var name string
 		name, list, _ = strings.Cut(n.Audience, " ")
 		// A team whose namespaces have been edited since has another name, and still covers the alert's.
-		if told := slices.IndexFunc(s.teams, func(t *team) bool { return t.name() == name }); told >= 0 || name == "" {
-			i = told
+		if told := slices.IndexFunc(s.teams, func(t *team) bool { return t.name() == name }); told >= 0 {
+			t, found = s.teams[told], true
+		} else if name == "" {
+			found = false
 		}
 	}
-	if i < 0 {
+	if !found {
 		return audience{}, false
 	}
-	annotated, refused := s.teams[i].allowed(list)
-	if len(annotated)+len(s.teams[i].to) == 0 {
+	annotated, refused := t.allowed(list)
+	if len(annotated)+len(t.to) == 0 {
 		return audience{}, false
 	}
-	return audience{s.teams[i], strings.Join(annotated, ",")}, len(refused) == 0
+	return audience{t, strings.Join(annotated, ",")}, len(refused) == 0
 }
 
 // addressesOf lists the team's own first, which have names.
@@ -166,11 +160,10 @@ func (s *sink) AdjustRules(rules alert.Rules, e *event.Event, hints event.Hints)
 
 // warningAbout is empty unless the event's namespace has a team, which may not name all that jobherald/email does.
 func (s *sink) warningAbout(envelope extension.Envelope) string {
-	i := s.teamOf(envelope)
-	if i < 0 || envelope.Alert.Action.Ends() {
+	t, found := s.teams.Of(&envelope)
+	if !found || envelope.Alert.Action.Ends() {
 		return ""
 	}
-	t := s.teams[i]
 	_, refused := t.allowed(envelope.Hints.Email)
 	if len(refused) == 0 {
 		return ""

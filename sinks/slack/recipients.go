@@ -18,18 +18,9 @@ type recipients struct {
 	honours  []string // the annotations that were
 }
 
-// teamOf returns the first entry that the envelope is for.
-func (s *sink) teamOf(envelope *extension.Envelope) (t team, found bool) {
-	i := slices.IndexFunc(s.teams, func(t team) bool { return envelope.IsFor(t.Namespaces) })
-	if i < 0 {
-		return t, false
-	}
-	return s.teams[i], true
-}
-
 // recipientsOf honours a Job's annotations only within its namespace's entry.
 func (s *sink) recipientsOf(envelope extension.Envelope) recipients {
-	t, found := s.teamOf(&envelope)
+	t, found := s.teams.Of(&envelope)
 	if !found {
 		return recipients{channel: s.channel}
 	}

@@ -57,11 +57,9 @@ type sink struct {
 	secret  *config.SecretSource // the token, or the webhook's URL
 	isBot   bool
 	channel string
-	teams   []team
+	teams   extension.Teams[team]
 	apiURL  string
-	// namespaces has those of each team.
-	namespaces []config.Patterns
-	buttons    *buttons.Buttons // nil without an app token
+	buttons *buttons.Buttons // nil without an app token
 }
 
 func newSink(setup sinks.Setup, limiter *pace.Limiter, apps *buttons.Apps) *sink {
@@ -85,8 +83,6 @@ func newSink(setup sinks.Setup, limiter *pace.Limiter, apps *buttons.Apps) *sink
 	s.buttons = s.newButtons(block, cfg, apps)
 	for i := range s.teams {
 		s.teams[i].check(block, s.isBot || s.secret == nil)
-		s.teams[i].checkAlerting(block)
-		s.namespaces = append(s.namespaces, s.teams[i].Namespaces)
 	}
 	return s
 }
@@ -135,13 +131,13 @@ func (s *sink) Address(envelope extension.Envelope) (extension.Address, error) {
 }
 
 func (s *sink) Alerting() extension.Alerting {
-	return extension.Alerting{Threads: s.isBot, ShowsMarks: s.buttons != nil, Reports: true, Teams: s.namespaces}
+	return extension.Alerting{Threads: s.isBot, ShowsMarks: s.buttons != nil, Reports: true, Teams: s.teams.Namespaces}
 }
 
 // AdjustRules puts the team's settings over the sink's.
 func (s *sink) AdjustRules(rules alert.Rules, e *event.Event, hints event.Hints) alert.Rules {
 	envelope := extension.EnvelopeOf(sinks.Delivery{Event: *e, Hints: hints})
-	t, _ := s.teamOf(&envelope)
+	t, _ := s.teams.Of(&envelope)
 	if t.AfterFailures != nil {
 		rules.AfterFailures = *t.AfterFailures
 	}

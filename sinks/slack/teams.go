@@ -1,13 +1,12 @@
 package slack
 
 import (
-	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/jobherald/jobherald/config"
+	"github.com/jobherald/jobherald/sinks/internal/extension"
 	"github.com/jobherald/jobherald/watcher/event"
 )
 
@@ -23,6 +22,8 @@ type team struct {
 	AfterFailures *int            `yaml:"afterFailures,omitempty"`
 	Events        []event.Type    `yaml:"events,omitempty,flow"`
 }
+
+func (t team) Covers() config.Patterns { return t.Namespaces }
 
 var (
 	channelID   = regexp.MustCompile(`^[CG][A-Z0-9]{2,20}$`)
@@ -49,13 +50,11 @@ func isChannel(channel string) bool {
 }
 
 func (t *team) check(block *config.Block, isBot bool) {
-	problem := t.problemIn(block)
+	problem := extension.CheckTeam(block, t)
 	t.Channel = normalizeChannel(t.Channel)
 	namesChannel := t.Channel != "" || len(t.AllowChannels) > 0
 	setsRule := t.AfterFailures != nil || len(t.AllowMentions)+len(t.Mention)+len(t.Events) > 0
 	switch {
-	case len(t.Namespaces) == 0:
-		block.Errorf("teams", `each entry needs namespaces; ["*"] covers all`)
 	case namesChannel && !isBot:
 		problem("names a channel, and an incoming webhook always posts to its own; use token")
 	case t.Channel != "" && !isChannel(t.Channel):
@@ -66,7 +65,7 @@ func (t *team) check(block *config.Block, isBot bool) {
 	for i, pattern := range t.AllowChannels {
 		t.AllowChannels[i] = normalizeChannel(pattern)
 	}
-	if pattern := slices.Concat(t.Namespaces, t.AllowChannels).Malformed(); pattern != "" {
+	if pattern := t.AllowChannels.Malformed(); pattern != "" {
 		problem(`has the malformed pattern %q`, pattern)
 	}
 	for _, id := range t.AllowMentions {
@@ -74,11 +73,11 @@ func (t *team) check(block *config.Block, isBot bool) {
 			problem(`allows the mention %q; write a user's or group's ID, such as U0123ABCD or S0123ABCD, or "*"`, id)
 		}
 	}
+	t.checkAlerting(problem)
 }
 
 // checkAlerting is for what the team is told, and who is mentioned.
-func (t *team) checkAlerting(block *config.Block) {
-	problem := t.problemIn(block)
+func (t *team) checkAlerting(problem func(format string, args ...any)) {
 	if t.AfterFailures != nil && *t.AfterFailures < 1 {
 		problem("has afterFailures %d; it must be 1 or more", *t.AfterFailures)
 	}
@@ -96,11 +95,5 @@ func (t *team) checkAlerting(block *config.Block) {
 		if !mentionID.MatchString(id) {
 			problem(`has the mention %q; write a user's or group's ID, such as U0123ABCD or S0123ABCD`, id)
 		}
-	}
-}
-
-func (t *team) problemIn(block *config.Block) func(format string, args ...any) {
-	return func(format string, args ...any) {
-		block.Errorf("teams", "the entry for %v %s", t.Namespaces, fmt.Sprintf(format, args...))
 	}
 }

@@ -24,9 +24,10 @@ type Alerting struct {
 	GroupsStorms bool
 	// ShowsMarks means that it also takes [alert.Suppress].
 	ShowsMarks bool
-	// Reports means that it takes [alert.Report]: one for each of Teams, which are their namespaces, and one for the rest.
+	// Reports means that it takes [alert.Report]: one for each team, and one for the rest.
 	Reports bool
-	Teams   []config.Patterns
+	// Teams, if set, lists the namespaces of each team.
+	Teams func() []config.Patterns
 	// Labels, if set, gives what an alert is labelled with from its opening to its end. It runs once for each alert.
 	Labels func(Envelope) alert.Labels
 }

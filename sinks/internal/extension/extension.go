@@ -4,10 +4,8 @@ package extension
 
 import (
 	"context"
-	"slices"
 	"time"
 
-	"github.com/jobherald/jobherald/config"
 	"github.com/jobherald/jobherald/sinks"
 	"github.com/jobherald/jobherald/sinks/internal/alert"
 )
@@ -23,15 +21,6 @@ type Envelope struct {
 
 // EnvelopeOf is for a delivery that has no notification.
 func EnvelopeOf(delivery sinks.Delivery) Envelope { return Envelope{Delivery: delivery} }
-
-// IsFor reports whether the envelope is for the team that has these namespaces.
-func (e *Envelope) IsFor(team config.Patterns) bool {
-	if report := e.Alert.Report; report != nil {
-		return slices.Equal(report.Team, team)
-	}
-	namespace := e.Event.Data.Namespace()
-	return namespace != "" && team.Match(namespace)
-}
 
 // Addresser is a sink with several destinations.
 type Addresser interface {

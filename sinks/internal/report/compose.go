@@ -36,7 +36,7 @@ type period struct {
 // teamsOf lists who gets a report: each team, and last nil for the namespaces that no team has.
 func teamsOf(r *route.Route) []config.Patterns {
 	var teams []config.Patterns
-	for _, team := range r.Alerting().Teams {
+	for _, team := range r.Teams() {
 		// One that earlier teams leave nothing must not be told that all is well.
 		if !slices.Concat(teams...).Include(team) {
 			teams = append(teams, team)
@@ -104,10 +104,10 @@ func placeOf(r *route.Route, team config.Patterns) string {
 	var narrowed []string
 	if team != nil {
 		narrowed = append(narrowed, message.Line(strings.Join(team, ", "), maxTeamName))
-		if teams := r.Alerting().Teams; overlaps(team, teams[:slices.IndexFunc(teams, func(t config.Patterns) bool { return slices.Equal(t, team) })]) {
+		if teams := r.Teams(); overlaps(team, teams[:slices.IndexFunc(teams, func(t config.Patterns) bool { return slices.Equal(t, team) })]) {
 			narrowed[0] += ", except other teams' namespaces"
 		}
-	} else if len(r.Alerting().Teams) > 0 {
+	} else if len(r.Teams()) > 0 {
 		narrowed = append(narrowed, "namespaces without a team")
 	}
 	if len(r.Match.Namespaces) > 0 || r.MatchesByEvent() {

@@ -41,6 +41,14 @@ func (r *Route) IsForPeople() bool { return r.Alerts != nil }
 // Alerting is for a route that is for people.
 func (r *Route) Alerting() extension.Alerting { return r.alerter.Alerting() }
 
+// Teams lists the namespaces of each team. It is for a route that is for people.
+func (r *Route) Teams() []config.Patterns {
+	if teams := r.Alerting().Teams; teams != nil {
+		return teams()
+	}
+	return nil
+}
+
 // Rules gives the settings for an event, which may differ by team. It is for a route that is for people.
 func (r *Route) Rules(e *event.Event, hints event.Hints) alert.Rules {
 	rules := alert.Rules{

@@ -53,7 +53,7 @@ func (r *Route) WarnOfSettings() {
 	if !r.IsForPeople() {
 		return
 	}
-	teams := r.Alerting().Teams
+	teams := r.Teams()
 	for i, team := range teams {
 		if slices.Concat(teams[:i]...).Include(team) {
 			r.Block.Warnf("teams", "the entry for %v is never used, because the first that covers a namespace decides; move it up", team)
