@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"gopkg.in/yaml.v3"
+
+	"github.com/jobherald/jobherald/config/yamlfile"
 )
 
 // IsDefault reports whether the file names no sink, and this is the block of the console sink that stands in.
@@ -31,7 +33,7 @@ func (d *document) writeFiles(out io.Writer, node *yaml.Node, namesFiles bool) {
 	node = resolve(node)
 	if node.Kind == yaml.ScalarNode && namesFiles {
 		path, _ := d.expand(node.Value)
-		text, _ := readText(strings.TrimSpace(path))
+		text, _ := yamlfile.ReadFile(strings.TrimSpace(path), maxFileMiB)
 		fmt.Fprintf(out, "%q", text)
 	}
 	for i, child := range node.Content {

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"os"
 	"regexp"
 	"slices"
 	"strconv"
@@ -27,7 +26,7 @@ func read(path string) (*document, error) {
 	if path == "" {
 		return doc, nil
 	}
-	text, err := readText(path)
+	text, err := yamlfile.ReadFile(path, maxFileMiB)
 	if err != nil {
 		return nil, err
 	}
@@ -38,15 +37,6 @@ func read(path string) (*document, error) {
 		doc.parse(text)
 	}
 	return doc, doc.err()
-}
-
-func readText(path string) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	return yamlfile.Read(path, file, maxFileMiB)
 }
 
 func (d *document) parse(text []byte) {

@@ -6,6 +6,8 @@ import (
 	"io/fs"
 	"net/url"
 	"strings"
+
+	"github.com/jobherald/jobherald/config/yamlfile"
 )
 
 const mask = "<secret>"
@@ -141,7 +143,7 @@ func (s *section) passesOverMissingFile(err error) bool {
 }
 
 func readSecretFile(path string) ([]byte, error) {
-	text, err := readText(path)
+	text, err := yamlfile.ReadFile(path, maxFileMiB)
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok && !looksLikePath(path) {
 		return nil, fmt.Errorf("cannot read the file: %w; this key takes a path", pathErr.Err)
 	}

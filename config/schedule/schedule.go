@@ -63,12 +63,6 @@ func parseOne(spec, zone string) (_ cron.Schedule, err error) {
 	return times, err
 }
 
-// IsInterval reports whether the schedule is an @every, which has no fixed times.
-func (s Schedule) IsInterval() bool {
-	_, is := s.times.(cron.ConstantDelaySchedule)
-	return is
-}
-
 // Next returns the first due time after both the last run and since, or the zero time. An interval counts from last.
 func (s Schedule) Next(last, since time.Time) time.Time {
 	switch times := s.times.(type) {

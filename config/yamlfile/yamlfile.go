@@ -7,6 +7,7 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 	"strings"
 
@@ -33,6 +34,16 @@ func Read(name string, file io.Reader, limitMiB int) ([]byte, error) {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	return text, nil
+}
+
+// ReadFile is [Read] for a path.
+func ReadFile(path string, limitMiB int) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return Read(path, file, limitMiB)
 }
 
 // CheckCount fails if the text may have more keys and values than fit in the limit, and gives the line at which it does.

@@ -56,12 +56,7 @@ func readFile(path string) ([]byte, error) {
 	if path == stdinPath {
 		return yamlfile.Read(nameOf(path), os.Stdin, maxFileMiB)
 	}
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	return yamlfile.Read(path, file, maxFileMiB)
+	return yamlfile.ReadFile(path, maxFileMiB)
 }
 
 // checkExpandedSize comes before Kubernetes' own decoder, which writes every alias out in memory.
