@@ -2,7 +2,7 @@ version: "2"
 
 run:
   timeout: 20m
-  build-tags: [node]
+  build-tags: [node, upgrade]
 
 linters:
   default: standard

@@ -8,6 +8,8 @@ PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 win
 # podman and buildah work too.
 DOCKER ?= docker
 IMAGE ?= jobherald:dev
+# The last release.
+EARLIER ?= c6e2ec1
 
 # A tier is a folder under test/ that `make test` leaves out. Each gets a target test-NAME, which .ci/run calls.
 TIERS = $(notdir $(wildcard $(addprefix test/,compat deploy alertmanager browser e2e disruption workloads tutorial load chaos bench node)))
@@ -21,7 +23,7 @@ GO_TEST = go test -count=1 -vet=off -timeout 40m
 # By default a program with the race detector sleeps for a second before it exits.
 GO_TEST_RACE = GORACE=atexit_sleep_ms=0 $(GO_TEST) -race
 
-.PHONY: build image dist manifest demo test $(TIER_TARGETS) test-all list-tiers chaos bench fuzz lint
+.PHONY: build image dist manifest demo test $(TIER_TARGETS) test-upgrade test-all list-tiers chaos bench fuzz lint
 
 build:
 	go build -o bin/ ./cmd/jobherald
@@ -58,6 +60,12 @@ $(filter-out test-e2e test-disruption test-node,$(TIER_TARGETS)): test-%:
 test-node:
 	$(GO_TEST) -tags node -parallel 64 ./test/node/... $(ARGS)
 
+# `helm upgrade` from EARLIER to the checkout, under load. It needs what test-node does, PostgreSQL and the git history.
+test-upgrade:
+	earlier=$$(mktemp -d) && trap 'rm -rf "$$earlier"' EXIT && \
+		git archive $(EARLIER) | tar -x -C "$$earlier" && CGO_ENABLED=0 go -C "$$earlier" build -trimpath -o bin/ ./cmd/jobherald && \
+		$(GO_TEST) -tags node,upgrade -parallel 4 ./test/node -run '^TestUpgrade' -earlier "$$earlier" $(ARGS)
+
 # Everything that needs no root.
 test-all: test $(filter-out test-node,$(TIER_TARGETS))
 
@@ -76,9 +84,9 @@ fuzz:
 	$(FUZZ) FuzzRestore ./sinks/dispatch
 	$(FUZZ) FuzzLoad ./config
 
-# Only test/node has a build tag. Any other would keep a test out of every target.
+# Only test/node has build tags. Any other would keep a test out of every target.
 lint:
 	@! grep -rn --include='*_test.go' '^//go:build' cmd config sinks watcher test | \
-		grep -Ev '^test/node/.*//go:build node$$|//go:build (linux|unix|!windows)$$' | sed 's/$$/: no target runs this test/' | grep .
-	go vet -tags node ./...
+		grep -Ev '^test/node/.*//go:build node( && upgrade)?$$|//go:build (linux|unix|!windows)$$' | sed 's/$$/: no target runs this test/' | grep .
+	go vet -tags node,upgrade ./...
 	$(GOLANGCI_LINT) run ./...
