@@ -7,7 +7,6 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"strings"
 	"sync"
 	"syscall"
@@ -16,6 +15,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/jobherald/jobherald/cmd/internal/apiserver"
+	"github.com/jobherald/jobherald/cmd/internal/collector"
 	"github.com/jobherald/jobherald/cmd/internal/exit"
 	"github.com/jobherald/jobherald/cmd/internal/reload"
 	"github.com/jobherald/jobherald/cmd/internal/server"
@@ -65,7 +65,7 @@ func newRun(kinds []sinks.Kind) *cobra.Command {
 
 func run(ctx context.Context, configPath string, scope scopeFlags, sinkOptions dispatch.Options) error {
 	signal.Ignore(syscall.SIGPIPE) // a closed stdout fails one sink, and must not end the others
-	setGCPercent()
+	collector.Pace()
 
 	log := sinkOptions.Log
 	build := buildInfo()
@@ -136,13 +136,6 @@ func run(ctx context.Context, configPath string, scope scopeFlags, sinkOptions d
 		Ready:   endpoints.SetReady, ConfigRefusedAt: reloader.RefusedAt, SilenceFailure: silenceWatcher.Failure, Marks: silenceWatcher,
 	}
 	return exit.FromWatcher(daemon.Run(ctx, opts, dispatcher))
-}
-
-// setGCPercent trades CPU for memory, unless GOGC is set. A daemon mostly waits, and by default its heap may double between collections.
-func setGCPercent() {
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(25)
-	}
 }
 
 // logConfig shows a mistyped namespace or selector, which would otherwise show only as silence.

@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/jobherald/jobherald/cmd/internal/apiserver"
+	"github.com/jobherald/jobherald/cmd/internal/collector"
 	"github.com/jobherald/jobherald/cmd/internal/exit"
 	"github.com/jobherald/jobherald/cmd/internal/reload"
 	"github.com/jobherald/jobherald/cmd/internal/server"
@@ -56,7 +57,7 @@ func newServe() *cobra.Command {
 }
 
 func serve(ctx context.Context, configPath string, cluster clusterFlags, log *slog.Logger) error {
-	setGCPercent()
+	collector.Pace()
 	build := buildInfo()
 	endpoints := server.New(build.version, build.revision)
 	reloader := reload.New(configPath, log, endpoints.Metrics)
