@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"path/filepath"
 	"time"
 
@@ -28,7 +29,7 @@ func (b *bench) startNATS() (*broker.Broker, nats.JetStreamContext, error) {
 }
 
 // feedFromJetStream has the inbox take each event once a stream has stored it, which is when its publisher is acknowledged.
-func (b *bench) feedFromJetStream(in *inbox) error {
+func (b *bench) feedFromJetStream(_ context.Context, in *inbox) error {
 	bus, js, err := b.startNATS()
 	if err != nil {
 		return err
@@ -42,28 +43,22 @@ func (b *bench) feedFromJetStream(in *inbox) error {
 }
 
 // feedFromBucket has it take each verdict that a watch on the runs' keys gives. A key holds only its run's latest event, so no other counts.
-func (b *bench) feedFromBucket(in *inbox) error {
+func (b *bench) feedFromBucket(ctx context.Context, in *inbox) error {
 	bus, js, err := b.startNATS()
 	if err != nil {
 		return err
 	}
 	in.sink, in.judged = bus.KVSink("bus"), []event.Type{event.JobFailed}
-	bucket, err := js.CreateKeyValue(&nats.KeyValueConfig{Bucket: broker.Bucket, TTL: 7 * 24 * time.Hour})
+	if _, err := js.CreateKeyValue(&nats.KeyValueConfig{Bucket: broker.Bucket, TTL: 7 * 24 * time.Hour}); err != nil {
+		return err
+	}
+	ctx, stop := context.WithCancel(ctx)
+	b.cleanups = append(b.cleanups, stop)
+	bucket, err := broker.OpenBucket(ctx, bus.URL)
 	if err != nil {
 		return err
 	}
-	watcher, err := bucket.Watch("run.>")
-	if err != nil {
-		return err
-	}
-	go func() {
-		for entry := range watcher.Updates() {
-			if entry != nil {
-				in.take(entry.Value())
-			}
-		}
-	}()
-	return nil
+	return broker.WatchRuns(ctx, bucket, in.take)
 }
 
 func checkBucket(js nats.JetStreamContext) error {

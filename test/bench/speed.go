@@ -101,12 +101,12 @@ func (c *comparison) measure(ctx context.Context, r *replica, f *floor, began ti
 }
 
 // latency takes a feed that puts another sink in place of the inbox's webhook, or nil.
-func (b *bench) latency(ctx context.Context, to string, feed func(*inbox) error, medianTarget, tailTarget target) error {
+func (b *bench) latency(ctx context.Context, to string, feed func(context.Context, *inbox) error, medianTarget, tailTarget target) error {
 	name := "4 Jobs a second to " + to
 	return b.repeat(b.opts.runs, func(int) error {
 		in := b.newInbox()
 		if feed != nil {
-			if err := feed(in); err != nil {
+			if err := feed(ctx, in); err != nil {
 				return err
 			}
 		}

@@ -34,18 +34,7 @@ func (b *bucket) watch(ctx context.Context) (err error) {
 	if b.kv, err = broker.OpenBucket(ctx, b.servers.URL()); err != nil {
 		return err
 	}
-	watcher, err := b.kv.Watch(ctx, "run.>")
-	if err != nil {
-		return err
-	}
-	go func() {
-		for entry := range watcher.Updates() {
-			if entry != nil {
-				b.take(entry.Value())
-			}
-		}
-	}()
-	return nil
+	return broker.WatchRuns(ctx, b.kv, b.take)
 }
 
 func (b *bucket) take(value []byte) {

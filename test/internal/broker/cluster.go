@@ -42,6 +42,22 @@ func OpenBucket(ctx context.Context, url string) (bucket jetstream.KeyValue, err
 	return bucket, err
 }
 
+// WatchRuns hands take each value that a run's key is given, until ctx ends.
+func WatchRuns(ctx context.Context, bucket jetstream.KeyValue, take func(value []byte)) error {
+	watcher, err := bucket.Watch(ctx, "run.>")
+	if err != nil {
+		return err
+	}
+	go func() {
+		for entry := range watcher.Updates() {
+			if entry != nil {
+				take(entry.Value())
+			}
+		}
+	}()
+	return nil
+}
+
 // Cluster is three servers.
 type Cluster []*Broker
 
