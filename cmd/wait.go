@@ -34,7 +34,8 @@ get each name. With a selector, later Jobs count too while an earlier one is unf
 With --server it asks the history for each name that is not in the cluster, and gives the verdict
 of the latest run of that name. It first waits until the daemon confirms that the history is up to
 date, which takes a few seconds. While the daemon is down, or the history is behind or has dead
-letters, it goes on waiting, and says why.
+letters, it goes on waiting, and says why. The daemon notices a watch that has silently stalled
+only after about a minute, so names that are never used again are safest.
 
 ` + waitExitCodes + `
 

@@ -32,7 +32,7 @@ func (d *Dispatcher) Undelivered() (pages []encoding.BinaryMarshaler) {
 	return pages
 }
 
-// Saved says that what Undelivered returned at this time has been saved. Once it has been called, an alert's opening and end wait for their save.
+// Saved says that what Undelivered returned at this time has been saved. Once it has been called, notifications of trouble and of its end wait for their save.
 func (d *Dispatcher) Saved(upTo time.Time) { d.saves.Note(upTo) }
 
 // RestoreFrom replaces the backlog with saved pages, which it unpacks one at a time. It must not be called during Run.

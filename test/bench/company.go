@@ -85,7 +85,7 @@ type gauge struct {
 // sample reads the gauges about as often as an eager Prometheus would.
 func (r *replica) sample(ctx context.Context, length time.Duration) ([]*gauge, error) {
 	gauges := []*gauge{
-		{name: "heap", metric: "go_memstats_next_gc_bytes", unit: "MiB", perUnit: 1 << 20},
+		{name: "heap", metric: "go_memstats_heap_inuse_bytes", unit: "MiB", perUnit: 1 << 20},
 		{name: "goroutines", metric: "go_goroutines", perUnit: 1},
 		{name: "saved state", metric: "jobherald_ledger_size_bytes", unit: "KiB", perUnit: 1 << 10},
 	}

@@ -21,7 +21,7 @@ const (
 	// Its one-off Jobs come from services, each of which has a generateName.
 	oneOffsPerSecond, launchers = 20, 400
 	failsOneIn                  = 20
-	runsEvery                   = 10 * time.Minute // each CronJob
+	runsEvery                   = 10 * time.Minute              // each CronJob
 	runTime, keptFor            = 10 * time.Second, time.Minute // a Job, on average
 	// outages is a multiple of four, so that each quarter of a scene has the same share of them.
 	outages = 8

@@ -28,7 +28,7 @@ const (
 	missingInterval = 10 * time.Second
 )
 
-// committer saves the state behind the flow of events. Only an alert's opening and end wait for it.
+// committer saves the state behind the flow of events. Only what tells people of trouble, or of its end, waits for it.
 type committer struct {
 	*replica
 	tracker *tracker.Tracker
@@ -77,15 +77,15 @@ func (c *committer) run(ctx context.Context, watching <-chan struct{}, ready fun
 				return err
 			}
 			c.Log.Info("watching Jobs")
-			c.outbox.Watching(len(c.tracker.FailingWatches()) == 0)
+			c.outbox.Watching(c.tracker.SeesAll())
 			ready()
 		case <-ticker.C:
 			c.answerRequests()
 			c.tracker.SetMarks(c.marks.Marks())
 			if time.Since(c.verifiedAt) >= missingInterval {
 				c.findMissing(ctx)
-				c.outbox.Watching(watching == nil && len(c.tracker.FailingWatches()) == 0)
 			}
+			c.outbox.Watching(watching == nil && c.tracker.SeesAll())
 			if c.isDue() {
 				if err := c.commit(ctx); err != nil {
 					return err

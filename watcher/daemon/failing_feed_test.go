@@ -164,6 +164,35 @@ func TestAFeedThatStumblesIsNotFailing(t *testing.T) {
 	})
 }
 
+// sightOutbox notes what the leader last said that it sees.
+type sightOutbox struct {
+	Outbox
+	seesAll atomic.Bool
+}
+
+func (o *sightOutbox) Watching(seesAll bool) { o.seesAll.Store(seesAll) }
+
+func TestTheSinksHearAtOnceThatJobsAreNotSeenButNotThatPodsStumble(t *testing.T) {
+	for resource, wantsBlind := range map[string]bool{"jobs": true, "pods": false} {
+		scenario(t, func(m *model) {
+			isBroken := m.breakable(faults["500"], resource)
+			m.replica = m.newReplica()
+			outbox := &sightOutbox{Outbox: m.replica.outbox}
+			m.replica.outbox = outbox
+			m.lead(false)
+			time.Sleep(time.Second)
+			isBroken.Store(true)
+			time.Sleep(feed.WatchTime + time.Second) // the open watch ends
+			isBlind := !outbox.seesAll.Load()
+			isBroken.Store(false)
+			time.Sleep(2 * feed.WatchTime)
+			if isBlind != wantsBlind || !outbox.seesAll.Load() {
+				t.Errorf("without %s it is blind: %t, and afterwards it sees all: %t", resource, isBlind, outbox.seesAll.Load())
+			}
+		})
+	}
+}
+
 func TestAnOutageOfEveryFeedIsReportedOnce(t *testing.T) {
 	scenario(t, func(m *model) {
 		isBroken := m.breakable(faults["500"], "jobs", "pods", "cronjobs", "events")

@@ -45,7 +45,7 @@ func (q Query) Recall(ctx context.Context, gone Gone, waiting func(why string)) 
 			return nil, err
 		}
 		run, err := q.latest(ctx, gone)
-		doubts = slices.DeleteFunc(doubts, func(n notice) bool { return run != nil && n.Cluster != run.Cluster })
+		doubts = slices.DeleteFunc(doubts, func(n notice) bool { return run != nil && n.Cluster != "" && n.Cluster != run.Cluster })
 		switch {
 		case err != nil:
 			return nil, err

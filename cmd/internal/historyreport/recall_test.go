@@ -30,6 +30,7 @@ func TestRecallTrustsNoHistoryThatMayLackTheLatestRun(t *testing.T) {
 		"an install is silent":      {notice("prod", "InstallSilent"), old, "InstallSilent, job.failed"},
 		"dead letters":              {notice("prod", "DeadLetters"), old, "DeadLetters, job.failed"},
 		"behind, and without a run": {notice("prod", "Behind"), "", "Behind, job.failed"},
+		"no cluster is named":       {notice("", "Behind"), old, "Behind, job.failed"},
 		"unfinished":                {"", run("prod", "new", "unfinished") + "," + old, "yet to record its end, job.failed"},
 		"two clusters":              {"", old + "," + run("test", "other", "failed"), "say which with --cluster"},
 	} {

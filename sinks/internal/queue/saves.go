@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/jobherald/jobherald/config/clock"
-	"github.com/jobherald/jobherald/sinks/internal/alert"
 )
 
 // maxSaveWait keeps a state that cannot be saved from silencing the pagers.
@@ -29,12 +28,12 @@ func (s *Saves) Note(upTo time.Time) {
 	s.upTo, s.next = upTo, make(chan struct{})
 }
 
-// await holds back a notification that opens or ends an alert until it has been saved.
+// await holds back a notification of trouble, or of its end, until it has been saved.
 // Otherwise a crash could leave an incident that the next leader knows nothing of, and so never resolves.
 func (s *Saves) await(ctx context.Context, events []*SavedEvent) {
 	var queuedAt time.Time
 	for _, e := range events {
-		if e.Alert != nil && (e.Alert.Action == alert.Open || e.Alert.Action.Ends()) {
+		if e.Alert != nil && (e.Alert.Action.Raises() || e.Alert.Action.Ends()) {
 			queuedAt = clock.Later(queuedAt, e.QueuedAt)
 		}
 	}

@@ -76,12 +76,12 @@ type Stall struct {
 
 // Job is what the rules need of a run, which is a Kubernetes Job unless it has a Workload. The small fields stand together, because each Job in flight has one.
 type Job struct {
-	UID        string            `json:"uid"`
-	Namespace  string            `json:"namespace"`
-	Name       string            `json:"name"`
-	Version    string            `json:"version"`
-	Generation int64             `json:"generation,omitempty"`
-	Labels Labels `json:"labels,omitempty"`
+	UID        string `json:"uid"`
+	Namespace  string `json:"namespace"`
+	Name       string `json:"name"`
+	Version    string `json:"version"`
+	Generation int64  `json:"generation,omitempty"`
+	Labels     Labels `json:"labels,omitempty"`
 	// IncludedAnnotations are those that watch.includeAnnotations names.
 	IncludedAnnotations map[string]string `json:"annotations,omitempty"`
 	Owner               *event.Owner      `json:"owner,omitempty"`

@@ -153,6 +153,12 @@ func (t *Tracker) FailingWatches() (watches []FailingWatch) {
 	return watches
 }
 
+// SeesAll reports whether no watch fails, and those on runs have caught up.
+func (t *Tracker) SeesAll() (seesAll bool) {
+	t.Locked(func() { seesAll = !t.Evaluator.IsBehind() })
+	return seesAll && len(t.FailingWatches()) == 0
+}
+
 func (t *Tracker) countFailingWatches() map[string]int {
 	counts := map[string]int{}
 	for _, kind := range feedKinds {

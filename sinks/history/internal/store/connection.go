@@ -67,6 +67,9 @@ func join(path string) *database {
 
 // Close ends the connections.
 func (s *Store) Close() error {
+	if c := s.current.Load(); c != nil && c.files.haveChanged() { // before the lock, as in open
+		defer c.files.awaitTurn(context.Background())()
+	}
 	databases.Lock()
 	defer databases.Unlock()
 	if s.isClosed.Swap(true) {
@@ -79,9 +82,6 @@ func (s *Store) Close() error {
 	c := s.current.Swap(nil)
 	if c == nil {
 		return nil
-	}
-	if c.files.haveChanged() {
-		defer c.files.awaitTurn(context.Background())()
 	}
 	return errors.Join(s.retire(c), c.close())
 }

@@ -83,7 +83,7 @@ func (s *Store) Report(ctx context.Context, leader extension.Leader, lag extensi
 		if err := tx.insert(ctx, "clusters (name, seen_at, records_from)", replacing("name", "seen_at"), heardFrom); err != nil {
 			return err
 		}
-		row := values{cluster, leader.Instance, at.UnixMilli(), lag.IsBehind, lag.HasDeadLetters}
+		row := values{cluster, leader.Instance, at.UnixMilli(), lag.IsBehind || lag.IsBlind, lag.HasDeadLetters}
 		return tx.insert(ctx, "installs (cluster, name, "+columns+")", replacing("cluster, name", columns), []values{row})
 	})
 }
@@ -127,7 +127,7 @@ func (s *Store) noticeOutsideScope(ctx context.Context, now, needed time.Time) (
 	for _, n := range found {
 		reasons[n.Reason]++
 	}
-	if reasons[NoticeBehind] == 0 && reasons[NoticeSilent] < len(all) { // a silent cluster beside a working one may be retired
+	if reasons[NoticeBehind]+reasons[NoticeDeadLetters] == 0 && reasons[NoticeSilent] < len(all) { // a silent cluster beside a working one may be retired
 		return nil, err
 	}
 	return []Notice{{Reason: NoticeBehind, Message: "A daemon has yet to confirm that the history is up to date."}}, err

@@ -208,6 +208,19 @@ func TestInstallsThatShareASeriesAreToldOfAndCloseOnlyTheirOwn(t *testing.T) {
 	})
 }
 
+func TestNoOtherInstallConfirmsForOneThatIsBlindOrHasDeadLetters(t *testing.T) {
+	onBoth(t, func(d db) {
+		for lag, doubts := range map[extension.Lag]int{{}: 0, {IsBlind: true}: 1, {HasDeadLetters: true}: 1} {
+			now := time.Now()
+			d.must(d.Report(d.Context(), rival, lag, now))
+			d.must(d.Report(d.Context(), leader, extension.Lag{}, now))
+			for _, scope := range []store.Scope{all, {Namespaces: []string{"without-series"}}} {
+				want(d, fmt.Sprintf("the notices of %+v in %+v", lag, scope), len(ok(d.Notices(d.Context(), scope, now, now.Add(-time.Minute)))(d)), doubts)
+			}
+		}
+	})
+}
+
 func TestAnInstallThatHasStoppedIsToldOfAndThenGivenUp(t *testing.T) {
 	onBoth(t, func(d db) {
 		now := time.Now()

@@ -97,6 +97,16 @@ func (e *Evaluator) setFeed(watch string, feed rules.Feed, next rules.FeedState,
 	}
 }
 
+// IsBehind reports whether a feed of runs has yet to show the present.
+func (e *Evaluator) IsBehind() bool {
+	for _, feeds := range e.feeds {
+		if feeds.Of(rules.JobFeed) == rules.Behind {
+			return true
+		}
+	}
+	return false
+}
+
 // NextTick returns when Tick should be called, or the zero time.
 func (e *Evaluator) NextTick() time.Time { return e.timers.next }
 
