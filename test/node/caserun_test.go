@@ -177,6 +177,10 @@ func (r *caseRun) awaitEvent(eventType event.Type) {
 
 func (r *caseRun) patch(patch string) { r.kubectl("patch", "job", r.job.Name, "-p", patch) }
 
+func (r *caseRun) clearStartTime() {
+	r.kubectl("patch", "job", r.job.Name, "--subresource", "status", "-p", `{"status": {"startTime": null}}`)
+}
+
 // expire gives the Job a deadline that has passed. One set from the start would race with a busy node.
 func (r *caseRun) expire() { r.patch(`{"spec": {"activeDeadlineSeconds": 1}}`) }
 
@@ -192,7 +196,7 @@ func (r *caseRun) requeueUntilStuck() {
 			return
 		}
 		r.patch(`{"spec": {"suspend": true}}`)
-		r.kubectl("patch", "job", r.job.Name, "--subresource", "status", "-p", `{"status": {"startTime": null}}`)
+		r.clearStartTime()
 		r.kubectl("wait", "job", r.job.Name, "--for", "condition=Suspended", "--timeout", "3m")
 		r.kubectl("wait", "--for", "delete", "pod", waiting, "--timeout", "3m")
 		r.patch(`{"spec": {"suspend": false}}`)

@@ -40,10 +40,10 @@ func Kubernetes() (string, error) {
 
 func minorOf(full string) string { return full[:strings.LastIndexByte(full, '.')] }
 
-// KubernetesBefore reports whether the version that is asked for is older than minor. A bad value is left for [Get] to report.
-func KubernetesBefore(minor string) bool {
+// KubernetesBefore reports whether the version that is asked for is older than other, such as 1.31. A bad value is left for [Get] to report.
+func KubernetesBefore(other string) bool {
 	asked, err := Kubernetes()
-	return err == nil && version.MustParseGeneric(asked).LessThan(version.MustParseGeneric(minor))
+	return err == nil && version.MustParseGeneric(asked).LessThan(version.MustParseGeneric(other))
 }
 
 // Kubectl returns the one of the servers' version.
