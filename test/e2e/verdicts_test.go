@@ -7,6 +7,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/jobherald/jobherald/test/internal/cluster"
 	"github.com/jobherald/jobherald/test/internal/harness"
@@ -21,6 +22,11 @@ func TestEachSuspensionHasItsOwnEvent(t *testing.T) {
 	job := e.Create(jobs.Real(e.Namespace, "queued", cluster.Runs, suspend(true)))
 	e.Expect(d, harness.EventsByJob{"queued": "suspended"})
 	for _, on := range []bool{false, true, false} {
+		if !on && cluster.RefusesSecondStartTime() {
+			_, err := e.Cluster.BatchV1().Jobs(job.Namespace).Patch(e.Context(), job.Name, types.MergePatchType,
+				[]byte(`{"status": {"startTime": null}}`), metav1.PatchOptions{}, "status")
+			e.Must(err)
+		}
 		e.Update(job, suspend(on))
 		e.AwaitJob(job, func(job *batchv1.Job) bool { return (job.Status.Conditions[0].Status == corev1.ConditionTrue) == on })
 	}

@@ -8,7 +8,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/jobherald/jobherald/test/internal/binaries"
 	"github.com/jobherald/jobherald/test/internal/cluster"
 	"github.com/jobherald/jobherald/test/internal/jobs"
 	"github.com/jobherald/jobherald/test/internal/streams"
@@ -263,8 +262,8 @@ var interruptedCases = []jobCase{
 			first := r.awaitPod(isRunning)
 			r.patch(`{"spec": {"suspend": true}}`)
 			r.kubectl("wait", "--for", "delete", "pod", first, "--timeout", "3m")
-			if !binaries.KubernetesBefore("1.32") && binaries.KubernetesBefore("1.34.2") {
-				r.clearStartTime() // these servers refuse a second one, and with it the end of the Suspended condition
+			if cluster.RefusesSecondStartTime() {
+				r.clearStartTime()
 			}
 			r.patch(`{"spec": {"suspend": false}}`)
 			r.awaitPod(isRunning)

@@ -1,10 +1,12 @@
 package smoke
 
 import (
+	"slices"
 	"testing"
 
 	batchv1 "k8s.io/api/batch/v1"
 
+	"github.com/jobherald/jobherald/test/internal/binaries"
 	"github.com/jobherald/jobherald/test/internal/cluster"
 	"github.com/jobherald/jobherald/test/internal/harness"
 	"github.com/jobherald/jobherald/test/internal/jobs"
@@ -14,19 +16,24 @@ func TestVerdictsOfJobsThatTheRealControllerRuns(t *testing.T) {
 	e := harness.New(t)
 	d := e.Start()
 	retries := func(job *batchv1.Job) { job.Spec.BackoffLimit = new(int32(3)) }
-	cases := []struct {
+	isOld, completed := binaries.KubernetesBefore("1.31"), "CompletionsReached"
+	if isOld { // a success has no reason there, and a Job no successPolicy
+		completed = ""
+	}
+	type jobCase struct {
 		name, exitCodes, events, reason string
 		options                         []jobs.Option
-	}{
-		{"succeeds", "0", "started succeeded", "CompletionsReached", nil},
+	}
+	cases := []jobCase{
+		{"succeeds", "0", "started succeeded", completed, nil},
 		{"fails", "3", "started failed", "BackoffLimitExceeded", nil},
-		{"retries", "1 0", "started retrying succeeded", "CompletionsReached", []jobs.Option{retries}},
-		{"ttl-succeeds", "0", "started succeeded deleted", "CompletionsReached", []jobs.Option{jobs.TTLZero}},
+		{"retries", "1 0", "started retrying succeeded", completed, []jobs.Option{retries}},
+		{"ttl-succeeds", "0", "started succeeded deleted", completed, []jobs.Option{jobs.TTLZero}},
 		{"ttl-fails", "4", "started failed deleted", "BackoffLimitExceeded", []jobs.Option{jobs.TTLZero}},
 		{"parallel", "0 0 1", "started failed", "BackoffLimitExceeded", []jobs.Option{func(job *batchv1.Job) {
 			job.Spec.Completions, job.Spec.Parallelism = new(int32(3)), new(int32(2))
 		}}},
-		{"work-queue", "1 0", "started succeeded", "CompletionsReached", []jobs.Option{retries, func(job *batchv1.Job) {
+		{"work-queue", "1 0", "started succeeded", completed, []jobs.Option{retries, func(job *batchv1.Job) {
 			job.Spec.Parallelism = new(int32(2))
 		}}},
 		{"one-index-fails", "0 7 0", "started failed", "FailedIndexes", []jobs.Option{indexed(3), func(job *batchv1.Job) {
@@ -45,6 +52,7 @@ func TestVerdictsOfJobsThatTheRealControllerRuns(t *testing.T) {
 			job.Spec.ActiveDeadlineSeconds = new(int64(2))
 		}}},
 	}
+	cases = slices.DeleteFunc(cases, func(c jobCase) bool { return isOld && c.reason == "SuccessPolicy" })
 	want, created := harness.EventsByJob{}, map[string]*batchv1.Job{}
 	for _, c := range cases {
 		want[c.name], created[c.name] = c.events, e.Create(jobs.Real(e.Namespace, c.name, c.exitCodes, c.options...))

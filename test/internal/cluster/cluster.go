@@ -51,6 +51,11 @@ func StreamsLists() bool {
 	return !binaries.KubernetesBefore("1.34") || binaries.KubernetesBefore("1.33") && !binaries.KubernetesBefore("1.32")
 }
 
+// RefusesSecondStartTime reports whether this version has the bug by which a resumed Job keeps its Suspended condition, unless its startTime is cleared first.
+func RefusesSecondStartTime() bool {
+	return !binaries.KubernetesBefore("1.32") && binaries.KubernetesBefore("1.34.2")
+}
+
 // Start returns when the API server is ready. It tells progress of each slow step.
 func Start(ctx context.Context, progress func(string), apiFlags ...string) (*Cluster, error) {
 	c := &Cluster{port: child.FreePort(), apiFlags: slices.Concat(withoutNode, apiFlags)}
