@@ -203,7 +203,7 @@ spec:
           args: [run, --config=/etc/jobherald/config/config.yaml, --log-level=info]
           env:
             - name: GOMEMLIMIT
-              value: "362387865"
+              value: "724775731"
           ports:
             - name: http
               containerPort: 8080
@@ -219,10 +219,10 @@ spec:
           terminationMessagePolicy: FallbackToLogsOnError
           resources:
             limits:
-              memory: 384Mi
+              memory: 768Mi
             requests:
-              cpu: 50m
-              memory: 128Mi
+              cpu: 100m
+              memory: 160Mi
           securityContext:
             allowPrivilegeEscalation: false
             capabilities:

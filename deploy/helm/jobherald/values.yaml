@@ -54,10 +54,10 @@ ingress:
 # GOMEMLIMIT is set to 90% of the memory limit, unless env sets it.
 resources:
   requests:
-    cpu: 50m
-    memory: 128Mi
+    cpu: 100m
+    memory: 160Mi
   limits:
-    memory: 384Mi
+    memory: 768Mi
 
 # debug, info, warn or error
 logLevel: info
