@@ -23,7 +23,10 @@ func LabelsOf(all map[string]string) Labels {
 }
 
 func (l Labels) all(yield func(key, value string) bool) {
-	for l != "" && yield(l.next(), l.next()) {
+	for l != "" {
+		if !yield(l.next(), l.next()) {
+			return
+		}
 	}
 }
 
@@ -44,7 +47,7 @@ func (l Labels) Map() map[string]string {
 	return maps.Collect(l.all)
 }
 
-// Lookup, Get and Has are what a selector asks.
+// Lookup is what a selector asks, with Get and Has.
 func (l Labels) Lookup(key string) (value string, found bool) {
 	for k, value := range l.all {
 		if k == key {
