@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/jobherald/jobherald/config/clock"
 	"github.com/jobherald/jobherald/sinks/internal/extension"
 )
 
@@ -156,6 +157,7 @@ func (n *noticing) look(ctx context.Context) error {
 		return nil
 	}
 	installs, err := installsOf(ctx, n.session, name)
+	var confirmedAt time.Time
 	for _, key := range slices.Sorted(maps.Keys(installs)) {
 		i := installs[key]
 		if i.isSilent(n.now) {
@@ -165,9 +167,7 @@ func (n *noticing) look(ctx context.Context) error {
 		if i.isBehind {
 			n.add(NoticeBehind, fmt.Sprintf("The history of cluster %s is behind, so trouble may be missing or over. It catches up by itself.", name))
 		}
-		if n.cluster.SeenAt.Before(n.needed) || time.UnixMilli(i.reportedAt).Before(n.needed) {
-			n.add(NoticeBehind, fmt.Sprintf("The daemon of cluster %s has yet to confirm that the history is up to date.", name))
-		}
+		confirmedAt = clock.EarlierSet(confirmedAt, time.UnixMilli(i.reportedAt))
 		if i.hasDeadLetters {
 			n.add(NoticeDeadLetters, fmt.Sprintf("The history of cluster %s lacks events that have become dead letters. Store them with jobherald redeliver.", name))
 		}
@@ -176,6 +176,9 @@ func (n *noticing) look(ctx context.Context) error {
 				err = cmp.Or(err, n.lookAtPair(ctx, installs[other], i))
 			}
 		}
+	}
+	if confirmedAt.Before(n.needed) {
+		n.add(NoticeBehind, fmt.Sprintf("The daemon of cluster %s has yet to confirm that the history is up to date.", name))
 	}
 	return err
 }

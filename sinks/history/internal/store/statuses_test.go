@@ -221,6 +221,20 @@ func TestNoOtherInstallConfirmsForOneThatIsBlindOrHasDeadLetters(t *testing.T) {
 	})
 }
 
+// A history of schema 1 is like this after its migration.
+func TestRunsAloneDoNotConfirmThatAHistoryIsUpToDate(t *testing.T) {
+	onBoth(t, func(d db) {
+		d.writeAs(job{}.Event(event.JobFailed), event.StateFailing)
+		d.exec("DELETE FROM installs")
+		now := time.Now()
+		doubts := func() int { return len(ok(d.Notices(d.Context(), all, now, now.Add(-time.Minute)))(d)) }
+		want(d, "the notices before a report", doubts(), 1)
+		want(d, "those for a caller that asks for none", d.notices(all), nil)
+		d.must(d.Report(d.Context(), leader, extension.Lag{}, now))
+		want(d, "the notices after it", doubts(), 0)
+	})
+}
+
 func TestAnInstallThatHasStoppedIsToldOfAndThenGivenUp(t *testing.T) {
 	onBoth(t, func(d db) {
 		now := time.Now()
