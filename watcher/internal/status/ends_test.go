@@ -46,6 +46,22 @@ func TestIgnoringACronJobEndsWhatItsRunHasLeftInAnotherSeries(t *testing.T) {
 	c.WantOpen("Named/other:failing")
 }
 
+// The run keeps its labels, so its own series is still covered.
+func TestACronJobThatLeavesTheSelectorEndsOnlyTheAlertOfItsOwnSeries(t *testing.T) {
+	c := newCluster(t)
+	c.Settings.Selector = "team!=b"
+	c.FailOver()
+	cronJob := c.NewCronJob("nightly", yearly)
+	c.play(cronJob, "F")
+	c.playJobs("F", sim.RunOf(cronJob, "cronjob.kubernetes.io/instantiate", "manual"), sim.Annotated("series", "etl"))
+	c.WantOpen("CronJob/nightly:failing", "Named/etl:failing")
+	c.Edit(cronJob, func(cronJob *batchv1.CronJob) { cronJob.Spec.JobTemplate.Labels = map[string]string{"team": "b"} })
+	c.wantEnded(event.EndedOutOfScope, "ns/nightly")
+	c.WantOpen("Named/etl:failing")
+	c.FailOver()
+	c.WantOpen("Named/etl:failing")
+}
+
 func TestTheConditionOfAStuckRunGoesWhereTheRunGoes(t *testing.T) {
 	c := newCluster(t)
 	job := c.startStuck(sim.Named("seed"))
