@@ -33,17 +33,18 @@ func (b *bench) openAlerts(ctx context.Context) error {
 			return err
 		}
 		for left := b.opts.alerts; left > 0; left -= failuresAtOnce {
-			if err := errors.Join(b.failLoneJobs(ctx, min(left, failuresAtOnce), in), in.await(ctx)); err != nil {
+			if err := errors.Join(b.failLoneJobs(ctx, min(left, failuresAtOnce), in, p.hook), in.await(ctx), p.hook.await(ctx)); err != nil {
 				return err
 			}
 		}
-		return b.finishTwiceWithAlerts(ctx, name, instance, r, p, atMost(128))
+		b.cleanups = append(b.cleanups, func() { b.report.delivery.add(p.hook.tally()) })
+		return b.finishTwiceWithAlerts(ctx, name, instance, r, p, atLeast(float64(b.opts.alerts)), atMost(128))
 	})
 }
 
 // finishTwiceWithAlerts measures the replica, and then a new leader that takes over from it.
-func (b *bench) finishTwiceWithAlerts(ctx context.Context, name, instance string, r *replica, p people, memory target) error {
-	if err := b.finishWithAlerts(ctx, name, r, p, memory); err != nil {
+func (b *bench) finishTwiceWithAlerts(ctx context.Context, name, instance string, r *replica, p people, alerts, memory target) error {
+	if err := b.finishWithAlerts(ctx, name, r, p, alerts, memory); err != nil {
 		return err
 	}
 	p.manager.Stop() // it forgets its alerts, so that the new leader's renewal shows
@@ -54,22 +55,24 @@ func (b *bench) finishTwiceWithAlerts(ctx context.Context, name, instance string
 	if err != nil {
 		return err
 	}
-	return b.finishWithAlerts(ctx, name+", after a restart", r, p, memory)
+	return b.finishWithAlerts(ctx, name+", after a restart", r, p, alerts, memory)
 }
 
 // failLoneJobs starts and fails them at the rate of a burst. Each is a series of its own.
-func (b *bench) failLoneJobs(ctx context.Context, count int, in *inbox) error {
+func (b *bench) failLoneJobs(ctx context.Context, count int, inboxes ...*inbox) error {
 	prefix := b.unique(b.scenario)
 	return spread(ctx, count, 4, scatteredInterval, func(ctx context.Context, i int) error {
 		w := oneOff(fmt.Sprintf("%s-%07d", prefix, i))
-		in.expect(w, event.JobStarted, event.JobFailed)
+		for _, in := range inboxes {
+			in.expect(w, event.JobStarted, event.JobFailed)
+		}
 		return b.etcd.commitEach(ctx, append(b.putBoth(w, running), b.putEnd(w, failed)...)...)
 	})
 }
 
 // finishWithAlerts takes the peak once the replica has saved its alerts, and Alertmanager has them all.
 // It does not wait for the paced sinks, whose backlogs are part of the figure.
-func (b *bench) finishWithAlerts(ctx context.Context, name string, r *replica, p people, memory target) error {
+func (b *bench) finishWithAlerts(ctx context.Context, name string, r *replica, p people, alerts, memory target) error {
 	if err := b.probe(ctx, r); err != nil {
 		return err
 	}
@@ -90,7 +93,7 @@ func (b *bench) finishWithAlerts(ctx context.Context, name string, r *replica, p
 	peak, err := r.finish(ctx)
 	err = errors.Join(sizeErr, depthErr, err, p.checkAllWereTold(ctx))
 	if err == nil {
-		b.report.add(name+": open", "", open, none, atLeast(float64(b.opts.alerts)))
+		b.report.add(name+": open", "", open, none, alerts)
 		b.report.add(name+": peak RSS", "MiB", peak, none, memory)
 		b.report.add(name+": waiting for the sinks", "", waiting, none, target{})
 		b.report.add(name+": saved state", "KiB", size/1024, none, target{})

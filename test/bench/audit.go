@@ -137,10 +137,6 @@ func (r *report) addLoad(name string, l load) {
 	}
 	r.add(name+": API reads", "", float64(len(l.reads)), none, atMost(0))
 	r.add(name+": lists of its chunks", "", l.chunkLists, none, atMost(math.Ceil(l.seconds/10)))
-	r.addWrites(name, l)
-}
-
-func (r *report) addWrites(name string, l load) {
 	r.add(name+": API writes a second", "", l.writes/l.seconds, none, atMost(4))
 	r.add(name+": API bytes written", "KiB/s", l.kiBPerSecond(), none, atMost(100))
 }

@@ -39,6 +39,7 @@ func TestEveryScenarioRunsAtATinySize(t *testing.T) {
 		"30 alerts, six sinks for people: peak RSS", "30 alerts, six sinks for people, after a restart: open",
 		"A company for 4s: p99", "A company for 4s: saved state in the last quarter, against the third", "A company: writes with six sinks for people, against none",
 		"A company of 2 times the size, against one: CPU time", "Every limit at once, after a restart: waiting for the sinks",
+		"Every limit at once: events in the backlog of the sink history",
 		"12 Jobs fail in one namespace: the slowest page for another",
 		"4 Workflows a second to a webhook: median", "4 running Workflows of 500 kB: peak RSS",
 	} {

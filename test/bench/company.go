@@ -26,8 +26,7 @@ func (b *bench) company(ctx context.Context) error {
 		b.report.add(fmt.Sprintf("%s: %s in the last quarter, against the third", name, g.name), g.unit,
 			median(g.samples[count*3/4:]), median(g.samples[count/2:count*3/4]), within(1.05))
 	}
-	b.report.add(name+": API reads a second", "", float64(len(day.load.reads))/day.load.seconds, none, target{})
-	b.report.addWrites(name, day.load)
+	b.report.addLoad(name, day.load)
 	return nil
 }
 

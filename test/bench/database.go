@@ -67,13 +67,18 @@ func (b *bench) newDatabase(ctx context.Context, kind string) (db historydb.DB, 
 		b.cleanups = append(b.cleanups, func() { _ = os.RemoveAll(dir) }) // or else with the cluster's folder
 		return historydb.DB{SQLite: filepath.Join(dir, "history.db")}, err
 	}
-	server, err := postgres.New(ctx)
+	_, db, err = b.startPostgres(ctx)
+	return db, err
+}
+
+func (b *bench) startPostgres(ctx context.Context) (server *postgres.Server, db historydb.DB, err error) {
+	server, err = postgres.New(ctx)
 	if err != nil {
-		return db, err
+		return nil, db, err
 	}
 	b.cleanups = append(b.cleanups, func() { _ = server.Close() })
 	db.Postgres, err = server.NewDatabase(ctx)
-	return db, err
+	return server, db, err
 }
 
 // database measures one kind at one size. Unless against is 0, the figures for that size are the floor.

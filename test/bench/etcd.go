@@ -9,6 +9,8 @@ import (
 	"io"
 	"net/http"
 	"slices"
+
+	"golang.org/x/sync/semaphore"
 )
 
 // etcd makes the one gRPC call that seeding needs. Its client would bring gRPC into go.mod,
@@ -16,12 +18,14 @@ import (
 type etcd struct {
 	url    string
 	client http.Client
+	// turns bounds the transactions in flight, because an etcd that is behind refuses them.
+	turns *semaphore.Weighted
 }
 
 func newEtcd(url string) *etcd {
 	var protocols http.Protocols
 	protocols.SetUnencryptedHTTP2(true)
-	return &etcd{url, http.Client{Transport: &http.Transport{Protocols: &protocols}}}
+	return &etcd{url, http.Client{Transport: &http.Transport{Protocols: &protocols}}, semaphore.NewWeighted(writers)}
 }
 
 // operation is an encoded entry of TxnRequest.success. The numbers below are those of etcd's rpc.proto.
@@ -51,6 +55,10 @@ func (e *etcd) commit(ctx context.Context, operations ...operation) error {
 		return err
 	}
 	request.Header.Set("Content-Type", "application/grpc")
+	if err := e.turns.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer e.turns.Release(1)
 	response, err := e.client.Do(request)
 	if err != nil {
 		return err

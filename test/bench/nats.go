@@ -5,10 +5,9 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/jobherald/jobherald/test/internal/await"
-
 	"github.com/nats-io/nats.go"
 
+	"github.com/jobherald/jobherald/test/internal/await"
 	"github.com/jobherald/jobherald/test/internal/broker"
 	"github.com/jobherald/jobherald/watcher/event"
 )

@@ -4,12 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
-	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
-	"sync/atomic"
+	"strings"
 	"time"
 
 	"github.com/jobherald/jobherald/test/internal/alertmanager"
@@ -17,6 +15,7 @@ import (
 	"github.com/jobherald/jobherald/test/standin/pagerdutyapi"
 	"github.com/jobherald/jobherald/test/standin/slackapi"
 	"github.com/jobherald/jobherald/test/standin/teamsapi"
+	"github.com/jobherald/jobherald/watcher/event"
 )
 
 const mailAddress = "ops@example.com"
@@ -29,15 +28,14 @@ type people struct {
 	pager   *pagerdutyapi.Server
 	manager *alertmanager.Server
 	// hook is a webhook with the key alerts.
-	hook   *httptest.Server
-	hooked *atomic.Int64
+	hook *inbox
 }
 
-// addPeople gives the inbox's daemon six sinks for people.
-func (b *bench) addPeople(ctx context.Context, in *inbox) (p people, err error) {
+// addPeople gives the inbox's daemon six sinks for people. Those that can send a report get the keys ofReporters too.
+func (b *bench) addPeople(ctx context.Context, in *inbox, ofReporters ...string) (p people, err error) {
 	dir := filepath.Join(b.Dir, b.unique("people"))
-	p = people{slack: slackapi.Start(), teams: teamsapi.Start(), pager: pagerdutyapi.Start(), manager: alertmanager.New(dir), hooked: new(atomic.Int64)}
-	p.hook = httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { p.hooked.Add(1) }))
+	p = people{slack: slackapi.Start(), teams: teamsapi.Start(), pager: pagerdutyapi.Start(), manager: alertmanager.New(dir), hook: startInbox()}
+	p.hook.judged = []event.Type{event.JobFailed}
 	b.cleanups = append(b.cleanups, p.hook.Close, p.slack.Close, p.teams.Close, p.pager.Close, p.manager.Stop)
 	if err := errors.Join(os.Mkdir(dir, 0o750), p.manager.Start(ctx)); err != nil {
 		return p, err
@@ -45,21 +43,30 @@ func (b *bench) addPeople(ctx context.Context, in *inbox) (p people, err error) 
 	p.mail, err = mailserver.Listen(ctx, dir, mailserver.StartTLS, time.Now)
 	if err == nil {
 		b.cleanups = append(b.cleanups, func() { _ = p.mail.Close() }) // a malformed mail does not reach the mailbox
-		in.sink += ", " + p.sinks()
+		in.sink += ", " + p.sinks(ofReporters)
 	}
 	return p, err
 }
 
 // sinks returns their entries for the config file.
-func (p people) sinks() string {
-	return fmt.Sprintf("{name: slack, slack: {%s}}, {name: teams, msteams: {webhookURL: %q}}, {name: mail, email: {%s, to: [%s]}}, %s, {name: manager, alertmanager: {urls: [%q]}}, "+
-		"{name: sixth, alerts: {}, webhook: {url: %q}}",
-		p.slack.Login(), p.teams.WebhookURL, p.mail.Login(), mailAddress, p.pager.Sink("pager"), p.manager.URL, p.hook.URL)
+func (p people) sinks(ofReporters []string) string {
+	reporter := func(name, block string) string {
+		return "{" + strings.Join(append([]string{"name: " + name, block}, ofReporters...), ", ") + "}"
+	}
+	return strings.Join([]string{
+		reporter("slack", fmt.Sprintf("slack: {%s}", p.slack.Login())),
+		reporter("teams", fmt.Sprintf("msteams: {webhookURL: %q}", p.teams.WebhookURL)),
+		reporter("mail", fmt.Sprintf("email: {%s, to: [%s]}", p.mail.Login(), mailAddress)),
+		p.pager.Sink("pager"),
+		fmt.Sprintf("{name: manager, alertmanager: {urls: [%q]}}", p.manager.URL),
+		p.hook.sinkWith("name: sixth, alerts: {}"),
+	}, ", ")
 }
 
 func (p people) checkAllWereTold(ctx context.Context) error {
 	firing, err := p.manager.Firing(ctx)
-	told := []int{len(p.slack.Messages()), len(p.teams.Cards()), len(p.mail.Mailbox(mailAddress)), len(p.pager.Events()), len(firing), int(p.hooked.Load())}
+	hooked := p.hook.tally() // where its failures are not expected one by one, they count as uncalled for
+	told := []int{len(p.slack.Messages()), len(p.teams.Cards()), len(p.mail.Mailbox(mailAddress)), len(p.pager.Events()), len(firing), hooked.failures + hooked.uncalledFor}
 	if err == nil && slices.Contains(told, 0) {
 		return fmt.Errorf("a sink was told nothing: Slack, Teams, mail, PagerDuty, Alertmanager and the webhook have %v", told)
 	}

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
-	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -43,13 +41,11 @@ type stage struct {
 	// ours is the daemon's plain webhook.
 	ours, floor *inbox
 	endsAt      time.Time
-
-	mu   sync.Mutex
-	sent map[work]time.Time // when each failure was written
+	sent        sendTimes
 }
 
 func (b *bench) play(ctx context.Context, s scene) (result played, err error) {
-	st := &stage{bench: b, scene: s, sent: map[work]time.Time{}}
+	st := &stage{bench: b, scene: s}
 	flows, err := b.workflows(ctx, usualWorkflow)
 	if err != nil {
 		return result, err
@@ -87,7 +83,7 @@ func (b *bench) play(ctx context.Context, s scene) (result played, err error) {
 	if err := group.Wait(); err != nil {
 		return result, err
 	}
-	if err := result.measure(ctx, r, f, began, st.sent); err != nil {
+	if err := result.measure(ctx, r, f, began, &st.sent); err != nil {
 		return result, err
 	}
 	cpu, cpuErr := r.Metric(ctx, "process_cpu_seconds_total")
@@ -134,9 +130,9 @@ func (st *stage) addSinks(ctx context.Context, in *inbox) (check func() error, e
 		return nil, err
 	}
 	began, period := time.Now(), st.length/outages
-	p.slack.Refuse(func(slackapi.Message) *slackapi.Refusal {
+	p.slack.Refuse(func(message slackapi.Message) *slackapi.Refusal {
 		if since := time.Since(began); since < st.length && since%period < period/4 {
-			return &slackapi.Refusal{Code: "service_unavailable", APIStatus: http.StatusServiceUnavailable}
+			return slackapi.Down(message)
 		}
 		return nil
 	})
@@ -189,9 +185,5 @@ func (st *stage) end(ctx context.Context, w work, fails bool) error {
 	if !fails {
 		return st.etcd.commitEach(ctx, st.putEnd(w, succeeded)...)
 	}
-	sent, err := st.fail(ctx, w)
-	st.mu.Lock()
-	defer st.mu.Unlock()
-	st.sent[w] = sent
-	return err
+	return st.sent.fail(ctx, st.steadyJobs(), w)
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/jobherald/jobherald/config/clock"
@@ -38,6 +39,25 @@ type subject struct {
 
 func (b *bench) steadyJobs() subject { return subject{seed: b.reset, fail: b.fail} }
 
+// sendTimes holds when each failure was written.
+type sendTimes struct {
+	mu  sync.Mutex
+	all []sendTime
+}
+
+type sendTime struct {
+	work
+	at time.Time
+}
+
+func (s *sendTimes) fail(ctx context.Context, of subject, w work) error {
+	at, err := of.fail(ctx, w)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.all = append(s.all, sendTime{w, at})
+	return err
+}
+
 func (b *bench) compare(ctx context.Context, of subject, count int, pause time.Duration, in *inbox) (result comparison, err error) {
 	all := newWork(b.unique(b.scenario), count)
 	if err := of.seed(ctx, all); err != nil {
@@ -51,19 +71,12 @@ func (b *bench) compare(ctx context.Context, of subject, count int, pause time.D
 		in.expect(w, event.JobFailed)
 		f.inbox.expect(w, event.JobFailed)
 	}
-	sent, began := make([]time.Time, count), time.Now()
-	if err := spread(ctx, count, writers, pause, func(ctx context.Context, i int) (err error) {
-		sent[i], err = of.fail(ctx, all[i])
-		return err
-	}); err != nil {
+	sent, began := new(sendTimes), time.Now()
+	if err := spread(ctx, count, writers, pause, func(ctx context.Context, i int) error { return sent.fail(ctx, of, all[i]) }); err != nil {
 		return result, err
 	}
 	result.seconds = time.Since(began).Seconds()
-	sentAt := map[work]time.Time{}
-	for i, w := range all {
-		sentAt[w] = sent[i]
-	}
-	if err := result.measure(ctx, r, f, began, sentAt); err != nil {
+	if err := result.measure(ctx, r, f, began, sent); err != nil {
 		return result, err
 	}
 	result.peak, err = r.finish(ctx)
@@ -84,16 +97,16 @@ func (b *bench) startBoth(ctx context.Context, in *inbox, withWorkflows bool) (*
 }
 
 // measure waits for the failures that were sent at these times.
-func (c *comparison) measure(ctx context.Context, r *replica, f *floor, began time.Time, sent map[work]time.Time) (err error) {
+func (c *comparison) measure(ctx context.Context, r *replica, f *floor, began time.Time, sent *sendTimes) (err error) {
 	if err := f.inbox.await(ctx); err != nil {
 		return fmt.Errorf("the floor: %w\n%s", err, f.Stderr.Tail())
 	}
 	if err := r.inbox.await(ctx); err != nil {
 		return err
 	}
-	for w, at := range sent {
-		c.ours = append(c.ours, r.inbox.failedAt(w).Sub(at).Seconds()*1000)
-		c.floor = append(c.floor, f.inbox.failedAt(w).Sub(at).Seconds()*1000)
+	for _, s := range sent.all {
+		c.ours = append(c.ours, r.inbox.failedAt(s.work).Sub(s.at).Seconds()*1000)
+		c.floor = append(c.floor, f.inbox.failedAt(s.work).Sub(s.at).Seconds()*1000)
 	}
 	c.causeless = r.inbox.tally().causeless
 	c.load, err = r.audit.loadSince(began)

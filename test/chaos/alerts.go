@@ -28,10 +28,9 @@ func (p *pager) sink(name string) string {
 }
 
 func (p *pager) down() {
-	p.Inject(func(w http.ResponseWriter, _ *http.Request, _ pagerdutyapi.Event) bool {
+	p.Inject(func(w http.ResponseWriter, r *http.Request, e pagerdutyapi.Event) bool {
 		p.refused.Add(1)
-		w.WriteHeader(http.StatusServiceUnavailable)
-		return true
+		return pagerdutyapi.Down(w, r, e)
 	})
 }
 

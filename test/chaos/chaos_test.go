@@ -26,7 +26,7 @@ func runLogged(t *testing.T, opts options) result {
 var seed = flag.Uint64("seed", 1, "the short form's seed")
 
 func TestShortForm(t *testing.T) {
-	r := runLogged(t, options{seed: *seed, jobs: 500, workflows: 60, pagedSeries: 14, kills: 3, handovers: 2})
+	r := runLogged(t, options{seed: *seed, jobs: 600, workflows: 60, pagedSeries: 14, kills: 3, handovers: 3})
 	if err := r.check(); err != nil {
 		t.Error(err)
 	}

@@ -3,7 +3,6 @@
 package node
 
 import (
-	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -46,13 +45,8 @@ func (u *upgrade) finish(rollOn func()) {
 
 	// What these three sinks miss now must pass to the next leader as a backlog.
 	u.hook.Down()
-	u.slack.Refuse(func(slackapi.Message) *slackapi.Refusal {
-		return &slackapi.Refusal{Code: "service_unavailable", APIStatus: http.StatusServiceUnavailable}
-	})
-	endOutage := u.pager.Inject(func(w http.ResponseWriter, _ *http.Request, _ pagerdutyapi.Event) bool {
-		w.WriteHeader(http.StatusServiceUnavailable)
-		return true
-	})
+	u.slack.Refuse(slackapi.Down)
+	endOutage := u.pager.Inject(pagerdutyapi.Down)
 	u.load.awaitMore()
 	rollOn()
 	u.awaitTwoReplicas()

@@ -55,6 +55,12 @@ func (d *Details) UnmarshalJSON(text []byte) error {
 // Fault may answer a valid event in the server's place, and reports whether it did.
 type Fault func(w http.ResponseWriter, r *http.Request, e Event) bool
 
+// Down is a Fault: an outage of PagerDuty.
+func Down(w http.ResponseWriter, _ *http.Request, _ Event) bool {
+	w.WriteHeader(http.StatusServiceUnavailable)
+	return true
+}
+
 // Server is one service with one integration.
 type Server struct {
 	*httptest.Server

@@ -117,6 +117,11 @@ func (s *Server) Refuse(fault func(Message) *Refusal) {
 	s.fault = fault
 }
 
+// Down is a fault for [Server.Refuse]: an outage of Slack.
+func Down(Message) *Refusal {
+	return &Refusal{Code: "service_unavailable", APIStatus: http.StatusServiceUnavailable, WebhookStatus: http.StatusServiceUnavailable}
+}
+
 // Messages returns what has been posted, in order.
 func (s *Server) Messages() []Message {
 	s.mu.Lock()
