@@ -203,7 +203,7 @@ spec:
           args: [run, --config=/etc/jobherald/config/config.yaml, --log-level=info]
           env:
             - name: GOMEMLIMIT
-              value: "724775731"
+              value: "966367641"
           ports:
             - name: http
               containerPort: 8080
@@ -219,7 +219,7 @@ spec:
           terminationMessagePolicy: FallbackToLogsOnError
           resources:
             limits:
-              memory: 768Mi
+              memory: 1Gi
             requests:
               cpu: 100m
               memory: 160Mi

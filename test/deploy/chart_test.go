@@ -62,7 +62,7 @@ func TestOnlyWhatNeedsARestartRollsThePods(t *testing.T) {
 
 func TestTheGoRuntimeIsToldOfTheMemoryLimit(t *testing.T) {
 	for values, want := range map[string]string{
-		``:                                     "724775731",
+		``:                                     "966367641",
 		`resources: {limits: {memory: 1.5Gi}}`: "1449551462",
 		`resources: {limits: {memory: 200M}}`:  "180000000",
 		`resources: {limits: {memory: 200000000}}`: "180000000",

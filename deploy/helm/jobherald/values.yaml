@@ -57,7 +57,7 @@ resources:
     cpu: 100m
     memory: 160Mi
   limits:
-    memory: 768Mi
+    memory: 1Gi
 
 # debug, info, warn or error
 logLevel: info
