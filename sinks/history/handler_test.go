@@ -211,6 +211,12 @@ func TestAlertsAreListedAndDoubtIsTold(t *testing.T) {
 			}
 		}
 	}
+	s.must(s.writer.Report(t.Context(), storetest.Leader("down", storetest.Instance), extension.Lag{}, time.Now().Add(-time.Hour)))
+	for _, token := range []string{"billing", "data"} { // neither has a series there
+		if got := s.get(200, token, "alerts?cluster=down&maxAge=10m").body; !strings.Contains(got, `"Behind"`) {
+			t.Errorf("of a silent cluster, %s gets %s", token, got)
+		}
+	}
 	s.get(400, "billing", "alerts?maxAge=soon")
 }
 

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -21,6 +22,7 @@ type notice struct {
 
 // noticesOf takes an empty cluster for all, and the needed time of [store.Reader.Notices].
 func (s *server) noticesOf(ctx context.Context, scope store.Scope, cluster string, needed time.Time) (Noticed, error) {
+	scope.Cluster = cmp.Or(scope.Cluster, cluster)
 	found, err := s.Store.Notices(ctx, scope, time.Now(), needed)
 	found = slices.DeleteFunc(found, func(n store.Notice) bool { return cluster != "" && n.Cluster != "" && n.Cluster != cluster })
 	return Noticed{mapItems(found, func(n store.Notice) notice { return notice{n.Cluster, n.Reason, n.Message} })}, err

@@ -96,7 +96,7 @@ func (s *Store) Notices(ctx context.Context, scope Scope, now, needed time.Time)
 		return nil, err
 	}
 	if len(clusters) == 0 {
-		return s.noticeOutsideScope(ctx, now, needed)
+		return s.noticeOutsideScope(ctx, scope.Cluster, now, needed)
 	}
 	err = s.use(ctx, func(c *connection) error {
 		for _, cluster := range clusters {
@@ -111,24 +111,24 @@ func (s *Store) Notices(ctx context.Context, scope Scope, now, needed time.Time)
 	return notices, err
 }
 
-// noticeOutsideScope is for a scope that has no series yet. It names no cluster, because the caller may not know of any.
-func (s *Store) noticeOutsideScope(ctx context.Context, now, needed time.Time) ([]Notice, error) {
-	everything := Scope{AllNamespaces: true}
-	all, err := s.Clusters(ctx, everything)
+// noticeOutsideScope is for a scope that has no series yet in the cluster, which is empty for any. It names none, because the caller may not know of any.
+func (s *Store) noticeOutsideScope(ctx context.Context, cluster string, now, needed time.Time) ([]Notice, error) {
+	all, err := s.Clusters(ctx, Everything())
+	asked := slices.DeleteFunc(slices.Clone(all), func(c Cluster) bool { return cluster != "" && c.Name != cluster })
 	switch {
 	case err != nil:
 		return nil, err
 	case len(all) == 0: // a database that is new, or has just been deleted, must not pass for one in which all is well
 		return []Notice{{Reason: NoticeSilent, Message: "No cluster has reported to this history yet."}}, nil
-	case needed.IsZero():
+	case needed.IsZero(), len(asked) == 0:
 		return nil, nil
 	}
-	found, err := s.Notices(ctx, everything, now, needed)
+	found, err := s.Notices(ctx, Scope{Cluster: cluster, AllNamespaces: true}, now, needed)
 	reasons := map[NoticeReason]int{}
 	for _, n := range found {
 		reasons[n.Reason]++
 	}
-	if reasons[NoticeBehind]+reasons[NoticeDeadLetters] == 0 && reasons[NoticeSilent] < len(all) { // a silent cluster beside a working one may be retired
+	if reasons[NoticeBehind]+reasons[NoticeDeadLetters] == 0 && reasons[NoticeSilent] < len(asked) { // a silent cluster beside a working one may be retired
 		return nil, err
 	}
 	return []Notice{{Reason: NoticeBehind, Message: "A daemon has yet to confirm that the history is up to date."}}, err

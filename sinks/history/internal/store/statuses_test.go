@@ -221,6 +221,21 @@ func TestNoOtherInstallConfirmsForOneThatIsBlindOrHasDeadLetters(t *testing.T) {
 	})
 }
 
+func TestACallerWithoutSeriesInAClusterIsToldWhetherThatOneIsUpToDate(t *testing.T) {
+	onBoth(t, func(d db) {
+		now := time.Now()
+		d.must(d.Report(d.Context(), leader, extension.Lag{}, now))
+		doubts := func(cluster string) int {
+			return len(ok(d.Notices(d.Context(), store.Scope{Cluster: cluster, Namespaces: []string{"without-series"}}, now, now.Add(-time.Minute)))(d))
+		}
+		other := storetest.Leader("other", storetest.Instance)
+		d.must(d.Report(d.Context(), other, extension.Lag{}, now.Add(-time.Hour)))
+		want(d, "the notices beside a silent cluster", []int{doubts("other"), doubts("prod"), doubts("unknown"), doubts("")}, []int{1, 0, 0, 0})
+		d.must(d.Report(d.Context(), other, extension.Lag{HasDeadLetters: true}, now))
+		want(d, "those beside dead letters", []int{doubts("other"), doubts("prod"), doubts("unknown"), doubts("")}, []int{1, 0, 0, 1})
+	})
+}
+
 // A history of schema 1 is like this after its migration.
 func TestRunsAloneDoNotConfirmThatAHistoryIsUpToDate(t *testing.T) {
 	onBoth(t, func(d db) {
