@@ -2,6 +2,7 @@ package deploy
 
 import (
 	"encoding/json"
+	"fmt"
 	"maps"
 	"strings"
 	"testing"
@@ -104,6 +105,27 @@ extraObjects:
 	if limits := string(only[json.RawMessage](t, objects, "LimitRange")); !strings.Contains(limits, `"memory":2000000000}`) {
 		t.Errorf("the number has changed: %s", limits)
 	}
+}
+
+func TestAnExtraObjectCannotTakeThePlaceOfAnother(t *testing.T) {
+	everything, _, _ := strings.Cut(readFile(t, "testdata", "everything.yaml"), "extraObjects:")
+	with := func(objects ...string) error {
+		_, err := template(t, everything+"extraObjects: ["+strings.Join(objects, ", ")+"]")
+		return err
+	}
+	like := func(apiVersion, kind, namespace, name string) string {
+		return fmt.Sprintf("{apiVersion: %s, kind: %s, metadata: {namespace: %q, name: %q}}", apiVersion, kind, namespace, name)
+	}
+	for _, o := range render(t, everything) {
+		if err := with(like(o.APIVersion, o.Kind, o.Namespace, o.Name)); !strings.Contains(fmt.Sprint(err), "which the chart has too") {
+			t.Errorf("for the %s %s, got %v", o.Kind, o.Name, err)
+		}
+	}
+	secret := like("v1", "Secret", "", "herald")
+	if err := with(secret, like("v1", "Secret", "jobherald", "herald")); !strings.Contains(fmt.Sprint(err), "which extraObjects[0] has too") {
+		t.Errorf("for two of one name, got %v", err)
+	}
+	must(t, with(secret, like("v1", "ConfigMap", "other", "herald"), like("projectcalico.org/v3", "NetworkPolicy", "", "herald")))
 }
 
 func TestTheExtraObjectInTheDocsKeepsItsOwnTemplate(t *testing.T) {
