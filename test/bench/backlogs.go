@@ -60,7 +60,7 @@ func (b *bench) fillBacklogs(ctx context.Context, instance string, all []work) e
 	}
 	if err := spread(ctx, len(all), 4, 0, func(ctx context.Context, i int) error {
 		w := all[i].createdAt(time.Now())
-		return errors.Join(b.etcd.commitEach(ctx, b.putBoth(w, running)...), b.endAndDelete(ctx, w, failed))
+		return errors.Join(b.etcd.commitEach(ctx, b.putBoth(w, running)...), b.failAndDelete(ctx, w))
 	}); err != nil {
 		return err
 	}

@@ -172,7 +172,7 @@ func (b *bench) slow(ctx context.Context, count, runs int) error {
 		began := time.Now()
 		if err := spread(ctx, count, 4, 0, func(ctx context.Context, i int) error {
 			in.expect(all[i], event.JobFailed, event.JobDeleted)
-			return b.endAndDelete(ctx, all[i], failed)
+			return b.failAndDelete(ctx, all[i])
 		}); err != nil {
 			return err
 		}

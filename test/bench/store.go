@@ -169,7 +169,7 @@ func (s *store) failJob(ctx context.Context, w work) (sent time.Time, err error)
 	return sent, err
 }
 
-// endAndDelete does in etcd what a TTL of 0 does.
-func (s *store) endAndDelete(ctx context.Context, w work, p phase) error {
-	return s.etcd.commitEach(ctx, append(s.putEnd(w, p), removeBoth(w)...)...)
+// failAndDelete does in etcd what a TTL of 0 does.
+func (s *store) failAndDelete(ctx context.Context, w work) error {
+	return s.etcd.commitEach(ctx, append(s.putEnd(w, failed), removeBoth(w)...)...)
 }
