@@ -38,13 +38,13 @@ func (b *bench) openAlerts(ctx context.Context) error {
 			}
 		}
 		b.cleanups = append(b.cleanups, func() { b.report.delivery.add(p.hook.tally()) })
-		return b.finishTwiceWithAlerts(ctx, name, instance, r, p, atLeast(float64(b.opts.alerts)), atMost(128))
+		return b.finishTwiceWithAlerts(ctx, name, instance, r, p, atMost(128))
 	})
 }
 
 // finishTwiceWithAlerts measures the replica, and then a new leader that takes over from it.
-func (b *bench) finishTwiceWithAlerts(ctx context.Context, name, instance string, r *replica, p people, alerts, memory target) error {
-	if err := b.finishWithAlerts(ctx, name, r, p, alerts, memory); err != nil {
+func (b *bench) finishTwiceWithAlerts(ctx context.Context, name, instance string, r *replica, p people, memory target) error {
+	if err := b.finishWithAlerts(ctx, name, r, p, memory); err != nil {
 		return err
 	}
 	p.manager.Stop() // it forgets its alerts, so that the new leader's renewal shows
@@ -55,7 +55,7 @@ func (b *bench) finishTwiceWithAlerts(ctx context.Context, name, instance string
 	if err != nil {
 		return err
 	}
-	return b.finishWithAlerts(ctx, name+", after a restart", r, p, alerts, memory)
+	return b.finishWithAlerts(ctx, name+", after a restart", r, p, memory)
 }
 
 // failLoneJobs starts and fails them at the rate of a burst. Each is a series of its own.
@@ -72,7 +72,7 @@ func (b *bench) failLoneJobs(ctx context.Context, count int, inboxes ...*inbox) 
 
 // finishWithAlerts takes the peak once the replica has saved its alerts, and Alertmanager has them all.
 // It does not wait for the paced sinks, whose backlogs are part of the figure.
-func (b *bench) finishWithAlerts(ctx context.Context, name string, r *replica, p people, alerts, memory target) error {
+func (b *bench) finishWithAlerts(ctx context.Context, name string, r *replica, p people, memory target) error {
 	if err := b.probe(ctx, r); err != nil {
 		return err
 	}
@@ -93,7 +93,7 @@ func (b *bench) finishWithAlerts(ctx context.Context, name string, r *replica, p
 	peak, err := r.finish(ctx)
 	err = errors.Join(sizeErr, depthErr, err, p.checkAllWereTold(ctx))
 	if err == nil {
-		b.report.add(name+": open", "", open, none, alerts)
+		b.report.add(name+": open", "", open, none, atLeast(float64(b.opts.alerts)))
 		b.report.add(name+": peak RSS", "MiB", peak, none, memory)
 		b.report.add(name+": waiting for the sinks", "", waiting, none, target{})
 		b.report.add(name+": saved state", "KiB", size/1024, none, target{})

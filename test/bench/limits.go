@@ -56,7 +56,7 @@ func (b *bench) everyLimit(ctx context.Context) error {
 		}
 		b.report.add(name+": events in the backlog of the sink "+sink, "", depth, none, atLeast(fullBacklog))
 	}
-	return b.finishTwiceWithAlerts(ctx, name, instance, r, p, target{}, target{})
+	return b.finishTwiceWithAlerts(ctx, name, instance, r, p, target{})
 }
 
 func (b *bench) failAndDeleteLoneJobs(ctx context.Context, count int, in *inbox) error {
