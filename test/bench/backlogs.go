@@ -59,8 +59,7 @@ func (b *bench) fillBacklogs(ctx context.Context, instance string, all []work) e
 		return err
 	}
 	if err := spread(ctx, len(all), 4, 0, func(ctx context.Context, i int) error {
-		w := all[i].createdAt(time.Now())
-		return errors.Join(b.etcd.commitEach(ctx, b.putBoth(w, running)...), b.failAndDelete(ctx, w))
+		return b.runBriefly(ctx, all[i].createdAt(time.Now()))
 	}); err != nil {
 		return err
 	}

@@ -64,7 +64,7 @@ func (b *bench) failAndDeleteLoneJobs(ctx context.Context, count int, in *inbox)
 	return spread(ctx, count, 4, scatteredInterval, func(ctx context.Context, i int) error {
 		w := oneOff(fmt.Sprintf("%s-%07d", prefix, i))
 		in.expect(w, event.JobStarted, event.JobFailed, event.JobDeleted)
-		return errors.Join(b.etcd.commitEach(ctx, b.putBoth(w, running)...), b.failAndDelete(ctx, w))
+		return b.runBriefly(ctx, w)
 	})
 }
 

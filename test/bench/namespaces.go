@@ -69,7 +69,7 @@ func (b *bench) idleAndFailOver(ctx context.Context, listed []string) error {
 	// Only a replay can find this Job.
 	inGap, in := oneOff(b.unique(b.scenario)), b.newInbox()
 	in.expect(inGap, event.JobStarted, event.JobFailed, event.JobDeleted)
-	if err := errors.Join(b.etcd.commitEach(ctx, b.putBoth(inGap, running)...), b.failAndDelete(ctx, inGap)); err != nil {
+	if err := b.runBriefly(ctx, inGap); err != nil {
 		return err
 	}
 	r, err = start(in)

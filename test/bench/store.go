@@ -173,3 +173,8 @@ func (s *store) failJob(ctx context.Context, w work) (sent time.Time, err error)
 func (s *store) failAndDelete(ctx context.Context, w work) error {
 	return s.etcd.commitEach(ctx, append(s.putEnd(w, failed), removeBoth(w)...)...)
 }
+
+// runBriefly takes a new Job through its whole life.
+func (s *store) runBriefly(ctx context.Context, w work) error {
+	return errors.Join(s.etcd.commitEach(ctx, s.putBoth(w, running)...), s.failAndDelete(ctx, w))
+}
